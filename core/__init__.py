@@ -1,0 +1,6 @@
+"""Encoderscope's engine. The names in each subpackage's `__all__` are the public surface."""
+
+from core.errors import InputError
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "__version__"]

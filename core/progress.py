@@ -1,0 +1,31 @@
+"""Progress reports from deep inside a computation, without a callback in every signature."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Listener = Callable[[float, str], None]
+
+_listener: ContextVar[Listener] = ContextVar("listener", default=lambda fraction, message: None)
+
+
+def report(fraction: float, message: str) -> None:
+    """Say how much of the current step is done, from 0 to 1."""
+    _listener.get()(fraction, message)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+@contextmanager
+def step(start: float, end: float) -> Iterator[None]:
+    """Make the reports of a block fill the stretch from `start` to `end` of the step around it."""
+    outer = _listener.get()
+    with listening(lambda fraction, message: outer(start + fraction * (end - start), message)):
+        yield

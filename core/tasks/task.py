@@ -1,0 +1,118 @@
+"""A task: labelled rows in three splits."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from core.errors import InputError
+
+SPLITS = ("train", "dev", "test")
+Kind = Literal["single", "pair", "word", "vectors"]
+_HASH_BLOCK_ROWS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Labelled rows in the order of their source.
+
+    `rows` has the columns `split` and `label` (text for classes, float for regression), and by kind:
+
+    - single: `text`
+    - pair: `text`, `text_b`
+    - word: `text` (the sentence), `start` and `end` (the word's characters in it)
+    - vectors: none; `vectors` is (rows, width), or (rows, 2, width) for pairs
+
+    The index of `rows` counts from 0, and a capped task keeps the numbers that its rows had.
+    """
+
+    name: str
+    rows: pd.DataFrame
+    vectors: np.ndarray | None = None
+    note: str = ""
+    """Where the rows came from, and who labelled them."""
+
+    @property
+    def kind(self) -> Kind:
+        if self.vectors is not None:
+            return "vectors"
+        if "start" in self.rows:
+            return "word"
+        return "pair" if "text_b" in self.rows else "single"
+
+    @property
+    def is_pair(self) -> bool:
+        return self.vectors.ndim == 3 if self.vectors is not None else "text_b" in self.rows
+
+    @property
+    def is_regression(self) -> bool:
+        return bool(pd.api.types.is_float_dtype(self.rows["label"]))
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return [] if self.is_regression else sorted(self.rows["label"].unique())
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the content alone: the same rows give the same digest under any name, from any file form."""
+        digest = hashlib.sha256()
+        for column in sorted(self.rows.columns):
+            digest.update(column.encode())
+            for start in range(0, len(self.rows), _HASH_BLOCK_ROWS):
+                cells = self.rows[column].iloc[start : start + _HASH_BLOCK_ROWS].tolist()
+                digest.update("".join(f"{len(cell)}:{cell}" for cell in map(str, cells)).encode())
+        if self.vectors is not None:
+            digest.update(str(self.vectors.shape).encode())
+            digest.update(np.ascontiguousarray(self.vectors, dtype=np.float32).data)
+        return digest.hexdigest()[:24]
+
+    def in_split(self, split: str) -> np.ndarray:
+        """A mask over the rows."""
+        return (self.rows["split"] == split).to_numpy()
+
+    def label_counts(self) -> pd.DataFrame:
+        """Rows for each split and label. A regression task has one line a split, labelled "score"."""
+        rows = self.rows.assign(label="score") if self.is_regression else self.rows
+        counts = rows.groupby(["split", "label"]).size().rename("count").reset_index()
+        return counts.sort_values("split", key=lambda s: s.map(SPLITS.index), kind="stable", ignore_index=True)
+
+    def capped(self, max_rows: int | None, *, seed: int = 0, splits: tuple[str, ...] = SPLITS) -> "Task":
+        """At most `max_rows` in each of `splits`, stratified. A smaller cap gives a subset of a larger one."""
+        if max_rows is None:
+            return self
+        keep = np.ones(len(self.rows), dtype=bool)
+        strata = np.zeros(len(keep), dtype=int) if self.is_regression else pd.factorize(self.rows["label"])[0]
+        for split in splits:
+            members = np.flatnonzero(self.in_split(split))
+            rng = np.random.default_rng([seed, SPLITS.index(split)])
+            if self.kind == "word":
+                # Whole sentences, so that a cap on words also caps the text to encode.
+                sentence = pd.factorize(self.rows["text"].iloc[members])[0]
+                order = np.argsort(rng.permutation(len(members))[sentence], kind="stable")
+            else:
+                order = _stratified_order(strata[members], rng)
+            keep[members[order[max_rows:]]] = False
+        return replace(self, rows=self.rows[keep], vectors=None if self.vectors is None else self.vectors[keep])
+
+    def binned(self, bins: int) -> "Task":
+        """Turn scores into classes of about equal size. The edges come from the training rows."""
+        scores = self.rows["label"].to_numpy()
+        train = scores[self.in_split("train")]
+        edges = np.unique(np.quantile(train, np.arange(1, bins) / bins, method="lower"))
+        edges = edges[edges < train.max()]
+        if not len(edges):
+            raise InputError(f"The scores of {self.name} vary too little for {bins} bins. Try more bins.")
+        names = [f"{number + 1}: up to {edge:g}" for number, edge in enumerate(edges)]
+        names.append(f"{len(edges) + 1}: above {edges[-1]:g}")
+        return replace(self, rows=self.rows.assign(label=np.array(names)[np.searchsorted(edges, scores)]))
+
+
+def _stratified_order(strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random order in which every prefix has the classes in proportion, and each class comes early once."""
+    shuffled = rng.permutation(len(strata))
+    by_class = pd.Series(strata[shuffled]).groupby(strata[shuffled])
+    rank, size = by_class.cumcount().to_numpy(), by_class.transform("size").to_numpy()
+    return shuffled[np.argsort(np.where(rank == 0, 0, (rank + 0.5) / size), kind="stable")]

@@ -1,0 +1,65 @@
+"""What every page has around it: navigation, a title, and messages in place of tracebacks."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import streamlit as st
+
+from core.errors import InputError, explain
+
+
+class Page(NamedTuple):
+    path: str
+    icon: str
+    question: str
+
+
+PAGES = {
+    "Encoderscope": Page("app.py", "home", "Look inside text encoders."),
+    "Tasks": Page("pages/Tasks.py", "dataset", "What should the encoders be asked about?"),
+    "Encoders": Page("pages/Encoders.py", "memory", "Which models turn the texts into vectors?"),
+    "Density": Page("pages/Density.py", "show_chart", "How few dimensions carry my task, in which encoder and layer?"),
+    "Transfer": Page("pages/Transfer.py", "grid_on", "Which other task should I pre-train on?"),
+    "Controls": Page("pages/Controls.py", "balance", "Does the encoder know this, or did the probe learn it?"),
+    "Layer flow": Page("pages/Layer_flow.py", "account_tree", "Which layers of two models correspond?"),
+}
+
+
+def plain(text: object) -> str:
+    """Make any text safe where Streamlit reads Markdown: it shows as typed, with no link, image or formula."""
+    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(str(text).split()))
+    # Emoji codes, icon codes and bare addresses are found after unescaping; a word joiner breaks them up unseen.
+    return re.sub(r"(\\[:@]|www)(?=\S)", "\\1\u2060", escaped)
+
+
+def link_to(title: str, label: str | None = None) -> None:
+    st.page_link(PAGES[title].path, label=label or title, icon=f":material/{PAGES[title].icon}:")
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Show a failure in the block as a message, and go on with the rest of the page."""
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, InputError):
+            logging.getLogger(__name__).exception("A page failed")
+        st.error(plain(explain(error)), icon=":material/error:")
+
+
+@contextmanager
+def page(title: str) -> Iterator[None]:
+    """Wrap a page's body. Each page sets itself up, since a deep link can run it without app.py."""
+    name = title if title == "Encoderscope" else f"{title} · Encoderscope"
+    st.set_page_config(page_title=name, page_icon="🔬", layout="wide")
+    st.html("<style>.stMainBlockContainer {padding: 3rem 2.5rem; max-width: 1400px}</style>")
+    with st.sidebar:
+        for other in PAGES:
+            link_to(other)
+    st.title(title, anchor=False)
+    st.caption(PAGES[title].question)
+    with explained():
+        yield

@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=30,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+REAL_DATA = Path(os.environ.get("ENCODERSCOPE_DATA") or Path(__file__).parents[2] / "shared" / "data")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Every test has an empty workspace of its own."""
+    folder = tmp_path_factory.mktemp("workspace")
+    monkeypatch.setenv("ENCODERSCOPE_HOME", str(folder))
+    monkeypatch.delenv("ENCODERSCOPE_DATA", raising=False)
+    return folder
+
+
+@pytest.fixture
+def real_data():
+    if not (REAL_DATA / "native").is_dir():
+        pytest.skip("the public data sets are not here; point ENCODERSCOPE_DATA at them")
+    return REAL_DATA
