@@ -1,0 +1,37 @@
+"""How large a task may be. Past a limit the refusal comes before the work."""
+
+from core.errors import InputError
+
+MAX_BYTES = 2_000_000_000
+MAX_ROWS = 5_000_000
+MAX_FILES = 500_000
+MAX_COLUMNS = 2_000
+MAX_CLASSES = 2_000
+MAX_CELL_CHARACTERS = 1_000_000
+
+
+def check_bytes(size: int, name: str) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{name} holds more than {MAX_BYTES / 1e9:g} GB when unpacked. Use a sample of it.")
+
+
+def check_rows(count: int, name: str) -> None:
+    if count > MAX_ROWS:
+        raise InputError(f"{name} has more than {MAX_ROWS:,} rows or lines. Use a sample of it.")
+
+
+def check_files(count: int, name: str) -> None:
+    if count > MAX_FILES:
+        raise InputError(f"{name} holds more than {MAX_FILES:,} files. Name the folder of one task, or use a sample.")
+
+
+def check_columns(count: int, name: str) -> None:
+    if count > MAX_COLUMNS:
+        raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns. Keep the text and label columns only.")
+
+
+def long_cell(name: str, line: int) -> InputError:
+    return InputError(
+        f"Line {line} of {name} has a cell of more than {MAX_CELL_CHARACTERS:,} characters. "
+        "Shorten it, or close the quotation mark that opens there."
+    )

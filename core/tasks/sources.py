@@ -1,0 +1,132 @@
+"""The files behind a path, whether it is a file, a folder or a zip archive, and their unpacked bytes."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from core.errors import InputError
+from core.tasks import limits
+
+_UNPACKERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY&SY": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+}
+_UNPACKING_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, ValueError)
+_SYSTEM_FILES = re.compile(r"\..*|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file, named by its path below what the user gave."""
+
+    name: str
+    size: int
+    fetch: Callable[[], bytes]
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return PurePosixPath(self.name).parts
+
+    def read(self) -> bytes:
+        limits.check_bytes(self.size, self.name)
+        with _readable(self.name):
+            data = self.fetch()
+            for magic, unpack in _UNPACKERS.items():
+                if re.match(magic, data):
+                    # Measured first, so that a file past the limit is refused without filling the memory.
+                    with unpack(io.BytesIO(data)) as stream:
+                        size = 0
+                        while block := stream.read(1 << 22):
+                            size += len(block)
+                            limits.check_bytes(size, self.name)
+                        stream.seek(0)
+                        return stream.read(size)
+        return data
+
+
+def file_source(path: Path, name: str | None = None) -> Source:
+    with _readable(str(path)):
+        return Source(name or path.name, path.stat().st_size, path.read_bytes)
+
+
+@contextmanager
+def sources_at(path: Path) -> Iterator[list[Source]]:
+    """Every file that the path stands for, in the order of their names."""
+    with _readable(str(path)):
+        if not (path.is_dir() or path.is_file()):
+            raise InputError(f"There is no file or folder at {path}. Check the path.")
+        archive = None if path.is_dir() else _open_archive(path)
+    if archive is None:
+        yield _below_common_folder(_folder_sources(path), path) if path.is_dir() else [file_source(path)]
+        return
+    with archive:
+        members = [member for member in archive.infolist() if not member.is_dir()]
+        limits.check_files(len(members), path.name)
+        sources = [Source(m.filename.replace("\\", "/"), m.file_size, partial(archive.read, m)) for m in members]
+        yield _below_common_folder(sources, path)
+
+
+def zip_members(data: bytes, name: str) -> list[str]:
+    """The names inside a workbook or an .npz, once its unpacked size is known to be within the limit."""
+    with _readable(name), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        limits.check_bytes(sum(member.file_size for member in archive.infolist()), name)
+        return archive.namelist()
+
+
+def _open_archive(path: Path) -> zipfile.ZipFile | None:
+    """A zip of files. Workbooks and .npz files are zips too, but each is one document."""
+    with path.open("rb") as stream:
+        if stream.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
+            return None
+    archive = zipfile.ZipFile(path)
+    names = archive.namelist()
+    if {"[Content_Types].xml", "mimetype"} & set(names) or (names and all(name.endswith(".npy") for name in names)):
+        archive.close()
+        return None
+    return archive
+
+
+def _folder_sources(root: Path) -> list[Source]:
+    sources = []
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = [name for name in subfolders if not _SYSTEM_FILES.fullmatch(name)]
+        paths = [Path(folder, name) for name in names]
+        sources += [file_source(path, path.relative_to(root).as_posix()) for path in paths if path.is_file()]
+        limits.check_files(len(sources), str(root))
+    return sources
+
+
+def _below_common_folder(sources: list[Source], path: Path) -> list[Source]:
+    sources = [s for s in sources if s.parts and not any(map(_SYSTEM_FILES.fullmatch, s.parts))]
+    if not sources:
+        raise InputError(f"{path.name} holds no files. Put the task's files into it.")
+    depth = len(os.path.commonprefix([source.parts[:-1] for source in sources]))
+    return [Source("/".join(s.parts[depth:]), s.size, s.fetch) for s in sorted(sources, key=lambda s: s.parts)]
+
+
+@contextmanager
+def _readable(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except _UNPACKING_ERRORS as error:
+        if isinstance(error, OSError) and error.filename:
+            raise InputError(
+                f"{name} cannot be opened ({error.strerror}). Check the path and its permissions."
+            ) from error
+        raise InputError(
+            f"{name} cannot be unpacked: it is damaged, cut short or locked with a password. "
+            "Download it again, or unpack it yourself."
+        ) from error

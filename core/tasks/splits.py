@@ -1,0 +1,166 @@
+"""Train, dev and test splits: seeded, stratified, and with no text on two sides."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+
+from core.tasks.task import SPLITS
+
+HELD_OUT = {"test": 0.15, "dev": 0.15}
+SPLIT_WORDS = {
+    **dict.fromkeys(["train", "training", "tr", "trn"], "train"),
+    **dict.fromkeys(["dev", "devel", "development", "val", "valid", "validation", "va", "trial"], "dev"),
+    **dict.fromkeys(["test", "testing", "te", "tst"], "test"),
+}
+_SCORE_STRATA = 10
+
+
+def make_splits(
+    rows: pd.DataFrame,
+    *,
+    seed: int = 0,
+    groups: np.ndarray | None = None,
+    held_out: Mapping[str, float] = HELD_OUT,
+    warnings: list[str] | None = None,
+) -> np.ndarray:
+    """The split of each row. What `held_out` does not take is train.
+
+    Rows with the same value in `groups` stay together. By default those are the rows that share a text, on either
+    side of a pair. Where that ties nearly all pairs together, a looser rule is used and noted in `warnings`.
+    """
+    if groups is None:
+        groups, warning = _groups(rows, sum(held_out.values()))
+        if warning and warnings is not None:
+            warnings.append(warning)
+    groups = pd.factorize(np.asarray(groups))[0]
+    sizes = np.bincount(groups)
+    too_large = sizes > max(1.0, len(rows) * min(held_out.values()) / 2)
+    if sizes[~too_large].sum() < len(rows) * sum(held_out.values()):
+        too_large = sizes > len(rows) / 2
+
+    # A group counts towards its rarest class, which is the one that can least afford bad luck.
+    strata = _strata(rows["label"])
+    stratum_of_group = np.full(len(sizes), strata.max())
+    np.minimum.at(stratum_of_group, groups, strata)
+
+    split_of_group = np.zeros(len(sizes), dtype=int)
+    shuffled = pd.Series(np.random.default_rng(seed).permutation(len(sizes)))
+    for _, in_stratum in shuffled.groupby(stratum_of_group[shuffled]):
+        members = in_stratum.to_numpy()
+        total, free = sizes[members].sum(), members[~too_large[members]]
+        kept_for_train = int(len(free) == len(members))
+        for still_to_fill, (split, share) in zip(range(len(held_out) - 1, -1, -1), held_out.items(), strict=True):
+            spare = len(free) - kept_for_train
+            if spare > 0:
+                nearest = int(np.abs(np.cumsum(sizes[free]) - share * total).argmin()) + 1
+                taken = max(1, min(nearest, spare - still_to_fill))
+                split_of_group[free[:taken]] = SPLITS.index(split)
+                free = free[taken:]
+    return np.array(SPLITS, dtype=object)[split_of_group[groups]]
+
+
+def complete_splits(
+    rows: pd.DataFrame, *, seed: int = 0, groups: np.ndarray | None = None
+) -> tuple[np.ndarray, list[str]]:
+    """Keep the splits that `rows` has (an empty `split` is none), make the others, and say what was done."""
+    splits = rows["split"].to_numpy(dtype=object, copy=True)
+    given = set(rows["split"].unique())
+    if given == set(SPLITS):
+        return splits, []
+    if len(given) == 1:
+        only = given.pop()
+        reason = f"All labelled rows are {only} rows" if only else "No splits were given"
+        warnings = [f"{reason}, so they were split 70 / 15 / 15 into train, dev and test (stratified, seed {seed})."]
+        return make_splits(rows, seed=seed, groups=groups, warnings=warnings), warnings
+
+    if "dev" not in given:
+        done = "There is no dev split, so 15% of train became dev"
+    elif "test" not in given:
+        done = "There is no labelled test split, so the given dev split serves as test, and 15% of train became dev"
+        splits[splits == "dev"] = "test"
+    else:
+        done = "There is no train split, so 85% of the given dev split became train"
+    warnings = [f"{done} (stratified, seed {seed})."]
+    cut = splits != "test"
+    splits[cut] = make_splits(
+        rows[cut],
+        seed=seed,
+        groups=None if groups is None else groups[cut],
+        held_out={"dev": HELD_OUT["dev"]},
+        warnings=warnings,
+    )
+    return splits, warnings
+
+
+def text_numbers(rows: pd.DataFrame) -> np.ndarray:
+    """(rows, sides): one number for each distinct text, whatever its case and spacing."""
+    sides = [rows[column] for column in ("text", "text_b") if column in rows]
+    # Hashes, so that no second copy of the texts is held. Numbering by first appearance makes them repeatable.
+    hashes = [np.fromiter(map(_text_hash, _cells(side)), dtype=np.int64, count=len(rows)) for side in sides]
+    return pd.factorize(np.concatenate(hashes))[0].reshape(len(sides), -1).T
+
+
+def vector_numbers(vectors: np.ndarray) -> np.ndarray:
+    """(rows, sides): one number for each distinct vector."""
+    flat = vectors.reshape(-1, vectors.shape[-1])
+    hashes = np.fromiter((hash(vector.tobytes()) for vector in flat), dtype=np.int64, count=len(flat))
+    return pd.factorize(hashes)[0].reshape(len(vectors), -1)
+
+
+def combined(numbers: np.ndarray) -> np.ndarray:
+    """One number for each distinct row of a (rows, columns) array of numbers from 0."""
+    result = np.zeros(len(numbers), dtype=np.int64)
+    for column in numbers.T:
+        result = pd.factorize(result * (int(column.max(initial=0)) + 1) + column)[0]
+    return result
+
+
+def linked_groups(numbers: np.ndarray, held_out: float = sum(HELD_OUT.values())) -> tuple[np.ndarray, str]:
+    """Group rows by the numbers of their texts, as strictly as still leaves enough to hold out."""
+    if numbers.shape[1] == 1:
+        return numbers[:, 0], ""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    first, second = numbers.T
+    links = coo_array((np.ones(len(first), dtype=bool), (first, second)), shape=(numbers.max() + 1,) * 2)
+    chains = connected_components(links, directed=False)[1][first]
+
+    def leaves_enough(groups: np.ndarray) -> bool:
+        sizes = np.bincount(groups)
+        return bool(sizes[sizes <= max(1, len(groups) / 4)].sum() >= held_out * len(groups))
+
+    largest = np.bincount(chains).max() / len(chains)
+    chained = f"Shared texts chain {largest:.0%} of the pairs together"
+    if leaves_enough(chains):
+        if largest > 0.25 and len(chains) >= 100:
+            return chains, f"{chained}. Those all went to train, so dev and test may differ from it in kind."
+        return chains, ""
+    unavoidable = f"{chained}, so no cut keeps every text on one side. All rows are kept"
+    for side, groups in (("first", first), ("second", second)):
+        if leaves_enough(groups):
+            return groups, f"{unavoidable}, and pairs with the same {side} text stay together."
+    return combined(np.sort(numbers, axis=1)), f"{unavoidable}, and identical pairs stay together."
+
+
+def _groups(rows: pd.DataFrame, held_out: float) -> tuple[np.ndarray, str]:
+    return linked_groups(text_numbers(rows), held_out) if "text" in rows else (np.arange(len(rows)), "")
+
+
+def _strata(labels: pd.Series) -> np.ndarray:
+    """Number the classes from the rarest up. Scores fall into bands of equal size."""
+    if pd.api.types.is_float_dtype(labels):
+        bands = int(np.clip(len(labels) // 20, 1, _SCORE_STRATA))
+        return ((labels.rank(method="min").to_numpy() - 1) * bands // len(labels)).astype(int)
+    codes = pd.factorize(labels)[0]
+    return np.argsort(np.argsort(np.bincount(codes), kind="stable"))[codes]
+
+
+def _text_hash(text: str) -> int:
+    return hash(" ".join(text.casefold().split()))
+
+
+def _cells(column: pd.Series, block: int = 20_000) -> Iterator[str]:
+    for start in range(0, len(column), block):
+        yield from column.iloc[start : start + block].tolist()
