@@ -1,5 +1,6 @@
-"""Progress reports from deep inside a computation, without a callback in every signature."""
+"""Progress and warnings from deep inside a computation, without a callback in every signature."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -7,6 +8,7 @@ from contextvars import ContextVar
 Listener = Callable[[float, str], None]
 
 _listener: ContextVar[Listener] = ContextVar("listener", default=lambda fraction, message: None)
+_warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 def report(fraction: float, message: str) -> None:
@@ -29,3 +31,22 @@ def step(start: float, end: float) -> Iterator[None]:
     outer = _listener.get()
     with listening(lambda fraction, message: outer(start + fraction * (end - start), message)):
         yield
+
+
+def warn(message: str) -> None:
+    """Tell the reader of the result something that qualifies it."""
+    collected = _warnings.get()
+    if collected is None:
+        warnings.warn(message, stacklevel=2)
+    elif message not in collected:
+        collected.append(message)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    collected: list[str] = []
+    token = _warnings.set(collected)
+    try:
+        yield collected
+    finally:
+        _warnings.reset(token)

@@ -1,0 +1,19 @@
+"""Texts to vectors, and the vector cache."""
+
+from core.encoders.cache import clear_cache
+from core.encoders.encode import encode_task, encode_texts, truncated_share
+from core.encoders.encoder import DEFAULT_ENCODER, Encoder, resolve_encoder, resolve_encoders
+from core.encoders.imported import import_vectors, texts_to_encode
+
+__all__ = [
+    "DEFAULT_ENCODER",
+    "Encoder",
+    "clear_cache",
+    "encode_task",
+    "encode_texts",
+    "import_vectors",
+    "resolve_encoder",
+    "resolve_encoders",
+    "texts_to_encode",
+    "truncated_share",
+]

@@ -1,0 +1,42 @@
+"""The vector cache: a folder for each model, and in it a folder of shards for each way of reading the model."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from core.encoders.encoder import Encoder
+from core.errors import InputError
+from core.storage import disk_bytes, fingerprint, read_json, workspace, write_json
+
+
+def _model_folder(source: str) -> Path:
+    return workspace("cache") / fingerprint(source)
+
+
+def layer_folder(encoder: Encoder, layer: int, context: str = "") -> Path:
+    """`context` is whatever else the vectors depend on, such as the training texts behind SIF's weights."""
+    settings = encoder.model_dump(exclude={"name", "source", "layers", "problem", "word_counts"})
+    return _model_folder(encoder.source) / fingerprint([settings, layer, "float32", context])
+
+
+def record_speed(source: str, *, texts: int, characters: int, seconds: float, device: str) -> None:
+    speed = {"texts_per_second": texts / seconds, "characters_per_second": characters / seconds, "device": device}
+    write_json(_model_folder(source) / "speed.json", speed)
+
+
+def measured_speed(source: str) -> dict[str, float] | None:
+    """The speed of the last sizeable encoding on this machine."""
+    with suppress(OSError, InputError):
+        return read_json(_model_folder(source) / "speed.json")
+    return None
+
+
+def cache_bytes(source: str | None = None) -> int:
+    return disk_bytes(workspace("cache") if source is None else _model_folder(source))
+
+
+def clear_cache(source: str | None = None) -> None:
+    """Delete computed vectors, of one model or of all. Imported vectors and measured speeds stay."""
+    for model in workspace("cache").iterdir() if source is None else [_model_folder(source)]:
+        for folder in model.glob("*/"):
+            shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,114 @@
+"""What a model's own files say about it. Reading them needs no torch, so pages stay quick."""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from core.errors import InputError
+from core.storage import read_json
+
+_USUAL_MAX_LENGTH = 512
+# These number their positions from the padding index, which costs two of them.
+_OFFSET_POSITIONS = {"roberta", "xlm-roberta", "camembert", "mpnet", "longformer"}
+_POOLING_FLAGS = {
+    "pooling_mode_cls_token": "cls",
+    "pooling_mode_mean_tokens": "mean",
+    "pooling_mode_max_tokens": "max",
+    "pooling_mode_lasttoken": "last",
+}
+_POOLING_NAMES = {"cls": "cls", "mean": "mean", "max": "max", "lasttoken": "last"}
+
+
+@dataclass(frozen=True)
+class Description:
+    architecture: str
+    layers: int
+    width: int
+    parameters: int
+    """Read from the weights where they are on disk, else worked out from the shape."""
+    max_length: int
+    position_limit: int | None
+    prefix: str
+    lower_case: bool
+    own_pooling: str | None
+    """None for a plain transformers model."""
+    own_heads: tuple[Path, ...]
+    own_normalises: bool
+
+
+def describe(folder: Path, name: str) -> Description:
+    config = read_json(folder / "config.json")
+    layers = _first(config, "num_hidden_layers", "n_layers", "n_layer", "num_layers", "encoder_layers")
+    width = _first(config, "hidden_size", "dim", "n_embd", "d_model", "emb_dim", "n_embed")
+    if not layers or not width:
+        raise InputError(f"The config.json of {name} gives no depth and width. Name a text model of transformers.")
+    architecture = config.get("model_type", "")
+    limit = _first(config, "max_position_embeddings", "n_positions")
+    if limit and architecture in _OFFSET_POSITIONS:
+        limit -= 2
+    sentence = _optional(folder / "sentence_bert_config.json")
+    modules = _modules(folder)
+    usual = _USUAL_MAX_LENGTH
+    if modules:
+        usual = _optional(folder / "tokenizer_config.json").get("model_max_length", usual)
+    return Description(
+        architecture=architecture,
+        layers=layers,
+        width=width,
+        parameters=_parameters(folder) or 12 * layers * width**2 + config.get("vocab_size", 0) * width,
+        max_length=int(min(sentence.get("max_seq_length") or usual, limit or _USUAL_MAX_LENGTH)),
+        position_limit=limit,
+        prefix=_prefix(folder, name),
+        lower_case=bool(sentence.get("do_lower_case")),
+        own_pooling=next((_pooling(path) for kind, path in modules if kind == "Pooling"), None),
+        own_heads=tuple(path for kind, path in modules if kind == "Dense"),
+        own_normalises=any(kind == "Normalize" for kind, _ in modules),
+    )
+
+
+def _first(config: dict[str, Any], *keys: str) -> int | None:
+    return next((config[key] for key in keys if isinstance(config.get(key), int) and config[key] > 0), None)
+
+
+def _optional(path: Path) -> dict[str, Any]:
+    return read_json(path) if path.is_file() else {}
+
+
+def _modules(folder: Path) -> list[tuple[str, Path]]:
+    """The stages of a sentence-transformers model."""
+    if not (folder / "modules.json").is_file():
+        return []
+    listed = json.loads((folder / "modules.json").read_text(encoding="utf-8"))
+    return [(module["type"].rpartition(".")[2], folder / module["path"]) for module in listed]
+
+
+def _pooling(folder: Path) -> str:
+    config = _optional(folder / "config.json")
+    if "pooling_mode" in config:
+        return _POOLING_NAMES.get(str(config["pooling_mode"]), str(config["pooling_mode"]))
+    modes = [_POOLING_FLAGS.get(key, key) for key, on in config.items() if key.startswith("pooling_mode_") and on]
+    return "+".join(modes) or "mean"
+
+
+def _prefix(folder: Path, name: str) -> str:
+    config = _optional(folder / "config_sentence_transformers.json")
+    if default := config.get("default_prompt_name"):
+        return str(config["prompts"][default])
+    # The e5 cards ask for this prefix wherever vectors serve as features, but their files do not carry it.
+    return "query: " if re.search(r"(^|-)e5-(small|base|large)(?!-instruct)", Path(name).name) else ""
+
+
+def _parameters(folder: Path) -> int:
+    from safetensors import SafetensorError, safe_open
+
+    total = 0
+    for file in folder.glob("model*.safetensors"):
+        try:
+            with safe_open(file, framework="numpy") as weights:
+                total += sum(math.prod(weights.get_slice(key).get_shape()) for key in weights.keys())  # noqa: SIM118
+        except SafetensorError as error:
+            raise InputError(f"{file} is damaged ({error}). Download or save the model again.") from error
+    return total

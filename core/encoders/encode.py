@@ -1,0 +1,200 @@
+"""Texts and tasks to vectors, through the cache."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from core.encoders import cache, files, imported, shards, word_vectors
+from core.encoders.description import describe
+from core.encoders.encoder import Encoder, resolve_encoder, split_name
+from core.errors import InputError
+from core.progress import step, warn
+from core.storage import fingerprint
+from core.tasks.task import Task
+
+# Vectors are saved after this much text, so an interrupted encoding loses little.
+CHUNK_CHARACTERS = 400_000
+_CHARACTERS_PER_TOKEN = 4.4
+_WORD_VECTOR_SECONDS = 5
+_ASSUMED_FLOPS = 1.5e11
+_SECONDS_FOR_A_FAIR_SPEED = 0.5
+
+
+@dataclass(frozen=True)
+class _Request:
+    """The distinct things to encode, and which of them each row wants."""
+
+    texts: list[str]
+    spans: np.ndarray | None
+    keys: np.ndarray
+    codes: np.ndarray
+    training_texts: Sequence[str]
+    context: str
+
+    @classmethod
+    def of(cls, encoder: Encoder, texts: list[str], spans: np.ndarray | None, training: np.ndarray) -> "_Request":
+        if spans is not None and encoder.family in ("sif", "mean"):
+            texts, spans = [text[start:end] for text, (start, end) in zip(texts, spans, strict=True)], None
+        items = texts if spans is None else [f"{a}\0{b}\0{text}" for text, (a, b) in zip(texts, spans, strict=True)]
+        numbers: dict[str, int] = {}
+        codes = np.array([numbers.setdefault(item, len(numbers)) for item in items])
+        first = np.unique(codes, return_index=True)[1]
+        counts_words = encoder.family == "sif" and not encoder.word_counts
+        training_texts = [texts[i] for i in np.flatnonzero(training)] if counts_words else []
+        return cls(
+            texts=[texts[i] for i in first],
+            spans=None if spans is None else spans[first],
+            keys=shards.keys_of(list(numbers)),
+            codes=codes,
+            training_texts=training_texts,
+            context=fingerprint([training_texts, spans is None]),
+        )
+
+    def missing(self, encoder: Encoder) -> np.ndarray:
+        folders = [cache.layer_folder(encoder, layer, self.context) for layer in encoder.layers]
+        found = [shards.look_up(shards.shards_in(folder), self.keys, read=False)[0] for folder in folders]
+        return np.flatnonzero(~np.logical_and.reduce(found))
+
+
+def encode_texts(texts: Sequence[str], encoder: Encoder | str) -> dict[int, np.ndarray]:
+    """A float32 array of (texts, width) for each of the encoder's layers. SIF is fitted on these texts."""
+    encoder = _usable(encoder)
+    if isinstance(texts, str) or not len(texts):
+        raise InputError("There is no list of texts to encode. Pass a list with one text or more.")
+    if encoder.family in ("vectors", "own"):
+        raise InputError(f"{encoder.name} cannot encode new texts. Use encode_task on the task that it belongs to.")
+    return dict(_encode(encoder, list(texts), None, np.ones(len(texts), dtype=bool)))
+
+
+def encode_task(task: Task, encoder: Encoder | str) -> Iterator[tuple[int, np.ndarray]]:
+    """Each layer with its vectors: (rows, width), or (rows, 2, width) for pairs. One layer is in memory at a time."""
+    if task.vectors is not None:
+        yield 0, task.vectors
+        return
+    encoder = _usable(encoder)
+    if encoder.family == "vectors":
+        yield 0, imported.vectors_for(task, encoder.source, encoder.revision or "")
+        return
+    for layer, vectors in _encode(encoder, *_inputs(task)):
+        yield layer, np.stack(np.split(vectors, 2), axis=1) if task.is_pair else vectors
+
+
+def encoding_seconds(task: Task, encoder: Encoder) -> float:
+    """A rough time for the vectors that are not cached yet."""
+    if task.kind == "vectors" or encoder.problem or encoder.family == "vectors":
+        return 0
+    request = _Request.of(encoder, *_inputs(task))
+    missing = {request.texts[i] for i in request.missing(encoder)}
+    if not missing or encoder.family in ("sif", "mean"):
+        return _WORD_VECTOR_SECONDS * bool(missing)
+    characters = _characters_read(missing, encoder)
+    if speed := cache.measured_speed(encoder.source):
+        return characters / speed["characters_per_second"] + 1
+    model = describe(files.locate(encoder.source, encoder.revision)[0], encoder.source)
+    return characters / _CHARACTERS_PER_TOKEN * 24 * model.layers * model.width**2 / _ASSUMED_FLOPS + 1
+
+
+def truncated_share(encoder_name: str, texts: Sequence[str]) -> float:
+    """The share of `texts` that are longer than the encoder reads."""
+    if split_name(encoder_name)[0] not in ("model", "untrained") or not len(texts):
+        return 0.0
+    from core.encoders.loading import load_tokenizer
+
+    encoder = resolve_encoder(encoder_name)
+    tokenizer, limit = load_tokenizer(encoder.source, encoder.revision), encoder.max_length or 0
+    too_long = 0
+    for start in range(0, len(texts), 2000):
+        block = [encoder.prefix + text for text in texts[start : start + 2000]]
+        encoded = tokenizer(block, truncation=True, max_length=limit + 1)["input_ids"]
+        too_long += sum(len(ids) > limit for ids in encoded)
+    return too_long / len(texts)
+
+
+def _usable(encoder: Encoder | str) -> Encoder:
+    encoder = resolve_encoder(encoder) if isinstance(encoder, str) else encoder
+    if encoder.problem:
+        raise InputError(encoder.problem)
+    return encoder
+
+
+def _inputs(task: Task) -> tuple[list[str], np.ndarray | None, np.ndarray]:
+    """Texts (first sides, then second sides), the words' spans, and which texts are training texts."""
+    texts = task.rows["text"].tolist() + (task.rows["text_b"].tolist() if task.is_pair else [])
+    spans = task.rows[["start", "end"]].to_numpy(dtype=np.int64) if task.kind == "word" else None
+    return texts, spans, np.tile(task.in_split("train"), 1 + task.is_pair)
+
+
+def _characters_read(texts: set[str], encoder: Encoder) -> float:
+    return sum(min(len(text), (encoder.max_length or 0) * _CHARACTERS_PER_TOKEN) for text in texts)
+
+
+def _encode(
+    encoder: Encoder, texts: list[str], spans: np.ndarray | None, training: np.ndarray
+) -> Iterator[tuple[int, np.ndarray]]:
+    request = _Request.of(encoder, texts, spans, training)
+    for layer in encoder.layers:
+        folder = cache.layer_folder(encoder, layer, request.context)
+        found, vectors = shards.look_up(shards.shards_in(folder), request.keys)
+        if not found.all():
+            _fill_cache(encoder, request)
+            found, vectors = shards.look_up(shards.shards_in(folder), request.keys)
+        if not found.all():
+            raise InputError("The vector cache was cleared during the encoding. Run again.")
+        if len(vectors) < len(request.codes):
+            vectors = vectors[request.codes]
+        if encoder.family in ("sif", "mean"):
+            _check_coverage(encoder, vectors)
+        if encoder.family == "sif":
+            vectors = word_vectors.without_common_component(vectors, training)
+        yield layer, vectors
+
+
+def _check_coverage(encoder: Encoder, vectors: np.ndarray) -> None:
+    unknown = int((~vectors.any(axis=1)).sum())
+    if unknown == len(vectors):
+        raise InputError(f"{encoder.name} knows no word of these texts. Use word vectors of their language.")
+    if unknown:
+        warn(f"{unknown:,} of {len(vectors):,} texts have no word that {encoder.name} knows, and get a zero vector.")
+
+
+def _fill_cache(encoder: Encoder, request: _Request) -> None:
+    missing = request.missing(encoder)
+
+    def save(items: np.ndarray, layer: int, vectors: np.ndarray) -> None:
+        if not np.isfinite(vectors).all():
+            raise InputError(f"{encoder.name} gives NaN or infinity at layer {layer}. Its weights may be damaged.")
+        shards.write_shard(cache.layer_folder(encoder, layer, request.context), request.keys[items], vectors)
+
+    if encoder.family in ("sif", "mean"):
+        texts = [request.texts[i] for i in missing]
+        save(missing, 0, word_vectors.weighted_means(encoder, texts, request.training_texts))
+        return
+
+    from core.encoders.transformer import TransformerEncoder
+
+    model = TransformerEncoder(encoder)
+    chunks = _chunks(request, missing)
+    started = time.perf_counter()
+    for number, items in enumerate(chunks):
+        spans = None if request.spans is None else request.spans[items]
+        with step(number / len(chunks), (number + 1) / len(chunks)):
+            encoded = model.encode([request.texts[i] for i in items], spans)
+        for layer, vectors in encoded.items():
+            save(items, layer, vectors)
+    if (seconds := time.perf_counter() - started) > _SECONDS_FOR_A_FAIR_SPEED:
+        distinct = {request.texts[i] for i in missing}
+        characters = _characters_read(distinct, encoder)
+        cache.record_speed(
+            encoder.source, texts=len(distinct), characters=int(characters), seconds=seconds, device=model.device.type
+        )
+
+
+def _chunks(request: _Request, items: np.ndarray) -> list[np.ndarray]:
+    """Texts of like length together. The words of one sentence stay in one chunk, so that it is read once."""
+    table = pd.DataFrame({"item": items, "text": [request.texts[i] for i in items]})
+    table = table.assign(length=table["text"].str.len()).sort_values(["length", "text"])
+    characters = table["length"].where(~table["text"].duplicated(), 0).cumsum()
+    return [chunk.to_numpy() for _, chunk in table["item"].groupby(characters // CHUNK_CHARACTERS)]

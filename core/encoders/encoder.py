@@ -1,0 +1,155 @@
+"""From the name that a user types to everything that decides the vectors."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from core.encoders import files, imported
+from core.encoders.description import Description, describe
+from core.errors import InputError, explain
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+POOLINGS = ("mean", "cls", "max", "last")
+Family = Literal["model", "untrained", "sif", "mean", "vectors", "own"]
+_PREFIXED: dict[str, Family] = {"untrained": "untrained", "sif": "sif", "mean": "mean", "vectors": "vectors"}
+Layers = str | int | Sequence[str | int]
+
+
+class Encoder(BaseModel):
+    """One way to turn texts into vectors, pinned. Build it with `resolve_encoder`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str
+    """What tables call it."""
+    family: Family = "model"
+    source: str = ""
+    revision: str | None = None
+    layers: tuple[int, ...] = (0,)
+    """0 is the embedding output, and the only layer of word vectors and imported vectors."""
+    pooling: str = "mean"
+    own_output: bool = False
+    """Finish as the sentence-transformers model does: its dense heads, then unit length."""
+    max_length: int | None = None
+    prefix: str = ""
+    word_counts: str | None = None
+    word_counts_revision: str | None = None
+    problem: str | None = None
+    """Why the encoder could not be pinned. Its cells fail with this while the other encoders run."""
+
+    def at_layer(self, layer: int) -> "Encoder":
+        return self.model_copy(update={"layers": (layer,)})
+
+    def untrained(self) -> "Encoder":
+        return self.model_copy(update={"family": "untrained", "name": f"untrained:{self.name}"})
+
+
+OWN_VECTORS = Encoder(name="own vectors", family="own")
+
+
+def split_name(name: str) -> tuple[Family, str]:
+    head, colon, rest = name.strip().partition(":")
+    if colon and head in _PREFIXED:
+        return _PREFIXED[head], rest.strip()
+    return "model", name.strip()
+
+
+def resolve_encoder(
+    name: str = DEFAULT_ENCODER,
+    *,
+    layers: Layers = "last",
+    pooling: str | None = None,
+    max_length: int | None = None,
+    prefix: str | None = None,
+    word_counts: str | Path | None = None,
+) -> Encoder:
+    """Pin an encoder.
+
+    `name` is a Hugging Face name or folder, `untrained:MODEL`, `sif:SOURCE` or `mean:SOURCE` (a word-vector file
+    or a model), or `vectors:NAME`. `layers` takes numbers, "last" and "all". Options left out are the model's own.
+    """
+    if pooling not in (None, *POOLINGS):
+        raise InputError(f"There is no pooling '{pooling}'. Choose from {', '.join(POOLINGS)}.")
+    family, source = split_name(name)
+    if not source:
+        raise InputError(f"The encoder name '{name}' is incomplete. Give a name such as {DEFAULT_ENCODER}.")
+    if family == "vectors":
+        return Encoder(name=name, family=family, source=source, revision=imported.revision(source))
+    source = files.canonical(source)
+    if family in ("sif", "mean"):
+        return _word_encoder(name, family, source, word_counts if family == "sif" else None)
+    folder, revision = files.locate(source)
+    model = describe(folder, source)
+    if pooling is None and model.own_pooling not in (None, *POOLINGS):
+        raise InputError(f"{name} pools by {model.own_pooling}, which is not offered. Pick {', '.join(POOLINGS)}.")
+    limit = model.position_limit
+    if max_length is not None and (max_length < 4 or (limit and max_length > limit)):
+        raise InputError(f"{name} cannot read {max_length} tokens. Give a length from 4 to {limit or 'any size'}.")
+    return Encoder(
+        name=name,
+        family=family,
+        source=source,
+        revision=revision,
+        layers=_pick_layers(layers, model, name),
+        pooling=pooling or model.own_pooling or "mean",
+        own_output=pooling is None and (model.own_normalises or bool(model.own_heads)),
+        max_length=max_length or model.max_length,
+        prefix=model.prefix if prefix is None else prefix,
+    )
+
+
+def resolve_encoders(
+    names: Sequence[str],
+    *,
+    layers: Layers = "last",
+    poolings: Sequence[str] = (),
+    max_length: int | None = None,
+    prefix: str | None = None,
+    word_counts: str | Path | None = None,
+) -> tuple[Encoder, ...]:
+    """Pin each name with each pooling. One that fails carries its `problem` and does not stop the others."""
+    encoders = []
+    for name in dict.fromkeys(names):
+        pooled = split_name(name)[0] in ("model", "untrained")
+        choices: list[str | None] = [*dict.fromkeys(poolings)] if pooled and poolings else [None]
+        for pooling in choices:
+            label = f"{name} ({pooling})" if len(choices) > 1 else name
+            try:
+                encoder = resolve_encoder(
+                    name, layers=layers, pooling=pooling, max_length=max_length, prefix=prefix, word_counts=word_counts
+                )
+                encoders.append(encoder.model_copy(update={"name": label}))
+            except (InputError, OSError) as error:
+                encoders.append(Encoder(name=label, problem=explain(error)))
+    return tuple(encoders)
+
+
+def _word_encoder(name: str, family: Family, source: str, word_counts: str | Path | None) -> Encoder:
+    counts = files.canonical(str(word_counts)) if word_counts else None
+    return Encoder(
+        name=name,
+        family=family,
+        source=source,
+        revision=files.content_revision(Path(source)) if Path(source).is_file() else files.locate(source)[1],
+        word_counts=counts,
+        word_counts_revision=files.content_revision(Path(counts)) if counts else None,
+    )
+
+
+def _pick_layers(layers: Layers, model: Description, name: str) -> tuple[int, ...]:
+    picked: set[int] = set()
+    for item in [layers] if isinstance(layers, str | int) else layers:
+        for word in str(item).replace(",", " ").split():
+            if word == "all":
+                picked.update(range(model.layers + 1))
+            elif word in ("last", "-1"):
+                picked.add(model.layers)
+            elif word.isdecimal() and int(word) <= model.layers:
+                picked.add(int(word))
+            else:
+                raise InputError(
+                    f"{name} has no layer '{word}'. Choose from 0 (the embeddings) to {model.layers}, 'last' or 'all'."
+                )
+    return tuple(sorted(picked)) or (model.layers,)

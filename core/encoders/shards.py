@@ -1,0 +1,58 @@
+"""Vectors on disk, looked up by a hash of what they encode. A shard is written once and never changed."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from core.storage import atomic
+
+
+def keys_of(items: Sequence[str]) -> np.ndarray:
+    """(items, 2) words of 64 bits."""
+    digests = b"".join([hashlib.sha256(item.encode(errors="surrogatepass")).digest()[:16] for item in items])
+    return np.frombuffer(digests, dtype="<i8").reshape(-1, 2)
+
+
+def write_shard(folder: Path, keys: np.ndarray, vectors: np.ndarray) -> str:
+    """Return the shard's name, which is a hash of its content."""
+    content = save({"keys": np.ascontiguousarray(keys), "vectors": np.ascontiguousarray(vectors, dtype=np.float32)})
+    name = hashlib.sha256(content).hexdigest()[:24]
+    with atomic(folder / f"{name}.safetensors") as scratch:
+        scratch.write_bytes(content)
+    return name
+
+
+def shards_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!.]*.safetensors"))
+
+
+def look_up(shards: Iterable[Path], keys: np.ndarray, *, read: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    """A mask of the distinct `keys` that were found, and their vectors. The first shard with a key wins.
+
+    A damaged shard counts as absent. With `read` off only the mask is filled.
+    """
+    found = np.zeros(len(keys), dtype=bool)
+    vectors = np.empty((len(keys), 0), dtype=np.float32)
+    wanted = pd.Index(keys[:, 0])
+    for shard in shards:
+        try:
+            with safe_open(shard, framework="numpy") as stored:
+                held = stored.get_tensor("keys")
+                places = wanted.get_indexer(held[:, 0])
+                useful = np.flatnonzero((places >= 0) & (keys[places, 1] == held[:, 1]) & ~found[places])
+                if len(useful) and read:
+                    block = stored.get_tensor("vectors")
+                    if not vectors.size:
+                        vectors = np.empty((len(keys), block.shape[1]), dtype=np.float32)
+                    vectors[places[useful]] = block if len(useful) == len(block) else block[useful]
+                found[places[useful]] = True
+        except (SafetensorError, OSError):
+            continue
+        if found.all():
+            break
+    return found, vectors

@@ -1,0 +1,95 @@
+"""Texts to token ids, and token ids to length-sorted batches."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from core.errors import InputError
+
+
+class Passage(NamedTuple):
+    """One model input, and the stretches of its tokens that each become a vector."""
+
+    ids: list[int]
+    stretches: list[tuple[int, int, int]]
+    """(item, first token, one past the last token)"""
+
+
+def sentence_passages(tokenizer: Any, texts: Sequence[str], max_length: int) -> list[Passage]:
+    encoded = tokenizer(
+        list(texts), truncation=True, max_length=max_length, return_attention_mask=False, return_token_type_ids=False
+    )
+    filled = (ids or [_filler(tokenizer)] for ids in encoded["input_ids"])
+    return [Passage(ids, [(item, 0, len(ids))]) for item, ids in enumerate(filled)]
+
+
+def word_passages(tokenizer: Any, texts: Sequence[str], spans: np.ndarray, max_length: int) -> list[Passage]:
+    """Each sentence once, for all its words. A sentence that is too long is read in overlapping windows."""
+    require_offsets(tokenizer)
+    words_of: dict[str, list[int]] = {}
+    for item, text in enumerate(texts):
+        words_of.setdefault(text, []).append(item)
+    encoded = tokenizer(
+        list(words_of),
+        truncation=True,
+        max_length=max_length,
+        stride=(max_length - tokenizer.num_special_tokens_to_add()) // 2,
+        return_overflowing_tokens=True,
+        return_offsets_mapping=True,
+    )
+    passages = [Passage(ids or [_filler(tokenizer)], []) for ids in encoded["input_ids"]]
+    windows_of: dict[int, list[int]] = {}
+    for window, sentence in enumerate(encoded["overflow_to_sample_mapping"]):
+        windows_of.setdefault(sentence, []).append(window)
+    for sentence, items in enumerate(words_of.values()):
+        offsets = {window: np.array(encoded["offset_mapping"][window] or [(0, 0)]) for window in windows_of[sentence]}
+        for item in items:
+            tokens = {window: _overlapping(offsets[window], *spans[item]) for window in offsets}
+            window = max(tokens, key=lambda window: len(tokens[window]))
+            if len(tokens[window]):
+                passages[window].stretches.append((item, tokens[window][0], tokens[window][-1] + 1))
+            else:
+                # The tokenizer dropped the word (a control character, say): its nearest token stands in.
+                gaps = {window: np.abs(offsets[window][:, 1] - spans[item][0]) for window in offsets}
+                window = min(gaps, key=lambda window: gaps[window].min())
+                nearest = int(gaps[window].argmin())
+                passages[window].stretches.append((item, nearest, nearest + 1))
+    return [passage for passage in passages if passage.stretches]
+
+
+def require_offsets(tokenizer: Any) -> None:
+    if not tokenizer.is_fast:
+        raise InputError(
+            f"The tokenizer of {tokenizer.name_or_path} does not say which characters its tokens cover. "
+            "Pick a model that has a tokenizer.json."
+        )
+
+
+def _overlapping(offsets: np.ndarray, start: int, end: int) -> np.ndarray:
+    return np.flatnonzero((offsets[:, 0] < end) & (offsets[:, 1] > start))
+
+
+def _filler(tokenizer: Any) -> int:
+    """A token to stand for a text that has none."""
+    return next((i for i in (tokenizer.eos_token_id, tokenizer.unk_token_id) if i is not None), 0)
+
+
+def sorted_batches(lengths: Sequence[int], token_budget: int) -> Iterator[np.ndarray]:
+    """Positions in `lengths`, longest first, so that a batch needs almost no padding."""
+    order = np.argsort(-np.asarray(lengths), kind="stable")
+    start = 0
+    while start < len(order):
+        size = max(1, token_budget // lengths[order[start]])
+        yield order[start : start + size]
+        start += size
+
+
+def padded(sequences: Sequence[Sequence[int]], pad_id: int | None) -> tuple[torch.Tensor, torch.Tensor]:
+    """Ids and attention mask. Padding goes on the right, so that it moves no position."""
+    lengths = np.array([len(ids) for ids in sequences])
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    ids = np.full(mask.shape, pad_id or 0, dtype=np.int64)
+    ids[mask] = np.concatenate(sequences)
+    return torch.from_numpy(ids), torch.from_numpy(mask.astype(np.int64))

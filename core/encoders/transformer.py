@@ -1,0 +1,106 @@
+"""Vectors from a transformer: every requested layer from one forward pass."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+from core.encoders import files, onednn, tokens
+from core.encoders.description import describe
+from core.encoders.encoder import Encoder
+from core.encoders.loading import best_device, load_model, load_tokenizer
+from core.errors import InputError
+from core.progress import report
+from core.storage import read_json
+
+# On a CPU a batch should fit the processor's cache; an accelerator wants far more at once.
+CPU_BATCH_TOKENS = 1024
+_ACCELERATOR_BATCH_TOKENS = 16_384
+_ACTIVATIONS = {"Identity": torch.nn.Identity, "Tanh": torch.nn.Tanh, "ReLU": torch.nn.ReLU, "GELU": torch.nn.GELU}
+
+
+@lru_cache(maxsize=2)
+def _inference_model(source: str, revision: str | None, untrained: bool) -> Any:
+    model = load_model(source, revision, untrained=untrained).to(best_device())
+    if best_device().type == "cpu":
+        onednn.speed_up_inference(model)
+    return model
+
+
+class TransformerEncoder:
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder = encoder
+        self.tokenizer = load_tokenizer(encoder.source, encoder.revision)
+        self.model = _inference_model(encoder.source, encoder.revision, encoder.family == "untrained")
+        self.device = best_device()
+        self.description = describe(files.locate(encoder.source, encoder.revision)[0], encoder.source)
+        # An untrained copy borrows nothing that was learned.
+        learned_heads = self.description.own_heads if encoder.own_output and encoder.family == "model" else ()
+        self.heads = torch.nn.Sequential(*map(_dense_head, learned_heads)).to(self.device)
+
+    @torch.inference_mode()
+    def encode(self, texts: Sequence[str], spans: np.ndarray | None) -> dict[int, np.ndarray]:
+        """(texts, width) for each layer. With `spans`, the vectors of those characters' subwords."""
+        passages = self._passages(texts, spans)
+        budget = CPU_BATCH_TOKENS if self.device.type == "cpu" else _ACCELERATOR_BATCH_TOKENS
+        vectors: dict[int, np.ndarray] = {}
+        done = 0
+        for batch in tokens.sorted_batches([len(passage.ids) for passage in passages], budget):
+            ids, mask = tokens.padded([passages[i].ids for i in batch], self.tokenizer.pad_token_id)
+            output = self.model(
+                input_ids=ids.to(self.device),
+                attention_mask=mask.to(self.device),
+                output_hidden_states=self.encoder.layers != (self.description.layers,),
+            )
+            stretches = np.array([(row, *each) for row, i in enumerate(batch) for each in passages[i].stretches])
+            row, _, first, end = torch.from_numpy(stretches).to(self.device).T
+            for layer in self.encoder.layers:
+                is_last = layer == self.description.layers
+                states = output.last_hidden_state if is_last else output.hidden_states[layer]
+                pooled = pool(states, row, first, end, self.encoder.pooling)
+                if self.encoder.own_output and spans is None:
+                    pooled = self.heads(pooled) if is_last else pooled
+                    pooled = torch.nn.functional.normalize(pooled) if self.description.own_normalises else pooled
+                if layer not in vectors:
+                    vectors[layer] = np.empty((len(texts), pooled.shape[1]), dtype=np.float32)
+                vectors[layer][stretches[:, 1]] = pooled.cpu().numpy()
+            done += len(batch)
+            report(done / len(passages), f"Encoding with {self.encoder.name}")
+        return vectors
+
+    def _passages(self, texts: Sequence[str], spans: np.ndarray | None) -> list[tokens.Passage]:
+        prefix, max_length = self.encoder.prefix, self.encoder.max_length or self.description.max_length
+        if spans is not None:
+            return tokens.word_passages(self.tokenizer, [prefix + t for t in texts], spans + len(prefix), max_length)
+        texts = [prefix + text for text in texts]
+        if self.description.lower_case:
+            texts = [text.lower() for text in texts]
+        return tokens.sentence_passages(self.tokenizer, texts, max_length)
+
+
+def pool(states: torch.Tensor, row: torch.Tensor, first: torch.Tensor, end: torch.Tensor, how: str) -> torch.Tensor:
+    """One vector for each stretch `states[row, first:end]` of a (batch, tokens, width) tensor."""
+    if how in ("cls", "last"):
+        return states[row, first if how == "cls" else end - 1]
+    places = first[:, None] + torch.arange(int((end - first).max()), device=states.device)
+    # Short stretches repeat their last token, which changes no maximum and gets no weight in the mean.
+    picked = states[row[:, None], torch.minimum(places, end[:, None] - 1)]
+    if how == "max":
+        return picked.amax(dim=1)
+    weights = (places < end[:, None]) / (end - first)[:, None]
+    return torch.einsum("nt,ntw->nw", weights, picked)
+
+
+def _dense_head(folder: Path) -> torch.nn.Module:
+    config = read_json(folder / "config.json")
+    activation = _ACTIVATIONS.get(config.get("activation_function", "Tanh").rpartition(".")[2])
+    if activation is None or not (folder / "model.safetensors").is_file():
+        raise InputError(f"The model's output layer {folder.name} cannot be read safely. Name a pooling to skip it.")
+    linear = torch.nn.Linear(config["in_features"], config["out_features"], bias=config.get("bias", True))
+    weights = load_file(folder / "model.safetensors")
+    linear.load_state_dict({key.removeprefix("linear."): value for key, value in weights.items()})
+    return torch.nn.Sequential(linear, activation())

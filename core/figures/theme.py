@@ -1,0 +1,71 @@
+"""The one look of every figure, readable on light and on dark."""
+
+import html
+from collections.abc import Iterable
+
+import plotly.graph_objects as go
+
+# Okabe and Ito's colour-blind-safe hues, then mid-tones from Paul Tol's schemes; no black, no pale yellow.
+PALETTE = (
+    *("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"),
+    *("#999933", "#AA4499", "#44AA99", "#CC6677", "#7C6FD0", "#A6761D"),
+)
+DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
+NEUTRAL = "#8A8F98"
+SEQUENTIAL = "Viridis"
+DIVERGING = ((0, "#B35806"), (0.5, "#EEEEEE"), (1, "#0B5FA5"))
+
+
+def escape(text: object) -> str:
+    """Make any text show as typed in a label: Plotly reads tags, $formulas$ and %{templates}."""
+    return html.escape(str(text), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def shortened(name: object, limit: int = 28) -> str:
+    """An escaped name that fits an axis or a legend. Both ends stay, since long names tend to differ at one."""
+    text = str(name)
+    return escape(text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}")
+
+
+def short_encoders(names: Iterable[str]) -> dict[str, str]:
+    """Encoder names without their owner or folder, unless two would then be the same."""
+    short = {}
+    for name in dict.fromkeys(names):
+        family, colon, source = name.partition(":") if name.find(":") > 1 else ("", "", name)
+        short[name] = family + colon + source.replace("\\", "/").rstrip("/").rpartition("/")[2]
+    taken = list(short.values())
+    return {name: label if taken.count(label) == 1 else name for name, label in short.items()}
+
+
+def colours(names: Iterable[str], known: Iterable[str] = ()) -> dict[str, str]:
+    """A colour for each name, by its place in `known`, so that it is the same on every page.
+
+    Where two names of one figure would share a colour, the later one takes a free one.
+    """
+    names = list(dict.fromkeys(names))
+    order = list(dict.fromkeys([*known, *names]))
+    picked: dict[str, str] = {}
+    for name in sorted(names, key=order.index):
+        place = order.index(name)
+        choices = [PALETTE[(place + shift) % len(PALETTE)] for shift in range(len(PALETTE))]
+        picked[name] = next((colour for colour in choices if colour not in picked.values()), choices[0])
+    return picked
+
+
+def faded(colour: str, opacity: float) -> str:
+    red, green, blue = (int(colour[start : start + 2], 16) for start in (1, 3, 5))
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def styled(figure: go.Figure, *, height: int = 440) -> go.Figure:
+    figure.update_layout(
+        height=height,
+        margin={"l": 10, "r": 10, "t": 40, "b": 10},
+        colorway=PALETTE,
+        font={"size": 13},
+        legend={"orientation": "h", "yanchor": "bottom", "y": 1.02, "x": 0, "title": None},
+        hoverlabel={"namelength": -1},
+    )
+    figure.update_xaxes(automargin=True)
+    figure.update_yaxes(automargin=True)
+    return figure
