@@ -1,0 +1,104 @@
+"""Corpus -> distinct sentences -> labelled groups -> balanced splits."""
+
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from core.errors import InputError
+from core.tasks.conllu import Sentence
+from core.tasks.maker.bshift import invert_bigrams
+from core.tasks.maker.corpus import read_corpus
+from core.tasks.maker.dealing import Group, deal
+from core.tasks.maker.sentlen import label_lengths
+from core.tasks.maker.somo import exchange_words
+from core.tasks.maker.tense import label_tenses
+from core.tasks.maker.words import MAX_WORDS, MIN_WORDS, count_words, wording
+from core.tasks.task import SPLITS, Task
+
+DEFAULT_MAX_ROWS = 20_000
+_MIN_CLASS_ROWS = 30
+_MIN_MAX_ROWS = 12
+
+
+class Recipe(NamedTuple):
+    title: str
+    question: str
+    needs: str
+    """What a sentence must have, to follow "Give a corpus with more sentences"."""
+    needs_treebank: bool
+    label: Callable[[list[Sentence], Random], list[Group]]
+
+
+RECIPES = {
+    "sentlen": Recipe("SentLen", "How many words has the sentence?", "of different lengths", False, label_lengths),
+    "bshift": Recipe(
+        "BShift", "Have two neighbouring words traded places?", "with two plain words in a row", False, invert_bigrams
+    ),
+    "tense": Recipe(
+        "Tense",
+        "Is the main verb in the past or the present?",
+        "whose root is a finite verb with a Tense feature, in both tenses and in many forms",
+        True,
+        label_tenses,
+    ),
+    "somo": Recipe(
+        "SOMO",
+        "Was one noun or verb replaced by another of like tag and frequency?",
+        "with words tagged NOUN or VERB",
+        True,
+        exchange_words,
+    ),
+}
+
+
+def make_task(
+    kind: str,
+    corpus_path: str | Path,
+    *,
+    name: str | None = None,
+    max_rows: int | None = DEFAULT_MAX_ROWS,
+    seed: int = 0,
+) -> Task:
+    """Build the task `kind` from a file or folder of plain text or CoNLL-U. `max_rows` caps each split.
+
+    Every split has the same number of rows in each class, and every sentence of the corpus is used once at most.
+    """
+    if kind not in RECIPES:
+        raise InputError(f"There is no recipe for '{kind}'. Choose one of: {', '.join(RECIPES)}.")
+    if max_rows is not None and max_rows < _MIN_MAX_ROWS:
+        raise InputError(f"{max_rows} rows a split are too few for a task. Allow at least {_MIN_MAX_ROWS}.")
+    recipe, path, rng = RECIPES[kind], Path(corpus_path).expanduser().absolute(), Random(seed)
+    sentences = _distinct(read_corpus(path, tagged=recipe.needs_treebank))
+    rng.shuffle(sentences)
+    groups = recipe.label(sentences, rng)
+
+    sizes = Counter(group.label for group in groups for _ in group.texts)
+    # Only SentLen has classes to spare: one thin band of lengths would shrink all the others to its size.
+    rare = sorted(label for label, size in sizes.items() if size < _MIN_CLASS_ROWS)
+    rows = deal([group for group in groups if group.label not in rare], max_rows, rng)
+    if rows["label"].nunique() < 2 or rows["split"].nunique() < len(SPLITS):
+        found = ", ".join(f"{size:,} '{label}'" for label, size in sorted(sizes.items())) or "no examples"
+        raise InputError(
+            f"{path.name} is too small for {recipe.title}. Its {len(sentences):,} distinct sentences of {MIN_WORDS} to "
+            f"{MAX_WORDS} words (counted between spaces) give {found}, and two classes need {_MIN_CLASS_ROWS} each. "
+            f"Give a corpus with more sentences {recipe.needs}."
+        )
+    note = (
+        f"{recipe.title}, made from {path.name} with seed {seed} and labelled automatically"
+        f"{' from its annotation' if recipe.needs_treebank else ''}, after Conneau et al. (2018). "
+        "The text keeps the licence and credit of its corpus."
+    )
+    if rare:
+        note += f" Left out for having under {_MIN_CLASS_ROWS} sentences: {', '.join(rare)}."
+    return Task(name or f"{kind}_{path.name.lstrip('.').partition('.')[0]}", rows, note=note)
+
+
+def _distinct(sentences: list[Sentence]) -> list[Sentence]:
+    """Corpora repeat themselves, and a repeat could land in another split or get the other label."""
+    first: dict[str, Sentence] = {}
+    for sentence in sentences:
+        if MIN_WORDS <= count_words(sentence.text) <= MAX_WORDS:
+            first.setdefault(wording(sentence.text), sentence)
+    return list(first.values())
