@@ -1,5 +1,5 @@
 """Make probing tasks from a corpus of one's own, after the recipes of SentEval (Conneau et al. 2018)."""
 
-from core.tasks.maker.make import DEFAULT_MAX_ROWS, RECIPES, Recipe, make_task
+from core.tasks.maker.make import DEFAULT_MAX_ROWS, MIN_MAX_ROWS, RECIPES, Recipe, make_task
 
-__all__ = ["DEFAULT_MAX_ROWS", "RECIPES", "Recipe", "make_task"]
+__all__ = ["DEFAULT_MAX_ROWS", "MIN_MAX_ROWS", "RECIPES", "Recipe", "make_task"]

@@ -19,7 +19,7 @@ from core.tasks.task import SPLITS, Task
 
 DEFAULT_MAX_ROWS = 20_000
 _MIN_CLASS_ROWS = 30
-_MIN_MAX_ROWS = 12
+MIN_MAX_ROWS = 12
 
 
 class Recipe(NamedTuple):
@@ -67,8 +67,8 @@ def make_task(
     """
     if kind not in RECIPES:
         raise InputError(f"There is no recipe for '{kind}'. Choose one of: {', '.join(RECIPES)}.")
-    if max_rows is not None and max_rows < _MIN_MAX_ROWS:
-        raise InputError(f"{max_rows} rows a split are too few for a task. Allow at least {_MIN_MAX_ROWS}.")
+    if max_rows is not None and max_rows < MIN_MAX_ROWS:
+        raise InputError(f"{max_rows} rows a split are too few for a task. Allow at least {MIN_MAX_ROWS}.")
     recipe, path, rng = RECIPES[kind], Path(corpus_path).expanduser().absolute(), Random(seed)
     sentences = _distinct(read_corpus(path, tagged=recipe.needs_treebank))
     rng.shuffle(sentences)

@@ -1,0 +1,60 @@
+"""The standard tasks, one click each."""
+
+from itertools import groupby
+
+import streamlit as st
+
+from core.tasks import list_tasks, save_task
+from core.tasks.catalogue import CATALOGUE, CatalogueEntry, fetch_task, local_names
+from pages.components.frame import explained, plain
+
+_CARDS_IN_A_ROW = 3
+
+
+def catalogue_panel() -> None:
+    stored = {info.name: info.rows for info in list_tasks() if info.origin == "stored"}
+    local = local_names()
+    st.caption(
+        "A task is read from the folder ENCODERSCOPE_DATA if it is there, and else downloaded once. "
+        "Its licence is between you and its publisher."
+    )
+    names = [*CATALOGUE, *(name for name in local if name not in CATALOGUE)]
+    for group, members in groupby(
+        names, key=lambda name: CATALOGUE[name].group if name in CATALOGUE else "Your folder"
+    ):
+        st.subheader(group, anchor=False)
+        for number, name in enumerate(members):
+            if number % _CARDS_IN_A_ROW == 0:
+                columns = st.columns(_CARDS_IN_A_ROW)
+            with columns[number % _CARDS_IN_A_ROW].container(border=True, height="stretch"):
+                _describe(name, CATALOGUE.get(name), is_local=name in local)
+                st.space("stretch")
+                _add_button(name, stored.get(name), is_local=name in local)
+
+
+def _describe(name: str, entry: CatalogueEntry | None, *, is_local: bool) -> None:
+    if entry is None:
+        st.markdown(f"**{plain(name)}**  \nA task in ENCODERSCOPE_DATA that the catalogue does not know.")
+        return
+    st.markdown(f"**{plain(entry.title)}** :gray[{plain(name)}]  \n{plain(entry.summary)}")
+    source = f"[{plain(entry.source.removeprefix('https://'))}]({entry.source})"
+    st.caption(
+        f"{plain(entry.credit)}.  \n**Licence:** {plain(entry.licence)}  \n"
+        + (f"**Source:** your copy, in place of {source}" if is_local else f"**Source:** {source}  \n")
+        + ("" if is_local else f"**Splits:** {plain(entry.splits)}")
+    )
+
+
+def _add_button(name: str, stored_rows: int | None, *, is_local: bool) -> None:
+    key = f"catalogue_{name}"
+    if stored_rows is not None:
+        label = f"In your tasks: {stored_rows:,} rows"
+        st.button(label, key=key, icon=":material/check:", disabled=True, width="stretch")
+        return
+    label, icon = ("Add", ":material/add:") if is_local else ("Download", ":material/download:")
+    if not st.button(label, key=key, icon=icon, width="stretch"):
+        return
+    with explained():
+        with st.spinner("Reading" if is_local else "Downloading", show_time=True):
+            save_task(fetch_task(name))
+        st.rerun()

@@ -1,0 +1,87 @@
+"""Make a probing task from a corpus."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from core.errors import InputError
+from core.tasks import SPLITS, Task, save_task
+from core.tasks.maker import DEFAULT_MAX_ROWS, MIN_MAX_ROWS, RECIPES, make_task
+from pages.components.frame import explained, plain
+
+_EXAMPLES_OF_A_CLASS = 3
+
+
+def maker_panel() -> None:
+    form, result = st.columns([2, 3], gap="large")
+    with form:
+        _form()
+    with result:
+        if made := st.session_state.get("maker_result"):
+            _show(made)
+
+
+def _form() -> None:
+    kind = st.radio(
+        "Task to make",
+        list(RECIPES),
+        format_func=lambda kind: RECIPES[kind].title,
+        captions=[recipe.question + (" Needs a treebank." * recipe.needs_treebank) for recipe in RECIPES.values()],
+        key="maker_kind",
+    )
+    uploads = st.file_uploader(
+        "Corpus",
+        accept_multiple_files=True,
+        key="maker_files",
+        help="Plain text, with one sentence a line or running on, or a treebank in CoNLL-U. It may be compressed.",
+    )
+    typed = st.text_input("Or the path of a file or folder", key="maker_path", disabled=bool(uploads)).strip()
+    with st.expander("More options"):
+        name = st.text_input("Name", key="maker_name", placeholder=f"{kind}_ and the corpus's name").strip()
+        max_rows = st.number_input("Most rows in a split", MIN_MAX_ROWS, value=DEFAULT_MAX_ROWS, key="maker_rows")
+        seed = st.number_input("Seed", 0, key="maker_seed", help="The same corpus and seed give the same task.")
+        replace = st.checkbox("Replace a task of the same name", key="maker_replace")
+    if not st.button("Make the task", type="primary", key="maker_go", width="stretch"):
+        return
+    st.session_state.pop("maker_result", None)
+    with explained():
+        with st.spinner("Making the task", show_time=True), _corpus(uploads, typed) as path:
+            task = make_task(kind, path, name=name or None, max_rows=max_rows, seed=seed)
+            save_task(task, replace=replace)
+        st.session_state["maker_result"] = task
+        # The page's list of tasks was drawn before this one was saved.
+        st.rerun()
+
+
+@contextmanager
+def _corpus(uploads: Sequence[UploadedFile], typed: str) -> Iterator[Path]:
+    if not uploads:
+        if not typed:
+            raise InputError("There is no corpus yet. Upload its files, or type their path.")
+        yield Path(typed)
+        return
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch, "uploads")
+        for number, upload in enumerate(uploads):
+            # A folder each, since two uploads can have one name.
+            path = folder / str(number) / Path(upload.name).name
+            path.parent.mkdir(parents=True)
+            path.write_bytes(upload.getvalue())
+        yield path if len(uploads) == 1 else folder
+
+
+def _show(task: Task) -> None:
+    st.success(
+        f"Saved **{plain(task.name)}**: {len(task.rows):,} rows in {len(task.classes)} classes of equal size, "
+        f"so chance is {1 / len(task.classes):.0%}.",
+        icon=":material/check:",
+    )
+    counts = task.label_counts().pivot(index="label", columns="split", values="count")
+    st.dataframe(counts[list(SPLITS)], width="stretch")
+    examples = task.rows.groupby("label").head(_EXAMPLES_OF_A_CLASS).sort_values("label", kind="stable")
+    st.dataframe(examples[["label", "text"]], hide_index=True, width="stretch")
+    st.caption(plain(task.note))
