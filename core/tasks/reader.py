@@ -1,26 +1,162 @@
-"""A path to a task."""
+"""A path to a task: find the files, read them, settle the labels, and complete the splits."""
 
-import csv
+import os
+import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from core.errors import InputError
+from core.tasks import limits
+from core.tasks.formats import Document, read_documents
+from core.tasks.labels import parse_labels
+from core.tasks.layout import class_folders_table, default_name, split_files
 from core.tasks.options import ReadOptions
-from core.tasks.reading import Reading
-from core.tasks.splits import complete_splits
-from core.tasks.task import SPLITS, Task
+from core.tasks.reading import ChoiceError, Log, Reading, counted, listed
+from core.tasks.rows import RawRows, rows_of_tables, rows_of_treebanks, rows_of_vectors
+from core.tasks.sources import sources_at
+from core.tasks.splits import complete_splits, linked_groups, vector_numbers
+from core.tasks.table import Table
+from core.tasks.task import Task
+from core.tasks.vectors import Vectors
+
+_PREVIEW_ROWS = 100
 
 
 def read_task(path: str | Path, options: ReadOptions | None = None, *, name: str | None = None) -> Reading:
-    path = Path(path)
-    files = {s: next(path.glob(f"{s}.*")) for s in SPLITS} if path.is_dir() else {"": path}
-    read = {"sep": "\t", "quoting": csv.QUOTE_NONE, "dtype": "str", "na_filter": False}
-    rows = pd.concat([pd.read_csv(f, **read).assign(**({"split": s} if s else {})) for s, f in files.items()])
-    rows = rows.rename(columns={"text_a": "text"}).reset_index(drop=True)
-    splits, warnings = complete_splits(rows if "split" in rows else rows.assign(split=""))
-    return Reading(Task(name or path.stem, rows.assign(split=splits)), warnings)
+    """Read a file, a folder of split files, a folder of class folders, or a zip of any of those."""
+    # Not resolved: a link in a download cache has the telling name, and its target has none.
+    path = Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+    options, log = options or ReadOptions(), Log()
+    documents: list[tuple[str, Any]] = _documents(path, options, log)
+    name = name or default_name(path.name, path.is_dir())
+    first = documents[0][1]
+    if len({type(document) for _, document in documents}) > 1:
+        raise InputError(f"{path.name} mixes tables, treebanks and vectors. Give files of one kind.")
+    # Through objects, which copies: a slice would keep the whole table alive.
+    preview = (
+        first.cells.head(_PREVIEW_ROWS).astype(object).astype("str") if isinstance(first, Table) else pd.DataFrame()
+    )
+    try:
+        if isinstance(first, Table):
+            raw = rows_of_tables(documents, options, log)
+        elif isinstance(first, Vectors):
+            raw = rows_of_vectors(documents, options)
+        else:
+            raw = rows_of_treebanks(documents, options, log)
+        del documents, first
+        task = _task(name, raw, options, log)
+    except InputError as error:
+        if preview.empty:
+            raise
+        choice = ChoiceError(str(error))
+        choice.preview = preview
+        raise choice from None
+    return binned(Reading(task, log.all_warnings(), log.dropped_rows(), raw.columns, raw.chosen, preview), options.bins)
 
 
 def binned(reading: Reading, bins: int | None) -> Reading:
-    return replace(reading, task=reading.task.binned(bins)) if bins else reading
+    if bins is None:
+        return reading
+    if not reading.task.is_regression:
+        unused = f"{reading.task.name} has classes and not scores, so the option bins does not apply."
+        return replace(reading, warnings=[*reading.warnings, unused])
+    task = reading.task.binned(bins)
+    done = f"The scores were binned into {len(task.classes)} classes, with edges from the train split."
+    if len(task.classes) < bins:
+        done += f" Too many scores are equal for {bins} classes."
+    return replace(reading, task=task, warnings=[*reading.warnings, done])
+
+
+def _documents(path: Path, options: ReadOptions, log: Log) -> list[tuple[str, Document]]:
+    """What each file holds, with its split or "". Train comes first."""
+    with sources_at(path) as sources:
+        if table := class_folders_table(sources, path.name, options, log):
+            return [("", table)]
+        files = split_files(sources, path.name, log)
+        limits.check_bytes(sum(source.size for _, source in files), path.name)
+        documents, size = [], 0
+        for split, source in files:
+            data = source.read()
+            limits.check_bytes(size := size + len(data), path.name)
+            for document in read_documents(data, source.name, options, log):
+                documents.append((document.split or split if isinstance(document, Table) else split, document))
+    return sorted(documents, key=lambda item: item[0] != "train")
+
+
+def _task(name: str, raw: RawRows, options: ReadOptions, log: Log) -> Task:
+    limits.check_rows(len(raw.rows), name)
+    rows = _without_placeholder_labels(raw.rows, log)
+    if "text_b" in rows:
+        rows = _drop(rows, (rows["text"] == "") | (rows["text_b"] == ""), "a text missing", log)
+    elif "text" in rows:
+        rows = _drop(rows, rows["text"] == "", "no text", log)
+    column = raw.chosen.label or "label"
+    labels = parse_labels(rows["label"], column, options, log)
+    rows = _drop(rows, labels.isna(), "no usable label", log).assign(label=labels.dropna())
+    rows = _drop(rows, rows["split"].isna(), "no split", log)
+    _check_variety(rows["label"], name, column)
+    _warn_of_damage(rows, log)
+
+    vectors = raw.vectors if raw.vectors is None or len(rows) == len(raw.vectors) else raw.vectors[rows.index]
+    rows = rows.drop(columns=["file", "line"]).reset_index(drop=True)
+    groups = None if vectors is None else linked_groups(vector_numbers(vectors))[0]
+    splits, warnings = complete_splits(rows, seed=options.split_seed or 0, groups=groups)
+    log.warnings += warnings
+    return Task(name, rows.assign(split=pd.array(splits, dtype="str")), vectors)
+
+
+def _drop(rows: pd.DataFrame, unusable: pd.Series, reason: str, log: Log) -> pd.DataFrame:
+    if not unusable.any():
+        return rows
+    content = [column for column in ("label", "text", "text_b") if column in rows]
+    for file, line, *cells in rows.loc[unusable, ["file", "line", *content]].itertuples(index=False):
+        log.drop(file, line, reason, " | ".join(str(cell) for cell in cells if cell != ""))
+    return rows[~unusable]
+
+
+def _without_placeholder_labels(rows: pd.DataFrame, log: Log) -> pd.DataFrame:
+    """Test sets with hidden labels come with an empty cell, a -1 or a "?" on every row."""
+    in_test = (rows["split"] == "test").to_numpy()
+    labels = rows.loc[in_test, "label"].str.strip().unique()
+    if len(labels) != 1 or in_test.all():
+        return rows
+    label, count = labels[0], counted(int(in_test.sum()), "row")
+    elsewhere = (rows.loc[~in_test, "label"].str.strip() == label).mean()
+    if not label or (elsewhere < 0.02 and (in_test.sum() >= 20 or re.fullmatch(r"-1(\.0+)?|[-?_]|hidden", label))):
+        placeholder = f" (each is '{label}')" if label else ""
+        log.warn(f"The test split has no labels{placeholder}, so its {count} cannot be used.")
+        return rows[~in_test]
+    if in_test.sum() >= 20:
+        log.warn(f"Every test row has the label '{label}'. If that is a placeholder, leave the test rows out.")
+    return rows
+
+
+def _check_variety(labels: pd.Series, name: str, column: str) -> None:
+    if labels.empty:
+        raise InputError(f"No row of {name} has both a text and a label. Fill the column '{column}', or choose others.")
+    if labels.nunique() < 2:
+        raise InputError(
+            f"{name} has only one class: every label in the column '{column}' is {listed(labels[:1])}. "
+            "Add rows of another class, or choose another column with the option label."
+        )
+
+
+def _warn_of_damage(rows: pd.DataFrame, log: Log) -> None:
+    """Damage that leaves a well-formed table, and so shows only in the texts."""
+    if "text" not in rows or "start" in rows:
+        return
+    signs = {"garbled letters, from an earlier save in the wrong encoding": "\ufffd|Ã[\u00a0-\u00bf]|â€"}
+    classes = rows["label"].unique()
+    if not pd.api.types.is_float_dtype(rows["label"]) and len(classes) <= 100:
+        label = "|".join(re.sub(r"([!-/:-@\[-^`{-~])", r"\\\1", name) for name in classes)
+        swallowed = f"[,;|\t](?:{label})\n|\n(?:{label})[;|\t]|\n(?:{label}),[^ 0-9]"
+        signs["what looks like other rows inside, as after a stray quotation mark"] = swallowed
+    for what, pattern in signs.items():
+        found = np.logical_or.reduce([rows[side].str.contains(pattern) for side in ("text", "text_b") if side in rows])
+        if found.any():
+            file, line = rows.loc[found, ["file", "line"]].iloc[0]
+            log.warn(f"Kept {counted(int(found.sum()), 'text')} with {what}. The first is on line {line} of {file}.")

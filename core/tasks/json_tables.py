@@ -1,0 +1,143 @@
+"""JSON Lines, and JSON documents in the shapes that pandas and data sets use."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
+
+import pandas as pd
+
+from core.errors import InputError
+from core.tasks import limits
+from core.tasks.decoding import Text
+from core.tasks.options import ReadOptions
+from core.tasks.reading import Log, listed
+from core.tasks.splits import SPLIT_WORDS
+from core.tasks.table import BLOCK_ROWS, Table, column_names, no_rows, table_from_records, text_frame, too_many
+
+# Numbers stay as they are written, like the cells of any other table.
+_parse = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False).decode
+_START = re.compile(r'\s*(\{\s*["\'}]|\[\s*([\[{\]]|"[^"\n]*"\s*,|-?\d[\d.]*\s*,\s*"))')
+
+
+def is_json(text: Text) -> bool:
+    return bool(_START.match(text.lines().read(4096)))
+
+
+def json_tables(text: Text, options: ReadOptions, log: Log) -> list[Table]:
+    first_lines = list(islice(filter(str.strip, text.lines()), 20))
+    whole_records = sum(_record(line) is not None for line in first_lines)
+    if whole_records >= len(first_lines) / 2 > 0.5 and not first_lines[0].strip().endswith(("[", "{", ",")):
+        limits.check_rows(text.line_count(), text.name)
+        return [_table(text.name, _lines(text, log), options, log)]
+    try:
+        document = _parse(text.lines().read())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{text.name} is not valid JSON ({error}). Mend that place, or export it again.") from error
+
+    if isinstance(document, dict) and document and all(key.casefold() in SPLIT_WORDS for key in document):
+        return [
+            replace(_document_table(f"{text.name} ({key})", part, options, log), split=SPLIT_WORDS[key.casefold()])
+            for key, part in document.items()
+        ]
+    return [_document_table(text.name, document, options, log)]
+
+
+def _record(line: str) -> Any:
+    try:
+        value = _parse(line.lstrip("\ufeff"))
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict | list) else None
+
+
+def _lines(text: Text, log: Log) -> Iterator[tuple[int, Any]]:
+    broken, total = [], 0
+    for number, line in enumerate(text.lines(), start=1):
+        if not line.strip():
+            continue
+        total += 1
+        if (record := _record(line)) is None:
+            broken.append(number)
+            log.drop(text.name, number, "broken JSON", line)
+        else:
+            yield number, record
+    if too_many(len(broken), total):
+        raise InputError(
+            f"Lines {listed(broken, quote=False)} of {text.name} are not valid JSON. Write one object on each line."
+        )
+
+
+def _document_table(name: str, document: Any, options: ReadOptions, log: Log) -> Table:
+    records = _records(name, document)
+    limits.check_rows(len(records), name)
+    return _table(name, enumerate(records, start=1), options, log)
+
+
+def _records(name: str, document: Any) -> list[Any]:
+    if isinstance(document, list):
+        return document
+    if not isinstance(document, dict) or not document:
+        raise no_rows(name)
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        return [document["columns"], *document["data"]]
+    values = list(document.values())
+    lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    of_records = [key for key, value in lists.items() if value and isinstance(value[0], dict)]
+    if len(of_records) > 1:
+        raise InputError(f"{name} has several lists of rows: {listed(of_records)}. Name them train, dev and test.")
+    if of_records:
+        return lists[of_records[0]]
+    if len(lists) > 1:
+        if len(set(map(len, lists.values()))) > 1:
+            raise InputError(f"The lists {listed(lists)} of {name} differ in length. Give each one value a row.")
+        return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+    if all(isinstance(value, dict) for value in values):
+        # pandas writes {column: {row number: cell}}; others write {id: {column: cell}}.
+        if len(values) < len(values[0]) or all(key.isdecimal() for key in values[0]):
+            return [{column: cells.get(row) for column, cells in document.items()} for row in values[0]]
+        return values
+    return [document]
+
+
+def _table(name: str, records: Iterable[tuple[int, Any]], options: ReadOptions, log: Log) -> Table:
+    rest = iter(records)
+    if (first := next(rest, None)) is None:
+        raise no_rows(name)
+    records = chain([first], rest)
+    if isinstance(first[1], list):
+        rows = ((line, list(map(_cell, row if isinstance(row, list) else [row]))) for line, row in records)
+        return table_from_records(name, rows, options, log)
+
+    blocks = []
+    while block := [(line, _flat(record)) for line, record in islice(records, BLOCK_ROWS)]:
+        keys = dict.fromkeys(key for _, record in block for key in record)
+        limits.check_columns(len(keys), name)
+        columns = {key: [record.get(key, "") for _, record in block] for key in keys}
+        blocks.append(
+            text_frame(dict(zip(column_names(keys), columns.values(), strict=True)), [n for n, _ in block], name, log)
+        )
+    return Table(name, pd.concat(blocks).fillna(""))
+
+
+def _flat(record: Any) -> dict[str, str]:
+    """One level of nesting becomes names such as "meta.label"."""
+    if not isinstance(record, dict):
+        return {"text": _cell(record)}
+    cells = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            cells.update({f"{key}.{inner}": _cell(cell) for inner, cell in value.items()})
+        else:
+            cells[key] = _cell(value)
+    return cells
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list) and len(value) <= 1:
+        value = value[0] if value else None
+    if isinstance(value, str):
+        return value
+    return "" if value is None else json.dumps(value, ensure_ascii=False)

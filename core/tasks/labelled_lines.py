@@ -1,0 +1,55 @@
+"""Lines that start with their label: `1 a fine film`, TREC's `LOC:city Where ...` and fastText's `__label__`."""
+
+import re
+from collections.abc import Iterable
+
+from core.errors import InputError
+from core.tasks.reading import Log
+from core.tasks.table import Table, no_rows, text_frame, too_many
+
+_FASTTEXT = re.compile(r"(?<!\S)__label__(\S+)")
+_TWO_LEVELS = re.compile(r"([^\W\d]\w*):([^\W\d]\w*)")
+# Narrow on purpose: the first words of unlabelled sentences ("What", "The") recur as labels do.
+_LABEL_THEN_TEXT = re.compile(
+    rf"\s*([-+]?\d+(\.\d+)?|{_TWO_LEVELS.pattern}|[A-Z][A-Z_]+|(?i:pos|neg|positive|negative|neutral|spam|ham)) +\S"
+)
+
+
+def label_first_share(sample: list[str]) -> float:
+    """How well the lines fit this form, on the scale of the separators' scores."""
+    if sum(bool(_FASTTEXT.search(line)) for line in sample) > len(sample) / 2:
+        return 1.5
+    share = sum(bool(_LABEL_THEN_TEXT.match(line)) for line in sample) / max(len(sample), 1)
+    return share if share >= 0.9 else 0
+
+
+def labelled_lines_table(name: str, numbered_lines: Iterable[tuple[int, str]], log: Log) -> Table:
+    lines = {number: line.strip() for number, line in numbered_lines if line.strip()}
+    if not lines:
+        raise no_rows(name)
+    is_fasttext = sum("__label__" in line for line in lines.values()) > len(lines) / 2
+    labels, texts, numbers, multiple = [], [], [], []
+    for number, line in lines.items():
+        if is_fasttext:
+            found, text = _FASTTEXT.findall(line), _FASTTEXT.sub("", line)
+        else:
+            first, text = [*line.split(maxsplit=1), ""][:2]
+            found = [first]
+        if len(found) > 1:
+            multiple.append(number)
+            log.drop(name, number, "more than one label", line)
+        else:
+            labels.append(found[0] if found else "")
+            texts.append(text)
+            numbers.append(number)
+    if too_many(len(multiple), len(lines)) or not numbers:
+        raise InputError(f"Line {multiple[0]} of {name} has several labels, as do others. Keep one label on each line.")
+
+    columns = {"label": labels, "text": texts}
+    if not is_fasttext and sum(bool(_TWO_LEVELS.fullmatch(label)) for label in labels) >= 0.9 * len(labels):
+        columns = {"label": [label.partition(":")[0] for label in labels], "fine_label": labels, "text": texts}
+        log.warn(
+            f"The labels have two levels, such as '{labels[0]}', and the first is used. "
+            "For both, set the label column to fine_label."
+        )
+    return Table(name, text_frame(columns, numbers, name, log))
