@@ -16,7 +16,7 @@ def catalogue_panel() -> None:
     local = local_names()
     st.caption(
         "A task is read from the folder ENCODERSCOPE_DATA if it is there, and else downloaded once. "
-        "Its licence is between you and its publisher."
+        "Check its licence before you share any rows."
     )
     names = [*CATALOGUE, *(name for name in local if name not in CATALOGUE)]
     for group, members in groupby(
@@ -38,11 +38,8 @@ def _describe(name: str, entry: CatalogueEntry | None, *, is_local: bool) -> Non
         return
     st.markdown(f"**{plain(entry.title)}** :gray[{plain(name)}]  \n{plain(entry.summary)}")
     source = f"[{plain(entry.source.removeprefix('https://'))}]({entry.source})"
-    st.caption(
-        f"{plain(entry.credit)}.  \n**Licence:** {plain(entry.licence)}  \n"
-        + (f"**Source:** your copy, in place of {source}" if is_local else f"**Source:** {source}  \n")
-        + ("" if is_local else f"**Splits:** {plain(entry.splits)}")
-    )
+    origin = f"your copy, in place of {source}" if is_local else f"{source}  \n**Splits:** {plain(entry.splits)}"
+    st.caption(f"{plain(entry.credit)}.  \n**Licence:** {plain(entry.licence)}  \n**Source:** {origin}")
 
 
 def _add_button(name: str, stored_rows: int | None, *, is_local: bool) -> None:

@@ -10,7 +10,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from core.errors import InputError
 from core.tasks import SPLITS, Task, save_task
-from core.tasks.maker import DEFAULT_MAX_ROWS, MIN_MAX_ROWS, RECIPES, make_task
+from core.tasks.maker import DEFAULT_MAX_ROWS, MAX_CORPUS_BYTES, MIN_MAX_ROWS, RECIPES, make_task
 from pages.components.frame import explained, plain
 
 _EXAMPLES_OF_A_CLASS = 3
@@ -23,6 +23,13 @@ def maker_panel() -> None:
     with result:
         if made := st.session_state.get("maker_result"):
             _show(made)
+        else:
+            st.info(
+                "A probing task asks whether an encoder keeps a fact about the form of a sentence. The labels are made "
+                "by rule, so a few thousand sentences from your own field or language are all it takes. Classes come "
+                "out equal in size, and no sentence is used twice.",
+                icon=":material/info:",
+            )
 
 
 def _form() -> None:
@@ -36,6 +43,7 @@ def _form() -> None:
     uploads = st.file_uploader(
         "Corpus",
         accept_multiple_files=True,
+        max_upload_size=MAX_CORPUS_BYTES // 1_000_000,
         key="maker_files",
         help="Plain text, with one sentence a line or running on, or a treebank in CoNLL-U. It may be compressed.",
     )

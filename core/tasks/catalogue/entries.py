@@ -262,7 +262,10 @@ CATALOGUE: dict[str, CatalogueEntry] = {
         "BShift", "Have two neighbouring words traded places?", "bigram_shift", {"O": "original", "I": "inverted"}
     ),
     "tense": _xprobe(
-        "Tense", "Is the main verb in the past or the present?", "past_present", {"Past": "past", "Pres": "present"}
+        "Tense",
+        "Is the main verb in the past or the present? The labels are noisy.",
+        "past_present",
+        {"Past": "past", "Pres": "present"},
     ),
     "coordinv": _xprobe(
         "CoordInv", "Have two clauses traded places?", "coordination_inversion", {"O": "original", "I": "inverted"}

@@ -26,7 +26,7 @@ class Recipe(NamedTuple):
     title: str
     question: str
     needs: str
-    """What a sentence must have, to follow "Give a corpus with more sentences"."""
+    """What a sentence must have, for the message about a corpus that is too small."""
     needs_treebank: bool
     label: Callable[[list[Sentence], Random], list[Group]]
 
