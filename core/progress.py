@@ -26,10 +26,11 @@ def listening(listener: Listener) -> Iterator[None]:
 
 
 @contextmanager
-def step(start: float, end: float) -> Iterator[None]:
+def step(start: float, end: float, label: str = "") -> Iterator[None]:
     """Make the reports of a block fill the stretch from `start` to `end` of the step around it."""
     outer = _listener.get()
-    with listening(lambda fraction, message: outer(start + fraction * (end - start), message)):
+    prefix = f"{label}: " if label else ""
+    with listening(lambda fraction, message: outer(start + fraction * (end - start), prefix + message)):
         yield
 
 

@@ -69,7 +69,7 @@ class TransformerEncoder:
                     vectors[layer] = np.empty((len(texts), pooled.shape[1]), dtype=np.float32)
                 vectors[layer][stretches[:, 1]] = pooled.cpu().numpy()
             done += len(batch)
-            report(done / len(passages), f"Encoding with {self.encoder.name}")
+            report(done / len(passages), "Encoding")
         return vectors
 
     def _passages(self, texts: Sequence[str], spans: np.ndarray | None) -> list[tokens.Passage]:

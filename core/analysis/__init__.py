@@ -1,0 +1,6 @@
+"""The one path that every analysis takes: spec, independent cells, tidy tables."""
+
+from core.analysis.cells import Analysis, Cell, Tables, joined
+from core.analysis.spec import EncodersSpec, Frozen, Spec, TaskJob, TaskRef
+
+__all__ = ["Analysis", "Cell", "EncodersSpec", "Frozen", "Spec", "Tables", "TaskJob", "TaskRef", "joined"]

@@ -1,0 +1,1 @@
+"""The classifiers and the statistics that every analysis shares. Nothing here is public."""

@@ -1,0 +1,78 @@
+"""What a logistic probe multiplies its weights with, as operators, so that bilinear features are never built."""
+
+from functools import cached_property
+
+import numpy as np
+
+# Beyond this many features an eigendecomposition costs more than the iterations that it saves.
+_MAX_ROTATED = 1024
+
+
+def _spectrum(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """Eigenvalues and eigenvectors of the Gram matrix; where that is too large, its diagonal and None."""
+    if len(columns) > _MAX_ROTATED:
+        return np.einsum("fn,fn->f", columns, columns), None
+    values, vectors = np.linalg.eigh((columns @ columns.T).astype(np.float64))
+    return np.maximum(values, 0), vectors
+
+
+class Linear:
+    """`values` is (dimensions, features of each, rows); weights are (classes, dimensions, features of each)."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.shape = values.shape[:2]
+        self._columns = values.reshape(-1, values.shape[2])
+
+    def forward(self, weights: np.ndarray) -> np.ndarray:
+        """(classes, features) to (classes, rows)."""
+        return weights.astype(np.float32) @ self._columns
+
+    def backward(self, residuals: np.ndarray) -> np.ndarray:
+        return (self._columns @ residuals.T).T
+
+    @cached_property
+    def _gram(self) -> tuple[np.ndarray, np.ndarray | None]:
+        return _spectrum(self._columns)
+
+    @property
+    def eigenvalues(self) -> np.ndarray:
+        return self._gram[0]
+
+    def rotate(self, weights: np.ndarray, *, back: bool = False) -> np.ndarray:
+        """Into the basis of `eigenvalues`, or back."""
+        basis = self._gram[1]
+        return weights if basis is None else weights @ (basis.T if back else basis)
+
+
+class Bilinear:
+    """u' W v for each class. `values` is (dimensions, 2, rows); weights are (classes, dimensions, dimensions)."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.shape = (len(values), len(values))
+        self._u, self._v = np.ascontiguousarray(values[:, 0]), np.ascontiguousarray(values[:, 1])
+
+    def forward(self, weights: np.ndarray) -> np.ndarray:
+        matrices = weights.astype(np.float32).reshape(len(weights), *self.shape)
+        return np.stack([np.einsum("dn,dn->n", self._u, matrix @ self._v) for matrix in matrices])
+
+    def backward(self, residuals: np.ndarray) -> np.ndarray:
+        return np.stack([((self._u * residual) @ self._v.T).ravel() for residual in residuals])
+
+    @cached_property
+    def _grams(self) -> list[tuple[np.ndarray, np.ndarray | None]]:
+        return [_spectrum(self._u), _spectrum(self._v)]
+
+    @property
+    def eigenvalues(self) -> np.ndarray:
+        """As if the two sides were independent, which is close enough for a preconditioner."""
+        return np.outer(self._grams[0][0], self._grams[1][0]).ravel() / self._u.shape[1]
+
+    def rotate(self, weights: np.ndarray, *, back: bool = False) -> np.ndarray:
+        (_, left), (_, right) = self._grams
+        if left is None or right is None:
+            return weights
+        matrices = weights.reshape(len(weights), *self.shape)
+        return (left @ matrices @ right.T if back else left.T @ matrices @ right).reshape(weights.shape)
+
+
+Design = Linear | Bilinear

@@ -1,0 +1,100 @@
+"""Vectors as a probe sees them: scaled on the training rows, with dead dimensions set aside."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from core.errors import InputError
+from core.probes.designs import Bilinear, Design, Linear
+
+PairModel = Literal["products", "bilinear"]
+_BLOCK_ROWS = 256
+# A dimension is dead if it varies this much less than the typical one, or no more than rounding would make it.
+_DEAD_BESIDE_OTHERS = 1e-5
+_DEAD_BESIDE_ITS_MEAN = 4 * np.finfo(np.float32).eps
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Labelled features. `values` is (dimensions, features of each, rows), so that picking dimensions is cheap."""
+
+    values: np.ndarray
+    labels: np.ndarray
+    classes: int
+    bilinear: bool = False
+    groups: np.ndarray | None = None
+    """Rows that are not independent share a number, as the words of one sentence do."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def design(self, dimensions: Sequence[int] | np.ndarray | None = None) -> Design:
+        values = self.values if dimensions is None else self.values[np.asarray(dimensions, dtype=int)]
+        return Bilinear(values) if self.bilinear else Linear(values)
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, values=self.values.take(rows, axis=2), labels=self.labels[rows], groups=groups)
+
+    @property
+    def majority_hits(self) -> np.ndarray:
+        """Where the best constant answer for these very rows is right. Its mean is the base rate."""
+        return self.labels == np.bincount(self.labels).argmax()
+
+
+class Scaler:
+    """Learns its statistics from the first vectors that it is given, which must be the training rows.
+
+    A single vector gives one feature a dimension. A pair gives u, v, |u - v| and u * v, or u and v for a bilinear
+    probe. Dead dimensions become zeros and keep their numbers.
+    """
+
+    def __init__(self, *, standardize: bool = True, pair_model: PairModel = "products") -> None:
+        self.standardize = standardize
+        self.pair_model = pair_model
+        self.alive = np.zeros(0, dtype=bool)
+        self._statistics: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+
+    def rows(self, vectors: np.ndarray, labels: np.ndarray, classes: int, groups: np.ndarray | None = None) -> Rows:
+        """`vectors` is (rows, width), or (rows, 2, width) for pairs."""
+        bilinear = vectors.ndim == 3 and self.pair_model == "bilinear"
+        # Without standardising, centring changes nothing for a linear probe and does change a product.
+        values = self.scaled(vectors, centre=self.standardize or vectors.ndim == 2)
+        if vectors.ndim == 3 and not bilinear:
+            u, v = values[:, 0], values[:, 1]
+            values = np.stack([u, v, np.abs(u - v), u * v], axis=1)
+            self._scale("products", values.reshape(-1, len(vectors)), centre=True)
+        return Rows(values, labels, classes, bilinear, groups)
+
+    def scaled(self, vectors: np.ndarray, *, centre: bool = True) -> np.ndarray:
+        """(width, sides, rows). Both sides of a pair get the same scale, so that their difference means something."""
+        vectors = vectors.reshape(len(vectors), -1, vectors.shape[-1])
+        values = np.empty(vectors.shape[::-1], dtype=np.float32)
+        for start in range(0, len(vectors), _BLOCK_ROWS):
+            values[:, :, start : start + _BLOCK_ROWS] = vectors[start : start + _BLOCK_ROWS].T
+        self._scale("vectors", values.reshape(len(values), -1), centre=centre)
+        self.alive = self._statistics["vectors"][1] > 0
+        if not self.alive.any():
+            raise InputError("Every training row has the same vector. Pick another layer, pooling or encoder.")
+        return values
+
+    def _scale(self, stage: str, columns: np.ndarray, *, centre: bool) -> None:
+        """In place: at the published scale the matrix is over a gigabyte."""
+        if stage in self._statistics:
+            mean, factor = self._statistics[stage]
+            columns -= mean
+        else:
+            mean = columns.mean(axis=1, keepdims=True)
+            columns -= mean
+            spread = np.sqrt(np.vecdot(columns, columns) / columns.shape[1])
+            if not np.isfinite(spread).all():
+                raise InputError("The vectors hold NaN, infinity or numbers beyond 1e17. Mend or rescale them.")
+            varies = spread > _DEAD_BESIDE_ITS_MEAN * np.abs(mean[:, 0])
+            alive = varies & (spread > _DEAD_BESIDE_OTHERS * (np.median(spread[varies]) if varies.any() else 0))
+            factor = (alive / np.where(alive & self.standardize, spread, 1)).astype(np.float32)
+            self._statistics[stage] = mean, factor
+        if not centre:
+            columns += mean
+        columns *= factor[:, None]

@@ -1,0 +1,91 @@
+"""Take a spec through its cells. A finished cell is saved at once; a failed one does not stop the others."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from core.analysis import Cell, Spec, Tables, joined
+from core.analysis.spec import brief
+from core.errors import InputError, explain
+from core.progress import collecting_warnings, report, step
+from core.runs.registry import analysis_named
+from core.runs.results import has_tables, load_tables, save_tables
+from core.storage import workspace
+from core.tasks.health import check_health
+
+_WORKER_START_SECONDS = 3
+
+
+class InlineExecutor(Executor):
+    """One cell at a time in this thread: a single cell already keeps every core busy."""
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
+        future: Future = Future()
+        try:
+            future.set_result(fn(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+def _cell_folder(cell: Cell) -> Path:
+    return workspace("cells") / cell.key
+
+
+def _seconds(cell: Cell) -> float:
+    with suppress(InputError):  # the cell itself will say what is wrong
+        return 0.0 if has_tables(_cell_folder(cell)) else cell.seconds()
+    return 0.0
+
+
+def estimate_seconds(spec: Spec) -> float:
+    """A rough time for what is not computed yet."""
+    analysis = analysis_named(spec.analysis)
+    return _WORKER_START_SECONDS + sum(map(_seconds, analysis.stages[0](spec, {}))) + analysis.later_seconds(spec)
+
+
+def _finished_cell(compute: Callable[..., Tables], arguments: tuple, folder: Path) -> tuple[Tables, list[str]]:
+    with suppress(InputError):
+        return load_tables(folder)
+    with collecting_warnings() as warnings:
+        tables = compute(*arguments)
+    save_tables(folder, joined([tables]), warnings)
+    # Read back, so that a resumed run sees exactly the types that an unbroken one does.
+    return load_tables(folder)
+
+
+def execute(spec: Spec, executor: Executor | None = None) -> tuple[Tables, list[str], list[str]]:
+    """The tables, the warnings, and a line for each failure. Raises if nothing at all could be computed."""
+    analysis, executor = analysis_named(spec.analysis), executor or InlineExecutor()
+    parts: list[Tables] = []
+    warnings = [f"{ref.name}: {found.message}" for ref in spec.task_refs() for found in check_health(ref.load())]
+    failed: dict[str, list[str]] = {}
+    done = 0.0
+    for number, stage in enumerate(analysis.stages):
+        cells = stage(spec, joined(parts))
+        costs = [_seconds(cell) + 0.01 for cell in cells]
+        later = analysis.later_seconds(spec) if number < len(analysis.stages) - 1 else 0
+        scale = (1 - done) / (sum(costs) + later + 0.01)
+        futures = []
+        for cell, cost in zip(cells, costs, strict=True):
+            with step(done, done + cost * scale, cell.label):
+                report(0, "Starting")
+                futures.append(executor.submit(_finished_cell, cell.compute, cell.arguments, _cell_folder(cell)))
+            done += cost * scale
+        for cell, future in zip(cells, futures, strict=True):
+            if (error := future.exception()) is None:
+                tables, raised = future.result()
+                parts.append(tables)
+                warnings += raised
+            else:
+                logging.getLogger(__name__).info("%s failed", cell.label, exc_info=error)
+                failed.setdefault(explain(error), []).append(cell.label)
+        if not any(parts):
+            raise InputError(" ".join(failed or warnings) or "There is nothing to compute. Name a task and an encoder.")
+    with collecting_warnings() as raised:
+        tables = analysis.combine(spec, joined(parts))
+    failures = [f"{brief(labels)} failed. {cause}" for cause, labels in failed.items()]
+    return tables, list(dict.fromkeys(warnings + raised)), failures
