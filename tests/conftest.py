@@ -30,3 +30,25 @@ def real_data():
     if not (REAL_DATA / "native").is_dir():
         pytest.skip("the public data sets are not here; point ENCODERSCOPE_DATA at them")
     return REAL_DATA
+
+
+@pytest.fixture(scope="session")
+def download():
+    """Fetch a model's files and return its name, or skip the test where that cannot be done."""
+    from core.encoders.files import locate
+    from core.errors import InputError
+
+    def fetch(name, *, weights=True):
+        try:
+            locate(name, weights=weights)
+        except InputError as error:
+            pytest.skip(f"{name} cannot be downloaded: {error}")
+        return name
+
+    return fetch
+
+
+@pytest.fixture(scope="session")
+def tiny_model(download):
+    """A real BERT of 2 layers and 128 dimensions."""
+    return download("google/bert_uncased_L-2_H-128_A-2")
