@@ -145,6 +145,8 @@ def _guess_texts(table: Table, free: list[_Profile], text_b: str | None, log: Lo
         if len(prose) != 1:
             raise _ask(table, "the text", [], "text")
     if len(prose) == 1:
+        if text_b is None and prose[0].key in headings.ALL_TEXTS:
+            log.warn(f"'{prose[0].name}' is named like half of a pair, and was read as a single text.")
         return prose[0].name, text_b
     if len(prose) == 2 and text_b is None:
         log.warn(f"The columns '{prose[0].name}' and '{prose[1].name}' were read as a pair. For one alone, set text.")
@@ -179,7 +181,8 @@ def _guess_label(table: Table, free: list[_Profile], log: Log) -> str | None:
 def _ask(table: Table, role: str, candidates: list[str], option: str) -> InputError:
     if candidates:
         return InputError(
-            f"In {table.name}, {role} could be any of the columns {listed(candidates)}. Choose one with the option {option}."
+            f"In {table.name}, {role} could be any of the columns {listed(candidates)}. "
+            f"Choose one with the option {option}."
         )
     return no_such_column(table, role, option)
 

@@ -48,7 +48,8 @@ def decode(data: bytes, name: str, encoding: str | None, log: Log) -> Text:
             "Save the file as UTF-8, or set the option encoding (such as cp1252, cp1251, gb18030 or shift_jis)."
         )
     text = Text(name, data, chosen or "utf-8")
-    if "\0" in text.lines().read(4096):
+    start = text.lines().read(4096)
+    if len(re.findall("[\0-\x08\x0e-\x1a]", start)) > max(2, len(start) / 20):
         raise InputError(f"{name} is not a text file or a known kind of table. Save it as CSV, Excel or JSON Lines.")
     return text
 
@@ -68,7 +69,7 @@ def _evident(data: bytes) -> str | None:
             return encoding
     # Without a mark, UTF-16 shows in the zero byte of each separator and line end.
     even, odd = data[0:4096:2].count(0), data[1:4096:2].count(0)
-    if max(even, odd) > 4 * min(even, odd) + 2:
+    if max(even, odd) > 4 * min(even, odd) + 2 and (b"\n\0" in data or b"\0\n" in data or b"\r\0" in data):
         return "utf-16-le" if odd > even else "utf-16-be"
     return None
 

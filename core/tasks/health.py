@@ -34,7 +34,7 @@ def _repeats(task: Task) -> Iterator[Finding]:
     sides = text_numbers(rows) if task.vectors is None else vector_numbers(task.vectors)
     inputs = combined(np.column_stack([sides, rows["start"]]) if task.kind == "word" else sides)
     labelled = combined(np.column_stack([inputs, pd.factorize(rows["label"])[0]]))
-    what = {"single": "text", "pair": "pair", "word": "word and sentence", "vectors": "vector"}[task.kind]
+    what = {"single": "text", "pair": "pair", "word": "word in its sentence", "vectors": "vector"}[task.kind]
 
     def examples(mask: np.ndarray) -> pd.DataFrame:
         positions = np.flatnonzero(mask)
@@ -82,8 +82,11 @@ def _thin_classes(task: Task) -> Iterator[Finding]:
     if task.is_regression:
         return
 
-    rare = counts[counts.sum(axis=1) < RARE_BELOW]
-    message = f"Rare classes, with fewer than {RARE_BELOW} rows: {listed(rare.index)}. Check their spelling."
+    sizes = counts.sum(axis=1).sort_values(kind="stable")
+    sizes = sizes[sizes < max(RARE_BELOW, sizes.mean() / 10)]
+    rare = counts.loc[sizes.index]
+    named = listed((f"'{label[:40]}' ({counted(size, 'row')})" for label, size in sizes.items()), quote=False)
+    message = f"Rare classes: {named}. Scores on them are unsure; check too that none is a misspelling."
     yield Finding("rare classes", len(rare), message, rare.reset_index())
 
     missing = counts[(counts.drop(columns=empty) == 0).any(axis=1)]

@@ -19,17 +19,19 @@ from core.tasks.table import BLOCK_ROWS, Table, column_names, no_rows, table_fro
 
 # Numbers stay as they are written, like the cells of any other table.
 _parse = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False).decode
+_REMARKS = re.compile(r"^(```|//|#).*", re.MULTILINE)
 _START = re.compile(r'\s*(\{\s*["\'}]|\[\s*([\[{\]]|"[^"\n]*"\s*,|-?\d[\d.]*\s*,\s*"))')
 
 
 def is_json(text: Text) -> bool:
-    return bool(_START.match(text.lines().read(4096)))
+    return bool(_START.match(_REMARKS.sub("", text.lines().read(4096))))
 
 
 def json_tables(text: Text, options: ReadOptions, log: Log) -> list[Table]:
     first_lines = list(islice(filter(str.strip, text.lines()), 20))
     whole_records = sum(_record(line) is not None for line in first_lines)
-    if whole_records >= len(first_lines) / 2 > 0.5 and not first_lines[0].strip().endswith(("[", "{", ",")):
+    opens_document = any(re.search(r"[\[{]\s*$|^\s*\[\s*[\[{]", line) for line in first_lines[:2])
+    if whole_records >= len(first_lines) / 2 > 0.5 and not opens_document:
         limits.check_rows(text.line_count(), text.name)
         return [_table(text.name, _lines(text, log), options, log)]
     try:
@@ -47,7 +49,7 @@ def json_tables(text: Text, options: ReadOptions, log: Log) -> list[Table]:
 
 def _record(line: str) -> Any:
     try:
-        value = _parse(line.lstrip("\ufeff"))
+        value = _parse(line.lstrip("\ufeff").rstrip().removesuffix(","))
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict | list) else None

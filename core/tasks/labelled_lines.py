@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable
 
 from core.errors import InputError
+from core.tasks.headings import KNOWN, heading_key
 from core.tasks.reading import Log
 from core.tasks.table import Table, no_rows, text_frame, too_many
 
-_FASTTEXT = re.compile(r"(?<!\S)__label__(\S+)")
+_FASTTEXT = re.compile(r"(?<!\S)__label__([^\s,;|]+)(?!\S)")
 _TWO_LEVELS = re.compile(r"([^\W\d]\w*):([^\W\d]\w*)")
 # Narrow on purpose: the first words of unlabelled sentences ("What", "The") recur as labels do.
 _LABEL_THEN_TEXT = re.compile(
@@ -25,6 +26,9 @@ def label_first_share(sample: list[str]) -> float:
 
 def labelled_lines_table(name: str, numbered_lines: Iterable[tuple[int, str]], log: Log) -> Table:
     lines = {number: line.strip() for number, line in numbered_lines if line.strip()}
+    for number in list(lines)[:1]:
+        if len(words := lines[number].split()) == 2 and all(heading_key(word) in KNOWN for word in words):
+            del lines[number]
     if not lines:
         raise no_rows(name)
     is_fasttext = sum("__label__" in line for line in lines.values()) > len(lines) / 2

@@ -16,6 +16,7 @@ from core.tasks.table import NUMBER, too_many
 _NO_LABEL = {"", "#n/a", "#value!", "#ref!", "#name?", "#div/0!"}
 # Among numbers these mean "missing". Among words they may be classes: "none" in hate speech, "NA" for a region.
 _MAYBE_NO_LABEL = {"na", "n/a", "nan", "null", "none", "?"}
+_INVISIBLE = dict.fromkeys([0, 0x200B, 0xFEFF])
 _FEW_VALUES = 20
 
 
@@ -48,7 +49,8 @@ def parse_labels(cells: pd.Series, column: str, options: ReadOptions, log: Log) 
 
 def _key(cell: str) -> str:
     """What the spellings of one label share."""
-    key = _tidy(cell).casefold()
+    key = unicodedata.normalize("NFKC", _tidy(cell)).casefold()
+    key = re.sub(r"(?<=\w)\.$", "", key)
     whole = re.fullmatch(r"([-+−]?)0*([0-9]+)(?:\.0*|,00?)?", key)
     if not whole:
         return key
@@ -56,7 +58,7 @@ def _key(cell: str) -> str:
 
 
 def _tidy(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", cell).replace("\u200b", "").replace("\ufeff", "").split())
+    return " ".join(unicodedata.normalize("NFC", cell).translate(_INVISIBLE).split())
 
 
 def _number(key: str) -> float | None:
@@ -80,7 +82,8 @@ def _are_scores(numbers: dict[str, float], column: str, log: Log) -> bool:
         return True
     if len(values) > _FEW_VALUES:
         log.warn(
-            f"The {len(values):,} whole numbers of '{column}' were read as classes. For scores, set label_type to scores."
+            f"The {len(values):,} whole numbers of '{column}' were read as classes. "
+            "For scores, set label_type to scores."
         )
     return False
 
@@ -138,6 +141,5 @@ def _check_classes(counts: pd.Series, column: str, options: ReadOptions, log: Lo
         log.warn(f"Read as a class: {listed(suspects)}. If that means 'no label', name it in the option ignore_labels.")
     numeric = [name for name in classes if NUMBER.fullmatch(name)]
     if len(numeric) > _FEW_VALUES > len(classes) - len(numeric) > 0:
-        log.warn(
-            f"The labels were read as classes, since some are not numbers: {listed(n for n in classes if n not in numeric)}."
-        )
+        words = [name for name in classes if not NUMBER.fullmatch(name)]
+        log.warn(f"The labels were read as classes, since some are not numbers: {listed(words)}.")

@@ -66,9 +66,7 @@ def class_folders_table(sources: list[Source], folder: str, options: ReadOptions
     texts = [source for source in texts if source.parts[-2].casefold() not in _UNLABELLED_FOLDERS]
     used = {source.name for source in texts}
     if unused := [s.name for s in sources if s.name not in used and not _NOT_DATA.fullmatch(s.parts[-1])]:
-        log.warn(
-            f"Not read, as not a text in the folder of a class: {counted(len(unused), 'file')} ({listed(unused, most=4)})."
-        )
+        log.warn(f"Skipped {counted(len(unused), 'file')} beside the classes' texts: {listed(unused, most=4)}.")
     limits.check_bytes(sum(source.size for source in texts), folder)
 
     columns: dict[str, list[str]] = {"text": [], "label": [], "split": []}

@@ -33,9 +33,9 @@ def named_reading(name: str) -> Reading:
     if name in starter_names():
         return Reading(starter_task(name))
     # Late, since the catalogue reads its files through this package.
-    from core.tasks.catalogue import CATALOGUE, fetch_task
+    from core.tasks.catalogue import CATALOGUE, fetch_task, local_names
 
-    if name in CATALOGUE:
+    if name in CATALOGUE or name in local_names():
         return Reading(fetch_task(name))
     choices = dict.fromkeys([*(info.name for info in list_tasks()), *CATALOGUE])
     raise InputError(f"There is no file, folder or task called '{name}'. Give a path, or one of: {', '.join(choices)}.")

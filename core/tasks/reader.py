@@ -94,6 +94,8 @@ def _task(name: str, raw: RawRows, options: ReadOptions, log: Log) -> Task:
         rows = _drop(rows, (rows["text"] == "") | (rows["text_b"] == ""), "a text missing", log)
     elif "text" in rows:
         rows = _drop(rows, rows["text"] == "", "no text", log)
+    if "text" in rows and "start" not in rows:
+        rows = _drop(rows, _is_total(rows), "a spreadsheet's total", log)
     column = raw.chosen.label or "label"
     labels = parse_labels(rows["label"], column, options, log)
     rows = _drop(rows, labels.isna(), "no usable label", log).assign(label=labels.dropna())
@@ -116,6 +118,14 @@ def _drop(rows: pd.DataFrame, unusable: pd.Series, reason: str, log: Log) -> pd.
     for file, line, *cells in rows.loc[unusable, ["file", "line", *content]].itertuples(index=False):
         log.drop(file, line, reason, " | ".join(str(cell) for cell in cells if cell != ""))
     return rows[~unusable]
+
+
+def _is_total(rows: pd.DataFrame) -> pd.Series:
+    """A last row such as "Total, 1234", which would pass for a text with an outlying score."""
+    last = rows.tail(1)
+    says_total = last["text"].str.fullmatch(r"(?i)(grand )?(totals?|sum|average|mean):?")
+    is_total = says_total & ~last["label"].isin(rows["label"].iloc[:-1].unique()) if says_total.any() else says_total
+    return is_total.reindex(rows.index, fill_value=False)
 
 
 def _without_placeholder_labels(rows: pd.DataFrame, log: Log) -> pd.DataFrame:

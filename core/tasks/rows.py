@@ -1,5 +1,6 @@
 """The documents of a task to one frame of rows, each still with its file and line."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -41,7 +42,7 @@ def rows_of_tables(tables: Sequence[tuple[str, Table]], options: ReadOptions, lo
             log.warn(f"{table.name} has no labels, so its {counted(len(table.cells), 'row')} cannot be used.")
             continue
         texts = {role: _texts(table, column) for role, column in zip(("text", "text_b"), columns.texts, strict=False)}
-        splits = split or (_splits(table, columns.split) if columns.split else "")
+        splits = split or (_splits(table, columns.split, columns.text) if columns.split else "")
         frames.append(_placed(pd.DataFrame({"split": splits, **texts, "label": table.cells[columns.label]}), table))
     if tables[0][0] and chosen.split:
         log.warn(f"The files decide the splits, and the column '{chosen.split}' is not used.")
@@ -71,7 +72,7 @@ def rows_of_vectors(files: Sequence[tuple[str, Vectors]], options: ReadOptions) 
     frames = []
     for split, file in files:
         has_splits = "split" in file.labels.cells and (options.split_column or "").casefold() != "none"
-        splits = split or (_splits(file.labels, "split") if has_splits else "")
+        splits = split or (_splits(file.labels, "split", "label") if has_splits else "")
         frames.append(_placed(pd.DataFrame({"split": splits, "label": file.labels.cells["label"]}), file.labels))
     vectors = files[0][1].values if len(files) == 1 else np.concatenate([file.values for _, file in files])
     return RawRows(pd.concat(frames, ignore_index=True), ReadOptions(label="y"), [], vectors)
@@ -87,15 +88,22 @@ def _texts(table: Table, column: str) -> pd.Series:
         raise limits.long_cell(table.name, too_long.idxmax())
     if texts.str.contains("\r", regex=False).any():
         texts = texts.str.replace("\r\n?", "\n", regex=True)
+    if texts.str.contains("\0", regex=False).any():
+        texts = texts.str.replace("\0", "", regex=False)
+    # macOS may write an accent as a character of its own. The composed form is the same text, and what models know.
+    beyond_ascii = texts[~texts.str.isascii()]
+    if lines := [line for line, text in beyond_ascii.items() if not unicodedata.is_normalized("NFC", text)]:
+        texts = texts.copy()
+        texts.loc[lines] = texts.loc[lines].str.normalize("NFC")
     return texts.str.strip()
 
 
-def _splits(table: Table, column: str) -> pd.Series:
+def _splits(table: Table, column: str, content: str) -> pd.Series:
     """Missing where the cell is empty."""
     cells = table.cells[column].str.strip()
     splits = cells.str.lower().map(SPLIT_WORDS).astype("str")
-    # Where the label is missing too, the row is a note or a total, and is dropped later.
-    unknown = splits.isna() & (cells != "") & ((table.cells != "").sum(axis=1) > 1)
+    # A row without content is a note or a total, and is dropped later.
+    unknown = splits.isna() & (cells != "") & (table.cells[content] != "")
     if unknown.any():
         raise InputError(
             f"Line {unknown.idxmax()} of {table.name} has the split {listed(cells[unknown][:1])}. "

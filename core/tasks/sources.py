@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from core.errors import InputError
@@ -111,7 +112,8 @@ def _below_common_folder(sources: list[Source], path: Path) -> list[Source]:
     sources = [s for s in sources if s.parts and not any(map(_SYSTEM_FILES.fullmatch, s.parts))]
     if not sources:
         raise InputError(f"{path.name} holds no files. Put the task's files into it.")
-    depth = len(os.path.commonprefix([source.parts[:-1] for source in sources]))
+    levels = zip(*(source.parts[:-1] for source in sources), strict=False)
+    depth = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
     return [Source("/".join(s.parts[depth:]), s.size, s.fetch) for s in sorted(sources, key=lambda s: s.parts)]
 
 

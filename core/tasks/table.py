@@ -152,11 +152,11 @@ def _known_headings(number: int, rows: list[list[str]], known: frozenset[str]) -
     row = rows[number]
     if not all(map(_could_be_heading, row)):
         return 0
-    others = [other for other in rows if other[1:] != row[1:]]
-    return sum(
-        heading_key(cell) in known and not any(other[column : column + 1] == [cell] for other in others)
-        for column, cell in enumerate(row)
-    )
+    others = [other for other in rows if other != row and other != [f"\ufeff{row[0]}", *row[1:]]]
+    recurs = [any(other[column : column + 1] == [cell] for other in others) for column, cell in enumerate(row)]
+    hits = sum(heading_key(cell) in known and not again for cell, again in zip(row, recurs, strict=True))
+    looks_like_data = any(cell and again for cell, again in zip(row, recurs, strict=True))
+    return 0 if hits == 1 and looks_like_data else hits
 
 
 def _could_be_heading(cell: str) -> bool:
