@@ -1,0 +1,96 @@
+"""The stored and starter tasks, and the place to add one."""
+
+from dataclasses import replace
+
+import pandas as pd
+import streamlit as st
+
+from core.tasks import TaskInfo, delete_task, list_tasks, save_task
+from core.tasks.lookup import named_reading
+from core.tasks.reader import binned
+from core.tasks.reading import Reading, counted
+from core.tasks.store import stored_tasks
+from pages.components.frame import explained, plain
+from pages.components.task_upload import remembered, saved, source_widgets, upload_panel
+from pages.components.task_view import kind_in_words, show_task, summary
+
+
+def library_panel() -> None:
+    infos = {info.name: info for info in list_tasks()}
+    listing, adding = st.columns([3, 2], gap="large")
+    with listing:
+        _listing(list(infos.values()))
+    with adding:
+        source = source_widgets()
+    if message := st.session_state.pop("task_message", None):
+        st.success(plain(message), icon=":material/check:")
+    st.divider()
+    if source:
+        upload_panel(source)
+    elif infos:
+        _browse(infos)
+
+
+def _listing(infos: list[TaskInfo]) -> None:
+    own = sum(info.origin == "stored" for info in infos)
+    st.markdown(f"**{counted(len(infos), 'task')} to analyse**: {own} of yours, and {len(infos) - own} starter tasks.")
+    table = pd.DataFrame(
+        {
+            "Task": info.name,
+            "Kind": kind_in_words(info.kind, info.is_pair),
+            "Rows": info.rows,
+            "Labels": "scores" if info.is_regression else counted(len(info.classes), "class", "classes"),
+            "Origin": "yours" if info.origin == "stored" else "starter (model-written)",
+        }
+        for info in infos
+    )
+    rows = st.column_config.NumberColumn(format="localized")
+    st.dataframe(table, hide_index=True, column_config={"Rows": rows}, height=38 + 35 * min(len(infos), 7))
+    for problem in stored_tasks()[1]:
+        st.warning(plain(problem), icon=":material/warning:")
+
+
+def _browse(infos: dict[str, TaskInfo]) -> None:
+    if (wanted := st.session_state.pop("task_to_show", None)) in infos:
+        st.session_state["task_shown"] = wanted
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        info = infos[st.selectbox("Look at", list(infos), key="task_shown", width=420)]
+        if info.origin == "stored":
+            with st.popover("Delete", icon=":material/delete:"):
+                st.write(f"Remove **{plain(info.name)}** from the list? Earlier runs keep their results.")
+                st.button("Delete task", key="task_delete", type="primary", on_click=_delete, args=(info.name,))
+    reading = remembered("stored", (info.name, info.digest), lambda: named_reading(info.name))
+    st.markdown(summary(reading.task))
+    if info.note:
+        st.caption(plain(info.note))
+    if reading.warnings:
+        with st.expander(f"How it was read: {counted(len(reading.warnings), 'note')}", icon=":material/info:"):
+            st.markdown("\n".join(f"- {plain(warning)}" for warning in reading.warnings))
+    if reading.task.is_regression:
+        _offer_bins(reading)
+    show_task(reading)
+
+
+def _delete(name: str) -> None:
+    with explained():
+        delete_task(name)
+        st.session_state["task_message"] = f"Deleted {name}."
+
+
+def _offer_bins(reading: Reading) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        bins = st.number_input(
+            "Bin the scores into classes",
+            2,
+            100,
+            3,
+            key="task_copy_bins",
+            width=200,
+            help="Probes need classes. Each bin gets about the same number of training rows.",
+        )
+        asked = st.button("Save a binned copy", key="task_save_binned")
+    if asked:
+        with explained():
+            copy = binned(reading, bins)
+            task = replace(copy.task, name=f"{copy.task.name}_{bins}_bins")
+            saved(save_task(task, copy.warnings, dropped=copy.dropped))

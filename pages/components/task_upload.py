@@ -1,0 +1,202 @@
+"""From uploaded files, through the choice of columns, to a stored task."""
+
+import re
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from core.errors import InputError
+from core.storage import fingerprint
+from core.tasks import Reading, ReadOptions, TaskInfo, list_tasks, read_task, save_task
+from core.tasks.delimited import SEPARATORS
+from core.tasks.layout import default_name
+from core.tasks.reader import binned
+from core.tasks.reading import ChoiceError
+from core.tasks.splits import SPLIT_WORDS
+from pages.components.frame import explained, plain
+from pages.components.task_view import clipped, show_task, summary
+
+Source = Sequence[UploadedFile] | str
+"""Uploads, or a path on this machine."""
+T = TypeVar("T")
+
+_AUTOMATIC = "Automatic"
+
+
+def source_widgets() -> Source:
+    saves = st.session_state.get("task_saves", 0)
+    uploads = st.file_uploader(
+        "**Add a task**: one file, or its train, dev and test files together",
+        accept_multiple_files=True,
+        key="task_files",
+        # An uploader has no way to be emptied, but a new size limit makes it a new widget under the same key.
+        max_upload_size=st.get_option("server.maxUploadSize") - saves % 2,
+    )
+    st.caption("CSV, TSV, Excel, JSON, JSON Lines, Parquet, fastText, CoNLL-U or .npz; plain, gzipped or in a zip.")
+    typed = st.text_input("Or the path of a file or folder", key=f"task_path_{saves}", disabled=bool(uploads))
+    return uploads or typed.strip().strip('"')
+
+
+def saved(info: TaskInfo) -> None:
+    """Empty the form, and show the task that was just stored."""
+    state = st.session_state
+    state["task_saves"] = state.get("task_saves", 0) + 1
+    state["task_message"] = f"Saved {info.name}. Every analysis now offers it."
+    state["task_to_show"] = info.name
+    state.pop("task_memory", None)
+    st.rerun()
+
+
+def remembered(slot: str, key: Hashable, compute: Callable[[], T]) -> T:
+    """The last result of each slot. One copy a session, where a cache would keep every large file that was tried."""
+    memory = st.session_state.setdefault("task_memory", {})
+    if slot not in memory or memory[slot][0] != key:
+        memory.pop(slot, None)
+        with st.spinner("Reading", show_time=True):
+            memory[slot] = (key, compute())
+    return memory[slot][1]
+
+
+def upload_panel(source: Source) -> None:
+    identity = fingerprint(_changed_at(source) if isinstance(source, str) else [file.file_id for file in source])
+    finding, choices = st.container(), st.container()
+    options = _file_options(identity)
+    guess = remembered("guess", (identity, options), lambda: _read(source, options))
+    with choices:
+        changes = _column_choices(guess, fingerprint([identity, options.model_dump()]))
+    chosen = options.model_copy(update=changes)
+    reading = remembered("chosen", (identity, chosen), lambda: _read(source, chosen)) if changes else guess
+
+    if isinstance(reading, InputError):
+        finding.error(plain(reading), icon=":material/error:")
+        if isinstance(reading, ChoiceError):
+            st.dataframe(clipped(reading.preview), width="stretch")
+        return
+    if not reading.preview.empty:
+        with st.expander("The file's first rows, with all columns and line numbers"):
+            st.dataframe(clipped(reading.preview), width="stretch")
+    notes = st.container()
+    with explained():
+        reading = _save_row(reading, identity)
+    finding.markdown(summary(reading.task))
+    if reading.warnings:
+        notes.warning("\n".join(f"- {plain(warning)}" for warning in reading.warnings))
+    show_task(reading)
+
+
+def _changed_at(path: str) -> list[object]:
+    """So that a file is read again once the user has mended it."""
+    try:
+        place = Path(path).expanduser()
+        return [path, *(part.stat().st_mtime_ns for part in (place, *(place.iterdir() if place.is_dir() else ())))]
+    except (OSError, ValueError, RuntimeError):
+        return [path]
+
+
+def _read(source: Source, options: ReadOptions) -> Reading | InputError:
+    try:
+        if isinstance(source, str):
+            return read_task(source, options)
+        with TemporaryDirectory() as scratch:
+            folder = Path(scratch, "The upload")
+            folder.mkdir()
+            for upload in source:
+                path = folder / (re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", upload.name)[-60:].strip(". ") or "file")
+                if path.exists():
+                    raise InputError(f"Two of the files are called {upload.name}. Add one task at a time.")
+                path.write_bytes(upload.getvalue())
+            return read_task(path if len(source) == 1 else folder, options, name=_name(source))
+    except InputError as error:
+        return error.with_traceback(None)
+
+
+def _name(uploads: Sequence[UploadedFile]) -> str:
+    """What the files' names say besides their split: "reviews" for reviews_train.csv."""
+    stem = default_name(uploads[0].name, is_folder=False)
+    if len(uploads) == 1:
+        return stem
+    return "_".join(word for word in re.split(r"[\W_]+", stem) if word.casefold() not in SPLIT_WORDS) or "my_task"
+
+
+def _file_options(identity: str) -> ReadOptions:
+    given: dict[str, Any] = {}
+    picks: dict[str, tuple[str, list[Any]]] = {
+        "separator": ("Separator", list(SEPARATORS)),
+        "quoting": ("Quoting", ["csv", "backslash", "none"]),
+        "header": ("Header", [True, False]),
+        "label_type": ("Label type", ["classes", "scores"]),
+    }
+    texts = {"encoding": "Encoding", "sheet": "Sheet", "ignore_labels": "Ignore labels"}
+    numbers = {"skip_lines": "Skip lines", "split_seed": "Split seed"}
+    with st.expander("Reading options"):
+        places = iter([*st.columns(5), *st.columns(5)])
+
+        def about(field: str) -> dict[str, Any]:
+            return {"key": f"task_{field}_{identity}", "help": plain(ReadOptions.model_fields[field].description)}
+
+        for field, (label, values) in picks.items():
+            given[field] = next(places).selectbox(label, values, index=None, placeholder=_AUTOMATIC, **about(field))
+        for field, label in texts.items():
+            given[field] = next(places).text_input(label, placeholder=_AUTOMATIC, **about(field)).strip() or None
+        for field, label in numbers.items():
+            given[field] = next(places).number_input(label, 0, **about(field)) or None
+    return ReadOptions(**given)
+
+
+def _column_choices(guess: Reading | InputError, identity: str) -> dict[str, str | None]:
+    """The options for the columns that are picked, or none while the guesses stand."""
+    if isinstance(guess, Reading):
+        columns, guessed, is_table = guess.columns, guess.chosen, not guess.preview.empty
+    elif isinstance(guess, ChoiceError):
+        columns, guessed, is_table = list(guess.preview.columns), ReadOptions(), True
+    else:
+        return {}
+    if not columns:
+        return {}
+    roles = {"text": "Text", "text_b": "Second text (text_b)", "label": "Label", "split_column": "Split column"}
+    picked: dict[str, str | None] = {}
+    for place, (field, label) in zip(st.columns(4), (roles if is_table else {"label": "Label"}).items(), strict=False):
+        choices = [None, *columns] if field in ("text_b", "split_column") or not getattr(guessed, field) else columns
+        picked[field] = place.selectbox(
+            plain(label),
+            choices,
+            index=choices.index(getattr(guessed, field)),
+            format_func=lambda column: "–" if column is None else column,
+            key=f"task_{field}_{identity}",
+        )
+    if all(column == getattr(guessed, field) for field, column in picked.items()):
+        return {}
+    if guessed.split_column and not picked["split_column"]:
+        picked["split_column"] = "none"
+    return picked
+
+
+def _save_row(reading: Reading, identity: str) -> Reading:
+    """Name, bins and the button. Returns the reading as it would be saved."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("Name", reading.task.name, key=f"task_name_{identity}", width=420).strip()
+        if reading.task.is_regression:
+            bins = st.number_input(
+                "Bin the scores into classes",
+                2,
+                100,
+                None,
+                placeholder="Keep the scores",
+                width=240,
+                key=f"task_bins_{identity}",
+                help="Probes need classes. Each gets about the same number of rows.",
+            )
+            reading = binned(reading, bins)
+        asked = st.button("Save task", type="primary", key="task_save", icon=":material/save:")
+        taken = any(info.name == name and info.digest != reading.task.digest for info in list_tasks())
+        overwrite = taken and st.checkbox("Replace the task of this name", key=f"task_replace_{identity}")
+    if asked:
+        with explained():
+            task = replace(reading.task, name=name)
+            saved(save_task(task, reading.warnings, dropped=reading.dropped, replace=overwrite))
+    return reading

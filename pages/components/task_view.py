@@ -1,0 +1,149 @@
+"""One task at a glance: its rows, its class balance and its health."""
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from core.encoders import DEFAULT_ENCODER, truncated_share
+from core.figures.theme import PALETTE, escape, shortened, styled
+from core.tasks import SPLITS, Reading, Task
+from core.tasks.health import Finding, check_health
+from core.tasks.reading import counted
+from pages.components.frame import explained, plain
+
+_PREVIEW_ROWS = 200
+_CLASSES_DRAWN = 20
+_TRUNCATION_SAMPLE = 5_000
+_HEIGHT = 320
+
+
+def kind_in_words(kind: str, is_pair: bool) -> str:
+    if kind == "vectors":
+        return "pairs of vectors" if is_pair else "vectors"
+    return {"single": "texts", "pair": "pairs", "word": "words"}[kind]
+
+
+def summary(task: Task) -> str:
+    """Markdown, with the user's own words escaped."""
+    what = f"**{len(task.rows):,} {kind_in_words(task.kind, task.is_pair)}**"
+    sizes = ", ".join(f"{task.in_split(split).sum():,} {split}" for split in SPLITS)
+    labels = task.rows["label"]
+    if task.is_regression:
+        return f"{what} with **scores from {labels.min():g} to {labels.max():g}**: {sizes}."
+    shares = labels.value_counts(normalize=True)
+    baseline = f"The largest class, {plain(shares.index[0])}, has {shares.iloc[0]:.0%} of the rows."
+    return f"{what} in **{len(shares):,} classes**: {sizes}. {baseline}"
+
+
+def show_task(reading: Reading) -> None:
+    task = reading.task
+    rows, balance = st.columns([3, 2], gap="large")
+    with rows:
+        st.markdown(f"**First {min(len(task.rows), _PREVIEW_ROWS):,} rows**")
+        show_rows(task.rows.head(_PREVIEW_ROWS), height=_HEIGHT)
+    with balance:
+        st.markdown("**Scores**" if task.is_regression else "**Class balance**")
+        figure = _score_figure(task) if task.is_regression else _class_figure(task)
+        st.plotly_chart(styled(figure.update_layout(barmode="stack", legend_traceorder="normal"), height=_HEIGHT))
+        if len(task.classes) > _CLASSES_DRAWN:
+            with st.expander(f"The {_CLASSES_DRAWN} largest are drawn. All {len(task.classes):,} classes"):
+                st.dataframe(_class_counts(task), width="stretch")
+    _health(reading)
+
+
+def show_rows(rows: pd.DataFrame, height: int | None = None) -> None:
+    if "start" in rows:
+        words = [text[start:end] for text, start, end in rows[["text", "start", "end"]].itertuples(index=False)]
+        rows = rows.assign(word=words)[["split", "word", "label", "text"]]
+    elif "text" in rows:
+        rows = rows[["split", "label", *(column for column in ("text", "text_b") if column in rows)]]
+    st.dataframe(clipped(rows), hide_index=True, width="stretch", height=height or "auto")
+
+
+def clipped(rows: pd.DataFrame) -> pd.DataFrame:
+    """Long cells cut short, to keep the page light."""
+    return rows.map(lambda cell: cell[:500] + "…" if isinstance(cell, str) and len(cell) > 500 else cell)
+
+
+def _class_counts(task: Task) -> pd.DataFrame:
+    counts = pd.crosstab(task.rows["label"], task.rows["split"]).reindex(columns=list(SPLITS), fill_value=0)
+    return counts.loc[counts.sum(axis=1).sort_values(ascending=False, kind="stable").index]
+
+
+def _class_figure(task: Task) -> go.Figure:
+    counts = _class_counts(task).head(_CLASSES_DRAWN)
+    counts = counts.sort_index() if len(task.classes) <= 6 else counts
+    places = list(range(len(counts)))
+    figure = go.Figure()
+    for split, colour in zip(SPLITS, PALETTE, strict=False):
+        figure.add_bar(
+            x=counts[split],
+            y=places,
+            name=split,
+            orientation="h",
+            marker_color=colour,
+            customdata=[escape(label) for label in counts.index],
+            hovertemplate="%{customdata}: %{x:,} rows",
+        )
+    figure.update_yaxes(tickvals=places, ticktext=[shortened(label) for label in counts.index], autorange="reversed")
+    return figure.update_xaxes(title="rows")
+
+
+def _score_figure(task: Task) -> go.Figure:
+    scores = task.rows["label"].to_numpy()
+    edges = np.histogram_bin_edges(scores, bins=20)
+    figure = go.Figure()
+    for split, colour in zip(SPLITS, PALETTE, strict=False):
+        heights = np.histogram(scores[task.in_split(split)], edges)[0]
+        figure.add_bar(x=(edges[:-1] + edges[1:]) / 2, y=heights, name=split, marker_color=colour)
+    return figure.update_xaxes(title="score").update_yaxes(title="rows")
+
+
+def _health(reading: Reading) -> None:
+    st.subheader("Health", anchor=False)
+    task = reading.task
+    findings = _findings(task.digest, task)
+    found = {finding.check: finding.count for finding in findings}
+    figures = {
+        "Dropped rows": len(reading.dropped),
+        "Duplicates": found.get("duplicates", 0),
+        "Conflicting labels": found.get("conflicts", 0),
+        "Overlap between splits": found.get("overlap", 0),
+        "Rare classes": found.get("rare classes", 0),
+    }
+    for column, (label, count) in zip(st.columns(len(figures)), figures.items(), strict=True):
+        column.metric(label, f"{count:,}", border=True)
+    if len(reading.dropped):
+        with st.expander(
+            f"Dropped: {counted(len(reading.dropped), 'row')}, by file and line.", icon=":material/warning:"
+        ):
+            st.dataframe(reading.dropped.head(10_000), hide_index=True, width="stretch")
+    for finding in findings:
+        with st.expander(plain(finding.message), icon=":material/warning:"):
+            show_rows(finding.examples)
+    if task.vectors is None:
+        _truncation(task)
+
+
+def _truncation(task: Task) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        encoder = st.text_input("Encoder", DEFAULT_ENCODER, key="task_encoder", width=420).strip()
+        asked = st.button("Count truncated texts", key="task_truncation", help="Loads the encoder's tokenizer only.")
+    if asked:
+        with explained():
+            share, checked, total = _truncated(task.digest, encoder, task)
+            scope = counted(total, "distinct text") if checked == total else f"a random {checked:,} of {total:,} texts"
+            st.info(f"{plain(encoder)} truncates **{share:.1%}** of {scope}.", icon=":material/content_cut:")
+
+
+@st.cache_data(max_entries=16, show_spinner="Checking the task")
+def _findings(digest: str, _task: Task) -> list[Finding]:
+    return check_health(_task)
+
+
+@st.cache_data(max_entries=16, show_spinner="Counting tokens")
+def _truncated(digest: str, encoder: str, _task: Task) -> tuple[float, int, int]:
+    texts = pd.concat([_task.rows[side] for side in ("text", "text_b") if side in _task.rows]).drop_duplicates()
+    sample = texts.sample(min(len(texts), _TRUNCATION_SAMPLE), random_state=0)
+    return truncated_share(encoder, sample.tolist()), len(sample), len(texts)
