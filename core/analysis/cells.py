@@ -42,6 +42,8 @@ class Analysis:
     """A rough cost of the stages after the first, whose cells are not known beforehand."""
     tables_with_data: frozenset[str] = field(default_factory=frozenset)
     """Tables that quote the task's texts or labels, and so may not be published with the figures."""
+    shows_partial: bool = False
+    """Whether the cells finished so far are worth drawing while the others run."""
 
 
 def joined(parts: Iterable[Tables]) -> Tables:

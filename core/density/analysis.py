@@ -33,7 +33,9 @@ def _combine(spec: DensitySpec, tables: Tables) -> Tables:
     }
 
 
-DENSITY = Analysis(DensitySpec, (_cells,), _combine, tables_with_data=frozenset({"values", "extremes"}))
+DENSITY = Analysis(
+    DensitySpec, (_cells,), _combine, tables_with_data=frozenset({"values", "extremes"}), shows_partial=True
+)
 
 
 def reduced_vectors(

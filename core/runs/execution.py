@@ -1,13 +1,14 @@
 """Take a spec through its cells. A finished cell is saved at once; a failed one does not stop the others."""
 
 import logging
+import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from core.analysis import Cell, Spec, Tables, joined
+from core.analysis import Analysis, Cell, Spec, Tables, joined
 from core.analysis.spec import brief
 from core.errors import InputError, explain
 from core.progress import collecting_warnings, report, step
@@ -17,6 +18,8 @@ from core.storage import workspace
 from core.tasks.health import check_health
 
 _WORKER_START_SECONDS = 3
+_PARTIAL_EVERY_SECONDS = 3
+_PARTIAL_SHARE_OF_TIME = 0.03
 
 
 class InlineExecutor(Executor):
@@ -57,13 +60,31 @@ def _finished_cell(compute: Callable[..., Tables], arguments: tuple, folder: Pat
     return load_tables(folder)
 
 
-def execute(spec: Spec, executor: Executor | None = None) -> tuple[Tables, list[str], list[str]]:
+def _partial_reporter(spec: Spec, analysis: Analysis, on_partial: Callable[[Tables], None] | None) -> Callable:
+    """Combines what is finished, as often as that costs little."""
+    due = time.monotonic() + _PARTIAL_EVERY_SECONDS
+
+    def offer(earlier: list[Tables], futures: list[Future]) -> None:
+        nonlocal due
+        if not (on_partial and analysis.shows_partial) or (started := time.monotonic()) < due:
+            return
+        parts = earlier + [future.result()[0] for future in futures if future.done() and not future.exception()]
+        with suppress(Exception), collecting_warnings():  # a preview must never cost the run
+            on_partial(analysis.combine(spec, joined(parts)))
+        due = time.monotonic() + max(_PARTIAL_EVERY_SECONDS, (time.monotonic() - started) / _PARTIAL_SHARE_OF_TIME)
+
+    return offer
+
+
+def execute(
+    spec: Spec, executor: Executor | None = None, on_partial: Callable[[Tables], None] | None = None
+) -> tuple[Tables, list[str], list[str]]:
     """The tables, the warnings, and a line for each failure. Raises if nothing at all could be computed."""
     analysis, executor = analysis_named(spec.analysis), executor or InlineExecutor()
     parts: list[Tables] = []
     warnings = [f"{ref.name}: {found.message}" for ref in spec.task_refs() for found in check_health(ref.load())]
     failed: dict[str, list[str]] = {}
-    done = 0.0
+    done, offer_partial = 0.0, _partial_reporter(spec, analysis, on_partial)
     for number, stage in enumerate(analysis.stages):
         cells = stage(spec, joined(parts))
         costs = [_seconds(cell) + 0.01 for cell in cells]
@@ -75,6 +96,7 @@ def execute(spec: Spec, executor: Executor | None = None) -> tuple[Tables, list[
                 report(0, "Starting")
                 futures.append(executor.submit(_finished_cell, cell.compute, cell.arguments, _cell_folder(cell)))
             done += cost * scale
+            offer_partial(parts, futures)
         for cell, future in zip(cells, futures, strict=True):
             if (error := future.exception()) is None:
                 tables, raised = future.result()

@@ -1,6 +1,7 @@
 """A run's folder: its spec, its state, and its tables once it has finished."""
 
 import re
+import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -10,10 +11,10 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from core import __version__
-from core.analysis import Spec
+from core.analysis import Spec, Tables
 from core.errors import InputError
 from core.runs.registry import parse_spec
-from core.runs.results import Result, load_tables
+from core.runs.results import Result, load_tables, save_tables
 from core.storage import fingerprint, read_json, workspace, write_json
 
 _START_UP_SECONDS = 60
@@ -28,6 +29,8 @@ class State(BaseModel):
     """The current step, or the cause of a failure."""
     seconds_left: float | None = None
     failures: list[str] = []
+    partial: int = 0
+    """How many times the tables so far have been saved."""
 
     @property
     def is_active(self) -> bool:
@@ -84,6 +87,18 @@ class Run:
 
     def result(self) -> Result:
         return Result(self.id, self.spec(), *load_tables(self.folder / "tables"))
+
+    def save_partial(self, tables: Tables) -> None:
+        """Two folders take turns, so that a page never reads the one that is being written."""
+        number = self._saved_state().partial + 1
+        save_tables(self.folder / "partial" / str(number % 2), tables, [])
+        self.update(partial=number)
+
+    def partial_result(self, number: int) -> Result:
+        return Result(self.id, self.spec(), *load_tables(self.folder / "partial" / str(number % 2)))
+
+    def drop_partials(self) -> None:
+        shutil.rmtree(self.folder / "partial", ignore_errors=True)
 
     def _saved_state(self) -> State:
         try:

@@ -48,8 +48,9 @@ def work_on(record: Run, progress: Listener | None = None, executor: Executor | 
     record.update(status="running", message="Starting")
     try:
         with _recording_progress(record, progress):
-            tables, warnings, failures = execute(record.spec(), executor)
+            tables, warnings, failures = execute(record.spec(), executor, record.save_partial)
         save_tables(record.folder / "tables", tables, failures + warnings)
+        record.drop_partials()
     except (Cancelled, KeyboardInterrupt):
         record.update(status="cancelled")
         raise

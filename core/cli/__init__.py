@@ -1,0 +1,63 @@
+"""The command line. Each command imports the engine when it runs, so that --help answers at once."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from core import __version__
+from core.cli import dashboard, density, inspect_task, rerun, transfer
+from core.cli.options import grouped
+from core.cli.output import say
+from core.errors import InputError, explain
+
+__all__ = ["main"]
+
+app = typer.Typer(
+    help="Look inside text encoders. With no command, serve the dashboard.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command("app")(dashboard.serve)
+app.command("inspect")(grouped(inspect_task.inspect_task))
+app.command("density")(grouped(density.density))
+app.command("transfer")(grouped(transfer.transfer))
+app.command("run")(rerun.rerun)
+
+
+@app.callback(invoke_without_command=True)
+def _no_command(
+    context: typer.Context,
+    port: dashboard.Port = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        typer.echo(__version__)
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        dashboard.serve(port)
+
+
+def _one_flag_each(arguments: Sequence[str]) -> list[str]:
+    """`TASK --encoder A B` means two encoders, and the parser wants the flag before each."""
+    has_task = len(arguments) > 1 and not arguments[1].startswith("-")
+    spread: list[str] = []
+    for argument in arguments:
+        if has_task and spread[-2:-1] == ["--encoder"] and not argument.startswith("-"):
+            spread.append("--encoder")
+        spread.append(argument)
+    return spread
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exits with 0, with 2 on bad input, or with 1 on a fault of its own."""
+    try:
+        app(_one_flag_each(sys.argv[1:] if arguments is None else arguments), prog_name="encoderscope")
+    except Exception as error:
+        logging.getLogger(__name__).info("The command failed", exc_info=error)
+        say(f"Error: {explain(error)}")
+        sys.exit(2 if isinstance(error, InputError | OSError | MemoryError) else 1)

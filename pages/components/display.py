@@ -1,0 +1,84 @@
+"""How a result is shown: the finding, figures with their downloads, and tables."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from core.figures.export import to_csv
+from pages.components.frame import plain
+
+
+def finding(text: str) -> None:
+    """The result in words, as the first line."""
+    with st.container(key="finding"):
+        st.markdown(plain(text))
+
+
+def chart(
+    figure: go.Figure, data: pd.DataFrame, name: str, *, caption: str = "", clickable: bool = False, key: str = ""
+) -> list[Any]:
+    """Draw a figure and offer its data. Returns the `customdata` of the clicked point, or an empty list.
+
+    `name` names the downloads, and must be unique on the page. A new `key` forgets the last click.
+    """
+    config = {
+        "displaylogo": False,
+        "displayModeBar": True,
+        "modeBarButtons": [["toImage", "resetScale2d"]],
+        "toImageButtonOptions": {"filename": name, "scale": 3},
+    }
+    clicks: dict[str, Any] = {"on_select": "rerun", "selection_mode": "points"} if clickable else {}
+    event: Any = st.plotly_chart(figure, config=config, key=f"chart_{name}_{key}", **clicks)
+    with st.container(horizontal=True, vertical_alignment="top", horizontal_alignment="right"):
+        if caption:
+            st.caption(caption, width="stretch")
+        _csv_button(data, name)
+    points = event.selection.points if clickable else []
+    clicked = next((point["customdata"] for point in points if point.get("customdata") is not None), [])
+    return list(clicked.values()) if isinstance(clicked, Mapping) else list(clicked)
+
+
+def table(data: pd.DataFrame, name: str, columns: Mapping[str, Any], *, caption: str = "") -> None:
+    """Show `columns` under their titles, or as their `st.column_config`. The download has every column."""
+    config = {
+        column: number(title) if isinstance(title, str) and data[column].dtype.kind == "f" else title
+        for column, title in columns.items()
+    }
+    st.dataframe(data[list(columns)], hide_index=True, column_config=config, placeholder="–")
+    with st.container(horizontal=True, vertical_alignment="top", horizontal_alignment="right"):
+        if caption:
+            st.caption(caption, width="stretch")
+        _csv_button(data, name)
+
+
+def number(title: str, help: str | None = None, digits: int = 3) -> Any:
+    return st.column_config.NumberColumn(title, help=help, format=f"%.{digits}f")
+
+
+def rows_cap(key: str, default: int | None = 4000) -> int | None:
+    return st.number_input(
+        "Rows a split, at most",
+        min_value=8,
+        value=default,
+        step=500,
+        key=key,
+        placeholder="All",
+        help="Train, dev and test are each cut to this many rows, with their class balance kept. Empty for all rows.",
+    )
+
+
+def _csv_button(data: pd.DataFrame, name: str) -> None:
+    st.download_button(
+        "CSV",
+        lambda: to_csv(data),
+        f"{name}.csv",
+        "text/csv",
+        key=f"csv_{name}",
+        icon=":material/download:",
+        type="tertiary",
+        on_click="ignore",
+        help="The figures behind this. The camera above a chart saves it as an image.",
+    )

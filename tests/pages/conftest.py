@@ -1,0 +1,53 @@
+import time
+from pathlib import Path
+
+import pytest
+import streamlit as st
+from streamlit.testing.v1 import AppTest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def fresh_caches():
+    st.cache_data.clear()
+    st.cache_resource.clear()
+
+
+@pytest.fixture
+def open_page():
+    """Run a page, such as "pages/Density.py", with these query parameters."""
+
+    def run(path, **query):
+        app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=60)
+        if path != "app.py":
+            app.switch_page(path)
+        app.query_params.update(query)
+        app.run()
+        assert not app.exception
+        return app
+
+    return run
+
+
+@pytest.fixture
+def text_of():
+    """Elements as a reader sees them, without Markdown's escapes."""
+    return lambda elements: "\n".join(element.value for element in elements).replace("\\", "").replace("\u2060", "")
+
+
+@pytest.fixture
+def press_run():
+    """Press a button that starts a worker, wait for the worker to stop, and redraw the page."""
+    from core.runs.records import Run
+
+    def press(app, label="Run"):
+        next(button for button in app.button if button.label == label).click().run()
+        asked = app.query_params["run"]
+        record, deadline = Run(asked if isinstance(asked, str) else asked[0]), time.monotonic() + 180
+        while record.state().is_active:
+            assert time.monotonic() < deadline, "the worker never finished"
+            time.sleep(0.1)
+        return app.run()
+
+    return press
