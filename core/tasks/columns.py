@@ -159,7 +159,9 @@ def _guess_label(table: Table, free: list[_Profile], log: Log) -> str | None:
     if known := [name for names in by_rank for name in names]:
         if len(best := next(filter(None, by_rank))) > 1:
             raise _ask(table, "the label", best, "label")
-        candidates, label = known, known[0]
+        # Only "label" itself is sure enough to pass over the other columns in silence.
+        unnamed = [] if by_rank[0] else [p.name for p in free if p.name not in known and p.could_be_label]
+        candidates, label = known + unnamed, known[0]
     else:
         possible = [profile for profile in free if profile.could_be_label]
         if not possible and len(free) == 1 and not free[0].is_prose and not is_identifier(free[0].name):

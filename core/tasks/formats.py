@@ -20,6 +20,7 @@ Document = Table | Vectors | Text
 _AS_TABLE = "Save the table as .xlsx or CSV."
 _NOT_READ = {
     rb"\xd0\xcf\x11\xe0": f"an old Excel workbook (.xls), or one locked with a password. {_AS_TABLE}",
+    rb"ARROW1\x00|\xff\xff\xff\xff": "an Arrow or Feather file. Save the table as Parquet.",
     rb"%PDF-": f"a PDF document. {_AS_TABLE}",
     rb"\x93NUMPY": "a single array. Write an .npz with numpy.savez(path, X=vectors, y=labels).",
     rb"\x80[\x02-\x05]": f"a pickle, which is unsafe to load. {_AS_TABLE}",

@@ -28,6 +28,7 @@ LABELS = (
     (
         *("class", "target", "y", "gold", "category", "sentiment", "polarity", "intent", "topic", "emotion", "tag"),
         *("isduplicate", "quality", "entailmentjudgment", "entailmentlabel", "coarselabel", "classindex"),
+        *("stance", "truth", "groundtruth", "truelabel"),
     ),
     ("score", "relatednessscore", "similarity", "similarityscore", "rating", "stars"),
 )

@@ -39,12 +39,16 @@ def json_tables(text: Text, options: ReadOptions, log: Log) -> list[Table]:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{text.name} is not valid JSON ({error}). Mend that place, or export it again.") from error
 
-    if isinstance(document, dict) and document and all(key.casefold() in SPLIT_WORDS for key in document):
-        return [
-            replace(_document_table(f"{text.name} ({key})", part, options, log), split=SPLIT_WORDS[key.casefold()])
-            for key, part in document.items()
-        ]
-    return [_document_table(text.name, document, options, log)]
+    keys = document if isinstance(document, dict) else {}
+    parts = {key: part for key, part in keys.items() if key.casefold() in SPLIT_WORDS and isinstance(part, dict | list)}
+    if len(parts) < min(2, len(keys) or 1):
+        return [_document_table(text.name, document, options, log)]
+    if unused := [key for key in keys if key not in parts]:
+        log.warn(f"These parts of {text.name} were not read: {listed(unused)}.")
+    return [
+        replace(_document_table(f"{text.name} ({key})", part, options, log), split=SPLIT_WORDS[key.casefold()])
+        for key, part in parts.items()
+    ]
 
 
 def _record(line: str) -> Any:

@@ -1,6 +1,7 @@
 """Lines that start with their label: `1 a fine film`, TREC's `LOC:city Where ...` and fastText's `__label__`."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from core.errors import InputError
@@ -19,7 +20,8 @@ _LABEL_THEN_TEXT = re.compile(
 def label_first_share(sample: list[str]) -> float:
     """How well the lines fit this form, on the scale of the separators' scores."""
     if sum(bool(_FASTTEXT.search(line)) for line in sample) > len(sample) / 2:
-        return 1.5
+        # Tabs between further cells make a table, such as one of pairs.
+        return 0 if all(line.strip().count("\t") > 1 for line in sample) else 1.5
     share = sum(bool(_LABEL_THEN_TEXT.match(line)) for line in sample) / max(len(sample), 1)
     return share if share >= 0.9 else 0
 
@@ -32,10 +34,12 @@ def labelled_lines_table(name: str, numbered_lines: Iterable[tuple[int, str]], l
     if not lines:
         raise no_rows(name)
     is_fasttext = sum("__label__" in line for line in lines.values()) > len(lines) / 2
+    if not is_fasttext:
+        _drop_unlabelled(name, lines, log)
     labels, texts, numbers, multiple = [], [], [], []
     for number, line in lines.items():
         if is_fasttext:
-            found, text = _FASTTEXT.findall(line), _FASTTEXT.sub("", line)
+            found, text = _FASTTEXT.findall(line), _FASTTEXT.sub("", line).lstrip().removeprefix(", ")
         else:
             first, text = [*line.split(maxsplit=1), ""][:2]
             found = [first]
@@ -57,3 +61,12 @@ def labelled_lines_table(name: str, numbered_lines: Iterable[tuple[int, str]], l
             "For both, set the label column to fine_label."
         )
     return Table(name, text_frame(columns, numbers, name, log))
+
+
+def _drop_unlabelled(name: str, lines: dict[int, str], log: Log) -> None:
+    """Where nearly all lines start with an evident label, the first word of a title or a broken line is none."""
+    odd = {number: line.split(maxsplit=1)[0] for number, line in lines.items() if not _LABEL_THEN_TEXT.match(line)}
+    if len(odd) <= len(lines) / 10:
+        uses = Counter(odd.values())
+        for number in [number for number, word in odd.items() if uses[word] == 1]:
+            log.drop(name, number, "no label before a text", lines.pop(number))

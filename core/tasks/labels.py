@@ -40,11 +40,21 @@ def parse_labels(cells: pd.Series, column: str, options: ReadOptions, log: Log) 
         _check_commas(list(numbers), options, log)
         return cells.map(numbers).astype("float64")
 
-    if len(numbers) > 1 and not words:
+    # A lone word among numbers is a title, a note or a slip. One that recurs is a class.
+    is_stray = is_numeric and not options.label_type and len(cells) >= _FEW_VALUES
+    if len(numbers) > 1 and all(is_stray and counts[cell] == 1 for cell in words):
         keys = {cell: keys[cell] for cell in numbers}
     labels = cells.map(_spellings(keys, counts, log)).astype("str")
     _check_classes(labels.value_counts(), column, options, log)
     return labels
+
+
+def parse_tags(cells: pd.Series, column: str, options: ReadOptions) -> pd.Series:
+    """A treebank's tags, exactly as written: in many tag sets, case and punctuation tell tags apart."""
+    ignored = ["", *map(str.strip, (options.ignore_labels or "").split(","))]
+    tags = cells.mask(cells.isin(ignored))
+    limits.check_classes(tags.nunique(), column)
+    return tags
 
 
 def _key(cell: str) -> str:
@@ -58,7 +68,7 @@ def _key(cell: str) -> str:
 
 
 def _tidy(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", cell).translate(_INVISIBLE).split())
+    return " ".join(unicodedata.normalize("NFC", cell).translate(_INVISIBLE).split()).removeprefix("__label__")
 
 
 def _number(key: str) -> float | None:
@@ -80,7 +90,7 @@ def _are_scores(numbers: dict[str, float], column: str, log: Log) -> bool:
     if key in headings.LABELS[-1] and len(values) > 10:
         log.warn(f"The whole numbers of '{column}' were read as scores. For classes, set label_type to classes.")
         return True
-    if len(values) > _FEW_VALUES:
+    if len(values) > _FEW_VALUES or (key in headings.LABELS[-1] and len(values) > 2):
         log.warn(
             f"The {len(values):,} whole numbers of '{column}' were read as classes. "
             "For scores, set label_type to scores."
@@ -124,12 +134,8 @@ def _check_classes(counts: pd.Series, column: str, options: ReadOptions, log: Lo
     classes, rows = list(counts.index), int(counts.sum())
     if lists := [name for name in classes if re.match(r"""\[.*["'\d], .*\]$|\{".*\}$""", name)]:
         raise InputError(f"The column '{column}' holds lists, such as {listed(lists[:1])}. Give each row one label.")
-    if len(classes) > limits.MAX_CLASSES:
-        raise InputError(
-            f"The column '{column}' has {len(classes):,} different labels, and the limit is {limits.MAX_CLASSES:,} "
-            "classes. Choose another column with the option label, or set label_type to scores for numbers."
-        )
-    if len(classes) > max(_FEW_VALUES, 0.8 * rows) and options.label_type is None:
+    limits.check_classes(len(classes), column)
+    if len(classes) > max(10, 0.8 * rows) and options.label_type is None:
         raise InputError(
             f"Nearly every row has a label of its own in the column '{column}' ({listed(classes, most=3)}). "
             "Choose another column with the option label, or set label_type to scores or classes."
@@ -140,6 +146,6 @@ def _check_classes(counts: pd.Series, column: str, options: ReadOptions, log: Lo
     if suspects:
         log.warn(f"Read as a class: {listed(suspects)}. If that means 'no label', name it in the option ignore_labels.")
     numeric = [name for name in classes if NUMBER.fullmatch(name)]
-    if len(numeric) > _FEW_VALUES > len(classes) - len(numeric) > 0:
+    if len(numeric) > len(classes) - len(numeric) > 0:
         words = [name for name in classes if not NUMBER.fullmatch(name)]
         log.warn(f"The labels were read as classes, since some are not numbers: {listed(words)}.")

@@ -40,7 +40,8 @@ def split_files(sources: list[Source], folder: str, log: Log) -> list[tuple[str,
     if unused and len({split for split, _ in found} | {"train"}) < 3 and all(split != "train" for split, _ in found):
         raise InputError(
             f"{folder} holds several files ({listed(source.name for source in files)}), and their names do not say "
-            "which is train. Give one file, or put train, dev and test into their names."
+            "which is train. Give one file, or put train, dev and test into their names, or make a folder for each "
+            "class with a .txt file for each text."
         )
     for split in SPLITS:
         names = [source.name for other, source in found if other == split]
@@ -54,11 +55,13 @@ def split_files(sources: list[Source], folder: str, log: Log) -> list[tuple[str,
 def class_folders_table(sources: list[Source], folder: str, options: ReadOptions, log: Log) -> Table | None:
     """A table of `class/text.txt` or `split/class/text.txt`, or None where the files are not laid out so."""
     texts = [source for source in sources if len(source.parts) > 1 and _TEXT_FILE.fullmatch(source.parts[-1])]
-    has_splits = all(source.parts[0].casefold() in SPLIT_WORDS for source in texts)
+    has_splits = all(split_in_name(top) for top in {source.parts[0] for source in texts})
     texts = [source for source in texts if len(source.parts) == 2 + has_splits]
     top_files = [source for source in sources if len(source.parts) == 1]
     named_as_split = sum(bool(split_in_name(source.parts[-1])) for source in texts)
-    if len({source.parts[-2] for source in texts}) < 2 or named_as_split > len(texts) / 2:
+    classes = len({source.parts[-2] for source in texts})
+    # A few files named after splits in each folder are several tasks, and not the texts of one.
+    if classes < 2 or (named_as_split > len(texts) / 2 and len(texts) <= 5 * classes):
         return None
     if len(texts) < len(sources) / 2 or any(split_in_name(source.name) == "train" for source in top_files):
         return None
@@ -80,7 +83,7 @@ def class_folders_table(sources: list[Source], folder: str, options: ReadOptions
         if not content.strip():
             log.drop(source.name, 1, "no text")
             continue
-        for column, cell in zip(columns, (content, source.parts[-2], source.parts[0]), strict=True):
+        for column, cell in zip(columns, (content, source.parts[-2], split_in_name(source.parts[0])), strict=True):
             columns[column].append(cell)
     if recoded:
         log.warn(f"Read as Windows-1252, since they are not UTF-8: {listed(recoded, most=4)}.")

@@ -30,6 +30,14 @@ def check_columns(count: int, name: str) -> None:
         raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns. Keep the text and label columns only.")
 
 
+def check_classes(count: int, column: str) -> None:
+    if count > MAX_CLASSES:
+        raise InputError(
+            f"The column '{column}' has {count:,} different labels, and the limit is {MAX_CLASSES:,} classes. "
+            "Choose another column with the option label, or set label_type to scores for numbers."
+        )
+
+
 def long_cell(name: str, line: int) -> InputError:
     return InputError(
         f"Line {line} of {name} has a cell of more than {MAX_CELL_CHARACTERS:,} characters. "

@@ -12,7 +12,7 @@ import pandas as pd
 from core.errors import InputError
 from core.tasks import limits
 from core.tasks.formats import Document, read_documents
-from core.tasks.labels import parse_labels
+from core.tasks.labels import parse_labels, parse_tags
 from core.tasks.layout import class_folders_table, default_name, split_files
 from core.tasks.options import ReadOptions
 from core.tasks.reading import ChoiceError, Log, Reading, counted, listed
@@ -97,10 +97,12 @@ def _task(name: str, raw: RawRows, options: ReadOptions, log: Log) -> Task:
     if "text" in rows and "start" not in rows:
         rows = _drop(rows, _is_total(rows), "a spreadsheet's total", log)
     column = raw.chosen.label or "label"
-    labels = parse_labels(rows["label"], column, options, log)
+    cells = rows["label"]
+    labels = parse_tags(cells, column, options) if "start" in rows else parse_labels(cells, column, options, log)
     rows = _drop(rows, labels.isna(), "no usable label", log).assign(label=labels.dropna())
     rows = _drop(rows, rows["split"].isna(), "no split", log)
     _check_variety(rows["label"], name, column)
+    _check_labels_agree(rows)
     _warn_of_damage(rows, log)
 
     vectors = raw.vectors if raw.vectors is None or len(rows) == len(raw.vectors) else raw.vectors[rows.index]
@@ -153,6 +155,20 @@ def _check_variety(labels: pd.Series, name: str, column: str) -> None:
             f"{name} has only one class: every label in the column '{column}' is {listed(labels[:1])}. "
             "Add rows of another class, or choose another column with the option label."
         )
+
+
+def _check_labels_agree(rows: pd.DataFrame) -> None:
+    """Names in one file and numbers in another would pass for more classes, on which every probe fails."""
+    known = rows.loc[rows["split"] == "train", "label"].unique()
+    if pd.api.types.is_float_dtype(rows["label"]) or len(known) < 2:
+        return
+    for split in ("dev", "test"):
+        labels = rows.loc[rows["split"] == split, "label"]
+        if len(labels) > 2 and labels.isin(known).mean() < 0.2:
+            raise InputError(
+                f"The labels of {split} ({listed(labels.unique(), most=4)}) are not those of train "
+                f"({listed(known, most=4)}). Write them alike in every split, or leave {split} out."
+            )
 
 
 def _warn_of_damage(rows: pd.DataFrame, log: Log) -> None:

@@ -49,7 +49,7 @@ class Log:
             self.warnings.append(message)
 
     def drop(self, file: str, line: int, reason: str, content: str = "") -> None:
-        self.dropped.append((file, int(line), reason, content[:120]))
+        self.dropped.append((file, int(line), reason, content[:120].encode(errors="replace").decode()))
 
     def dropped_rows(self) -> pd.DataFrame:
         return pd.DataFrame(sorted(self.dropped), columns=DROPPED_COLUMNS)

@@ -19,6 +19,8 @@ from core.tasks.splits import SPLIT_WORDS
 from core.tasks.table import Table
 from core.tasks.vectors import Vectors
 
+_NESTED = r"""(?s)\[(["'].*["'], ["'].*["']|[\[{].*[\]}])\]|\{".*": .*\}"""
+
 
 @dataclass(frozen=True, eq=False)
 class RawRows:
@@ -42,6 +44,7 @@ def rows_of_tables(tables: Sequence[tuple[str, Table]], options: ReadOptions, lo
             log.warn(f"{table.name} has no labels, so its {counted(len(table.cells), 'row')} cannot be used.")
             continue
         texts = {role: _texts(table, column) for role, column in zip(("text", "text_b"), columns.texts, strict=False)}
+        _warn_of_overflow(table, columns, log)
         splits = split or (_splits(table, columns.split, columns.text) if columns.split else "")
         frames.append(_placed(pd.DataFrame({"split": splits, **texts, "label": table.cells[columns.label]}), table))
     if tables[0][0] and chosen.split:
@@ -86,6 +89,11 @@ def _texts(table: Table, column: str) -> pd.Series:
     texts = table.cells[column]
     if (too_long := texts.str.len() > limits.MAX_CELL_CHARACTERS).any():
         raise limits.long_cell(table.name, too_long.idxmax())
+    if texts.str.fullmatch(_NESTED).mean() > 0.5:
+        raise InputError(
+            f"The column '{column}' of {table.name} holds lists or objects, and not texts. "
+            "Join each into one text, or choose another column with the option text."
+        )
     if texts.str.contains("\r", regex=False).any():
         texts = texts.str.replace("\r\n?", "\n", regex=True)
     if texts.str.contains("\0", regex=False).any():
@@ -98,6 +106,22 @@ def _texts(table: Table, column: str) -> pd.Series:
     return texts.str.strip()
 
 
+def _warn_of_overflow(table: Table, columns: Columns, log: Log) -> None:
+    """A separator in an unquoted text pushes its end into the next column, unseen if that one is otherwise empty."""
+    names = list(table.cells.columns)
+    number = names.index(columns.texts[-1]) + 1
+    if number == len(names) or names[number] in (columns.label, columns.split):
+        return
+    if names[number] == str(number) or names[number].startswith("Unnamed"):
+        filled = table.cells[names[number]].str.strip() != ""
+        if 0 < filled.mean() < 0.5:
+            log.warn(
+                f"{table.name} has more to the right of the text, in a column without a name (lines "
+                f"{listed(filled.index[filled], quote=False)}). That was not read. If it is the end of the text, "
+                "put the text in quotation marks."
+            )
+
+
 def _splits(table: Table, column: str, content: str) -> pd.Series:
     """Missing where the cell is empty."""
     cells = table.cells[column].str.strip()
@@ -108,6 +132,11 @@ def _splits(table: Table, column: str, content: str) -> pd.Series:
         raise InputError(
             f"Line {unknown.idxmax()} of {table.name} has the split {listed(cells[unknown][:1])}. "
             "Write train, dev or test there, or set the option split_column to none."
+        )
+    if splits.isna().mean() > 0.5:
+        raise InputError(
+            f"Most rows of {table.name} have nothing in the column '{column}', such as line {splits.isna().idxmax()}. "
+            "Write train, dev or test on every row, or set the option split_column to none."
         )
     return splits
 

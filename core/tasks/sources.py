@@ -9,7 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
@@ -24,6 +24,7 @@ _UNPACKERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
     rb"\xfd7zXZ\x00": lzma.open,
 }
 _UNPACKING_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, ValueError)
+_UTF8_FLAG = 0x800
 _SYSTEM_FILES = re.compile(r"\..*|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini", re.IGNORECASE)
 
 
@@ -74,7 +75,7 @@ def sources_at(path: Path) -> Iterator[list[Source]]:
     with archive:
         members = [member for member in archive.infolist() if not member.is_dir()]
         limits.check_files(len(members), path.name)
-        sources = [Source(m.filename.replace("\\", "/"), m.file_size, partial(archive.read, m)) for m in members]
+        sources = [Source(_member_name(m), m.file_size, partial(archive.read, m)) for m in members]
         yield _below_common_folder(sources, path)
 
 
@@ -96,6 +97,15 @@ def _open_archive(path: Path) -> zipfile.ZipFile | None:
         archive.close()
         return None
     return archive
+
+
+def _member_name(member: zipfile.ZipInfo) -> str:
+    """macOS writes names in UTF-8 without saying so, and a folder's name may be a class."""
+    name = member.filename
+    if not member.flag_bits & _UTF8_FLAG:
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    return name.replace("\\", "/")
 
 
 def _folder_sources(root: Path) -> list[Source]:

@@ -1,7 +1,8 @@
 """Tasks in the workspace. Content is filed under its digest and never changes; a name only points at it.
 
-content/<digest>/   rows.parquet, task.json, and vectors.npy where the task has vectors
-names/<hash>.json   a name, its digest, a summary, and the warnings of its reading
+content/<digest>/     rows.parquet, task.json, and vectors.npy where the task has vectors
+names/<hash>.json     a name, its digest, a summary, and the warnings of its reading
+names/<hash>.parquet  the rows that its reading dropped, if any
 """
 
 import logging
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import replace as with_fields
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -20,12 +21,11 @@ from pydantic import BaseModel, ConfigDict
 
 from core.errors import InputError
 from core.storage import atomic, fingerprint, read_json, workspace, write_json
-from core.tasks.reading import DROPPED_COLUMNS, Reading
+from core.tasks.reading import Reading, no_dropped_rows
 from core.tasks.starters import starter_names, starter_task
 from core.tasks.task import Kind, Task
 
 MAX_NAME_CHARACTERS = 200
-_DROPPED_ROWS_KEPT = 1_000
 
 
 class TaskInfo(BaseModel):
@@ -46,7 +46,6 @@ class TaskInfo(BaseModel):
 
 class _Entry(TaskInfo):
     warnings: list[str]
-    dropped: list[dict[str, Any]]
 
 
 def save_task(
@@ -60,8 +59,12 @@ def save_task(
         raise InputError(f"Another task is already called '{name}'. Pick another name, or choose to replace it.")
     snapshot(task)
     info = _describe(task, "stored").model_copy(update={"name": name})
-    kept = [] if dropped is None else dropped.head(_DROPPED_ROWS_KEPT).to_dict("records")
-    write_json(_entry_path(name), {**info.model_dump(), "warnings": list(warnings), "dropped": kept})
+    if dropped is None or dropped.empty:
+        _dropped_path(name).unlink(missing_ok=True)
+    else:
+        with atomic(_dropped_path(name)) as scratch:
+            dropped.to_parquet(scratch)
+    write_json(_entry_path(name), {**info.model_dump(), "warnings": list(warnings)})
     return info
 
 
@@ -106,7 +109,10 @@ def stored_reading(name: str) -> Reading | None:
     entry = _read_entry(path)
     if (task := task_by_digest(entry.digest)) is None:
         raise InputError(f"The rows of the stored task '{name}' are gone. Read its source and save it again.")
-    dropped = pd.DataFrame(entry.dropped, columns=DROPPED_COLUMNS)
+    try:
+        dropped = pd.read_parquet(_dropped_path(name)) if _dropped_path(name).exists() else no_dropped_rows()
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{_dropped_path(name)} is damaged. Delete that file, or save the task again.") from error
     return Reading(with_fields(task, name=entry.name, note=entry.note), entry.warnings, dropped)
 
 
@@ -116,6 +122,7 @@ def delete_task(name: str) -> None:
         _entry_path(name).unlink()
     except FileNotFoundError:
         raise InputError(f"No stored task is called '{name}'. Only tasks that you saved can be deleted.") from None
+    _dropped_path(name).unlink(missing_ok=True)
 
 
 def list_tasks() -> list[TaskInfo]:
@@ -141,6 +148,10 @@ def stored_tasks() -> tuple[list[TaskInfo], list[str]]:
 def _entry_path(name: str) -> Path:
     # A hash, since a name may hold anything and file systems do not.
     return workspace("tasks") / "names" / f"{fingerprint(name.strip())}.json"
+
+
+def _dropped_path(name: str) -> Path:
+    return _entry_path(name).with_suffix(".parquet")
 
 
 def _read_entry(path: Path) -> _Entry:

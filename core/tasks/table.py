@@ -21,6 +21,7 @@ Record = tuple[int, list[str]]
 BLOCK_ROWS = 10_000
 _SAMPLE_ROWS = 1_000
 _TITLE_ROWS = 30
+_LONGEST_HEADING = 80
 NUMBER = re.compile(r"[-+−]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
@@ -47,7 +48,7 @@ def table_from_records(name: str, records: Iterable[Record], options: ReadOption
     if first:
         skipped = listed((line for line, _ in sample[:first]), quote=False)
         log.warn(f"Skipped {counted(first, 'line')} above the table in {name}, as a title: {skipped}.")
-    body = sample[first + has_header :]
+    body = [record for record in sample[first + has_header :] if not _is_rule(record[1])]
     header = _header(sample[first][1], body) if has_header else [""] * _usual_width(cells for _, cells in body)
     limits.check_columns(len(header), name)
 
@@ -95,7 +96,8 @@ def no_rows(name: str) -> InputError:
 
 
 def _fitted(name: str, records: Iterable[Record], header: list[str], overlong: list[int], log: Log) -> Iterator[Record]:
-    width = len(header)
+    width, keys = len(header), list(map(_folded, header))
+    names = set(keys) - {""}
     for line, cells in records:
         if len(cells) != width:
             if "".join(cells[width:]).strip():
@@ -103,10 +105,26 @@ def _fitted(name: str, records: Iterable[Record], header: list[str], overlong: l
                 log.drop(name, line, "more cells than the table has columns", " | ".join(cells))
                 continue
             cells = (cells + [""] * width)[:width]
-        if cells[-1] == header[-1] and [cells[0].lstrip("\ufeff"), *cells[1:]] == header:
+        # Files that were joined end to end each bring their header.
+        may_be_header = names and len(cells[0]) <= _LONGEST_HEADING and _folded(cells[0]) in keys
+        if not may_be_header or sorted(again := list(map(_folded, cells))) != sorted(keys):
+            yield line, cells
+        elif again == keys:
             log.drop(name, line, "the header repeated", " | ".join(cells))
         else:
-            yield line, cells
+            raise InputError(
+                f"Line {line} of {name} repeats the header with the columns in another order. "
+                "Give the rows below it the order of those above."
+            )
+
+
+def _folded(cell: str) -> str:
+    return cell.strip(" \ufeff").casefold()
+
+
+def _is_rule(cells: list[str]) -> bool:
+    """The dashes under the header of a Markdown table or a database's printout."""
+    return all(re.fullmatch(r"\s*(:?[-=+]{3,}:?)?\s*", cell) for cell in cells)
 
 
 def _header(cells: list[str], body: list[Record]) -> list[str]:
@@ -138,13 +156,20 @@ def _find_start(name: str, rows: list[list[str]], options: ReadOptions, log: Log
         return next(number for number, count in enumerate(hits) if count >= 2), True
     if options.header or hits[first] or _is_numbering(rows[first]):
         return first, True
-    if _stands_out(rows[first], rows[first + 1 :]):
-        log.warn(
-            f"The first row of {name} ({listed(rows[first], most=4)}) was taken for a header. "
-            "If it is data, set the option header to false."
-        )
-        return first, True
-    return first, False
+    if not _stands_out(rows[first], rows[first + 1 :]):
+        return first, False
+    quoted = f"The first row of {name} ({listed(rows[first], most=4)})"
+    if not all(len(cell.split()) <= 5 for cell in rows[first]):
+        log.warn(f"{quoted} is unlike the rest, and was taken for data. If it is a header, set the option header.")
+        return first, False
+    # A title can have two cells too. Of two odd rows, the header is the one next to the data.
+    if len(rows) > first + 10 and _stands_out(rows[first + 1], rows[first + 2 :]):
+        first += all(len(cell.split()) <= 3 for cell in rows[first + 1])
+    log.warn(
+        f"The row {listed(rows[first], most=4)} of {name} was taken for a header. "
+        "If it is data, set the option header to false."
+    )
+    return first, True
 
 
 def _known_headings(number: int, rows: list[list[str]], known: frozenset[str]) -> int:
@@ -160,7 +185,7 @@ def _known_headings(number: int, rows: list[list[str]], known: frozenset[str]) -
 
 
 def _could_be_heading(cell: str) -> bool:
-    return len(cell.strip()) <= 80
+    return len(cell.strip()) <= _LONGEST_HEADING
 
 
 def _is_numbering(row: list[str]) -> bool:
@@ -170,8 +195,8 @@ def _is_numbering(row: list[str]) -> bool:
 
 
 def _stands_out(row: list[str], below: list[list[str]]) -> bool:
-    """Whether short words stand over a column of numbers or of recurring values that they are not one of."""
-    if not all(_could_be_heading(cell) and len(cell.split()) <= 5 and not cell.endswith((".", "!")) for cell in row):
+    """Whether words stand over a column of numbers or of recurring values that they are not one of."""
+    if not all(_could_be_heading(cell) and not cell.endswith((".", "!")) for cell in row):
         return False
     verdicts = []
     for column, cell in enumerate(cell.strip().casefold() for cell in row):

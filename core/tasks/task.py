@@ -105,7 +105,8 @@ class Task:
         edges = edges[edges < train.max()]
         if not len(edges):
             raise InputError(f"The scores of {self.name} vary too little for {bins} bins. Try more bins.")
-        names = [f"{number + 1}: up to {edge:g}" for number, edge in enumerate(edges)]
+        digits = len(str(len(edges) + 1))  # Padded, so that the classes sort in the order of their scores.
+        names = [f"{number + 1:0{digits}}: up to {edge:g}" for number, edge in enumerate(edges)]
         names.append(f"{len(edges) + 1}: above {edges[-1]:g}")
         return replace(self, rows=self.rows.assign(label=np.array(names)[np.searchsorted(edges, scores)]))
 
