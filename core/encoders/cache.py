@@ -3,10 +3,11 @@
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from core.encoders.encoder import Encoder
 from core.errors import InputError
-from core.storage import disk_bytes, fingerprint, read_json, workspace, write_json
+from core.storage import fingerprint, read_json, workspace, write_json
 
 
 def _model_folder(source: str) -> Path:
@@ -19,12 +20,26 @@ def layer_folder(encoder: Encoder, layer: int, context: str = "") -> Path:
     return _model_folder(encoder.source) / fingerprint([settings, layer, "float32", context])
 
 
+def record_source(source: str) -> None:
+    """A folder's name is a hash, so the model's name is kept inside it."""
+    write_json(_model_folder(source) / "source.json", {"source": source})
+
+
+def cached_sources() -> list[str]:
+    """The models and word-vector files that have vectors in the cache."""
+    sources = []
+    for path in workspace("cache").glob("*/source.json"):
+        with suppress(OSError, InputError, KeyError):
+            sources.append(read_json(path)["source"])
+    return sorted(source for source in sources if cache_bytes(source))
+
+
 def record_speed(source: str, *, texts: int, characters: int, seconds: float, device: str) -> None:
     speed = {"texts_per_second": texts / seconds, "characters_per_second": characters / seconds, "device": device}
     write_json(_model_folder(source) / "speed.json", speed)
 
 
-def measured_speed(source: str) -> dict[str, float] | None:
+def measured_speed(source: str) -> dict[str, Any] | None:
     """The speed of the last sizeable encoding on this machine."""
     with suppress(OSError, InputError):
         return read_json(_model_folder(source) / "speed.json")
@@ -32,7 +47,12 @@ def measured_speed(source: str) -> dict[str, float] | None:
 
 
 def cache_bytes(source: str | None = None) -> int:
-    return disk_bytes(workspace("cache") if source is None else _model_folder(source))
+    """The size of the vectors alone, which is what clearing frees."""
+    total = 0
+    for shard in (workspace("cache") if source is None else _model_folder(source)).rglob("*.safetensors"):
+        with suppress(FileNotFoundError):  # a worker has just renamed it
+            total += shard.stat().st_size
+    return total
 
 
 def clear_cache(source: str | None = None) -> None:

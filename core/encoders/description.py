@@ -12,7 +12,8 @@ from core.storage import read_json
 
 _USUAL_MAX_LENGTH = 512
 # These number their positions from the padding index, which costs two of them.
-_OFFSET_POSITIONS = {"roberta", "xlm-roberta", "camembert", "mpnet", "longformer"}
+_OFFSET_POSITIONS = re.compile("roberta|camembert|mpnet|longformer|luke|xmod|data2vec-text")
+_KNOWN_STAGES = ("Transformer", "Pooling", "Dense", "Normalize")
 _POOLING_FLAGS = {
     "pooling_mode_cls_token": "cls",
     "pooling_mode_mean_tokens": "mean",
@@ -37,20 +38,25 @@ class Description:
     """None for a plain transformers model."""
     own_heads: tuple[Path, ...]
     own_normalises: bool
+    own_unsupported: str | None
+    """What the sentence-transformers model does that is not reproduced here."""
 
 
 def describe(folder: Path, name: str) -> Description:
-    config = read_json(folder / "config.json")
-    layers = _first(config, "num_hidden_layers", "n_layers", "n_layer", "num_layers", "encoder_layers")
+    whole = read_json(folder / "config.json")
+    # Models that also see images, and some encoder-decoders, describe the part that reads text one level down.
+    config = next((whole[key] for key in ("text_config", "encoder") if isinstance(whole.get(key), dict)), whole)
+    layers = _first(config, "encoder_layers", "num_hidden_layers", "n_layers", "n_layer", "num_layers")
     width = _first(config, "hidden_size", "dim", "n_embd", "d_model", "emb_dim", "n_embed")
     if not layers or not width:
         raise InputError(f"The config.json of {name} gives no depth and width. Name a text model of transformers.")
     architecture = config.get("model_type", "")
     limit = _first(config, "max_position_embeddings", "n_positions")
-    if limit and architecture in _OFFSET_POSITIONS:
+    if limit and _OFFSET_POSITIONS.search(architecture):
         limit -= 2
     sentence = _optional(folder / "sentence_bert_config.json")
     modules = _modules(folder)
+    prefix = _prefix(folder, name)
     usual = _USUAL_MAX_LENGTH
     if modules:
         usual = _optional(folder / "tokenizer_config.json").get("model_max_length", usual)
@@ -61,11 +67,12 @@ def describe(folder: Path, name: str) -> Description:
         parameters=_parameters(folder) or 12 * layers * width**2 + config.get("vocab_size", 0) * width,
         max_length=int(min(sentence.get("max_seq_length") or usual, limit or _USUAL_MAX_LENGTH)),
         position_limit=limit,
-        prefix=_prefix(folder, name),
+        prefix=prefix,
         lower_case=bool(sentence.get("do_lower_case")),
         own_pooling=next((_pooling(path) for kind, path in modules if kind == "Pooling"), None),
         own_heads=tuple(path for kind, path in modules if kind == "Dense"),
         own_normalises=any(kind == "Normalize" for kind, _ in modules),
+        own_unsupported=_unsupported(modules, prefix),
     )
 
 
@@ -81,8 +88,24 @@ def _modules(folder: Path) -> list[tuple[str, Path]]:
     """The stages of a sentence-transformers model."""
     if not (folder / "modules.json").is_file():
         return []
-    listed = json.loads((folder / "modules.json").read_text(encoding="utf-8"))
-    return [(module["type"].rpartition(".")[2], folder / module["path"]) for module in listed]
+    try:
+        listed = json.loads((folder / "modules.json").read_text(encoding="utf-8-sig"))
+        return [(module["type"].rpartition(".")[2], folder / module["path"]) for module in listed]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{folder / 'modules.json'} is damaged. Download or save the model again.") from error
+
+
+def _unsupported(modules: list[tuple[str, Path]], prefix: str) -> str | None:
+    for kind, path in modules:
+        if kind not in _KNOWN_STAGES:
+            return f"has a {kind} stage"
+        if kind == "Pooling" and not (path / "config.json").is_file():
+            return f"lacks {path.name}/config.json, which names its pooling"
+        if kind == "Pooling" and _pooling(path) not in _POOLING_NAMES.values():
+            return f"pools by {_pooling(path)}"
+        if kind == "Pooling" and prefix and not read_json(path / "config.json").get("include_prompt", True):
+            return "leaves its prompt out of the pooling"
+    return None
 
 
 def _pooling(folder: Path) -> str:
@@ -96,7 +119,7 @@ def _pooling(folder: Path) -> str:
 def _prefix(folder: Path, name: str) -> str:
     config = _optional(folder / "config_sentence_transformers.json")
     if default := config.get("default_prompt_name"):
-        return str(config["prompts"][default])
+        return str(config.get("prompts", {}).get(default, ""))
     # The e5 cards ask for this prefix wherever vectors serve as features, but their files do not carry it.
     return "query: " if re.search(r"(^|-)e5-(small|base|large)(?!-instruct)", Path(name).name) else ""
 

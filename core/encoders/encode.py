@@ -17,6 +17,8 @@ from core.tasks.task import Task
 
 # Vectors are saved after this much text, so an interrupted encoding loses little.
 CHUNK_CHARACTERS = 400_000
+# Or after this many vectors: every word of that much text, at every layer, would not fit in memory.
+CHUNK_VECTORS = 100_000
 _CHARACTERS_PER_TOKEN = 4.4
 _WORD_VECTOR_SECONDS = 5
 _ASSUMED_FLOPS = 1.5e11
@@ -64,6 +66,8 @@ def encode_texts(texts: Sequence[str], encoder: Encoder | str) -> dict[int, np.n
     encoder = _usable(encoder)
     if isinstance(texts, str) or not len(texts):
         raise InputError("There is no list of texts to encode. Pass a list with one text or more.")
+    if odd := [row for row, text in enumerate(texts) if not isinstance(text, str)]:
+        raise InputError(f"Item {odd[0]} (from 0) is not a text. Leave out the missing values.")
     if encoder.family in ("vectors", "own"):
         raise InputError(f"{encoder.name} cannot encode new texts. Use encode_task on the task that it belongs to.")
     return dict(_encode(encoder, list(texts), None, np.ones(len(texts), dtype=bool)))
@@ -75,6 +79,8 @@ def encode_task(task: Task, encoder: Encoder | str) -> Iterator[tuple[int, np.nd
         yield 0, task.vectors
         return
     encoder = _usable(encoder)
+    if encoder.family == "own":
+        raise InputError(f"{task.name} has texts and no vectors of its own. Name an encoder.")
     if encoder.family == "vectors":
         yield 0, imported.vectors_for(task, encoder.source, encoder.revision or "")
         return
@@ -84,7 +90,7 @@ def encode_task(task: Task, encoder: Encoder | str) -> Iterator[tuple[int, np.nd
 
 def encoding_seconds(task: Task, encoder: Encoder) -> float:
     """A rough time for the vectors that are not cached yet."""
-    if task.kind == "vectors" or encoder.problem or encoder.family == "vectors":
+    if task.kind == "vectors" or encoder.problem or encoder.family in ("vectors", "own"):
         return 0
     request = _Request.of(encoder, *_inputs(task))
     missing = {request.texts[i] for i in request.missing(encoder)}
@@ -162,6 +168,9 @@ def _check_coverage(encoder: Encoder, vectors: np.ndarray) -> None:
 
 def _fill_cache(encoder: Encoder, request: _Request) -> None:
     missing = request.missing(encoder)
+    if not len(missing):  # another process has just done the work
+        return
+    cache.record_source(encoder.source)
 
     def save(items: np.ndarray, layer: int, vectors: np.ndarray) -> None:
         if not np.isfinite(vectors).all():
@@ -176,7 +185,7 @@ def _fill_cache(encoder: Encoder, request: _Request) -> None:
     from core.encoders.transformer import TransformerEncoder
 
     model = TransformerEncoder(encoder)
-    chunks = _chunks(request, missing)
+    chunks = _chunks(request, missing, len(encoder.layers))
     started = time.perf_counter()
     for number, items in enumerate(chunks):
         spans = None if request.spans is None else request.spans[items]
@@ -192,9 +201,11 @@ def _fill_cache(encoder: Encoder, request: _Request) -> None:
         )
 
 
-def _chunks(request: _Request, items: np.ndarray) -> list[np.ndarray]:
+def _chunks(request: _Request, items: np.ndarray, layers: int) -> list[np.ndarray]:
     """Texts of like length together. The words of one sentence stay in one chunk, so that it is read once."""
     table = pd.DataFrame({"item": items, "text": [request.texts[i] for i in items]})
     table = table.assign(length=table["text"].str.len()).sort_values(["length", "text"])
-    characters = table["length"].where(~table["text"].duplicated(), 0).cumsum()
-    return [chunk.to_numpy() for _, chunk in table["item"].groupby(characters // CHUNK_CHARACTERS)]
+    texts = table.groupby("text", sort=False)["length"]
+    share = np.maximum(table["length"] / CHUNK_CHARACTERS, texts.transform("size") * layers / CHUNK_VECTORS)
+    filled = share.where(~table["text"].duplicated(), 0).cumsum()
+    return [chunk.to_numpy() for _, chunk in table["item"].groupby(filled // 1)]

@@ -14,6 +14,7 @@ DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 POOLINGS = ("mean", "cls", "max", "last")
 Family = Literal["model", "untrained", "sif", "mean", "vectors", "own"]
 _PREFIXED: dict[str, Family] = {"untrained": "untrained", "sif": "sif", "mean": "mean", "vectors": "vectors"}
+_WORD_FILE_ENDINGS = (".txt", ".vec", ".gz", ".zip", ".bin")
 Layers = str | int | Sequence[str | int]
 
 
@@ -82,8 +83,11 @@ def resolve_encoder(
         return _word_encoder(name, family, source, word_counts if family == "sif" else None)
     folder, revision = files.locate(source)
     model = describe(folder, source)
-    if pooling is None and model.own_pooling not in (None, *POOLINGS):
-        raise InputError(f"{name} pools by {model.own_pooling}, which is not offered. Pick {', '.join(POOLINGS)}.")
+    if pooling is None and model.own_unsupported:
+        raise InputError(
+            f"{name} {model.own_unsupported}, so its own output cannot be reproduced here. "
+            f"Name a pooling ({', '.join(POOLINGS)}), or compute its vectors elsewhere and import them."
+        )
     limit = model.position_limit
     if max_length is not None and (max_length < 4 or (limit and max_length > limit)):
         raise InputError(f"{name} cannot read {max_length} tokens. Give a length from 4 to {limit or 'any size'}.")
@@ -121,13 +125,17 @@ def resolve_encoders(
                     name, layers=layers, pooling=pooling, max_length=max_length, prefix=prefix, word_counts=word_counts
                 )
                 encoders.append(encoder.model_copy(update={"name": label}))
-            except (InputError, OSError) as error:
+            except Exception as error:
                 encoders.append(Encoder(name=label, problem=explain(error)))
     return tuple(encoders)
 
 
 def _word_encoder(name: str, family: Family, source: str, word_counts: str | Path | None) -> Encoder:
     counts = files.canonical(str(word_counts)) if word_counts else None
+    if counts and not Path(counts).is_file():
+        raise InputError(f"There is no file {counts} with word counts. Check the path.")
+    if source.endswith(_WORD_FILE_ENDINGS) and not Path(source).exists():
+        raise InputError(f"There is no file {source} with word vectors. Check the path.")
     return Encoder(
         name=name,
         family=family,

@@ -2,24 +2,32 @@
 
 import hashlib
 import logging
+import os
 import re
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 from core.errors import InputError
-from core.progress import report
+from core.progress import report, warn
 
-_SETTINGS = ["*.json", "*.txt", "*.model"]
-_WEIGHTS = ["model*.safetensors", "*_Dense/model.safetensors"]
+_SETTINGS = ("*.json", "*.txt", "*.model")
+_WEIGHTS = ("model*.safetensors", "*_Dense/model.safetensors")
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
-_ANSWER_SECONDS = 10
+_ANSWER_SECONDS = 15
 
 
 def canonical(name: str) -> str:
     """A Hub name as it is, or a path made absolute, since a worker may start in another folder."""
-    path = Path(name).expanduser()
-    return str(path.resolve()) if path.exists() else name
+    path = os.path.expanduser(name)  # noqa: PTH111 (pathlib raises on odd names)
+    return str(Path(path).resolve()) if os.path.exists(path) else name  # noqa: PTH110
+
+
+def on_disk(name: str) -> Path | None:
+    """The folder with the model's settings, where that needs no network."""
+    folder = Path(name) if Path(name).is_dir() else _stored(name, None, _SETTINGS)[0]
+    return folder if folder and (folder / "config.json").is_file() else None
 
 
 def locate(name: str, revision: str | None = None, *, weights: bool = False) -> tuple[Path, str]:
@@ -38,7 +46,7 @@ def locate(name: str, revision: str | None = None, *, weights: bool = False) -> 
         raise InputError(f"'{name}' is neither a folder nor a Hugging Face name (owner/model). Check the spelling.")
     if not (folder / "config.json").is_file():
         raise InputError(f"{name} has no config.json. Name a transformers model, as save_pretrained() writes it.")
-    if weights and not _has_weights(folder):
+    if weights and not has_weights(folder):
         raise InputError(
             f"{name} has no safetensors weights, and pickled weights are never opened because they can run code. "
             "If you trust it, load it in transformers, call save_pretrained(FOLDER), and name that folder."
@@ -69,43 +77,60 @@ def _file_hash(file: Path, *stamps: int) -> bytes:
         return hashlib.file_digest(stream, "sha256").digest()
 
 
-def _has_weights(folder: Path) -> bool:
+def has_weights(folder: Path) -> bool:
     return any(folder.glob("model*.safetensors"))
 
 
 def _snapshot(name: str, revision: str | None, weights: bool) -> Path:
     """Prefer the copy on disk: it works offline, and a study keeps to one revision."""
-    from huggingface_hub import errors, snapshot_download, utils
-
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    utils.disable_progress_bars()
-
-    def fetch(offline: bool) -> Path:
-        patterns = _SETTINGS + _WEIGHTS if weights else _SETTINGS
-        return Path(
-            snapshot_download(
-                name,
-                revision=revision,
-                allow_patterns=patterns,
-                ignore_patterns=_OTHER_RUNTIMES,
-                local_files_only=offline,
-                etag_timeout=_ANSWER_SECONDS,
-            )
+    patterns = _SETTINGS + _WEIGHTS if weights else _SETTINGS
+    folder, is_whole = _stored(name, revision, patterns)
+    if not folder or not (folder / "config.json").is_file() or (weights and not has_weights(folder)):
+        return _download(name, revision, patterns)
+    if not is_whole and not _completed(name, folder, patterns):
+        warn(
+            f"Another program downloaded part of {name}, and the Hugging Face Hub cannot be reached to fetch the rest. "
+            "If it has a pooling or a maximum length of its own, check that the run uses them."
         )
+    return folder
+
+
+def _stored(name: str, revision: str | None, patterns: tuple[str, ...]) -> tuple[Path | None, bool]:
+    """The copy in the Hugging Face cache, and whether it is known to hold every file that is wanted."""
+    from huggingface_hub import errors
 
     try:
-        folder = fetch(offline=True)
-        if (folder / "config.json").is_file() and (not weights or _has_weights(folder)):
-            return folder
+        folder = _fetch(name, revision, patterns, offline=True)
+    except errors.IncompleteSnapshotError as error:
+        return Path(error.snapshot_path), False
     except (OSError, ValueError):
-        pass
+        return None, False
+    # Only with this listing could the library tell. transformers alone leaves out the files that name the pooling.
+    return folder, (folder.parents[1] / "trees" / f"{folder.name}.json").is_file()
+
+
+@lru_cache(maxsize=64)
+def _completed(name: str, folder: Path, patterns: tuple[str, ...]) -> bool:
+    """Tried once in a process, so that working offline costs one wait at most."""
+    with suppress(InputError, OSError):
+        return _download(name, folder.name, patterns) == folder
+    return False
+
+
+def _download(name: str, revision: str | None, patterns: tuple[str, ...]) -> Path:
+    from huggingface_hub import HfApi, errors
+
     report(0, f"Downloading {name}")
     try:
-        return fetch(offline=False)
+        # The download itself would wait for ever on a network that swallows requests.
+        HfApi().model_info(name, timeout=_ANSWER_SECONDS)
+        return _fetch(name, revision, patterns, offline=False)
     except Exception as error:
         answer = error if isinstance(error, errors.HfHubHTTPError) else error.__cause__
-        if isinstance(error, ValueError) or (
-            isinstance(answer, errors.HfHubHTTPError) and answer.response.status_code in (401, 403, 404)
+        if isinstance(error, errors.RevisionNotFoundError):
+            raise InputError(f"The Hugging Face Hub has no revision {revision} of {name}. Start a new run.") from error
+        if isinstance(error, errors.HFValidationError) or (
+            isinstance(answer, errors.HfHubHTTPError) and answer.response.status_code in (400, 401, 403, 404)
         ):
             raise InputError(
                 f"The Hugging Face Hub has no model '{name}' that you may read, and no folder has that name. "
@@ -117,3 +142,20 @@ def _snapshot(name: str, revision: str | None, weights: bool) -> Path:
             f"'{name}' is not on this machine, and the Hugging Face Hub cannot be reached. "
             "Check the network and HF_HUB_OFFLINE, or name a folder that holds the model."
         ) from error
+
+
+def _fetch(name: str, revision: str | None, patterns: tuple[str, ...], *, offline: bool) -> Path:
+    from huggingface_hub import snapshot_download, utils
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    utils.disable_progress_bars()
+    return Path(
+        snapshot_download(
+            name,
+            revision=revision,
+            allow_patterns=list(patterns),
+            ignore_patterns=_OTHER_RUNTIMES,
+            local_files_only=offline,
+            etag_timeout=_ANSWER_SECONDS,
+        )
+    )

@@ -4,24 +4,28 @@ They are the user's data, so they live outside the cache. A revision lists the i
 more never changes what an earlier run reads.
 """
 
-import zipfile
+import json
+import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from core.encoders import shards
+from core.encoders.vector_files import FORMS, read_vectors
 from core.errors import InputError
-from core.storage import fingerprint, read_json, workspace, write_json
+from core.storage import disk_bytes, fingerprint, read_json, workspace, write_json
 from core.tasks.task import Task
-
-_SHAPES = "Save an array of (rows, width), or (rows, 2, width) for pairs, as .npy, or in an .npz as X, or as u and v."
 
 
 def texts_to_encode(task: Task) -> str:
     """JSON Lines: the task's rows, without labels, in the order that `import_vectors` expects."""
     _require_texts(task)
-    return str(task.rows.drop(columns="label").to_json(orient="records", lines=True, force_ascii=False))
+    rows = task.rows.drop(columns="label").to_dict("records")
+    lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    # JSON lets these stand, but many programs end a line at them.
+    return re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", lines)
 
 
 def import_vectors(name: str, task: Task, vectors: np.ndarray | str | Path) -> str:
@@ -30,10 +34,10 @@ def import_vectors(name: str, task: Task, vectors: np.ndarray | str | Path) -> s
     Import under the same name for several tasks to use them as one encoder.
     """
     _require_texts(task)
-    name = name.strip().removeprefix("vectors:")
+    name = name.strip().removeprefix("vectors:").strip()
     if not name:
         raise InputError("The vectors have no name. Give one, such as infersent.")
-    flat = _checked(vectors if isinstance(vectors, np.ndarray) else _read(Path(vectors)), task)
+    flat = _checked(read_vectors(Path(vectors)) if isinstance(vectors, str | Path) else np.asarray(vectors), task)
     about = _about(name) or {"name": name, "width": flat.shape[1], "imports": []}
     if about["width"] != flat.shape[1]:
         raise InputError(f"vectors:{name} is {about['width']} wide, and these are {flat.shape[1]}. Use another name.")
@@ -41,7 +45,8 @@ def import_vectors(name: str, task: Task, vectors: np.ndarray | str | Path) -> s
     first = np.unique(codes, return_index=True)[1]
     _require_same_text_same_vector(flat, first[codes], len(task.rows))
     shard = shards.write_shard(_folder(name), shards.keys_of(list(items)), flat[first])
-    about["imports"] = [{"task": task.name, "shard": shard}, *(i for i in about["imports"] if i["shard"] != shard)]
+    entry = {"task": task.name, "shard": shard}
+    about["imports"] = [entry, *(other for other in about["imports"] if other != entry)]
     write_json(_folder(name) / "about.json", about)
     return f"vectors:{name}"
 
@@ -49,6 +54,14 @@ def import_vectors(name: str, task: Task, vectors: np.ndarray | str | Path) -> s
 def listed() -> list[dict]:
     """Name, width and imports of each stored set."""
     return sorted(map(read_json, workspace("vectors").glob("*/about.json")), key=lambda about: about["name"])
+
+
+def stored_bytes(name: str) -> int:
+    return disk_bytes(_folder(name))
+
+
+def delete(name: str) -> None:
+    shutil.rmtree(_folder(name), ignore_errors=True)
 
 
 def revision(name: str) -> str:
@@ -59,13 +72,16 @@ def revision(name: str) -> str:
             f"No vectors were imported as '{name}' (stored: {known}). "
             "Import them on the Encoders page or with `encoderscope vectors import`."
         )
-    return "+".join(entry["shard"] for entry in about["imports"])
+    return "+".join(dict.fromkeys(entry["shard"] for entry in about["imports"]))
 
 
 def vectors_for(task: Task, name: str, revision: str) -> np.ndarray:
     """(rows, width), or (rows, 2, width) for pairs."""
     codes, items = pd.factorize(pd.Series(_items(task)))
-    files = [_folder(name) / f"{shard}.safetensors" for shard in revision.split("+")]
+    # Tasks can share texts, and an encoder fitted to each task gives such a text two vectors: the task's own win.
+    own = {entry["shard"] for entry in (_about(name) or {}).get("imports", []) if entry["task"] == task.name}
+    preferred = sorted(revision.split("+"), key=lambda shard: shard not in own)
+    files = [_folder(name) / f"{shard}.safetensors" for shard in preferred]
     found, vectors = shards.look_up(files, shards.keys_of(list(items)))
     if not found.all():
         row = task.rows.index[int(np.argmin(found[codes])) % len(task.rows)]
@@ -94,27 +110,12 @@ def _items(task: Task) -> list[str]:
     return [f"{side}\0{row}" for side in range(1 + task.is_pair) for row in rows]
 
 
-def _read(path: Path) -> np.ndarray:
-    if not path.is_file():
-        raise InputError(f"There is no file {path}. Check the path.")
-    try:
-        loaded = np.load(path, allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return loaded
-        with loaded:
-            if "u" in loaded and "v" in loaded:
-                return np.stack([loaded["u"], loaded["v"]], axis=1)
-            return loaded[loaded.files[0] if len(loaded.files) == 1 else "X"]
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path.name} does not hold the vectors as NumPy arrays of numbers. {_SHAPES}") from error
-
-
 def _checked(vectors: np.ndarray, task: Task) -> np.ndarray:
     """(sides * rows, width): all first texts, then all second texts."""
     sides = (2,) if task.is_pair else ()
     if vectors.dtype.kind not in "fiu" or vectors.ndim < 2 or vectors.shape[1:-1] != sides or not vectors.size:
         kind = "pairs" if task.is_pair else "single texts"
-        raise InputError(f"{task.name} has {kind}, and the array is {vectors.dtype} {vectors.shape}. {_SHAPES}")
+        raise InputError(f"{task.name} has {kind}, and the array is {vectors.dtype} {vectors.shape}. {FORMS}")
     if len(vectors) != len(task.rows):
         lacking = "vector" if len(vectors) < len(task.rows) else "text"
         raise InputError(

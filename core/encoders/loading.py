@@ -11,7 +11,7 @@ from core.errors import InputError
 
 _UNTRAINED_SEED = 0
 # Parts that checkpoints may lack and that no hidden state passes through.
-_UNUSED_PARTS = ("pooler", "decoder", "mask_emb")
+_UNUSED_PARTS = ("pooler", "mask_emb")
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -50,7 +50,8 @@ def load_model(source: str, revision: str | None, *, untrained: bool = False) ->
             model, loading = transformers.AutoModel.from_pretrained(
                 folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, output_loading_info=True
             )
-            missing = sorted(key for key in loading["missing_keys"] if not any(p in key for p in _UNUSED_PARTS))
+            unused = (*_UNUSED_PARTS, "decoder") if _has_decoder_beside(model) else _UNUSED_PARTS
+            missing = sorted(key for key in loading["missing_keys"] if not any(part in key for part in unused))
     except MemoryError:
         raise
     except Exception as error:
@@ -60,12 +61,17 @@ def load_model(source: str, revision: str | None, *, untrained: bool = False) ->
             f"{source} lacks {len(missing)} weights, such as {missing[0]}, so its vectors would be partly random. "
             "Save the whole model again, with a config.json that matches it."
         )
+    if _has_decoder_beside(model):
+        model = model.get_encoder()
+    model = next((getattr(model, part) for part in ("text_model", "language_model") if hasattr(model, part)), model)
     if model.main_input_name != "input_ids":
         raise InputError(f"{source} does not read text. Name a text model.")
     model.config.use_cache = False
-    if model.config.is_encoder_decoder or (hasattr(model, "encoder") and hasattr(model, "decoder")):
-        model = model.get_encoder()
     return model.eval()
+
+
+def _has_decoder_beside(model: Any) -> bool:
+    return model.config.is_encoder_decoder or (hasattr(model, "encoder") and hasattr(model, "decoder"))
 
 
 def _unloadable(what: str, error: Exception) -> str:

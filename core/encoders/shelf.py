@@ -1,23 +1,36 @@
 """The encoders that the dashboard offers: a short list, those that the user added, and imported vectors."""
 
+from pathlib import Path
+from typing import NamedTuple
+
 from core.encoders import imported
-from core.encoders.encoder import DEFAULT_ENCODER
+from core.encoders.encoder import DEFAULT_ENCODER, resolve_encoder
+from core.encoders.word_files import word_vector_width
 from core.storage import read_json, workspace, write_json
 
+
+class Listed(NamedTuple):
+    """A model's shape as its config.json gives it, to show before anything is downloaded."""
+
+    layers: int
+    width: int
+    million_parameters: int
+    note: str
+
+
 SHORT_LIST = {
-    DEFAULT_ENCODER: "Small and quick sentence encoder",
-    "sentence-transformers/all-MiniLM-L12-v2": "The same at twice the depth",
-    "sentence-transformers/all-mpnet-base-v2": "Stronger and slower sentence encoder",
-    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "Sentence encoder for many languages",
-    "intfloat/e5-small-v2": "Trained for retrieval",
-    "google-bert/bert-base-uncased": "The usual subject of probing papers",
-    "distilbert/distilbert-base-uncased": "BERT distilled to half its depth",
-    "FacebookAI/roberta-base": "BERT trained for longer, on more text",
-    "openai-community/gpt2": "A decoder; try last-token pooling",
-    "google-t5/t5-small": "The encoder of an encoder-decoder",
-    f"sif:{DEFAULT_ENCODER}": "Baseline that ignores word order",
-    f"untrained:{DEFAULT_ENCODER}": "Control with random weights",
+    DEFAULT_ENCODER: Listed(6, 384, 23, "Small, quick sentence encoder"),
+    "sentence-transformers/all-MiniLM-L12-v2": Listed(12, 384, 33, "The same at twice the depth"),
+    "sentence-transformers/all-mpnet-base-v2": Listed(12, 768, 109, "Stronger, slower sentence encoder"),
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": Listed(12, 384, 118, "For many languages"),
+    "intfloat/e5-small-v2": Listed(12, 384, 33, "Trained for retrieval"),
+    "google-bert/bert-base-uncased": Listed(12, 768, 110, "The usual subject of probing"),
+    "distilbert/distilbert-base-uncased": Listed(6, 768, 67, "BERT at half its depth"),
+    "FacebookAI/roberta-base": Listed(12, 768, 125, "BERT trained on more text"),
+    "openai-community/gpt2": Listed(12, 768, 124, "A decoder; try last-token pooling"),
+    "google-t5/t5-small": Listed(6, 512, 35, "The encoder half of T5"),
 }
+_BASELINES = (f"sif:{DEFAULT_ENCODER}", f"untrained:{DEFAULT_ENCODER}")
 
 
 def added() -> list[str]:
@@ -29,7 +42,18 @@ def added() -> list[str]:
 def offered() -> list[str]:
     """The default, the user's own, then the rest of the short list."""
     vectors = [f"vectors:{about['name']}" for about in imported.listed()]
-    return list(dict.fromkeys([DEFAULT_ENCODER, *added(), *vectors, *SHORT_LIST]))
+    return list(dict.fromkeys([DEFAULT_ENCODER, *added(), *vectors, *SHORT_LIST, *_BASELINES]))
+
+
+def add(name: str) -> str:
+    """Check that an encoder exists, and offer it from now on. Returns its name, with any path made absolute."""
+    encoder = resolve_encoder(name)
+    if encoder.family in ("sif", "mean") and Path(encoder.source).is_file():
+        word_vector_width(Path(encoder.source))
+    name = encoder.source if encoder.family == "model" else f"{encoder.family}:{encoder.source}"
+    if name not in offered():
+        _save([*added(), name])
+    return name
 
 
 def remove(name: str) -> None:

@@ -76,14 +76,17 @@ def _filler(tokenizer: Any) -> int:
     return next((i for i in (tokenizer.eos_token_id, tokenizer.unk_token_id) if i is not None), 0)
 
 
-def sorted_batches(lengths: Sequence[int], token_budget: int) -> Iterator[np.ndarray]:
+def sorted_batches(lengths: Sequence[int], token_budget: int, *, may_pad: bool = True) -> Iterator[np.ndarray]:
     """Positions in `lengths`, longest first, so that a batch needs almost no padding."""
-    order = np.argsort(-np.asarray(lengths), kind="stable")
+    sizes = np.asarray(lengths)
+    order = np.argsort(-sizes, kind="stable")
     start = 0
     while start < len(order):
-        size = max(1, token_budget // lengths[order[start]])
-        yield order[start : start + size]
-        start += size
+        batch = order[start : start + max(1, token_budget // sizes[order[start]])]
+        if not may_pad:
+            batch = batch[sizes[batch] == sizes[batch[0]]]
+        yield batch
+        start += len(batch)
 
 
 def padded(sequences: Sequence[Sequence[int]], pad_id: int | None) -> tuple[torch.Tensor, torch.Tensor]:

@@ -24,18 +24,30 @@ _ACTIVATIONS = {"Identity": torch.nn.Identity, "Tanh": torch.nn.Tanh, "ReLU": to
 
 
 @lru_cache(maxsize=2)
-def _inference_model(source: str, revision: str | None, untrained: bool) -> Any:
+def _inference_model(source: str, revision: str | None, untrained: bool) -> tuple[Any, bool]:
+    """The model, and whether its inputs may be padded."""
     model = load_model(source, revision, untrained=untrained).to(best_device())
     if best_device().type == "cpu":
         onednn.speed_up_inference(model)
-    return model
+    return model, _ignores_padding(model, load_tokenizer(source, revision))
+
+
+@torch.inference_mode()
+def _ignores_padding(model: Any, tokenizer: Any) -> bool:
+    """Models that mix tokens by convolution or Fourier transform let padding leak into the text's vector."""
+    short, long = (passage.ids for passage in tokens.sentence_passages(tokenizer, ["a b", "a b c d e f g h"], 16))
+    states = []
+    for batch in [short], [short, long]:
+        ids, mask = (part.to(best_device()) for part in tokens.padded(batch, tokenizer.pad_token_id))
+        states.append(model(input_ids=ids, attention_mask=mask).last_hidden_state[0, : len(short)])
+    return bool((states[0] - states[1]).abs().max() <= 2e-5 * states[0].abs().max())
 
 
 class TransformerEncoder:
     def __init__(self, encoder: Encoder) -> None:
         self.encoder = encoder
         self.tokenizer = load_tokenizer(encoder.source, encoder.revision)
-        self.model = _inference_model(encoder.source, encoder.revision, encoder.family == "untrained")
+        self.model, self.may_pad = _inference_model(encoder.source, encoder.revision, encoder.family == "untrained")
         self.device = best_device()
         self.description = describe(files.locate(encoder.source, encoder.revision)[0], encoder.source)
         # An untrained copy borrows nothing that was learned.
@@ -49,7 +61,7 @@ class TransformerEncoder:
         budget = CPU_BATCH_TOKENS if self.device.type == "cpu" else _ACCELERATOR_BATCH_TOKENS
         vectors: dict[int, np.ndarray] = {}
         done = 0
-        for batch in tokens.sorted_batches([len(passage.ids) for passage in passages], budget):
+        for batch in tokens.sorted_batches([len(passage.ids) for passage in passages], budget, may_pad=self.may_pad):
             ids, mask = tokens.padded([passages[i].ids for i in batch], self.tokenizer.pad_token_id)
             output = self.model(
                 input_ids=ids.to(self.device),
@@ -74,11 +86,12 @@ class TransformerEncoder:
 
     def _passages(self, texts: Sequence[str], spans: np.ndarray | None) -> list[tokens.Passage]:
         prefix, max_length = self.encoder.prefix, self.encoder.max_length or self.description.max_length
-        if spans is not None:
-            return tokens.word_passages(self.tokenizer, [prefix + t for t in texts], spans + len(prefix), max_length)
         texts = [prefix + text for text in texts]
         if self.description.lower_case:
-            texts = [text.lower() for text in texts]
+            # "İ" grows in lower case, which would move the words after it.
+            texts = [(text if spans is None else text.replace("İ", "I")).lower() for text in texts]
+        if spans is not None:
+            return tokens.word_passages(self.tokenizer, texts, spans + len(prefix), max_length)
         return tokens.sentence_passages(self.tokenizer, texts, max_length)
 
 

@@ -1,9 +1,10 @@
 """Sentence vectors as means of word vectors: plain, or SIF (Arora, Liang and Ma 2017)."""
 
-import gzip
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -11,12 +12,10 @@ import numpy as np
 
 from core.encoders import files
 from core.encoders.encoder import Encoder
-from core.errors import InputError
+from core.encoders.word_files import read_word_counts, read_word_vectors
 from core.progress import report
 
 SIF_SMOOTHING = 1e-3
-_WORD = re.compile(r"\w+(?=n't\b)|n't\b|'(?:s|re|ve|ll|d|m)\b|\w+|[^\w\s]")
-_FORMAT = "Give a GloVe, word2vec or fastText file in text form: on each line a word, then its numbers."
 
 
 def weighted_means(encoder: Encoder, texts: Sequence[str], training_texts: Sequence[str]) -> np.ndarray:
@@ -27,9 +26,17 @@ def weighted_means(encoder: Encoder, texts: Sequence[str], training_texts: Seque
     from scipy import sparse
 
     is_sif = encoder.family == "sif"
-    counted = _read_counts(encoder) if encoder.word_counts else Counter(training_texts if is_sif else ())
+    if encoder.word_counts:
+        files.content_revision(Path(encoder.word_counts), encoder.word_counts_revision)
+        counted = read_word_counts(Path(encoder.word_counts))
+        # Lists of counts are mostly in lower case, and to GPT-2 " the", "the", " The" and "The" are four tokens.
+        # Each takes the count of the first of these spellings that gives it.
+        spellings = [[gap + case(word) for word in counted] for case in (str, str.capitalize) for gap in (" ", "")]
+    else:
+        counted = Counter(training_texts if is_sif else ())
+        spellings = [list(counted)]
     report(0, f"Reading the word vectors of {encoder.source}")
-    table, entries = _entries(encoder, [*texts, *counted])
+    table, entries = _entries(encoder, [*texts, *chain.from_iterable(spellings)])
     occurrences = sparse.csr_array(
         (
             np.ones(sum(map(len, entries)), dtype=np.float32),
@@ -40,9 +47,12 @@ def weighted_means(encoder: Encoder, texts: Sequence[str], training_texts: Seque
     )
     if is_sif:
         times = np.array(list(counted.values()), dtype=float)
-        counts = times @ occurrences[len(texts) :]
+        starts = len(texts) + len(counted) * np.arange(len(spellings))
+        counts, *fallbacks = (times @ occurrences[start : start + len(counted)] for start in starts)
         # Words that have no vector still count towards the size of a file's corpus.
         total = max(counts.sum(), times.sum(), 1)
+        for fallback in fallbacks:
+            counts = np.where(counts > 0, counts, fallback)
         table = table * (SIF_SMOOTHING / (SIF_SMOOTHING + counts / total))[:, None].astype(np.float32)
     known = np.maximum([len(found) for found in entries[: len(texts)]], 1)
     return ((occurrences[: len(texts)] @ table) / known[:, None]).astype(np.float32)
@@ -66,62 +76,16 @@ def _entries(encoder: Encoder, texts: list[str]) -> tuple[np.ndarray, list[list[
         unknown = tokenizer.unk_token_id
         return embeddings, [[token for token in ids if token != unknown] for ids in encoded]
     files.content_revision(Path(encoder.source), encoder.revision)
-    words = [_WORD.findall(text.replace("’", "'")) for text in texts]
+    words = [_word_pattern().findall(unicodedata.normalize("NFC", text).replace("’", "'")) for text in texts]
     wanted = set(chain.from_iterable(words))
-    rows, table = _read_vectors(Path(encoder.source), wanted | {word.lower() for word in wanted})
+    rows, table = read_word_vectors(Path(encoder.source), wanted | {word.lower() for word in wanted})
     found = ((rows.get(word, rows.get(word.lower())) for word in text) for text in words)
     return table, [[row for row in text if row is not None] for text in found]
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    with path.open("rb") as stream:
-        opener = gzip.open if stream.read(2) == b"\x1f\x8b" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as lines:
-            yield from ((number, line.strip(" \t\n")) for number, line in enumerate(lines, 1) if line.strip())
-    except (gzip.BadGzipFile, EOFError) as error:
-        raise InputError(f"{path} is a damaged gzip file ({error}). Download it again.") from error
-
-
-def _read_vectors(path: Path, wanted: set[str]) -> tuple[dict[str, int], np.ndarray]:
-    """Only the wanted words are parsed, so a file of millions of words costs little memory."""
-    rows: dict[str, int] = {}
-    vectors: list[np.ndarray] = []
-    width = 0
-    for number, line in _lines(path):
-        line = line.replace("\t", " ")
-        word, _, numbers = line.partition(" ")
-        if not width and word.isdecimal() and numbers.isdecimal():
-            width = int(numbers)  # word2vec's header; its count of words is often wrong
-            continue
-        if width and (word not in wanted or word in rows):
-            continue
-        fields = numbers.split()
-        width = width or len(fields)
-        if len(fields) > width and not re.fullmatch(r"-?\d*\.\d+(e-?\d+)?", fields[0]):
-            continue  # GloVe has a few entries with spaces in them
-        try:
-            vector = np.array(fields, dtype=np.float32)
-        except ValueError:
-            vector = np.array([np.nan])
-        if not width or len(vector) != width or not np.isfinite(vector).all():
-            raise InputError(f"Line {number} of {path} is not a word and {width or 'its'} numbers. {_FORMAT}")
-        rows[word] = len(vectors)
-        vectors.append(vector)
-    if not width:
-        raise InputError(f"{path} holds no word vectors. {_FORMAT}")
-    return rows, np.array(vectors or [np.zeros(width)], dtype=np.float32)
-
-
-def _read_counts(encoder: Encoder) -> Counter[str]:
-    path = Path(encoder.word_counts or "")
-    files.content_revision(path, encoder.word_counts_revision)
-    counts: Counter[str] = Counter()
-    for number, line in _lines(path):
-        match = re.fullmatch(r"(.+?)[ \t,;]+(\d+)", line)
-        if not match:
-            raise InputError(f"Line {number} of {path} is not a word and its count. Give lines such as 'the 53097401'.")
-        counts[match[1]] += int(match[2])
-    if not counts:
-        raise InputError(f"{path} holds no word counts. Give lines such as 'the 53097401'.")
-    return counts
+@cache
+def _word_pattern() -> re.Pattern[str]:
+    """Words, English clitics and punctuation, as the published files have them."""
+    # To `re` the vowel signs of Hindi, Tamil or Thai are not letters.
+    marks = "".join(sign for sign in map(chr, range(0x300, 0x10000)) if unicodedata.category(sign).startswith("M"))
+    return re.compile(rf"\w+(?=n't\b)|n't\b|'(?:s|re|ve|ll|d|m)\b|\w[\w{marks}]*|[^\w\s]", re.IGNORECASE)

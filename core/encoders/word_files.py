@@ -1,0 +1,82 @@
+"""Read word vectors (GloVe, word2vec, fastText) and word counts from text files."""
+
+import re
+from collections import Counter
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from core.encoders.text_files import numbered_lines
+from core.errors import InputError
+
+_VECTOR_FORMAT = "Give a GloVe, word2vec or fastText file in text form: on each line a word, then its numbers."
+_COUNT_FORMAT = "Give lines such as 'the 53097401'."
+_COUNT = re.compile(r"\d+(\.0)?|\d{1,3}(,\d{3})+")
+_COUNT_SEPARATORS = ("\t", ";", "|", ", ", " ", ",")
+_LINES_TO_JUDGE_BY = 50
+
+
+def word_vector_width(path: Path) -> int:
+    """From the first lines alone."""
+    return read_word_vectors(path, set(), max_lines=_LINES_TO_JUDGE_BY)[1].shape[1]
+
+
+def read_word_vectors(path: Path, wanted: set[str], max_lines: int | None = None) -> tuple[dict[str, int], np.ndarray]:
+    """Each word's row, and the table. Only wanted words are parsed, so millions of words cost little memory."""
+    rows: dict[str, int] = {}
+    vectors: list[np.ndarray] = []
+    width = 0
+    for number, line in islice(numbered_lines(path), max_lines):
+        word, _, numbers = line.replace("\t", " ").strip(" ").partition(" ")
+        if not width and word.isdecimal() and numbers.strip().isdecimal():
+            width = int(numbers)  # word2vec's header; its count of words is often wrong
+            continue
+        if width and (word not in wanted or word in rows):
+            continue
+        fields = numbers.split()
+        width = width or len(fields)
+        if len(fields) > width and not re.fullmatch(r"-?\d*\.\d+(e-?\d+)?", fields[0]):
+            continue  # GloVe has a few entries with spaces in them
+        try:
+            vector = np.array(fields, dtype=np.float32)
+        except ValueError:
+            vector = np.array([np.nan])
+        if not width or len(vector) != width or not np.isfinite(vector).all():
+            expected = width if number > 1 and width else "its"
+            raise InputError(f"Line {number} of {path.name} is not a word and {expected} numbers. {_VECTOR_FORMAT}")
+        rows[word] = len(vectors)
+        vectors.append(vector)
+    if not width:
+        raise InputError(f"{path.name} holds no word vectors. {_VECTOR_FORMAT}")
+    return rows, np.array(vectors or [np.zeros(width)], dtype=np.float32)
+
+
+def read_word_counts(path: Path) -> Counter[str]:
+    """A word and its count on each line, under any headings."""
+    lines = numbered_lines(path)
+    start = list(islice(lines, _LINES_TO_JUDGE_BY))
+    separator = max(_COUNT_SEPARATORS, key=lambda each: sum(_word_count(line, each) is not None for _, line in start))
+    counts: Counter[str] = Counter()
+    for number, line in chain(start, lines):
+        if entry := _word_count(line, separator):
+            counts[entry[0]] += entry[1]
+        elif line.strip(f"{separator} ") and (counts or re.search(r"\d", line)):
+            raise InputError(f"Line {number} of {path.name} is not a word and its count. {_COUNT_FORMAT}")
+    if not counts:
+        raise InputError(f"{path.name} holds no word counts. {_COUNT_FORMAT}")
+    return counts
+
+
+def _word_count(line: str, separator: str) -> tuple[str, int] | None:
+    word, _, count = (_unquoted(cell.strip(" ")) for cell in line.rstrip(f"{separator} ").rpartition(separator))
+    # A separator left in the word means a third column, or a count in two pieces.
+    if not word or (separator in word and len(word) > 1 and separator != ",") or not _COUNT.fullmatch(count):
+        return None
+    if separator == "," and re.search(r".,\d+$", word) and not line.startswith('"'):
+        return None
+    return word, int(count.removesuffix(".0").replace(",", ""))
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if len(cell) > 2 and cell[0] == cell[-1] == '"' else cell
