@@ -1,0 +1,43 @@
+"""Layer flow, as the runner sees it."""
+
+from functools import partial
+
+from core.analysis import Analysis, Cell, Tables
+from core.emd.flows import with_weights
+from core.emd.spec import DistanceOptions, FlowJob, FlowSpec, shape_of
+from core.emd.texts import texts_of
+
+_CHARACTERS_PER_TOKEN = 4
+_ASSUMED_FLOPS = 6e10
+_LOADING_SECONDS = 4
+
+
+def distances(job: FlowJob) -> Tables:
+    from core.emd.measuring import measure  # late, since it needs torch
+
+    return measure(job)
+
+
+def _seconds(job: FlowJob) -> float:
+    teacher, student = shape_of(job.teacher), shape_of(job.student)
+    flops = sum(30 * model.layers * model.width**2 for model in (teacher, student))
+    if job.options.hidden_distance != "cka":
+        flops += 2 * teacher.layers * teacher.width * student.layers * student.width
+    lengths = (sum(map(len, text)) / _CHARACTERS_PER_TOKEN + 2 for texts in texts_of(job) for text in texts)
+    return _LOADING_SECONDS + sum(min(length, job.options.max_length) for length in lengths) * flops / _ASSUMED_FLOPS
+
+
+def _cells(spec: FlowSpec, _: Tables) -> list[Cell]:
+    options = DistanceOptions(**spec.model_dump(include=set(DistanceOptions.model_fields)))
+    shared = {"teacher": spec.teacher, "student": spec.student, "max_rows": spec.max_rows, "seed": spec.seed}
+    jobs = [FlowJob(task=task, options=options, **shared) for task in spec.tasks]
+    if spec.typed():
+        jobs.append(jobs[0].model_copy(update={"typed": spec.typed()}))
+    return [Cell(job.name, distances, (job,), partial(_seconds, job)) for job in jobs]
+
+
+def _combine(spec: FlowSpec, tables: Tables) -> Tables:
+    return with_weights({"flow": tables.pop("distances"), **tables}, spec, seed=spec.seed)
+
+
+FLOW = Analysis(FlowSpec, (_cells,), _combine, tables_with_data=frozenset({"samples", "tokens"}))

@@ -1,0 +1,72 @@
+"""The transport problem between two stacks of layers, and the fixed mappings that it is compared with."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from core.errors import InputError
+
+_ROUNDING = 1e-12
+
+
+def uniform(layers: int) -> np.ndarray:
+    return np.full(layers, 1 / layers)
+
+
+def solve_flow(
+    distances: ArrayLike, teacher_weights: ArrayLike | None = None, student_weights: ArrayLike | None = None
+) -> np.ndarray:
+    """The (M, N) flow F >= 0 that minimises sum(F * distances), as in Li et al. 2020 (BERT-EMD).
+
+    Rows sum to at most the teacher's weights, columns to at most the student's, and the whole to the smaller of
+    the two totals. Weights that are left out are 1/M and 1/N.
+    """
+    costs = np.asarray(distances, dtype=np.float64)
+    if costs.ndim != 2 or not costs.size:
+        raise InputError("The distances must be a matrix, with a row for each teacher layer.")
+    # POT can crash the whole process on these.
+    if not np.isfinite(costs).all():
+        raise InputError(
+            "Some distances between layers are NaN or infinite. Check that the models' outputs are finite."
+        )
+    rows, columns = costs.shape
+    supply = checked_weights(teacher_weights, rows, "teacher")
+    demand = checked_weights(student_weights, columns, "student")
+    # POT wants equal totals, so a spare layer on the lighter side takes up the surplus, at one price for all.
+    surplus, total = supply.sum() - demand.sum(), max(supply.sum(), demand.sum())
+    padded = np.pad((costs - costs.min()) / (np.ptp(costs) or 1), (0, 1))
+    supply, demand = np.append(supply, max(-surplus, 0)), np.append(demand, max(surplus, 0))
+
+    import ot
+
+    plan, log = ot.emd(supply / total, demand / total, padded, log=True)
+    if log["warning"]:
+        raise InputError(f"The flow could not be solved ({log['warning']}). Try less extreme layer weights.")
+    flow = plan[:rows, :columns]
+    return np.where(flow > _ROUNDING * flow.max(), flow * total, 0.0)
+
+
+def checked_weights(weights: ArrayLike | None, layers: int, side: str) -> np.ndarray:
+    values = uniform(layers) if weights is None else np.asarray(weights, dtype=np.float64)
+    if values.shape != (layers,):
+        raise InputError(f"The {side} has {layers} layers, and {values.size} weights are given. Give one a layer.")
+    if not np.isfinite(values.sum()) or values.min() < 0 or not values.any():
+        raise InputError(f"The {side}'s weights must be numbers from 0 up, and not all 0. Correct them.")
+    return values
+
+
+def mean_cost(flow: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """sum(F * D) / sum(F), which for the optimal flow is the EMD. `distances` may be a stack (..., M, N)."""
+    return (flow * distances).sum(axis=(-2, -1)) / flow.sum()
+
+
+def one_to_one(teacher_layers: int, student_layers: int) -> dict[str, np.ndarray]:
+    """The skip and last mappings as (M, N) flows. A student that is deeper than its teacher has neither."""
+    if student_layers > teacher_layers:
+        return {}
+    student = np.arange(1, student_layers + 1)
+    partners = {
+        "skip": student * teacher_layers // student_layers,
+        "last": student + teacher_layers - student_layers,
+    }
+    teacher = np.arange(1, teacher_layers + 1)[:, None]
+    return {name: (teacher == partner) / student_layers for name, partner in partners.items()}
