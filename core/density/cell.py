@@ -1,5 +1,7 @@
 """One task on one encoder, layer by layer."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -50,7 +52,7 @@ def compute(job: TaskJob, options: DensityOptions) -> Tables:
     copies = encode_task(task, job.encoder.untrained()) if _wants_untrained(job, options) else None
     bounds = np.linspace(untrained_end, 1, len(job.encoder.layers) + 1)
     parts = []
-    for start, end in zip(bounds[:-1], bounds[1:], strict=True):
+    for start, end in pairwise(bounds):
         # The first layer's turn encodes them all.
         with step(0, trained_end):
             layer, vectors = next(layers)

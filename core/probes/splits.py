@@ -54,10 +54,12 @@ def row_groups(task: Task) -> np.ndarray | None:
 
 
 def prepare(task: Task, vectors: np.ndarray, *, standardize: bool = True, pair_model: PairModel = "products") -> Splits:
+    """The task may come without its test rows."""
     scaler = Scaler(standardize=standardize, pair_model=pair_model)
     labels, groups = label_codes(task), row_groups(task)
-    train, dev, test = (
+    train, dev, *test = (
         scaler.rows(vectors[mask], labels[mask], len(task.classes), None if groups is None else groups[mask])
         for mask in map(task.in_split, SPLITS)
+        if mask.any()
     )
-    return Splits(train, dev, test, scaler.alive)
+    return Splits(train, dev, test[0] if test else dev.take(np.arange(0)), scaler.alive)

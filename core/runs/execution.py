@@ -107,7 +107,10 @@ def execute(
                 failed.setdefault(explain(error), []).append(cell.label)
         if not any(parts):
             raise InputError(" ".join(failed or warnings) or "There is nothing to compute. Name a task and an encoder.")
-    with collecting_warnings() as raised:
-        tables = analysis.combine(spec, joined(parts))
     failures = [f"{brief(labels)} failed. {cause}" for cause, labels in failed.items()]
+    try:
+        with collecting_warnings() as raised:
+            tables = analysis.combine(spec, joined(parts))
+    except InputError as error:
+        raise InputError(" ".join([*failures, str(error)])) from error
     return tables, list(dict.fromkeys(warnings + raised)), failures

@@ -1,0 +1,106 @@
+"""What real training showed: the gains, whether the seeds agree, and how well each method foresaw them."""
+
+import numpy as np
+import pandas as pd
+
+from core.analysis import Tables, joined
+from core.progress import warn
+from core.transfer import ranking
+from core.transfer.spec import NO_TRANSFER
+
+_LEVEL = 0.05
+
+
+def _gain_line(scores: pd.Series, baseline: pd.Series) -> dict[str, object]:
+    """Both by seed. Runs of one seed share their start and their order of rows, so they are compared in pairs."""
+    from scipy.special import stdtrit
+
+    gain, paired, half = scores.mean() - baseline.mean(), (scores - baseline).dropna(), np.nan
+    if len(paired) == len(scores) > 1:
+        gain, half = paired.mean(), stdtrit(len(paired) - 1, 0.975) * paired.sem()
+    elif min(len(scores), len(baseline)) > 1:
+        half = stdtrit(min(len(scores), len(baseline)) - 1, 0.975) * np.hypot(scores.sem(), baseline.sem())
+    effect = "helps" if gain - half > 0 else "hurts" if gain + half < 0 else "unclear"
+    return {"gain": gain, "gain_low": gain - half, "gain_high": gain + half, "effect": effect}
+
+
+def gains(trainings: pd.DataFrame) -> pd.DataFrame:
+    """A line for each source of one target, and one for no transfer."""
+    by_source = {name: lines.set_index("seed") for name, lines in trainings.groupby("source", sort=False)}
+    baseline = by_source[NO_TRANSFER]["score"].dropna() if NO_TRANSFER in by_source else pd.Series(dtype=float)
+    lines = []
+    for source, own in by_source.items():
+        scores = own["score"].dropna()
+        line = {"source": source, "seeds": len(scores), "diverged": len(own) - len(scores), "score": scores.mean()}
+        line |= {"score_sd": scores.std(), "dev_score": own["dev_score"].mean(), **_gain_line(scores, baseline)}
+        lines.append(
+            line | ({"effect": ""} if source == NO_TRANSFER else {} if len(scores) else {"effect": "diverged"})
+        )
+    table = pd.DataFrame(lines)
+    true = table["score"].where(table["source"] != NO_TRANSFER).round(12)
+    return table.assign(rank=true.rank(ascending=False, method="min").astype("Int64"))
+
+
+def agreement(trainings: pd.DataFrame) -> dict[str, object]:
+    """The mean Spearman correlation between the seeds' rankings, and whether sources differ by more than seeds do.
+
+    The test is the F-test for sources in a two-way analysis of variance. With one seed nothing can be said.
+    """
+    from scipy.special import fdtrc
+
+    grid = trainings[trainings["source"] != NO_TRANSFER].pivot(index="source", columns="seed", values="score")
+    grid = grid.dropna(how="all").dropna(how="all", axis=1).dropna()
+    sources, seeds = grid.shape
+    if sources < 2 or seeds < 2:
+        return {"sources": sources, "seeds": seeds, "spearman": np.nan, "p_value": np.nan, "predictable": None}
+    values = grid.to_numpy() - grid.to_numpy().mean(axis=0)
+    effects = values.mean(axis=1, keepdims=True)
+    between = seeds * np.square(effects).sum() / (sources - 1)
+    within = np.square(values - effects).sum() / ((sources - 1) * (seeds - 1))
+    p_value = fdtrc(sources - 1, (sources - 1) * (seeds - 1), between / max(within, 1e-24))
+    # A seed in which all sources tie has no ranking, and agrees with none.
+    spearman = grid.corr(method="spearman").fillna(0).to_numpy()[np.triu_indices(seeds, 1)].mean()
+    return {
+        "sources": sources,
+        "seeds": seeds,
+        "spearman": spearman,
+        "p_value": p_value,
+        "predictable": p_value < _LEVEL,
+    }
+
+
+def _scored(potential: pd.DataFrame, gained: pd.DataFrame) -> Tables:
+    """Every method of one target against its true scores, each beside a random order."""
+    true = gained.set_index("source")["score"].dropna()
+    baseline = true.get(NO_TRANSFER, np.nan)
+    true = true.drop(NO_TRANSFER, errors="ignore")
+    if len(true) < 2 or potential.empty:
+        return {}
+    values, tied = true.to_numpy(), np.zeros(len(true))
+    by_chance, random_curve = ranking.metrics(tied, values, baseline), ranking.best_so_far(tied, values)
+    lines, curves = [], []
+    for (encoder, method), own in potential.groupby(["encoder", "method"], sort=False):
+        predicted = own.set_index("source")["score"].reindex(true.index).to_numpy()
+        if np.isnan(predicted).all():
+            continue
+        names = {"encoder": encoder, "method": method}
+        found = ranking.metrics(predicted, values, baseline)
+        counts = {"sources": len(true), "unranked": int(np.isnan(predicted).sum())}
+        lines += [
+            {**names, "metric": name, "value": found[name], "chance": by_chance[name], **counts} for name in found
+        ]
+        curve = {"tried": np.arange(1, len(true) + 1), "best_score": ranking.best_so_far(predicted, values)}
+        curves.append({"tried": pd.DataFrame({**names, **curve, "random_score": random_curve, "baseline": baseline})})
+    return joined([{"metrics": pd.DataFrame(lines)}, *curves])
+
+
+def judged(trainings: pd.DataFrame, potential: pd.DataFrame) -> Tables:
+    parts = []
+    for target, own in trainings.groupby("target", sort=False):
+        gained, agreed = gains(own), agreement(own)
+        if agreed["predictable"] is not None and not agreed["predictable"]:
+            warn(f"For {target}, sources differ no more than seeds do, so there is nothing to predict.")
+        line = pd.DataFrame([agreed | {"base_rate": own["base_rate"].max()}]).astype({"predictable": "boolean"})
+        tables = {"gains": gained, "agreement": line, **_scored(potential[potential["target"] == target], gained)}
+        parts.append({name: table.assign(target=target)[["target", *table.columns]] for name, table in tables.items()})
+    return joined(parts)

@@ -1,0 +1,86 @@
+"""From the cells' scores to the table of advice: the consensus, ranks, intervals and ties."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from core.analysis import Tables
+from core.transfer import jackknife
+from core.transfer.methods import ALL_ENCODERS, IN_CONSENSUS, METHODS
+from core.transfer.spec import TransferSpec
+from core.transfer.text_scores import TEXT_METHODS
+from core.transfer.vector_scores import VECTOR_METHODS
+
+_NOT_COMPUTED = "Not computed: a task failed on this encoder, or has no vectors from it."
+_NO_INTERVAL = ("weight_similarity", "set_overlap", "source_size")
+_DECIMALS = 12
+
+
+def consensus(scores: Sequence[np.ndarray]) -> np.ndarray:
+    """The mean standard score over arrays of (sources, replicates).
+
+    A source that a method cannot score counts as its worst; leaving it out would reward having no signal.
+    """
+    standard = []
+    for score in scores:
+        if (known := np.isfinite(score[:, 0])).any():
+            filled = np.where(known[:, None], score, score[known].min(axis=0))
+            spread = filled.std(axis=0)
+            standard.append((filled - filled.mean(axis=0)) / np.where(spread > 1e-12, spread, np.inf))
+    return np.mean(standard, axis=0) if standard else np.full_like(scores[0], np.nan)
+
+
+def tiers(scores: np.ndarray) -> np.ndarray:
+    """From 1, down the ranking. A source opens a new tier if the best of the tier above clearly beats it."""
+    tier, leader, found = 0, None, np.full(len(scores), np.nan)
+    for source in np.argsort(-scores[:, 0], kind="stable")[: np.isfinite(scores[:, 0]).sum()]:
+        if leader is None or (gap := scores[leader] - scores[source])[0] > jackknife.half_width(gap) + 1e-12:
+            tier, leader = tier + 1, source
+        found[source] = tier
+    return found
+
+
+def _lines(scores: np.ndarray, notes: Sequence[str], **names: object) -> pd.DataFrame:
+    score = scores[:, 0].round(_DECIMALS)  # so that equal scores stay equal, whatever the order of their sums
+    half = np.nan if names["method"] in _NO_INTERVAL else jackknife.half_width(scores)
+    rank = pd.Series(score).rank(ascending=False, method="min")
+    columns = {"score": score, "rank": rank, "tier": tiers(scores), "low": score - half, "high": score + half}
+    return pd.DataFrame({**names, **columns, "note": np.where(np.isnan(score), notes, "")})
+
+
+def potential(spec: TransferSpec, tables: Tables) -> pd.DataFrame:
+    """A line for every source, target, encoder and method. Where a method does not apply, `note` says why."""
+    found = {
+        (line["source"], line["target"], line.get("encoder"), line["method"]): (
+            np.frombuffer(line["values"]),
+            line["note"],
+        )
+        for name in ("vector_scores", "text_scores")
+        for line in tables.get(name, pd.DataFrame()).to_dict("records")
+    }
+    missing = (jackknife.exact(np.nan), _NOT_COMPUTED)
+    parts = []
+    for target in (ref.name for ref in spec.target_refs()):
+        sources = [ref.name for ref in spec.source_refs() if ref.name != target]
+        profiles = tables["profiles"]
+        encoders = list(dict.fromkeys(profiles["encoder"][profiles["task"] == target])) if sources else []
+        agreed = []
+        for encoder in encoders:
+            scores, notes = {}, {"consensus": [_NOT_COMPUTED] * len(sources)}
+            for method in (*VECTOR_METHODS, *TEXT_METHODS):
+                reader = None if method in TEXT_METHODS else encoder
+                cells = [found.get((source, target, reader, method), missing) for source in sources]
+                scores[method], notes[method] = np.array([cell[0] for cell in cells]), [cell[1] for cell in cells]
+            usable = np.array([note != _NOT_COMPUTED for note in notes["cosine"]])
+            scores["consensus"] = np.full_like(scores["cosine"], np.nan)
+            if usable.any():
+                scores["consensus"][usable] = consensus([scores[method][usable] for method in IN_CONSENSUS])
+            agreed.append(scores["consensus"])
+            names = {"source": sources, "target": target, "encoder": encoder}
+            parts += [_lines(scores[method], notes[method], **names, method=method) for method in METHODS]
+        if len(agreed) > 1:
+            names = {"source": sources, "target": target, "encoder": ALL_ENCODERS, "method": "consensus"}
+            pooled = np.where(np.isnan(agreed).all(axis=0), np.nan, consensus(agreed))
+            parts.append(_lines(pooled, [_NOT_COMPUTED] * len(sources), **names))
+    return pd.concat(parts, ignore_index=True).astype({"rank": "Int64", "tier": "Int64"}) if parts else pd.DataFrame()

@@ -1,0 +1,73 @@
+"""How good a predicted ranking is, given the true scores.
+
+Every figure is the exact expectation over the ways to break ties, so a method gains nothing from the order of the
+sources, and a ranking in which all are tied gives the value by chance. A NaN prediction ranks last.
+"""
+
+from math import comb
+
+import numpy as np
+
+TOP = 5
+REGRET_AT = (1, 3, 5)
+METRICS = ("reciprocal_rank", "precision_at_5", "ndcg_at_5", *(f"regret_at_{k}" for k in REGRET_AT))
+
+
+def _tied_blocks(scores: np.ndarray) -> list[np.ndarray]:
+    """Positions of equal scores, best first."""
+    scores = np.where(np.isnan(scores), -np.inf, np.round(scores, 12))
+    return [np.flatnonzero(scores == value) for value in np.unique(scores)[::-1]]
+
+
+def _expected_weights(scores: np.ndarray, by_place: np.ndarray) -> np.ndarray:
+    """For each item, the mean weight of the places that its tie covers."""
+    weights, start = np.zeros(len(scores)), 0
+    for block in _tied_blocks(scores):
+        weights[block] = by_place[start : start + len(block)].mean()
+        start += len(block)
+    return weights
+
+
+def reciprocal_rank(predicted: np.ndarray, true: np.ndarray) -> float:
+    """Of the truly best source, or of the first of them if several are best."""
+    best, before = _tied_blocks(true)[0], 0
+    for block in _tied_blocks(predicted):
+        if count := int(np.isin(block, best).sum()):
+            break
+        before += len(block)
+    places = range(1, len(block) + 1)
+    return sum(comb(len(block) - place, count - 1) / comb(len(block), count) / (before + place) for place in places)
+
+
+def precision(predicted: np.ndarray, true: np.ndarray, k: int = TOP) -> float:
+    """The share of the predicted top k that is in the true top k."""
+    top = (np.arange(len(true)) < k).astype(float)
+    return float(_expected_weights(predicted, top) @ _expected_weights(true, top) / top.sum())
+
+
+def ndcg(predicted: np.ndarray, true: np.ndarray, k: int = TOP) -> float:
+    """A source's gain is its true score above the worst source's. NaN where all are equal."""
+    gains, places = true - true.min(), np.arange(len(true))
+    discounts = (places < k) / np.log2(places + 2)
+    ideal = np.sort(gains)[::-1] @ discounts
+    return float(_expected_weights(predicted, discounts) @ gains / ideal) if ideal > 1e-12 else np.nan
+
+
+def best_so_far(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """The best true score among the first 1, 2, ... sources."""
+    curve, best = [], -np.inf
+    for block in _tied_blocks(predicted):
+        values, size = np.maximum(np.sort(true[block]), best), len(block)
+        for tried in range(1, size + 1):
+            # A value is the maximum if it is drawn, and the rest of the draw comes from those below it.
+            curve.append(values @ [comb(below, tried - 1) / comb(size, tried) for below in range(size)])
+        best = values[-1]
+    return np.array(curve)
+
+
+def metrics(predicted: np.ndarray, true: np.ndarray, without_transfer: float = np.nan) -> dict[str, float]:
+    """Regret is in per cent of the best score, which may be that of no transfer."""
+    best, curve = np.fmax(true.max(), without_transfer), best_so_far(predicted, true)
+    regrets = [max(0, 100 * (best - curve[:k][-1]) / best) if best > 0 else np.nan for k in REGRET_AT]
+    values = [reciprocal_rank(predicted, true), precision(predicted, true), ndcg(predicted, true), *regrets]
+    return dict(zip(METRICS, map(float, values), strict=True))
