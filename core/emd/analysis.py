@@ -37,7 +37,8 @@ def _cells(spec: FlowSpec, _: Tables) -> list[Cell]:
 
 
 def _combine(spec: FlowSpec, tables: Tables) -> Tables:
+    tables["measured"] = tables["measured"].assign(teacher=spec.teacher.name, student=spec.student.name)
     return with_weights({"flow": tables.pop("distances"), **tables}, spec, seed=spec.seed)
 
 
-FLOW = Analysis(FlowSpec, (_cells,), _combine, tables_with_data=frozenset({"samples", "tokens"}))
+FLOW = Analysis(FlowSpec, (_cells,), _combine, tables_with_data=frozenset({"samples", "tokens"}), shows_partial=True)

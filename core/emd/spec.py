@@ -48,7 +48,7 @@ class WeightOptions(Frozen):
         "sum", description="How cost attention scales its raw weights. Softmax can put everything on one layer."
     )
     tau: float = Field(1.0, ge=0.01, description="The temperature of that softmax.")
-    updates: int = Field(1, ge=1, le=100, description="How many times cost attention renews the weights.")
+    updates: int = Field(10, ge=1, le=100, description="How many times cost attention renews the weights.")
     teacher_weights: tuple[float, ...] | None = Field(None, description="One weight for each teacher layer.")
     student_weights: tuple[float, ...] | None = Field(None, description="One weight for each student layer.")
 
@@ -60,8 +60,10 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
     tasks: tuple[AnyTask, ...] = Field(min_length=1)
     teacher: AnyEncoder = Field(DEFAULT_TEACHER, validate_default=True)  # type: ignore[assignment]
     student: AnyEncoder = Field(DEFAULT_STUDENT, validate_default=True)  # type: ignore[assignment]
-    text: str | None = Field(None, description="Also measure this one text, with what was fitted on the first task.")
-    text_b: str | None = Field(None, description="The second text, to make it a pair.")
+    sentence: str | None = Field(
+        None, description="Also measure this one text, with what was fitted on the first task."
+    )
+    sentence_b: str | None = Field(None, description="The second text, to make it a pair.")
     preset: Literal["default", "published"] = Field(
         "default", description="published: squared errors in raw units, special tokens included, as in BERT-EMD."
     )
@@ -78,7 +80,7 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
             raise InputError(f"The task name '{twice[0]}' is taken. Leave that task out, or rename it.")
         if vectors := [task.name for task in self.tasks if task.own_vectors]:
             raise InputError(f"{vectors[0]} holds vectors, and layers are compared on texts. Pick a task with texts.")
-        if (self.text, self.text_b) != (None, None) and not all(text.strip() for text in self.typed()):
+        if (self.sentence, self.sentence_b) != (None, None) and not all(text.strip() for text in self.typed()):
             raise InputError("The typed text is empty. Type a sentence, or both sentences of a pair.")
         if self.weights != "uniform" and (self.teacher_weights or self.student_weights):
             raise InputError("Weights are both given and to be learned by cost attention. Choose one of the two.")
@@ -87,16 +89,16 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
         return self
 
     def typed(self) -> tuple[str, ...]:
-        if self.text_b is not None:
-            return (self.text or "", self.text_b)
-        return () if self.text is None else (self.text,)
+        if self.sentence_b is not None:
+            return (self.sentence or "", self.sentence_b)
+        return () if self.sentence is None else (self.sentence,)
 
     def task_refs(self) -> tuple[TaskRef, ...]:
         return self.tasks
 
     def title(self) -> str:
         teacher, student = (model.name.rpartition("/")[2] for model in (self.teacher, self.student))
-        return f"{teacher} to {student} on {brief([task.name for task in self.tasks] + [TYPED] * bool(self.text))}"
+        return f"{teacher} to {student} on {brief([task.name for task in self.tasks] + [TYPED] * bool(self.sentence))}"
 
 
 def _check_model(role: str, model: Encoder, weights: tuple[float, ...] | None) -> None:

@@ -1,0 +1,33 @@
+"""The EMD beside what the fixed mappings cost."""
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from core.figures.flow.marks import MAPPINGS, still
+from core.figures.flow.words import figure_of
+from core.figures.theme import NEUTRAL
+
+
+def cost_bars(costs: pd.DataFrame, *, longest: float = 0) -> go.Figure:
+    """From the `costs` lines of one task and kind. `longest` lets two figures share a scale."""
+    looks = [MAPPINGS[name] for name in costs["mapping"]]
+    names, margins = [look.name for look in looks], costs["cost_high"] - costs["cost"]
+    labels = [
+        f"  <b>{figure_of(cost)}</b>" + (f" ± {figure_of(margin)}" if pd.notna(margin) else "")
+        for cost, margin in zip(costs["cost"], margins, strict=True)
+    ]
+    bars = go.Bar(
+        x=costs["cost"],
+        y=names,
+        orientation="h",
+        width=0.55,
+        marker={"color": [look.colour for look in looks], "cornerradius": 3},
+        error_x={"array": margins.fillna(0), "color": NEUTRAL, "thickness": 1.5, "width": 0},
+        hoverinfo="skip",
+    )
+    ends = costs["cost_high"].fillna(costs["cost"])
+    text = go.Scatter(x=ends, y=names, text=labels, mode="text", textposition="middle right", hoverinfo="skip")
+    figure = still(go.Figure([bars, text]), height=36 + 26 * len(costs), title="Cost of each mapping")
+    figure.update_layout(showlegend=False, margin={"t": 34, "b": 0}, title_font={"size": 13})
+    figure.update_xaxes(visible=False, range=[0, 1.45 * max(longest, ends.max()) or 1])
+    return figure.update_yaxes(range=[len(costs) - 0.5, -0.5])

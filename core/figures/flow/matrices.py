@@ -1,0 +1,91 @@
+"""Distances and flows as grids, with the teacher's layers across and the student's down."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from core.emd.flows import matrix
+from core.emd.transport import one_to_one
+from core.figures.flow.marks import DISTANCE_COLOUR, FLOW_COLOUR, MAPPINGS, click_targets, still, wash
+from core.figures.theme import NEUTRAL, PALETTE, faded
+
+Cell = tuple[int, int]
+"""(teacher layer, student layer)"""
+_MOST_LABELLED_COLUMNS = 16
+_WHITE_TEXT_ABOVE = 0.72
+
+
+def distance_matrix(
+    lines: pd.DataFrame,
+    *,
+    title: str = "Distance",
+    overlays: Sequence[str] = (),
+    selected: Cell | None = None,
+    scale: Sequence[float] = (),
+) -> go.Figure:
+    """From the `flow` lines of one task and kind. Colours span `scale`, so that two figures can share them."""
+    distances = matrix(lines, "distance")
+    span = np.append(distances, scale)
+    closeness = (span.max() - distances) / (np.ptp(span) or 1)
+    labels = np.vectorize(_brief)(distances)
+    return _clickable(_grid(closeness, labels, wash(DISTANCE_COLOUR), title), lines, overlays, selected)
+
+
+def flow_matrix(
+    lines: pd.DataFrame, *, title: str = "Flow", overlays: Sequence[str] = (), selected: Cell | None = None
+) -> go.Figure:
+    """Labelled in percent of the whole flow."""
+    flow = matrix(lines, "flow")
+    labels = np.where(flow > 0, np.char.mod("%.1f", 100 * flow / flow.sum()), "")
+    return _clickable(_grid(flow / flow.max(), labels, wash(FLOW_COLOUR), title), lines, overlays, selected)
+
+
+def difference_matrix(first: pd.DataFrame, second: pd.DataFrame, *, title: str) -> go.Figure:
+    """The second task's distances less the first's."""
+    change = matrix(second, "distance") - matrix(first, "distance")
+    colours = [(0, faded(DISTANCE_COLOUR, 0.7)), (0.5, faded(NEUTRAL, 0.07)), (1, faded(PALETTE[3], 0.7))]
+    labels = np.vectorize(lambda value: "+−"[int(value < 0)] + _brief(abs(value)))(change)
+    figure = _grid(0.5 + change / (2 * np.abs(change).max() or 1), labels, colours, title, white_above=1)
+    hover = "Teacher %{x}, student %{y}: %{customdata:+.3f}<extra></extra>"
+    return figure.update_traces(customdata=change.T, hovertemplate=hover, hoverinfo=None, selector={"type": "heatmap"})
+
+
+def _brief(value: float) -> str:
+    if value < 0.995:
+        return f"{value:.2f}".removeprefix("0")
+    return f"{value:.1f}" if value < 9.95 else f"{value:.0f}" if value < 1000 else f"{value / 1000:.0f}k"
+
+
+def _grid(
+    strength: np.ndarray, labels: np.ndarray, colours: list, title: str, white_above: float = _WHITE_TEXT_ABOVE
+) -> go.Figure:
+    teacher, student = np.indices(strength.shape) + 1
+    cells = {"x": teacher[:, 0], "y": student[0], "z": strength.T, "xgap": 2, "ygap": 2}
+    figure = go.Figure(go.Heatmap(**cells, zmin=0, zmax=1, colorscale=colours, showscale=False, hoverinfo="skip"))
+    rows, columns = strength.shape
+    if rows <= _MOST_LABELLED_COLUMNS:
+        for where, colour in (strength > white_above, "white"), (strength <= white_above, None):
+            font = {"size": 11, "color": colour}
+            text = {"x": teacher[where], "y": student[where], "text": labels[where].tolist(), "textfont": font}
+            figure.add_scatter(**text, mode="text", hoverinfo="skip", showlegend=False)
+    still(figure, height=100 + min(32 * columns, 440), title=title).update_layout(showlegend=False)
+    figure.update_xaxes(title={"text": "Teacher layer", "standoff": 4}, dtick=1, range=[0.45, rows + 0.55], tickangle=0)
+    return figure.update_yaxes(title={"text": "Student layer", "standoff": 4}, dtick=1, range=[columns + 0.55, 0.45])
+
+
+def _clickable(figure: go.Figure, lines: pd.DataFrame, overlays: Sequence[str], selected: Cell | None) -> go.Figure:
+    mappings = one_to_one(lines["teacher_layer"].max(), lines["student_layer"].max())
+    for name in mappings.keys() & overlays:
+        look = MAPPINGS[name]
+        # The frames differ in size, since the two mappings always share their final cell.
+        half = 0.47 if name == "skip" else 0.4
+        for x, y in np.argwhere(mappings[name]) + 1:
+            line = {"color": look.colour, "width": 2, "dash": "2px,2px" if look.dash == "dot" else None}
+            figure.add_shape(type="rect", x0=x - half, x1=x + half, y0=y - half, y1=y + half, line=line, name=name)
+    if selected:
+        x, y = selected
+        corner = {"symbol": "triangle-nw", "size": 11, "color": PALETTE[3], "line": {"color": "white", "width": 1}}
+        figure.add_scatter(x=[x - 0.3], y=[y - 0.27], mode="markers", marker=corner, hoverinfo="skip")
+    return figure.add_trace(click_targets(lines, lines["teacher_layer"].tolist(), lines["student_layer"].tolist()))

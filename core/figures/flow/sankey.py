@@ -1,0 +1,90 @@
+"""A Sankey diagram from the teacher's layers, on top, to the student's.
+
+It is drawn from areas, because Plotly's own Sankey trace drops a layer that moves nothing, cannot show weight that
+is left over, and takes no lines on top.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+from plotly.colors import sample_colorscale
+
+from core.emd.flows import matrix
+from core.emd.transport import one_to_one
+from core.figures.flow.marks import MAPPINGS, click_targets, still
+from core.figures.theme import NEUTRAL, PALETTE, faded, shortened
+
+_GAPS = 0.16
+_BAR = 0.07
+_DOWN = np.linspace(0, 1, 25)
+_EASED = _DOWN**2 * (3 - 2 * _DOWN)
+_RAMP = ["#7C6FD0", PALETTE[0], PALETTE[5], "#44AA99", PALETTE[2]]
+
+
+def sankey(
+    lines: pd.DataFrame, weights: pd.DataFrame, *, names: tuple[str, str], title: str = "", overlays: Sequence[str] = ()
+) -> go.Figure:
+    """From the `flow` lines of one task and kind, and that task's `weights`. `names` are those of the models."""
+    flow = matrix(lines, "flow")
+    teacher, student = (weights.loc[weights["model"] == model, "weight"].to_numpy() for model in ("teacher", "student"))
+    unit = (1 - _GAPS) / max(teacher.sum(), student.sum())
+    top, bottom, widths = _starts(teacher * unit), _starts(student * unit), flow * unit
+    leaves = top[:, None] + widths.cumsum(axis=1) - widths
+    arrives = bottom + widths.cumsum(axis=0) - widths
+    colours = sample_colorscale(_RAMP, np.linspace(0, 1, len(student)).tolist())
+
+    figure = go.Figure()
+    for starts, shares, y, model in (top, teacher, -_BAR, "Teacher"), (bottom, student, 1, "Student"):
+        hover = [f"{model} layer {number + 1}<br>Weight {share:.3f}" for number, share in enumerate(shares)]
+        _bars(figure, starts, shares * unit, y, faded(NEUTRAL, 0.25))
+        labels = {"text": list(range(1, len(shares) + 1)), "hovertext": hover, "hoverinfo": "text"}
+        height = y - 0.07 if model == "Teacher" else y + _BAR + 0.08
+        figure.add_scatter(x=starts + shares * unit / 2, y=[height] * len(shares), mode="text", **labels)
+    used = lines[lines["flow"] > 0]
+    i, j = (used[column].to_numpy() - 1 for column in ("teacher_layer", "student_layer"))
+    for start, end, width, layer in zip(leaves[i, j], arrives[i, j], widths[i, j], j, strict=True):
+        edge = start + (end - start) * _EASED
+        outline = {"x": np.append(edge, edge[::-1] + width), "y": np.append(_DOWN, _DOWN[::-1])}
+        figure.add_scatter(**outline, mode="none", fill="toself", fillcolor=colours[layer], opacity=0.45)
+        figure.data[-1].hoverinfo = "skip"
+    _bars(figure, leaves[i, j], widths[i, j], -_BAR, [colours[layer] for layer in j])
+    _bars(figure, bottom, widths.sum(axis=0), 1, colours)
+    figure.update_traces(showlegend=False)
+    _overlay(figure, overlays, top + teacher * unit / 2, bottom + student * unit / 2)
+    along = slice(3, None, 6)
+    middles = (leaves + widths / 2)[i, j, None] + (arrives - leaves)[i, j, None] * _EASED[along]
+    repeated = used.loc[used.index.repeat(middles.shape[1])]
+    figure.add_trace(click_targets(repeated, middles.ravel().tolist(), np.tile(_DOWN[along], len(used)).tolist()))
+
+    for role, name, y in ("Teacher", names[0], -0.27), ("Student", names[1], 1.29):
+        figure.add_annotation(x=0.5, y=y, text=f"{role}: {shortened(name, 44)}", showarrow=False, font={"size": 12})
+    still(figure, height=330, title=title).update_layout(barmode="overlay", showlegend=False, margin={"l": 0, "r": 0})
+    return figure.update_xaxes(visible=False, range=[-0.01, 1.01]).update_yaxes(visible=False, range=[1.36, -0.34])
+
+
+def _starts(widths: np.ndarray) -> np.ndarray:
+    """Left edges that spread the layers over the whole width."""
+    gap = (1 - widths.sum()) / len(widths)
+    return np.cumsum(widths + gap) - widths - gap / 2
+
+
+def _bars(figure: go.Figure, starts: np.ndarray, widths: np.ndarray, y: float, colour: str | list[str]) -> None:
+    marker = {"color": colour, "line": {"width": 0}}
+    figure.add_bar(x=starts + widths / 2, width=widths, y=[_BAR] * len(starts), base=y, marker=marker, hoverinfo="skip")
+
+
+def _overlay(figure: go.Figure, overlays: Sequence[str], top: np.ndarray, bottom: np.ndarray) -> None:
+    for name, plan in one_to_one(len(top), len(bottom)).items():
+        if name in overlays:
+            curves = [np.append(top[i] + (bottom[j] - top[i]) * _EASED, np.nan) for i, j in np.argwhere(plan)]
+            look = MAPPINGS[name]
+            figure.add_scatter(
+                x=np.concatenate(curves),
+                y=np.tile(np.append(_DOWN, np.nan), len(curves)),
+                mode="lines",
+                line={"color": look.colour, "width": 2, "dash": look.dash},
+                name=look.name,
+                hoverinfo="skip",
+            )
