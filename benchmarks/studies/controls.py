@@ -1,0 +1,81 @@
+"""Zhu and Rudzicz's study: part of speech in three languages on multilingual BERT. It backs docs/controls.md.
+
+    python -m benchmarks.studies.controls [published] [unstopped] [layers]
+
+An interrupted study carries on where it stopped.
+"""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from core.controls import ControlsSpec
+from core.encoders import resolve_encoder
+from core.runs import Result, run
+from core.runs.examples import save_example
+
+MODEL = "google-bert/bert-base-multilingual-cased"
+TASKS = ("ud_en", "ud_fr", "ud_es")
+ROWS = 4000
+PAIRS = (("selectivity", "information_gain"), ("selectivity", "t_ent"), ("f_acc", "information_gain"))
+_SETTINGS = ("dropout", "learning_rate", "weight_decay")
+
+
+def compact(result: Result) -> Result:
+    """Four decimals in float32 are far finer than any interval, and keep the example small."""
+    tables = {}
+    for name, table in result.tables.items():
+        figures = [column for column in table.select_dtypes("float") if column not in _SETTINGS]
+        rounded = table.assign(**{column: table[column].round(4).astype(np.float32) for column in figures})
+        tables[name] = rounded if len(table) > 1000 else table
+    return replace(result, tables=tables)
+
+
+def sort_order_correlation(probes: pd.DataFrame, first: str, second: str) -> float:
+    """What the authors' notebook computes: it correlates the two sorted lists of row numbers, not the ranks."""
+    return float(np.corrcoef(*(np.argsort(probes[name].to_numpy(), kind="stable") for name in (first, second)))[0, 1])
+
+
+def show(result: Result) -> None:
+    agreement = result.tables["agreement"].set_index(["task", "first", "second"])
+    lines = []
+    for task, probes in result.tables["criteria"].query("not diverged").groupby("task", sort=False):
+        for pair in PAIRS:
+            lines.append(agreement.loc[task, *pair].copy())
+            lines[-1]["sort_orders"] = sort_order_correlation(probes, *pair)
+    print(pd.DataFrame(lines).drop(columns=["encoder", "layer"]).round(3).to_string())
+    shown = ["task", "criterion", "probe", "accuracy", "selectivity", "information_gain", "mi_bound", "control_excess"]
+    print(result.tables["picks"][shown].round(3).to_string(), *result.warnings, sep="\n", flush=True)
+
+
+def published() -> None:
+    result = run(ControlsSpec(tasks=TASKS, encoders=[MODEL], max_rows=ROWS, preset="published", seeds=(0, 1, 2)))
+    show(result)
+    save_example(compact(result), "controls-published", "11,340 part-of-speech probes in three languages")
+
+
+def unstopped() -> None:
+    """The same grid with one seed, where the controls are free to overfit."""
+    show(run(ControlsSpec(tasks=TASKS[:1], encoders=[MODEL], max_rows=ROWS, preset="published", early_stopping=False)))
+
+
+def layers() -> None:
+    spec = ControlsSpec(
+        tasks=TASKS[:1],
+        encoders=[resolve_encoder(MODEL, layers=range(0, 13, 2))],
+        max_rows=ROWS,
+        kinds=("linear", "low_rank", "mlp"),
+        widths=(4, 16, 64),
+        controls=("word_labels", "example_labels", "word_vectors", "example_noise", "embedding", "untrained"),
+    )
+    result = run(spec)
+    print(result.tables["layers"].round(3).T.to_string(), flush=True)
+    save_example(result, "controls", "English part of speech in multilingual BERT, layer by layer")
+
+
+if __name__ == "__main__":
+    studies = {study.__name__: study for study in (published, unstopped, layers)}
+    for name in sys.argv[1:] or studies:
+        studies[name]()

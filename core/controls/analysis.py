@@ -1,0 +1,42 @@
+"""Controls, as the runner sees it."""
+
+from functools import partial
+
+from core.analysis import Analysis, Cell, Tables, TaskJob
+from core.controls import online_code, plan, survey, sweep
+from core.controls.spec import ControlsSpec, Procedure
+from core.controls.summary import summarise
+from core.progress import warn
+
+
+def _job_cells(spec: ControlsSpec, job: TaskJob) -> list[Cell]:
+    procedure = Procedure(**spec.model_dump(include=set(Procedure.model_fields)))
+    cells = [Cell(job.label, survey.compute, (job, procedure), partial(survey.seconds, job, procedure))]
+    if job.encoder.problem:
+        return cells
+    portions = plan.portions(plan.planned_runs(spec, train_rows=plan.size_of(job).train, seed=spec.seed))
+    for layer in job.encoder.layers:
+        one = job.model_copy(update={"encoder": job.encoder.at_layer(layer)})
+        label = job.label + f", layer {layer}" * (len(job.encoder.layers) > 1)
+        for number, portion in enumerate(portions, 1):
+            part = f", part {number} of {len(portions)}" * (len(portions) > 1)
+            arguments = (one, procedure, portion)
+            cells.append(Cell(label + part, sweep.compute, arguments, partial(sweep.seconds, *arguments)))
+        if spec.description_length:
+            cells.append(Cell(f"{label}, online code", online_code.compute, (one,), partial(online_code.seconds, one)))
+    return cells
+
+
+def _cells(spec: ControlsSpec, _: Tables) -> list[Cell]:
+    return [cell for job in spec.jobs() for cell in _job_cells(spec, job)]
+
+
+def _combine(spec: ControlsSpec, tables: Tables) -> Tables:
+    largest = max(size or 0 for size in spec.train_sizes)
+    for task in tables["tasks"].itertuples() if "tasks" in tables else ():
+        if largest > task.train_rows:
+            warn(f"{task.task} has {task.train_rows:,} training rows, so larger training sizes are cut to that.")
+    return summarise(tables, seed=spec.seed)
+
+
+CONTROLS = Analysis(ControlsSpec, (_cells,), _combine, shows_partial=True)

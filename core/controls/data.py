@@ -1,0 +1,101 @@
+"""One task on one layer as the probes see it, with the labels and inputs of each control."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from core.analysis import TaskJob
+from core.controls.choice import REAL
+from core.controls.training import Layout
+from core.encoders import Encoder, encode_task
+from core.probes.features import Scaler
+from core.probes.splits import label_codes, row_groups
+from core.tasks import SPLITS
+
+_ORDER, _WORD_LABELS, _EXAMPLE_LABELS, _WORD_VECTORS, _EXAMPLE_NOISE = range(5)
+
+
+class Data:
+    """Rows are in the order of `layout`. Train is shuffled, by whole sentences for words, so any prefix is a sample."""
+
+    def __init__(self, job: TaskJob) -> None:
+        self.job, self.task = job, job.load()
+        train, dev, test = (np.flatnonzero(self.task.in_split(split)) for split in SPLITS)
+        groups = row_groups(self.task)
+        units = np.arange(len(self.task.rows)) if groups is None else groups
+        train = train[np.argsort(self._rng(_ORDER).permutation(len(units))[units[train]], kind="stable")]
+        self._order = np.concatenate([train, dev, test])
+        self.layout = Layout.of(len(train), len(dev), len(test), classes=len(self.task.classes))
+        self._groups = None if groups is None else groups[self._order]
+        self._labels = label_codes(self.task)[self._order].astype(np.int32)
+        self._shape: tuple[int, ...] = ()
+
+    def groups(self, rows: slice) -> np.ndarray | None:
+        return None if self._groups is None else self._groups[rows]
+
+    def labels(self, control: str = REAL) -> np.ndarray:
+        """Random labels follow the distribution of the training labels."""
+        train = self._labels[self.layout.train]
+        if control == "example_labels":
+            return self._rng(_EXAMPLE_LABELS).choice(train, len(self._labels))
+        if control == "word_labels":
+            types, words = pd.factorize(np.array(self._words(), dtype=object))
+            return self._rng(_WORD_LABELS).choice(train, len(words))[types]
+        return self._labels
+
+    def inputs(self, control: str = REAL, *, standardize: bool = True) -> np.ndarray:
+        """(rows, features). A pair gives u, v, |u - v| and u * v."""
+        vectors = self._vectors(control)
+        scaler, train = Scaler(standardize=standardize), self.layout.train
+        # The first call fits the scaler, and refuses vectors that are constant or not finite.
+        scaler.rows(vectors[train], self._labels[train], self.layout.classes)
+        if not standardize and vectors.ndim == 2:
+            return vectors
+        values = scaler.rows(vectors, self._labels, self.layout.classes).values
+        return np.ascontiguousarray(values.reshape(-1, len(vectors)).T)
+
+    def surprisal(self, rows: slice) -> np.ndarray:
+        """Bits for each label under the frequencies of these very rows. Its mean is their entropy, H(T)."""
+        labels = self._labels[rows]
+        return -np.log2(np.bincount(labels)[labels] / len(labels))
+
+    def _vectors(self, control: str) -> np.ndarray:
+        encoder = self.job.encoder
+        if control in ("example_noise", "word_vectors"):
+            shape = self._shape or self._vectors(REAL).shape
+            if control == "word_vectors":
+                return self._word_vectors(shape[-1]).reshape(shape)
+            return self._rng(_EXAMPLE_NOISE).standard_normal(shape, dtype=np.float32)
+        if control != REAL:
+            return self._encoded(encoder.at_layer(0) if control == "embedding" else encoder.untrained())
+        vectors = self._encoded(encoder)
+        self._shape = vectors.shape
+        return vectors
+
+    def _encoded(self, encoder: Encoder) -> np.ndarray:
+        ((_, vectors),) = encode_task(self.task, encoder)
+        return np.ascontiguousarray(vectors[self._order], dtype=np.float32)
+
+    def _words(self) -> list[str]:
+        rows = self.task.rows.iloc[self._order][["text", "start", "end"]]
+        return [text[start:end].casefold() for text, start, end in rows.itertuples(index=False)]
+
+    def _word_vectors(self, width: int) -> np.ndarray:
+        from scipy.sparse import csr_array
+
+        if self.task.kind == "word":
+            bags: Sequence[list[str]] = [[word] for word in self._words()]
+        else:
+            texts = self.task.rows.iloc[self._order][["text", "text_b"] if self.task.is_pair else ["text"]]
+            bags = [re.findall(r"\w+|[^\w\s]", text.casefold()) or [""] for text in texts.to_numpy().ravel()]
+        types, words = pd.factorize(np.array([word for bag in bags for word in bag], dtype=object))
+        lengths = np.array([len(bag) for bag in bags])
+        shares = np.repeat(1 / lengths, lengths).astype(np.float32)
+        means = csr_array((shares, types, np.append(0, lengths.cumsum())), shape=(len(bags), len(words)))
+        return means @ self._rng(_WORD_VECTORS).standard_normal((len(words), width), dtype=np.float32)
+
+    def _rng(self, purpose: int) -> np.random.Generator:
+        # The 1 keeps these streams apart from a probe's, which may have the same seed.
+        return np.random.default_rng([self.job.seed, purpose, 1])

@@ -1,0 +1,163 @@
+"""Probes of one shape as stacked tensors, with the backward pass written out.
+
+Nothing is summed across the stack, so a member gets the numbers that it would get alone, even beside one that has
+diverged. Activations are (members, units, rows).
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+import torch
+
+from core.controls import draws
+from core.controls.probe import Training
+
+_SCORED_CELLS = 1_000_000
+
+
+def _stretches(keys: Sequence[tuple]) -> Iterator[slice]:
+    start = 0
+    for _, same in groupby(keys):
+        yield slice(start, start := start + len(list(same)))
+
+
+class _Feed:
+    """Neighbours in the stack that draw the same batches and masks, and so share one product with the inputs."""
+
+    def __init__(self, members: slice, training: Training, batch_size: int) -> None:
+        self.members = members
+        self.dropout = training.dropout
+        self.batches = draws.batches(training, batch_size)
+        self.masks = draws.Masks(training)
+
+
+class Stack:
+    """`labels` is (members, rows). A member trains on the first `train_size` rows of `inputs`.
+
+    Any order of members is right; sorted ones are quickest.
+    """
+
+    def __init__(
+        self, trainings: Sequence[Training], inputs: np.ndarray, labels: np.ndarray, classes: int, *, batch_size: int
+    ) -> None:
+        self.shape, count = trainings[0].shape, len(trainings)
+        self.inputs, self.labels = torch.from_numpy(inputs), torch.from_numpy(labels)
+        self._sizes = self.shape.sizes(inputs.shape[1], classes)
+        self._feeds = [
+            _Feed(members, trainings[members.start], batch_size)
+            for members in _stretches([(each.seed, each.train_size, each.dropout) for each in trainings])
+        ]
+        self._has_dropout = any(each.dropout for each in trainings)
+
+        # One flat tensor for all the weights and biases lets Adam renew them in a single pass.
+        flat = torch.zeros(4, count * self.shape.parameters(inputs.shape[1], classes))
+        self._values, self._gradients, self._mean, self._square = flat
+        self._update = torch.zeros_like(self._values)
+        self.weights, self.biases = self._layers(self._values)
+        self._weight_gradients, self._bias_gradients = self._layers(self._gradients)
+        self._updates = [part for parts in self._layers(self._update) for part in parts]
+        for members in _stretches([(each.seed,) for each in trainings]):
+            for layer, (weight, bias) in enumerate(draws.first_weights(trainings[members.start], self._sizes)):
+                self.weights[layer][members] = torch.from_numpy(weight)
+                self.biases[layer][members, :, 0] = torch.from_numpy(bias)
+
+        self._rates = torch.tensor([each.learning_rate for each in trainings]).view(-1, 1, 1)
+        self._decays = torch.tensor([each.weight_decay for each in trainings]).view(-1, 1, 1)
+        self._steps = torch.zeros(())
+        self._first = torch.empty(count, self._sizes[0][0], batch_size)
+        self._minus_one = torch.full((count, 1, batch_size), -1.0)
+
+    def _layers(self, flat: torch.Tensor) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
+        count = len(self.labels)
+        shapes = [*self._sizes, *[(outputs, 1) for outputs, _ in self._sizes]]
+        parts = flat.split([count * outputs * inputs for outputs, inputs in shapes])
+        views = [part.view(count, *shape) for part, shape in zip(parts, shapes, strict=True)]
+        return views[: len(self._sizes)], views[len(self._sizes) :]
+
+    def step(self) -> None:
+        """One step of Adam on the mean cross-entropy of a batch, with an L2 penalty on the weights."""
+        batches, targets = self._first_layer()
+        activations, masks = [self._first.add_(self.biases[0])], []
+        for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+            masks.append(self._activate(activations[-1]))
+            activations.append(torch.baddbmm(bias, weight, activations[-1]))
+
+        errors = activations.pop().softmax(dim=1).scatter_add_(1, targets, self._minus_one).div_(targets.shape[2])
+        for layer in range(len(self.weights) - 1, 0, -1):
+            torch.sum(errors, dim=2, keepdim=True, out=self._bias_gradients[layer])
+            torch.bmm(errors, activations.pop().mT, out=self._weight_gradients[layer])
+            errors = torch.bmm(self.weights[layer].mT, errors)
+            if (mask := masks.pop()) is not None:
+                errors.mul_(mask)
+        torch.sum(errors, dim=2, keepdim=True, out=self._bias_gradients[0])
+        for feed, batch in zip(self._feeds, batches, strict=True):
+            gradient = self._weight_gradients[0][feed.members]
+            torch.mm(errors[feed.members].flatten(0, 1), batch, out=gradient.flatten(0, 1))
+        self._adam()
+
+    def _first_layer(self) -> tuple[list[torch.Tensor], torch.Tensor]:
+        """Fills `_first`. Returns each feed's batch, and the labels as (members, 1, rows)."""
+        batches, targets = [], []
+        for feed in self._feeds:
+            rows = torch.from_numpy(next(feed.batches))
+            batch = self.inputs.index_select(0, rows)
+            if feed.dropout:
+                batch.mul_(torch.from_numpy(feed.masks.draw(*batch.shape)))
+            torch.mm(self.weights[0][feed.members].flatten(0, 1), batch.T, out=self._first[feed.members].flatten(0, 1))
+            batches.append(batch)
+            targets.append(self.labels[feed.members].index_select(1, rows))
+        return batches, torch.cat(targets)[:, None].long()
+
+    def _activate(self, hidden: torch.Tensor) -> torch.Tensor | None:
+        """ReLU and dropout in place. Returns their slope."""
+        if self.shape.kind != "mlp":
+            return None
+        slope = hidden.relu_().sign()
+        if self._has_dropout:
+            for feed in self._feeds:
+                if feed.dropout:
+                    slope[feed.members].mul_(torch.from_numpy(feed.masks.draw(hidden.shape[2], hidden.shape[1])).T)
+            hidden.mul_(slope)
+        return slope
+
+    def _adam(self) -> None:
+        for gradient, weight in zip(self._weight_gradients, self.weights, strict=True):
+            gradient.addcmul_(weight, self._decays)
+        # The fused kernel takes one learning rate, so it writes a step of rate 1 that each member then scales.
+        torch._fused_adam_(
+            [self._update.zero_()],
+            [self._gradients],
+            [self._mean],
+            [self._square],
+            [],
+            [self._steps.add_(1)],
+            lr=1.0,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=0.0,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
+        for values, update in zip([*self.weights, *self.biases], self._updates, strict=True):
+            values.addcmul_(update, self._rates)
+
+    def score(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        """The loss in bits, and whether the answer is right, as (members, rows)."""
+        inputs, labels = self.inputs[rows], self.labels[:, rows]
+        bits, hits = torch.empty(labels.shape), torch.empty(labels.shape, dtype=torch.bool)
+        block = max(64, _SCORED_CELLS // (len(labels) * max(outputs for outputs, _ in self._sizes)))
+        for start in range(0, len(inputs), block):
+            part = slice(start, start + block)
+            values = torch.addmm(self.biases[0].flatten(0, 1), self.weights[0].flatten(0, 1), inputs[part].T)
+            values = values.view(len(labels), self._sizes[0][0], -1)
+            for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+                values = torch.baddbmm(bias, weight, values.relu_() if self.shape.kind == "mlp" else values)
+            values.sub_(values.amax(dim=1, keepdim=True))
+            own = values.gather(1, labels[:, None, part].long())[:, 0]
+            # Where classes tie for the top, as they do in a collapsed probe, only the first counts as the answer.
+            firsts = torch.arange(values.shape[1], 0, -1.0)[:, None]
+            hits[:, part] = values.sign().add_(1).mul_(firsts).amax(dim=1) == values.shape[1] - labels[:, part]
+            bits[:, part] = values.exp_().sum(dim=1).log_().sub_(own).div_(np.log(2))
+        return bits.numpy(), hits.numpy()

@@ -1,0 +1,65 @@
+"""From every probe's figures to the picks, the layers and the agreement of the criteria."""
+
+import pandas as pd
+
+from core.analysis import Tables, joined
+from core.controls.agreement import CRITERIA, spearman_table
+from core.progress import warn
+
+KEYS = ["task", "encoder", "layer"]
+LOSS = "cross_entropy"
+# Information gain is the bound plus the control's excess over H(T). Beyond these, the excess is worth a warning.
+_FLATTERING_BITS, _FLATTERING_SHARE = 0.02, 0.05
+_FIGURES = [name + end for name in ("accuracy", LOSS, *CRITERIA, "mi_bound") for end in ("", "_low", "_high")]
+
+
+def is_flattered(probes: pd.DataFrame) -> pd.Series:
+    """Whether a good part of the information gain is only the control doing worse than the label frequencies."""
+    excess = probes["control_excess"]
+    return (excess > _FLATTERING_BITS) & (excess > _FLATTERING_SHARE * probes["information_gain"])
+
+
+def picks(probes: pd.DataFrame) -> pd.DataFrame:
+    """The probe that each criterion picks on dev, with its test figures. A tie goes to the lower dev loss."""
+    sound = probes[~probes["diverged"]].sort_values(["dev_cross_entropy", "parameters", "steps"])
+    if sound.empty:
+        return pd.DataFrame()
+    best = {LOSS: sound.index[0], **{name: sound[f"dev_{name}"].round(9).idxmax() for name in CRITERIA}}
+    picked = sound.loc[list(best.values()), ["probe", *_FIGURES, "control_excess", "flattered"]]
+    return picked.assign(criterion=list(best))[["criterion", *picked.columns]]
+
+
+def summarise(tables: Tables, *, seed: int) -> Tables:
+    if "criteria" not in tables or "tasks" not in tables:
+        return tables
+    criteria = tables["criteria"].assign(flattered=is_flattered)
+    parts = []
+    for key, probes in criteria.groupby(KEYS, sort=False):
+        names = dict(zip(KEYS, key, strict=True))
+        picked = picks(probes)
+        layer = pd.DataFrame([{"probes": len(probes), "diverged": probes["diverged"].sum()}])
+        if len(picked):
+            layer = layer.join(picked.head(1).drop(columns="criterion").reset_index(drop=True))
+        found = {"layers": layer, "picks": picked, "agreement": spearman_table(probes, seed=seed)}
+        parts.append({name: table.assign(**names)[[*KEYS, *table.columns]] for name, table in found.items()})
+    found = joined(parts)
+    found["layers"] = found["layers"].merge(tables["tasks"][["task", "encoder", "base_rate", "label_entropy"]])
+    if "codes" in tables:
+        found["layers"] = found["layers"].merge(tables["codes"], on=KEYS, how="left")
+    _warn_of_oddities(criteria, found.get("picks"))
+    return {**found, "criteria": criteria, **{name: tables[name] for name in ("fits", "controls", "tasks")}}
+
+
+def _warn_of_oddities(criteria: pd.DataFrame, picked: pd.DataFrame | None) -> None:
+    if count := int(criteria["diverged"].sum()):
+        warn(
+            f"{count:,} of {len(criteria):,} probes diverged, or one of their two controls did. They are marked, and "
+            "left out of picks and correlations. Lower the learning rate."
+        )
+    if picked is not None and (flattered := picked[picked["flattered"]]).size:
+        worst = flattered.loc[flattered["control_excess"].idxmax()]
+        warn(
+            f"Information gain flatters some picked probes: on {worst['task']}, {worst['control_excess']:.2f} of "
+            f"{worst['information_gain']:.2f} bits are only the control doing worse than the label frequencies. "
+            f"Quote the lower bound on mutual information, {worst['mi_bound']:.2f} bits for that probe."
+        )

@@ -1,0 +1,122 @@
+"""One portion of a sweep on one layer: each probe beside its controls."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from core.analysis import Tables, TaskJob
+from core.controls.choice import REAL, Chosen, choose
+from core.controls.data import Data
+from core.controls.fits import Fit, fit_all
+from core.controls.plan import Portion, size_of, training_seconds
+from core.controls.probe import Training
+from core.controls.spec import CONTROL_TASKS, Procedure
+from core.controls.training import Routine
+from core.probes.splits import require_classes
+from core.probes.statistics import bootstrap_means, interval, wilson
+from core.progress import step
+
+
+def seconds(job: TaskJob, procedure: Procedure, portion: Portion) -> float:
+    trained = choose(procedure, job.task.load(), job.encoder).trained
+    inputs = 1 + sum(control not in CONTROL_TASKS for control in trained)
+    return training_seconds(
+        portion, size_of(job), batch_size=procedure.batch_size, fits=1 + len(trained), inputs=inputs
+    )
+
+
+def compute(job: TaskJob, procedure: Procedure, portion: Portion) -> Tables:
+    require_classes(job.load())
+    data = Data(job)
+    chosen = choose(procedure, data.task, job.encoder)
+    fits = _train(data, procedure, portion, chosen)
+    test, names = data.layout.test, job.names(job.encoder.layers[0])
+    surprisal = data.surprisal(test)
+    entropies = bootstrap_means(surprisal, data.groups(test), seed=job.seed)[:, 0]
+    fit_lines, criteria_lines = [], []
+    for training, checkpoints in portion.runs:
+        for steps in checkpoints:
+            key = {**names, "probe": probe_name(training, steps, data.layout.train.stop)}
+            real = fits[training, steps, REAL]
+            lines = {name: _fit_line(real, fits[training, steps, name], data) for name in (REAL, *chosen.trained)}
+            fit_lines += [{**key, "control": name, **line} for name, line in lines.items()]
+            entropy = float(surprisal.mean())
+            criteria_lines.append(
+                {
+                    **key,
+                    **_criteria(lines[REAL], lines[chosen.task], lines[chosen.function]),
+                    **_with_interval("cross_entropy", lines[REAL]["test_cross_entropy"], real.losses),
+                    **_with_interval("mi_bound", entropy - lines[REAL]["test_cross_entropy"], entropies - real.losses),
+                    "control_excess": lines[chosen.function]["test_cross_entropy"] - entropy,
+                    **training.shape._asdict(),
+                    **{name: value for name, value in training._asdict().items() if name != "shape"},
+                    "steps": steps,
+                    "parameters": real.parameters,
+                }
+            )
+    return {"criteria": pd.DataFrame(criteria_lines), "fits": pd.DataFrame(fit_lines)}
+
+
+def probe_name(training: Training, steps: int, train_rows: int) -> str:
+    parts = [training.shape.name, f"decay {training.weight_decay:.10g}", f"rate {training.learning_rate:.10g}"]
+    parts += [f"dropout {training.dropout:.10g}"] * bool(training.dropout)
+    parts += [f"{training.train_size} rows"] * (training.train_size != train_rows)
+    return ", ".join([*parts, f"{steps} steps"] + [f"seed {training.seed}"] * bool(training.seed))
+
+
+def _train(data: Data, procedure: Procedure, portion: Portion, chosen: Chosen) -> dict[tuple[Training, int, str], Fit]:
+    default = procedure.preset == "default"
+    routine = Routine(procedure.batch_size, procedure.early_stopping, start_at_base_rate=default)
+    # The control tasks read the real inputs, so they join the real probes' stacks.
+    labels_on = {REAL: [REAL, *(name for name in chosen.trained if name in CONTROL_TASKS)]}
+    labels_on |= {name: [name] for name in chosen.trained if name not in CONTROL_TASKS}
+    fits: dict[tuple[Training, int, str], Fit] = {}
+    done, total = 0, len(portion.runs) * (1 + len(chosen.trained))
+    for source, names in labels_on.items():
+        with step(done / total, done / total):
+            inputs = data.inputs(source, standardize=default)
+        labels = {name: data.labels(name) for name in names}
+        for runs in portion.stacks():
+            with step(done / total, (done := done + len(runs) * len(names)) / total):
+                fits.update(fit_all(runs, inputs, labels, data, routine))
+    return fits
+
+
+def _with_interval(name: str, value: float, resamples: np.ndarray) -> dict[str, float]:
+    low, high = interval(resamples)
+    return {name: value, f"{name}_low": low, f"{name}_high": high}
+
+
+def _fit_line(real: Fit, fit: Fit, data: Data) -> dict[str, Any]:
+    """Both gaps are signed so that higher speaks for the real probe."""
+    test, accuracy = data.layout.test, fit.figures["test_accuracy"]
+    line = {**fit.figures, **_with_interval("test_accuracy", accuracy, fit.accuracies)}
+    if data.groups(test) is None and not fit.diverged:
+        line["test_accuracy_low"], line["test_accuracy_high"] = wilson(accuracy, test.stop - test.start)
+    if fit is not real:
+        loss_gap = fit.figures["test_cross_entropy"] - real.figures["test_cross_entropy"]
+        accuracy_gap = real.figures["test_accuracy"] - accuracy
+        line |= _with_interval("accuracy_gap", accuracy_gap, real.accuracies - fit.accuracies)
+        line |= _with_interval("entropy_gap", loss_gap, fit.losses - real.losses)
+    return {"diverged": fit.diverged, "kept_step": fit.kept_step, **line}
+
+
+def _criteria(real: dict[str, Any], task: dict[str, Any], function: dict[str, Any]) -> dict[str, Any]:
+    line = {"diverged": real["diverged"] or task["diverged"] or function["diverged"]}
+    for name, source, column in (
+        ("accuracy", real, "test_accuracy"),
+        ("selectivity", task, "accuracy_gap"),
+        ("t_ent", task, "entropy_gap"),
+        ("f_acc", function, "accuracy_gap"),
+        ("information_gain", function, "entropy_gap"),
+    ):
+        line |= {name + end: source[column + end] for end in ("", "_low", "_high")}
+    return line | {
+        "dev_accuracy": real["dev_accuracy"],
+        "dev_cross_entropy": real["dev_cross_entropy"],
+        "dev_selectivity": real["dev_accuracy"] - task["dev_accuracy"],
+        "dev_t_ent": task["dev_cross_entropy"] - real["dev_cross_entropy"],
+        "dev_f_acc": real["dev_accuracy"] - function["dev_accuracy"],
+        "dev_information_gain": function["dev_cross_entropy"] - real["dev_cross_entropy"],
+    }
