@@ -1,9 +1,8 @@
 """Run a model's linear layers through oneDNN: the same float32 arithmetic, in quicker kernels.
 
-PyTorch sends float32 products to MKL, which leaves the widest vector units idle on AMD processors.
+PyTorch sends float32 products to MKL, which leaves AVX-512 idle on AMD processors. Without AVX-512, MKL is quicker.
 """
 
-import platform
 from functools import cache
 
 import torch
@@ -14,7 +13,7 @@ from transformers.pytorch_utils import Conv1D
 @cache
 def available() -> bool:
     """The operator is not part of PyTorch's public surface, so it is tried before it is trusted."""
-    if platform.machine().lower() not in ("x86_64", "amd64") or not torch.backends.mkldnn.is_available():
+    if torch.backends.cpu.get_cpu_capability() != "AVX512" or not torch.backends.mkldnn.is_available():
         return False
     inputs, weight = torch.linspace(-1, 1, 24).view(3, 8), torch.linspace(-2, 1, 32).view(4, 8)
     try:

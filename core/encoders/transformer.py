@@ -1,6 +1,7 @@
 """Vectors from a transformer: every requested layer from one forward pass."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from core.encoders import files, onednn, tokens
 from core.encoders.description import describe
 from core.encoders.encoder import Encoder
 from core.encoders.loading import best_device, load_model, load_tokenizer
+from core.encoders.parallel import map_over_cores
 from core.errors import InputError
 from core.progress import report
 from core.storage import read_json
@@ -54,34 +56,48 @@ class TransformerEncoder:
         learned_heads = self.description.own_heads if encoder.own_output and encoder.family == "model" else ()
         self.heads = torch.nn.Sequential(*map(_dense_head, learned_heads)).to(self.device)
 
-    @torch.inference_mode()
     def encode(self, texts: Sequence[str], spans: np.ndarray | None) -> dict[int, np.ndarray]:
         """(texts, width) for each layer. With `spans`, the vectors of those characters' subwords."""
         passages = self._passages(texts, spans)
-        budget = CPU_BATCH_TOKENS if self.device.type == "cpu" else _ACCELERATOR_BATCH_TOKENS
+        on_cpu = self.device.type == "cpu"
+        budget = CPU_BATCH_TOKENS if on_cpu else _ACCELERATOR_BATCH_TOKENS
+        order = tokens.sorted_batches([len(passage.ids) for passage in passages], budget, may_pad=self.may_pad)
+        batches = [[passages[i] for i in batch] for batch in order]
+
+        def work(batch: list[tokens.Passage]) -> dict[int, np.ndarray]:
+            return self._pooled(batch, whole_texts=spans is None)
+
         vectors: dict[int, np.ndarray] = {}
-        done = 0
-        for batch in tokens.sorted_batches([len(passage.ids) for passage in passages], budget, may_pad=self.may_pad):
-            ids, mask = tokens.padded([passages[i].ids for i in batch], self.tokenizer.pad_token_id)
-            output = self.model(
-                input_ids=ids.to(self.device),
-                attention_mask=mask.to(self.device),
-                output_hidden_states=self.encoder.layers != (self.description.layers,),
-            )
-            stretches = np.array([(row, *each) for row, i in enumerate(batch) for each in passages[i].stretches])
-            row, _, first, end = torch.from_numpy(stretches).to(self.device).T
-            for layer in self.encoder.layers:
-                is_last = layer == self.description.layers
-                states = output.last_hidden_state if is_last else output.hidden_states[layer]
-                pooled = pool(states, row, first, end, self.encoder.pooling)
-                if self.encoder.own_output and spans is None:
-                    pooled = self.heads(pooled) if is_last else pooled
-                    pooled = torch.nn.functional.normalize(pooled) if self.description.own_normalises else pooled
-                if layer not in vectors:
-                    vectors[layer] = np.empty((len(texts), pooled.shape[1]), dtype=np.float32)
-                vectors[layer][stretches[:, 1]] = pooled.cpu().numpy()
-            done += len(batch)
-            report(done / len(passages), "Encoding")
+        results: Any = map_over_cores(work, batches) if on_cpu else (work(batch) for batch in batches)
+        with closing(results):
+            for done, (batch, layers) in enumerate(zip(batches, results, strict=True), 1):
+                items = [item for passage in batch for item, _, _ in passage.stretches]
+                for layer, pooled in layers.items():
+                    if layer not in vectors:
+                        vectors[layer] = np.empty((len(texts), pooled.shape[1]), dtype=np.float32)
+                    vectors[layer][items] = pooled
+                report(done / len(batches), "Encoding")
+        return vectors
+
+    @torch.inference_mode()
+    def _pooled(self, batch: list[tokens.Passage], *, whole_texts: bool) -> dict[int, np.ndarray]:
+        ids, mask = tokens.padded([passage.ids for passage in batch], self.tokenizer.pad_token_id)
+        output = self.model(
+            input_ids=ids.to(self.device),
+            attention_mask=mask.to(self.device),
+            output_hidden_states=self.encoder.layers != (self.description.layers,),
+        )
+        stretches = [(row, first, end) for row, passage in enumerate(batch) for _, first, end in passage.stretches]
+        row, first, end = torch.tensor(stretches, device=self.device).T
+        vectors = {}
+        for layer in self.encoder.layers:
+            is_last = layer == self.description.layers
+            states = output.last_hidden_state if is_last else output.hidden_states[layer]
+            pooled = pool(states, row, first, end, self.encoder.pooling)
+            if self.encoder.own_output and whole_texts:
+                pooled = self.heads(pooled) if is_last else pooled
+                pooled = torch.nn.functional.normalize(pooled) if self.description.own_normalises else pooled
+            vectors[layer] = pooled.cpu().numpy()
         return vectors
 
     def _passages(self, texts: Sequence[str], spans: np.ndarray | None) -> list[tokens.Passage]:

@@ -1,0 +1,107 @@
+"""Out with a task's texts, and back in with their vectors."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from core.encoders import import_vectors, imported, texts_to_encode
+from core.encoders.overview import imported_table
+from core.errors import InputError
+from core.tasks import TaskInfo, list_tasks
+from core.tasks.lookup import named_reading
+from pages.components.encoders.models import size_in_words
+from pages.components.frame import explained, plain
+
+_MESSAGE = "imports_message"
+
+
+def imports_panel() -> None:
+    st.markdown(
+        "Compare SkipThought, InferSent, a hosted embedding service or any other encoder with the rest: "
+        "take a task's texts out, and bring their vectors back."
+    )
+    infos = {info.name: info for info in list_tasks() if info.kind != "vectors"}
+    out, back = st.columns(2, gap="large")
+    with out:
+        st.subheader("1. Encode the texts", anchor=False)
+        info = infos[st.selectbox("Task", list(infos), key="import_task")]
+        _offer_texts(info)
+    with back:
+        st.subheader("2. Import the vectors", anchor=False)
+        _take_vectors(info)
+    _stored()
+
+
+def _offer_texts(info: TaskInfo) -> None:
+    st.download_button(
+        f"Download {info.rows:,} rows",
+        lambda: texts_to_encode(named_reading(info.name).task),
+        "texts.jsonl",
+        "application/jsonl",
+        icon=":material/download:",
+        on_click="ignore",
+    )
+    if info.is_pair:
+        vector = "[encode(row['text']), encode(row['text_b'])]"
+    elif info.kind == "word":
+        vector = "encode(row['text'], row['start'], row['end'])"
+    else:
+        vector = "encode(row['text'])"
+    st.caption("With `encode` as your own encoder, keep the rows in their order:")
+    st.code(
+        "import json, numpy\n"
+        "lines = open('texts.jsonl', encoding='utf-8')\n"
+        f"numpy.save('vectors.npy', [\n    {vector}\n    for row in map(json.loads, lines)\n])"
+    )
+
+
+def _take_vectors(info: TaskInfo) -> None:
+    with st.form("import_form", border=False):
+        name = st.text_input(
+            "Name of the encoder",
+            key="import_name",
+            placeholder="infersent",
+            help="Use one name for several tasks, to compare them on that encoder.",
+        )
+        upload = st.file_uploader("Vectors: .npy, .npz, JSON Lines, or rows of numbers", key="import_file")
+        path = st.text_input("Or the path of the file", key="import_path").strip().strip('"')
+        asked = st.form_submit_button("Import", type="primary")
+    if asked:
+        with explained(), st.spinner("Importing"):
+            encoder = _import(name, info, upload, path)
+            st.success(plain(f"Every analysis now offers {encoder} for {info.name}."), icon=":material/check:")
+
+
+def _import(name: str, info: TaskInfo, upload: UploadedFile | None, path: str) -> str:
+    if (upload is None) == (not path):
+        raise InputError("The vectors come from one place. Upload a file or type its path, but not both.")
+    task = named_reading(info.name).task
+    if upload is None:
+        return import_vectors(name, task, Path(path).expanduser())
+    with TemporaryDirectory() as folder:
+        (copy := Path(folder) / (Path(upload.name).name or "vectors")).write_bytes(upload.getbuffer())
+        return import_vectors(name, task, copy)
+
+
+def _stored() -> None:
+    if message := st.session_state.pop(_MESSAGE, None):
+        st.success(plain(message), icon=":material/check:")
+    table = imported_table()
+    if table.empty:
+        return
+    st.subheader("Imported", anchor=False)
+    shown = table.assign(name="vectors:" + table["name"], bytes=table["bytes"].map(size_in_words))
+    titles = {"name": "Encoder", "width": "Width", "tasks": "Tasks", "bytes": "On disk"}
+    st.dataframe(shown, hide_index=True, column_config=titles)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.selectbox("Imported vectors", table["name"], key="import_stored", width=320)
+        with st.popover("Delete", icon=":material/delete:"):
+            st.write(f"Delete **{plain(name)}**? Earlier runs keep their results, but cannot be computed again.")
+            st.button("Delete vectors", key="import_delete", type="primary", on_click=_delete, args=(name,))
+
+
+def _delete(name: str) -> None:
+    imported.delete(name)
+    st.session_state[_MESSAGE] = f"Deleted vectors:{name}."

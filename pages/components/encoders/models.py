@@ -1,0 +1,121 @@
+"""The models on offer, with their shapes, speeds and share of the cache."""
+
+from pathlib import Path
+
+import pandas as pd
+import streamlit as st
+
+from core.encoders import cache, shelf
+from core.encoders.encoder import split_name
+from core.encoders.overview import model_table
+from core.storage import workspace
+from pages.components.display import finding
+from pages.components.frame import explained, plain
+
+_MESSAGE = "encoders_message"
+_OTHER_NAMES = """
+| Name | What it is |
+| --- | --- |
+| `untrained:MODEL` | The model with random weights: a control |
+| `sif:FILE` | SIF over a GloVe, word2vec or fastText text file |
+| `mean:FILE` | The plain mean of those word vectors |
+| `sif:MODEL`, `mean:MODEL` | The same over a model's input embeddings |
+"""
+
+
+def size_in_words(size: float) -> str:
+    for unit, scale in ("GB", 1e9), ("MB", 1e6):
+        if size >= scale:
+            return f"{size / scale:,.1f} {unit}"
+    return f"{size / 1e3:.0f} kB"
+
+
+def models_panel() -> None:
+    models, used = model_table(), cache.cache_bytes()
+    held = f"The cache holds {size_in_words(used)} of vectors." if used else "No vectors are cached yet."
+    finding(f"{models['is_here'].sum()} of {len(models)} encoders on this machine; the rest download on use. {held}")
+    _table(models)
+    for problem in models["problem"].dropna():
+        st.warning(plain(problem), icon=":material/warning:")
+    if message := st.session_state.pop(_MESSAGE, None):
+        st.success(plain(message), icon=":material/check:")
+    adding, clearing = st.columns([3, 2], gap="large")
+    with adding:
+        _add_a_model()
+    with clearing:
+        _clear_the_cache(models, used)
+
+
+def _table(models: pd.DataFrame) -> None:
+    number = st.column_config.NumberColumn
+    # The end of a name tells models apart, and a narrow cell would cut it off.
+    short = models["source"].map(lambda source: Path(source).name)
+    shown = models.assign(
+        name=short.where(~short.duplicated(keep=False), models["source"]),
+        parameters=models["parameters"] / 1e6,
+        cache_bytes=models["cache_bytes"].where(models["cache_bytes"] > 0) / 1e6,
+        note=models["note"].fillna(""),
+    )
+    columns = {
+        "name": st.column_config.TextColumn("Encoder", pinned=True),
+        "parameters": number("Size", format="%.3g M", help="Millions of parameters; a download is 4 MB for each."),
+        "layers": number("Layers", format="%d", help="Not counting the embeddings, which are layer 0."),
+        "width": number("Width", format="%d", help="The dimensions of a vector."),
+        "texts_per_second": number("Texts/s", format="%.0f"),
+        "cache_bytes": number("Cache", format="%.1f MB", help="With its untrained, SIF and mean forms."),
+        "is_here": st.column_config.CheckboxColumn("On disk"),
+        "note": "About",
+        "source": "Full name",
+    }
+    st.dataframe(
+        shown[list(columns)], hide_index=True, column_config=columns, placeholder="–", height=38 + 35 * len(shown)
+    )
+    st.caption(
+        "Speed is measured on this machine whenever an analysis encodes texts. "
+        "It is that of the latest run, and longer texts are slower."
+    )
+
+
+def _add_a_model() -> None:
+    st.subheader("Add an encoder", anchor=False)
+    with st.form("encoder_add", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("A Hugging Face name, or a model's folder", key="encoder_name", placeholder="owner/model")
+        asked = st.form_submit_button("Add", type="primary")
+    if asked:
+        with explained():
+            with st.spinner("Looking it up"):
+                name = shelf.add(name.strip().strip('"'))
+            st.session_state[_MESSAGE] = f"Every analysis now offers {name}."
+            st.rerun()
+    with st.expander("Baselines and word vectors"):
+        st.markdown(_OTHER_NAMES)
+    if added := shelf.added():
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            chosen = st.selectbox("Added by you", added, key="encoder_added")
+            st.button("Take off the list", key="encoder_remove", on_click=_remove, args=(chosen,))
+
+
+def _remove(name: str) -> None:
+    shelf.remove(name)
+    kept = " It stays in the table until its vectors are cleared." * bool(cache.cache_bytes(split_name(name)[1]))
+    st.session_state[_MESSAGE] = f"{name} is no longer offered.{kept}"
+
+
+def _clear_the_cache(models: pd.DataFrame, used: int) -> None:
+    st.subheader("Clear the cache", anchor=False)
+    sizes = {None: used} | {row.source: row.cache_bytes for row in models.itertuples() if row.cache_bytes}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        # Sizes stay out of the labels: they grow while a run works, and the choice would fall back to the first.
+        chosen = st.selectbox("Vectors of", ["", *filter(None, sizes)], format_func=lambda s: s or "All encoders")
+        with st.popover("Clear", icon=":material/delete:", disabled=not used):
+            st.write(f"Delete {size_in_words(sizes[chosen or None])}? A run that needs them will encode again.")
+            st.button("Delete vectors", key="encoder_clear", type="primary", on_click=_clear, args=(chosen or None,))
+    st.caption(
+        f"Results, downloaded models and imported vectors stay. The cache is in {plain(workspace('cache'))}",
+    )
+
+
+def _clear(source: str | None) -> None:
+    freed = cache.cache_bytes(source)
+    cache.clear_cache(source)
+    st.session_state[_MESSAGE] = f"Freed {size_in_words(freed - cache.cache_bytes(source))}."
