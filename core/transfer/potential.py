@@ -45,7 +45,13 @@ def _lines(scores: np.ndarray, notes: Sequence[str], **names: object) -> pd.Data
     score = scores[:, 0].round(_DECIMALS)  # so that equal scores stay equal, whatever the order of their sums
     half = np.nan if names["method"] in _NO_INTERVAL else jackknife.half_width(scores)
     rank = pd.Series(score).rank(ascending=False, method="min")
-    columns = {"score": score, "rank": rank, "tier": tiers(scores), "low": score - half, "high": score + half}
+    columns = {
+        "score": score,
+        "rank": rank,
+        "tier": tiers(scores),
+        "score_low": score - half,
+        "score_high": score + half,
+    }
     return pd.DataFrame({**names, **columns, "note": np.where(np.isnan(score), notes, "")})
 
 

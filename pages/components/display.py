@@ -41,8 +41,15 @@ def chart(
     return list(clicked.values()) if isinstance(clicked, Mapping) else list(clicked)
 
 
-def table(data: pd.DataFrame, name: str, columns: Mapping[str, Any], *, caption: str = "") -> None:
-    """Show `columns` under their titles, or as their `st.column_config`. The download has every column."""
+def table(
+    data: pd.DataFrame,
+    name: str,
+    columns: Mapping[str, Any],
+    *,
+    caption: str = "",
+    download: pd.DataFrame | None = None,
+) -> None:
+    """Show `columns` under their titles, or as their `st.column_config`. The CSV is `download`, or all of `data`."""
     config = {
         column: number(title) if isinstance(title, str) and data[column].dtype.kind == "f" else title
         for column, title in columns.items()
@@ -51,7 +58,15 @@ def table(data: pd.DataFrame, name: str, columns: Mapping[str, Any], *, caption:
     with st.container(horizontal=True, vertical_alignment="top", horizontal_alignment="right"):
         if caption:
             st.caption(caption, width="stretch")
-        _csv_button(data, name)
+        _csv_button(data if download is None else download, name)
+
+
+def with_interval(data: pd.DataFrame, column: str, form: str = ".3f") -> list[str]:
+    """Each value with its interval, from the columns that add `_low` and `_high` to its name."""
+    return [
+        "–" if pd.isna(value) else f"{value:{form}}" + ("" if pd.isna(low) else f" ({low:{form}} to {high:{form}})")
+        for value, low, high in zip(data[column], data[f"{column}_low"], data[f"{column}_high"], strict=True)
+    ]
 
 
 def number(title: str, help: str | None = None, digits: int = 3) -> Any:

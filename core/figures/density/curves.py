@@ -1,0 +1,137 @@
+"""Relative-accuracy curves, and the baselines on the same axes."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from core.figures.density.names import curve_names, lines_of, reader_names
+from core.figures.shapes import band
+from core.figures.theme import DASHES, NEUTRAL, PALETTE, colours, escape, shortened, styled
+
+
+class Reading(NamedTuple):
+    column: str
+    interval: str
+    axis: str
+
+
+READINGS = {
+    "Retained gain": Reading("gain", "gain", "Share of the gain over the base rate"),
+    "Ratio": Reading("ratio", "ratio", "Accuracy as a share of the full probe's"),
+    "Accuracy": Reading("test_accuracy", "accuracy", "Test accuracy"),
+}
+BASELINE_NAMES = {
+    "random": "Random dimensions",
+    "rotation": "Random rotation",
+    "pca": "Principal components",
+    "untrained": "Untrained encoder",
+}
+
+
+def _draw(
+    figure: go.Figure, own: pd.DataFrame, reading: Reading, name: str, line: dict, bands: bool, **more: object
+) -> None:
+    low, high = own[f"{reading.interval}_low"], own[f"{reading.interval}_high"]
+    if bands:
+        figure.add_trace(band(own["k"], low, high, line["color"], name))
+    added = [f", adding no. {dimension}" for dimension in own["dimension"]] if "dimension" in own else [""] * len(own)
+    hovers = [
+        f"<b>{escape(name)}</b><br>{k} dimension{'s' * (k > 1)}{step}<br>{value:.1%} ({bottom:.1%} to {top:.1%})"
+        for k, step, value, bottom, top in zip(own["k"], added, own[reading.column], low, high, strict=True)
+    ]
+    figure.add_scatter(
+        x=own["k"].tolist(),
+        y=own[reading.column].tolist(),
+        name=shortened(name, 48),
+        legendgroup=name,
+        mode="lines+markers",
+        line=line,
+        marker={"size": 4},
+        unselected={"marker": {"opacity": 1}},
+        hovertext=hovers,
+        hoverinfo="text",
+        **more,
+    )
+
+
+def _framed(figure: go.Figure, shown: pd.Series, reading: Reading, retention: float, log_axis: bool) -> go.Figure:
+    if reading.column == "gain":
+        figure.add_hline(
+            retention,
+            line={"color": NEUTRAL, "dash": "dash", "width": 1.5},
+            annotation={"text": f"retention {retention:.0%}", "font_color": NEUTRAL},
+            annotation_position="top left",
+        )
+    # The bands of a weak task are huge, and must not squash the curves.
+    bottom, top = (shown.min(), shown.max()) if shown.notna().any() else (0, 1)
+    top = top if reading.column == "test_accuracy" else max(top, 1)
+    bottom = min(bottom, 0) if reading.column == "gain" else bottom
+    figure.update_yaxes(title=reading.axis, tickformat=".0%", range=[bottom - 0.04, top + 0.04], zeroline=False)
+    figure.update_xaxes(title="Dimensions")
+    if log_axis:
+        figure.update_xaxes(type="log", tickvals=[step * 10**power for power in range(4) for step in (1, 2, 5)])
+    return styled(figure, height=460).update_layout(showlegend=True)
+
+
+def curves_figure(
+    summary: pd.DataFrame,
+    curve: pd.DataFrame,
+    *,
+    reading: Reading = READINGS["Retained gain"],
+    log_axis: bool = False,
+    bands: bool = True,
+    task_colours: Mapping[str, str] | None = None,
+) -> go.Figure:
+    """A curve for each line of `summary`, with a diamond at its set's size. A click gives [line's index, dimension].
+
+    A share of no gain means nothing, so curves without signal are drawn as plain accuracy only.
+    """
+    summary = summary.assign(name=curve_names(summary), reader=reader_names(summary))
+    readers, by_reader = list(summary["reader"].unique()), summary["task"].nunique() == 1 < len(summary)
+    palette = colours(readers) if by_reader else task_colours or colours(summary["task"])
+    figure, shown = go.Figure(), [pd.Series(dtype=float)]
+    for index, line in summary.to_dict("index").items():
+        if line["status"] == "no_signal" and reading.column != "test_accuracy":
+            continue
+        own, colour = lines_of(curve, line), palette[line["reader" if by_reader else "task"]]
+        place = readers.index(line["reader"])
+        stroke = {"color": colour, "dash": DASHES[(place // len(PALETTE) if by_reader else place) % len(DASHES)]}
+        clicks = [[index, dimension] for dimension in own["dimension"].tolist()]
+        _draw(figure, own, reading, line["name"], stroke, bands, customdata=clicks)
+        shown.append(own[reading.column])
+        if line["status"] == "reached":
+            size = int(line["cfs_size"])
+            figure.add_scatter(
+                x=[size],
+                y=[own[reading.column].iloc[size - 1]],
+                mode="markers+text",
+                text=[f"<b>{size}</b>"],
+                textposition="top center",
+                textfont={"color": colour},
+                marker={"symbol": "diamond", "size": 12, "color": colour, "line": {"color": "white", "width": 1}},
+                unselected={"marker": {"opacity": 1}, "textfont": {"color": colour}},
+                hoverinfo="skip",
+                legendgroup=line["name"],
+                showlegend=False,
+            )
+    return _framed(figure, pd.concat(shown), reading, summary["retention"].iloc[0], log_axis)
+
+
+def baselines_figure(
+    curve: pd.DataFrame,
+    baselines: pd.DataFrame,
+    retention: float,
+    *,
+    reading: Reading = READINGS["Retained gain"],
+    log_axis: bool = False,
+    colour: str = PALETTE[0],
+) -> go.Figure:
+    """One task on one layer. Every curve is relative to the real encoder's full probe."""
+    figure, others = go.Figure(), [each for each in PALETTE if each != colour]
+    _draw(figure, curve, reading, "Selected dimensions", {"color": colour, "width": 3}, True)
+    for number, (name, title) in enumerate(BASELINE_NAMES.items()):
+        if len(own := baselines[baselines["baseline"] == name]):
+            _draw(figure, own, reading, title, {"color": others[number], "dash": DASHES[1 + number]}, False)
+    return _framed(figure, pd.concat([curve[reading.column], baselines[reading.column]]), reading, retention, log_axis)

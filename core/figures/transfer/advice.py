@@ -1,0 +1,113 @@
+"""What is predicted: the heatmap of all pairs, and the ranked list for one target."""
+
+import textwrap
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from core.figures.shapes import heatmap, named_axis, whiskers
+from core.figures.theme import NEUTRAL, colours, escape, faded, styled
+from core.figures.words import listed
+from core.transfer.methods import ALL_ENCODERS, DEFAULT_METHOD, METHODS
+
+_FORMS = {"source_size": ",.0f", "consensus": "+.2f", "lift": "+.3f", "weight_similarity": ".1f", "set_overlap": ".2f"}
+
+
+def form_of(method: str) -> str:
+    return _FORMS.get(method, ".3f")
+
+
+def usual_encoder(potential: pd.DataFrame, method: str = DEFAULT_METHOD) -> str:
+    encoders = list(potential["encoder"][potential["method"] == method].unique())
+    return ALL_ENCODERS if ALL_ENCODERS in encoders else encoders[0]
+
+
+def part_of(potential: pd.DataFrame, encoder: str, method: str) -> pd.DataFrame:
+    return potential[(potential["encoder"] == encoder) & (potential["method"] == method)]
+
+
+def advice_finding(advice: pd.DataFrame) -> str:
+    """For one target, encoder and method."""
+    target, title = advice["target"].iloc[0], METHODS[advice["method"].iloc[0]].title
+    ranked = advice.dropna(subset="score").sort_values("rank")
+    if ranked.empty:
+        return f"{title} gives no advice for {target}. {advice['note'].iloc[0]}"
+    first, rest = ranked[ranked["tier"] == 1], ranked[ranked["tier"] == 2]
+    if len(ranked) == 1:
+        return f"For {target}, {first['source'].iloc[0]} is the only source with a score, so there is nothing to rank."
+    if len(first) == len(ranked):
+        return f"For {target}, the sources are too close to rank."
+    tied = ", which are too close to rank" * (len(first) > 1)
+    return f"For {target}, the predicted best is {listed(first['source'])}{tied}; then {listed(rest['source'], 3)}."
+
+
+def _standard_scores(part: pd.DataFrame) -> pd.Series:
+    """Within each target: raw scores mostly tell easy targets from hard ones."""
+    by_target = part.groupby("target")["score"]
+    return (part["score"] - by_target.transform("mean")) / by_target.transform("std", ddof=0).clip(lower=1e-9)
+
+
+def related_order(part: pd.DataFrame) -> list[str]:
+    """Tasks that score highly for each other, in either direction, come side by side."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    names = list(dict.fromkeys([*part["target"], *part["source"]]))
+    if len(names) < 3:
+        return names
+    grid = part.assign(z=_standard_scores(part)).pivot(index="source", columns="target", values="z")
+    scores = grid.reindex(index=names, columns=names).fillna(0).to_numpy()
+    closeness = (scores + scores.T)[np.triu_indices(len(names), 1)]
+    return [names[leaf] for leaf in leaves_list(linkage(closeness.max() - closeness, "average", optimal_ordering=True))]
+
+
+def _hover(line: dict) -> str:
+    form, head = form_of(line["method"]), f"<b>{escape(line['source'])} → {escape(line['target'])}</b><br>"
+    if pd.isna(line["score"]):
+        return head + "<br>".join(textwrap.wrap(line["note"], 50))
+    interval = "" if pd.isna(line["score_low"]) else f" ({line['score_low']:{form}} to {line['score_high']:{form}})"
+    return f"{head}{line['score']:{form}}{interval}<br>rank {line['rank']}"
+
+
+def potential_figure(part: pd.DataFrame) -> tuple[go.Figure, list[str], list[str]]:
+    """One encoder and method, with the sources and the targets in the order drawn, to read clicks by."""
+    order, form = related_order(part), form_of(part["method"].iloc[0])
+    sources, targets = ([name for name in order if name in set(part[side])] for side in ("source", "target"))
+    lines = part.assign(
+        shade=_standard_scores(part),
+        text=["n/a" if pd.isna(score) else format(score, form) for score in part["score"]],
+        hover=[_hover(line) for line in part.to_dict("records")],
+    )
+    shades, texts, hovers = (
+        lines.pivot(index="source", columns="target", values=column).loc[sources, targets]
+        for column in ("shade", "text", "hover")
+    )
+    figure = heatmap(shades, texts.fillna(""), hovers.fillna(""), scale_title="Standard score within the target")
+    figure.update_xaxes(title="Target: the task that you care about").update_yaxes(title="Source: pre-train on this")
+    return figure, sources, targets
+
+
+def advice_figure(advice: pd.DataFrame, task_colours: Mapping[str, str] | None = None) -> go.Figure:
+    """The sources of one target, best first. Those in one band are too close to rank."""
+    ranked = advice.sort_values("rank", ignore_index=True)
+    palette = task_colours or colours(ranked["source"])
+    points = go.Scatter(
+        x=ranked["score"].tolist(),
+        y=ranked.index.tolist(),
+        mode="markers",
+        marker={"size": 11, "color": [palette[source] for source in ranked["source"]]},
+        error_x=whiskers(ranked["score"], ranked["score_low"], ranked["score_high"]) | {"color": NEUTRAL},
+        hovertext=[_hover(line) for line in ranked.to_dict("records")],
+        hoverinfo="text",
+    )
+    figure, names = go.Figure(points), [f"{source} (n/a)" for source in ranked["source"]]
+    for _, tier in ranked.groupby("tier"):
+        top, bottom = tier.index.min(), tier.index.max()
+        for row in tier.index:
+            names[row] = f"{'=' * (bottom > top)}{top + 1}  {ranked['source'][row]}"
+        if bottom > top:
+            figure.add_hrect(top - 0.45, bottom + 0.45, fillcolor=faded(NEUTRAL, 0.14), line_width=0, layer="below")
+    figure.update_xaxes(title=METHODS[ranked["method"][0]].title, showgrid=True, zeroline=False)
+    figure.update_yaxes(**named_axis(names, 34), range=[len(ranked) - 0.5, -0.5])
+    return styled(figure, height=120 + 32 * len(ranked))
