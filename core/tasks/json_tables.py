@@ -18,7 +18,9 @@ from core.tasks.splits import SPLIT_WORDS
 from core.tasks.table import BLOCK_ROWS, Table, column_names, no_rows, table_from_records, text_frame, too_many
 
 # Numbers stay as they are written, like the cells of any other table.
-_parse = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False).decode
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
+_BLOCK_CHARACTERS = 1 << 20
+_AFTER_ITEM = re.compile(r"\s*([,\]])\s*")
 _REMARKS = re.compile(r"^(```|//|#).*", re.MULTILINE)
 _START = re.compile(r'\s*(\{\s*["\'}]|\[\s*([\[{\]]|"[^"\n]*"\s*,|-?\d[\d.]*\s*,\s*"))')
 
@@ -28,17 +30,18 @@ def is_json(text: Text) -> bool:
 
 
 def json_tables(text: Text, options: ReadOptions, log: Log) -> list[Table]:
-    first_lines = list(islice(filter(str.strip, text.lines()), 20))
+    # Bounded, since a whole document may stand on one line.
+    start = text.lines().read(4 * _BLOCK_CHARACTERS)
+    first_lines = list(islice(filter(str.strip, start.split("\n")), 20))
     whole_records = sum(_record(line) is not None for line in first_lines)
     opens_document = any(re.search(r"[\[{]\s*$|^\s*\[\s*[\[{]", line) for line in first_lines[:2])
     if whole_records >= len(first_lines) / 2 > 0.5 and not opens_document:
         limits.check_rows(text.line_count(), text.name)
         return [_table(text.name, _lines(text, log), options, log)]
-    try:
-        document = _parse(text.lines().read())
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{text.name} is not valid JSON ({error}). Mend that place, or export it again.") from error
+    if start.lstrip().startswith("["):
+        return [_table(text.name, enumerate(_items(text), start=1), options, log)]
 
+    document = _document(text)
     keys = document if isinstance(document, dict) else {}
     parts = {key: part for key, part in keys.items() if key.casefold() in SPLIT_WORDS and isinstance(part, dict | list)}
     if len(parts) < min(2, len(keys) or 1):
@@ -51,9 +54,40 @@ def json_tables(text: Text, options: ReadOptions, log: Log) -> list[Table]:
     ]
 
 
+def _document(text: Text) -> Any:
+    try:
+        return _DECODER.decode(text.lines().read())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{text.name} is not valid JSON ({error}). Mend that place, or export it again.") from error
+
+
+def _items(text: Text) -> Iterator[Any]:
+    """The items of a document that is a list, one at a time: parsed whole, it takes six times its size in memory."""
+    stream, count = text.lines(), 0
+    rest, place = stream.read(4 * _BLOCK_CHARACTERS).lstrip().removeprefix("["), 0
+    while True:
+        try:
+            item, end = _DECODER.raw_decode(rest, place)
+            after = _AFTER_ITEM.match(rest, end)
+        except (ValueError, RecursionError):
+            after = None
+        if after:
+            limits.check_rows(count := count + 1, text.name)
+            yield item
+            place = after.end()
+            if after[1] == "]":
+                break
+        elif (more := stream.read(max(_BLOCK_CHARACTERS, len(rest) - place))) or rest[place : place + 1].isspace():
+            rest, place = (rest[place:] + more).lstrip(), 0
+        else:
+            break
+    if not after or (rest[place:] + stream.read()).strip():
+        _document(text)  # Raises, with the place of the fault, unless the list is merely empty.
+
+
 def _record(line: str) -> Any:
     try:
-        value = _parse(line.lstrip("\ufeff").rstrip().removesuffix(","))
+        value = _DECODER.decode(line.lstrip("\ufeff").rstrip().removesuffix(","))
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict | list) else None
@@ -77,12 +111,10 @@ def _lines(text: Text, log: Log) -> Iterator[tuple[int, Any]]:
 
 
 def _document_table(name: str, document: Any, options: ReadOptions, log: Log) -> Table:
-    records = _records(name, document)
-    limits.check_rows(len(records), name)
-    return _table(name, enumerate(records, start=1), options, log)
+    return _table(name, enumerate(_records(name, document), start=1), options, log)
 
 
-def _records(name: str, document: Any) -> list[Any]:
+def _records(name: str, document: Any) -> Iterable[Any]:
     if isinstance(document, list):
         return document
     if not isinstance(document, dict) or not document:
@@ -99,11 +131,11 @@ def _records(name: str, document: Any) -> list[Any]:
     if len(lists) > 1:
         if len(set(map(len, lists.values()))) > 1:
             raise InputError(f"The lists {listed(lists)} of {name} differ in length. Give each one value a row.")
-        return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+        return (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
     if all(isinstance(value, dict) for value in values):
         # pandas writes {column: {row number: cell}}; others write {id: {column: cell}}.
         if len(values) < len(values[0]) or all(key.isdecimal() for key in values[0]):
-            return [{column: cells.get(row) for column, cells in document.items()} for row in values[0]]
+            return ({column: cells.get(row) for column, cells in document.items()} for row in values[0])
         return values
     return [document]
 
@@ -119,6 +151,7 @@ def _table(name: str, records: Iterable[tuple[int, Any]], options: ReadOptions, 
 
     blocks = []
     while block := [(line, _flat(record)) for line, record in islice(records, BLOCK_ROWS)]:
+        limits.check_rows(len(blocks) * BLOCK_ROWS + len(block), name)
         keys = dict.fromkeys(key for _, record in block for key in record)
         limits.check_columns(len(keys), name)
         columns = {key: [record.get(key, "") for _, record in block] for key in keys}
