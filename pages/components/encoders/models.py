@@ -106,7 +106,9 @@ def _clear_the_cache(models: pd.DataFrame, used: int) -> None:
     sizes = {None: used} | {row.source: row.cache_bytes for row in models.itertuples() if row.cache_bytes}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         # Sizes stay out of the labels: they grow while a run works, and the choice would fall back to the first.
-        chosen = st.selectbox("Vectors of", ["", *filter(None, sizes)], format_func=lambda s: s or "All encoders")
+        chosen = st.selectbox(
+            "Vectors of", ["", *filter(None, sizes)], format_func=lambda s: s or "All encoders", key="encoder_cached"
+        )
         with st.popover("Clear", icon=":material/delete:", disabled=not used):
             st.write(f"Delete {size_in_words(sizes[chosen or None])}? A run that needs them will encode again.")
             st.button("Delete vectors", key="encoder_clear", type="primary", on_click=_clear, args=(chosen or None,))

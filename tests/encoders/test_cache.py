@@ -1,0 +1,109 @@
+import shutil
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from safetensors.numpy import load_file, save_file
+
+from core.encoders import cache, clear_cache, encode, encode_task, encode_texts, resolve_encoder
+from core.errors import InputError
+from core.progress import listening
+
+
+def test_a_second_request_reads_the_cache(built, texts, encoded_texts):
+    first = encode_texts(texts, resolve_encoder(built("bert"), layers="all"))
+    encoded_texts.clear()
+    assert_array_equal(encode_texts(texts[::-1], resolve_encoder(built("bert"), layers=1))[1], first[1][::-1])
+    assert encoded_texts == []
+
+
+@pytest.mark.parametrize("change", [{"layers": 1}, {"pooling": "max"}, {"max_length": 5}, {"prefix": "why "}])
+def test_each_setting_has_vectors_of_its_own(built, texts, change):
+    usual = encode_texts(texts, built("bert"))[2]
+    (changed,) = encode_texts(texts, resolve_encoder(built("bert"), **change)).values()
+    clear_cache()
+    (fresh,) = encode_texts(texts, resolve_encoder(built("bert"), **change)).values()
+    assert_array_equal(changed, fresh)
+    assert not np.allclose(changed, usual, atol=1e-3)
+
+
+def test_a_folder_is_keyed_by_its_content(built, texts, tmp_path):
+    folder = shutil.copytree(built("bert"), tmp_path / "model")
+    pinned = resolve_encoder(str(folder))
+    before = encode_texts(texts, pinned)[2]
+    (folder / "config.json").touch()
+    assert resolve_encoder(str(folder)) == pinned
+
+    weights = load_file(folder / "model.safetensors")
+    weights["encoder.layer.1.output.LayerNorm.bias"] += 1
+    save_file(weights, tmp_path / "new", {"format": "pt"})
+    (tmp_path / "new").replace(folder / "model.safetensors")
+    assert_allclose(encode_texts(texts, str(folder))[2], before + 1, atol=1e-5)
+    with pytest.raises(InputError, match="has changed since"):
+        encode_texts(["a new text"], pinned)
+
+
+def test_texts_shared_between_rows_and_tasks_are_encoded_once(built, task_of, texts, encoded_texts):
+    ((_, single),) = encode_task(task_of(texts[:3] * 2), built("bert"))
+    ((_, pairs),) = encode_task(task_of(texts, text_b=texts[::-1]), built("bert"))
+    assert sorted(encoded_texts) == sorted(texts)
+    assert_array_equal(single[3:], pairs[:3, 0])
+
+
+def test_a_word_and_a_sentence_of_one_text_do_not_share_a_vector(built, task_of):
+    ((_, word),) = encode_task(task_of(["cat"], start=[0], end=[3]), built("bert"))
+    assert not np.allclose(word, encode_texts(["cat"], built("bert"))[2], atol=1e-3)
+
+
+def test_an_interrupted_encoding_resumes(built, monkeypatch, encoded_texts):
+    texts, encoder = [f"cat {'a ' * n}dog" for n in range(20)], resolve_encoder(built("bert"), layers="all")
+    whole = encode_texts(texts, encoder)
+    clear_cache()
+    encoded_texts.clear()
+    monkeypatch.setattr(encode, "CHUNK_CHARACTERS", 100)
+
+    def interrupt(fraction, message):
+        if fraction > 0.5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), listening(interrupt):
+        encode_texts(texts, encoder)
+    assert 0 < len(encoded_texts) < len(texts)
+    for layer, vectors in encode_texts(texts, encoder).items():
+        assert_allclose(vectors, whole[layer], atol=1e-5)
+    assert sorted(encoded_texts) == sorted(texts)
+
+
+def test_many_words_are_saved_in_pieces_that_keep_sentences_whole(built, task_of, monkeypatch, home):
+    monkeypatch.setattr(encode, "CHUNK_VECTORS", 4)
+    sentences = [f"{letter} b c" for letter in "abcdefgh"]
+    task = task_of([text for text in sentences for _ in range(3)], start=[0, 2, 4] * 8, end=[1, 3, 5] * 8)
+    list(encode_task(task, built("bert")))
+    assert {len(load_file(shard)["keys"]) for shard in home.rglob("*.safetensors")} == {3, 6}
+
+
+def test_a_damaged_shard_is_computed_again(built, texts, home):
+    first = encode_texts(texts, built("bert"))[2]
+    (shard,) = home.rglob("*.safetensors")
+    shard.write_bytes(shard.read_bytes()[:-40])
+    assert_array_equal(encode_texts(texts, built("bert"))[2], first)
+
+
+def test_use_is_counted_and_cleared_model_by_model(built, texts, monkeypatch):
+    monkeypatch.setattr(encode, "_SECONDS_FOR_A_FAIR_SPEED", 0)
+    bert, gpt2 = built("bert"), built("gpt2")
+    encode_texts(texts, bert), encode_texts(texts, gpt2)
+    assert cache.cached_sources() == [bert, gpt2]
+    assert 5 * 16 * 4 < cache.cache_bytes(bert) == cache.cache_bytes() / 2
+    clear_cache(bert)
+    assert cache.cached_sources() == [gpt2]
+    clear_cache()
+    assert cache.cache_bytes() == 0
+    assert cache.measured_speed(bert)["texts_per_second"] > 0
+
+
+def test_the_estimate_counts_only_what_is_not_cached(built, task_of, texts):
+    task, encoder = task_of(texts), resolve_encoder(built("bert"))
+    assert encode.encoding_seconds(task, encoder) > 0
+    list(encode_task(task, encoder))
+    assert encode.encoding_seconds(task, encoder) == 0

@@ -1,0 +1,195 @@
+"""Names, folders and a stand-in for the Hugging Face Hub on a local port."""
+
+import hashlib
+import json
+import shutil
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+import pytest
+from huggingface_hub import constants
+from safetensors.numpy import load_file, save_file
+
+from core.density import DensitySpec
+from core.encoders import encode_texts, files, resolve_encoder, resolve_encoders
+from core.errors import InputError
+from core.runs import run
+
+COMMIT = "a" * 40
+
+
+@pytest.fixture
+def point_hub_at(monkeypatch, tmp_path):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+
+    def point(port):
+        monkeypatch.setattr(constants, "ENDPOINT", address := f"http://127.0.0.1:{port}")
+        template = address + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+
+    return point
+
+
+@pytest.fixture
+def go_offline(point_hub_at):
+    """A port of our own that refuses connections, or that takes them and never answers."""
+    with socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+
+        def go(*, silent=False):
+            if silent:
+                dead.listen()
+            point_hub_at(dead.getsockname()[1])
+
+        yield go
+
+
+@pytest.fixture
+def hub(built, point_hub_at):
+    """Serves acme/bert, a sentence-transformers model that pools by CLS, and gives the paths that were asked for."""
+    content = {path.name: path.read_bytes() for path in Path(built("bert")).iterdir()}
+    content["modules.json"] = b'[{"type": "models.Pooling", "path": "1_Pooling"}]'
+    content["1_Pooling/config.json"] = b'{"pooling_mode_cls_token": true}'
+    content["pytorch_model.bin"] = content["modeling.py"] = b"never fetched"
+    hashes = {name: hashlib.sha1(data).hexdigest() for name, data in content.items()}
+    tree = [{"type": "file", "path": name, "size": len(data), "oid": hashes[name]} for name, data in content.items()]
+    asked = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            name = self.path.partition(f"/resolve/{COMMIT}/")[2]
+            about = tree if "/tree/" in self.path else {"id": "acme/bert", "sha": COMMIT}
+            body = content[name] if name else json.dumps(about).encode()
+            self.send_response(200 if "/acme/bert" in self.path else 404)
+            for header in ("Content-Length", len(body)), ("X-Repo-Commit", COMMIT), ("ETag", hashes.get(name, "")):
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(body * (self.command == "GET"))
+
+        do_HEAD = do_GET
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        point_hub_at(server.server_port)
+        yield asked
+        server.shutdown()
+
+
+def test_a_model_is_pinned_without_its_weights_and_then_works_offline(hub, go_offline, built, texts):
+    encoder = resolve_encoder("acme/bert")
+    assert (encoder.revision, encoder.pooling) == (COMMIT, "cls")
+    assert not any("safetensors" in path for path in hub)
+    expected = encode_texts(texts, resolve_encoder(built("bert"), pooling="cls"))[2]
+    assert np.allclose(encode_texts(texts, encoder)[2], expected)
+    assert not any(path.endswith((".bin", ".py")) for path in hub)
+    go_offline()
+    assert files.locate("acme/bert", weights=True)[1] == COMMIT
+
+
+@pytest.mark.parametrize("has_listing", [True, False])
+def test_a_copy_that_lacks_its_pooling_files_is_completed(hub, has_listing):
+    folder, _ = files.locate("acme/bert")
+    (folder / "modules.json").unlink()
+    if not has_listing:
+        shutil.rmtree(folder.parents[1] / "trees")
+    assert resolve_encoder("acme/bert").pooling == "cls"
+
+
+def test_offline_a_partial_copy_is_used_with_a_warning(hub, go_offline):
+    (files.locate("acme/bert")[0] / "modules.json").unlink()
+    go_offline()
+    with pytest.warns(UserWarning, match="downloaded part of acme/bert"):
+        assert resolve_encoder("acme/bert").revision == COMMIT
+
+
+def test_an_unknown_model_is_named_with_the_cure(hub):
+    with pytest.raises(InputError, match=r"no model 'acme/typo'.*Check the spelling"):
+        resolve_encoder("acme/typo")
+
+
+@pytest.mark.parametrize("silent", [False, True])
+def test_no_network_is_named_with_the_cure(go_offline, monkeypatch, silent):
+    monkeypatch.setattr(files, "_ANSWER_SECONDS", 0.2)
+    go_offline(silent=silent)
+    with pytest.raises(InputError, match=r"cannot be reached.*name a folder"):
+        resolve_encoder("acme/bert")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("", "incomplete"),
+        ("sif:", "incomplete"),
+        ("./no/such/folder", "neither a folder nor"),
+        ("~nobody-at-all/model", "neither a folder nor"),
+        ("sif:glove.6B.txt", "no file glove.6B.txt"),
+        ("vectors:none", "No vectors were imported"),
+        (__file__, "is a file"),
+        (str(Path(__file__).parent), "no config.json"),
+    ],
+)
+def test_a_bad_name_is_explained(go_offline, name, cause):
+    go_offline()
+    with pytest.raises(InputError, match=cause):
+        resolve_encoder(name)
+
+
+def test_layers_and_poolings_are_checked(built):
+    assert resolve_encoder(built("bert"), layers=["0, last", 0]).layers == (0, 2)
+    with pytest.raises(InputError, match=r"no layer '3'. Choose from 0 \(the embeddings\) to 2"):
+        resolve_encoder(built("bert"), layers=3)
+    with pytest.raises(InputError, match="mean, cls, max, last"):
+        resolve_encoder(built("bert"), pooling="sum")
+    names = [encoder.name for encoder in resolve_encoders([built("bert")], poolings=["cls", "max"])]
+    assert names == [f"{built('bert')} (cls)", f"{built('bert')} (max)"]
+
+
+def rewrite(change):
+    def spoil(folder):
+        save_file(change(load_file(folder / "model.safetensors")), folder / "model.safetensors", {"format": "pt"})
+
+    return spoil
+
+
+SPOILERS = {
+    "no safetensors weights": lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"),
+    "is damaged": lambda folder: (folder / "model.safetensors").write_bytes(b"cut short"),
+    "modules.json is damaged": lambda folder: (folder / "modules.json").write_text("[{"),
+    "tokenizer": lambda folder: [path.unlink() for path in folder.glob("tokenizer*")],
+    "partly random": rewrite(lambda weights: {key: value for key, value in weights.items() if ".1." not in key}),
+    "NaN or infinity": rewrite(lambda weights: {key: value * np.nan for key, value in weights.items()}),
+}
+
+
+@pytest.mark.parametrize(("name", "cause"), [*(("bert", cause) for cause in SPOILERS), ("opt", "partly random")])
+def test_a_broken_folder_is_explained(built, tmp_path, name, cause):
+    SPOILERS[cause](folder := shutil.copytree(built(name), tmp_path / "model"))
+    with pytest.raises(InputError, match=cause):
+        encode_texts(["a cat"], str(folder))
+
+
+def test_code_that_comes_with_a_model_is_never_run(built, tmp_path):
+    folder = shutil.copytree(built("bert"), tmp_path / "model")
+    (folder / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    custom = {"model_type": "custom", "auto_map": {"AutoConfig": "custom.Config", "AutoModel": "custom.Model"}}
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | custom))
+    with pytest.raises(InputError, match="never run"):
+        encode_texts(["a cat"], str(folder))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_one_failing_encoder_does_not_stop_the_others(hub, built, tmp_path):
+    SPOILERS["partly random"](broken := shutil.copytree(built("bert"), tmp_path / "broken"))
+    encoders = resolve_encoders(["acme/typo", str(broken), built("bert")])
+    result = run(DensitySpec(tasks=["film_reviews"], encoders=encoders, max_rows=40, max_dims=2))
+    assert result.tables["summary"]["encoder"].tolist() == [built("bert")]
+    assert "no model 'acme/typo'" in result.warnings[0] and "partly random" in result.warnings[1]
