@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from core import __version__
-from core.cli import dashboard, density, flow, inspect_task, rerun, transfer, vectors
+from core.cli import controls, dashboard, density, flow, inspect_task, rerun, transfer, vectors
 from core.cli.options import grouped
 from core.cli.output import say
 from core.errors import InputError, explain
@@ -26,6 +26,7 @@ app.command("app")(dashboard.serve)
 app.command("inspect")(grouped(inspect_task.inspect_task))
 app.command("density")(grouped(density.density))
 app.command("transfer")(grouped(transfer.transfer))
+app.command("controls")(grouped(controls.controls))
 app.command("flow")(grouped(flow.flow))
 app.command("run")(rerun.rerun)
 app.add_typer(vectors.app, name="vectors")

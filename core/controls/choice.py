@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from core.controls.spec import CONTROL_FUNCTIONS, CONTROL_TASKS, Control, Procedure
+from core.controls.spec import CONTROLS, Control, Procedure
 from core.encoders import Encoder
 from core.tasks import Task
 
@@ -55,5 +55,4 @@ def choose(procedure: Procedure, task: Task, encoder: Encoder) -> Chosen:
     control_task = usable(procedure.control_task) or ("word_labels" if words else "example_labels")
     function = usable(procedure.control_function) or ("word_vectors" if words else "example_noise")
     wanted = {control_task, function, *procedure.controls}
-    known: tuple[Control, ...] = (*CONTROL_TASKS, *CONTROL_FUNCTIONS)
-    return Chosen(control_task, function, tuple(each for each in known if each in wanted and usable(each)))
+    return Chosen(control_task, function, tuple(each for each in CONTROLS if each in wanted and usable(each)))

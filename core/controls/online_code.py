@@ -4,6 +4,8 @@ The first block of training labels is sent with a uniform code. Each later block
 the blocks before it. The probe is the same for every layer and every sweep, so that lengths can be compared.
 """
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -47,7 +49,7 @@ def compute(job: TaskJob) -> Tables:
     best = scores.bits[:, layout.dev].mean(axis=1).reshape(-1, len(_DECAYS)).argmin(axis=1)
 
     with_probe, with_frequencies = np.full((2, rows), np.log2(layout.classes))
-    for block, (start, end) in enumerate(zip(ends[:-1], ends[1:], strict=True)):
+    for block, (start, end) in enumerate(pairwise(ends)):
         with_probe[start:end] = scores.bits[block * len(_DECAYS) + best[block], start:end]
         with_frequencies[start:end] = -log_frequencies(labels[:start], layout.classes)[labels[start:end]] / np.log(2)
     low, high = rows * interval(bootstrap_means(with_probe, data.groups(layout.train), seed=job.seed))[:, 0]

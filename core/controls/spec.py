@@ -12,6 +12,7 @@ ControlFunction = Literal["word_vectors", "example_noise", "embedding", "untrain
 Control = Literal[ControlTask, ControlFunction]
 CONTROL_TASKS: tuple[ControlTask, ...] = get_args(ControlTask)
 CONTROL_FUNCTIONS: tuple[ControlFunction, ...] = get_args(ControlFunction)
+CONTROLS: tuple[Control, ...] = (*CONTROL_TASKS, *CONTROL_FUNCTIONS)
 MAX_PROBES = 200_000
 _MAX_GRID = 10**15
 

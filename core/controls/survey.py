@@ -5,7 +5,7 @@ import pandas as pd
 from core.analysis import Tables, TaskJob
 from core.controls.choice import choose, meaning, why_not
 from core.controls.data import Data
-from core.controls.spec import CONTROL_FUNCTIONS, CONTROL_TASKS, Control, Procedure
+from core.controls.spec import CONTROL_TASKS, CONTROLS, Procedure
 from core.encoders import Encoder, encode_task
 from core.encoders.encode import encoding_seconds
 from core.probes.splits import require_classes
@@ -38,7 +38,6 @@ def compute(job: TaskJob, procedure: Procedure) -> Tables:
         if asked and asked != used:
             warn(f"{job.label}: {used} takes the place of {asked}. {why_not(asked, task, job.encoder)}")
     names = {"task": job.task.name, "encoder": job.encoder.name}
-    known: tuple[Control, ...] = (*CONTROL_TASKS, *CONTROL_FUNCTIONS)
     controls = [
         {
             **names,
@@ -49,7 +48,7 @@ def compute(job: TaskJob, procedure: Procedure) -> Tables:
             "in_criteria": control in (chosen.task, chosen.function),
             "note": reason or meaning(control, task),
         }
-        for control in known
+        for control in CONTROLS
     ]
     about = {
         **names,

@@ -1,0 +1,5 @@
+"""Figures and findings of the controls analysis."""
+
+from core.figures.controls.words import finding, headline
+
+__all__ = ["finding", "headline"]
