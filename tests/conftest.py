@@ -52,3 +52,21 @@ def download():
 def tiny_model(download):
     """A real BERT of 2 layers and 128 dimensions."""
     return download("google/bert_uncased_L-2_H-128_A-2")
+
+
+@pytest.fixture(scope="session")
+def planted():
+    """Make a task of Gaussian vectors whose label depends on the given dimensions, with the given strengths."""
+    import numpy as np
+    import pandas as pd
+
+    from core.tasks import Task
+
+    def make(strengths, *, name="planted", rows=1500, width=30, seed=0):
+        rng = np.random.default_rng(seed)
+        vectors = rng.standard_normal((rows, width)).astype(np.float32)
+        evidence = vectors[:, list(strengths)] @ np.array(list(strengths.values())) + rng.logistic(size=rows)
+        split = np.array(["train", "train", "train", "dev", "test"])[np.arange(rows) % 5]
+        return Task(name, pd.DataFrame({"split": split, "label": np.where(evidence > 0, "yes", "no")}), vectors)
+
+    return make

@@ -17,7 +17,8 @@ def layers_figure(summary: pd.DataFrame, *, sizes: bool = False) -> go.Figure:
     size_text = lines["status"].map(_WITHOUT_A_SIZE).fillna(lines["cfs_size"].astype(str))
     lines["hover"] = [
         f"<b>{escape(line.task)}</b> on {escape(line.reader)}<br>accuracy {line.full_accuracy:.3f} "
-        f"({line.full_accuracy_low:.3f} to {line.full_accuracy_high:.3f}), base rate {line.base_rate:.3f}<br>set: {size}"
+        f"({line.full_accuracy_low:.3f} to {line.full_accuracy_high:.3f}), "
+        f"base rate {line.base_rate:.3f}<br>set: {size}"
         for line, size in zip(lines.itertuples(), size_text, strict=True)
     ]
     lines["text"] = size_text if sizes else lines["full_accuracy"].map("{:.3f}".format)

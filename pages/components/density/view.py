@@ -58,8 +58,8 @@ def view(result: Result) -> None:
         shown, tables["curve"], reading=READINGS[reading], log_axis=log_axis, bands=bands, task_colours=colours
     )
     caption = (
-        "Test rows, which chose nothing. A diamond marks the size that dev chose, so it can lie off the retention line. "
-        "Click a point to see its dimension."
+        "Test rows, which chose nothing. A diamond marks the size that dev chose, so it can lie off the retention "
+        "line. Click a point to see its dimension."
     ) + " Curves without signal show only under Accuracy." * bool((shown["status"] == "no_signal").any())
     if clicked := chart(figure, tables["curve"], "curves", caption=caption, clickable=True, key=run):
         with st.container(border=True):

@@ -63,7 +63,7 @@ def _outcome(tables: Tables, target: str, encoder: str, method: str) -> None:
         metrics_table(metrics, encoder),
         "metrics",
         {"method": "Method", **columns, "targets": "Targets"},
-        caption="Lower regret is better. Ties count as their exact mean; a source that a method cannot score comes last.",
+        caption="Lower regret is better. Ties count as their mean, and a source that is n/a comes last.",
         download=metrics,
     )
     if len(tried := for_encoder(tables["tried"][tables["tried"]["target"] == target], encoder)):

@@ -1,0 +1,103 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from core.cli import main
+
+
+@pytest.fixture
+def command(capsys):
+    def call(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return stop.value.code, *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def document(command):
+    def call(*arguments):
+        code, out, err = command(*arguments, "--json")
+        assert code == 0, err
+        parsed = json.loads(out, parse_constant=lambda word: pytest.fail(f"{word} is not JSON"))
+        assert list(parsed) == ["run", "spec", "warnings", "tables"]
+        return parsed
+
+    return call
+
+
+@pytest.fixture
+def npz(planted, tmp_path):
+    def write(name, strengths, seed=0):
+        task, path = planted(strengths, seed=seed), tmp_path / f"{name}.npz"
+        path.parent.mkdir(exist_ok=True)
+        np.savez(path, X=task.vectors, y=task.rows["label"].to_numpy(dtype=str))
+        return path
+
+    return write
+
+
+def test_inspect_counts_labels_in_the_columns_named(document, command, tmp_path):
+    path = tmp_path / "notes.csv"
+    path.write_text("a,b,c\n" + "".join(f"note number {n},{'xy'[n % 2]},{'pqr'[n % 3]}\n" for n in range(60)))
+    labels = document("inspect", path, "--text", "a", "--label", 2)["tables"]["labels"]
+    assert [sum(line["count"] for line in labels if line["label"] == label) for label in "pqr"] == [20, 20, 20]
+    assert "60 rows of single texts, with 2 classes" in command("inspect", path, "--text", 0, "--label", "b")[1]
+
+
+def test_density_of_own_vectors_and_its_rerun_in_another_workspace(document, npz, tmp_path, monkeypatch):
+    first = document("density", npz("real", {6: 5}), npz("noise", {}), "--max-dims", 3)
+    summary = [(line["task"], line["status"], line["cfs_size"]) for line in first["tables"]["summary"]]
+    assert summary == [("real", "reached", 1), ("noise", "no_signal", None)]
+    assert first["tables"]["curve"][0]["dimension"] == 6
+    (tmp_path / "spec.json").write_text(json.dumps(first["spec"]))
+    monkeypatch.setenv("ENCODERSCOPE_HOME", str(tmp_path / "elsewhere"))
+    assert document("run", tmp_path / "spec.json")["tables"] == first["tables"]
+
+
+def test_transfer_tells_files_of_one_name_apart(document, command, npz):
+    paths = [npz("one/data", {1: 4}), npz("two/data", {1: 4}, seed=1), npz("other", {9: 4}, seed=2)]
+    potential = document("transfer", *paths, "--target", paths[0])["tables"]["potential"]
+    best = [line["source"] for line in potential if line["method"] == "information_transfer" and line["rank"] == 1]
+    assert best == [str(paths[1])]
+    assert "the predicted best is" in command("transfer", *paths)[1]
+
+
+def test_several_encoders_follow_one_flag_and_one_may_fail(document, tiny_model):
+    options = ["--max-dims", 2, "--max-rows", 40, "--baselines", "none"]
+    result = document("density", "news_topics", "--encoder", "no/such/model", tiny_model, *options)
+    assert [(line["encoder"], line["test_rows"]) for line in result["tables"]["summary"]] == [(tiny_model, 40)]
+    assert "no/such/model" in result["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["inspect", "empty.csv"], "empty"),
+        (["inspect", "one.csv"], "one"),
+        (["inspect", "one.csv", "--label", "mood"], "mood"),
+        (["density", "nowhere"], "no file, folder or task"),
+        (["density", "news_topics", "--encoder", "no/such/model"], "no/such/model"),
+        (["density", "news_topics", "--encoder", "no/such/model", "--max-dims", "0"], "max_dims"),
+        (["transfer", "news_topics", "--encoder", "no/such/model"], "second task"),
+        (["run", "one.csv"], "not a spec"),
+        (["run", "missing.json"], "No such file"),
+    ],
+)
+def test_bad_input_exits_2_with_a_message(command, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty.csv").touch()
+    (tmp_path / "one.csv").write_text("text,label\n" + "".join(f"note number {n},x\n" for n in range(30)))
+    code, out, err = command(*arguments)
+    assert (code, out) == (2, "")
+    assert message in err
+    assert "Traceback" not in err
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, core.cli; print(sorted({'numpy', 'pandas', 'torch', 'streamlit'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"

@@ -1,0 +1,115 @@
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn.linear_model import BayesianRidge
+from sklearn.metrics import ndcg_score
+
+from core.transfer import gold, jackknife, ranking
+from core.transfer.logme import logme
+from core.transfer.potential import consensus, tiers
+from core.transfer.spec import NO_TRANSFER
+
+RANKINGS = st.lists(st.tuples(st.integers(0, 3), st.integers(1, 5)), min_size=2, max_size=6).map(
+    lambda pairs: np.array(pairs, dtype=float).T
+)
+
+
+def test_a_case_worked_by_hand():
+    predicted, true = np.arange(7.0)[::-1], np.array([0.60, 0.50, 0.70, 0.80, 0.55, 0.75, 0.65])
+    found = ranking.metrics(predicted, true, without_transfer=0.62)
+    earned = 0.10 + 0.20 / 2 + 0.30 / np.log2(5) + 0.05 / np.log2(6)
+    ideal = 0.30 + 0.25 / np.log2(3) + 0.20 / 2 + 0.15 / np.log2(5) + 0.10 / np.log2(6)
+    assert list(found.values()) == pytest.approx([1 / 4, 3 / 5, earned / ideal, 25, 12.5, 0])
+    assert ranking.metrics(predicted, true, without_transfer=1.0)["regret_at_5"] == pytest.approx(20)
+
+
+def test_chance_with_nine_sources_is_the_published_one():
+    assert ranking.precision(np.zeros(9), np.arange(9.0)) == pytest.approx(5 / 9)
+
+
+@given(RANKINGS)
+def test_ndcg_agrees_with_scikit_learn(scores):
+    predicted, true = scores
+    expected = ndcg_score([true - true.min()], [predicted], k=5) if np.ptp(true) else np.nan
+    assert ranking.ndcg(predicted, true) == pytest.approx(expected, nan_ok=True)
+
+
+@given(RANKINGS)
+def test_ties_count_as_the_mean_over_every_order(scores):
+    predicted, true = scores
+
+    def orders(values):
+        return [list(order) for order in permutations(range(len(true))) if (np.diff(values[list(order)]) <= 0).all()]
+
+    curves = [np.maximum.accumulate(true[order]) for order in orders(predicted)]
+    np.testing.assert_allclose(ranking.best_so_far(predicted, true), np.mean(curves, axis=0))
+    reciprocals = [1 / (1 + true[order].argmax()) for order in orders(predicted)]
+    assert ranking.reciprocal_rank(predicted, true) == pytest.approx(np.mean(reciprocals))
+    shared = [len({*ours[:2]} & {*theirs[:2]}) / 2 for ours in orders(predicted) for theirs in orders(true)]
+    assert ranking.precision(predicted, true, 2) == pytest.approx(np.mean(shared))
+
+
+def test_a_source_without_a_score_comes_last():
+    assert ranking.reciprocal_rank(np.array([np.nan, -5, -7]), np.array([3.0, 2, 1])) == pytest.approx(1 / 3)
+
+
+def trainings(scores):
+    lines = [(source, str(seed), score) for source, own in scores.items() for seed, score in enumerate(own)]
+    return pd.DataFrame(lines, columns=["source", "seed", "score"]).assign(dev_score=np.nan)
+
+
+def test_gains_have_the_interval_of_a_paired_t_test():
+    scores = {NO_TRANSFER: [0.5, 0.6, 0.55], "a": [0.61, 0.7, 0.64], "b": [0.4, 0.51, 0.44], "c": [0.6, 0.5, 0.56]}
+    gains = gold.gains(trainings(scores | {"d": [np.nan] * 3})).set_index("source")
+    expected = stats.ttest_rel(scores["a"], scores[NO_TRANSFER]).confidence_interval()
+    assert gains.loc["a", ["gain_low", "gain_high"]].tolist() == pytest.approx(list(expected))
+    assert gains["effect"].tolist() == ["", "helps", "hurts", "unclear", "diverged"]
+
+
+def test_with_two_sources_the_agreement_test_is_a_paired_t_test():
+    scores = {"a": [0.6, 0.7, 0.62, 0.5], "b": [0.55, 0.6, 0.63, 0.4]}
+    agreed = gold.agreement(trainings(scores))
+    assert agreed["p_value"] == pytest.approx(stats.ttest_rel(*scores.values()).pvalue)
+    assert agreed["spearman"] == pytest.approx(0)  # three pairs of seeds agree, and three disagree
+    assert gold.agreement(trainings({"a": [0.6], "b": [0.5]}))["predictable"] is None
+
+
+def test_noise_is_seldom_called_predictable():
+    rng = np.random.default_rng(0)
+    verdicts = [gold.agreement(trainings(dict(enumerate(rng.random((8, 3))))))["predictable"] for _ in range(100)]
+    assert sum(verdicts) <= 10
+
+
+def test_logme_is_the_evidence_of_a_bayesian_ridge():
+    rng = np.random.default_rng(0)
+    features = rng.standard_normal((200, 6)) + 3
+    labels = (features[:, 0] - features[:, 1] + rng.standard_normal(200) > 0).astype(int)
+    flat_priors = dict.fromkeys(["alpha_1", "alpha_2", "lambda_1", "lambda_2"], 0)
+    peer = BayesianRidge(compute_score=True, tol=1e-10, **flat_priors).fit(features, labels)
+    assert logme(features, labels) == pytest.approx(peer.scores_[-1] / 200, abs=1e-4)
+    assert logme(np.ones((200, 3)), labels) < logme(features, labels)
+
+
+def test_the_jackknife_of_a_mean_is_the_t_interval_of_its_groups():
+    values, kept = np.random.default_rng(0).random(100), np.arange(100) % 10 != np.arange(-1, 10)[:, None]
+    groups = values.reshape(10, 10).mean(axis=0)
+    assert jackknife.half_width(jackknife.means(values, kept)) == pytest.approx(
+        stats.t.ppf(0.975, 9) * stats.sem(groups)
+    )
+
+
+def test_sources_within_the_noise_share_a_tier():
+    noise = np.random.default_rng(0).normal(0, 0.01, (4, 11))
+    found = tiers(np.array([[0.5], [0.9], [0.89], [np.nan]]) + noise)
+    np.testing.assert_array_equal(found, [2, 1, 1, np.nan])
+
+
+def test_the_consensus_ignores_scale_and_does_not_reward_a_missing_score():
+    first, second = np.array([[1.0], [2], [3]]), np.array([[1000.0], [np.nan], [4000]])
+    expected = (stats.zscore([1, 2, 3]) + stats.zscore([1, 1, 4])) / 2
+    np.testing.assert_allclose(consensus([first, second])[:, 0], expected)
