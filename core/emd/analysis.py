@@ -6,6 +6,7 @@ from core.analysis import Analysis, Cell, Tables
 from core.emd.flows import with_weights
 from core.emd.spec import DistanceOptions, FlowJob, FlowSpec, shape_of
 from core.emd.texts import texts_of
+from core.emd.transport import checked_weights
 
 _CHARACTERS_PER_TOKEN = 4
 _ASSUMED_FLOPS = 6e10
@@ -28,6 +29,9 @@ def _seconds(job: FlowJob) -> float:
 
 
 def _cells(spec: FlowSpec, _: Tables) -> list[Cell]:
+    # Here and not in the spec, since a stored spec must open without its models.
+    checked_weights(spec.teacher_weights, shape_of(spec.teacher).layers, "teacher")
+    checked_weights(spec.student_weights, shape_of(spec.student).layers, "student")
     options = DistanceOptions(**spec.model_dump(include=set(DistanceOptions.model_fields)))
     shared = {"teacher": spec.teacher, "student": spec.student, "max_rows": spec.max_rows, "seed": spec.seed}
     jobs = [FlowJob(task=task, options=options, **shared) for task in spec.tasks]

@@ -8,6 +8,7 @@ import torch
 
 from core.emd.alignment import Piece, Text, Tokens, align, membership, tokenize
 from core.emd.capture import expose_attention, is_masked, run_layers
+from core.emd.spec import shape_of
 from core.encoders import Encoder, onednn
 from core.encoders.loading import best_device, load_model, load_tokenizer
 from core.encoders.tokens import padded, require_offsets, sorted_batches
@@ -58,10 +59,14 @@ class _Model:
         self.encoder = encoder
         self.tokenizer = load_tokenizer(encoder.source, encoder.revision)
         require_offsets(self.tokenizer)
+        self.reads_lower_case = shape_of(encoder).lower_case
         self.model = _model(encoder.source, encoder.revision, encoder.family == "untrained")
 
     def tokenize(self, texts: Sequence[Text], max_length: int) -> list[Tokens]:
         limit = min(max_length, self.encoder.max_length or max_length)
+        if self.reads_lower_case:
+            # The few letters that grow in lower case stay, or the offsets would shift.
+            texts = [tuple("".join(c if len(c.lower()) > 1 else c.lower() for c in s) for s in text) for text in texts]
         return tokenize(self.tokenizer, texts, max_length=limit, prefix=self.encoder.prefix)
 
     @torch.inference_mode()

@@ -4,7 +4,6 @@ from pydantic import Field, model_validator
 
 from core.analysis import Frozen, Spec, TaskRef
 from core.analysis.spec import AnyEncoder, AnyTask, brief
-from core.emd.transport import checked_weights
 from core.encoders import DEFAULT_ENCODER, Encoder, files
 from core.encoders.description import Description, describe
 from core.errors import InputError
@@ -84,8 +83,8 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
             raise InputError("The typed text is empty. Type a sentence, or both sentences of a pair.")
         if self.weights != "uniform" and (self.teacher_weights or self.student_weights):
             raise InputError("Weights are both given and to be learned by cost attention. Choose one of the two.")
-        _check_model("teacher", self.teacher, self.teacher_weights)
-        _check_model("student", self.student, self.student_weights)
+        _check_model("teacher", self.teacher)
+        _check_model("student", self.student)
         return self
 
     def typed(self) -> tuple[str, ...]:
@@ -101,12 +100,11 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
         return f"{teacher} to {student} on {brief([task.name for task in self.tasks] + [TYPED] * bool(self.sentence))}"
 
 
-def _check_model(role: str, model: Encoder, weights: tuple[float, ...] | None) -> None:
+def _check_model(role: str, model: Encoder) -> None:
     if model.problem:
         raise InputError(model.problem)
     if model.family not in ("model", "untrained"):
         raise InputError(f"The {role} {model.name} has no layers. Pick a transformer model.")
-    checked_weights(weights, shape_of(model).layers, role)
 
 
 def shape_of(model: Encoder) -> Description:

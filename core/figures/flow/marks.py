@@ -22,7 +22,7 @@ class Look(NamedTuple):
 MAPPINGS = {
     "emd": Look("EMD", FLOW_COLOUR),
     "skip": Look("Skip", PALETTE[1]),
-    "last": Look("Last", PALETTE[4], "dot"),
+    "last": Look("Last", PALETTE[4], "3px,2px"),
     "even": Look("Even spread", NEUTRAL),
 }
 
@@ -63,7 +63,7 @@ def still(figure: go.Figure, *, height: int, title: str = "") -> go.Figure:
     styled(figure, height=height).update_layout(
         title={"text": title, "font": {"size": 15}, "x": 0, "xref": "container", "y": 1, "yanchor": "top"},
         title_pad={"t": 10, "l": 2},
-        legend={"x": 1, "xanchor": "right", "y": 1, "itemclick": False, "itemdoubleclick": False},
+        legend={"x": 1, "xanchor": "right", "y": 0, "yanchor": "top", "itemclick": False, "itemdoubleclick": False},
         hovermode="closest",
         hoverdistance=40,
         dragmode=False,

@@ -8,13 +8,14 @@ import plotly.graph_objects as go
 
 from core.emd.flows import matrix
 from core.emd.transport import one_to_one
-from core.figures.flow.marks import DISTANCE_COLOUR, FLOW_COLOUR, MAPPINGS, click_targets, still, wash
+from core.figures.flow.marks import CLEAR, DISTANCE_COLOUR, FLOW_COLOUR, MAPPINGS, click_targets, still, wash
 from core.figures.theme import NEUTRAL, PALETTE, faded
 
 Cell = tuple[int, int]
 """(teacher layer, student layer)"""
 _MOST_LABELLED_COLUMNS = 16
-_WHITE_TEXT_ABOVE = 0.72
+_WHITE_TEXT_ABOVE = 0.75
+_FRAME = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1), (np.nan, np.nan)])
 
 
 def distance_matrix(
@@ -29,6 +30,8 @@ def distance_matrix(
     distances = matrix(lines, "distance")
     span = np.append(distances, scale)
     closeness = (span.max() - distances) / (np.ptp(span) or 1)
+    # Squared, since the differences that matter are among the closest layers.
+    closeness = closeness**2
     labels = np.vectorize(_brief)(distances)
     return _clickable(_grid(closeness, labels, wash(DISTANCE_COLOUR), title), lines, overlays, selected)
 
@@ -70,22 +73,29 @@ def _grid(
             font = {"size": 11, "color": colour}
             text = {"x": teacher[where], "y": student[where], "text": labels[where].tolist(), "textfont": font}
             figure.add_scatter(**text, mode="text", hoverinfo="skip", showlegend=False)
-    still(figure, height=100 + min(32 * columns, 440), title=title).update_layout(showlegend=False)
-    figure.update_xaxes(title={"text": "Teacher layer", "standoff": 4}, dtick=1, range=[0.45, rows + 0.55], tickangle=0)
+    else:
+        ends = [strength.argmin(), strength.argmax()]
+        key = {"tickvals": strength.flat[ends], "ticktext": [label or "0" for label in labels.flat[ends]]}
+        figure.update_traces(showscale=True, colorbar={**key, "thickness": 10})
+    still(figure, height=100 + min(32 * columns, 440), title=title)
+    figure.update_layout(legend={"y": -36 / min(32 * columns, 440), "font": {"size": 11}, "bgcolor": CLEAR})
+    figure.update_xaxes(title={"text": "Teacher layer", "standoff": 4}, range=[0.45, rows + 0.55], tickangle=0)
+    figure.update_xaxes(dtick=1 if rows <= _MOST_LABELLED_COLUMNS else 2)
     return figure.update_yaxes(title={"text": "Student layer", "standoff": 4}, dtick=1, range=[columns + 0.55, 0.45])
 
 
 def _clickable(figure: go.Figure, lines: pd.DataFrame, overlays: Sequence[str], selected: Cell | None) -> go.Figure:
     mappings = one_to_one(lines["teacher_layer"].max(), lines["student_layer"].max())
-    for name in mappings.keys() & overlays:
+    for name in sorted(mappings.keys() & overlays, reverse=True):
         look = MAPPINGS[name]
         # The frames differ in size, since the two mappings always share their final cell.
         half = 0.47 if name == "skip" else 0.4
-        for x, y in np.argwhere(mappings[name]) + 1:
-            line = {"color": look.colour, "width": 2, "dash": "2px,2px" if look.dash == "dot" else None}
-            figure.add_shape(type="rect", x0=x - half, x1=x + half, y0=y - half, y1=y + half, line=line, name=name)
+        frames = np.argwhere(mappings[name])[:, None] + 1 + half * _FRAME
+        x, y = frames.reshape(-1, 2).T
+        line = {"color": look.colour, "width": 2, "dash": look.dash}
+        figure.add_scatter(x=x, y=y, mode="lines", line=line, name=look.name, showlegend=True, hoverinfo="skip")
     if selected:
         x, y = selected
         corner = {"symbol": "triangle-nw", "size": 11, "color": PALETTE[3], "line": {"color": "white", "width": 1}}
-        figure.add_scatter(x=[x - 0.3], y=[y - 0.27], mode="markers", marker=corner, hoverinfo="skip")
+        figure.add_scatter(x=[x - 0.3], y=[y - 0.27], mode="markers", marker=corner, hoverinfo="skip", showlegend=False)
     return figure.add_trace(click_targets(lines, lines["teacher_layer"].tolist(), lines["student_layer"].tolist()))

@@ -47,8 +47,8 @@ def sankey(
     for start, end, width, layer in zip(leaves[i, j], arrives[i, j], widths[i, j], j, strict=True):
         edge = start + (end - start) * _EASED
         outline = {"x": np.append(edge, edge[::-1] + width), "y": np.append(_DOWN, _DOWN[::-1])}
-        figure.add_scatter(**outline, mode="none", fill="toself", fillcolor=colours[layer], opacity=0.45)
-        figure.data[-1].hoverinfo = "skip"
+        ribbon = {"fill": "toself", "fillcolor": colours[layer], "opacity": 0.5}
+        figure.add_scatter(**outline, **ribbon, mode="none", hoverinfo="skip")
     _bars(figure, leaves[i, j], widths[i, j], -_BAR, [colours[layer] for layer in j])
     _bars(figure, bottom, widths.sum(axis=0), 1, colours)
     figure.update_traces(showlegend=False)
@@ -60,7 +60,8 @@ def sankey(
 
     for role, name, y in ("Teacher", names[0], -0.27), ("Student", names[1], 1.29):
         figure.add_annotation(x=0.5, y=y, text=f"{role}: {shortened(name, 44)}", showarrow=False, font={"size": 12})
-    still(figure, height=330, title=title).update_layout(barmode="overlay", showlegend=False, margin={"l": 0, "r": 0})
+    still(figure, height=350, title=title).update_layout(barmode="overlay", margin={"l": 0, "r": 0, "b": 24})
+    figure.update_layout(legend={"x": 0.5, "xanchor": "center", "font": {"size": 11}})
     return figure.update_xaxes(visible=False, range=[-0.01, 1.01]).update_yaxes(visible=False, range=[1.36, -0.34])
 
 
@@ -86,5 +87,6 @@ def _overlay(figure: go.Figure, overlays: Sequence[str], top: np.ndarray, bottom
                 mode="lines",
                 line={"color": look.colour, "width": 2, "dash": look.dash},
                 name=look.name,
+                showlegend=True,
                 hoverinfo="skip",
             )

@@ -44,7 +44,7 @@ def differing_tokens(lines: pd.DataFrame, *, title: str, overall: float) -> go.F
         y=places,
         orientation="h",
         width=0.6,
-        marker={"color": faded(PALETTE[3], 0.75), "cornerradius": 3},
+        marker={"color": faded(PALETTE[3], 0.55), "cornerradius": 3},
         text=top["distance"].map(figure_of).tolist(),
         textposition="outside",
         cliponaxis=False,
@@ -52,7 +52,7 @@ def differing_tokens(lines: pd.DataFrame, *, title: str, overall: float) -> go.F
         hoverinfo="text",
     )
     figure = still(go.Figure(bars), height=80 + 24 * len(top), title=title)
-    figure.add_vline(overall, line={"color": NEUTRAL, "dash": "dash", "width": 1.5}, layer="below")
+    figure.add_vline(overall, line={"color": NEUTRAL, "dash": "dash", "width": 1.5})
     figure.update_xaxes(range=[0, 1.18 * max([overall, *top["distance"]]) or 1])
     labels = [shortened(token, 18) for token in top["token"]]
     return figure.update_yaxes(tickvals=places, ticktext=labels, autorange="reversed")

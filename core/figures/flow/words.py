@@ -38,9 +38,12 @@ def finding(tables: Tables, task: str | None = None) -> str:
     nearest, weak = {}, []
     for kind, name in KIND_NAMES.items():
         if len(lines := lines_of(tables["flow"], task, kind)):
-            nearest[kind] = ", ".join(map(str, matrix(lines, "distance").argmin(axis=0) + 1))
+            distances = matrix(lines, "distance")
+            nearest[kind] = ", ".join(map(str, distances.argmin(axis=0) + 1))
             cost = lines_of(tables["costs"], task, kind).set_index("mapping")["cost"]
-            weak += [name.lower()] * bool(cost["emd"] > (1 - _WEAK_SAVING) * cost["even"])
+            # With a single layer on one side, the even spread is the only flow there is.
+            if min(distances.shape) > 1 and cost["emd"] > (1 - _WEAK_SAVING) * cost["even"]:
+                weak.append(name.lower())
     words = f"On {'the ' * (task == TYPED)}{task}, the layers of {student} are closest to layers {nearest['hidden']} "
     words += f"of {teacher} in hidden states"
     if "attention" in nearest:

@@ -39,7 +39,7 @@ def close_up(tables: Tables, focus: Focus, run: str) -> None:
         with column:
             lines = _where(differences, kind=link.kind)
             title = f"Tokens that differ most in {KIND_NAMES[link.kind].lower()}"
-            caption = f"Each token's own distance. The dashed line is all of {plain(focus.task)}."
+            caption = "Each token's own distance. Dashed: all tokens."
             figure = differing_tokens(lines, title=title, overall=link.distance)
             chart(figure, lines, f"tokens_{link.kind}", caption=caption)
 
@@ -63,8 +63,8 @@ def _maps(maps: pd.DataFrame, tokens: pd.DataFrame, focus: Focus) -> None:
     shown = {model: lines for model, lines in both.items() if len(lines)}
     strongest = pd.concat(both.values())["weight"].quantile(0.99)
     captions = {
-        "teacher": "Each row shows where its token looks, as the mean of the heads. Both maps share one scale.",
-        "student": "A grey column is the attention to tokens that are not compared, such as [CLS] and [SEP].",
+        "teacher": "Rows look at columns; heads are averaged.",
+        "student": "One scale for both maps. Grey goes to tokens not shown.",
     }
     for column, (model, lines) in zip(st.columns(2, gap="large"), shown.items(), strict=False):
         with column:

@@ -22,14 +22,18 @@ from pages.components.flow.close_up import close_up
 from pages.components.flow.weights import pick_mode, reweighted
 from pages.components.frame import explained, plain
 
-# Below this width a grid's numbers collide, so the columns go one under the other.
-_STYLE = "<style>.st-key-flow .stColumn {min-width: min(380px, 100%); flex-grow: 1}</style>"
+# Below this width a grid's numbers collide, so columns go one under the other. And numbers on coloured cells need
+# the page's full ink, where Streamlit would make them grey.
+_STYLE = """<style>
+.st-key-flow .stColumn {min-width: min(380px, 100%); flex-grow: 1}
+.st-key-flow .textpoint text:not([style*="fill: rgb(255, 255, 255)"]) {fill: currentColor !important}
+</style>"""
 _DISTANCES = {
     ("hidden", "cka"): "1 − CKA",
     ("hidden", "ridge"): "Variance left by a ridge map",
     ("hidden", "mse"): "Squared error after a ridge map",
-    ("attention", "matched"): "1 − correlation of raw scores, heads paired by likeness",
-    ("attention", "mean"): "1 − correlation of raw scores, heads averaged",
+    ("attention", "matched"): "1 − correlation, heads paired",
+    ("attention", "mean"): "1 − correlation, heads averaged",
     ("attention", "mse"): "Squared error of raw scores",
 }
 

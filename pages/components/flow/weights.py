@@ -13,6 +13,11 @@ from pages.components.flow.form import help_for
 from pages.components.run_panel import start
 
 _UNIFORM, _LEARNED, _BY_HAND = "Uniform", "Cost attention", "By hand"
+_NOTES = {
+    _UNIFORM: "The stored run has other weights.",
+    _LEARNED: "Nothing is trained: the weights are renewed while the distances stay as measured.",
+    _BY_HAND: "The totals may differ: the smaller one is moved, and weight that stays behind is drawn in grey.",
+}
 
 
 def pick_mode(result: Result, spec: FlowSpec) -> str:
@@ -35,11 +40,13 @@ def reweighted(result: Result, spec: FlowSpec, mode: str) -> Tables:
     with st.container(border=mode != _UNIFORM):
         chosen = {} if mode == _UNIFORM else _learned(result, stored) if mode == _LEARNED else _by_hand(result, stored)
         options = WeightOptions(**chosen)
+        foot = st.container(horizontal=True, vertical_alignment="center")
+        foot.caption(_NOTES[mode], width="stretch")
         if options == stored:
             return result.tables
         tables = with_weights(result.tables, options, seed=spec.seed)
-        keep = "The stored run has other weights. This makes a run, and so a spec to reproduce, with these."
-        if st.button("Keep these weights as a run", icon=":material/save:", type="tertiary", help=keep):
+        keep = "Makes a run with these weights, and so a spec that reproduces them."
+        if foot.button("Keep these weights as a run", icon=":material/save:", type="tertiary", help=keep):
             start(spec.model_copy(update=dict(options)))
     return tables
 
@@ -79,5 +86,4 @@ def _by_hand(result: Result, stored: WeightOptions) -> dict[str, Any]:
             ]
         total.markdown(f"**{model.title()}**  \n:gray[total {sum(weights):.3g}]")
         chosen[f"{model}_weights"] = tuple(weights)
-    st.caption("The totals may differ: the smaller one is moved, and weight that stays behind is drawn in grey.")
     return chosen

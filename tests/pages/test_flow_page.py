@@ -1,0 +1,99 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from core.encoders.shelf import SHORT_LIST
+from core.figures.flow.matrices import distance_matrix
+from core.figures.flow.sankey import sankey
+from core.figures.flow.tokens import attention_map
+from core.runs.examples import load_example
+
+PAGE = "pages/Layer_flow.py"
+
+
+def titles(app):
+    return [json.loads(chart.proto.spec)["layout"]["title"]["text"] for chart in app.get("plotly_chart")]
+
+
+def choose(app, label, value):
+    next(group for group in app.button_group if group.label == label).set_value(value).run()
+    assert not app.exception and not app.error
+
+
+def emd(app):
+    return app.dataframe[0].value.query("mapping == 'emd'")["cost"].iloc[0]
+
+
+def test_it_opens_on_the_example_without_the_models(open_page, text_of, monkeypatch):
+    from core.encoders import files
+
+    locate = files.locate
+    monkeypatch.setattr(files, "locate", lambda name, *a, **k: locate("/gone" if "bert" in name else name, *a, **k))
+    app = open_page(PAGE)
+    assert not app.error
+    assert "closest to layers 1, 3, 5, 8, 10, 12 of bert-base-uncased" in text_of(app.markdown)
+    assert {"Hidden states: distance", "Attention: flow", "Attention in student layer 3"} <= set(titles(app))
+    app.selectbox(key="flow_teacher_layer").set_value(9).run()
+    assert "Attention in teacher layer 9" in titles(app)
+    choose(app, "Texts", 2)
+    assert {"film_reviews: flow", "question_types: flow"} <= set(titles(app))
+
+
+def test_weights_redraw_the_flow_without_a_run(open_page, text_of, home):
+    app = open_page(PAGE)
+    uniform = emd(app)
+    choose(app, "Layer weights", "Cost attention")
+    assert emd(app) < uniform
+    choose(app, "Layer weights", "By hand")
+    assert emd(app) == pytest.approx(uniform)
+    for layer in range(1, 13):
+        app.number_input(key=f"flow_teacher_{layer}_flow").set_value(1.0)
+    # With weight to spare in every teacher layer, each student layer takes its nearest.
+    flow = load_example("flow").tables["flow"].query("task == 'film_reviews' and kind == 'hidden'")
+    assert emd(app.run()) == pytest.approx(flow.groupby("student_layer")["distance"].min().mean())
+    for layer in range(1, 7):
+        app.number_input(key=f"flow_student_{layer}_flow").set_value(0.0)
+    assert "not all 0" in text_of(app.run().error)
+    assert not list(home.glob("runs/flow-*"))
+
+
+def test_a_typed_pair_is_run_and_shown_first(open_page, press_run, text_of, tiny_model, monkeypatch):
+    monkeypatch.setitem(SHORT_LIST, tiny_model, "")
+    app = open_page(PAGE)
+    for model in "teacher", "student":
+        app.selectbox(key=f"flow_{model}").set_value(tiny_model)
+    app.number_input(key="flow_rows").set_value(10)
+    app.text_input(key="flow_sentence").set_value("A <b>bold</b> claim.").run()
+    app.text_input(key="flow_second").set_value("It costs $5.").run()
+    press_run(app)
+    assert not app.exception and not app.error
+    assert "On the typed text" in text_of(app.markdown)
+    assert app.main.selectbox[-1].options == ["A <b>bold</b> claim. | It costs $5."]
+
+
+def test_ribbons_are_as_wide_as_their_flow_and_cells_name_their_layers():
+    tables = load_example("flow").tables
+    lines = tables["flow"].query("task == 'film_reviews' and kind == 'hidden'").copy()
+    lines["flow"] *= lines["teacher_layer"] / 12
+    figure = sankey(lines, tables["weights"].query("task == 'film_reviews'"), names=("a", "b"), overlays=["skip"])
+    widths = np.array([trace.x[-1] - trace.x[0] for trace in figure.data if getattr(trace, "fill", None)])
+    flows = lines.loc[lines["flow"] > 0, "flow"].to_numpy()
+    assert widths / widths.sum() == pytest.approx(flows / flows.sum())
+    targets = distance_matrix(lines).data[-1]
+    assert [tuple(cell) for cell in targets.customdata] == list(zip(targets.x, targets.y, strict=True))
+
+
+def test_tokens_stay_text_in_a_map():
+    lines = load_example("flow").tables["attention_maps"].query("position == 1 and attends_to == 1").head(1)
+    assert "<b>" not in str(attention_map(lines, ["<b>"], title="", strongest=1).to_dict())
+
+
+def test_the_page_solves_flows_without_torch():
+    script = (
+        "import sys, pages.components.flow.view, core.emd; core.emd.solve_flow([[1]]); sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[2], check=False).returncode == 0
