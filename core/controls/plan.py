@@ -15,7 +15,7 @@ from core.encoders import files
 from core.encoders.description import describe
 
 # Portions are cut by these and not by the task at hand, so that they are the same on any machine.
-_PORTION_WORK = 1.2e9
+_PORTION_WORK = 5e8
 _PORTION_PROBES = 400
 _USUAL_FEATURES, _USUAL_CLASSES = 768, 16
 
@@ -96,7 +96,7 @@ def training_seconds(portion: Portion, size: Size, *, batch_size: int, fits: int
     for runs in portion.stacks():
         shape, steps = runs[0].stack
         feeds = len({(run.training.seed, run.training.train_size, run.training.dropout) for run in runs})
-        passes = len(looks(steps).union(*(run.checkpoints for run in runs)))
+        passes = len(looks(steps)) / 3 + len({step for run in runs for step in run.checkpoints}) * 2 / 3
         each = steps * (_ADAM + 2 * batch_size * _MULTIPLY_ADD) + passes * size.rows * _MULTIPLY_ADD
         seconds += inputs * steps * (_STACK_STEP * (1 + shape.depth / 2) + feeds * _FEED_STEP)
         seconds += fits * len(runs) * shape.parameters(size.features, size.classes) * each

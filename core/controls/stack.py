@@ -5,7 +5,7 @@ diverged. Activations are (members, units, rows).
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 import torch
@@ -51,12 +51,11 @@ class Stack:
         self._has_dropout = any(each.dropout for each in trainings)
 
         # One flat tensor for all the weights and biases lets Adam renew them in a single pass.
-        flat = torch.zeros(4, count * self.shape.parameters(inputs.shape[1], classes))
-        self._values, self._gradients, self._mean, self._square = flat
-        self._update = torch.zeros_like(self._values)
+        flat = torch.zeros(6, count * self.shape.parameters(inputs.shape[1], classes))
+        self._values, self._gradients, self._mean, self._square, self._update, self._kept = flat
         self.weights, self.biases = self._layers(self._values)
         self._weight_gradients, self._bias_gradients = self._layers(self._gradients)
-        self._updates = [part for parts in self._layers(self._update) for part in parts]
+        self._updates = list(chain(*self._layers(self._update)))
         for members in _stretches([(each.seed,) for each in trainings]):
             for layer, (weight, bias) in enumerate(draws.first_weights(trainings[members.start], self._sizes)):
                 self.weights[layer][members] = torch.from_numpy(weight)
@@ -143,16 +142,20 @@ class Stack:
         for values, update in zip([*self.weights, *self.biases], self._updates, strict=True):
             values.addcmul_(update, self._rates)
 
-    def score(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-        """The loss in bits, and whether the answer is right, as (members, rows)."""
-        inputs, labels = self.inputs[rows], self.labels[:, rows]
+    def score(self, rows: slice, members: np.ndarray, *, kept: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """The loss in bits, and whether the answer is right, as (members, rows). `members` is a mask."""
+        mask = torch.from_numpy(members)
+        weights, biases = (
+            [part[mask] for part in parts] for parts in self._layers(self._kept if kept else self._values)
+        )
+        inputs, labels = self.inputs[rows], self.labels[:, rows][mask]
         bits, hits = torch.empty(labels.shape), torch.empty(labels.shape, dtype=torch.bool)
         block = max(64, _SCORED_CELLS // (len(labels) * max(outputs for outputs, _ in self._sizes)))
         for start in range(0, len(inputs), block):
             part = slice(start, start + block)
-            values = torch.addmm(self.biases[0].flatten(0, 1), self.weights[0].flatten(0, 1), inputs[part].T)
+            values = torch.addmm(biases[0].flatten(0, 1), weights[0].flatten(0, 1), inputs[part].T)
             values = values.view(len(labels), self._sizes[0][0], -1)
-            for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+            for weight, bias in zip(weights[1:], biases[1:], strict=True):
                 values = torch.baddbmm(bias, weight, values.relu_() if self.shape.kind == "mlp" else values)
             values.sub_(values.amax(dim=1, keepdim=True))
             own = values.gather(1, labels[:, None, part].long())[:, 0]
@@ -161,3 +164,13 @@ class Stack:
             hits[:, part] = values.sign().add_(1).mul_(firsts).amax(dim=1) == values.shape[1] - labels[:, part]
             bits[:, part] = values.exp_().sum(dim=1).log_().sub_(own).div_(np.log(2))
         return bits.numpy(), hits.numpy()
+
+    def keep(self, members: np.ndarray) -> None:
+        """Remember the present weights of these members."""
+        mask = torch.from_numpy(members)
+        for kept, present in zip(chain(*self._layers(self._kept)), [*self.weights, *self.biases], strict=True):
+            kept[mask] = present[mask]
+
+    def start_from(self, log_frequencies: np.ndarray) -> None:
+        """Make these (members, classes) the output biases, and the whole answer of the weights that are kept."""
+        self.biases[-1][:, :, 0] = self._layers(self._kept)[1][-1][:, :, 0] = torch.from_numpy(log_frequencies)

@@ -1,13 +1,18 @@
 """Train a stack, and score it at its checkpoints."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from core.controls.probe import Training
 from core.progress import report
+
+if TYPE_CHECKING:
+    from core.controls.stack import Stack
 
 FIRST_LOOK = 16
 # A training loss this many times that of a uniform guess comes from steps that are too long, not from hard data.
@@ -69,40 +74,27 @@ def train(
     routine: Routine,
 ) -> Iterator[tuple[int, Scores]]:
     """Each checkpoint with its scores. `trainings` share a shape, and `labels` has a line for each of them."""
-    import torch
-
     from core.controls.stack import Stack
 
     sizes = [min(each.train_size or layout.train.stop, layout.train.stop) for each in trainings]
     trainings = [each._replace(train_size=size) for each, size in zip(trainings, sizes, strict=True)]
     stack = Stack(trainings, inputs, labels, layout.classes, batch_size=routine.batch_size)
-    best = None
+    judge = _Judge(stack, layout, sizes)
     if routine.start_at_base_rate:
-        priors = np.array([log_frequencies(y[:size], layout.classes) for y, size in zip(labels, sizes, strict=True)])
-        stack.biases[-1][:, :, 0] = torch.from_numpy(priors)
-        best = _base_rate_scores(priors, labels) if routine.early_stopping else None
+        stack.start_from(np.array([log_frequencies(y[:n], layout.classes) for y, n in zip(labels, sizes, strict=True)]))
+        if routine.early_stopping:
+            judge.consider_step_zero()
 
     last = max(checkpoints)
     stops = looks(last) if routine.early_stopping else set()
-    done = 0
-    for step in sorted({*stops, *checkpoints}):
-        # Weight decay drives unused weights into the denormal range, where arithmetic is many times slower.
-        torch.set_flush_denormal(True)
-        try:
-            with torch.inference_mode():
-                for number in range(done, step):
-                    if not number % _REPORT_EVERY:
-                        report(number / last, f"Training {trainings[0].shape.name} probes")
-                    stack.step()
-                bits, hits = stack.score(slice(None))
-        finally:
-            torch.set_flush_denormal(False)
-        done = step
-        scores = _scores_at(step, bits, hits, sizes, layout.classes)
-        scores = scores if best is None else _better_on_dev(scores, best, layout.dev)
-        if step in stops:
-            best = scores
-        if step in checkpoints:
+    for done, step in pairwise([0, *sorted({*stops, *checkpoints})]):
+        with _quick_arithmetic():
+            for number in range(done, step):
+                if not number % _REPORT_EVERY:
+                    report(number / last, f"Training {trainings[0].shape.name} probes")
+                stack.step()
+            scores = judge.look(step, may_stop=step in stops, is_checkpoint=step in checkpoints)
+        if scores:
             yield step, scores
 
 
@@ -111,24 +103,55 @@ def own_rows_mean(values: np.ndarray, sizes: Sequence[int]) -> np.ndarray:
     return np.array([line[:size].mean(dtype=np.float64) for line, size in zip(values, sizes, strict=True)])
 
 
-def _base_rate_scores(priors: np.ndarray, labels: np.ndarray) -> Scores:
-    bits = np.take_along_axis(priors, labels, axis=1) / np.float32(-np.log(2))
-    nothing = np.zeros(len(labels), dtype=int)
-    return Scores(bits, labels == priors.argmax(axis=1)[:, None], nothing, nothing, nothing)
+@contextmanager
+def _quick_arithmetic() -> Iterator[None]:
+    import torch
+
+    # Weight decay drives unused weights into the denormal range, where arithmetic is many times slower.
+    torch.set_flush_denormal(True)
+    try:
+        with torch.inference_mode(), np.errstate(invalid="ignore"):
+            yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
-def _scores_at(step: int, bits: np.ndarray, hits: np.ndarray, sizes: list[int], classes: int) -> Scores:
-    with np.errstate(invalid="ignore"):
-        sound = np.isfinite(bits).all(axis=1) & (own_rows_mean(bits, sizes) <= DIVERGED_BEYOND * np.log2(classes))
-    return Scores(bits, hits, np.full(len(bits), step), own_rows_mean(hits, sizes), ~sound)
+class _Judge:
+    """Keeps each member's best step on dev. Scoring costs about as much as training, so nothing is scored twice."""
 
+    def __init__(self, stack: "Stack", layout: Layout, sizes: list[int]) -> None:
+        self._stack, self._layout, self._sizes = stack, layout, sizes
+        self._everyone = np.ones(len(sizes), dtype=bool)
+        self._least_loss = np.full(len(sizes), np.inf)
+        self._kept_step = np.zeros(len(sizes), dtype=int)
+        self._scored_step = np.full(len(sizes), -1)
+        self._bits = np.zeros(stack.labels.shape, dtype=np.float32)
+        self._hits = np.zeros(stack.labels.shape, dtype=bool)
 
-def _better_on_dev(now: Scores, best: Scores, dev: slice) -> Scores:
-    with np.errstate(invalid="ignore"):
-        loss, least = (each.bits[:, dev].mean(axis=1, dtype=np.float64) for each in (now, best))
-    better = (loss < least) | ~np.isfinite(least)
-    return now._replace(
-        bits=np.where(better[:, None], now.bits, best.bits),
-        hits=np.where(better[:, None], now.hits, best.hits),
-        kept_step=np.where(better, now.kept_step, best.kept_step),
-    )
+    def consider_step_zero(self) -> None:
+        bits, _ = self._stack.score(self._layout.dev, self._everyone, kept=True)
+        self._least_loss = bits.mean(axis=1, dtype=np.float64)
+
+    def look(self, step: int, *, may_stop: bool, is_checkpoint: bool) -> Scores | None:
+        stack, layout = self._stack, self._layout
+        dev_bits, dev_hits = stack.score(layout.dev, self._everyone)
+        loss = dev_bits.mean(axis=1, dtype=np.float64)
+        better = (loss < self._least_loss) | ~np.isfinite(self._least_loss)
+        if may_stop:
+            stack.keep(better)
+            self._least_loss[better], self._kept_step[better] = loss[better], step
+        if not is_checkpoint:
+            return None
+
+        train_bits, train_hits = stack.score(layout.train, self._everyone)
+        if better.any():
+            test_bits, test_hits = stack.score(layout.test, better)
+            self._bits[better] = np.hstack([train_bits[better], dev_bits[better], test_bits])
+            self._hits[better] = np.hstack([train_hits[better], dev_hits[better], test_hits])
+        if (stale := ~better & (self._scored_step != self._kept_step)).any():
+            self._bits[stale], self._hits[stale] = stack.score(slice(None), stale, kept=True)
+        self._scored_step = np.where(better, step, self._kept_step)
+        sound = own_rows_mean(train_bits, self._sizes) <= DIVERGED_BEYOND * np.log2(layout.classes)
+        sound &= np.isfinite(self._bits).all(axis=1)
+        memorised = own_rows_mean(train_hits, self._sizes)
+        return Scores(self._bits.copy(), self._hits.copy(), self._scored_step, memorised, ~sound)
