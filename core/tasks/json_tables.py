@@ -56,7 +56,7 @@ def json_tables(text: Text, options: ReadOptions, log: Log) -> list[Table]:
 
 def _document(text: Text) -> Any:
     try:
-        return _DECODER.decode(text.lines().read())
+        return _DECODER.decode(text.data.decode(text.encoding))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{text.name} is not valid JSON ({error}). Mend that place, or export it again.") from error
 

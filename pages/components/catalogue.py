@@ -7,6 +7,7 @@ import streamlit as st
 from core.tasks import list_tasks, save_task
 from core.tasks.catalogue import CATALOGUE, CatalogueEntry, fetch_task, local_names
 from pages.components.frame import explained, plain
+from pages.components.task_view import wrapping_columns
 
 _CARDS_IN_A_ROW = 3
 
@@ -25,7 +26,7 @@ def catalogue_panel() -> None:
         st.subheader(group, anchor=False)
         for number, name in enumerate(members):
             if number % _CARDS_IN_A_ROW == 0:
-                columns = st.columns(_CARDS_IN_A_ROW)
+                columns = wrapping_columns(_CARDS_IN_A_ROW, f"cards_{names.index(name)}", least=260)
             with columns[number % _CARDS_IN_A_ROW].container(border=True, height="stretch"):
                 _describe(name, CATALOGUE.get(name), is_local=name in local)
                 st.space("stretch")

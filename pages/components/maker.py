@@ -12,12 +12,13 @@ from core.errors import InputError
 from core.tasks import SPLITS, Task, save_task
 from core.tasks.maker import DEFAULT_MAX_ROWS, MAX_CORPUS_BYTES, MIN_MAX_ROWS, RECIPES, make_task
 from pages.components.frame import explained, plain
+from pages.components.task_view import wrapping_columns
 
 _EXAMPLES_OF_A_CLASS = 3
 
 
 def maker_panel() -> None:
-    form, result = st.columns([2, 3], gap="large")
+    form, result = wrapping_columns([2, 3], "maker", least=320, gap="large")
     with form:
         _form()
     with result:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
+from core.storage import fingerprint
 from core.tasks import TaskInfo, delete_task, list_tasks, save_task
 from core.tasks.lookup import named_reading
 from core.tasks.reader import binned
@@ -12,12 +13,12 @@ from core.tasks.reading import Reading, counted
 from core.tasks.store import stored_tasks
 from pages.components.frame import explained, plain
 from pages.components.task_upload import remembered, saved, source_widgets, upload_panel
-from pages.components.task_view import kind_in_words, show_task, summary
+from pages.components.task_view import kind_in_words, show_task, summary, wrapping_columns
 
 
 def library_panel() -> None:
     infos = {info.name: info for info in list_tasks()}
-    listing, adding = st.columns([3, 2], gap="large")
+    listing, adding = wrapping_columns([3, 2], "task_library", least=320, gap="large")
     with listing:
         _listing(list(infos.values()))
     with adding:
@@ -56,7 +57,8 @@ def _browse(infos: dict[str, TaskInfo]) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         info = infos[st.selectbox("Look at", list(infos), key="task_shown", width=420)]
         if info.origin == "stored":
-            with st.popover("Delete", icon=":material/delete:"):
+            # Keyed by the task, or it would stay open and offer to delete the next one.
+            with st.popover("Delete", icon=":material/delete:", key=f"task_deleting_{fingerprint(info.name)}"):
                 st.write(f"Remove **{plain(info.name)}** from the list? Earlier runs keep their results.")
                 st.button("Delete task", key="task_delete", type="primary", on_click=_delete, args=(info.name,))
     reading = remembered("stored", (info.name, info.digest), lambda: named_reading(info.name))

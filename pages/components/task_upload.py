@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -19,7 +20,7 @@ from core.tasks.reader import binned
 from core.tasks.reading import ChoiceError
 from core.tasks.splits import SPLIT_WORDS
 from pages.components.frame import explained, plain
-from pages.components.task_view import clipped, show_task, summary
+from pages.components.task_view import clipped, show_task, summary, wrapping_columns
 
 Source = Sequence[UploadedFile] | str
 """Uploads, or a path on this machine."""
@@ -46,7 +47,7 @@ def saved(info: TaskInfo) -> None:
     """Empty the form, and show the task that was just stored."""
     state = st.session_state
     state["task_saves"] = state.get("task_saves", 0) + 1
-    state["task_message"] = f"Saved {info.name}. Every analysis now offers it."
+    state["task_message"] = f"Saved {info.name}. You can now pick it on the analysis pages."
     state["task_to_show"] = info.name
     state.pop("task_memory", None)
     st.rerun()
@@ -68,7 +69,7 @@ def upload_panel(source: Source) -> None:
     options = _file_options(identity)
     guess = remembered("guess", (identity, options), lambda: _read(source, options))
     with choices:
-        changes = _column_choices(guess, fingerprint([identity, options.model_dump()]))
+        changes = _column_choices(guess, identity)
     chosen = options.model_copy(update=changes)
     reading = remembered("chosen", (identity, chosen), lambda: _read(source, chosen)) if changes else guess
 
@@ -106,13 +107,19 @@ def _read(source: Source, options: ReadOptions) -> Reading | InputError:
             folder = Path(scratch, "The upload")
             folder.mkdir()
             for upload in source:
-                path = folder / (re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", upload.name)[-60:].strip(". ") or "file")
+                path = folder / _file_name(upload.name)
                 if path.exists():
                     raise InputError(f"Two of the files are called {upload.name}. Add one task at a time.")
                 path.write_bytes(upload.getvalue())
             return read_task(path if len(source) == 1 else folder, options, name=_name(source))
     except InputError as error:
         return error.with_traceback(None)
+
+
+def _file_name(name: str) -> str:
+    """One that any file system takes. A long name loses its middle, since either end may tell the split."""
+    name = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", name).strip(". ") or "file"
+    return name if len(name.encode()) <= 240 else f"{name[:28]}…{name[-28:]}"
 
 
 def _name(uploads: Sequence[UploadedFile]) -> str:
@@ -134,7 +141,7 @@ def _file_options(identity: str) -> ReadOptions:
     texts = {"encoding": "Encoding", "sheet": "Sheet", "ignore_labels": "Ignore labels"}
     numbers = {"skip_lines": "Skip lines", "split_seed": "Split seed"}
     with st.expander("Reading options"):
-        places = iter([*st.columns(5), *st.columns(5)])
+        places = iter([place for row in "ab" for place in wrapping_columns(5, f"task_options_{row}", least=140)])
 
         def about(field: str) -> dict[str, Any]:
             return {"key": f"task_{field}_{identity}", "help": plain(ReadOptions.model_fields[field].description)}
@@ -158,15 +165,18 @@ def _column_choices(guess: Reading | InputError, identity: str) -> dict[str, str
         return {}
     if not columns:
         return {}
+    # The picks outlast a change of the reading options, as long as the columns do.
+    identity = fingerprint([identity, columns])
     roles = {"text": "Text", "text_b": "Second text (text_b)", "label": "Label", "split_column": "Split column"}
     picked: dict[str, str | None] = {}
-    for place, (field, label) in zip(st.columns(4), (roles if is_table else {"label": "Label"}).items(), strict=False):
+    places = wrapping_columns(4, "task_columns", least=180)
+    for place, (field, label) in zip(places, (roles if is_table else {"label": "Label"}).items(), strict=False):
         choices = [None, *columns] if field in ("text_b", "split_column") or not getattr(guessed, field) else columns
         picked[field] = place.selectbox(
             plain(label),
             choices,
             index=choices.index(getattr(guessed, field)),
-            format_func=lambda column: "–" if column is None else column,
+            format_func=partial(_column_name, "None" if field == "text_b" or guessed.label else _AUTOMATIC),
             key=f"task_{field}_{identity}",
         )
     if all(column == getattr(guessed, field) for field, column in picked.items()):
@@ -176,10 +186,14 @@ def _column_choices(guess: Reading | InputError, identity: str) -> dict[str, str
     return picked
 
 
+def _column_name(unset: str, column: str | None) -> str:
+    return f"({unset})" if column is None else column
+
+
 def _save_row(reading: Reading, identity: str) -> Reading:
     """Name, bins and the button. Returns the reading as it would be saved."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("Name", reading.task.name, key=f"task_name_{identity}", width=420).strip()
+        name = st.text_input("Name", reading.task.name, key=f"task_name_{identity}", width=320).strip()
         if reading.task.is_regression:
             bins = st.number_input(
                 "Bin the scores into classes",

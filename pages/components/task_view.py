@@ -1,21 +1,32 @@
 """One task at a glance: its rows, its class balance and its health."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from core.encoders import DEFAULT_ENCODER, truncated_share
 from core.figures.theme import PALETTE, escape, shortened, styled
 from core.tasks import SPLITS, Reading, Task
 from core.tasks.health import Finding, check_health
 from core.tasks.reading import counted
+from pages.components.display import chart
 from pages.components.frame import explained, plain
 
 _PREVIEW_ROWS = 200
 _CLASSES_DRAWN = 20
 _TRUNCATION_SAMPLE = 5_000
-_HEIGHT = 320
+_PREVIEW_HEIGHT = 250
+
+
+def wrapping_columns(spec: int | list[int], key: str, *, least: int, **layout: Any) -> list[DeltaGenerator]:
+    """Columns that move to the next line in a narrow window, sooner than shrink below `least` pixels."""
+    own_columns = f".st-key-{key} > div > .stHorizontalBlock > .stColumn"
+    st.html(f"<style>{own_columns} {{min-width: min({least}px, 100%)}}</style>")
+    return list(st.container(key=key).columns(spec, **layout))
 
 
 def kind_in_words(kind: str, is_pair: bool) -> str:
@@ -38,18 +49,13 @@ def summary(task: Task) -> str:
 
 def show_task(reading: Reading) -> None:
     task = reading.task
-    rows, balance = st.columns([3, 2], gap="large")
-    with rows:
-        st.markdown(f"**First {min(len(task.rows), _PREVIEW_ROWS):,} rows**")
-        show_rows(task.rows.head(_PREVIEW_ROWS), height=_HEIGHT)
+    st.markdown(f"**First {min(len(task.rows), _PREVIEW_ROWS):,} rows**")
+    show_rows(task.rows.head(_PREVIEW_ROWS), height=_PREVIEW_HEIGHT)
+    health, balance = wrapping_columns([3, 2], "task_health", least=320, gap="large")
     with balance:
-        st.markdown("**Scores**" if task.is_regression else "**Class balance**")
-        figure = _score_figure(task) if task.is_regression else _class_figure(task)
-        st.plotly_chart(styled(figure.update_layout(barmode="stack", legend_traceorder="normal"), height=_HEIGHT))
-        if len(task.classes) > _CLASSES_DRAWN:
-            with st.expander(f"The {_CLASSES_DRAWN} largest are drawn. All {len(task.classes):,} classes"):
-                st.dataframe(_class_counts(task), width="stretch")
-    _health(reading)
+        _balance(task)
+    with health:
+        _health(reading)
 
 
 def show_rows(rows: pd.DataFrame, height: int | None = None) -> None:
@@ -58,7 +64,9 @@ def show_rows(rows: pd.DataFrame, height: int | None = None) -> None:
         rows = rows.assign(word=words)[["split", "word", "label", "text"]]
     elif "text" in rows:
         rows = rows[["split", "label", *(column for column in ("text", "text_b") if column in rows)]]
-    st.dataframe(clipped(rows), hide_index=True, width="stretch", height=height or "auto")
+    # Left to itself, a long first text pushes the second out of sight.
+    widths = {side: st.column_config.Column(width=380) for side in ("text", "text_b") if "text_b" in rows}
+    st.dataframe(clipped(rows), hide_index=True, column_config=widths, height=height or "auto")
 
 
 def clipped(rows: pd.DataFrame) -> pd.DataFrame:
@@ -66,14 +74,23 @@ def clipped(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.map(lambda cell: cell[:500] + "…" if isinstance(cell, str) and len(cell) > 500 else cell)
 
 
+def _balance(task: Task) -> None:
+    st.subheader("Scores" if task.is_regression else "Class balance", anchor=False)
+    counts = _score_counts(task) if task.is_regression else _class_counts(task)
+    figure = _score_figure(counts) if task.is_regression else _class_figure(counts)
+    height = max(280, 100 + 22 * min(len(task.classes), _CLASSES_DRAWN))
+    figure = styled(figure.update_layout(barmode="stack", legend_traceorder="normal"), height=height)
+    caption = f"The {_CLASSES_DRAWN} largest classes. The CSV has all." if len(task.classes) > _CLASSES_DRAWN else ""
+    chart(figure, counts.reset_index(), "class_balance", caption=caption)
+
+
 def _class_counts(task: Task) -> pd.DataFrame:
     counts = pd.crosstab(task.rows["label"], task.rows["split"]).reindex(columns=list(SPLITS), fill_value=0)
     return counts.loc[counts.sum(axis=1).sort_values(ascending=False, kind="stable").index]
 
 
-def _class_figure(task: Task) -> go.Figure:
-    counts = _class_counts(task).head(_CLASSES_DRAWN)
-    counts = counts.sort_index() if len(task.classes) <= 6 else counts
+def _class_figure(counts: pd.DataFrame) -> go.Figure:
+    counts = counts.sort_index() if len(counts) <= 6 else counts.head(_CLASSES_DRAWN)
     places = list(range(len(counts)))
     figure = go.Figure()
     for split, colour in zip(SPLITS, PALETTE, strict=False):
@@ -90,13 +107,17 @@ def _class_figure(task: Task) -> go.Figure:
     return figure.update_xaxes(title="rows")
 
 
-def _score_figure(task: Task) -> go.Figure:
+def _score_counts(task: Task) -> pd.DataFrame:
     scores = task.rows["label"].to_numpy()
     edges = np.histogram_bin_edges(scores, bins=20)
+    counts = {split: np.histogram(scores[task.in_split(split)], edges)[0] for split in SPLITS}
+    return pd.DataFrame(counts, index=pd.Index((edges[:-1] + edges[1:]) / 2, name="middle_score"))
+
+
+def _score_figure(counts: pd.DataFrame) -> go.Figure:
     figure = go.Figure()
     for split, colour in zip(SPLITS, PALETTE, strict=False):
-        heights = np.histogram(scores[task.in_split(split)], edges)[0]
-        figure.add_bar(x=(edges[:-1] + edges[1:]) / 2, y=heights, name=split, marker_color=colour)
+        figure.add_bar(x=counts.index, y=counts[split], name=split, marker_color=colour)
     return figure.update_xaxes(title="score").update_yaxes(title="rows")
 
 
@@ -109,11 +130,12 @@ def _health(reading: Reading) -> None:
         "Dropped rows": len(reading.dropped),
         "Duplicates": found.get("duplicates", 0),
         "Conflicting labels": found.get("conflicts", 0),
-        "Overlap between splits": found.get("overlap", 0),
+        "Split overlap": found.get("overlap", 0),
         "Rare classes": found.get("rare classes", 0),
     }
-    for column, (label, count) in zip(st.columns(len(figures)), figures.items(), strict=True):
-        column.metric(label, f"{count:,}", border=True)
+    *tiles, last_tile = [*st.columns(3), *st.columns(3)]
+    for tile, (label, count) in zip(tiles, figures.items(), strict=True):
+        tile.metric(label, f"{count:,}", border=True)
     if len(reading.dropped):
         with st.expander(
             f"Dropped: {counted(len(reading.dropped), 'row')}, by file and line.", icon=":material/warning:"
@@ -123,18 +145,19 @@ def _health(reading: Reading) -> None:
         with st.expander(plain(finding.message), icon=":material/warning:"):
             show_rows(finding.examples)
     if task.vectors is None:
-        _truncation(task)
+        last_tile.metric("Truncated texts", _truncation(task), border=True)
 
 
-def _truncation(task: Task) -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        encoder = st.text_input("Encoder", DEFAULT_ENCODER, key="task_encoder", width=420).strip()
-        asked = st.button("Count truncated texts", key="task_truncation", help="Loads the encoder's tokenizer only.")
-    if asked:
+def _truncation(task: Task) -> str:
+    """On request, since it loads a tokenizer and may need the network. Once on, it stays on for the next task."""
+    if st.toggle("Count the texts that an encoder truncates", key="task_truncation"):
+        encoder = st.text_input("Encoder", DEFAULT_ENCODER, key="task_encoder").strip()
         with explained():
             share, checked, total = _truncated(task.digest, encoder, task)
             scope = counted(total, "distinct text") if checked == total else f"a random {checked:,} of {total:,} texts"
-            st.info(f"{plain(encoder)} truncates **{share:.1%}** of {scope}.", icon=":material/content_cut:")
+            st.caption(f"Too long for this encoder: {round(share * checked):,} of {scope}.")
+            return f"{share:.1%}"
+    return "–"
 
 
 @st.cache_data(max_entries=16, show_spinner="Checking the task")
