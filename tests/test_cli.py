@@ -50,7 +50,7 @@ def test_inspect_counts_labels_in_the_columns_named(document, command, tmp_path)
 
 
 def test_density_of_own_vectors_and_its_rerun_in_another_workspace(document, npz, tmp_path, monkeypatch):
-    first = document("density", npz("real", {6: 5}), npz("noise", {}), "--max-dims", 3)
+    first = document("density", npz("real", {6: 5}), npz("noise", {}, seed=1), "--max-dims", 3)
     summary = [(line["task"], line["status"], line["cfs_size"]) for line in first["tables"]["summary"]]
     assert summary == [("real", "reached", 1), ("noise", "no_signal", None)]
     assert first["tables"]["curve"][0]["dimension"] == 6

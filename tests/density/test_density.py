@@ -69,7 +69,7 @@ def test_test_rows_choose_nothing(planted, preset):
 
 
 def test_no_signal_and_not_reached_give_no_size(planted):
-    tables = tables_of(planted({}, name="noise"), planted(dict.fromkeys(range(25), 1), name="wide"), max_dims=3)
+    tables = tables_of(planted({}, name="noise", seed=1), planted(dict.fromkeys(range(25), 1), name="wide"), max_dims=3)
     assert tables["summary"]["status"].tolist() == ["no_signal", "not_reached"]
     assert tables["summary"]["cfs_size"].isna().all()
     assert tables["curve"].query("task == 'noise'")["gain"].isna().all()

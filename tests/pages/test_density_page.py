@@ -23,7 +23,7 @@ def test_run_draws_the_users_task_and_the_ratio_moves_without_a_new_run(open_pag
 
 
 def test_no_signal_is_said_in_words(open_page, text_of, planted):
-    app = open_page("pages/Density.py", run=run(DensitySpec(tasks=[planted({}, name="noise")], max_dims=2)).run)
+    app = open_page("pages/Density.py", run=run(DensitySpec(tasks=[planted({}, name="noise", seed=1)], max_dims=2)).run)
     assert not app.error
     assert "No signal for noise" in text_of(app.markdown)
 

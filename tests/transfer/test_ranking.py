@@ -1,4 +1,4 @@
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 import pandas as pd
@@ -50,7 +50,8 @@ def test_ties_count_as_the_mean_over_every_order(scores):
     np.testing.assert_allclose(ranking.best_so_far(predicted, true), np.mean(curves, axis=0))
     reciprocals = [1 / (1 + true[order].argmax()) for order in orders(predicted)]
     assert ranking.reciprocal_rank(predicted, true) == pytest.approx(np.mean(reciprocals))
-    shared = [len({*ours[:2]} & {*theirs[:2]}) / 2 for ours in orders(predicted) for theirs in orders(true)]
+    tops = [{frozenset(order[:2]) for order in orders(values)} for values in (predicted, true)]
+    shared = [len(ours & theirs) / 2 for ours, theirs in product(*tops)]
     assert ranking.precision(predicted, true, 2) == pytest.approx(np.mean(shared))
 
 

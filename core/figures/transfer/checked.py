@@ -24,7 +24,7 @@ def gains_finding(tables: Tables, target: str) -> str:
     sources = gains[gains["source"] != NO_TRANSFER].dropna(subset="score")
     if sources.empty:
         return "No training after a source finished."
-    has_dev = sources["dev_score"].notna().all()
+    has_dev = bool(sources["dev_score"].notna().all())
     best = sources.loc[sources["dev_score" if has_dev else "score"].idxmax()]
     lead = (
         f"In real training {best['source']} is best on dev" if has_dev else f"In your results {best['source']} is best"

@@ -1,0 +1,26 @@
+"""Which model for pairs should be the default? Each picks its own dimensions and its own C, and dev decides.
+
+ENCODERSCOPE_DATA=FOLDER python -m benchmarks.pair_models
+"""
+
+import pandas as pd
+
+from benchmarks.studies.suite import MAX_LENGTH, run_aloud
+from core.density import DensitySpec
+from core.encoders import resolve_encoder
+
+TASKS = ("sick", "mrpc", "snli", "qqp")
+
+
+def dev_accuracies(pair_model: str) -> pd.DataFrame:
+    encoders = [resolve_encoder(max_length=MAX_LENGTH)]
+    options = {"max_rows": 2000, "max_dims": 10, "baselines": (), "resamples": 0}
+    tables = run_aloud(DensitySpec(tasks=TASKS, encoders=encoders, pair_model=pair_model, **options)).tables
+    summary, ten = tables["summary"].set_index("task"), tables["curve"].query("k == 10").set_index("task")
+    return pd.DataFrame(
+        {"base": summary["dev_base_rate"], "10": ten["dev_accuracy"], "all": summary["dev_full_accuracy"]}
+    )
+
+
+if __name__ == "__main__":
+    print(pd.concat({model: dev_accuracies(model) for model in ("products", "bilinear")}, axis=1).round(3))

@@ -1,0 +1,69 @@
+"""The transfer methods against real training of the published LSTM. It resumes where it stopped.
+
+    ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.transfer choose|report
+
+`choose` has the targets on which the default method was chosen, and `report` those on which it is reported.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from benchmarks.studies.suite import MAX_LENGTH, run_aloud, suite
+from core.encoders import DEFAULT_ENCODER, resolve_encoder
+from core.figures.transfer.checked import metrics_table
+from core.runs.examples import save_example
+from core.runs.execution import InlineExecutor
+from core.transfer import Training, TransferSpec
+
+TARGETS = {"choose": ("cola", "rte", "imdb", "qqp"), "report": ("sst5", "trec", "mrpc", "sick")}
+EXAMPLES = {
+    "choose": ("transfer-choice", "the four targets on which the default method was chosen"),
+    "report": ("transfer", "four public targets of 500 rows, checked by training the published LSTM"),
+}
+
+
+class Stopwatch(InlineExecutor):
+    """CPU seconds by kind of cell. Cells that an earlier run finished cost nothing here."""
+
+    def __init__(self) -> None:
+        self.seconds = {"predicting": 0.0, "training": 0.0}
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
+        started = time.process_time()
+        future = super().submit(fn, *args, **kwargs)
+        self.seconds["training" if args[0].__module__.endswith("check") else "predicting"] += (
+            time.process_time() - started
+        )
+        return future
+
+
+def spec(targets: tuple[str, ...]) -> TransferSpec:
+    return TransferSpec(
+        tasks=list(dict.fromkeys([*suite(), *targets])),
+        sources=suite(),
+        targets=targets,
+        encoders=[resolve_encoder(max_length=MAX_LENGTH)],
+        max_rows=10_000,
+        target_rows=500,
+        check=Training(),
+    )
+
+
+def main(part: str) -> None:
+    stopwatch = Stopwatch()
+    result = run_aloud(spec(TARGETS[part]), stopwatch)
+    save_example(result, *EXAMPLES[part])
+    tables = result.tables
+    print(tables["agreement"].round(3).to_string(index=False))
+    print(tables["gains"].pivot(index="source", columns="target", values="gain").round(3).to_string())
+    print(metrics_table(tables["metrics"], DEFAULT_ENCODER).round(2).to_string(index=False))
+    print({kind: f"{seconds:.0f} CPU seconds" for kind, seconds in stopwatch.seconds.items()})
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] not in (["choose"], ["report"]):
+        sys.exit(__doc__)
+    main(sys.argv[1])
