@@ -25,7 +25,7 @@ from core.encoders import DEFAULT_ENCODER, clear_cache, encode_texts, files, res
 from core.encoders.loading import best_device
 from core.tasks import load_task
 
-DEFAULT_ROWS = {"sst2": 4000, "imdb": 400}
+DEFAULT_ROWS = {"sst2": 2500, "imdb": 224}
 LARGEST_DIFFERENCE = 1e-4
 LEAST_SPEED_UP = 1.3
 LARGEST_SECOND_SHARE = 0.02

@@ -131,7 +131,9 @@ def _parameters(folder: Path) -> int:
     for file in folder.glob("model*.safetensors"):
         try:
             with safe_open(file, framework="numpy") as weights:
-                total += sum(math.prod(weights.get_slice(key).get_shape()) for key in weights.keys())  # noqa: SIM118
+                shapes = [weights.get_slice(key).get_shape() for key in weights.keys()]  # noqa: SIM118
+            # Older checkpoints of GPT-2 and its kin also store each layer's attention mask, as (1, 1, n, n).
+            total += sum(math.prod(shape) for shape in shapes if shape[:2] != [1, 1])
         except SafetensorError as error:
             raise InputError(f"{file} is damaged ({error}). Download or save the model again.") from error
     return total

@@ -4,6 +4,7 @@ PyTorch sends float32 products to MKL, which leaves AVX-512 idle on AMD processo
 """
 
 from functools import cache
+from typing import Any
 
 import torch
 from torch import nn
@@ -27,7 +28,7 @@ def _linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | Non
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 
 
-def speed_up_inference(model: nn.Module) -> None:
+def speed_up_inference(model: Any) -> None:
     """Change `model` in place, for good: it must stay on the CPU and cannot be trained afterwards."""
     if not available():
         return
@@ -36,4 +37,4 @@ def speed_up_inference(model: nn.Module) -> None:
             weight = module.weight.detach()
             weight = weight.T.contiguous() if type(module) is Conv1D else weight
             packed = torch.ops.mkldnn._reorder_linear_weight(weight, None)
-            module.forward = lambda inputs, packed=packed, bias=module.bias: _linear(inputs, packed, bias)  # type: ignore[misc]
+            module.forward = lambda inputs, packed=packed, bias=module.bias: _linear(inputs, packed, bias)

@@ -20,7 +20,7 @@ class Listed(NamedTuple):
 
 SHORT_LIST = {
     DEFAULT_ENCODER: Listed(6, 384, 23, "Small, quick sentence encoder"),
-    "sentence-transformers/all-MiniLM-L12-v2": Listed(12, 384, 33, "The same at twice the depth"),
+    "sentence-transformers/all-MiniLM-L12-v2": Listed(12, 384, 33, "MiniLM at twice the depth"),
     "sentence-transformers/all-mpnet-base-v2": Listed(12, 768, 109, "Stronger, slower sentence encoder"),
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": Listed(12, 384, 118, "For many languages"),
     "intfloat/e5-small-v2": Listed(12, 384, 33, "Trained for retrieval"),
@@ -28,7 +28,7 @@ SHORT_LIST = {
     "distilbert/distilbert-base-uncased": Listed(6, 768, 67, "BERT at half its depth"),
     "FacebookAI/roberta-base": Listed(12, 768, 125, "BERT trained on more text"),
     "openai-community/gpt2": Listed(12, 768, 124, "A decoder; try last-token pooling"),
-    "google-t5/t5-small": Listed(6, 512, 35, "The encoder half of T5"),
+    "google-t5/t5-small": Listed(6, 512, 61, "Read through its encoder half"),
 }
 _BASELINES = (f"sif:{DEFAULT_ENCODER}", f"untrained:{DEFAULT_ENCODER}")
 

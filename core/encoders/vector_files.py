@@ -19,6 +19,7 @@ FORMS = (
     "as JSON Lines with a list on each line, or as rows of numbers."
 )
 _VECTOR_KEYS = ("embedding", "vector")
+_LABEL_HEADINGS = {"label", "labels", "class", "target"}
 _LINES_TO_JUDGE_BY = 20
 
 
@@ -34,7 +35,7 @@ def read_vectors(path: Path) -> np.ndarray:
     is_json = start[0][1].lstrip().startswith(("[", "{"))
     rows = list(_json_rows(chain(start, lines), path) if is_json else _table_rows(start, lines, path))
     if not rows:
-        raise InputError(f"{path.name} holds no vectors. {FORMS}")
+        raise InputError(f"{path.name} has no line that holds numbers alone. {FORMS}")
     if odd := [number for number, row in enumerate(rows) if row.shape != rows[0].shape]:
         raise InputError(
             f"Row {odd[0]} (from 0) of {path.name} has {rows[odd[0]].size} numbers, and row 0 has {rows[0].size}. "
@@ -101,6 +102,8 @@ def _table_rows(start: list[tuple[int, str]], rest: Iterator[tuple[int, str]], p
     started = False
     for number, line in chain(start, rest):
         cells = [cell.strip(' "').replace(",", ".") for cell in line.rstrip(f"{separator or ''} ").split(separator)]
+        if not started and _LABEL_HEADINGS & {cell.casefold() for cell in cells}:
+            raise InputError(f"{path.name} has a column of labels, which would become a dimension. Take it out.")
         if not any(cells) or (not started and _is_heading(cells)):
             continue
         started = True

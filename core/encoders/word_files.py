@@ -2,17 +2,19 @@
 
 import re
 from collections import Counter
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
 
 import numpy as np
 
 from core.encoders.text_files import numbered_lines
 from core.errors import InputError
+from core.progress import warn
 
 _VECTOR_FORMAT = "Give a GloVe, word2vec or fastText file in text form: on each line a word, then its numbers."
 _COUNT_FORMAT = "Give lines such as 'the 53097401'."
-_COUNT = re.compile(r"\d+(\.0)?|\d{1,3}(,\d{3})+")
+_COUNT = re.compile(r"\d+(\.0)?|\d{1,3}(,\d{3})+|\d(\.\d+)?[eE]\+?\d\d?")
+_HEADING = re.compile("count|freq", re.IGNORECASE)
 _COUNT_SEPARATORS = ("\t", ";", "|", ", ", " ", ",")
 _LINES_TO_JUDGE_BY = 50
 
@@ -53,29 +55,39 @@ def read_word_vectors(path: Path, wanted: set[str], max_lines: int | None = None
 
 
 def read_word_counts(path: Path) -> Counter[str]:
-    """A word and its count on each line, under any headings."""
+    """A word and its count on each line, in either order, under any headings."""
     lines = numbered_lines(path)
     start = list(islice(lines, _LINES_TO_JUDGE_BY))
-    separator = max(_COUNT_SEPARATORS, key=lambda each: sum(_word_count(line, each) is not None for _, line in start))
+    separator, count_first = max(
+        product(_COUNT_SEPARATORS, (False, True)),
+        key=lambda layout: sum(_word_count(line, *layout) is not None for _, line in start),
+    )
     counts: Counter[str] = Counter()
     for number, line in chain(start, lines):
-        if entry := _word_count(line, separator):
-            counts[entry[0]] += entry[1]
-        elif line.strip(f"{separator} ") and (counts or re.search(r"\d", line)):
+        if entry := _word_count(line, separator, count_first):
+            word, count = entry
+            if word.casefold() != "total" or count != counts.total():  # or it is a spreadsheet's last row
+                counts[word] += count
+        elif not line.strip(f"{separator} "):
+            continue
+        elif counts or re.search(r"\d", line) or number > _LINES_TO_JUDGE_BY:
             raise InputError(f"Line {number} of {path.name} is not a word and its count. {_COUNT_FORMAT}")
+        elif not _HEADING.search(line):
+            warn(f"Line {number} of {path.name} has no count, and was skipped as a heading.")
     if not counts:
         raise InputError(f"{path.name} holds no word counts. {_COUNT_FORMAT}")
     return counts
 
 
-def _word_count(line: str, separator: str) -> tuple[str, int] | None:
-    word, _, count = (_unquoted(cell.strip(" ")) for cell in line.rstrip(f"{separator} ").rpartition(separator))
-    # A separator left in the word means a third column, or a count in two pieces.
-    if not word or (separator in word and len(word) > 1 and separator != ",") or not _COUNT.fullmatch(count):
+def _word_count(line: str, separator: str, count_first: bool) -> tuple[str, int] | None:
+    line = line.rstrip(f"{separator} ").lstrip(" ")
+    word, _, count = line.partition(separator)[::-1] if count_first else line.rpartition(separator)
+    word, count = word.strip(" "), _unquoted(count.strip(" "))
+    # A bare separator left in the word means a third column, or a count in two pieces.
+    in_pieces = separator in word and word != separator and word == _unquoted(word)
+    if not word or in_pieces or not _COUNT.fullmatch(count):
         return None
-    if separator == "," and re.search(r".,\d+$", word) and not line.startswith('"'):
-        return None
-    return word, int(count.removesuffix(".0").replace(",", ""))
+    return _unquoted(word), round(float(count.replace(",", "")))
 
 
 def _unquoted(cell: str) -> str:

@@ -105,6 +105,11 @@ def test_texts_without_a_known_word_are_reported(saved):
         encode_texts(["zebra"], name)
 
 
+def test_a_first_word_without_its_count_is_reported(saved):
+    with pytest.warns(UserWarning, match="Line 2 of words.txt has no count"):
+        assert read_word_counts(saved("word,count\nthe,n/a\ncat,4")) == {"cat": 4}
+
+
 def test_bytes_that_are_not_utf8_are_reported(saved):
     with pytest.warns(UserWarning, match="Line 4 of words.txt is not UTF-8"):
         assert_allclose(encode_texts(["cat"], f"mean:{saved(GLOVE.encode('cp1252'))}")[0], [CAT])
@@ -135,6 +140,8 @@ def test_a_broken_file_of_vectors_is_explained(saved, cause):
         'word,count\nthe,1200\n",",30\ncat,4\n,\n',
         '"the";"1200";\n",";"30";\n"cat";"4.0";\n',
         "the, 1200\n,, 30\ncat, 4",
+        "   1200 the\n     30 ,\n      4 cat\n",
+        "the 1.2E+03\n, 30\ncat 4\nTotal 1234\n",
     ],
 )
 def test_counts_as_people_save_them(saved, text):
@@ -142,7 +149,7 @@ def test_counts_as_people_save_them(saved, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["cat 4\nthe 1 200", "cat,4\nthe,1,200", "cat 4\nthe 1.200", "4 cat", "cat 4\nthe", ""]
+    "text", ["cat 4\nthe 1 200", "cat,4\nthe,1,200", "cat 4\nthe 1.200", "cat 4 NOUN", "cat 4\nthe", ""]
 )
 def test_doubtful_counts_are_refused(saved, text):
     with pytest.raises(InputError, match="Give lines such as"):

@@ -27,7 +27,8 @@ def press(app, label):
 
 
 def models(app):
-    return app.dataframe[0].value.set_index("source")
+    table = app.dataframe[0].value
+    return table.set_axis([str(Path(owner, name)) for owner, name in zip(table["owner"], table["name"], strict=True)])
 
 
 def add(app, name):

@@ -25,11 +25,11 @@ def imports_panel() -> None:
     infos = {info.name: info for info in list_tasks() if info.kind != "vectors"}
     out, back = st.columns(2, gap="large")
     with out:
-        st.subheader("1. Encode the texts", anchor=False)
+        st.markdown("**1. Encode the texts**")
         info = infos[st.selectbox("Task", list(infos), key="import_task")]
         _offer_texts(info)
     with back:
-        st.subheader("2. Import the vectors", anchor=False)
+        st.markdown("**2. Import the vectors**")
         _take_vectors(info)
     _stored()
 
@@ -53,7 +53,7 @@ def _offer_texts(info: TaskInfo) -> None:
     st.code(
         "import json, numpy\n"
         "lines = open('texts.jsonl', encoding='utf-8')\n"
-        f"numpy.save('vectors.npy', [\n    {vector}\n    for row in map(json.loads, lines)\n])"
+        f"numpy.save('vectors.npy', [\n    {vector}\n    for row in map(json.loads, lines)\n])",
     )
 
 
@@ -91,7 +91,7 @@ def _stored() -> None:
     table = imported_table()
     if table.empty:
         return
-    st.subheader("Imported", anchor=False)
+    st.markdown("**Imported**")
     shown = table.assign(name="vectors:" + table["name"], bytes=table["bytes"].map(size_in_words))
     titles = {"name": "Encoder", "width": "Width", "tasks": "Tasks", "bytes": "On disk"}
     st.dataframe(shown, hide_index=True, column_config=titles)

@@ -1,6 +1,7 @@
 """The models on offer, with their shapes, speeds and share of the cache."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -33,7 +34,7 @@ def size_in_words(size: float) -> str:
 def models_panel() -> None:
     models, used = model_table(), cache.cache_bytes()
     held = f"The cache holds {size_in_words(used)} of vectors." if used else "No vectors are cached yet."
-    finding(f"{models['is_here'].sum()} of {len(models)} encoders on this machine; the rest download on use. {held}")
+    finding(f"{models['is_here'].sum()} of {len(models)} encoders are on this machine. {held}")
     _table(models)
     for problem in models["problem"].dropna():
         st.warning(plain(problem), icon=":material/warning:")
@@ -55,8 +56,9 @@ def _table(models: pd.DataFrame) -> None:
         parameters=models["parameters"] / 1e6,
         cache_bytes=models["cache_bytes"].where(models["cache_bytes"] > 0) / 1e6,
         note=models["note"].fillna(""),
+        owner=models["source"].map(lambda source: str(Path(source).parent).removesuffix(".")),
     )
-    columns = {
+    columns: dict[str, Any] = {
         "name": st.column_config.TextColumn("Encoder", pinned=True),
         "parameters": number("Size", format="%.3g M", help="Millions of parameters; a download is 4 MB for each."),
         "layers": number("Layers", format="%d", help="Not counting the embeddings, which are layer 0."),
@@ -65,21 +67,21 @@ def _table(models: pd.DataFrame) -> None:
         "cache_bytes": number("Cache", format="%.1f MB", help="With its untrained, SIF and mean forms."),
         "is_here": st.column_config.CheckboxColumn("On disk"),
         "note": "About",
-        "source": "Full name",
+        "owner": "From",
     }
     st.dataframe(
         shown[list(columns)], hide_index=True, column_config=columns, placeholder="–", height=38 + 35 * len(shown)
     )
     st.caption(
         "Speed is measured on this machine whenever an analysis encodes texts. "
-        "It is that of the latest run, and longer texts are slower."
+        "It is that of the latest run, and longer texts are slower. A missing model downloads on first use."
     )
 
 
 def _add_a_model() -> None:
-    st.subheader("Add an encoder", anchor=False)
+    st.markdown("**Add an encoder**")
     with st.form("encoder_add", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("A Hugging Face name, or a model's folder", key="encoder_name", placeholder="owner/model")
+        name = st.text_input("Hugging Face name or folder", key="encoder_name", placeholder="owner/model")
         asked = st.form_submit_button("Add", type="primary")
     if asked:
         with explained():
@@ -102,7 +104,7 @@ def _remove(name: str) -> None:
 
 
 def _clear_the_cache(models: pd.DataFrame, used: int) -> None:
-    st.subheader("Clear the cache", anchor=False)
+    st.markdown("**Clear the cache**")
     sizes = {None: used} | {row.source: row.cache_bytes for row in models.itertuples() if row.cache_bytes}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         # Sizes stay out of the labels: they grow while a run works, and the choice would fall back to the first.
