@@ -68,9 +68,8 @@ def full_probe(rows: int, width: int, classes: int) -> None:
     fitted = time.perf_counter()
     peer = LogisticRegression(C=C, max_iter=1000).fit(train.values[:, 0].T, train.labels)
     peer_seconds = time.perf_counter() - fitted
-    print(
-        f"Full probe with C chosen on dev: {searched - started:.1f} s. At C = {C:g} alone: {fitted - searched:.1f} s, dev {ours:.3f}."
-    )
+    print(f"Full probe with C chosen on dev: {searched - started:.1f} s.")
+    print(f"At C = {C:g} alone: {fitted - searched:.1f} s, dev {ours:.3f}.")
     print(f"scikit-learn at that C: {peer_seconds:.1f} s, dev {peer.score(dev.values[:, 0].T, dev.labels):.3f}.")
 
 

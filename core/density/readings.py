@@ -6,7 +6,7 @@ import pandas as pd
 from core.probes.features import Rows
 from core.probes.statistics import bootstrap_means, interval
 
-# A resample in which the full probe does not beat the base rate has no gain to retain; its share is then extreme.
+# A share of a gain that may be smaller than this has no bounds.
 _SMALLEST_GAIN = 1e-3
 
 
@@ -24,4 +24,6 @@ def readings(hits: np.ndarray, full_hits: np.ndarray, rows: Rows, *, seed: int, 
     columns = {}
     for name, value in values.items():
         columns[name], (columns[f"{name}_low"], columns[f"{name}_high"]) = value[0], interval(value[1:])
+    if np.isfinite(columns["gain"]).all() and interval(full[1:] - base[1:])[0] < _SMALLEST_GAIN:
+        columns["gain_low"], columns["gain_high"] = np.full((2, len(hits)), [[-np.inf], [np.inf]])
     return pd.DataFrame(columns).rename(columns={"accuracy": "test_accuracy"})

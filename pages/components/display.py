@@ -1,5 +1,6 @@
 """How a result is shown: the finding, figures with their downloads, and tables."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -63,10 +64,13 @@ def table(
 
 def with_interval(data: pd.DataFrame, column: str, form: str = ".3f") -> list[str]:
     """Each value with its interval, from the columns that add `_low` and `_high` to its name."""
-    return [
-        "–" if pd.isna(value) else f"{value:{form}}" + ("" if pd.isna(low) else f" ({low:{form}} to {high:{form}})")
-        for value, low, high in zip(data[column], data[f"{column}_low"], data[f"{column}_high"], strict=True)
-    ]
+
+    def shown(value: float, low: float, high: float) -> str:
+        if pd.isna(value) or pd.isna(low):
+            return "–" if pd.isna(value) else f"{value:{form}}"
+        return f"{value:{form}} " + ("(no bounds)" if math.isinf(low) else f"({low:{form}} to {high:{form}})")
+
+    return list(map(shown, data[column], data[f"{column}_low"], data[f"{column}_high"]))
 
 
 def number(title: str, help: str | None = None, digits: int = 3) -> Any:

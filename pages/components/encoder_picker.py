@@ -7,6 +7,7 @@ import streamlit as st
 
 from core.encoders.encoder import DEFAULT_ENCODER, POOLINGS
 from core.encoders.shelf import offered
+from core.figures.theme import short_encoders
 
 # Streamlit forgets a widget's value on leaving its page, so the choice is kept apart from the widgets.
 _CARRIED = "chosen_encoders"
@@ -25,9 +26,11 @@ def pick_encoders(
     if key not in st.session_state:
         st.session_state[key] = start if multiple else next(iter(start), DEFAULT_ENCODER)
     widget: Any = st.multiselect if multiple else st.selectbox
+    names = short_encoders([*offered(), *start, *_names(st.session_state[key])])
     choice = widget(
         label,
-        list(dict.fromkeys([*offered(), *start, *_names(st.session_state[key])])),
+        list(names),
+        format_func=lambda name: names.get(name, name),
         key=key,
         accept_new_options=True,
         placeholder="Pick one, or type a Hugging Face name or a folder",
@@ -40,15 +43,14 @@ def pick_encoders(
 
 def encoder_options(key: str, *, default_layers: str = "last") -> dict[str, Any]:
     """Keyword arguments for `core.encoders.resolve_encoders`. Whatever is left empty is each model's own."""
-    left, right = st.columns(2)
-    layers = left.text_input(
+    layers = st.text_input(
         "Layers",
         default_layers,
         key=f"{key}_layers",
         help="`last`, `all`, or numbers such as `0, 3, last`. Layer 0 is the embeddings. "
         "All of them come from one pass through the model.",
     )
-    poolings = right.multiselect(
+    poolings = st.multiselect(
         "Pooling",
         POOLINGS,
         key=f"{key}_poolings",
@@ -56,8 +58,7 @@ def encoder_options(key: str, *, default_layers: str = "last") -> dict[str, Any]
         help="How the tokens' vectors become one: their mean, the first (`cls`), the maximum or the last. "
         "Pick several to compare them. A model with no pooling of its own uses the mean.",
     )
-    left, right = st.columns(2)
-    max_length = left.number_input(
+    max_length = st.number_input(
         "Maximum length in tokens",
         min_value=4,
         value=None,
@@ -66,7 +67,7 @@ def encoder_options(key: str, *, default_layers: str = "last") -> dict[str, Any]
         placeholder="The model's own",
         help="Longer texts are cut at the end. A lower limit is quicker on long texts.",
     )
-    prefix = right.text_input(
+    prefix = st.text_input(
         "Prefix",
         key=f"{key}_prefix",
         placeholder="The model's own",

@@ -29,10 +29,11 @@ PAGES = {
 _STYLE = """
 .stMainBlockContainer {padding: 2.5rem 2.5rem 4rem; max-width: 1400px}
 .stMainBlockContainer h1 {font-size: 2rem; padding: 0.5rem 0 0}
+.stMainBlockContainer h3 {font-size: 1.4rem}
+[data-testid="stHeader"] {background: transparent}
 .st-key-finding p {font-size: 1.2rem; font-weight: 600; line-height: 1.4}
 [data-testid="stSidebarHeader"] {height: 2rem; margin: 0.5rem 0 0}
 [data-testid="stSidebar"] hr {margin: 0}
-[data-testid="stSidebar"] [data-baseweb="tag"] span {max-width: 11rem}
 """
 
 
@@ -62,9 +63,9 @@ def explained() -> Iterator[None]:
 def page(title: str) -> Iterator[None]:
     """Wrap a page's body. Each page sets itself up, since a deep link can run it without app.py."""
     name = title if title == "Encoderscope" else f"{title} · Encoderscope"
-    st.set_page_config(page_title=name, page_icon="🔬", layout="wide", initial_sidebar_state=320)
+    st.set_page_config(page_title=name, page_icon="🔬", layout="wide", initial_sidebar_state=300)
     st.html(f"<style>{_STYLE}</style>")
-    with st.sidebar, st.container(gap=None):
+    with st.sidebar, st.container(gap="xsmall"):
         for other in PAGES:
             link_to(other)
     st.title(title, anchor=False)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
@@ -34,11 +35,13 @@ def _draw(
     figure: go.Figure, own: pd.DataFrame, reading: Reading, name: str, line: dict, bands: bool, **more: object
 ) -> None:
     low, high = own[f"{reading.interval}_low"], own[f"{reading.interval}_high"]
-    if bands:
+    bounded = np.isfinite(low).all()
+    if bands and bounded:
         figure.add_trace(band(own["k"], low, high, line["color"], name))
     added = [f", adding no. {dimension}" for dimension in own["dimension"]] if "dimension" in own else [""] * len(own)
     hovers = [
-        f"<b>{escape(name)}</b><br>{k} dimension{'s' * (k > 1)}{step}<br>{value:.1%} ({bottom:.1%} to {top:.1%})"
+        f"<b>{escape(name)}</b><br>{k} dimension{'s' * (k > 1)}{step}<br>{value:.1%} "
+        + (f"({bottom:.1%} to {top:.1%})" if bounded else "(no bounds: the full gain may be zero)")
         for k, step, value, bottom, top in zip(own["k"], added, own[reading.column], low, high, strict=True)
     ]
     figure.add_scatter(

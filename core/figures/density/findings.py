@@ -1,5 +1,6 @@
 """The density results in words."""
 
+import numpy as np
 import pandas as pd
 
 from core.density.stability import USUAL_SIZE
@@ -24,7 +25,7 @@ def summary_finding(summary: pd.DataFrame, curve: pd.DataFrame) -> str:
 
     if (reached := by_status.get("reached")) is not None:
         width = f" of {reached['width'].iloc[0]:,}" if reached["width"].nunique() == 1 else ""
-        kept = reached["cfs_gain"].dropna()
+        kept = reached["cfs_gain"][np.isfinite(reached["cfs_gain_low"])]
         on_test = f"; on test they keep {span(kept, '.0%')}" if len(kept) else ""
         sizes = span(reached["cfs_size"], "d")
         sentences.append(f"{sizes}{width} dimensions keep {share} of the gain on dev for {which(reached)}{on_test}.")
@@ -32,6 +33,8 @@ def summary_finding(summary: pd.DataFrame, curve: pd.DataFrame) -> str:
         sentences.append(f"For {which(short)}, {curve['k'].max()} dimensions are too few for {share} of the gain.")
     if (silent := by_status.get("no_signal")) is not None:
         sentences.append(f"No signal for {which(silent)}: all dimensions do not clearly beat the base rate.")
+    if len(unsure := summary[np.isinf(summary["cfs_gain_low"])]):
+        sentences.append(f"For {which(unsure)} the gain on test is too small to measure a share of.")
     return " ".join(sentences)
 
 
@@ -41,7 +44,7 @@ def basis_finding(baselines: pd.DataFrame) -> str:
     if rotated.empty:
         return "Only the rotation baseline can tell whether the task sits in special dimensions, and it was not run."
     line = rotated.iloc[-1]
-    lead = f"with {line['k']} dimensions, the real axes lead random rotations by "
+    lead = f"with {line['k']} dimensions, the real axes differ from random rotations by "
     lead += points(line["lead"], line["lead_low"], line["lead_high"])
     if line["lead_low"] > 0:
         return f"{line['task']} sits in special dimensions: {lead}."
