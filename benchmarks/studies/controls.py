@@ -64,10 +64,11 @@ def unstopped() -> None:
 def layers() -> None:
     spec = ControlsSpec(
         tasks=TASKS[:1],
-        encoders=[resolve_encoder(MODEL, layers=range(0, 13, 2))],
+        encoders=[resolve_encoder(MODEL, layers=range(0, 13, 3))],
         max_rows=ROWS,
         kinds=("linear", "low_rank", "mlp"),
         widths=(4, 16, 64),
+        learning_rates=(0.001,),
         controls=("word_labels", "example_labels", "word_vectors", "example_noise", "embedding", "untrained"),
     )
     result = run(spec)

@@ -15,10 +15,10 @@ def controls(
     kinds: Annotated[str | None, Option(help="Some of linear,low_rank,mlp.  [default: linear,mlp]")] = None,
     ranks: Annotated[str | None, Option(help="Of the low-rank probes.  [default: 2,4]")] = None,
     depths: Annotated[str | None, Option(help="Hidden layers of the MLPs.  [default: 1]")] = None,
-    widths: Annotated[str | None, Option(help="Hidden units of the MLPs.  [default: 16,128]")] = None,
+    widths: Annotated[str | None, Option(help="Hidden units of the MLPs.  [default: 16,64]")] = None,
     dropouts: Annotated[str | None, Option(help="Shares of units to drop.  [default: 0]")] = None,
     weight_decays: Annotated[str | None, Option(help="L2 penalties.  [default: 0.01,0.1]")] = None,
-    learning_rates: Annotated[str | None, Option(help="Of Adam.  [default: 0.001]")] = None,
+    learning_rates: Annotated[str | None, Option(help="Of Adam.  [default: 0.001,0.01]")] = None,
     steps: Annotated[str | None, Option(help="Training steps; several share one run.  [default: 1024]")] = None,
     train_sizes: Annotated[str | None, Option(help="Training rows, such as 100,1000,all.  [default: all]")] = None,
     seeds: Annotated[str | None, Option(help="The probes' seeds, such as 0,1 or 0..9.  [default: 0]")] = None,
@@ -27,7 +27,7 @@ def controls(
         str | None,
         Option(
             help="Some of word_labels, example_labels, word_vectors, example_noise, embedding, untrained; or all.  "
-            "[default: all but untrained]"
+            "[default: the first four]"
         ),
     ] = None,
     control_task: Annotated[str | None, Option(help="The control behind selectivity.")] = None,

@@ -18,7 +18,8 @@ from core.probes.splits import require_classes
 from core.probes.statistics import bootstrap_means, interval
 
 _SHARES = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1)
-_DECAYS = (0.001, 0.03, 1.0)
+# Learning rate and weight decay; dev picks one for each block. The long steps are for signal in a few dimensions.
+_SETTINGS = ((0.001, 0.001), (0.001, 0.03), (0.001, 1.0), (0.01, 0.001), (0.01, 0.03))
 _ROUTINE = Routine(batch_size=64, early_stopping=True, start_at_base_rate=True)
 _LEAST_STEPS, _PASSES = 512, 4
 
@@ -30,8 +31,11 @@ def block_ends(rows: int) -> list[int]:
 def _runs(rows: int) -> tuple[Planned, ...]:
     ends = block_ends(rows)
     steps = max(_LEAST_STEPS, _PASSES * rows // 2 // _ROUTINE.batch_size)
-    trainings = (Training(Shape("linear"), train_size=end, weight_decay=each) for end in ends[:-1] for each in _DECAYS)
-    return tuple(Planned(training, (steps,)) for training in trainings)
+    return tuple(
+        Planned(Training(Shape("linear"), train_size=end, learning_rate=rate, weight_decay=decay), (steps,))
+        for end in ends[:-1]
+        for rate, decay in _SETTINGS
+    )
 
 
 def seconds(job: TaskJob) -> float:
@@ -46,11 +50,11 @@ def compute(job: TaskJob) -> Tables:
     rows, ends, runs = layout.train.stop, block_ends(layout.train.stop), _runs(layout.train.stop)
     trainings, targets = [run.training for run in runs], np.tile(labels, (len(runs), 1))
     ((_, scores),) = train(trainings, data.inputs(), targets, layout, runs[0].checkpoints, _ROUTINE)
-    best = scores.bits[:, layout.dev].mean(axis=1).reshape(-1, len(_DECAYS)).argmin(axis=1)
+    best = scores.bits[:, layout.dev].mean(axis=1).reshape(-1, len(_SETTINGS)).argmin(axis=1)
 
     with_probe, with_frequencies = np.full((2, rows), np.log2(layout.classes))
     for block, (start, end) in enumerate(pairwise(ends)):
-        with_probe[start:end] = scores.bits[block * len(_DECAYS) + best[block], start:end]
+        with_probe[start:end] = scores.bits[block * len(_SETTINGS) + best[block], start:end]
         with_frequencies[start:end] = -log_frequencies(labels[:start], layout.classes)[labels[start:end]] / np.log(2)
     low, high = rows * interval(bootstrap_means(with_probe, data.groups(layout.train), seed=job.seed))[:, 0]
     line = {

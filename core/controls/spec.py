@@ -42,7 +42,7 @@ class Procedure(Frozen):
         "vectors, a plain random start, controls drawn for each example, and a grid of 1,260 probes.",
     )
     controls: tuple[Control, ...] = Field(
-        ("word_labels", "example_labels", "word_vectors", "example_noise", "embedding"),
+        ("word_labels", "example_labels", "word_vectors", "example_noise"),
         description="The controls to train. Those that mean nothing for a task are left out.",
     )
     control_task: ControlTask | None = Field(
@@ -65,7 +65,7 @@ class Grid(Frozen):
     kinds: tuple[Kind, ...] = Field(("linear", "mlp"), description="Kinds of probe: linear, low_rank, mlp.")
     ranks: tuple[Width, ...] = Field((2, 4), description="Ranks of the low-rank probes.")
     depths: tuple[Annotated[int, Field(ge=1, le=8)], ...] = Field((1,), description="Hidden layers of the MLPs.")
-    widths: tuple[Width, ...] = Field((16, 128), description="Units in each hidden layer of the MLPs.")
+    widths: tuple[Width, ...] = Field((16, 64), description="Units in each hidden layer of the MLPs.")
     dropouts: tuple[Annotated[float, Field(ge=0, lt=1)], ...] = Field(
         (0.0,), description="The share of inputs and hidden units dropped in training."
     )
@@ -73,7 +73,7 @@ class Grid(Frozen):
         (0.01, 0.1), description="L2 penalties on the weights."
     )
     learning_rates: tuple[Annotated[float, Field(gt=0, le=1e30)], ...] = Field(
-        (1e-3,), description="Learning rates of Adam."
+        (0.001, 0.01), description="Learning rates of Adam."
     )
     steps: tuple[Annotated[int, Field(ge=1, le=1_000_000)], ...] = Field(
         (1024,), description="Training steps. Several are checkpoints of one run, so they cost little."

@@ -25,7 +25,8 @@ _ONLY_FOR = {"ranks": "low_rank", "depths": "mlp", "widths": "mlp"}
 _HELP = {
     "control_task": "By default a label for each word where the rows are words, else one for each example.",
     "control_function": "By default a vector for each word where the rows are words, else noise.",
-    "controls": "Those that mean nothing for the task are left out. The untrained encoder doubles the encoding time.",
+    "controls": "Those that mean nothing for the task are left out. The embedding layer needs the texts encoded "
+    "again if they are cached without it, and the untrained encoder doubles the time for encoding.",
 }
 
 

@@ -1,0 +1,94 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from core.controls import ControlsSpec
+from core.runs import examples, run
+from core.tasks import SPLITS, Task, save_task
+
+PAGE = "pages/Controls.py"
+TABS = ["Real and control", "Which probe", "Capacity", "Layers", "The loss", "All probes"]
+QUICK = {"widths": [8], "steps": [32], "description_length": False}
+
+
+@pytest.fixture
+def task():
+    rng = np.random.default_rng(0)
+    labels = np.arange(300) % 2
+    vectors = rng.normal(size=(300, 30)) + 0.3 * labels[:, None]
+    rows = pd.DataFrame({"split": np.repeat(SPLITS, 100), "label": labels.astype(str)})
+    return Task("own", rows, vectors.astype(np.float32))
+
+
+def show_tab(app, name):
+    app.session_state["controls_tab"] = name
+    app.run()
+    assert not app.exception
+    assert not app.error
+    return app
+
+
+def traces(app):
+    return [trace for chart in app.get("plotly_chart") for trace in json.loads(chart.proto.spec)["data"]]
+
+
+def field(widgets, label):
+    return next(widget for widget in widgets if widget.label == label)
+
+
+def test_a_run_from_the_form_fills_every_tab(task, open_page, press_run, text_of):
+    save_task(task)
+    app = open_page(PAGE)
+    field(app.text_input, "Training steps").set_value("32, 64").run()
+    assert "24 probes on each layer" in text_of(app.sidebar.caption)
+    press_run(app)
+    page = text_of(app.main.markdown)
+    assert "on own, against" in page
+    assert "Random label for each word** :gray-badge[does not apply]" in page
+    for name in TABS:
+        assert show_tab(app, name).main.dataframe or traces(app)
+    assert len(app.main.dataframe[0].value) == 24
+
+
+@pytest.mark.parametrize(
+    ("label", "typed", "message"),
+    [("Seeds", "", "0 probes"), ("Widths", "wide", "not a number"), ("Widths", "1..4000", "560,140 probes")],
+)
+def test_a_bad_grid_disables_run_and_says_why(task, open_page, text_of, label, typed, message):
+    save_task(task)
+    app = open_page(PAGE)
+    field(app.selectbox, "Method").set_value("published").run()
+    field(app.text_input, "Depths").set_value("1")
+    field(app.text_input, label).set_value(typed).run()
+    assert message in text_of(app.sidebar.info)
+    assert field(app.button, "Run").disabled
+
+
+def test_the_page_owns_up_to_flattery_and_divergence(task, open_page, text_of):
+    options = {"kinds": ["mlp"], "learning_rates": [0.05, 1e30], "weight_decays": [0], "early_stopping": False}
+    app = open_page(PAGE, run=run(ControlsSpec(tasks=[task], **QUICK, **options)).run)
+    assert "1 of 2 probes diverged" in text_of(app.warning)
+    assert "information gain is flattered" in text_of(app.warning)
+    for name in TABS[1:4]:
+        show_tab(app, name)
+    app = open_page(PAGE, run=run(ControlsSpec(tasks=[task], **QUICK, learning_rates=[1e30])).run)
+    assert "Every probe on own diverged" in text_of(app.markdown)
+    assert not app.error
+
+
+def test_it_opens_on_an_example_whose_sliders_work(open_page, text_of):
+    app = open_page(PAGE)
+    assert "The best probe scores" in text_of(app.main.markdown)
+    show_tab(app, "The loss")
+    field(app.slider, "Label noise").set_value(0.0)
+    assert field(show_tab(app, "The loss").metric, "True I(T; R)").value == "2.000"
+    field(app.select_slider, "Capacity").set_value(0)
+    assert float(field(show_tab(app, "The loss").metric, "KL of the probe").value) > 1
+
+
+def test_the_published_study_is_drawn_with_webgl(open_page):
+    assert len(examples.load_example("controls-published").tables["criteria"]) >= 10_000
+    app = show_tab(open_page(PAGE, run="controls-published"), "Which probe")
+    assert {trace["type"] for trace in traces(app) if "text" in trace} == {"scattergl"}
