@@ -55,8 +55,8 @@ def plain_probe(
     for layer, (weight, bias) in zip(layers, draws.first_weights(training, sizes), strict=True):
         layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
     model = nn.Sequential(*[module for layer in layers for module in (layer, nn.ReLU())][:-1])
-    weights = {"params": [layer.weight for layer in layers], "weight_decay": training.weight_decay}
-    biases = {"params": [layer.bias for layer in layers]}
+    weights: dict = {"params": [layer.weight for layer in layers], "weight_decay": training.weight_decay}
+    biases: dict = {"params": [layer.bias for layer in layers]}
     optimiser = torch.optim.Adam([weights, biases], lr=training.learning_rate, fused=fused or None)
 
     @torch.no_grad()

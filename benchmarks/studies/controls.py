@@ -35,7 +35,8 @@ def compact(result: Result) -> Result:
 
 def sort_order_correlation(probes: pd.DataFrame, first: str, second: str) -> float:
     """What the authors' notebook computes: it correlates the two sorted lists of row numbers, not the ranks."""
-    return float(np.corrcoef(*(np.argsort(probes[name].to_numpy(), kind="stable") for name in (first, second)))[0, 1])
+    orders = np.argsort(probes[[first, second]].to_numpy(), axis=0, kind="stable")
+    return float(np.corrcoef(orders.T)[0, 1])
 
 
 def show(result: Result) -> None:

@@ -14,7 +14,8 @@ def _job_cells(spec: ControlsSpec, job: TaskJob) -> list[Cell]:
     cells = [Cell(job.label, survey.compute, (job, procedure), partial(survey.seconds, job, procedure))]
     if job.encoder.problem:
         return cells
-    portions = plan.portions(plan.planned_runs(spec, train_rows=plan.size_of(job).train, seed=spec.seed))
+    train_rows = int(job.load().in_split("train").sum())
+    portions = plan.portions(plan.planned_runs(spec, train_rows=train_rows, seed=spec.seed))
     for layer in job.encoder.layers:
         one = job.model_copy(update={"encoder": job.encoder.at_layer(layer)})
         label = job.label + f", layer {layer}" * (len(job.encoder.layers) > 1)

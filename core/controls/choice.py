@@ -37,7 +37,7 @@ def meaning(control: Control, task: Task) -> str:
         "word_labels": "A word keeps one random label in every split, so accuracy here is memory of words.",
         "example_labels": "Held-out accuracy is chance by construction. Memorising shows in the training accuracy.",
         "word_vectors": "A word keeps one random vector in every split, so the gap is what the encoder adds to knowing "
-        "the word."
+        "the word. Words unseen in training widen it."
         if words
         else "A text is the mean of one random vector for each word, so the gap is what the encoder adds to a bag of "
         "words.",

@@ -46,7 +46,7 @@ def test_a_run_from_the_form_fills_every_tab(task, open_page, press_run, text_of
     press_run(app)
     page = text_of(app.main.markdown)
     assert "on own, against" in page
-    assert "Random label for each word** :gray-badge[does not apply]" in page
+    assert "Random label for each word.** :gray-badge[does not apply]" in page
     for name in TABS:
         assert show_tab(app, name).main.dataframe or traces(app)
     assert len(app.main.dataframe[0].value) == 24
@@ -80,7 +80,7 @@ def test_the_page_owns_up_to_flattery_and_divergence(task, open_page, text_of):
 
 def test_it_opens_on_an_example_whose_sliders_work(open_page, text_of):
     app = open_page(PAGE)
-    assert "The best probe scores" in text_of(app.main.markdown)
+    assert "The best probe on dev scores" in text_of(app.main.markdown)
     show_tab(app, "The loss")
     field(app.slider, "Label noise").set_value(0.0)
     assert field(show_tab(app, "The loss").metric, "True I(T; R)").value == "2.000"

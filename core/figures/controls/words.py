@@ -30,7 +30,7 @@ def finding(tables: Tables) -> str:
     if best["mi_bound_low"] <= 0:
         return f"No clear signal: the best probe scores {reached}, and its loss is not clearly below a blind guess's."
     return (
-        f"The best probe scores {reached}, and recovers {best['mi_bound']:.2f} of the labels' "
+        f"The best probe on dev scores {reached}, and recovers {best['mi_bound']:.2f} of the labels' "
         f"{best['label_entropy']:.2f} bits. {on_picks(one['picks'])}"
     )
 
@@ -49,6 +49,8 @@ def on_picks(picks: pd.DataFrame) -> str:
     if (count := picked["probe"].nunique()) == 1:
         return f"All four criteria pick the same probe: {picked['probe'].iloc[0]}."
     spread = f"with accuracies from {picked['accuracy'].min():.3f} to {picked['accuracy'].max():.3f}"
+    if picked["accuracy"].min() >= picked["accuracy_low"].max():
+        spread += ", too close to tell apart"
     if picked.loc["selectivity", "probe"] == picked.loc["information_gain", "probe"]:
         return f"Selectivity and information gain pick the same probe; the four criteria pick {count} in all, {spread}."
     return f"The four criteria disagree: they pick {count} different probes, {spread}."

@@ -3,7 +3,6 @@
 import streamlit as st
 
 from core.analysis import Tables
-from core.controls.agreement import CRITERIA
 from core.figures.controls import probes as figures
 from core.figures.controls import words
 from core.figures.controls.names import CONTROL_NAMES, CRITERION_NAMES
@@ -73,7 +72,7 @@ def _which_controls(one: Tables) -> None:
             badge = f":blue-badge[behind {'selectivity' if control.replaces == 'labels' else 'information gain'}]"
         elif not control.trained:
             badge = ":orange-badge[not run: add it under Options]"
-        lines.append(f"- **{CONTROL_NAMES[control.control]}** {badge} {plain(control.note)}")
+        lines.append(f"- **{CONTROL_NAMES[control.control]}.** {badge} {plain(control.note)}")
     st.markdown("\n".join(lines))
 
 
@@ -97,9 +96,15 @@ def which_probe(one: Tables) -> None:
     st.subheader("What each criterion picks", anchor=False)
     st.markdown(plain(words.on_picks(picks)))
     named = picks.assign(name=picks["criterion"].map(CRITERION_NAMES))
-    shown, config = with_intervals(named, "accuracy", "selectivity", "information_gain", "mi_bound", *CRITERIA[1:3])
-    columns = {"name": "Criterion", "probe": "Its pick", **config, "flattered": FLATTERED}
-    table(shown, "picks", columns, caption="Chosen on dev, reported on test, with 95% intervals.")
+    shown, config = with_intervals(named, "accuracy", "selectivity", "information_gain", "mi_bound", "t_ent", "f_acc")
+    flag = {"flattered": FLATTERED} if picks["flattered"].any() else {}
+    table(
+        shown,
+        "picks",
+        {"name": "Criterion", "probe": "Its pick", **flag, **config},
+        caption="Chosen on dev, reported on test, with 95% intervals. Selectivity and t_ent are the gaps in accuracy "
+        "and in loss to the control task; f_acc and information gain are those to the control function.",
+    )
     _agreement(one)
 
 
