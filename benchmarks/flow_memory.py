@@ -11,10 +11,12 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from core.analysis import TaskRef
 from core.emd import FlowSpec
 from core.emd.spec import DEFAULT_STUDENT, DEFAULT_TEACHER
 from core.runs import run
@@ -31,11 +33,11 @@ def _task(test_texts: int) -> Task:
     return Task("drawn", pd.DataFrame({"split": splits, "text": texts, "label": np.resize(["a", "b"], len(texts))}))
 
 
-def _measure(test_texts: int, options: dict[str, str]) -> dict[str, float]:
+def _measure(test_texts: int, options: dict[str, Any]) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as home:
         os.environ["ENCODERSCOPE_HOME"] = home
         started = time.perf_counter()
-        measured = run(FlowSpec(tasks=[_task(test_texts)], **options)).tables["measured"].iloc[0]
+        measured = run(FlowSpec(tasks=(TaskRef.of(_task(test_texts)),), **options)).tables["measured"].iloc[0]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     seconds = time.perf_counter() - started
     return {"texts": measured["texts"], "tokens": measured["tokens"], "peak_mb": peak / 1e6, "seconds": seconds}

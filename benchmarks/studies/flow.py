@@ -3,6 +3,8 @@
 python -m benchmarks.studies.flow
 """
 
+from typing import Any
+
 from core.emd import FlowSpec
 from core.figures.flow import finding
 from core.runs import run
@@ -10,12 +12,12 @@ from core.runs.examples import save_example
 
 
 def main() -> None:
-    spec = FlowSpec(
-        tasks=["film_reviews", "question_types"],
-        teacher="google-bert/bert-base-uncased",
-        student="distilbert/distilbert-base-uncased",
-    )
-    result = run(spec)
+    spec: dict[str, Any] = {
+        "tasks": ["film_reviews", "question_types"],
+        "teacher": "google-bert/bert-base-uncased",
+        "student": "distilbert/distilbert-base-uncased",
+    }
+    result = run(FlowSpec(**spec))
     # The starter texts are part of the package, so the close-up's tokens may be too.
     save_example(result, "flow", "BERT against DistilBERT, on two model-written starter tasks", with_data=True)
     print(finding(result.tables))

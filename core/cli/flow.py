@@ -65,4 +65,4 @@ def flow(
         student_weights=_numbers(student_weights),
         seed=seed,
     )
-    run_and_show(FlowSpec(tasks=refs, **options), warnings, as_json=as_json)
+    run_and_show(FlowSpec(tasks=tuple(refs), **options), warnings, as_json=as_json)

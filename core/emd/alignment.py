@@ -43,7 +43,8 @@ def tokenize(tokenizer: Any, texts: Sequence[Text], *, max_length: int, prefix: 
 
 
 def _tokens(encoding: Any, types: list[int] | None, text: Text, leads: tuple[str, str]) -> Tokens:
-    sides, spans, specials = encoding.sequence_ids, [], {}
+    sides, spans = encoding.sequence_ids, []
+    specials: dict[int, int] = {}
     content = [position for position, side in enumerate(sides) if side is not None] or [0]
     for position, (side, offsets) in enumerate(zip(sides, encoding.offsets, strict=True)):
         if side is None:

@@ -1,6 +1,7 @@
 """Layer flow, as the runner sees it."""
 
 from functools import partial
+from typing import Any
 
 from core.analysis import Analysis, Cell, Tables
 from core.emd.flows import with_weights
@@ -33,7 +34,12 @@ def _cells(spec: FlowSpec, _: Tables) -> list[Cell]:
     checked_weights(spec.teacher_weights, shape_of(spec.teacher).layers, "teacher")
     checked_weights(spec.student_weights, shape_of(spec.student).layers, "student")
     options = DistanceOptions(**spec.model_dump(include=set(DistanceOptions.model_fields)))
-    shared = {"teacher": spec.teacher, "student": spec.student, "max_rows": spec.max_rows, "seed": spec.seed}
+    shared: dict[str, Any] = {
+        "teacher": spec.teacher,
+        "student": spec.student,
+        "max_rows": spec.max_rows,
+        "seed": spec.seed,
+    }
     jobs = [FlowJob(task=task, options=options, **shared) for task in spec.tasks]
     if spec.typed():
         jobs.append(jobs[0].model_copy(update={"typed": spec.typed()}))

@@ -85,4 +85,4 @@ class SquaredError:
 
     def _terms(self, reading: Reading) -> np.ndarray:
         both, entries = _scores(reading, mean_of_heads=self.mean_of_heads, centred=False)
-        return stacked(torch.cdist(*(scores.flatten(2) for scores in both)).square(), entries * both[0].shape[2])
+        return stacked(torch.cdist(both[0].flatten(2), both[1].flatten(2)).square(), entries * both[0].shape[2])

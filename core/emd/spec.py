@@ -15,41 +15,44 @@ TYPED = "typed text"
 
 HiddenDistance = Literal["cka", "ridge", "mse"]
 AttentionDistance = Literal["matched", "mean", "mse"]
-PUBLISHED = {"hidden_distance": "mse", "attention_distance": "mse", "special_tokens": True}
+PUBLISHED: dict[str, Any] = {"hidden_distance": "mse", "attention_distance": "mse", "special_tokens": True}
 
 
 class DistanceOptions(Frozen):
     """How two layers are compared."""
 
     hidden_distance: HiddenDistance = Field(
-        "cka",
+        default="cka",
         description="cka: 1 − linear CKA of standardised states. ridge: the share of the teacher layer's variance that "
         "a ridge map from the student layer leaves unexplained. mse: that map's squared error in the teacher's units.",
     )
     attention_distance: AttentionDistance = Field(
-        "matched",
+        default="matched",
         description="matched: 1 − correlation of raw scores, with heads paired by likeness. mean: the same for the "
         "mean of the heads. mse: squared error of raw scores, head by head in order.",
     )
     special_tokens: bool = Field(
-        False, description="Also compare tokens such as [CLS] and [SEP]. Their extreme values can drown the words."
+        default=False,
+        description="Also compare tokens such as [CLS] and [SEP]. Their extreme values can drown the words.",
     )
-    max_length: int = Field(128, ge=8, le=512, description="Each model reads at most this many tokens of a text.")
+    max_length: int = Field(
+        default=128, ge=8, le=512, description="Each model reads at most this many tokens of a text."
+    )
 
 
 class WeightOptions(Frozen):
     """How much each layer sends or takes. Changing these measures nothing again."""
 
     weights: Literal["uniform", "cost_attention"] = Field(
-        "uniform", description="uniform: 1/M and 1/N. cost_attention: layers that are cheap to move get more."
+        default="uniform", description="uniform: 1/M and 1/N. cost_attention: layers that are cheap to move get more."
     )
     normalisation: Literal["sum", "softmax"] = Field(
-        "sum", description="How cost attention scales its raw weights. Softmax can put everything on one layer."
+        default="sum", description="How cost attention scales its raw weights. Softmax can put everything on one layer."
     )
-    tau: float = Field(1.0, ge=0.01, description="The temperature of that softmax.")
-    updates: int = Field(10, ge=1, le=100, description="How many times cost attention renews the weights.")
-    teacher_weights: tuple[float, ...] | None = Field(None, description="One weight for each teacher layer.")
-    student_weights: tuple[float, ...] | None = Field(None, description="One weight for each student layer.")
+    tau: float = Field(default=1.0, ge=0.01, description="The temperature of that softmax.")
+    updates: int = Field(default=10, ge=1, le=100, description="How many times cost attention renews the weights.")
+    teacher_weights: tuple[float, ...] | None = Field(default=None, description="One weight for each teacher layer.")
+    student_weights: tuple[float, ...] | None = Field(default=None, description="One weight for each student layer.")
 
 
 class FlowSpec(Spec, DistanceOptions, WeightOptions):
@@ -57,14 +60,15 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
 
     analysis: Literal["flow"] = "flow"
     tasks: tuple[AnyTask, ...] = Field(min_length=1)
-    teacher: AnyEncoder = Field(DEFAULT_TEACHER, validate_default=True)  # type: ignore[assignment]
-    student: AnyEncoder = Field(DEFAULT_STUDENT, validate_default=True)  # type: ignore[assignment]
+    teacher: AnyEncoder = Field(default=DEFAULT_TEACHER, validate_default=True)
+    student: AnyEncoder = Field(default=DEFAULT_STUDENT, validate_default=True)
     sentence: str | None = Field(
-        None, description="Also measure this one text, with what was fitted on the first task."
+        default=None, description="Also measure this one text, with what was fitted on the first task."
     )
-    sentence_b: str | None = Field(None, description="The second text, to make it a pair.")
+    sentence_b: str | None = Field(default=None, description="The second text, to make it a pair.")
     preset: Literal["default", "published"] = Field(
-        "default", description="published: squared errors in raw units, special tokens included, as in BERT-EMD."
+        default="default",
+        description="published: squared errors in raw units, special tokens included, as in BERT-EMD.",
     )
 
     @model_validator(mode="before")

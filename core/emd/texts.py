@@ -25,13 +25,15 @@ class Texts(NamedTuple):
 
 def texts_of(job: FlowJob) -> Texts:
     """Distinct texts in a seeded order. A text that is measured is never fitted on."""
-    task = job.task.load().capped(job.max_rows, seed=job.seed)
+    task = job.task.load()
+    # A word task has a row for each word, so its cap counts sentences, below.
+    task = task if task.kind == "word" else task.capped(job.max_rows, seed=job.seed)
     columns = ["text", "text_b"] if task.is_pair else ["text"]
     rng = np.random.default_rng(job.seed)
     splits = {}
     for split in SPLITS:
         distinct = list(dict.fromkeys(task.rows.loc[task.in_split(split), columns].itertuples(index=False, name=None)))
-        splits[split] = [distinct[i] for i in rng.permutation(len(distinct))]
+        splits[split] = [distinct[i] for i in rng.permutation(len(distinct))[: job.max_rows]]
     taken = set(splits["test"])
     dev = [text for text in splits["dev"] if text not in taken][:_RIDGE_DEV_TEXTS]
     taken.update(dev)

@@ -14,6 +14,7 @@ from core.emd import FlowSpec, reading
 from core.emd.analysis import FLOW
 from core.emd.flows import matrix, with_weights
 from core.emd.spec import TYPED, WeightOptions
+from core.emd.texts import texts_of
 from core.encoders import resolve_encoder
 from core.encoders.loading import load_tokenizer
 from core.errors import InputError
@@ -66,6 +67,8 @@ def test_a_real_student_is_traced_to_the_layers_it_was_cut_from(download):
     assert (distances["attention"].argmin(axis=0) + 1).tolist() == [1, 3, 5, 7, 9, 11]
     assert np.abs(distances["hidden"].argmin(axis=0) - np.arange(0, 12, 2)).max() <= 1
     assert "1, 3, 5, 7, 9, 11" in finding(result.tables)
+    lopsided = with_weights(result.tables, WeightOptions(teacher_weights=[1] + [0] * 11))
+    assert "weak" not in finding(lopsided)
 
 
 @pytest.mark.parametrize("preset", ["default", "published"])
@@ -140,13 +143,17 @@ def test_intervals_of_a_mean_are_students_t():
 
 
 def test_no_measured_text_is_fitted_on(tiny_model):
-    from core.emd.texts import texts_of
-
     rows = load_task("film_reviews").rows
     leaky = Task("leaky", pd.concat([rows, rows[rows["split"] == "test"].assign(split="train")], ignore_index=True))
     spec = FlowSpec(tasks=[leaky], teacher=tiny_model, student=tiny_model, hidden_distance="ridge")
     texts = texts_of(FLOW.stages[0](spec, {})[0].arguments[0])
     assert texts.measured and set(texts.measured).isdisjoint(texts.reference + texts.train + texts.dev)
+
+
+def test_the_cap_on_a_word_task_counts_sentences(flow):
+    rows = load_task("film_reviews").rows
+    words = pd.concat([rows.assign(start=start, end=start + 1) for start in range(3)], ignore_index=True)
+    assert flow(tasks=[Task("words", words)], max_rows=9).tables["measured"]["texts"].item() == 9
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,8 @@ def flow_matrix(
 ) -> go.Figure:
     """Labelled in percent of the whole flow."""
     flow = matrix(lines, "flow")
-    labels = np.where(flow > 0, np.char.mod("%.1f", 100 * flow / flow.sum()), "")
+    percent = 100 * flow / flow.sum()
+    labels = np.select([percent >= 0.05, percent > 0], [np.char.mod("%.1f", percent), "≈0"], "")
     return _clickable(_grid(flow / flow.max(), labels, wash(FLOW_COLOUR), title), lines, overlays, selected)
 
 
@@ -64,7 +65,8 @@ def _brief(value: float) -> str:
 def _grid(
     strength: np.ndarray, labels: np.ndarray, colours: list, title: str, white_above: float = _WHITE_TEXT_ABOVE
 ) -> go.Figure:
-    teacher, student = np.indices(strength.shape) + 1
+    places = np.indices(strength.shape) + 1
+    teacher, student = places[0], places[1]
     cells = {"x": teacher[:, 0], "y": student[0], "z": strength.T, "xgap": 2, "ygap": 2}
     figure = go.Figure(go.Heatmap(**cells, zmin=0, zmax=1, colorscale=colours, showscale=False, hoverinfo="skip"))
     rows, columns = strength.shape
@@ -74,7 +76,7 @@ def _grid(
             text = {"x": teacher[where], "y": student[where], "text": labels[where].tolist(), "textfont": font}
             figure.add_scatter(**text, mode="text", hoverinfo="skip", showlegend=False)
     else:
-        ends = [strength.argmin(), strength.argmax()]
+        ends = [int(strength.argmin()), int(strength.argmax())]
         key = {"tickvals": strength.flat[ends], "ticktext": [label or "0" for label in labels.flat[ends]]}
         figure.update_traces(showscale=True, colorbar={**key, "thickness": 10})
     still(figure, height=100 + min(32 * columns, 440), title=title)

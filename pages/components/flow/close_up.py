@@ -4,6 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from core.analysis import Tables
+from core.emd.spec import TYPED
 from core.figures.flow.tokens import attention_map, differing_tokens
 from core.figures.flow.words import KIND_NAMES
 from pages.components.display import chart
@@ -24,7 +25,7 @@ def close_up(tables: Tables, focus: Focus, run: str) -> None:
             _pick_layer(model, int(tables["flow"][f"{model}_layer"].max()), focus, run)
         texts = dict(samples.sort_values("sample")[["sample", "text"]].to_numpy())
         sample = st.selectbox(
-            f"Text from {plain(focus.task)}",
+            "Text" if focus.task == TYPED else f"Text from {plain(focus.task)}",
             list(texts),
             format_func=texts.__getitem__,
             key=f"flow_sample_{run}_{focus.task}",

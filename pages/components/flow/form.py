@@ -33,13 +33,14 @@ def form() -> FlowSpec:
     ).strip()
     second = st.text_input("A second, to make a pair", key="flow_second", placeholder="Optional") if sentence else ""
     with st.expander("Options"):
-        options = {"max_rows": rows_cap("flow_rows", 500), **_distance_options()}
+        options: dict[str, Any] = {"max_rows": rows_cap("flow_rows", 500), **_distance_options()}
     if not tasks:
         raise InputError("No task is picked. Pick one, or add your own on the Tasks page.")
     if not teacher or not student:
         raise InputError("A teacher and a student are both needed. Pick them, or type their names.")
     typed = {"sentence": sentence or None, "sentence_b": second.strip() or None}
-    return FlowSpec(tasks=tasks, teacher=teacher[0], student=student[0], **typed, **options)
+    options |= {"teacher": teacher[0], "student": student[0], **typed}
+    return FlowSpec(tasks=tuple(tasks), **options)
 
 
 def _distance_options() -> dict[str, Any]:

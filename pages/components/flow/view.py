@@ -26,7 +26,7 @@ from pages.components.frame import explained, plain
 # the page's full ink, where Streamlit would make them grey.
 _STYLE = """<style>
 .st-key-flow .stColumn {min-width: min(380px, 100%); flex-grow: 1}
-.st-key-flow .textpoint text:not([style*="fill: rgb(255, 255, 255)"]) {fill: currentColor !important}
+.st-key-flow .textpoint text:not([style*="fill: rgb(255, 255, 255)"]) {fill-opacity: 1 !important}
 </style>"""
 _DISTANCES = {
     ("hidden", "cka"): "1 − CKA",
@@ -161,7 +161,10 @@ def _matrices(spec: FlowSpec, panels: Sequence[Panel], overlays: Sequence[str], 
     if is_comparison:
         first, second = panels
         figure = difference_matrix(first.lines, second.lines, title=f"Distance on {second.title} less {first.title}")
-        caption = f"Blue layers are closer on {plain(second.task)}, and red ones on {plain(first.task)}."
+        caption = (
+            f"Blue layers are closer on {plain(second.task)}, and red ones on {plain(first.task)}. "
+            "The texts can shift all distances at once, so read each EMD against its own even spread."
+        )
         chart(figure, pd.concat([first.lines, second.lines]), "difference", caption=caption)
 
 
