@@ -75,7 +75,8 @@ def parse_sentences(text: Text) -> Iterator[Sentence]:
 
 def word_rows(text: Text, label: str, log: Log) -> tuple[pd.DataFrame, set[str]]:
     """A row for each word that has the annotation `label`, and the features that the file has."""
-    rows, features, wanted = [], set(), label.casefold()
+    rows, wanted = [], label.casefold()
+    features: set[str] = set()
     without_feature = contractions = 0
     for sentence in parse_sentences(text):
         written, spans = _spelled_out(sentence)

@@ -149,7 +149,7 @@ def _table(name: str, records: Iterable[tuple[int, Any]], options: ReadOptions, 
         rows = ((line, list(map(_cell, row if isinstance(row, list) else [row]))) for line, row in records)
         return table_from_records(name, rows, options, log)
 
-    blocks = []
+    blocks: list[pd.DataFrame] = []
     while block := [(line, _flat(record)) for line, record in islice(records, BLOCK_ROWS)]:
         limits.check_rows(len(blocks) * BLOCK_ROWS + len(block), name)
         keys = dict.fromkeys(key for _, record in block for key in record)

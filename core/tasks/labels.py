@@ -61,6 +61,9 @@ def _key(cell: str) -> str:
     """What the spellings of one label share."""
     key = unicodedata.normalize("NFKC", _tidy(cell)).casefold()
     key = re.sub(r"(?<=\w)\.$", "", key)
+    # As numpy.savetxt writes whole numbers. Without a sign, "1e3" may be a code.
+    if re.fullmatch(r"-?[0-9](\.[0-9]+)?e\+0?[0-9]", key) and float(key).is_integer():
+        return str(int(float(key)))
     whole = re.fullmatch(r"([-+−]?)0*([0-9]+)(?:\.0*|,00?)?", key)
     if not whole:
         return key
@@ -120,7 +123,7 @@ def _spellings(keys: dict[str, str], counts: dict[str, int], log: Log) -> dict[s
     names, merges = {}, []
     for key, cells in cells_of_key.items():
         name = _tidy(max(cells, key=lambda cell: (counts[cell], _tidy(cell))))
-        if key in ("true", "false") or (NUMBER.fullmatch(key) and (len(cells) > 1 or re.search("[.,−]", name))):
+        if key in ("true", "false") or (NUMBER.fullmatch(key) and (len(cells) > 1 or re.search("[.,−]|[eE][+]", name))):
             name = key
         names.update(dict.fromkeys(cells, name))
         if len(cells) > 1:

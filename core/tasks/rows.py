@@ -150,8 +150,8 @@ def _same_columns(table: Table, split: str, leader: Table, chosen: Columns) -> C
     else:
         twin = dict(zip(leaders, names, strict=True)) if len(names) == len(leaders) else {}
     text, text_b, label = (twin.get(name) for name in (chosen.text, chosen.text_b, chosen.label))
-    has_texts = text is not None and (chosen.text_b is None or text_b is not None)
-    if has_texts and label is not None and _holds_same_kind(table.cells[label], leader.cells[chosen.label]):
+    has_second = chosen.text_b is None or text_b is not None
+    if text and has_second and label and _holds_same_kind(table.cells[label], leader.cells[chosen.label]):
         return Columns(text, text_b, label, None)
     may_have_labels = any(heading_key(name) in headings.ALL_LABELS for name in names)
     if split == "test" and not may_have_labels and not _has_labels_of(table, leader.cells[chosen.label]):

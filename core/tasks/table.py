@@ -44,6 +44,7 @@ def table_from_records(name: str, records: Iterable[Record], options: ReadOption
     sample = list(islice(filled, _SAMPLE_ROWS))
     if not sample:
         raise no_rows(name)
+    limits.check_columns(_usual_width(cells for _, cells in sample), name)
     first, has_header = _find_start(name, [cells for _, cells in sample], options, log)
     if first:
         skipped = listed((line for line, _ in sample[:first]), quote=False)

@@ -14,6 +14,8 @@ from core.tasks.reading import Log, listed
 from core.tasks.table import Table, no_rows, text_frame
 
 _HOW = "Write it with numpy.savez(path, X=vectors, y=labels)."
+# Where the vectors came from, in the files that the density analysis exports.
+_PROVENANCE = ("row", "dimensions")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +61,7 @@ def _arrays(data: bytes, name: str, log: Log) -> dict[str, np.ndarray]:
         raise InputError(f"{name} is a damaged .npz file ({error}). {_HOW}") from error
     if "x" not in arrays or "y" not in arrays:
         raise InputError(f"{name} needs the arrays X and y, and has {listed(keys.values())}. {_HOW}")
-    if unused := [original for key, original in keys.items() if key not in arrays]:
+    if unused := [original for key, original in keys.items() if key not in (*arrays, *_PROVENANCE)]:
         log.warn(f"These arrays of {name} were not read: {listed(unused)}.")
     return arrays
 

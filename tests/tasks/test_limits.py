@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from core.errors import InputError
-from core.tasks import delimited, limits, read_task
+from core.tasks import delimited, limits, read_task, table
 
 
 def saved(rows, method, **options):
@@ -56,6 +56,12 @@ def test_rows_and_cells_are_limited_in_every_form(read, rows, monkeypatch, metho
 def test_a_long_text_within_the_limit_is_whole(read, rows, content):
     rows[7] = ("word, " * 100_000 + "end", "pos")
     assert content(read(saved(rows, "to_csv"))) == rows
+
+
+def test_too_many_columns_are_refused_before_a_header_is_sought(read, monkeypatch):
+    monkeypatch.setattr(table, "_find_start", lambda *_: pytest.fail("it was sought"))
+    with pytest.raises(InputError, match="more than 2,000 columns"):
+        read(("a," * 2_001 + "\n") * 3)
 
 
 def test_too_many_classes(read, tsv):

@@ -27,7 +27,8 @@ def test_native_files_have_their_expected_rows_and_labels(real_data):
 
 
 def test_task_folders_equal_a_plain_cut_at_the_tabs(real_data):
-    folders = sorted(path for path in (real_data / "tasks").iterdir() if path.is_dir())
+    # IMDB alone would take as long as all the others.
+    folders = sorted(path for path in (real_data / "tasks").iterdir() if path.is_dir() and path.name != "imdb")
     assert folders
     for folder in folders:
         task = read_task(folder).task
