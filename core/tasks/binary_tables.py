@@ -1,7 +1,9 @@
 """Excel workbooks and Parquet files."""
 
+import gc
 import io
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -65,9 +67,11 @@ def excel_tables(data: bytes, name: str, options: ReadOptions, log: Log) -> list
     if unused := [title for title in sheets if title not in used]:
         log.warn(f"These sheets of {name} were not read: {listed(unused)}. The option sheet picks another.")
     if len(used) == 1:
-        return [table_from_records(name, sheets[used[0]], options, log)]
+        return [table_from_records(name, _drained(sheets[used[0]]), options, log)]
     return [
-        replace(table_from_records(f"{name} ({title})", sheets[title], options, log), split=split_in_name(title))
+        replace(
+            table_from_records(f"{name} ({title})", _drained(sheets[title]), options, log), split=split_in_name(title)
+        )
         for title in used
     ]
 
@@ -87,6 +91,9 @@ def _sheets(data: bytes, name: str, options: ReadOptions) -> dict[str, list[Reco
         raise
     except Exception as error:  # openpyxl has no error class of its own for a damaged workbook.
         raise InputError(f"{name} is not a workbook that can be read ({error}). Save it again, as .xlsx.") from error
+    # A workbook is full of cycles, and would keep all its texts alive until the next collection.
+    del book, wanted
+    gc.collect()
     return {title: records for title, records in sheets.items() if records}
 
 
@@ -103,7 +110,16 @@ def _records(sheet: Any, name: str, skipped: int) -> list[Record]:
             limits.check_columns(len(cells), name)
             records.append((line, cells))
     width = max((len(cells) for _, cells in records), default=0)
-    return [(line, cells + [""] * (width - len(cells))) for line, cells in records]
+    for _, cells in records:
+        cells += [""] * (width - len(cells))
+    return records
+
+
+def _drained(records: list[Record]) -> Iterator[Record]:
+    """Each row is freed as the table takes it, so that a large sheet is not held twice."""
+    records.reverse()
+    while records:
+        yield records.pop()
 
 
 def _cell(value: object) -> str:
