@@ -10,7 +10,7 @@ from core.figures.theme import NEUTRAL, PALETTE, colours, faded, short_encoders,
 _PANELS = {
     "selectivity": ("Selectivity", None),
     "f_acc": ("f_acc", None),
-    "mi_bound": ("Lower bound on I(T; R), bits", "label_entropy"),
+    "mi_bound": ("Lower bound, bits", "label_entropy"),
     "t_ent": ("t_ent, bits", None),
     "information_gain": ("Information gain, bits", None),
     "description_length": ("Description length, bits", "frequency_length"),
@@ -28,7 +28,7 @@ def by_layer(layers: pd.DataFrame) -> go.Figure:
     """`layers` are one task's lines."""
     panels = {column: panel for column, panel in _PANELS.items() if column in layers}
     titles = [title for title, _ in panels.values()]
-    figure = make_subplots(2, 3, subplot_titles=titles, horizontal_spacing=0.08, vertical_spacing=0.17)
+    figure = make_subplots(2, 3, subplot_titles=titles, horizontal_spacing=0.09, vertical_spacing=0.17)
     names = short_encoders(layers["encoder"])
     for number, (column, (_, baseline)) in enumerate(panels.items()):
         place = {"row": number // 3 + 1, "col": number % 3 + 1}

@@ -32,10 +32,11 @@ def cloud(probes: pd.DataFrame, x: str, y: str, colour: str, *, among: int, **op
 
 def reference(figure: go.Figure, name: str, *, x: float, dash: str = "dash", **panel: int) -> None:
     """A vertical baseline that the legend names, since a label beside it would collide with the marks."""
-    figure.add_vline(x, line={"color": NEUTRAL, "dash": dash, "width": 1.5}, name=name, showlegend=True, **panel)
+    line = {"color": NEUTRAL, "dash": dash, "width": 1.5}
+    figure.add_vline(x, line=line, name=name, showlegend=True, layer="below", **panel)
 
 
 def titled_panels(figure: go.Figure) -> go.Figure:
     """With titles over the panels, the legend goes below them."""
-    figure.update_annotations(font_size=13)
+    figure.update_annotations(font_size=13, yshift=6)
     return figure.update_layout(legend={"yref": "container", "yanchor": "bottom", "y": 0}, margin={"t": 50})

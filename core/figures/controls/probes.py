@@ -60,7 +60,7 @@ def with_memorising(criteria: pd.DataFrame, fits: pd.DataFrame, control_task: st
 def against_capacity(probes: pd.DataFrame, *, base_rate: float) -> go.Figure:
     """`probes` come from `with_memorising`. A line joins the best probe on dev of each shape."""
     panels = {"accuracy": "Accuracy on test", "selectivity": "Selectivity", "memorised": "Random labels memorised"}
-    figure = make_subplots(1, 3, subplot_titles=list(panels.values()), horizontal_spacing=0.07)
+    figure = make_subplots(1, 3, subplot_titles=list(panels.values()), horizontal_spacing=0.09)
     family_of = families(probes)
     for family, colour in colours(family_of).items():
         members = probes[family_of == family]
@@ -84,7 +84,7 @@ def against_capacity(probes: pd.DataFrame, *, base_rate: float) -> go.Figure:
             )
     line = {"color": NEUTRAL, "dash": "dash", "width": 1.5}
     figure.add_hline(base_rate, line=line, name="Base rate", showlegend=True, row=1, col=1)
-    figure.update_xaxes(type="log", title="Parameters", tickformat="~s", nticks=4)
+    figure.update_xaxes(type="log", title="Parameters", tickformat="~s", tickangle=0)
     return titled_panels(styled(figure))
 
 

@@ -44,6 +44,8 @@ def real_and_control(one: Tables) -> None:
         ):
             spread = f"{probe[f'{column}_low']:.3f} to {probe[f'{column}_high']:.3f}"
             st.metric(label, f"{probe[column]:.3f}{unit}", spread, delta_color="off", delta_arrow="off")
+    task, function = (CONTROL_NAMES[about[kind]].lower() for kind in ("control_task", "control_function"))
+    st.caption(f"Selectivity is the gap to the control “{task}”, and information gain the gap to “{function}”.")
     if probe["flattered"]:
         st.warning(words.on_flattery(probe), icon=":material/warning:")
     shown, gaps = with_intervals(fits.assign(name=fits["control"].map(CONTROL_NAMES)), "accuracy_gap", "entropy_gap")
