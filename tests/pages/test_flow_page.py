@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from core.encoders.shelf import SHORT_LIST
@@ -85,6 +86,12 @@ def test_ribbons_are_as_wide_as_their_flow_and_cells_name_their_layers():
     assert widths / widths.sum() == pytest.approx(flows / flows.sum())
     targets = distance_matrix(lines).data[-1]
     assert [tuple(cell) for cell in targets.customdata] == list(zip(targets.x, targets.y, strict=True))
+
+
+def test_a_deep_teacher_gets_a_colour_bar_in_place_of_numbers():
+    layers = pd.MultiIndex.from_product([range(1, 25), [1, 2]], names=["teacher_layer", "student_layer"])
+    lines = layers.to_frame(index=False).assign(distance=np.linspace(0.1, 0.9, 48), flow=1 / 48)
+    assert distance_matrix(lines).data[0].colorbar.ticktext == (".90", ".10")
 
 
 def test_tokens_stay_text_in_a_map():

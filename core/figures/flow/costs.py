@@ -3,7 +3,7 @@
 import pandas as pd
 import plotly.graph_objects as go
 
-from core.figures.flow.marks import MAPPINGS, still
+from core.figures.flow.marks import MAPPINGS, figure_from
 from core.figures.flow.words import figure_of
 from core.figures.theme import NEUTRAL
 
@@ -27,7 +27,12 @@ def cost_bars(costs: pd.DataFrame, *, longest: float = 0) -> go.Figure:
     )
     ends = costs["cost_high"].fillna(costs["cost"])
     text = go.Scatter(x=ends, y=names, text=labels, mode="text", textposition="middle right", hoverinfo="skip")
-    figure = still(go.Figure([bars, text]), height=36 + 26 * len(costs), title="Cost of each mapping")
-    figure.update_layout(showlegend=False, margin={"t": 34, "b": 0}, title_font={"size": 13})
-    figure.update_xaxes(visible=False, range=[0, 1.45 * max(longest, ends.max()) or 1])
-    return figure.update_yaxes(range=[len(costs) - 0.5, -0.5])
+    return figure_from(
+        [bars, text],
+        height=36 + 26 * len(costs),
+        title="Cost of each mapping",
+        showlegend=False,
+        margin={"t": 34, "b": 0},
+        xaxis={"visible": False, "range": [0, 1.45 * max(longest, ends.max()) or 1]},
+        yaxis={"range": [len(costs) - 0.5, -0.5]},
+    )

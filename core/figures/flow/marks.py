@@ -1,8 +1,10 @@
 """What the flow figures share: colours, hover text, and the marks that take clicks."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
@@ -58,16 +60,35 @@ def click_targets(lines: pd.DataFrame, x: Sequence[float], y: Sequence[float]) -
     )
 
 
-def still(figure: go.Figure, *, height: int, title: str = "") -> go.Figure:
-    """These figures are small grids: a drag should not zoom them."""
-    styled(figure, height=height).update_layout(
-        title={"text": title, "font": {"size": 15}, "x": 0, "xref": "container", "y": 1, "yanchor": "top"},
-        title_pad={"t": 10, "l": 2},
-        legend={"x": 1, "xanchor": "right", "y": 0, "yanchor": "top", "itemclick": False, "itemdoubleclick": False},
-        hovermode="closest",
-        hoverdistance=40,
-        dragmode=False,
-        plot_bgcolor=CLEAR,
-    )
-    quiet = {"showgrid": False, "zeroline": False, "fixedrange": True}
-    return figure.update_xaxes(**quiet).update_yaxes(**quiet)
+def mapping_lines(name: str, x: np.ndarray, y: np.ndarray) -> go.Scatter:
+    """Skip or last, laid over a figure. NaN parts one line from the next."""
+    look = MAPPINGS[name]
+    line = {"color": look.colour, "width": 2, "dash": look.dash}
+    return go.Scatter(x=x, y=y, mode="lines", line=line, name=look.name, showlegend=True, hoverinfo="skip")
+
+
+def figure_from(traces: Sequence[Any], *, height: int, title: str, **layout: Any) -> go.Figure:
+    """`layout` is laid over the shared one.
+
+    The page redraws a dozen figures at each change, and one constructor is far quicker than `update_layout` calls.
+    """
+    own = {"height": height, "title": {"text": title}}
+    return go.Figure(list(traces), _merged(_shared_layout(), _merged(own, layout)))
+
+
+@cache
+def _shared_layout() -> dict[str, Any]:
+    theme = styled(go.Figure()).layout.to_plotly_json()
+    theme.pop("template", None)
+    # These figures are small grids: a drag should not zoom them.
+    axis = {"showgrid": False, "zeroline": False, "fixedrange": True, "automargin": True}
+    title = {"font": {"size": 15}, "x": 0, "y": 1, "yanchor": "top", "pad": {"t": 10, "l": 2}}
+    legend = {"y": 0, "yanchor": "top", "font": {"size": 11}, "bgcolor": CLEAR}
+    legend |= {"itemclick": False, "itemdoubleclick": False}
+    rest = {"hovermode": "closest", "hoverdistance": 40, "dragmode": False, "plot_bgcolor": CLEAR}
+    return _merged(theme, {"xaxis": axis, "yaxis": axis, "title": title, "legend": legend, **rest})
+
+
+def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    nested = [key for key in under.keys() & over.keys() if isinstance(under[key], dict)]
+    return under | over | {key: _merged(under[key], over[key]) for key in nested}

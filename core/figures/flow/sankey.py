@@ -4,7 +4,7 @@ It is drawn from areas, because Plotly's own Sankey trace drops a layer that mov
 is left over, and takes no lines on top.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from plotly.colors import sample_colorscale
 
 from core.emd.flows import matrix
 from core.emd.transport import one_to_one
-from core.figures.flow.marks import MAPPINGS, click_targets, still
+from core.figures.flow.marks import click_targets, figure_from, mapping_lines
 from core.figures.theme import NEUTRAL, PALETTE, faded, shortened
 
 _GAPS = 0.16
@@ -35,34 +35,44 @@ def sankey(
     arrives = bottom + widths.cumsum(axis=0) - widths
     colours = sample_colorscale(_RAMP, np.linspace(0, 1, len(student)).tolist())
 
-    figure = go.Figure()
+    traces = []
     for starts, shares, y, model in (top, teacher, -_BAR, "Teacher"), (bottom, student, 1, "Student"):
         hover = [f"{model} layer {number + 1}<br>Weight {share:.3f}" for number, share in enumerate(shares)]
-        _bars(figure, starts, shares * unit, y, faded(NEUTRAL, 0.25))
+        traces.append(_bars(starts, shares * unit, y, faded(NEUTRAL, 0.25)))
         labels = {"text": list(range(1, len(shares) + 1)), "hovertext": hover, "hoverinfo": "text"}
         height = y - 0.07 if model == "Teacher" else y + _BAR + 0.08
-        figure.add_scatter(x=starts + shares * unit / 2, y=[height] * len(shares), mode="text", **labels)
+        places = {"x": starts + shares * unit / 2, "y": [height] * len(shares)}
+        traces.append(go.Scatter(**places, **labels, mode="text", showlegend=False))
     used = lines[lines["flow"] > 0]
     i, j = (used[column].to_numpy() - 1 for column in ("teacher_layer", "student_layer"))
     for start, end, width, layer in zip(leaves[i, j], arrives[i, j], widths[i, j], j, strict=True):
         edge = start + (end - start) * _EASED
         outline = {"x": np.append(edge, edge[::-1] + width), "y": np.append(_DOWN, _DOWN[::-1])}
         ribbon = {"fill": "toself", "fillcolor": colours[layer], "opacity": 0.5}
-        figure.add_scatter(**outline, **ribbon, mode="none", hoverinfo="skip")
-    _bars(figure, leaves[i, j], widths[i, j], -_BAR, [colours[layer] for layer in j])
-    _bars(figure, bottom, widths.sum(axis=0), 1, colours)
-    figure.update_traces(showlegend=False)
-    _overlay(figure, overlays, top + teacher * unit / 2, bottom + student * unit / 2)
+        traces.append(go.Scatter(**outline, **ribbon, mode="none", hoverinfo="skip", showlegend=False))
+    traces.append(_bars(leaves[i, j], widths[i, j], -_BAR, [colours[layer] for layer in j]))
+    traces.append(_bars(bottom, widths.sum(axis=0), 1, colours))
+    traces += _overlays(overlays, top + teacher * unit / 2, bottom + student * unit / 2)
     along = slice(3, None, 6)
     middles = (leaves + widths / 2)[i, j, None] + (arrives - leaves)[i, j, None] * _EASED[along]
     repeated = used.loc[used.index.repeat(middles.shape[1])]
-    figure.add_trace(click_targets(repeated, middles.ravel().tolist(), np.tile(_DOWN[along], len(used)).tolist()))
+    traces.append(click_targets(repeated, middles.ravel().tolist(), np.tile(_DOWN[along], len(used)).tolist()))
 
-    for role, name, y in ("Teacher", names[0], -0.27), ("Student", names[1], 1.29):
-        figure.add_annotation(x=0.5, y=y, text=f"{role}: {shortened(name, 44)}", showarrow=False, font={"size": 12})
-    still(figure, height=350, title=title).update_layout(barmode="overlay", margin={"l": 0, "r": 0, "b": 24})
-    figure.update_layout(legend={"x": 0.5, "xanchor": "center", "font": {"size": 11}})
-    return figure.update_xaxes(visible=False, range=[-0.01, 1.01]).update_yaxes(visible=False, range=[1.36, -0.34])
+    captions = [
+        {"x": 0.5, "y": y, "text": f"{role}: {shortened(name, 44)}", "showarrow": False, "font": {"size": 12}}
+        for role, name, y in [("Teacher", names[0], -0.27), ("Student", names[1], 1.29)]
+    ]
+    return figure_from(
+        traces,
+        height=350,
+        title=title,
+        annotations=captions,
+        barmode="overlay",
+        margin={"l": 0, "r": 0, "b": 24},
+        legend={"x": 0.5, "xanchor": "center"},
+        xaxis={"visible": False, "range": [-0.01, 1.01]},
+        yaxis={"visible": False, "range": [1.36, -0.34]},
+    )
 
 
 def _starts(widths: np.ndarray) -> np.ndarray:
@@ -71,22 +81,13 @@ def _starts(widths: np.ndarray) -> np.ndarray:
     return np.cumsum(widths + gap) - widths - gap / 2
 
 
-def _bars(figure: go.Figure, starts: np.ndarray, widths: np.ndarray, y: float, colour: str | list[str]) -> None:
-    marker = {"color": colour, "line": {"width": 0}}
-    figure.add_bar(x=starts + widths / 2, width=widths, y=[_BAR] * len(starts), base=y, marker=marker, hoverinfo="skip")
+def _bars(starts: np.ndarray, widths: np.ndarray, y: float, colour: str | list[str]) -> go.Bar:
+    boxes = {"x": starts + widths / 2, "width": widths, "y": [_BAR] * len(starts), "base": y}
+    return go.Bar(**boxes, marker={"color": colour, "line": {"width": 0}}, hoverinfo="skip", showlegend=False)
 
 
-def _overlay(figure: go.Figure, overlays: Sequence[str], top: np.ndarray, bottom: np.ndarray) -> None:
+def _overlays(names: Sequence[str], top: np.ndarray, bottom: np.ndarray) -> Iterator[go.Scatter]:
     for name, plan in one_to_one(len(top), len(bottom)).items():
-        if name in overlays:
+        if name in names:
             curves = [np.append(top[i] + (bottom[j] - top[i]) * _EASED, np.nan) for i, j in np.argwhere(plan)]
-            look = MAPPINGS[name]
-            figure.add_scatter(
-                x=np.concatenate(curves),
-                y=np.tile(np.append(_DOWN, np.nan), len(curves)),
-                mode="lines",
-                line={"color": look.colour, "width": 2, "dash": look.dash},
-                name=look.name,
-                showlegend=True,
-                hoverinfo="skip",
-            )
+            yield mapping_lines(name, np.concatenate(curves), np.tile(np.append(_DOWN, np.nan), len(curves)))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from core.figures.flow.marks import DISTANCE_COLOUR, still, wash
+from core.figures.flow.marks import DISTANCE_COLOUR, figure_from, wash
 from core.figures.flow.words import figure_of
 from core.figures.theme import NEUTRAL, PALETTE, faded, shortened
 
@@ -22,17 +22,21 @@ def attention_map(lines: pd.DataFrame, tokens: Sequence[str], *, title: str, str
     look = {"zmin": 0, "showscale": False, "xgap": 1, "ygap": 1, "y": places, "hoverinfo": "text"}
     hover = [[f"{a} → {b}: {weights[i, j]:.3f}" for j, b in enumerate(labels)] for i, a in enumerate(labels)]
     main = go.Heatmap(z=weights, x=places, zmax=strongest or 1, colorscale=wash(DISTANCE_COLOUR), text=hover, **look)
-    figure, columns = go.Figure(main), dict(zip(map(float, places), labels, strict=True))
+    traces, columns = [main], dict(zip(map(float, places), labels, strict=True))
     rest = np.clip(1 - weights.sum(axis=1, keepdims=True), 0, 1)
     if rest.max() > _NOTICEABLE_REST:
         hover = [[f"{label} → tokens not shown: {share:.2f}"] for label, (share,) in zip(labels, rest, strict=True)]
         x = len(labels) + 0.4
-        figure.add_heatmap(z=rest, x=[x - 0.5, x + 0.5], zmax=1, colorscale=wash(NEUTRAL), text=hover, **look)
+        traces.append(go.Heatmap(z=rest, x=[x - 0.5, x + 0.5], zmax=1, colorscale=wash(NEUTRAL), text=hover, **look))
         columns[x] = "<i>special</i>"
-    still(figure, height=int(np.clip(130 + 19 * len(labels), 300, 720)), title=title)
     font = {"size": 12 if len(labels) <= 24 else 9}
-    figure.update_xaxes(tickvals=list(columns), ticktext=list(columns.values()), tickangle=-60, tickfont=font)
-    return figure.update_yaxes(tickvals=places, ticktext=labels, autorange="reversed", tickfont=font)
+    return figure_from(
+        traces,
+        height=int(np.clip(130 + 19 * len(labels), 300, 720)),
+        title=title,
+        xaxis={"tickvals": list(columns), "ticktext": list(columns.values()), "tickangle": -60, "tickfont": font},
+        yaxis={"tickvals": places, "ticktext": labels, "autorange": "reversed", "tickfont": font},
+    )
 
 
 def differing_tokens(lines: pd.DataFrame, *, title: str, overall: float) -> go.Figure:
@@ -51,8 +55,12 @@ def differing_tokens(lines: pd.DataFrame, *, title: str, overall: float) -> go.F
         hovertext=[f"Token {position}" for position in top["position"]],
         hoverinfo="text",
     )
-    figure = still(go.Figure(bars), height=80 + 24 * len(top), title=title)
-    figure.add_vline(overall, line={"color": NEUTRAL, "dash": "dash", "width": 1.5})
-    figure.update_xaxes(range=[0, 1.18 * max([overall, *top["distance"]]) or 1])
-    labels = [shortened(token, 18) for token in top["token"]]
-    return figure.update_yaxes(tickvals=places, ticktext=labels, autorange="reversed")
+    dashed = {"color": NEUTRAL, "dash": "dash", "width": 1.5}
+    return figure_from(
+        [bars],
+        height=80 + 24 * len(top),
+        title=title,
+        shapes=[{"type": "line", "x0": overall, "x1": overall, "y0": 0, "y1": 1, "yref": "paper", "line": dashed}],
+        xaxis={"range": [0, 1.18 * max([overall, *top["distance"]]) or 1]},
+        yaxis={"tickvals": places, "ticktext": [shortened(each, 18) for each in top["token"]], "autorange": "reversed"},
+    )

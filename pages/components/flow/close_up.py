@@ -1,5 +1,6 @@
 """One pair of layers on one text: both attention maps, and the tokens that differ most."""
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -13,7 +14,7 @@ from pages.components.frame import plain
 
 
 def _where(table: pd.DataFrame, **values: object) -> pd.DataFrame:
-    return table[(table[list(values)] == pd.Series(values)).all(axis=1)]
+    return table[np.logical_and.reduce([table[column] == value for column, value in values.items()])]
 
 
 def close_up(tables: Tables, focus: Focus, run: str) -> None:

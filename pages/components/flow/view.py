@@ -123,7 +123,7 @@ def _focus(panels: Sequence[Panel], run: str) -> Focus:
 
 def _flows(tables: Tables, panels: Sequence[Panel], overlays: Sequence[str], run: str) -> None:
     costs = [lines_of(tables["costs"], panel.task, panel.kind) for panel in panels]
-    longest = max(each["cost"].max() for each in costs) if panels[0].kind == panels[-1].kind else 0
+    longest = pd.concat(costs)[["cost", "cost_high"]].max(axis=None) if panels[0].kind == panels[-1].kind else 0
     measured = tables["measured"].set_index("task")
     for place, (column, panel) in enumerate(zip(st.columns(len(panels)), panels, strict=True)):
         with column, st.container(border=True, gap="xxsmall"):
