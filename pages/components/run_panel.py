@@ -133,14 +133,14 @@ def _finished(
         for run, state in runs.items()
     } | {example: f"Example: {title}" for example, title in shipped.items()}
     if len(titles) > 1:
-        st.session_state["shown_run"] = name
-        st.sidebar.selectbox(
-            "Result shown", list(titles), format_func=titles.__getitem__, key="shown_run", on_change=_turn
+        # No callback: one also fires when the list changes, and would turn the page away from a run just started.
+        runs_shown = list(titles)
+        chosen = st.sidebar.selectbox(
+            "Result shown", runs_shown, runs_shown.index(name), titles.__getitem__, key=f"shown_run_{name}"
         )
-
-
-def _turn() -> None:
-    st.query_params["run"] = st.session_state["shown_run"]
+        if chosen != name:
+            st.query_params["run"] = chosen
+            st.rerun()
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)
