@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from core.controls import ControlsSpec
+from core.controls.agreement import spearman_table
 from core.encoders import resolve_encoder
 from core.runs import Result, run
 from core.runs.examples import save_example
@@ -20,15 +21,16 @@ MODEL = "google-bert/bert-base-multilingual-cased"
 TASKS = ("ud_en", "ud_fr", "ud_es")
 ROWS = 4000
 PAIRS = (("selectivity", "information_gain"), ("selectivity", "t_ent"), ("f_acc", "information_gain"))
+NEAR_THE_BEST = 0.05
 _SETTINGS = ("dropout", "learning_rate", "weight_decay")
 
 
 def compact(result: Result) -> Result:
-    """Four decimals in float32 are far finer than any interval, and keep the example small."""
+    """Three decimals in float32 are what the page shows, and keep the example small."""
     tables = {}
     for name, table in result.tables.items():
         figures = [column for column in table.select_dtypes("float") if column not in _SETTINGS]
-        rounded = table.assign(**{column: table[column].round(4).astype(np.float32) for column in figures})
+        rounded = table.assign(**{column: table[column].round(3).astype(np.float32) for column in figures})
         tables[name] = rounded if len(table) > 1000 else table
     return replace(result, tables=tables)
 
@@ -40,13 +42,16 @@ def sort_order_correlation(probes: pd.DataFrame, first: str, second: str) -> flo
 
 
 def show(result: Result) -> None:
-    agreement = result.tables["agreement"].set_index(["task", "first", "second"])
     lines = []
     for task, probes in result.tables["criteria"].query("not diverged").groupby("task", sort=False):
-        for pair in PAIRS:
-            lines.append(agreement.loc[task, *pair].copy())
-            lines[-1]["sort_orders"] = sort_order_correlation(probes, *pair)
-    print(pd.DataFrame(lines).drop(columns=["encoder", "layer"]).round(3).to_string())
+        good = probes[probes["dev_accuracy"] >= probes["dev_accuracy"].max() - NEAR_THE_BEST]
+        for among, chosen in ("all", probes), ("near the best", good):
+            agreement = spearman_table(chosen, seed=result.spec.seed).set_index(["first", "second"]).sort_index()
+            for pair in PAIRS:
+                line = {"task": task, "among": among, "pair": pair, **agreement.loc[pair]}
+                more = {"sort_orders": sort_order_correlation(chosen, *pair), "flattered": chosen["flattered"].mean()}
+                lines.append(line | more)
+    print(pd.DataFrame(lines).round(3).to_string())
     shown = ["task", "criterion", "probe", "accuracy", "selectivity", "information_gain", "mi_bound", "control_excess"]
     print(result.tables["picks"][shown].round(3).to_string(), *result.warnings, sep="\n", flush=True)
 

@@ -84,7 +84,8 @@ def against_capacity(probes: pd.DataFrame, *, base_rate: float) -> go.Figure:
             )
     line = {"color": NEUTRAL, "dash": "dash", "width": 1.5}
     figure.add_hline(base_rate, line=line, name="Base rate", showlegend=True, row=1, col=1)
-    figure.update_xaxes(type="log", title="Parameters", tickformat="~s", tickangle=0)
+    ticks = "D2" if probes["parameters"].max() < 100 * probes["parameters"].min() else 1
+    figure.update_xaxes(type="log", title="Parameters", tickformat="~s", dtick=ticks)
     return titled_panels(styled(figure))
 
 
@@ -111,7 +112,7 @@ def selectivity_against_gain(criteria: pd.DataFrame, picks: pd.DataFrame, colour
         figure.add_trace(marked)
     figure.update_layout(xaxis_title="Information gain on test, in bits", yaxis_title="Selectivity on test")
     below = {"orientation": "h", "yref": "container", "yanchor": "bottom", "y": 0, "x": 0, "title": "Picked by"}
-    return styled(figure, height=500).update_layout(legend2=below, showlegend=True)
+    return styled(figure, height=500).update_layout(legend2=below, legend_itemsizing="constant", showlegend=True)
 
 
 def correlations(agreement: pd.DataFrame) -> go.Figure:
