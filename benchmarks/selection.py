@@ -27,6 +27,7 @@ from core.tasks import SPLITS, load_task
 
 TASKS = ("sst2", "sst5", "trec", "tense", "sentlen")
 SIZE = 10
+ROWS = 4000
 CORES = os.cpu_count() or 1
 
 
@@ -40,7 +41,7 @@ def timed(select: Callable[[], np.ndarray], repeats: int) -> tuple[float, np.nda
 
 
 def compare(name: str) -> dict[str, float]:
-    task = load_task(name)
+    task = load_task(name).capped(ROWS)
     ((_, vectors),) = encode_task(task, resolve_encoder(max_length=MAX_LENGTH))
     train, dev, test = (np.flatnonzero(task.in_split(split)) for split in SPLITS)
     vectors = vectors[:, vectors[train].std(axis=0) > 1e-6]  # the peers cannot cope with constant dimensions

@@ -11,14 +11,14 @@ from core.density.summary import KEYS
 from core.encoders import DEFAULT_ENCODER, resolve_encoder
 from core.runs.examples import save_example
 
-MODELS = (DEFAULT_ENCODER, "distilbert-base-uncased", "distilgpt2")
-ROWS = 2000
+MODELS = (DEFAULT_ENCODER, "intfloat/e5-small-v2", "distilbert/distilgpt2")
+ROWS = 1000
 
 
 def spec() -> DensitySpec:
     counts = data_folder() / "lexicon" / "enwiki_vocab_min200.txt.gz"
     encoders = [resolve_encoder(name, max_length=MAX_LENGTH) for name in MODELS]
-    encoders.append(resolve_encoder("sif:distilbert-base-uncased", word_counts=counts))
+    encoders.append(resolve_encoder("sif:distilbert/distilbert-base-uncased", word_counts=counts))
     # The untrained baseline would double the encoding, which is most of the time.
     return DensitySpec(tasks=suite(), encoders=encoders, max_rows=ROWS, baselines=("random", "rotation", "pca"))
 
