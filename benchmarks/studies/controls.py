@@ -38,7 +38,7 @@ def compact(result: Result) -> Result:
 def sort_order_correlation(probes: pd.DataFrame, first: str, second: str) -> float:
     """What the authors' notebook computes: it correlates the two sorted lists of row numbers, not the ranks."""
     orders = np.argsort(probes[[first, second]].to_numpy(), axis=0, kind="stable")
-    return float(np.corrcoef(orders.T)[0, 1])
+    return float(pd.Series(orders[:, 0]).corr(pd.Series(orders[:, 1])))
 
 
 def show(result: Result) -> None:
