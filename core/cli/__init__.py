@@ -15,6 +15,8 @@ from core.errors import InputError, explain
 
 __all__ = ["main"]
 
+_LIST_FLAGS = ("--encoder", "--layer", "--pooling", "--target", "--source")
+
 app = typer.Typer(
     help="Look inside text encoders. With no command, serve the dashboard.",
     add_completion=False,
@@ -50,8 +52,8 @@ def _one_flag_each(arguments: Sequence[str]) -> list[str]:
     has_task = len(arguments) > 1 and not arguments[1].startswith("-")
     spread: list[str] = []
     for argument in arguments:
-        if has_task and spread[-2:-1] == ["--encoder"] and not argument.startswith("-"):
-            spread.append("--encoder")
+        if has_task and len(spread) > 2 and spread[-2] in _LIST_FLAGS and not argument.startswith("-"):
+            spread.append(spread[-2])
         spread.append(argument)
     return spread
 

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from core.cli.output import say
+
 if TYPE_CHECKING:
     from core.analysis import TaskRef
     from core.encoders import Encoder
@@ -84,6 +86,8 @@ class EncoderFlags:
         from core.encoders import DEFAULT_ENCODER, resolve_encoders
 
         if all(task.own_vectors for task in tasks):
+            if given(**asdict(self)):
+                say("Warning: These tasks bring their own vectors, so the encoder flags are not used.")
             return ()
         return resolve_encoders(
             self.encoder or [DEFAULT_ENCODER],

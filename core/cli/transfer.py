@@ -14,8 +14,8 @@ def transfer(
     encoder_flags: EncoderFlags,
     read_flags: ReadFlags,
     max_rows: MaxRows = None,
-    target: Annotated[list[str] | None, Option(help="Advise on this task; repeat for more.  [default: all]")] = None,
-    source: Annotated[list[str] | None, Option(help="Consider this source; repeat for more.  [default: all]")] = None,
+    target: Annotated[list[str] | None, Option(help="Advise on these of the tasks.  [default: all]")] = None,
+    source: Annotated[list[str] | None, Option(help="Consider these of the tasks as sources.  [default: all]")] = None,
     target_rows: Annotated[int | None, Option(help="Cap the training rows of each target.")] = None,
     check: Annotated[
         str | None, Option(metavar="MODEL", help="Check by real training: lstm, or a Hugging Face name or folder.")

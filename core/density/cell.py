@@ -20,6 +20,7 @@ from core.progress import report, step, warn
 from core.tasks import Task
 
 _LISTED = 8
+_LOPSIDED = 0.85
 
 
 def _wants_untrained(job: TaskJob, options: DensityOptions) -> bool:
@@ -77,7 +78,9 @@ def _layer_tables(
 ) -> Tables:
     splits = splits_for(task, vectors, options)
     with step(0, 0.25):
-        found = condense(splits, options, stop_from=1 if options.stop_at_retention else None)
+        # Rotations are compared at a fixed size. The real axes' own stopping point would favour them.
+        least = stability.USUAL_SIZE if "rotation" in options.baselines else 1
+        found = condense(splits, options, stop_from=least if options.stop_at_retention else None)
     test_hits = np.array([each.hits(splits.test) for each in found.path])
     full_hits = found.full.probe.hits(splits.test)
     _warn_of_oddities(job, layer, splits, found, full_hits)
@@ -145,5 +148,10 @@ def _warn_of_oddities(job: TaskJob, layer: int, splits: Splits, found: Condensed
     if len(dead := np.flatnonzero(~splits.alive)):
         listed = ", ".join(map(str, dead[:_LISTED])) + (f" and {len(dead) - _LISTED} more" * (len(dead) > _LISTED))
         warn(f"{job.encoder.name}, layer {layer}: constant dimensions are set aside and keep their numbers: {listed}.")
+    if not found.has_signal and (base_rate := splits.dev.majority_hits.mean()) > _LOPSIDED:
+        warn(
+            f"One class has {base_rate:.0%} of the rows of {job.task.name}, so accuracy may miss a signal in the rare "
+            "ones. Balance the classes, or read the information bound that Controls gives."
+        )
     if found.has_signal and full_hits.mean() <= splits.test.majority_hits.mean():
         warn(f"{job.label}, layer {layer}: the full probe beats the base rate on dev but not on test. Trust neither.")

@@ -45,14 +45,23 @@ def has_signal(full: FullProbe, train: Rows, dev: Rows) -> bool:
     """
     if full.dev_hits.mean() <= dev.majority_hits.mean():
         return False
-    if sign_test(full.dev_hits, dev.majority_hits) < _SIGNAL_LEVEL:
+    leads = [_lead(full.dev_hits, dev.majority_hits, dev.groups)]
+    if sign_test(leads[0] > 0, leads[0] < 0) < _SIGNAL_LEVEL:
         return True
-    # Equal vectors go to one fold, or remembering duplicates would pass for signal.
-    identity = np.unique(train.values.sum(axis=(0, 1)), return_inverse=True)[1]
+    # Equal vectors go to one fold, or remembering duplicates would pass for signal. So do the words of a sentence.
+    identity = np.unique(train.values.sum(axis=(0, 1)) if train.groups is None else train.groups, return_inverse=True)[
+        1
+    ]
     folds = np.random.default_rng(0).permutation(identity.max() + 1)[identity] % _SIGNAL_FOLDS
-    hits, majority = [full.dev_hits], [dev.majority_hits]
     for fold in np.unique(folds) if folds.max() > 0 else ():
         fitted, held = train.take(np.flatnonzero(folds != fold)), train.take(np.flatnonzero(folds == fold))
-        hits.append(logistic.fit(fitted.design(), fitted, C=full.C).hits(held))
-        majority.append(train.majority_hits[folds == fold])
-    return sign_test(np.concatenate(hits), np.concatenate(majority)) < _SIGNAL_LEVEL
+        hits = logistic.fit(fitted.design(), fitted, C=full.C).hits(held)
+        leads.append(_lead(hits, train.majority_hits[folds == fold], held.groups))
+    lead = np.concatenate(leads)
+    return sign_test(lead > 0, lead < 0) < _SIGNAL_LEVEL
+
+
+def _lead(hits: np.ndarray, majority_hits: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """How many more the probe gets right, for each row or each group of rows."""
+    lead = hits.astype(int) - majority_hits
+    return lead if groups is None else np.bincount(groups, lead)

@@ -44,29 +44,28 @@ def gains(trainings: pd.DataFrame) -> pd.DataFrame:
 def agreement(trainings: pd.DataFrame) -> dict[str, object]:
     """The mean Spearman correlation between the seeds' rankings, and whether sources differ by more than seeds do.
 
-    The test is the F-test for sources in a two-way analysis of variance. With one seed nothing can be said.
+    The test is the F-test for sources in a two-way analysis of variance, or in a one-way one where the sources have
+    no seeds in common. With one run a source nothing can be said.
     """
     from scipy.special import fdtrc
 
-    grid = trainings[trainings["source"] != NO_TRANSFER].pivot(index="source", columns="seed", values="score")
-    grid = grid.dropna(how="all").dropna(how="all", axis=1).dropna()
-    sources, seeds = grid.shape
-    if sources < 2 or seeds < 2:
-        return {"sources": sources, "seeds": seeds, "spearman": np.nan, "p_value": np.nan, "predictable": None}
-    values = grid.to_numpy() - grid.to_numpy().mean(axis=0)
-    effects = values.mean(axis=1, keepdims=True)
-    between = seeds * np.square(effects).sum() / (sources - 1)
-    within = np.square(values - effects).sum() / ((sources - 1) * (seeds - 1))
-    p_value = fdtrc(sources - 1, (sources - 1) * (seeds - 1), between / max(within, 1e-24))
-    # A seed in which all sources tie has no ranking, and agrees with none.
-    spearman = grid.corr(method="spearman").fillna(0).to_numpy()[np.triu_indices(seeds, 1)].mean()
-    return {
-        "sources": sources,
-        "seeds": seeds,
-        "spearman": spearman,
-        "p_value": p_value,
-        "predictable": p_value < _LEVEL,
-    }
+    runs = trainings[trainings["source"] != NO_TRANSFER].dropna(subset="score")
+    grid = runs.pivot(index="source", columns="seed", values="score").dropna(axis=1)
+    (sources, seeds), spearman, scores = grid.shape, np.nan, runs["score"]
+    freedom = len(runs) - sources
+    if sources > 1 and seeds > 1:
+        # A seed in which all sources tie has no ranking, and agrees with none.
+        spearman = grid.corr(method="spearman").fillna(0).to_numpy()[np.triu_indices(seeds, 1)].mean()
+        runs = runs[runs["seed"].isin(grid.columns)]
+        scores = runs["score"] - runs.groupby("seed")["score"].transform("mean")
+        freedom = (sources - 1) * (seeds - 1)
+    line = {"sources": sources, "seeds": seeds, "spearman": spearman}
+    if sources < 2 or freedom < 1:
+        return line | {"p_value": np.nan, "predictable": None}
+    means = scores.groupby(runs["source"]).transform("mean")
+    between = np.square(means - scores.mean()).sum() / (sources - 1)
+    p_value = fdtrc(sources - 1, freedom, between / max(np.square(scores - means).sum() / freedom, 1e-24))
+    return line | {"p_value": p_value, "predictable": p_value < _LEVEL}
 
 
 def _scored(potential: pd.DataFrame, gained: pd.DataFrame) -> Tables:
@@ -85,6 +84,8 @@ def _scored(potential: pd.DataFrame, gained: pd.DataFrame) -> Tables:
             continue
         names = {"encoder": encoder, "method": method}
         found = ranking.metrics(predicted, values, baseline)
+        # Where the top k is every source, any order is perfect.
+        found |= {name: np.nan for name, k in ranking.TOP_OF.items() if k >= len(true)}
         counts = {"sources": len(true), "unranked": int(np.isnan(predicted).sum())}
         lines += [
             {**names, "metric": name, "value": found[name], "chance": by_chance[name], **counts} for name in found

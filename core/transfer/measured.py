@@ -61,10 +61,9 @@ def _number(cell: str, place: str) -> float:
 
 
 def as_trainings(spec: TransferSpec) -> pd.DataFrame:
-    """In the shape of our own trainings. Lines without a seed are numbered in their order."""
+    """In the shape of our own trainings. A line without a seed gets one of its own, so it is paired with none."""
     table = pd.DataFrame([measurement.model_dump() for measurement in spec.measured])
-    numbered = table.groupby(["source", "target"]).cumcount().astype(str)
-    table["seed"] = table["seed"].where(table["seed"] != "", "line " + numbered)
+    table["seed"] = table["seed"].where(table["seed"] != "", "unpaired " + table.index.astype(str))
     wanted = {(source.name, target.name) for source, target in spec.pairs()}
     wanted |= {(NO_TRANSFER, target) for _, target in wanted}
     known = np.array([pair in wanted for pair in zip(table["source"], table["target"], strict=True)])

@@ -1,6 +1,6 @@
 """From the cells' scores to the table of advice: the consensus, ranks, intervals and ties."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,25 +10,34 @@ from core.transfer import jackknife
 from core.transfer.methods import ALL_ENCODERS, IN_CONSENSUS, METHODS
 from core.transfer.spec import TransferSpec
 from core.transfer.text_scores import TEXT_METHODS
-from core.transfer.vector_scores import VECTOR_METHODS
+from core.transfer.vector_scores import OTHER_WIDTH, VECTOR_METHODS
 
 _NOT_COMPUTED = "Not computed: a task failed on this encoder, or has no vectors from it."
 _NO_INTERVAL = ("weight_similarity", "set_overlap", "source_size")
 _DECIMALS = 12
 
 
-def consensus(scores: Sequence[np.ndarray]) -> np.ndarray:
-    """The mean standard score over arrays of (sources, replicates).
+def standardised(score: np.ndarray, least_spread: float = 1e-12) -> np.ndarray:
+    """Standard scores of (sources, replicates), where a source without a score lies one below the worst.
 
-    A source that a method cannot score counts as its worst; leaving it out would reward having no signal.
+    Leaving such a source out would reward having no signal. Replicates share the spread of the whole sample: with
+    their own, two sources would always be exactly -1 and 1, and every difference would look certain.
     """
-    standard = []
-    for score in scores:
-        if (known := np.isfinite(score[:, 0])).any():
-            filled = np.where(known[:, None], score, score[known].min(axis=0))
-            spread = filled.std(axis=0)
-            standard.append((filled - filled.mean(axis=0)) / np.where(spread > 1e-12, spread, np.inf))
-    return np.mean(standard, axis=0) if standard else np.full_like(scores[0], np.nan)
+    known = np.isfinite(score[:, 0])
+    spread = score[known, 0].std()
+    standard = (score - score[known].mean(axis=0)) / (max(spread, least_spread) if spread > 1e-12 else np.inf)
+    return np.where(known[:, None], standard, standard[known].min(axis=0) - 1)
+
+
+def consensus(scores: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The mean standard score of the methods, or encoders, that score any source."""
+    # Sizes count by their logarithm, and a few rows more or less count for little.
+    standard = [
+        standardised(np.log2(score), least_spread=1) if name == "source_size" else standardised(score)
+        for name, score in scores.items()
+        if np.isfinite(score[:, 0]).any()
+    ]
+    return np.mean(standard, axis=0) if standard else np.full_like(next(iter(scores.values())), np.nan)
 
 
 def tiers(scores: np.ndarray) -> np.ndarray:
@@ -43,7 +52,8 @@ def tiers(scores: np.ndarray) -> np.ndarray:
 
 def _lines(scores: np.ndarray, notes: Sequence[str], **names: object) -> pd.DataFrame:
     score = scores[:, 0].round(_DECIMALS)  # so that equal scores stay equal, whatever the order of their sums
-    half = np.nan if names["method"] in _NO_INTERVAL else jackknife.half_width(scores)
+    is_alone = names["method"] == "consensus" and np.isfinite(score).sum() < 2
+    half = np.nan if is_alone or names["method"] in _NO_INTERVAL else jackknife.half_width(scores)
     rank = pd.Series(score).rank(ascending=False, method="min")
     columns = {
         "score": score,
@@ -71,22 +81,23 @@ def potential(spec: TransferSpec, tables: Tables) -> pd.DataFrame:
         sources = [ref.name for ref in spec.source_refs() if ref.name != target]
         profiles = tables["profiles"]
         encoders = list(dict.fromkeys(profiles["encoder"][profiles["task"] == target])) if sources else []
-        agreed = []
+        agreed = {}
         for encoder in encoders:
-            scores, notes = {}, {"consensus": [_NOT_COMPUTED] * len(sources)}
+            scores, notes = {}, {}
             for method in (*VECTOR_METHODS, *TEXT_METHODS):
                 reader = None if method in TEXT_METHODS else encoder
                 cells = [found.get((source, target, reader, method), missing) for source in sources]
                 scores[method], notes[method] = np.array([cell[0] for cell in cells]), [cell[1] for cell in cells]
-            usable = np.array([note != _NOT_COMPUTED for note in notes["cosine"]])
+            usable = np.array([note not in (_NOT_COMPUTED, OTHER_WIDTH) for note in notes["cosine"]])
+            notes["consensus"] = notes["cosine"]
             scores["consensus"] = np.full_like(scores["cosine"], np.nan)
             if usable.any():
-                scores["consensus"][usable] = consensus([scores[method][usable] for method in IN_CONSENSUS])
-            agreed.append(scores["consensus"])
+                scores["consensus"][usable] = consensus({method: scores[method][usable] for method in IN_CONSENSUS})
+            agreed[encoder] = scores["consensus"]
             names = {"source": sources, "target": target, "encoder": encoder}
             parts += [_lines(scores[method], notes[method], **names, method=method) for method in METHODS]
         if len(agreed) > 1:
             names = {"source": sources, "target": target, "encoder": ALL_ENCODERS, "method": "consensus"}
-            pooled = np.where(np.isnan(agreed).all(axis=0), np.nan, consensus(agreed))
+            pooled = np.where(np.isnan([*agreed.values()]).all(axis=0), np.nan, consensus(agreed))
             parts.append(_lines(pooled, [_NOT_COMPUTED] * len(sources), **names))
     return pd.concat(parts, ignore_index=True).astype({"rank": "Int64", "tier": "Int64"}) if parts else pd.DataFrame()

@@ -9,7 +9,7 @@ from pydantic import ConfigDict
 
 from core.analysis import Frozen, Tables, TaskJob
 from core.density.condense import condense
-from core.density.retention import Status
+from core.density.retention import Status, status_of
 from core.encoders import encode_task
 from core.encoders.encode import encoding_seconds
 from core.probes.splits import Splits, prepare, require_classes
@@ -93,13 +93,14 @@ def compute(job: RowsJob, options: TransferOptions) -> Tables:
         arrays["map_weights"], arrays["map_offset"] = fit_map(train, splits.train, splits.alive, seed=job.seed)
     else:
         warn(f"{job.label} has no signal: its full probe does not clearly beat the base rate.")
+    size = found.size if found.size and found.size <= options.max_dims else None
     line = {
         "task": task.name,
         "encoder": job.encoder.name,
         "cap": job.train_rows or 0,
-        "status": found.status,
+        "status": status_of(found.has_signal, size),
         "is_pair": task.is_pair,
-        "size": (found.size or len(found.path)) if found.has_signal else 0,
+        "size": (size or min(len(found.path), options.max_dims)) if found.has_signal else 0,
         "train_rows": len(splits.train),
         "dev_base_rate": splits.dev.majority_hits.mean(),
         "dev_full_accuracy": found.full.dev_hits.mean(),

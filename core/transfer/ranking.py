@@ -11,6 +11,7 @@ import numpy as np
 TOP = 5
 REGRET_AT = (1, 3, 5)
 METRICS = ("reciprocal_rank", "precision_at_5", "ndcg_at_5", *(f"regret_at_{k}" for k in REGRET_AT))
+TOP_OF = {"precision_at_5": TOP, **{f"regret_at_{k}": k for k in REGRET_AT}}
 
 
 def _tied_blocks(scores: np.ndarray) -> list[np.ndarray]:

@@ -67,6 +67,8 @@ class TransferSpec(EncodersSpec, TransferOptions):
             raise InputError("The only source is the only target. Add another source or target.")
         if self.check and self.measured:
             raise InputError("The advice is checked by training here or by your own results, not both. Drop one.")
+        if self.check and all(source.own_vectors or target.own_vectors for source, target in self.pairs()):
+            raise InputError("Real training needs texts, and these tasks bring vectors. Use results of your own.")
         if self.measured:
             self._check_measured()
         return self

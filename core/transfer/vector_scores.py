@@ -20,6 +20,7 @@ Score = np.ndarray | str
 """The score with its replicates, or the reason why the method does not apply."""
 
 VECTOR_METHODS = ("information_transfer", "equal_budget", "lift", "weight_similarity", "set_overlap", "cosine", "logme")
+OTHER_WIDTH = "The two tasks' vectors differ in width."
 # The mean of many random sets needs no last decimal from each.
 _LOOSE_TOLERANCE = 1e-3
 
@@ -48,7 +49,7 @@ class _Target:
     def scores(self, source: Profile) -> dict[str, Score]:
         arrays = source.arrays
         if len(arrays["mean"]) != self.vectors.shape[-1]:
-            return dict.fromkeys(VECTOR_METHODS, "The two tasks' vectors differ in width.")
+            return dict.fromkeys(VECTOR_METHODS, OTHER_WIDTH)
         norms = np.linalg.norm(self.mean, axis=1) * np.linalg.norm(arrays["mean"])
         cosine = self.mean @ arrays["mean"] / norms if norms.all() else "A task's mean vector is zero."
         if source.status == "no_signal":

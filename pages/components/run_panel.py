@@ -69,14 +69,17 @@ def in_words(seconds: float) -> str:
 
 @st.fragment
 def _launcher(form: Callable[[], Spec]) -> None:
+    # Above the pickers: they shrink on losing focus, and would pull a button below them from under the click.
+    top = st.container()
     with explained():
         try:
             spec = form()
         except InputError as error:
-            st.button("Run", type="primary", icon=":material/play_arrow:", width="stretch", disabled=True)
-            st.info(plain(error))
+            top.button("Run", type="primary", icon=":material/play_arrow:", width="stretch", disabled=True)
+            top.info(plain(error))
         else:
-            run_button(spec)
+            with top:
+                run_button(spec)
 
 
 @st.cache_data(ttl=30, max_entries=64, show_spinner=False)

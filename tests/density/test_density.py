@@ -74,7 +74,7 @@ def test_no_signal_and_not_reached_give_no_size(planted):
     assert tables["summary"]["cfs_size"].isna().all()
     assert tables["curve"].query("task == 'noise'")["gain"].isna().all()
     assert "No signal for noise" in finding(tables)
-    assert "For wide, 3 dimensions are too few" in finding(tables)
+    assert "For wide, the search stopped at 3 dimensions" in finding(tables)
 
 
 def test_another_retention_ratio_needs_no_new_run(planted):

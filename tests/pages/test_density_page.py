@@ -18,7 +18,7 @@ def test_run_draws_the_users_task_and_the_ratio_moves_without_a_new_run(open_pag
     assert "2 of 30 dimensions keep 80% of the gain on dev for ![](x) $a$" in text_of(app.markdown)
     assert not any("![](x)" in element.value for element in app.markdown)
     next(slider for slider in app.main.slider if slider.label == "Retention ratio").set_value(0.2).run()
-    assert "1 of 30 dimensions keep 20%" in text_of(app.markdown)
+    assert "1 of 30 dimensions keeps 20%" in text_of(app.markdown)
     assert len(list_runs("density")) == 1
 
 

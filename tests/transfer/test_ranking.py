@@ -111,6 +111,18 @@ def test_sources_within_the_noise_share_a_tier():
 
 
 def test_the_consensus_ignores_scale_and_does_not_reward_a_missing_score():
-    first, second = np.array([[1.0], [2], [3]]), np.array([[1000.0], [np.nan], [4000]])
-    expected = (stats.zscore([1, 2, 3]) + stats.zscore([1, 1, 4])) / 2
-    np.testing.assert_allclose(consensus([first, second])[:, 0], expected)
+    scores = {"cosine": np.array([[1.0], [2], [3]]), "logme": np.array([[1000.0], [np.nan], [4000]])}
+    np.testing.assert_allclose(consensus(scores)[:, 0], (stats.zscore([1, 2, 3]) + [-1, -2, 1]) / 2)
+
+
+def test_the_consensus_of_two_equal_sources_seldom_names_a_winner():
+    rng, kept = np.random.default_rng(0), np.arange(100) % 10 != np.arange(-1, 10)[:, None]
+    found = [tiers(consensus({"logme": jackknife.means(rng.random((100, 2)), kept).T})).max() for _ in range(200)]
+    assert found.count(2) <= 20
+
+
+def test_runs_without_a_common_seed_are_compared_unpaired():
+    scores = {NO_TRANSFER: [0.6, 0.7, 0.8], "a": [0.61, 0.71, 0.811], "b": [0.5, 0.65]}
+    lines = trainings(scores).assign(seed=list("12345678"))
+    assert gold.gains(lines)["effect"][1] == "unclear"
+    assert gold.agreement(lines)["p_value"] == pytest.approx(stats.f_oneway(scores["a"], scores["b"]).pvalue)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from core.density.stability import USUAL_SIZE
+from core.density.summary import KEYS
 from core.figures.density.names import curve_names, reader_names
 from core.figures.words import listed, points, span
 
@@ -17,22 +18,23 @@ def summary_finding(summary: pd.DataFrame, curve: pd.DataFrame) -> str:
     unit = "tasks" if reader_names(summary).nunique() == 1 else "curves"
 
     def which(lines: pd.DataFrame) -> str:
-        return (
-            listed(lines["name"])
-            if (len(lines) <= 3 and unit == "tasks") or len(lines) == 1
-            else (f"{len(lines)} of {len(summary)} {unit}")
-        )
+        few = len(lines) <= (3 if unit == "tasks" else 1)
+        return listed(lines["name"]) if few else f"{len(lines)} of {len(summary)} {unit}"
 
     if (reached := by_status.get("reached")) is not None:
         width = f" of {reached['width'].iloc[0]:,}" if reached["width"].nunique() == 1 else ""
         kept = reached["cfs_gain"][np.isfinite(reached["cfs_gain_low"])]
-        on_test = f"; on test they keep {span(kept, '.0%')}" if len(kept) else ""
+        keep = "keeps" if reached["cfs_size"].max() == 1 else "keep"
+        on_test = f"; on test, {span(kept, '.0%')}" if len(kept) else ""
         sizes = span(reached["cfs_size"], "d")
-        sentences.append(f"{sizes}{width} dimensions keep {share} of the gain on dev for {which(reached)}{on_test}.")
+        sentences.append(f"{sizes}{width} dimensions {keep} {share} of the gain on dev for {which(reached)}{on_test}.")
     if (short := by_status.get("not_reached")) is not None:
-        sentences.append(f"For {which(short)}, {curve['k'].max()} dimensions are too few for {share} of the gain.")
+        tried = span(curve.merge(short[KEYS]).groupby(KEYS)["k"].max(), "d")
+        sentences.append(f"For {which(short)}, the search stopped at {tried} dimensions, short of {share} of the gain.")
     if (silent := by_status.get("no_signal")) is not None:
-        sentences.append(f"No signal for {which(silent)}: all dimensions do not clearly beat the base rate.")
+        sentences.append(
+            f"No signal for {which(silent)}: even the probe on all dimensions does not clearly beat the base rate."
+        )
     if len(unsure := summary[np.isinf(summary["cfs_gain_low"])]):
         sentences.append(f"For {which(unsure)} the gain on test is too small to measure a share of.")
     return " ".join(sentences)

@@ -8,22 +8,26 @@ from core.figures.transfer.checked import gains_finding, metrics_table
 from core.transfer.methods import DEFAULT_METHOD
 
 
+def _advice(tables: Tables) -> dict[str, pd.DataFrame]:
+    by_target = tables["potential"].groupby("target", sort=False)
+    return {target: part_of(own, usual_encoder(own), DEFAULT_METHOD).sort_values("rank") for target, own in by_target}
+
+
 def finding(tables: Tables) -> str:
     """A line for each target."""
-    lines = []
-    for target in tables["potential"]["target"].unique():
-        potential = tables["potential"][tables["potential"]["target"] == target]
-        advice = advice_finding(part_of(potential, usual_encoder(potential), DEFAULT_METHOD))
-        lines.append(f"{advice} {gains_finding(tables, target)}".strip())
-    return "\n".join(lines)
+    lines = [
+        f"{advice_finding(advice, tables['sets'])} {gains_finding(tables, target)}"
+        for target, advice in _advice(tables).items()
+    ]
+    return "\n".join(line.strip() for line in lines)
 
 
 def headline(tables: Tables) -> list[pd.DataFrame]:
-    potential = tables["potential"]
-    advice = part_of(potential, usual_encoder(potential), DEFAULT_METHOD).sort_values(["target", "rank"])
+    advice = pd.concat(_advice(tables).values())
     shown = [advice[["target", "source", "method", "score", "score_low", "score_high", "rank", "tier"]]]
     if "gains" in tables:
         shown.append(tables["gains"][["target", "source", "score", "gain", "gain_low", "gain_high", "effect"]])
     if "metrics" in tables:
-        shown.append(metrics_table(tables["metrics"], potential["encoder"].iloc[0]))
+        shown.append(tables["agreement"][["target", "spearman", "p_value", "predictable"]])
+        shown.append(metrics_table(tables["metrics"], tables["metrics"]["encoder"].iloc[0]))
     return shown

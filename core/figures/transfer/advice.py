@@ -28,7 +28,7 @@ def part_of(potential: pd.DataFrame, encoder: str, method: str) -> pd.DataFrame:
     return potential[(potential["encoder"] == encoder) & (potential["method"] == method)]
 
 
-def advice_finding(advice: pd.DataFrame) -> str:
+def advice_finding(advice: pd.DataFrame, sets: pd.DataFrame) -> str:
     """For one target, encoder and method."""
     target, title = advice["target"].iloc[0], METHODS[advice["method"].iloc[0]].title
     ranked = advice.dropna(subset="score").sort_values("rank")
@@ -40,7 +40,10 @@ def advice_finding(advice: pd.DataFrame) -> str:
     if len(first) == len(ranked):
         return f"For {target}, the sources are too close to rank."
     tied = ", which are too close to rank" * (len(first) > 1)
-    return f"For {target}, the predicted best is {listed(first['source'])}{tied}; then {listed(rest['source'], 3)}."
+    text = f"For {target}, the predicted best is {listed(first['source'])}{tied}; then {listed(rest['source'], 3)}."
+    with_signal = sets["task"][(sets["role"] == "source") & (sets["status"] != "no_signal")]
+    silent = first["source"][~first["source"].isin(with_signal)]
+    return text + (f" But a probe finds no signal in {listed(silent)}." if len(silent) else "")
 
 
 def _standard_scores(part: pd.DataFrame) -> pd.Series:
@@ -83,7 +86,7 @@ def potential_figure(part: pd.DataFrame) -> tuple[go.Figure, list[str], list[str
         lines.pivot(index="source", columns="target", values=column).loc[sources, targets]
         for column in ("shade", "text", "hover")
     )
-    figure = heatmap(shades, texts.fillna(""), hovers.fillna(""), scale_title="Standard score within the target")
+    figure = heatmap(shades, texts.fillna(""), hovers.fillna(""), scale_title="Standard score")
     figure.update_xaxes(title="Target: the task that you care about").update_yaxes(title="Source: pre-train on this")
     return figure, sources, targets
 

@@ -23,7 +23,7 @@ def gains_finding(tables: Tables, target: str) -> str:
         return ""
     sources = gains[gains["source"] != NO_TRANSFER].dropna(subset="score")
     if sources.empty:
-        return "No training after a source finished."
+        return "There is no finished result for any source."
     has_dev = bool(sources["dev_score"].notna().all())
     best = sources.loc[sources["dev_score" if has_dev else "score"].idxmax()]
     lead = (
@@ -47,7 +47,8 @@ def agreement_finding(agreed: pd.Series, gains: pd.DataFrame) -> str:
     else:
         p_value = "< 0.001" if agreed["p_value"] < 0.001 else f"= {agreed['p_value']:.3f}"
         verdict = "Sources differ by more than seeds do" if agreed["predictable"] else "There is nothing to predict"
-        text = f"{verdict} (p {p_value}): the {agreed['seeds']} seeds' rankings correlate at {agreed['spearman']:.2f}."
+        ranks = f": the {agreed['seeds']} seeds' rankings correlate at {agreed['spearman']:.2f}"
+        text = f"{verdict} (p {p_value}){ranks if pd.notna(agreed['spearman']) else ''}."
     lost = gains["source"][gains["diverged"] > 0]
     return text + (f" Trainings that diverged are left out for {listed(lost)}." if len(lost) else "")
 
@@ -95,13 +96,21 @@ def for_encoder(table: pd.DataFrame, encoder: str) -> pd.DataFrame:
 
 
 def metrics_table(metrics: pd.DataFrame, encoder: str) -> pd.DataFrame:
-    """A line a method, averaged over targets, then chance. `targets` counts those that the method applies to."""
-    own = for_encoder(metrics, encoder)
-    chance = own.drop_duplicates(["target", "metric"]).assign(method=RANDOM_ORDER, value=lambda lines: lines["chance"])
-    lines = pd.concat([own, chance])
-    means = lines.groupby(["method", "metric"], sort=False)["value"].mean().unstack(sort=False)
-    counts = lines.groupby("method")["target"].nunique()
-    return means[list(METRICS)].assign(targets=counts).reset_index().rename_axis(columns=None)
+    """A line a method, averaged over the same targets, then chance.
+
+    Where a method does not apply it counts as a random order. `targets` counts those that it does apply to.
+    """
+    own = for_encoder(metrics, encoder).set_index(["metric", "target"])
+    chance = own["chance"].where(own["value"].notna()).groupby(["metric", "target"]).first().dropna()
+    lines = [
+        {"method": method, **lines["value"].reindex(chance.index).fillna(chance).groupby("metric").mean()}
+        | {"targets": lines.index.unique("target").size}
+        for method, lines in own.groupby("method", sort=False)
+    ]
+    lines.append(
+        {"method": RANDOM_ORDER, **chance.groupby("metric").mean(), "targets": own.index.unique("target").size}
+    )
+    return pd.DataFrame(lines, columns=["method", *METRICS, "targets"])
 
 
 def tried_figure(tried: pd.DataFrame, shown: Sequence[str]) -> go.Figure:

@@ -29,7 +29,7 @@ def tabs(result: Result, line: dict, reading: Reading, log_axis: bool) -> None:
         else:
             st.markdown(plain(basis_finding(baselines)))
             figure = baselines_figure(
-                curve, baselines, line["retention"], reading=reading, log_axis=log_axis, colour=_colour(line)
+                curve, baselines, line["retention"], reading=reading, log_axis=log_axis, colour=_colour(result, line)
             )
             caption = "Rotation and the untrained encoder get the same selection. Random curves are means of 5 draws."
             chart(figure, baselines, "baselines", caption=caption)
@@ -49,7 +49,7 @@ def dimension(result: Result, line: dict, chosen: int, key: str) -> None:
         return
     values, extremes = (_part(result, name, line) for name in ("values", "extremes"))
     values, extremes = values[values["dimension"] == chosen], extremes[extremes["dimension"] == chosen]
-    figure = values_figure(values, is_pair=bool(line["pair_model"]), colour=_colour(line))
+    figure = values_figure(values, is_pair=bool(line["pair_model"]), colour=_colour(result, line))
     chart(figure, values, f"{key}_values", caption="Boxes span the quartiles; whiskers the 5th to the 95th percentile.")
     table(extremes, f"{key}_extremes", {"end": "End", "value": "Value", "label": "Label", "text": "Text"})
 
@@ -58,8 +58,8 @@ def _part(result: Result, name: str, line: dict) -> pd.DataFrame:
     return lines_of(result.tables[name], line) if name in result.tables else pd.DataFrame()
 
 
-def _colour(line: dict) -> str:
-    return task_colours([line["task"]])[line["task"]]
+def _colour(result: Result, line: dict) -> str:
+    return task_colours(result.tables["summary"]["task"])[line["task"]]
 
 
 def _stability(result: Result, line: dict) -> None:
@@ -79,7 +79,7 @@ def _stability(result: Result, line: dict) -> None:
     caption = (
         "The selection, repeated on random halves of the training rows. Low bars mean that others would do as well."
     )
-    chart(stability_figure(own, colour=_colour(line)), own, "stability", caption=caption)
+    chart(stability_figure(own, colour=_colour(result, line)), own, "stability", caption=caption)
 
 
 def _download(result: Result, line: dict, curve: pd.DataFrame) -> None:

@@ -51,7 +51,7 @@ def view(result: Result) -> None:
     log_axis = controls.toggle("Log axis", key="density_log")
     bands = controls.toggle("95% bands", len(shown) <= _CURVES_WITH_BANDS)
     with first_line:
-        finding(summary_finding(shown, tables["curve"].merge(shown[["task", "encoder", "layer"]])))
+        finding(summary_finding(shown, tables["curve"]))
 
     colours = task_colours(summary["task"])
     figure = curves_figure(

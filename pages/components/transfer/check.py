@@ -63,7 +63,7 @@ def _outcome(tables: Tables, target: str, encoder: str, method: str) -> None:
         metrics_table(metrics, encoder),
         "metrics",
         {"method": "Method", **columns, "targets": "Targets"},
-        caption="Lower regret is better. Ties count as their mean, and a source that is n/a comes last.",
+        caption="Lower regret is better. A method counts as chance on a target where it does not apply.",
         download=metrics,
     )
     if len(tried := for_encoder(tables["tried"][tables["tried"]["target"] == target], encoder)):

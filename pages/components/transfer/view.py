@@ -13,7 +13,7 @@ from core.figures.transfer.advice import (
     potential_figure,
     usual_encoder,
 )
-from core.figures.transfer.checked import gains_finding
+from core.figures.transfer.checked import for_encoder, gains_finding
 from core.runs import Result
 from core.transfer.methods import ALL_ENCODERS, DEFAULT_METHOD, METHODS
 from pages.components.display import chart, finding, table, with_interval
@@ -25,7 +25,8 @@ from pages.components.transfer.check import check_section
 def view(result: Result) -> None:
     tables, potential = result.tables, result.tables["potential"]
     first_line, (left, middle, right) = st.container(), st.columns(3)
-    target = left.selectbox("Advice for", potential["target"].unique(), key=f"target_{result.run}")
+    scored = potential[potential["method"] == "cosine"].groupby("target", sort=False)["score"].count()
+    target = left.selectbox("Advice for", scored.index, int(scored.argmax()), key=f"target_{result.run}")
     potential_of_target = potential[potential["target"] == target]
     method = middle.selectbox(
         "Method",
@@ -41,11 +42,11 @@ def view(result: Result) -> None:
     advice = part[part["target"] == target]
     with first_line:
         checked = gains_finding(tables, target) or "Only real training, below, tells whether any source helps."
-        finding(f"{advice_finding(advice)} {checked}")
+        finding(f"{advice_finding(advice, tables['sets'])} {checked}")
         _cautions(tables, target)
 
     figure, sources, targets = potential_figure(part)
-    caption = f"{METHODS[method].meaning} Related tasks stand together. Click a cell for its details."
+    caption = f"{METHODS[method].meaning} Shades compare sources within a column. Related tasks stand together. Click a cell for its details."
     clicked = chart(
         figure, potential, "potential", caption=caption, clickable=True, key=f"{result.run}{encoder}{method}"
     )
@@ -85,7 +86,7 @@ def _cautions(tables: Tables, target: str) -> None:
 
 def _cell(tables: Tables, source: str, target: str, encoder: str) -> None:
     pair = tables["potential"][(tables["potential"]["source"] == source) & (tables["potential"]["target"] == target)]
-    encoder = _a_real_encoder(pair, encoder)
+    pooled, encoder = pair[pair["encoder"] == ALL_ENCODERS], _a_real_encoder(pair, encoder)
     st.markdown(f"**{plain(source)} → {plain(target)}** on {plain(encoder)}")
     sets = tables["sets"].set_index(["role", "task", "encoder"])
     keys = {"source": ("source", source, encoder), "target": ("target", target, encoder)}
@@ -102,9 +103,9 @@ def _cell(tables: Tables, source: str, target: str, encoder: str) -> None:
             f"{lines['target']['dev_full_accuracy']:.3f} with all dimensions, at a base rate of "
             f"{lines['target']['dev_base_rate']:.3f}."
         )
-    pair = pair[pair["encoder"] == encoder]
+    pair = pd.concat([pooled, pair[pair["encoder"] == encoder]])
     scores = [with_interval(pair.iloc[[row]], "score", form_of(name))[0] for row, name in enumerate(pair["method"])]
-    shown = pair.assign(title=[METHODS[name].title for name in pair["method"]], shown=scores)
+    shown = pair.assign(title=for_encoder(pair, encoder)["method"], shown=scores)
     table(
         shown,
         "cell",
