@@ -30,7 +30,7 @@ def fit_map(vectors: np.ndarray, train: Rows, alive: np.ndarray, *, seed: int) -
     weights = torch.randn(len(mean), WIDTH, generator=generator) / len(mean) ** 0.5
     head = torch.randn(WIDTH * (4 if vectors.ndim == 3 else 1), train.classes, generator=generator) / WIDTH**0.5
     offset, intercepts = torch.zeros(WIDTH), torch.zeros(train.classes)
-    groups = [{"params": [weights, head], "weight_decay": _WEIGHT_DECAY}, {"params": [offset, intercepts]}]
+    groups: list[dict] = [{"params": [weights, head], "weight_decay": _WEIGHT_DECAY}, {"params": [offset, intercepts]}]
     for parameter in weights, head, offset, intercepts:
         parameter.requires_grad_()
     optimiser = torch.optim.Adam(groups, lr=_LEARNING_RATE)

@@ -38,7 +38,7 @@ def chart(
             st.caption(caption, width="stretch")
         _csv_button(data, name)
     points = event.selection.points if clickable else []
-    clicked = next((point["customdata"] for point in points if point.get("customdata") is not None), [])
+    clicked: Any = next((point["customdata"] for point in points if point.get("customdata") is not None), [])
     return list(clicked.values()) if isinstance(clicked, Mapping) else list(clicked)
 
 

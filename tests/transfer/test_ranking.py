@@ -112,7 +112,7 @@ def test_sources_within_the_noise_share_a_tier():
 
 def test_the_consensus_ignores_scale_and_does_not_reward_a_missing_score():
     scores = {"cosine": np.array([[1.0], [2], [3]]), "logme": np.array([[1000.0], [np.nan], [4000]])}
-    np.testing.assert_allclose(consensus(scores)[:, 0], (stats.zscore([1, 2, 3]) + [-1, -2, 1]) / 2)
+    np.testing.assert_allclose(consensus(scores)[:, 0], (stats.zscore([1, 2, 3]) + np.array([-1, -2, 1])) / 2)
 
 
 def test_the_consensus_of_two_equal_sources_seldom_names_a_winner():

@@ -14,23 +14,29 @@ _PAR = 0.05
 
 
 def finding(tables: Tables) -> str:
-    """For the first task and encoder, at the layer that is best on dev."""
+    """A line for each task and encoder, at the layer that is best on dev."""
     if "layers" not in tables:
         return "No probe has finished."
-    first = tables["layers"].iloc[0]
+    firsts = tables["layers"].drop_duplicates(["task", "encoder"]).to_dict("records")
+    named = tables["layers"]["encoder"].nunique() > 1
+    return "\n".join(f"{first['encoder']}: " * named + _one_finding(tables, first) for first in firsts)
+
+
+def _one_finding(tables: Tables, first: dict[str, Any]) -> str:
     one = part(tables, task=first["task"], encoder=first["encoder"])
     one = part(one, layer=best_layer(one["criteria"]))
     if "picks" not in one:
         return f"Every probe on {first['task']} diverged. Lower the learning rate."
     best = one["layers"].iloc[0]
-    place = best["task"] + f" at layer {best['layer']}" * bool(best["layer"] or len(tables["layers"]) > 1)
+    place = best["task"] + f" at layer {best['layer']}" * bool(best["layer"] or tables["layers"]["layer"].nunique() > 1)
     reached = (
-        f"{best['accuracy']:.3f} on {place}, against {best['accuracy'] - best['selectivity']:.3f} on random labels"
+        f"{best['accuracy']:.3f} on the test rows of {place} (base rate {best['base_rate']:.3f}), "
+        f"against {best['accuracy'] - best['selectivity']:.3f} on random labels"
     )
     if best["mi_bound_low"] <= 0:
         return f"No clear signal: the best probe scores {reached}, and its loss is not clearly below a blind guess's."
     return (
-        f"The best probe on dev scores {reached}, and recovers {best['mi_bound']:.2f} of the labels' "
+        f"The probe that dev chose scores {reached}, and recovers {best['mi_bound']:.2f} of the labels' "
         f"{best['label_entropy']:.2f} bits. {on_picks(one['picks'])}"
     )
 
@@ -76,8 +82,10 @@ def on_agreement(agreement: pd.DataFrame | None) -> str:
         return "A criterion is the same for every probe, so its correlations are not defined."
     if across["runs"] < _ENOUGH_RUNS:
         verdict = f"With only {across['runs']} training runs, these figures are rough"
-    elif (within["lead_low"] > -_PAR).any():
+    elif (within["lead_low"] > -_PAR).all():
         verdict = "So the two controls agree about as well as accuracy and cross-entropy do, or better"
+    elif (within["lead_low"] > -_PAR).any():
+        verdict = "So the two controls clearly keep up with one of those pairs only"
     elif (within["lead_high"] < -_PAR).all():
         verdict = "So the two controls agree less well than accuracy and cross-entropy do"
     else:

@@ -46,7 +46,8 @@ def view(result: Result) -> None:
         _cautions(tables, target)
 
     figure, sources, targets = potential_figure(part)
-    caption = f"{METHODS[method].meaning} Shades compare sources within a column. Related tasks stand together. Click a cell for its details."
+    caption = f"{METHODS[method].meaning} Shades compare sources within a column. Related tasks stand together."
+    caption += " Click a cell for its details."
     clicked = chart(
         figure, potential, "potential", caption=caption, clickable=True, key=f"{result.run}{encoder}{method}"
     )
