@@ -19,6 +19,7 @@ from core.runs.execution import InlineExecutor
 from core.transfer import Training, TransferSpec
 
 TARGETS = {"choose": ("cola", "rte", "imdb", "qqp"), "report": ("sst5", "trec", "mrpc", "sick")}
+SEEDS = {"choose": 2, "report": 3}
 EXAMPLES = {
     "choose": ("transfer-choice", "the four targets on which the default method was chosen"),
     "report": ("transfer", "four public targets of 500 rows, checked by training the published LSTM"),
@@ -40,7 +41,8 @@ class Stopwatch(InlineExecutor):
         return future
 
 
-def spec(targets: tuple[str, ...]) -> TransferSpec:
+def spec(part: str) -> TransferSpec:
+    targets = TARGETS[part]
     return TransferSpec(
         tasks=list(dict.fromkeys([*suite(), *targets])),
         sources=suite(),
@@ -48,13 +50,13 @@ def spec(targets: tuple[str, ...]) -> TransferSpec:
         encoders=[resolve_encoder(max_length=MAX_LENGTH)],
         max_rows=10_000,
         target_rows=500,
-        check=Training(),
+        check=Training(seeds=SEEDS[part]),
     )
 
 
 def main(part: str) -> None:
     stopwatch = Stopwatch()
-    result = run_aloud(spec(TARGETS[part]), stopwatch)
+    result = run_aloud(spec(part), stopwatch)
     save_example(result, *EXAMPLES[part])
     tables = result.tables
     print(tables["agreement"].round(3).to_string(index=False))

@@ -65,7 +65,7 @@ def agreement(trainings: pd.DataFrame) -> dict[str, object]:
     means = scores.groupby(runs["source"]).transform("mean")
     between = np.square(means - scores.mean()).sum() / (sources - 1)
     p_value = fdtrc(sources - 1, freedom, between / max(np.square(scores - means).sum() / freedom, 1e-24))
-    return line | {"p_value": p_value, "predictable": p_value < _LEVEL}
+    return line | {"p_value": p_value, "predictable": p_value < _LEVEL and not spearman <= 0}
 
 
 def _scored(potential: pd.DataFrame, gained: pd.DataFrame) -> Tables:
@@ -100,7 +100,7 @@ def judged(trainings: pd.DataFrame, potential: pd.DataFrame) -> Tables:
     for target, own in trainings.groupby("target", sort=False):
         gained, agreed = gains(own), agreement(own)
         if agreed["predictable"] is not None and not agreed["predictable"]:
-            warn(f"For {target}, sources differ no more than seeds do, so there is nothing to predict.")
+            warn(f"For {target}, the seeds do not agree on a ranking, so there is nothing to predict.")
         line = pd.DataFrame([agreed | {"base_rate": own["base_rate"].max()}]).astype({"predictable": "boolean"})
         tables = {"gains": gained, "agreement": line, **_scored(potential[potential["target"] == target], gained)}
         parts.append({name: table.assign(target=target)[["target", *table.columns]] for name, table in tables.items()})

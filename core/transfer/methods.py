@@ -9,7 +9,7 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "consensus": Method("Consensus", "The mean of the standard scores of several cheap methods."),
+    "consensus": Method("Consensus", "The mean standard score of LogME, shared words and source size."),
     "information_transfer": Method(
         "Information transfer",
         "The target's dev accuracy with only the source's condensed set, as published. It favours large sets.",
@@ -27,5 +27,6 @@ METHODS = {
 }
 DEFAULT_METHOD = "consensus"
 PUBLISHED_METHOD = "information_transfer"
-IN_CONSENSUS = ("equal_budget", "cosine", "logme", "shared_words", "source_size")
+# The three with the best NDCG@5 on cola, rte, imdb and qqp. docs/transfer.md reports them on other targets.
+IN_CONSENSUS = ("logme", "shared_words", "source_size")
 ALL_ENCODERS = "(all encoders)"

@@ -37,7 +37,7 @@ def gains_finding(tables: Tables, target: str) -> str:
     if gains["score"].max() <= agreed["base_rate"]:
         sentences.append(f"No model beats the base rate of {agreed['base_rate']:.3f}.")
     if pd.notna(agreed["predictable"]) and not agreed["predictable"]:
-        sentences.append("Sources differ no more than seeds do, so there is nothing to predict.")
+        sentences.append("The seeds do not agree on a ranking, so there is nothing to predict.")
     return " ".join(sentences)
 
 
