@@ -56,7 +56,7 @@ def _warn_of_oddities(criteria: pd.DataFrame, picked: pd.DataFrame | None) -> No
             f"{count:,} of {len(criteria):,} probes diverged, or one of their two controls did. They are marked, and "
             "left out of picks and correlations. Lower the learning rate."
         )
-    if picked is not None and (flattered := picked[picked["flattered"] & (picked["mi_bound"] > 0)]).size:
+    if picked is not None and (flattered := picked[picked["flattered"] & (picked["information_gain"] > 0)]).size:
         worst = flattered.loc[flattered["control_excess"].idxmax()]
         warn(
             f"Information gain flatters some picked probes: on {worst['task']}, {worst['control_excess']:.2f} of "

@@ -22,7 +22,7 @@ def test_from_run_to_advice_to_results_of_ones_own(open_page, press_run, text_of
         ("r.csv", b"source,target,score\nnone,a,.5\nb,a,.7\nc,a,.4", "text/csv")
     )
     app = press_run(app.run(), "Score the methods")
-    assert not app.error
+    assert not text_of(app.error)
     assert "In your results b is best: 0.700, +0.200 against no transfer" in text_of(app.markdown)
 
 
