@@ -12,7 +12,7 @@ from core.tasks import ReadOptions
 from core.tasks.formats import read_documents
 from core.tasks.reading import Log
 from core.tasks.sources import file_source
-from core.tasks.table import Table
+from core.tasks.table import Table, no_rows
 from core.transfer.spec import NO_TRANSFER, Measurement, TransferSpec
 
 _NEEDED = ("source", "target", "score")
@@ -26,13 +26,18 @@ def read_measurements(path: str | Path) -> tuple[Measurement, ...]:
 
 def parse_measurements(data: bytes, name: str) -> tuple[Measurement, ...]:
     log = Log()
-    table = read_documents(data, name, ReadOptions(), log)[0]
+    try:
+        table = read_documents(data, name, ReadOptions(), log)[0]
+    except InputError as error:
+        if str(error) != str(no_rows(name)):
+            raise
+        raise InputError(f"{name} has no results. Add a line for each source and target.") from error
     cells = _under_header(table.cells if isinstance(table, Table) else pd.DataFrame(), name)
     if log.dropped:
         raise InputError(f"Line {log.dropped[0][1]} of {name} has {log.dropped[0][2]}. Mend or delete that line.")
     measurements = []
     for line, row in zip(cells.index, cells.to_dict("records"), strict=True):
-        row = {column: cell.strip() for column, cell in row.items()}
+        row = {column: cell.replace("\xa0", " ").strip() for column, cell in row.items()}
         source = NO_TRANSFER if row["source"].lower() in _NO_SOURCE else row["source"]
         score = _number(row["score"], f"Line {line} of {name}")
         measurements.append(Measurement(source=source, target=row["target"], score=score, seed=row.get("seed", "")))

@@ -86,7 +86,8 @@ class TransferSpec(EncodersSpec, TransferOptions):
         return [task for task in self.tasks if not self.sources or task.name in self.sources]
 
     def target_refs(self) -> list[TaskRef]:
-        return [task for task in self.tasks if not self.targets or task.name in self.targets]
+        by_name = {task.name: task for task in self.tasks}
+        return [by_name[name] for name in dict.fromkeys(self.targets or by_name)]
 
     def pairs(self) -> list[tuple[TaskRef, TaskRef]]:
         return [(source, target) for source in self.source_refs() for target in self.target_refs() if source != target]

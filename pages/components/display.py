@@ -11,6 +11,8 @@ import streamlit as st
 from core.figures.export import to_csv
 from pages.components.frame import plain
 
+_ROWS_WITHOUT_SCROLLING = 15
+
 
 def finding(text: str) -> None:
     """The result in words, as the first line."""
@@ -55,7 +57,8 @@ def table(
         column: number(title) if isinstance(title, str) and data[column].dtype.kind == "f" else title
         for column, title in columns.items()
     }
-    st.dataframe(data[list(columns)], hide_index=True, column_config=config, placeholder="–")
+    height: Any = "content" if len(data) <= _ROWS_WITHOUT_SCROLLING else "auto"
+    st.dataframe(data[list(columns)], height=height, hide_index=True, column_config=config, placeholder="–")
     with st.container(horizontal=True, vertical_alignment="top", horizontal_alignment="right"):
         if caption:
             st.caption(caption, width="stretch")

@@ -34,6 +34,8 @@ def gains_finding(tables: Tables, target: str) -> str:
         lead += f": {best['score']:.3f}{' on test' * has_dev}, {best['gain']:+.3f}{interval} against no transfer"
     agreed = tables["agreement"].set_index("target").loc[target]
     sentences = [f"{lead}."]
+    if sources["gain_low"].notna().all() and "helps" not in set(sources["effect"]):
+        sentences.append("No source clearly helps.")
     if gains["score"].max() <= agreed["base_rate"]:
         sentences.append(f"No model beats the base rate of {agreed['base_rate']:.3f}.")
     if pd.notna(agreed["predictable"]) and not agreed["predictable"]:
