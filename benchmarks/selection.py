@@ -52,9 +52,8 @@ def compare(name: str) -> dict[str, float]:
         return CondensedFeatureSelector(SIZE).fit(X_train, y_train).order_
 
     def sequential() -> np.ndarray:
-        peer = SequentialFeatureSelector(
-            LogisticRegression(), n_features_to_select=SIZE, cv=[(train, dev)], n_jobs=CORES
-        )
+        # Its n_jobs spreads folds. With one fold that only adds overhead, so its cores go to the matrix products.
+        peer = SequentialFeatureSelector(LogisticRegression(), n_features_to_select=SIZE, cv=[(train, dev)])
         return peer.fit(X, y).get_support(indices=True)
 
     def best_subset(smallest: int = 1) -> np.ndarray:
@@ -69,6 +68,7 @@ def compare(name: str) -> dict[str, float]:
             chosen = best_subset(SIZE)
         judge = LogisticRegression(max_iter=1000).fit(X_train[:, chosen], y_train)
         line[f"{contender} test"] = judge.score(X[test][:, chosen], y[test])
+    print(name, line, file=sys.stderr)  # the slow peer takes minutes a task
     return line | {f"times {peer}": line[f"{peer} s"] / line["ours s"] for peer in ("SFS", "abess")}
 
 
