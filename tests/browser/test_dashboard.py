@@ -30,8 +30,10 @@ def test_from_upload_to_plot(download, server, tab, tmp_path):
     tab.get_by_test_id("stSidebar").get_by_role("link", name="Density").click()
     tab.get_by_test_id("stSidebar").get_by_role("button", name="Run").click()
     expect(tab.get_by_role("button", name="Cancel")).to_be_visible()
-    expect(tab.locator(".st-key-finding")).to_contain_text("mine")
+    # The example's elements linger until the page has been drawn anew.
+    expect(tab.locator(".st-key-finding", has_text="mine").first).to_be_visible()
     expect(tab.get_by_role("button", name="Cancel")).to_be_hidden()
+    expect(tab.locator(".st-key-finding")).to_have_count(1)
     expect(tab.locator(IDLE)).to_be_visible()
     curves = tab.locator(".js-plotly-plot").first
     expect(curves.locator(".legendtext")).to_have_text(["mine"])
