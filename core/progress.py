@@ -4,11 +4,13 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 Listener = Callable[[float, str], None]
 
 _listener: ContextVar[Listener] = ContextVar("listener", default=lambda fraction, message: None)
 _warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
+_previewer: ContextVar[Callable[[Any], None]] = ContextVar("previewer", default=lambda make_tables: None)
 
 
 def report(fraction: float, message: str) -> None:
@@ -32,6 +34,20 @@ def step(start: float, end: float, label: str = "") -> Iterator[None]:
     prefix = f"{label}: " if label else ""
     with listening(lambda fraction, message: outer(start + fraction * (end - start), prefix + message)):
         yield
+
+
+def preview(make_tables: Callable[[], dict[str, Any]]) -> None:
+    """Offer a cell's tables as they stand. `make_tables` is called only if a page is due for them."""
+    _previewer.get()(make_tables)
+
+
+@contextmanager
+def previewing(previewer: Callable[[Callable[[], dict[str, Any]]], None]) -> Iterator[None]:
+    token = _previewer.set(previewer)
+    try:
+        yield
+    finally:
+        _previewer.reset(token)
 
 
 def warn(message: str) -> None:

@@ -1,8 +1,10 @@
 """Where the workspace lives, and how anything is written into it: whole or not at all."""
 
+import filecmp
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -53,6 +55,31 @@ def atomic(target: Path) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
         else:
             scratch.unlink(missing_ok=True)
+
+
+def require_free(folder: Path) -> None:
+    """Refuse a place for a model that holds anything, or that cannot be written to."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is there already and would be overwritten. Name a new or empty folder.")
+    nearest = next(each for each in folder.absolute().parents if each.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"{folder} cannot be made, since {nearest} is no folder that you may write to. Name another.")
+
+
+def copy_model(key: str, target: str | Path) -> Path:
+    """Copy a model that a run trained out of the workspace. A target that is that very model already is left as it is."""
+    if not re.fullmatch("[0-9a-f]+", key) or not (stored := workspace("models") / key).is_dir():
+        raise InputError("This run's model is not in this workspace. Run it again here to train the model.")
+    folder = Path(target).expanduser().resolve()
+    names = [path.relative_to(stored).as_posix() for path in stored.rglob("*") if path.is_file()]
+    if filecmp.cmpfiles(stored, folder, names, shallow=False)[0] == names:
+        return folder
+    require_free(folder)
+    with atomic(folder) as scratch:
+        shutil.copytree(stored, scratch)
+        if folder.is_dir():
+            folder.rmdir()
+    return folder
 
 
 def write_json(path: Path, value: Any) -> None:

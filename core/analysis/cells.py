@@ -23,6 +23,8 @@ class Cell:
     arguments: tuple[BaseModel, ...]
     seconds: Callable[[], float] = lambda: 1.0
     """A rough cost, for the estimate and the progress bar."""
+    is_light: Callable[[], bool] = lambda: False
+    """Whether the work is small array operations that one core does best, and is safe beside others in threads."""
 
     @property
     def key(self) -> str:

@@ -1,10 +1,11 @@
 """Specs: everything that decides a result, and nothing else."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -20,7 +21,12 @@ class Frozen(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    published: ClassVar[Mapping[str, Any]] = {}
+    """The options that `preset="published"` fills in, where they are not given."""
+
     def __init__(self, **fields: Any) -> None:
+        if fields.get("preset") == "published":
+            fields = {**self.published, **fields}
         try:
             super().__init__(**fields)
         except ValidationError as error:

@@ -1,5 +1,5 @@
 from math import prod
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -111,10 +111,7 @@ class ControlsSpec(EncodersSpec, Grid, Procedure):
 
     analysis: Literal["controls"] = "controls"
 
-    @model_validator(mode="before")
-    @classmethod
-    def _published_defaults(cls, fields: Any) -> Any:
-        return {**PUBLISHED, **fields} if isinstance(fields, dict) and fields.get("preset") == "published" else fields
+    published: ClassVar = PUBLISHED
 
     @model_validator(mode="after")
     def _sensible_size(self) -> Self:

@@ -1,6 +1,6 @@
-from typing import Any, Literal, get_args
+from typing import ClassVar, Literal, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from core.analysis import EncodersSpec, Frozen
 from core.probes.features import PairModel
@@ -23,16 +23,7 @@ class SelectionOptions(Frozen):
         "products", description="For pairs: the features u, v, |u - v| and u * v, or the bilinear model u' W v."
     )
 
-    @model_validator(mode="before")
-    @classmethod
-    def _published_defaults(cls, fields: Any) -> Any:
-        if isinstance(fields, dict) and fields.get("preset") == "published":
-            return {**cls._published(), **fields}
-        return fields
-
-    @classmethod
-    def _published(cls) -> dict[str, Any]:
-        return {"pair_model": "bilinear"}
+    published: ClassVar = {"pair_model": "bilinear"}
 
 
 class DensityOptions(SelectionOptions):
@@ -42,10 +33,8 @@ class DensityOptions(SelectionOptions):
     )
     resamples: int = Field(20, ge=0, le=1000, description="Repeat the selection on this many halves of train.")
 
-    @classmethod
-    def _published(cls) -> dict[str, Any]:
-        # The other baselines and the resamples would each repeat the slow search.
-        return {**super()._published(), "baselines": ("random", "pca"), "resamples": 0}
+    # The other baselines and the resamples would each repeat the slow search.
+    published: ClassVar = {**SelectionOptions.published, "baselines": ("random", "pca"), "resamples": 0}
 
 
 class DensitySpec(EncodersSpec, DensityOptions):

@@ -1,4 +1,4 @@
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -71,10 +71,7 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
         description="published: squared errors in raw units, special tokens included, as in BERT-EMD.",
     )
 
-    @model_validator(mode="before")
-    @classmethod
-    def _published_defaults(cls, fields: Any) -> Any:
-        return {**PUBLISHED, **fields} if isinstance(fields, dict) and fields.get("preset") == "published" else fields
+    published: ClassVar = PUBLISHED
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -69,3 +69,11 @@ def heatmap(
     figure.update_xaxes(**named_axis(list(shades.columns), 18), range=[-0.5, columns - 0.5], fixedrange=True)
     figure.update_yaxes(**named_axis(list(shades.index), 34), range=[rows - 0.5, -0.5], fixedrange=True)
     return figure.update_layout(hoverdistance=60)
+
+
+class Plate(NamedTuple):
+    """A figure as a report shows it."""
+
+    title: str
+    figure: go.Figure
+    caption: str = ""

@@ -2,22 +2,25 @@
 
 import logging
 import time
-from collections.abc import Callable
-from concurrent.futures import Executor, Future
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from core.analysis import Analysis, Cell, Spec, Tables, joined
 from core.analysis.spec import brief
 from core.errors import InputError, explain
-from core.progress import collecting_warnings, report, step
+from core.progress import collecting_warnings, previewing, report, step
 from core.runs.registry import analysis_named
 from core.runs.results import has_tables, load_tables, save_tables
 from core.storage import workspace
 from core.tasks.health import check_health
 
 _WORKER_START_SECONDS = 3
+# More would wait for the interpreter's lock.
+_MOST_THREADS = 4
 _PARTIAL_EVERY_SECONDS = 3
 _PARTIAL_SHARE_OF_TIME = 0.03
 
@@ -44,6 +47,25 @@ def _seconds(cell: Cell) -> float:
     return 0.0
 
 
+def _is_light(cell: Cell) -> bool:
+    with suppress(InputError):
+        return not has_tables(_cell_folder(cell)) and cell.is_light()
+    return False
+
+
+@contextmanager
+def _thread_a_core() -> Iterator[Executor]:
+    from threadpoolctl import threadpool_info, threadpool_limits
+
+    cores = max((library["num_threads"] for library in threadpool_info()), default=1)
+    pool = ThreadPoolExecutor(min(cores, _MOST_THREADS))
+    with threadpool_limits(1, user_api="blas"):
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
 def estimate_seconds(spec: Spec) -> float:
     """A rough time for what is not computed yet."""
     analysis = analysis_named(spec.analysis)
@@ -52,7 +74,10 @@ def estimate_seconds(spec: Spec) -> float:
 
 def _finished_cell(compute: Callable[..., Tables], arguments: tuple, folder: Path) -> tuple[Tables, list[str]]:
     with suppress(InputError):
-        return load_tables(folder)
+        tables, warnings = load_tables(folder)
+        # A cell that trained a model lists it in its `models` table, and is not done without it.
+        if "models" not in tables or all((workspace("models") / key).is_dir() for key in tables["models"]["model"]):
+            return tables, warnings
     with collecting_warnings() as warnings:
         tables = compute(*arguments)
     save_tables(folder, joined([tables]), warnings)
@@ -64,13 +89,13 @@ def _partial_reporter(spec: Spec, analysis: Analysis, on_partial: Callable[[Tabl
     """Combines what is finished, as often as that costs little."""
     due = time.monotonic() + _PARTIAL_EVERY_SECONDS
 
-    def offer(earlier: list[Tables], futures: list[Future]) -> None:
+    def offer(earlier: list[Tables], futures: dict[int, Future], unfinished: Callable[[], Tables] = dict) -> None:
         nonlocal due
         if not (on_partial and analysis.shows_partial) or (started := time.monotonic()) < due:
             return
-        parts = earlier + [future.result()[0] for future in futures if future.done() and not future.exception()]
+        parts = earlier + [each.result()[0] for each in futures.values() if each.done() and not each.exception()]
         with suppress(Exception), collecting_warnings():  # a preview must never cost the run
-            on_partial(analysis.combine(spec, joined(parts)))
+            on_partial(analysis.combine(spec, joined([*parts, unfinished()])))
         due = time.monotonic() + max(_PARTIAL_EVERY_SECONDS, (time.monotonic() - started) / _PARTIAL_SHARE_OF_TIME)
 
     return offer
@@ -90,16 +115,26 @@ def execute(
         costs = [_seconds(cell) + 0.01 for cell in cells]
         later = analysis.later_seconds(spec) if number < len(analysis.stages) - 1 else 0
         scale = (1 - done) / (sum(costs) + later + 0.01)
-        futures = []
-        for cell, cost in zip(cells, costs, strict=True):
-            with step(done, done + cost * scale, cell.label):
-                report(0, "Starting")
-                futures.append(executor.submit(_finished_cell, cell.compute, cell.arguments, _cell_folder(cell)))
-            done += cost * scale
-            offer_partial(parts, futures)
-        for cell, future in zip(cells, futures, strict=True):
-            if (error := future.exception()) is None:
-                tables, raised = future.result()
+        futures: dict[int, Future] = {}
+        light = [place for place, cell in enumerate(cells) if type(executor) is InlineExecutor and _is_light(cell)]
+        for place, (cell, cost) in enumerate(zip(cells, costs, strict=True)):
+            if place not in light:
+                with step(done, done + cost * scale, cell.label), previewing(partial(offer_partial, parts, futures)):
+                    report(0, "Starting")
+                    futures[place] = executor.submit(_finished_cell, cell.compute, cell.arguments, _cell_folder(cell))
+                done += cost * scale
+                offer_partial(parts, futures)
+        with _thread_a_core() if light else nullcontext(executor) as threads:
+            for place in light:
+                cell = cells[place]
+                futures[place] = threads.submit(_finished_cell, cell.compute, cell.arguments, _cell_folder(cell))
+            for place in light:
+                report(done, cells[place].label)
+                futures[place].exception()
+                done += costs[place] * scale
+        for place, cell in enumerate(cells):
+            if (error := futures[place].exception()) is None:
+                tables, raised = futures[place].result()
                 parts.append(tables)
                 warnings += raised
             else:

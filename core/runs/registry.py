@@ -11,6 +11,8 @@ _ANALYSES = {
     "transfer": ("core.transfer.analysis", "TRANSFER"),
     "controls": ("core.controls.analysis", "CONTROLS"),
     "flow": ("core.emd.analysis", "FLOW"),
+    "distil": ("core.emd.distil.analysis", "DISTIL"),
+    "stories": ("core.stories.analysis", "STORIES"),
 }
 
 

@@ -1,6 +1,5 @@
 """Transfer, as the runner sees it: profiles and pre-training, then scores and fine-tuning, then the best models."""
 
-import shutil
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import pandas as pd
 from core.analysis import Analysis, Cell, Tables, TaskRef
 from core.encoders.encoder import OWN_VECTORS
 from core.errors import InputError
-from core.storage import atomic, workspace
+from core.storage import copy_model
 from core.transfer import check, gold, profile, text_scores, vector_scores
 from core.transfer.check import TrainingJob
 from core.transfer.measured import as_trainings
@@ -134,13 +133,6 @@ TRANSFER = Analysis(TransferSpec, (_first_cells, _second_cells, _model_cells), _
 def save_best_model(tables: Tables, target: str, folder: str | Path) -> Path:
     """Copy the best transferred Hugging Face model of a checked run. The folder can then be named as an encoder."""
     kept = tables["models"].set_index("target")["model"] if "models" in tables else {}
-    if target not in kept or not (stored := workspace("models") / kept[target]).is_dir():
+    if target not in kept:
         raise InputError(f"No model is kept for '{target}' here. Check the advice with a Hugging Face model first.")
-    folder = Path(folder).expanduser().resolve()
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder} is there already and would be overwritten. Name a new or empty folder.")
-    with atomic(folder) as scratch:
-        shutil.copytree(stored, scratch)
-        if folder.is_dir():
-            folder.rmdir()
-    return folder
+    return copy_model(kept[target], folder)

@@ -1,6 +1,5 @@
 """One training run, with early stopping on dev."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,10 +12,10 @@ from core.encoders.tokens import sorted_batches
 from core.probes.splits import label_codes
 from core.progress import report
 from core.tasks import Task
+from core.training.batches import shuffled_batches
 from core.transfer.lstm import LstmClassifier
 
 BATCH_ROWS = 32
-_SORTED_BATCHES = 8
 _EVALUATION_TOKENS = 4096
 
 
@@ -62,7 +61,7 @@ def _fit(model: Any, task: Task, learning_rate: float, epochs: int, patience: in
     best, kept, state = (-1.0, 0.0), 0, {}
     for epoch in range(1, epochs + 1):
         model.train()
-        for number, rows in enumerate(_batches(train_rows, model.lengths, rng)):
+        for number, rows in enumerate(shuffled_batches(train_rows, model.lengths, BATCH_ROWS, rng)):
             report((epoch - 1 + number * BATCH_ROWS / len(train_rows)) / epochs, f"Training, epoch {epoch}")
             loss = torch.nn.functional.cross_entropy(logits := model(rows), labels[rows].to(logits.device))
             if not loss.isfinite():
@@ -84,14 +83,6 @@ def _fit(model: Any, task: Task, learning_rate: float, epochs: int, patience: in
             break
     model.load_state_dict(state)
     return Trained(model, best[0], _evaluate(model, test_rows, labels)[0], kept)
-
-
-def _batches(rows: np.ndarray, lengths: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Shuffled, yet of like length within a batch, so that little of the work is padding."""
-    shuffled, pool = rng.permutation(rows), BATCH_ROWS * _SORTED_BATCHES
-    ordered = shuffled[np.lexsort((lengths[shuffled], np.arange(len(rows)) // pool))]
-    for start in rng.permutation(np.arange(0, len(rows), BATCH_ROWS)):
-        yield ordered[start : start + BATCH_ROWS]
 
 
 @torch.inference_mode()

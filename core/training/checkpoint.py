@@ -1,0 +1,55 @@
+"""A training in mid-course as one safetensors file: the weights, the best weights so far, the optimiser and notes."""
+
+import errno
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+
+from core.storage import atomic
+
+Weights = dict[str, torch.Tensor]
+
+
+def copy_of_weights(module: torch.nn.Module) -> Weights:
+    return {name: each.detach().to("cpu", copy=True).contiguous() for name, each in module.state_dict().items()}
+
+
+def save_checkpoint(
+    path: Path, module: torch.nn.Module, optimiser: torch.optim.Optimizer, best: Weights, notes: dict[str, Any]
+) -> None:
+    tensors = {f"now/{name}": each for name, each in copy_of_weights(module).items()}
+    tensors |= {f"best/{name}": each for name, each in best.items()}
+    for number, state in optimiser.state_dict()["state"].items():
+        tensors |= {f"optimiser/{number}/{name}": each.cpu().contiguous() for name, each in state.items()}
+    with atomic(path) as scratch:
+        try:
+            save_file(tensors, scratch, {"notes": json.dumps(notes)})
+        except SafetensorError as error:  # its name for a failed write
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path.parent)) from error
+
+
+def load_checkpoint(
+    path: Path, module: torch.nn.Module, optimiser: torch.optim.Optimizer
+) -> tuple[Weights, dict[str, Any]] | None:
+    """Restores both in place, and returns the best weights and the notes. A damaged file counts as absent."""
+    parts: dict[str, Weights] = {"now": {}, "best": {}, "optimiser": {}}
+    try:
+        with safe_open(path, framework="pt") as stored:
+            notes = json.loads(stored.metadata()["notes"])
+            for key in stored.keys():  # noqa: SIM118
+                part, _, name = key.partition("/")
+                parts[part][name] = stored.get_tensor(key).clone()
+    except (OSError, SafetensorError, ValueError, KeyError, TypeError):
+        return None
+    module.load_state_dict(parts["now"])
+    state: dict[int, Weights] = {}
+    for key, tensor in parts["optimiser"].items():
+        number, _, name = key.partition("/")
+        state.setdefault(int(number), {})[name] = tensor
+    optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+    return parts["best"], notes
