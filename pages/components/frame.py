@@ -25,6 +25,9 @@ PAGES = {
     "Transfer": Page("pages/Transfer.py", "grid_on", "Which other task should I pre-train on?"),
     "Controls": Page("pages/Controls.py", "balance", "Does the encoder know this, or did the probe learn it?"),
     "Layer flow": Page("pages/Layer_flow.py", "account_tree", "Which layers of two models correspond?"),
+    "Distil": Page("pages/Distil.py", "compress", "Can I have a smaller model?"),
+    "Stories": Page("pages/Stories.py", "auto_stories", "Do my generated stories make sense?"),
+    "Runs": Page("pages/Runs.py", "history", "What has been run, and how do I show it to others?"),
 }
 _STYLE = """
 .stMainBlockContainer {padding: 2.5rem 2.5rem 4rem; max-width: 1400px}

@@ -1,0 +1,80 @@
+"""What a dashboard that others can reach may do. The mode is in the environment, so workers inherit it."""
+
+import hmac
+import ipaddress
+import os
+from pathlib import Path
+
+from core.errors import InputError
+from core.home import home
+
+READ_ONLY, PASSWORD, SHARED = "ENCODERSCOPE_READ_ONLY", "ENCODERSCOPE_PASSWORD", "ENCODERSCOPE_SHARED"
+_MODEL_FOLDERS = ("models", "saved_models")
+
+
+def _is_on(variable: str) -> bool:
+    return os.environ.get(variable, "").strip().lower() not in ("", "0", "false", "no", "off")
+
+
+def is_read_only() -> bool:
+    return _is_on(READ_ONLY)
+
+
+def is_shared() -> bool:
+    """Whether the user may be someone other than this machine's owner."""
+    return _is_on(SHARED) or is_read_only()
+
+
+def has_password() -> bool:
+    return bool(os.environ.get(PASSWORD))
+
+
+def is_password(attempt: str) -> bool:
+    typed, real = (text.encode(errors="replace") for text in (attempt, os.environ.get(PASSWORD, "")))
+    return has_password() and hmac.compare_digest(typed, real)
+
+
+def serve_at(address: str | None) -> None:
+    """Called by a dashboard. Refuses to be open to others unguarded, and notes that it is shared. None is everywhere."""
+    if has_password():
+        os.environ[SHARED] = "1"
+    elif not (_is_loopback(address) or is_read_only()):
+        raise InputError(
+            f"A dashboard that listens on {address or 'every address'} is open to other machines. Start it with "
+            f"`encoderscope app --host ADDRESS` and either --read-only or a password (--password, or {PASSWORD})."
+        )
+
+
+def _is_loopback(address: str | None) -> bool:
+    try:
+        return address == "localhost" or ipaddress.ip_address(address or "").is_loopback
+    except ValueError:
+        return False
+
+
+def may_name(path: str | Path) -> bool:
+    """Visitors may name only the workspace's model folders, and not through a link that leads out of them."""
+    if not is_shared():
+        return True
+    try:
+        place = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 (pathlib raises on odd names)
+    except (OSError, ValueError):
+        return False
+    return any((home() / folder).resolve() in place.parents for folder in _MODEL_FOLDERS)
+
+
+def require_own_machine(path: str | Path) -> None:
+    """Call it before a path is touched: the refusal is the same whether or not anything is there."""
+    if not may_name(path):
+        raise InputError(
+            "This dashboard is shared, so paths on its server cannot be named. Upload the file, give a Hugging Face "
+            "name, or use a folder inside the workspace's saved_models."
+        )
+
+
+def require_writable() -> None:
+    if is_read_only():
+        raise InputError(
+            "This workspace is open read-only, so nothing can be started or changed. "
+            f"Its owner can open it without --read-only and {READ_ONLY}."
+        )

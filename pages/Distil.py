@@ -1,0 +1,4 @@
+from pages.components.frame import page
+
+with page("Distil"):
+    pass
