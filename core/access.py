@@ -3,6 +3,9 @@
 import hmac
 import ipaddress
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from core.errors import InputError
@@ -10,6 +13,7 @@ from core.home import home
 
 READ_ONLY, PASSWORD, SHARED = "ENCODERSCOPE_READ_ONLY", "ENCODERSCOPE_PASSWORD", "ENCODERSCOPE_SHARED"
 _MODEL_FOLDERS = ("models", "saved_models")
+_pinned_only: ContextVar[bool] = ContextVar("pinned_only", default=False)
 
 
 def _is_on(variable: str) -> bool:
@@ -35,7 +39,7 @@ def is_password(attempt: str) -> bool:
 
 
 def serve_at(address: str | None) -> None:
-    """Called by a dashboard. Refuses to be open to others unguarded, and notes that it is shared. None is everywhere."""
+    """Refuse a dashboard that is open to others unguarded, and note one that is shared. None is every address."""
     if has_password():
         os.environ[SHARED] = "1"
     elif not (_is_loopback(address) or is_read_only()):
@@ -65,6 +69,7 @@ def may_name(path: str | Path) -> bool:
 
 def require_own_machine(path: str | Path) -> None:
     """Call it before a path is touched: the refusal is the same whether or not anything is there."""
+    require_look_ups()
     if not may_name(path):
         raise InputError(
             "This dashboard is shared, so paths on its server cannot be named. Upload the file, give a Hugging Face "
@@ -78,3 +83,18 @@ def require_writable() -> None:
             "This workspace is open read-only, so nothing can be started or changed. "
             f"Its owner can open it without --read-only and {READ_ONLY}."
         )
+
+
+@contextmanager
+def pinned_only() -> Iterator[None]:
+    """For reading a stored spec, which may be a stranger's: it must not make this machine read or download a thing."""
+    token = _pinned_only.set(True)
+    try:
+        yield
+    finally:
+        _pinned_only.reset(token)
+
+
+def require_look_ups() -> None:
+    if _pinned_only.get():
+        raise InputError("A stored spec names a task or an encoder without pinning it. Export the run again.")

@@ -1,4 +1,4 @@
-"""Where the workspace lives, and how anything is written into it: whole or not at all."""
+"""The workspace's folders, and how anything is written into them: whole or not at all."""
 
 import filecmp
 import hashlib
@@ -8,31 +8,39 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
+from core.access import is_read_only, require_own_machine, require_writable
 from core.errors import InputError
+from core.home import home
 
 FORMAT_VERSION = 1
+SCRATCH = "." + "[0-9a-f]" * 32 + "*"
 
 
 def workspace(part: str = "") -> Path:
     """A folder of the workspace, made on first use. A workspace of a newer format is refused untouched."""
-    root = Path(os.environ.get("ENCODERSCOPE_HOME") or platformdirs.user_data_path("encoderscope")).expanduser()
-    marker = root / "workspace.json"
-    if not marker.exists():
+    root = home()
+    if (marker := root / "workspace.json").exists():
+        found = read_json(marker).get("format", FORMAT_VERSION)
+        if not isinstance(found, int) or found > FORMAT_VERSION:
+            raise InputError(
+                f"The workspace at {root} has format {found}, and this version of Encoderscope reads up to "
+                f"{FORMAT_VERSION}. Upgrade Encoderscope, or point ENCODERSCOPE_HOME at another folder."
+            )
+    elif not is_read_only():
         write_json(marker, {"format": FORMAT_VERSION})
-    elif (found := read_json(marker).get("format", FORMAT_VERSION)) > FORMAT_VERSION:
-        raise InputError(
-            f"The workspace at {root} has format {found}, and this version of Encoderscope reads up to "
-            f"{FORMAT_VERSION}. Upgrade Encoderscope, or point ENCODERSCOPE_HOME at another folder."
-        )
     folder = root.resolve() / part
-    folder.mkdir(exist_ok=True)
+    if not is_read_only():
+        folder.mkdir(exist_ok=True)
     return folder
+
+
+def scratch_beside(target: Path) -> Path:
+    """A hidden name that nothing else has. Those that a killed process leaves behind match SCRATCH."""
+    return target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
 
 
 @contextmanager
@@ -41,8 +49,10 @@ def atomic(target: Path) -> Iterator[Path]:
 
     A file replaces an older one. Folders are named after their content, so one that is there already stays.
     """
+    if is_read_only() and target.resolve().is_relative_to(home().resolve()):
+        require_writable()
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    scratch = scratch_beside(target)
     try:
         yield scratch
         try:
@@ -51,14 +61,20 @@ def atomic(target: Path) -> Iterator[Path]:
             if not (scratch.is_dir() and target.is_dir()):
                 raise
     finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch, ignore_errors=True)
-        else:
-            scratch.unlink(missing_ok=True)
+        remove(scratch)
+
+
+def remove(path: Path) -> None:
+    """A file or a folder, if it is there."""
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def require_free(folder: Path) -> None:
     """Refuse a place for a model that holds anything, or that cannot be written to."""
+    require_own_machine(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is there already and would be overwritten. Name a new or empty folder.")
     nearest = next(each for each in folder.absolute().parents if each.exists())
@@ -67,7 +83,8 @@ def require_free(folder: Path) -> None:
 
 
 def copy_model(key: str, target: str | Path) -> Path:
-    """Copy a model that a run trained out of the workspace. A target that is that very model already is left as it is."""
+    """Copy a model that a run trained out of the workspace. A target that is that very model already stays."""
+    require_own_machine(target)
     if not re.fullmatch("[0-9a-f]+", key) or not (stored := workspace("models") / key).is_dir():
         raise InputError("This run's model is not in this workspace. Run it again here to train the model.")
     folder = Path(target).expanduser().resolve()
@@ -102,5 +119,20 @@ def fingerprint(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def disk_bytes(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+def write_file(path: str | Path, content: bytes) -> Path:
+    """For a file that the user names."""
+    if (target := Path(path).expanduser()).is_dir():
+        raise InputError(f"{target} is a folder. Name a file to write.")
+    with atomic(target) as scratch:
+        scratch.write_bytes(content)
+    return target
+
+
+def disk_bytes(folder: str | Path) -> int:
+    total = 0
+    # A worker may rename a file at any moment.
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(OSError):
+                total += disk_bytes(entry.path) if entry.is_dir(follow_symlinks=False) else entry.stat().st_size
+    return total

@@ -46,6 +46,8 @@ class Analysis:
     """Tables that quote the task's texts or labels, and so may not be published with the figures."""
     shows_partial: bool = False
     """Whether the cells finished so far are worth drawing while the others run."""
+    fields_with_data: frozenset[str] = field(default_factory=frozenset)
+    """Optional fields of the spec that hold the user's texts. They are left out wherever those tables are."""
 
 
 def joined(parts: Iterable[Tables]) -> Tables:

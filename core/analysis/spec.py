@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from core.access import may_name, require_look_ups
 from core.encoders.encode import encoding_seconds
 from core.encoders.encoder import DEFAULT_ENCODER, OWN_VECTORS, Encoder, resolve_encoders
 from core.errors import InputError
@@ -48,7 +49,7 @@ class TaskRef(Frozen):
 
     @classmethod
     def of(cls, task: Task, source: str | Path | None = None, options: ReadOptions | None = None) -> "TaskRef":
-        is_file = source is not None and os.path.exists(source)  # noqa: PTH110 (pathlib raises on odd names)
+        is_file = source is not None and may_name(source) and os.path.exists(source)  # noqa: PTH110 (odd names)
         return cls(
             name=task.name,
             digest=snapshot(task),
@@ -74,12 +75,16 @@ def _load(ref: TaskRef, home: Path) -> Task:
 
 def _as_task(value: Any) -> Any:
     if isinstance(value, str | Path):
+        require_look_ups()
         return TaskRef.of(load_task(value), value)
     return TaskRef.of(value) if isinstance(value, Task) else value
 
 
 def _as_encoder(value: Any) -> Any:
-    return resolve_encoders([str(value)])[0] if isinstance(value, str | Path) else value
+    if isinstance(value, str | Path):
+        require_look_ups()
+        return resolve_encoders([str(value)])[0]
+    return value
 
 
 AnyTask = Annotated[TaskRef, BeforeValidator(_as_task)]

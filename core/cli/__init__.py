@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from core import __version__
-from core.cli import controls, dashboard, density, flow, inspect_task, rerun, transfer, vectors
+from core.cli import controls, dashboard, density, flow, inspect_task, rerun, sharing, transfer, vectors
 from core.cli.options import grouped
 from core.cli.output import say
 from core.errors import InputError, explain
@@ -25,12 +25,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 app.command("app")(dashboard.serve)
-app.command("inspect")(grouped(inspect_task.inspect_task))
+app.command("inspect")(grouped(inspect_task.inspect_task, runs=False))
 app.command("density")(grouped(density.density))
 app.command("transfer")(grouped(transfer.transfer))
 app.command("controls")(grouped(controls.controls))
 app.command("flow")(grouped(flow.flow))
-app.command("run")(rerun.rerun)
+app.command("run")(grouped(rerun.rerun))
+app.command("runs")(sharing.list_all)
+app.command("report")(sharing.report)
+app.command("export")(sharing.export)
+app.command("import")(sharing.import_runs)
 app.add_typer(vectors.app, name="vectors")
 
 

@@ -7,19 +7,53 @@ from typing import Annotated
 import typer
 
 import core
+from core import access
+from core.cli.options import Scheduler
 
 Port = Annotated[int | None, typer.Option(min=1, max=65535, help="The dashboard's port.  [default: 8501 or the next]")]
+Host = Annotated[
+    str, typer.Option(metavar="ADDRESS", help="Where to listen. Beyond this machine it needs one of the next two.")
+]
+ReadOnly = Annotated[bool, typer.Option("--read-only", help="Show the saved runs, and start or change nothing.")]
+AskPassword = Annotated[
+    bool, typer.Option("--password", help=f"Prompt for a password that visitors must give. Or set {access.PASSWORD}.")
+]
 
 
-def serve(port: Port = None) -> None:
-    """Serve the dashboard on this machine."""
+def serve(
+    port: Port = None,
+    host: Host = "127.0.0.1",
+    read_only: ReadOnly = False,
+    password: AskPassword = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Serve the dashboard."""
+    from core.storage import workspace
+
+    # All go through the environment, where other users of the machine cannot see them, and workers can.
+    if read_only:
+        os.environ[access.READ_ONLY] = "1"
+    if password:
+        os.environ[access.PASSWORD] = typer.prompt("Password", hide_input=True, confirmation_prompt=True)
+    if scheduler:
+        from core.runs.cluster import SCHEDULER, checked_address
+
+        os.environ[SCHEDULER] = checked_address(scheduler)
+    access.serve_at(host)
+    workspace()  # one of a newer format is refused here
+    if access.is_shared():
+        os.environ.setdefault("STREAMLIT_SERVER_HEADLESS", "true")
+    else:
+        # Or a web page that the user opens could reach this unguarded server under a name of its own.
+        os.environ.setdefault("STREAMLIT_SERVER_ALLOWED_HOSTS", f"localhost 127.0.0.1 {host}")
     package = Path(core.__file__).parent
     # A wheel carries the dashboard inside the package; a checkout has it alongside.
     folder = package / "_dashboard" if (package / "_dashboard").is_dir() else package.parent
     command = [sys.executable, "-m", "streamlit", "run", str(folder / "app.py")]
     # The config file says so too, but a user's own Streamlit settings must not open the server up.
-    command += ["--server.address=127.0.0.1", "--browser.gatherUsageStats=false"]
+    command += [f"--server.address={host}", "--browser.gatherUsageStats=false"]
     command += [f"--server.port={port}"] if port else []
+    command += ["--server.maxUploadSize=1"] * access.is_read_only()
     if os.name == "posix":
         os.execv(sys.executable, command)  # so that a signal to this process stops the server
     raise typer.Exit(subprocess.call(command))

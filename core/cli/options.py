@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from core.cli.output import say
+from core.cli.output import run_flags, say
 
 if TYPE_CHECKING:
     from core.analysis import TaskRef
@@ -21,6 +21,10 @@ TasksArgument = Annotated[list[str], Argument(metavar="TASK...", help=_TASK_HELP
 MaxRows = Annotated[int | None, Option(help="Cap each split at this many rows, stratified.")]
 Seed = Annotated[int | None, Option(help="Seeds the cap, the baselines and the intervals.  [default: 0]")]
 AsJson = Annotated[bool, Option("--json", help="Print the spec, the warnings and all tables as one JSON document.")]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", envvar="ENCODERSCOPE_SCHEDULER", help="Compute on the Dask cluster at this address."),
+]
 
 
 def given(**options: Any) -> dict[str, Any]:
@@ -99,17 +103,31 @@ class EncoderFlags:
         )
 
 
-def grouped(command: Callable[..., None]) -> Callable[..., None]:
-    """Let a command take a dataclass of flags as one parameter: typer sees the fields one by one."""
+@dataclass(frozen=True)
+class _RunFlags:
+    scheduler: Scheduler = None
+    again: Annotated[bool, Option("--again", help="Compute anew what earlier runs have finished.")] = False
+
+
+def grouped(command: Callable[..., None], *, runs: bool = True) -> Callable[..., None]:
+    """Let a command take a dataclass of flags as one parameter: typer sees the fields one by one.
+
+    A command that `runs` a spec also gets the flags that say how.
+    """
     signature = inspect.signature(command)
     groups: dict[str, Any] = {n: p.annotation for n, p in signature.parameters.items() if is_dataclass(p.annotation)}
     flags = [parameter for name, parameter in signature.parameters.items() if name not in groups]
-    flags += [parameter for group in groups.values() for parameter in inspect.signature(group).parameters.values()]
+    for group in [*groups.values(), *[_RunFlags] * runs]:
+        flags += inspect.signature(group).parameters.values()
 
     @wraps(command)
     def spread(**values: Any) -> None:
         built = {name: group(**{f.name: values.pop(f.name) for f in fields(group)}) for name, group in groups.items()}
-        command(**built, **values)
+        token = run_flags.set({field.name: values.pop(field.name) for field in fields(_RunFlags) if runs})
+        try:
+            command(**built, **values)
+        finally:
+            run_flags.reset(token)
 
     keywords = [flag.replace(kind=inspect.Parameter.KEYWORD_ONLY) for flag in flags]
     spread.__dict__["__signature__"] = signature.replace(parameters=keywords)

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 _LOG_EVERY_SECONDS = 5
 _PRINTED_ROWS = 60
+run_flags: ContextVar[dict[str, Any]] = ContextVar("run_flags")
+"""The flags that say how a run is computed. They belong to no spec, so `grouped` hands them to `run_and_show`."""
 
 
 def _printable(text: str) -> str:
@@ -71,7 +74,7 @@ def run_and_show(spec: "Spec", warnings: Sequence[str], *, as_json: bool) -> Non
     progress = _ProgressLine()
     try:
         with redirect_stdout(sys.stderr):  # some libraries print
-            result = run(spec, progress=progress)
+            result = run(spec, progress=progress, **run_flags.get({}))
     finally:
         progress.clear()
     warnings = list(dict.fromkeys([*warnings, *result.warnings]))

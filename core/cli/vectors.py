@@ -1,5 +1,6 @@
 """Compare vectors that were computed elsewhere: export a task's texts, encode them, import the vectors."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,7 +16,7 @@ app = typer.Typer(help="Use vectors that were computed elsewhere.", no_args_is_h
 
 
 @app.command("export")
-@grouped
+@partial(grouped, runs=False)
 def export_texts(
     task: TaskArgument,
     read_flags: ReadFlags,
@@ -34,7 +35,7 @@ def export_texts(
 
 
 @app.command("import")
-@grouped
+@partial(grouped, runs=False)
 def import_file(
     name: Annotated[str, typer.Argument(metavar="NAME", help="What to call the encoder, such as infersent.")],
     task: TaskArgument,

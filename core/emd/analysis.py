@@ -51,4 +51,11 @@ def _combine(spec: FlowSpec, tables: Tables) -> Tables:
     return with_weights({"flow": tables.pop("distances"), **tables}, spec, seed=spec.seed)
 
 
-FLOW = Analysis(FlowSpec, (_cells,), _combine, tables_with_data=frozenset({"samples", "tokens"}), shows_partial=True)
+FLOW = Analysis(
+    FlowSpec,
+    (_cells,),
+    _combine,
+    tables_with_data=frozenset({"samples", "tokens"}),
+    fields_with_data=frozenset({"sentence", "sentence_b"}),
+    shows_partial=True,
+)

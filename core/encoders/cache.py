@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from core.access import require_writable
 from core.encoders.encoder import Encoder
 from core.errors import InputError
 from core.storage import fingerprint, read_json, workspace, write_json
@@ -57,6 +58,7 @@ def cache_bytes(source: str | None = None) -> int:
 
 def clear_cache(source: str | None = None) -> None:
     """Delete computed vectors, of one model or of all. Imported vectors and measured speeds stay."""
+    require_writable()
     for model in workspace("cache").iterdir() if source is None else [_model_folder(source)]:
         for folder in model.glob("*/"):
             shutil.rmtree(folder, ignore_errors=True)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from core.access import may_name, require_own_machine
 from core.encoders import files, imported
 from core.encoders.description import Description, describe
 from core.errors import InputError, explain
@@ -132,15 +133,18 @@ def resolve_encoders(
 
 def _word_encoder(name: str, family: Family, source: str, word_counts: str | Path | None) -> Encoder:
     counts = files.canonical(str(word_counts)) if word_counts else None
+    for path in filter(None, [counts, source.endswith(_WORD_FILE_ENDINGS) and source]):
+        require_own_machine(path)
     if counts and not Path(counts).is_file():
         raise InputError(f"There is no file {counts} with word counts. Check the path.")
     if source.endswith(_WORD_FILE_ENDINGS) and not Path(source).exists():
         raise InputError(f"There is no file {source} with word vectors. Check the path.")
+    is_file = may_name(source) and Path(source).is_file()
     return Encoder(
         name=name,
         family=family,
         source=source,
-        revision=files.content_revision(Path(source)) if Path(source).is_file() else files.locate(source)[1],
+        revision=files.content_revision(Path(source)) if is_file else files.locate(source)[1],
         word_counts=counts,
         word_counts_revision=files.content_revision(Path(counts)) if counts else None,
     )

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from core.access import may_name, require_look_ups, require_own_machine
 from core.errors import InputError
 from core.progress import report, warn
 
@@ -20,8 +21,19 @@ _ANSWER_SECONDS = 15
 
 def canonical(name: str) -> str:
     """A Hub name as it is, or a path made absolute, since a worker may start in another folder."""
+    if not _may_be_path(name):
+        return name
     path = os.path.expanduser(name)  # noqa: PTH111 (pathlib raises on odd names)
     return str(Path(path).resolve()) if os.path.exists(path) else name  # noqa: PTH110
+
+
+def _may_be_path(name: str) -> bool:
+    """From a visitor, what looks like a Hub name is one, and any other path outside the model folders is refused."""
+    require_look_ups()
+    if not may_name(name) and _HUB_NAME.fullmatch(name) and ".." not in name:
+        return False
+    require_own_machine(name)
+    return True
 
 
 def on_disk(name: str) -> Path | None:
@@ -32,9 +44,10 @@ def on_disk(name: str) -> Path | None:
 
 def locate(name: str, revision: str | None = None, *, weights: bool = False) -> tuple[Path, str]:
     """The model's folder and revision: a commit on the Hub, or a hash of a folder's content."""
-    if Path(name).is_dir():
+    may_be_path = _may_be_path(name)
+    if may_be_path and Path(name).is_dir():
         folder, found = Path(name), content_revision(Path(name), revision)
-    elif Path(name).is_file():
+    elif may_be_path and Path(name).is_file():
         raise InputError(
             f"{name} is a file, and a model is a folder. For word vectors write sif:{name} or mean:{name}; "
             "for sentence vectors computed elsewhere use `encoderscope vectors import`."
@@ -56,6 +69,7 @@ def locate(name: str, revision: str | None = None, *, weights: bool = False) -> 
 
 def content_revision(path: Path, expected: str | None = None) -> str:
     """A hash of a file, or of the files in a folder that decide a model's vectors."""
+    require_own_machine(path)
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     patterns = [*_SETTINGS, "*.safetensors", "[0-9]_*/*.json", "[0-9]_*/*.safetensors"]

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from core.access import require_writable
 from core.encoders import shards
 from core.encoders.vector_files import FORMS, read_vectors
 from core.errors import InputError
@@ -61,6 +62,7 @@ def stored_bytes(name: str) -> int:
 
 
 def delete(name: str) -> None:
+    require_writable()
     shutil.rmtree(_folder(name), ignore_errors=True)
 
 

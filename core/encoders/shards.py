@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from core.storage import atomic
+
+# By path and time, since the same shard may be written again whole.
+_damaged: set[tuple[Path, int]] = set()
 
 
 def keys_of(items: Sequence[str]) -> np.ndarray:
@@ -31,6 +35,20 @@ def shards_in(folder: Path) -> list[Path]:
     return sorted(folder.glob("[!.]*.safetensors"))
 
 
+def _is_whole(shard: Path, *, check: bool) -> bool:
+    """A changed byte among the vectors would go unnoticed but for the hash in the name."""
+    version = (shard, shard.stat().st_mtime_ns)
+    if check and _hash_of(*version) != shard.stem:
+        _damaged.add(version)
+    return version not in _damaged
+
+
+@lru_cache(maxsize=4096)
+def _hash_of(shard: Path, changed: int) -> str:
+    with shard.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:24]
+
+
 def look_up(shards: Iterable[Path], keys: np.ndarray, *, read: bool = True) -> tuple[np.ndarray, np.ndarray]:
     """A mask of the distinct `keys` that were found, and their vectors. The first shard with a key wins.
 
@@ -45,7 +63,9 @@ def look_up(shards: Iterable[Path], keys: np.ndarray, *, read: bool = True) -> t
                 held = stored.get_tensor("keys")
                 places = wanted.get_indexer(held[:, 0])
                 useful = np.flatnonzero((places >= 0) & (keys[places, 1] == held[:, 1]) & ~found[places])
-                if len(useful) and read:
+                if not len(useful) or not _is_whole(shard, check=read):
+                    continue
+                if read:
                     block = stored.get_tensor("vectors")
                     if not vectors.size:
                         vectors = np.empty((len(keys), block.shape[1]), dtype=np.float32)

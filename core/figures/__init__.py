@@ -5,5 +5,9 @@ from types import ModuleType
 
 
 def figures_of(analysis: str) -> ModuleType:
-    """An analysis's package. Each has `finding(tables) -> str` and `headline(tables)`, a list of tables to print."""
+    """An analysis's package.
+
+    Each has `finding(tables)`, a text; `headline(tables)`, tables to print; `gallery(tables)`, the plates of a
+    report; and `METHOD`, a paragraph. None of them needs the tables that quote the user's data.
+    """
     return import_module(f"{__name__}.{analysis}")

@@ -1,8 +1,21 @@
 """Tables as files for other programs."""
 
+import math
+import re
+
+import numpy as np
 import pandas as pd
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_WORDS = {"cfs": "set", "mi": "MI", "ndcg": "NDCG"}
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}"}
+    # At the start of a row these would be read as part of the line break before it.
+    | {"[": "{[}", "*": "{*}"}
+    | {"−": "$-$", "≈": r"$\approx$", "≤": r"$\leq$", "≥": r"$\geq$", "∞": r"$\infty$", "α": r"$\alpha$"}
+)
 
 
 def _inert(cell: object) -> object:
@@ -13,3 +26,48 @@ def to_csv(table: pd.DataFrame) -> bytes:
     """Text that a spreadsheet would run as a formula gets an apostrophe. The byte order mark is for Excel."""
     texts = {name: table[name].map(_inert) for name in table.select_dtypes(exclude=["number", "bool"])}
     return table.assign(**texts).rename(columns=_inert).to_csv(index=False).encode("utf-8-sig")
+
+
+def cell_text(cell: object, form: str = "") -> str:
+    """A cell as a printed table shows it. `form` is for numbers: in printf's style, or "percent"."""
+    if pd.api.types.is_scalar(cell) and pd.isna(cell):
+        return "–"
+    if isinstance(cell, bool | np.bool_):
+        return "yes" if cell else "no"
+    if not isinstance(cell, int | float | np.number):
+        return " ".join(str(cell).split())
+    if math.isinf(cell):
+        return "∞" if cell > 0 else "−∞"
+    if "%" in form:
+        return (form.replace("%,", "%") % cell).replace("-", "−")
+    if form == "percent":
+        return f"{cell:z.1%}".replace("-", "−")
+    if isinstance(cell, int | np.integer):
+        return str(cell).replace("-", "−")
+    # A p-value of 0.0002 is not 0.000.
+    return format(cell, ".1e" if 1e-12 < abs(cell) < 0.0005 else "z.3f").replace("-", "−")
+
+
+def column_title(name: object) -> str:
+    title = " ".join(_WORDS.get(word, word) for word in str(name).split("_")).replace(" at ", "@")
+    return title if title.startswith("p ") else title[:1].upper() + title[1:]
+
+
+def numeric_columns(table: pd.DataFrame) -> list[bool]:
+    return [dtype.kind in "iuf" for dtype in table.dtypes]
+
+
+def _latex(text: str) -> str:
+    printable = "".join(character for character in text if character.isprintable())
+    return re.sub(r"([-',])(?=\1)", r"\1{}", printable.translate(_LATEX))  # TeX would join -- into a dash
+
+
+def to_latex(table: pd.DataFrame, forms: list[str] | None = None) -> bytes:
+    """A tabular for the booktabs package. `forms` are the columns' number formats."""
+    forms = forms or [""] * table.shape[1]
+    rows = [list(map(cell_text, table.columns))]
+    rows += [list(map(cell_text, row, forms)) for row in table.itertuples(index=False, name=None)]
+    head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in rows)
+    columns = "".join("r" if is_numeric else "l" for is_numeric in numeric_columns(table))
+    lines = [r"% Needs \usepackage{booktabs}", rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule"]
+    return "\n".join([*lines, *body, r"\bottomrule", r"\end{tabular}", ""]).encode()

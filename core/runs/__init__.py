@@ -1,9 +1,22 @@
-"""Run specs, in this process or in a worker, and keep their results."""
+"""Run specs, in this process, in a worker or on a cluster; keep their results; and pass them on."""
 
+from core.runs.bundles import export_bundle, import_bundle, load_result
 from core.runs.execution import estimate_seconds
-from core.runs.records import load_result
 from core.runs.registry import parse_spec
 from core.runs.results import Result
 from core.runs.running import cancel, run, submit
+from core.runs.upkeep import delete_run, rename_run
 
-__all__ = ["Result", "cancel", "estimate_seconds", "load_result", "parse_spec", "run", "submit"]
+__all__ = [
+    "Result",
+    "cancel",
+    "delete_run",
+    "estimate_seconds",
+    "export_bundle",
+    "import_bundle",
+    "load_result",
+    "parse_spec",
+    "rename_run",
+    "run",
+    "submit",
+]

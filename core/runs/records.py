@@ -1,36 +1,41 @@
 """A run's folder: its spec, its state, and its tables once it has finished."""
 
+import os
 import re
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel
 
 from core import __version__
 from core.analysis import Spec, Tables
 from core.errors import InputError
-from core.runs.registry import parse_spec
-from core.runs.results import Result, load_tables, save_tables
+from core.runs.registry import parse_pinned
+from core.runs.results import About, Result, load_tables, save_tables
 from core.storage import fingerprint, read_json, workspace, write_json
 
+RUN_NAME = re.compile(r"[a-z_]+-[0-9a-f]{1,64}")
 _START_UP_SECONDS = 60
 
 
-class State(BaseModel):
+class State(About):
     status: Literal["starting", "queued", "running", "finished", "failed", "cancelled", "interrupted"]
-    title: str
-    submitted: float
     fraction: float = 0.0
     message: str = ""
     """The current step, or the cause of a failure."""
     seconds_left: float | None = None
-    failures: list[str] = []
     partial: int = 0
     """How many times the tables so far have been saved."""
+    models: list[str] | None = None
+    """The keys of the models that its cells trained. Early workspaces have them in the tables alone."""
+    attempt: str | None = None
+    """Set by running again: only cells that were saved under this mark count as finished."""
+    takes_turns: bool = False
+    scheduler: str | None = None
 
     @property
     def is_active(self) -> bool:
@@ -40,20 +45,29 @@ class State(BaseModel):
 class Run:
     """A run is named after its spec, so asking for the same thing twice finds the first answer."""
 
-    def __init__(self, run_id: str) -> None:
-        if not re.fullmatch(r"[a-z_]+-[0-9a-f]+", run_id):
+    def __init__(self, run_id: str, runs: Path | None = None) -> None:
+        if not RUN_NAME.fullmatch(run_id):
             raise InputError(f"'{run_id}' is not the name of a run. Names look like density-3f9a1c0b52de.")
         self.id = run_id
-        self.folder = workspace("runs") / run_id
+        self.folder = (runs or workspace("runs")) / run_id
 
     @classmethod
     def of(cls, spec: Spec) -> "Run":
         return cls(f"{spec.analysis}-{fingerprint([__version__, spec.model_dump(mode='json')])[:12]}")
 
-    def create(self, spec: Spec) -> None:
+    @property
+    def analysis(self) -> str:
+        return self.id.partition("-")[0]
+
+    def create(self, spec: Spec, **settings: Any) -> None:
+        """What an earlier start of this run has spent and trained is carried over."""
+        kept: dict[str, Any] = {"models": []}
+        with suppress(InputError):
+            earlier = self.saved_state()
+            kept = {"seconds": earlier.seconds, "attempt": earlier.attempt, "models": self.models(earlier)}
         self.cancel_flag.unlink(missing_ok=True)
         write_json(self.folder / "spec.json", spec.model_dump(mode="json"))
-        self.save_state(State(status="starting", title=spec.title(), submitted=time.time()))
+        self.save_state(State(status="starting", title=spec.title(), submitted=time.time(), **kept | settings))
 
     @property
     def cancel_flag(self) -> Path:
@@ -63,34 +77,66 @@ class Run:
         """Held by whoever works on the run. The system frees it when that process dies, however it dies."""
         return FileLock(self.folder / "worker.lock")
 
+    @contextmanager
+    def deciding(self) -> Iterator[None]:
+        """Held from looking at a run to starting or deleting it, so that two tabs do not both act."""
+        with FileLock(self.folder.parent / "deciding.lock"):
+            yield
+
     def spec(self) -> Spec:
-        if not (self.folder / "spec.json").is_file():
+        if not self.folder.is_dir():
             raise InputError(f"There is no run {self.id} in this workspace. Check the name and ENCODERSCOPE_HOME.")
-        return parse_spec(read_json(self.folder / "spec.json"))
+        try:
+            return parse_pinned(read_json(self.folder / "spec.json"))
+        except (OSError, InputError) as error:
+            raise InputError(f"The spec of the run {self.id} is damaged, or from a later version. {error}") from error
 
     def state(self) -> State:
-        state = self._saved_state()
+        """As it is now: under the user's title, and interrupted if its worker has died."""
+        state = self.saved_state()
         just_started = state.status == "starting" and time.time() - state.submitted < _START_UP_SECONDS
-        if not state.is_active or just_started:
-            return state
-        with suppress(Timeout), self.lock().acquire(timeout=0):
-            state = self._saved_state()  # it may have finished since the first look
-            if state.is_active:
-                return state.model_copy(update={"status": "interrupted"})
+        if state.is_active and not just_started:
+            # Timeout: the worker lives. Another OSError: the workspace may only be read, so there is no telling.
+            with suppress(Timeout, OSError), self.lock().acquire(timeout=0):
+                state = self.saved_state()  # it may have finished since the first look
+                state.status = "interrupted" if state.is_active else state.status
+        with suppress(OSError, InputError, KeyError):
+            state.title = str(read_json(self.folder / "title.json")["title"])
         return state
+
+    def saved_state(self) -> State:
+        try:
+            return State.model_validate_json((self.folder / "state.json").read_bytes())
+        except (OSError, ValueError) as error:
+            raise InputError(f"The run {self.id} is missing or damaged. Start it again.") from error
 
     def save_state(self, state: State) -> None:
         write_json(self.folder / "state.json", state.model_dump())
 
     def update(self, **changes: object) -> None:
-        self.save_state(self._saved_state().model_copy(update=changes))
+        self.save_state(self.saved_state().model_copy(update=changes))
+
+    def save_title(self, title: str) -> None:
+        """In a file of its own, which a worker never writes."""
+        write_json(self.folder / "title.json", {"title": title})
+
+    def models(self, state: State) -> list[str]:
+        keys = state.models or []
+        if state.models is None and (self.folder / "tables" / "models.parquet").is_file():
+            with suppress(InputError, KeyError):
+                keys = list(load_tables(self.folder / "tables")[0]["models"]["model"])
+        return [key for key in keys if re.fullmatch("[0-9a-f]+", key)]
 
     def result(self) -> Result:
-        return Result(self.id, self.spec(), *load_tables(self.folder / "tables"))
+        spec, state = self.spec(), self.state()
+        if state.status != "finished" and not (self.folder / "tables").is_dir():
+            raise InputError(f"The run {self.id} has no result yet: it is {state.status}. Let it finish first.")
+        about = About(**state.model_dump(include=set(About.model_fields)))
+        return Result(self.id, spec, *load_tables(self.folder / "tables"), about)
 
     def save_partial(self, tables: Tables) -> None:
         """Two folders take turns, so that a page never reads the one that is being written."""
-        number = self._saved_state().partial + 1
+        number = self.saved_state().partial + 1
         save_tables(self.folder / "partial" / str(number % 2), tables, [])
         self.update(partial=number)
 
@@ -100,22 +146,35 @@ class Run:
     def drop_partials(self) -> None:
         shutil.rmtree(self.folder / "partial", ignore_errors=True)
 
-    def _saved_state(self) -> State:
-        try:
-            return State.model_validate(read_json(self.folder / "state.json"))
-        except (OSError, ValueError) as error:
-            raise InputError(f"The run {self.id} is missing or damaged. Start it again.") from error
+
+def all_runs(prefix: str = "") -> list[Run]:
+    runs = workspace("runs")
+    names = os.listdir(runs) if runs.is_dir() else []  # noqa: PTH208 (several times as quick)
+    return [Run(name, runs) for name in names if name.startswith(prefix) and RUN_NAME.fullmatch(name)]
 
 
-def list_runs(analysis: str) -> dict[str, State]:
-    """Newest first. A damaged run does not hide the others."""
+def _last_change(record: Run) -> float:
+    with suppress(OSError):
+        return os.path.getmtime(f"{record.folder}/state.json")  # noqa: PTH204
+    return 0.0
+
+
+def list_runs(analysis: str, most: int | None = None) -> dict[str, State]:
+    """Newest first. Only the `most` that changed last are read. A damaged run does not hide the others."""
     states = {}
-    for folder in workspace("runs").glob(f"{analysis}-*"):
+    for record in sorted(all_runs(f"{analysis}-"), key=_last_change, reverse=True)[:most]:
         with suppress(InputError):
-            states[folder.name] = Run(folder.name).state()
+            states[record.id] = record.state()
     return dict(sorted(states.items(), key=lambda item: -item[1].submitted))
 
 
-def load_result(run_id: str) -> Result:
-    """The result of a finished run, by the name that `run` and the dashboard gave it."""
-    return Run(run_id).result()
+def find_run(name: str) -> Run:
+    """By its name, or by the start of it. An imported run's name starts with the one that it had at home."""
+    if (record := Run(name)).folder.is_dir():
+        return record
+    if len(found := all_runs(name)) > 1:
+        names = ", ".join(sorted(each.id for each in found)[:5])
+        raise InputError(f"The names of {len(found)} runs start with {name}. Give one in full: {names}.")
+    if not found:
+        raise InputError(f"There is no run {name} in this workspace. Check the name and ENCODERSCOPE_HOME.")
+    return found[0]

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import Any
 
+from core.access import pinned_only
 from core.analysis import Analysis, Spec
 from core.errors import InputError
 
@@ -27,3 +28,9 @@ def parse_spec(document: dict[str, Any]) -> Spec:
     """From a spec as JSON holds it, or from a whole `--json` document that has one."""
     fields = document["spec"] if isinstance(document.get("spec"), dict) else document
     return analysis_named(fields.get("analysis")).spec(**fields)
+
+
+def parse_pinned(document: dict[str, Any]) -> Spec:
+    """A stored spec. Nothing that it names is read or downloaded, so it opens where its tasks and models are not."""
+    with pinned_only():
+        return parse_spec(document)

@@ -1,15 +1,37 @@
-"""Tables on disk: a folder of Parquet files, and a JSON file that lists them."""
+"""A result, and its tables on disk: a folder of Parquet files, and a JSON file that lists them."""
 
-from dataclasses import dataclass
+import hashlib
+import io
+import json
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+from pydantic import BaseModel, Field
 
 from core.analysis import Spec, Tables
 from core.errors import InputError
-from core.storage import atomic, read_json, write_json
+from core.storage import atomic, read_json
 
-_INDEX = "tables.json"
+INDEX = "tables.json"
+_YEAR_3000 = 32_503_680_000
+
+
+class About(BaseModel):
+    """What travels with a result, besides its spec and its tables."""
+
+    title: str = ""
+    submitted: float = Field(default=0.0, ge=0, lt=_YEAR_3000)
+    seconds: float = Field(default=0.0, ge=0, allow_inf_nan=False)
+    """The time worked, over all its starts."""
+    failures: list[str] = []
+    versions: dict[str, str] = {}
+    command: str = ""
+    """What made it, where that is more than running its spec."""
+    with_texts: bool = True
+    imported: bool = False
 
 
 @dataclass(frozen=True)
@@ -19,23 +41,45 @@ class Result:
     tables: Tables
     warnings: list[str]
     """What qualifies the figures, and the cause of each cell that failed."""
+    about: About = field(default_factory=About)
 
 
-def save_tables(folder: Path, tables: Tables, warnings: list[str]) -> None:
-    """The list is written last, so a folder that has one is whole."""
-    for name, table in tables.items():
-        with atomic(folder / f"{name}.parquet") as scratch:
-            table.to_parquet(scratch, index=False, compression="zstd")
-    write_json(folder / _INDEX, {"tables": list(tables), "warnings": warnings})
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]
+
+
+def table_files(tables: Tables, warnings: list[str], **notes: object) -> dict[str, bytes]:
+    """Contents by file name, with the list first."""
+    packed = {name: table.to_parquet(index=False, compression="zstd") for name, table in tables.items()}
+    checksums = {name: checksum(content) for name, content in packed.items()}
+    index = {"tables": list(tables), "warnings": warnings, "checksums": checksums, **notes}
+    return {INDEX: json.dumps(index, indent=1).encode(), **{f"{name}.parquet": each for name, each in packed.items()}}
+
+
+def save_tables(folder: Path, tables: Tables, warnings: list[str], **notes: object) -> None:
+    """Nothing is replaced until all is written, and the list goes in last, so a folder that has one is whole."""
+    with ExitStack() as renames:
+        for name, content in table_files(tables, warnings, **notes).items():
+            renames.enter_context(atomic(folder / name)).write_bytes(content)
+        (folder / INDEX).unlink(missing_ok=True)
 
 
 def has_tables(folder: Path) -> bool:
-    return (folder / _INDEX).is_file()
+    return (folder / INDEX).is_file()
+
+
+def parse_table(content: bytes, expected: str | None) -> pd.DataFrame:
+    """Parquet by itself would take a changed byte for another number. Early workspaces have no checksums."""
+    if expected not in (None, checksum(content)):
+        raise ValueError("a table differs from its checksum")
+    return pd.read_parquet(io.BytesIO(content))
 
 
 def load_tables(folder: Path) -> tuple[Tables, list[str]]:
     try:
-        index = read_json(folder / _INDEX)
-        return {name: pd.read_parquet(folder / f"{name}.parquet") for name in index["tables"]}, index["warnings"]
-    except (OSError, ValueError, KeyError) as error:
+        index = read_json(folder / INDEX)
+        checksums = index.get("checksums", {})
+        contents = {name: (folder / f"{name}.parquet").read_bytes() for name in index["tables"]}
+        return {name: parse_table(each, checksums.get(name)) for name, each in contents.items()}, index["warnings"]
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, pa.ArrowException) as error:
         raise InputError(f"The tables in {folder} are missing or damaged. Run the analysis again.") from error

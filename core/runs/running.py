@@ -1,96 +1,68 @@
-"""Run a spec here and now, or hand it to a worker process, keeping its record either way."""
+"""Run a spec here and now, or hand it to a worker process."""
 
 import os
 import subprocess
 import sys
 import threading
-import time
-from collections.abc import Iterator
+import uuid
 from concurrent.futures import Executor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import core
+from core.access import require_writable
 from core.analysis import Spec
-from core.errors import InputError, explain
-from core.progress import Listener, listening
-from core.runs.execution import execute
+from core.errors import InputError
+from core.progress import Listener
+from core.runs.cell_store import waiting_for
+from core.runs.cluster import checked_address
 from core.runs.records import Run
-from core.runs.results import Result, save_tables
+from core.runs.results import Result
+from core.runs.upkeep import delete_own_models
+from core.runs.working import Cancelled, work_on
 from core.storage import workspace
 
-_SAVE_EVERY_SECONDS = 0.3
-_FRACTION_FOR_A_FORECAST = 0.03
 
+def run(
+    spec: Spec,
+    *,
+    progress: Listener | None = None,
+    executor: Executor | None = None,
+    scheduler: str | None = None,
+    again: bool = False,
+) -> Result:
+    """Compute in this process, or on the Dask cluster at `scheduler`. The dashboard shows the result too.
 
-class Cancelled(BaseException):
-    """Not an Exception, so that no cell takes it for a failure of its own and carries on."""
-
-
-def run(spec: Spec, *, progress: Listener | None = None, executor: Executor | None = None) -> Result:
-    """Compute in this process. The result is stored, so the dashboard shows it too.
-
-    `progress` gets the share done and a message. Cells that were computed before are read, not repeated.
+    `progress` gets the share done and a message. Cells that were computed before are read, unless `again` is set.
     """
-    record = Run.of(spec)
+    require_writable()
+    if executor and scheduler:
+        raise InputError("Both an executor and a scheduler are given. Leave one out.")
+    record, tell = Run.of(spec), progress or (lambda fraction, message: None)
+    settings = {"scheduler": checked_address(scheduler) if scheduler else None}
     record.folder.mkdir(exist_ok=True)
-    with record.lock():
-        record.create(spec)
+    with waiting_for(record.lock(), lambda: tell(0, "Another process is working on this very run")):
+        with record.deciding():
+            _create(record, spec, again, settings)
         try:
             work_on(record, progress, executor)
         except Cancelled:
             raise InputError("The run was cancelled from the dashboard. Run it again to carry on.") from None
-    return record.result()
+        return record.result()
 
 
-def work_on(record: Run, progress: Listener | None = None, executor: Executor | None = None) -> None:
-    """The caller holds the run's lock."""
-    record.update(status="running", message="Starting")
-    try:
-        with _recording_progress(record, progress):
-            tables, warnings, failures = execute(record.spec(), executor, record.save_partial)
-        save_tables(record.folder / "tables", tables, failures + warnings)
-        record.drop_partials()
-    except (Cancelled, KeyboardInterrupt):
-        record.update(status="cancelled")
-        raise
-    except Exception as error:
-        with suppress(OSError):
-            record.update(status="failed", message=explain(error))
-        raise
-    record.update(status="finished", fraction=1.0, message="", seconds_left=None, failures=failures)
-
-
-@contextmanager
-def _recording_progress(record: Run, progress: Listener | None) -> Iterator[None]:
-    started, saved, furthest = time.monotonic(), 0.0, 0.0
-
-    def listen(fraction: float, message: str) -> None:
-        nonlocal saved, furthest
-        furthest, now = min(max(furthest, float(fraction)), 1.0), time.monotonic()
-        if now - saved < _SAVE_EVERY_SECONDS:
-            return
-        if record.cancel_flag.exists():
-            raise Cancelled
-        saved = now
-        left = (now - started) * (1 - furthest) / furthest if furthest > _FRACTION_FOR_A_FORECAST else None
-        # Windows refuses the rename while a page is reading the file; the next report makes up for it.
-        with suppress(PermissionError):
-            record.update(fraction=furthest, message=message, seconds_left=left)
-        if progress:
-            progress(furthest, message)
-
-    with listening(listen):
-        yield
-
-
-def submit(spec: Spec) -> str:
-    """Start a worker that outlives the caller, and return the run's name. Workers take turns."""
+def submit(spec: Spec, *, scheduler: str | None = None, again: bool = False) -> str:
+    """Start a worker that outlives the caller, and return the run's name. Those on this machine take turns."""
+    require_writable()
     record = Run.of(spec)
-    with suppress(InputError):
-        if record.state().is_active:
-            return record.id
-    record.create(spec)
+    settings = {"scheduler": checked_address(scheduler) if scheduler else None, "takes_turns": not scheduler}
+    with record.deciding():
+        with suppress(InputError):
+            if record.state().is_active:
+                return record.id
+        _create(record, spec, again, settings)
+    submitted = record.saved_state().submitted
     search_path = os.pathsep.join(filter(None, [str(Path(core.__file__).parents[1]), os.environ.get("PYTHONPATH")]))
     with (record.folder / "worker.log").open("w", encoding="utf-8") as log:
         worker = subprocess.Popen(
@@ -100,13 +72,31 @@ def submit(spec: Spec) -> str:
             stderr=log,
             env={**os.environ, "ENCODERSCOPE_HOME": str(workspace()), "PYTHONPATH": search_path},
             start_new_session=True,
+            # Windows has no sessions, and would pass the server's Ctrl+C on.
+            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
         )
-    threading.Thread(target=worker.wait, daemon=True).start()  # or it would linger as a zombie
+    threading.Thread(target=_see_off, args=(worker, record, submitted), daemon=True).start()
     return record.id
+
+
+def _create(record: Run, spec: Spec, again: bool, settings: dict[str, Any]) -> None:
+    if again:
+        delete_own_models(record)
+        settings = {**settings, "attempt": uuid.uuid4().hex, "seconds": 0.0}
+    record.create(spec, **settings)
+
+
+def _see_off(worker: subprocess.Popen, record: Run, submitted: float) -> None:
+    """Without the wait it would linger as a zombie. One that dies before it takes the lock has to be noted here."""
+    worker.wait()
+    with suppress(InputError, OSError):
+        if (state := record.saved_state()).status == "starting" and state.submitted == submitted:
+            record.update(status="interrupted")
 
 
 def cancel(run_id: str) -> None:
     """Stop a run. Its finished cells and vectors stay, so running it again carries on from there."""
+    require_writable()
     record = Run(run_id)
     if record.state().is_active:
         record.cancel_flag.touch()

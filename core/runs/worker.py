@@ -5,39 +5,65 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 
 from filelock import FileLock
 
-from core.runs.records import Run
-from core.runs.running import Cancelled, work_on
+from core.errors import InputError
+from core.runs.records import Run, all_runs
+from core.runs.working import Cancelled, work_on
 from core.storage import workspace
 
 _POLL_SECONDS = 0.2
 _GRACE_SECONDS = 1.0
 
 
-def _stop_when_cancelled(record: Run) -> None:
+def _stop_when_cancelled(record: Run, ended: threading.Event) -> None:
     """For the stretches in which no progress is reported: a download, a long fit, the queue."""
     while not record.cancel_flag.exists():
         time.sleep(_POLL_SECONDS)
-    time.sleep(_GRACE_SECONDS)
-    if record.state().is_active:
-        record.update(status="cancelled")
-    os._exit(0)
+    if not ended.wait(_GRACE_SECONDS):
+        with suppress(InputError, OSError):
+            if record.saved_state().is_active:
+                record.update(status="cancelled")
+        os._exit(0)
+
+
+def _is_ahead(other: Run, submitted: float) -> bool:
+    with suppress(InputError):
+        state = other.state()
+        return state.is_active and state.takes_turns and state.submitted < submitted
+    return False
+
+
+@contextmanager
+def _turn(record: Run) -> Iterator[None]:
+    """First come, first served. The lock alone would go to whoever asks at the right moment."""
+    submitted, ahead, shown = record.saved_state().submitted, all_runs(), 0
+    while ahead := [other for other in ahead if _is_ahead(other, submitted)]:
+        if len(ahead) != shown:
+            shown = len(ahead)
+            record.update(status="queued", message=f"Waiting for {shown} earlier run{'s' * (shown > 1)}")
+        time.sleep(_POLL_SECONDS)
+    with FileLock(workspace("runs") / "queue.lock"):
+        yield
 
 
 def main(run_id: str) -> None:
     logging.basicConfig(level=logging.WARNING)
     logging.getLogger("core").setLevel(logging.INFO)
-    record = Run(run_id)
+    record, ended = Run(run_id), threading.Event()
     with record.lock():
-        record.update(status="queued", message="Waiting for another run to finish")
-        threading.Thread(target=_stop_when_cancelled, args=(record,), daemon=True).start()
-        with FileLock(workspace("runs") / "queue.lock"):
-            try:
+        if not (state := record.saved_state()).is_active:
+            return  # a command has seen to it meanwhile
+        record.update(status="queued", message="Waiting for its turn")
+        threading.Thread(target=_stop_when_cancelled, args=(record, ended), daemon=True).start()
+        try:
+            with _turn(record) if state.takes_turns else nullcontext(), suppress(Cancelled):
                 work_on(record)
-            except Cancelled:
-                return
+        finally:
+            ended.set()
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from core.access import may_name
 from core.errors import InputError
 from core.tasks.health import check_health
 from core.tasks.options import ReadOptions
@@ -43,7 +44,7 @@ def named_reading(name: str) -> Reading:
 
 def _find(source: str | Path, options: ReadOptions) -> Reading:
     # os.path, since pathlib raises on names that no file could have.
-    if os.path.exists(os.path.expanduser(source)):  # noqa: PTH110, PTH111
+    if may_name(source) and os.path.exists(os.path.expanduser(source)):  # noqa: PTH110, PTH111
         return read_task(source, options)
     reading = named_reading(str(source))
     if unused := sorted(set(options.model_dump(exclude_none=True)) - {"bins"}):

@@ -19,6 +19,7 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
+from core.access import require_writable
 from core.errors import InputError
 from core.storage import atomic, fingerprint, read_json, workspace, write_json
 from core.tasks.reading import Reading, no_dropped_rows
@@ -118,6 +119,7 @@ def stored_reading(name: str) -> Reading | None:
 
 def delete_task(name: str) -> None:
     """Remove a name. The content stays, so that earlier runs still find their rows."""
+    require_writable()
     try:
         _entry_path(name).unlink()
     except FileNotFoundError:

@@ -1,14 +1,15 @@
 """How a result is shown: the finding, figures with their downloads, and tables."""
 
+import html
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from core.figures.export import to_csv
+from core.figures.export import to_csv, to_latex
 from pages.components.frame import plain
 
 _ROWS_WITHOUT_SCROLLING = 15
@@ -27,18 +28,15 @@ def chart(
 
     `name` names the downloads, and must be unique on the page. A new `key` forgets the last click.
     """
-    config = {
-        "displaylogo": False,
-        "displayModeBar": True,
-        "modeBarButtons": [["toImage", "resetScale2d"]],
-        "toImageButtonOptions": {"filename": name, "scale": 3},
-    }
+    config = {"displaylogo": False, "displayModeBar": "hover", "modeBarButtons": [["resetScale2d"]]}
     clicks: dict[str, Any] = {"on_select": "rerun", "selection_mode": "points"} if clickable else {}
     event: Any = st.plotly_chart(figure, config=config, key=f"chart_{name}_{key}", **clicks)
     with st.container(horizontal=True, vertical_alignment="top", horizontal_alignment="right"):
         if caption:
             st.caption(caption, width="stretch")
-        _csv_button(data, name)
+        _download("CSV", lambda: to_csv(data), f"{name}.csv", "text/csv")
+        button = f'<button data-name="{html.escape(name)}" data-format='
+        st.html(f'<div class="save-image">{button}"png">PNG</button>{button}"svg">SVG</button></div>', width="content")
     points = event.selection.points if clickable else []
     clicked: Any = next((point["customdata"] for point in points if point.get("customdata") is not None), [])
     return list(clicked.values()) if isinstance(clicked, Mapping) else list(clicked)
@@ -62,7 +60,16 @@ def table(
     with st.container(horizontal=True, vertical_alignment="top", horizontal_alignment="right"):
         if caption:
             st.caption(caption, width="stretch")
-        _csv_button(data if download is None else download, name)
+        _download("CSV", lambda: to_csv(data if download is None else download), f"{name}.csv", "text/csv")
+        _download("LaTeX", lambda: _as_shown(data, config), f"{name}.tex", "application/x-tex")
+
+
+def _as_shown(data: pd.DataFrame, config: Mapping[str, Any]) -> bytes:
+    """LaTeX with the titles and the digits of the page."""
+    settings = {column: {"label": each} if isinstance(each, str) else each for column, each in config.items() if each}
+    titles = [each.get("label") or column for column, each in settings.items()]
+    forms = [each.get("type_config", {}).get("format") or "" for each in settings.values()]
+    return to_latex(data[list(settings)].set_axis(titles, axis=1), forms)
 
 
 def with_interval(data: pd.DataFrame, column: str, form: str = ".3f") -> list[str]:
@@ -74,6 +81,13 @@ def with_interval(data: pd.DataFrame, column: str, form: str = ".3f") -> list[st
         return f"{value:{form}} " + ("(no bounds)" if math.isinf(low) else f"({low:{form}} to {high:{form}})")
 
     return list(map(shown, data[column], data[f"{column}_low"], data[f"{column}_high"]))
+
+
+def size_in_words(size: float) -> str:
+    for unit, scale in ("GB", 1e9), ("MB", 1e6):
+        if size >= scale:
+            return f"{size / scale:,.1f} {unit}"
+    return f"{size / 1e3:.0f} kB"
 
 
 def number(title: str, help: str | None = None, digits: int = 3) -> Any:
@@ -92,15 +106,7 @@ def rows_cap(key: str, default: int | None = 4000) -> int | None:
     )
 
 
-def _csv_button(data: pd.DataFrame, name: str) -> None:
-    st.download_button(
-        "CSV",
-        lambda: to_csv(data),
-        f"{name}.csv",
-        "text/csv",
-        key=f"csv_{name}",
-        icon=":material/download:",
-        type="tertiary",
-        on_click="ignore",
-        help="The figures behind this. The camera above a chart saves it as an image.",
-    )
+def _download(label: str, content: Callable[[], bytes], file: str, kind: str) -> None:
+    icon = ":material/download:" if label == "CSV" else None
+    key = f"{label.lower()}_{file.rpartition('.')[0]}"
+    st.download_button(label, content, file, kind, key=key, icon=icon, type="tertiary", on_click="ignore")

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from core.access import is_shared, require_own_machine
 from core.errors import InputError
 from core.tasks import SPLITS, Task, save_task
 from core.tasks.maker import DEFAULT_MAX_ROWS, MAX_CORPUS_BYTES, MIN_MAX_ROWS, RECIPES, make_task
@@ -48,7 +49,9 @@ def _form() -> None:
         key="maker_files",
         help="Plain text, with one sentence a line or running on, or a treebank in CoNLL-U. It may be compressed.",
     )
-    typed = st.text_input("Or the path of a file or folder", key="maker_path", disabled=bool(uploads)).strip()
+    typed = ""
+    if not is_shared():
+        typed = st.text_input("Or the path of a file or folder", key="maker_path", disabled=bool(uploads)).strip()
     with st.expander("More options"):
         name = st.text_input("Name", key="maker_name", placeholder=f"{kind}_ and the corpus's name").strip()
         max_rows = st.number_input("Most rows in a split", MIN_MAX_ROWS, value=DEFAULT_MAX_ROWS, key="maker_rows")
@@ -71,6 +74,7 @@ def _corpus(uploads: Sequence[UploadedFile], typed: str) -> Iterator[Path]:
     if not uploads:
         if not typed:
             raise InputError("There is no corpus yet. Upload its files, or type their path.")
+        require_own_machine(typed)
         yield Path(typed)
         return
     with TemporaryDirectory() as scratch:

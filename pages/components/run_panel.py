@@ -1,41 +1,43 @@
 """What every analysis page does around its figures: start a run, watch it, and pick the result to show."""
 
+import json
 import shlex
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
 
 import streamlit as st
 
+from core.access import is_read_only, is_shared
 from core.analysis import Spec
 from core.errors import InputError
-from core.runs import Result, cancel, estimate_seconds, examples, submit
-from core.runs.records import Run, State, list_runs
+from core.runs import Result, estimate_seconds, examples, load_result, submit
+from core.runs.cluster import dashboard_scheduler
+from core.runs.privacy import without_paths
+from core.runs.records import Run, State, find_run, list_runs
 from core.storage import workspace
 from pages.components.frame import explained, plain
+from pages.components.runs.progress import POLL_SECONDS, in_words, progress_bar, resume_label, why_it_stopped
+from pages.components.runs.share import share_buttons
 
-_POLL_SECONDS = 1
-_STOPPED = {
-    "cancelled": "The run was cancelled. What it had finished is kept.",
-    "interrupted": "The run stopped before its end, perhaps for want of memory. What it had finished is kept.",
-}
+# Older ones open from the Runs page.
+_RECENT_RUNS = 30
 
 
 def analysis_page(analysis: str, form: Callable[[], Spec], view: Callable[[Result], None]) -> None:
     """`form` draws its widgets in the sidebar and returns their spec, or raises InputError. `view` draws a result."""
     with st.sidebar:
         st.divider()
-        _launcher(form)
-    runs, shipped = list_runs(analysis), examples.list_examples(analysis)
-    names = [*runs, *shipped]
-    if not names:
-        st.info("Nothing has been run yet. The starter tasks are ready in the sidebar: press **Run**.")
-        return
+        if not is_read_only():
+            _launcher(form)
+    runs, shipped = list_runs(analysis, _RECENT_RUNS), examples.list_examples(analysis)
     asked = st.query_params.get("run")
-    if asked and asked not in names:
-        st.warning("The link names a run that is not in this workspace, so the latest result is shown.")
-    name = asked if asked in names else names[0]
+    if asked and asked not in runs and asked not in shipped:
+        asked = _add_linked_run(analysis, asked, runs)
+    if not (names := [*runs, *shipped]):
+        st.info("Nothing has been run yet." + " Press **Run** in the sidebar." * (not is_read_only()))
+        return
+    name = asked or names[0]
     state = runs.get(name)
     if state and state.status != "finished":
         _unfinished(name, state)
@@ -45,26 +47,34 @@ def analysis_page(analysis: str, form: Callable[[], Spec], view: Callable[[Resul
                 return
     finished = [each for each in names if each in shipped or runs[each].status == "finished"]
     if shown := name if name in finished else next(iter(finished), None):
-        _finished(view, shown, runs, shipped, is_stand_in=shown != name)
+        with explained():
+            _finished(view, shown, runs.get(shown), is_stand_in=shown != name)
+        _pick_result(shown, runs, shipped)
 
 
 def start(spec: Spec) -> None:
     """Hand a spec to a worker, and turn the page to it."""
-    st.query_params["run"] = submit(spec)
+    st.query_params["run"] = submit(spec, scheduler=dashboard_scheduler())
     st.rerun()
 
 
 def run_button(spec: Spec, label: str = "Run") -> None:
+    if is_read_only():
+        return
     pressed = st.button(label, type="primary", icon=":material/play_arrow:", width="stretch")
-    st.caption(f"Takes roughly {in_words(_estimate(Run.of(spec).id, str(workspace()), spec))}.")
+    where = " on one machine; it goes to the cluster" * bool(dashboard_scheduler())
+    st.caption(f"Takes roughly {in_words(_estimate(Run.of(spec).id, str(workspace()), spec))}{where}.")
     if pressed:
         start(spec)
 
 
-def in_words(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(5, 5 * round(seconds / 5))} seconds"
-    return f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
+def _add_linked_run(analysis: str, asked: str, runs: dict[str, State]) -> str | None:
+    with suppress(InputError):
+        if (record := find_run(asked)).analysis == analysis:
+            runs[record.id] = record.state()
+            return record.id
+    st.warning("The link names a run that is damaged or not in this workspace, so the latest result is shown.")
+    return None
 
 
 @st.fragment
@@ -90,49 +100,53 @@ def _estimate(run: str, home: str, _spec: Spec) -> float:
 def _unfinished(name: str, state: State) -> None:
     if state.is_active:
         _watch(name, state.partial)
-        return
-    if state.status == "failed":
-        st.error(plain(state.message), icon=":material/error:")
     else:
-        st.warning(_STOPPED[state.status], icon=":material/pause:")
-    if st.button("Try again" if state.status == "failed" else "Resume", icon=":material/replay:"):
-        start(Run(name).spec())
+        why_it_stopped(state)
+        _offer_to_resume(name, state)
 
 
-@st.fragment(run_every=_POLL_SECONDS)
+def _offer_to_resume(name: str, state: State) -> None:
+    if not (is_read_only() or state.imported) and st.button(resume_label(state), icon=":material/replay:"):
+        with explained():
+            start(Run(name).spec())
+
+
+@st.fragment(run_every=POLL_SECONDS)
 def _watch(name: str, partial: int) -> None:
     with explained():
         state = Run(name).state()
         if not state.is_active or state.partial != partial:
             _estimate.clear()
             st.rerun()
-        left = "" if state.seconds_left is None else f" · about {in_words(state.seconds_left)} left"
-        with st.container(border=True, horizontal=True, vertical_alignment="center"):
-            st.progress(state.fraction, f"**{state.fraction:.0%}**{left} · {plain(state.message or 'Starting')}")
-            st.button("Cancel", on_click=cancel, args=(name,))
+        progress_bar(name, state)
 
 
-def _finished(
-    view: Callable[[Result], None], name: str, runs: dict[str, State], shipped: dict[str, str], *, is_stand_in: bool
-) -> None:
-    folder = examples.FOLDER / name if name in shipped else Run(name).folder
-    with explained():
-        result = _load(name, str(folder), runs[name].submitted if name in runs else 0)
-        failures = runs[name].failures if name in runs else []
-        for failure in failures:
-            st.error(plain(failure), icon=":material/error:")
-        note = f"Meanwhile, an earlier result: {plain(result.spec.title())}." if is_stand_in else ""
-        if name in shipped:
-            note = f"**Example:** {plain(shipped[name])}. Press **Run** in the sidebar for a result of your own."
-        _draw(view, result, note)
-        st.divider()
-        if notes := [warning for warning in result.warnings if warning not in failures]:
-            with st.expander(f"Warnings about this result ({len(notes)})", icon=":material/warning:"):
-                st.markdown("\n".join(f"- {plain(warning)}" for warning in notes))
-        _reproduce(name, folder / "spec.json")
+def _finished(view: Callable[[Result], None], name: str, state: State | None, *, is_stand_in: bool) -> None:
+    """An example has no state."""
+    result = _load(name, str(workspace()), state.submitted if state else 0)
+    for failure in (failures := result.about.failures):
+        st.error(plain(failure), icon=":material/error:")
+    if state is None:
+        own = " Press **Run** in the sidebar for a result of your own." * (not is_read_only())
+        note = f"**Example:** {plain(result.about.title)}.{own}"
+    elif is_stand_in:
+        note = f"Meanwhile, an earlier result: {plain(state.title)}."
+    else:
+        note = f"**Imported:** {plain(state.title)}." * state.imported
+        if failures:
+            _offer_to_resume(name, state)
+    _draw(view, result, note)
+    st.divider()
+    if notes := [warning for warning in result.warnings if warning not in failures]:
+        with st.expander(f"Warnings about this result ({len(notes)})", icon=":material/warning:"):
+            st.markdown("\n".join(f"- {plain(warning)}" for warning in notes))
+    _pass_on(result, is_example=state is None)
+
+
+def _pick_result(name: str, runs: dict[str, State], shipped: dict[str, str]) -> None:
     titles = {
         run: f"{state.title} · {datetime.fromtimestamp(state.submitted):%d %b %H:%M}"
-        + ("" if state.status == "finished" else f" · {state.status}")
+        + (" · imported" * state.imported if state.status == "finished" else f" · {state.status}")
         for run, state in runs.items()
     } | {example: f"Example: {title}" for example, title in shipped.items()}
     if len(titles) > 1:
@@ -147,9 +161,9 @@ def _finished(
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)
-def _load(name: str, folder: str, submitted: float) -> Result:
+def _load(name: str, home: str, submitted: float) -> Result:
     """Shared between sessions, so views must not change its tables."""
-    return examples.load_example(name) if Path(folder).parent == examples.FOLDER else Run(name).result()
+    return load_result(name)
 
 
 @st.fragment
@@ -160,8 +174,26 @@ def _draw(view: Callable[[Result], None], result: Result, note: str) -> None:
         view(result)
 
 
-def _reproduce(name: str, spec: Path) -> None:
+@st.fragment
+def _pass_on(result: Result, *, is_example: bool) -> None:
+    name = result.run
+    with st.expander("Share this result", icon=":material/share:"):
+        share_buttons([name])
+        st.code(f"{st.context.url or ''}?run={name}", language=None, wrap_lines=True)
+        st.caption("This link opens the run. Once it is open, the address bar also keeps the main controls above.")
     with st.expander("Reproduce this result", icon=":material/terminal:"):
-        st.code(shlex.join(["encoderscope", "run", str(spec), "--json"]), language="bash", wrap_lines=True)
+        folder = examples.FOLDER / "runs" / name if is_example else Run(name).folder
+        file = f"{name}.json" if is_shared() else str(folder / "spec.json")
+        st.code(shlex.join(["encoderscope", "run", file, "--json"]), language="bash", wrap_lines=True)
         st.caption("The spec pins the tasks' content, the encoders' revisions, every option and the seed.")
-        st.download_button("Download the spec", spec.read_bytes(), f"{name}.json", "application/json")
+        if result.about.command:
+            st.caption(f"It was made by: {plain(result.about.command)}")
+        st.download_button(
+            "Download the spec",
+            lambda: json.dumps(
+                (without_paths(result) if is_shared() else result).spec.model_dump(mode="json"), indent=1
+            ),
+            f"{name}.json",
+            "application/json",
+            on_click="ignore",
+        )

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from core.access import is_shared, require_own_machine
 from core.errors import InputError
 from core.storage import fingerprint
 from core.tasks import Reading, ReadOptions, TaskInfo, list_tasks, read_task, save_task
@@ -39,6 +40,8 @@ def source_widgets() -> Source:
         max_upload_size=st.get_option("server.maxUploadSize") - saves % 2,
     )
     st.caption("CSV, TSV, Excel, JSON, JSON Lines, Parquet, fastText, CoNLL-U or .npz; plain, gzipped or in a zip.")
+    if is_shared():
+        return uploads
     typed = st.text_input("Or the path of a file or folder", key=f"task_path_{saves}", disabled=bool(uploads))
     return uploads or typed.strip().strip('"')
 
@@ -64,6 +67,8 @@ def remembered(slot: str, key: Hashable, compute: Callable[[], T]) -> T:
 
 
 def upload_panel(source: Source) -> None:
+    if isinstance(source, str):
+        require_own_machine(source)
     identity = fingerprint(_changed_at(source) if isinstance(source, str) else [file.file_id for file in source])
     finding, choices = st.container(), st.container()
     options = _file_options(identity)

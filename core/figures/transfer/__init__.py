@@ -3,9 +3,19 @@
 import pandas as pd
 
 from core.analysis import Tables
-from core.figures.transfer.advice import advice_finding, part_of, usual_encoder
-from core.figures.transfer.checked import gains_finding, metrics_table
-from core.transfer.methods import DEFAULT_METHOD
+from core.figures.shapes import Plate
+from core.figures.transfer.advice import advice_figure, advice_finding, part_of, potential_figure, usual_encoder
+from core.figures.transfer.checked import agreement_finding, gains_figure, gains_finding, metrics_table
+from core.transfer.methods import DEFAULT_METHOD, METHODS
+
+METHOD = (
+    "Each source is scored for each target without training the encoder. The advice is a consensus of LogME (You et "
+    "al. 2021), shared words and the source's size. Information transfer, weight similarity and set overlap, from "
+    "“Measuring Density and Similarity of Task Relevant Information in Neural Representations”, are computed beside "
+    "it. These scores are predictions. Where they are checked, a model is pre-trained on each source, fine-tuned on "
+    "the target and compared with no pre-training over several seeds; the best source is chosen on dev and reported "
+    "on test, and each method's ranking is scored beside a random order. Intervals are 95% ones."
+)
 
 
 def _advice(tables: Tables) -> dict[str, pd.DataFrame]:
@@ -31,3 +41,17 @@ def headline(tables: Tables) -> list[pd.DataFrame]:
         shown.append(tables["agreement"][["target", "spearman", "p_value", "predictable"]])
         shown.append(metrics_table(tables["metrics"], tables["metrics"]["encoder"].iloc[0]))
     return shown
+
+
+def gallery(tables: Tables) -> list[Plate]:
+    potential, method = tables["potential"], METHODS[DEFAULT_METHOD]
+    figure = potential_figure(part_of(potential, usual_encoder(potential), DEFAULT_METHOD))[0]
+    plates = [Plate("Predicted transfer", figure, f"{method.meaning} Shades compare sources within a column.")]
+    for target, advice in _advice(tables).items():
+        caption = "With 95% intervals over the target's rows. Sources in one grey band are too close to rank."
+        plates.append(Plate(f"Sources for {target}, predicted", advice_figure(advice), caption))
+        if "gains" in tables and len(gains := tables["gains"][tables["gains"]["target"] == target]):
+            figure = gains_figure(gains, tables["trainings"][tables["trainings"]["target"] == target])
+            caption = agreement_finding(tables["agreement"].set_index("target").loc[target], gains)
+            plates.append(Plate(f"Sources for {target}, in real training", figure, caption))
+    return plates

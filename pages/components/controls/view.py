@@ -39,7 +39,7 @@ def view(result: Result) -> None:
     if "picks" not in one:
         sections = {"All probes": sections["All probes"]}
     # Only the open tab is drawn: the others would each send thousands of points.
-    tabs = st.tabs(list(sections), key="controls_tab", on_change="rerun")
+    tabs = st.tabs(list(sections), key="controls_tab", on_change="rerun", bind="query-params")
     for tab, draw in zip(tabs, sections.values(), strict=True):
         if tab.open:
             with tab:
@@ -62,6 +62,7 @@ def _place(tables: Tables, run: str) -> dict[str, Any]:
                 choices.index(best_layer(probes)) if column == "layer" else 0,
                 names.__getitem__,
                 key=f"controls_shown_{column}_{run}",
+                bind="query-params",
                 help="It starts at the layer with the lowest loss on dev." if column == "layer" else None,
                 width=320 if column == "encoder" else 180,
             )

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
+from core.access import is_read_only
 from core.density import DensitySpec, reduced_vectors
 from core.density.stability import USUAL_SIZE
 from core.figures.density.curves import Reading, baselines_figure
@@ -17,7 +18,7 @@ from pages.components.display import chart, number, table
 from pages.components.frame import plain
 from pages.components.task_picker import task_colours
 
-_NO_DATA = "The example holds no texts, labels or vectors. Press Run in the sidebar to see this for a task of yours."
+_NO_DATA = "This result came without its texts, labels and vectors. A run of your own shows them here."
 
 
 def tabs(result: Result, line: dict, reading: Reading, log_axis: bool) -> None:
@@ -87,8 +88,8 @@ def _download(result: Result, line: dict, curve: pd.DataFrame) -> None:
     chosen = curve.head(st.number_input("Dimensions to keep", 1, len(curve), usual, width=240))
     columns = {"k": "Pick", "dimension": "Dimension", "dev_accuracy": number("Dev accuracy")}
     table(chosen, "dimensions", columns | {"test_accuracy": "Test accuracy"}, caption="Dimensions count from 0.")
-    if "values" not in result.tables:
-        st.caption(_NO_DATA)
+    if "values" not in result.tables or result.about.imported or is_read_only():
+        st.caption("The reduced vectors can be downloaded where the run was made, unless that is read-only.")
         return
 
     def packed() -> bytes:

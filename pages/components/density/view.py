@@ -32,6 +32,7 @@ def view(result: Result) -> None:
         default="Retained gain",
         required=True,
         key="density_reading",
+        bind="query-params",
         help="Retained gain is (accuracy − base rate) / (full accuracy − base rate). "
         "Ratio is accuracy / full accuracy, which is high even for a probe that only guesses the commonest class.",
     )
@@ -42,13 +43,14 @@ def view(result: Result) -> None:
         max(0.05, float(tables["summary"]["retention"].iloc[0])),
         0.01,
         key=f"retention_{run}",
+        bind="query-params",
         width=220,
         help="The condensed set is the smallest that keeps this share of the gain on dev.",
     )
     summary = summary_at(tables["summary"], tables["curve"], retention)
     with filters:
         shown = _filtered(summary, run)
-    log_axis = controls.toggle("Log axis", key="density_log")
+    log_axis = controls.toggle("Log axis", key="density_log", bind="query-params")
     bands = controls.toggle("95% bands", len(shown) <= _CURVES_WITH_BANDS)
     with first_line:
         finding(summary_finding(shown, tables["curve"]))
@@ -86,9 +88,8 @@ def _filtered(summary: pd.DataFrame, run: str) -> pd.DataFrame:
     choices = {"Everything": summary}
     choices |= {f"All tasks on {name}": summary[readers == name] for name in readers.unique()}
     choices |= {f"All encoders on {name}": summary[summary["task"] == name] for name in summary["task"].unique()}
-    return choices[
-        st.selectbox("Show", list(choices), int(len(summary) > _CURVES_AT_ONCE), key=f"show_{run}", width=420)
-    ]
+    first = int(len(summary) > _CURVES_AT_ONCE)
+    return choices[st.selectbox("Show", list(choices), first, key=f"show_{run}", width=420, bind="query-params")]
 
 
 def _summary_table(summary: pd.DataFrame) -> None:

@@ -6,12 +6,13 @@ from tempfile import TemporaryDirectory
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from core.access import is_shared, require_own_machine
 from core.encoders import import_vectors, imported, texts_to_encode
 from core.encoders.overview import imported_table
 from core.errors import InputError
 from core.tasks import TaskInfo, list_tasks
 from core.tasks.lookup import named_reading
-from pages.components.encoders.models import size_in_words
+from pages.components.display import size_in_words
 from pages.components.frame import explained, plain
 
 _MESSAGE = "imports_message"
@@ -66,7 +67,7 @@ def _take_vectors(info: TaskInfo) -> None:
             help="Use one name for several tasks, to compare them on that encoder.",
         )
         upload = st.file_uploader("Vectors: .npy, .npz, JSON Lines, or rows of numbers", key="import_file")
-        path = st.text_input("Or the path of the file", key="import_path").strip().strip('"')
+        path = "" if is_shared() else st.text_input("Or the path of the file", key="import_path").strip().strip('"')
         asked = st.form_submit_button("Import", type="primary")
     if asked:
         with explained(), st.spinner("Importing"):
@@ -79,6 +80,7 @@ def _import(name: str, info: TaskInfo, upload: UploadedFile | None, path: str) -
         raise InputError("The vectors come from one place. Upload a file or type its path, but not both.")
     task = named_reading(info.name).task
     if upload is None:
+        require_own_machine(path)
         return import_vectors(name, task, Path(path).expanduser())
     with TemporaryDirectory() as folder:
         (copy := Path(folder) / (Path(upload.name).name or "vectors")).write_bytes(upload.getbuffer())

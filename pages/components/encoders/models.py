@@ -6,11 +6,12 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from core.access import is_shared
 from core.encoders import cache, shelf
 from core.encoders.encoder import split_name
 from core.encoders.overview import model_table
 from core.storage import workspace
-from pages.components.display import finding
+from pages.components.display import finding, size_in_words
 from pages.components.frame import explained, plain
 
 _MESSAGE = "encoders_message"
@@ -22,13 +23,6 @@ _OTHER_NAMES = """
 | `mean:FILE` | The plain mean of those word vectors |
 | `sif:MODEL`, `mean:MODEL` | The same over a model's input embeddings |
 """
-
-
-def size_in_words(size: float) -> str:
-    for unit, scale in ("GB", 1e9), ("MB", 1e6):
-        if size >= scale:
-            return f"{size / scale:,.1f} {unit}"
-    return f"{size / 1e3:.0f} kB"
 
 
 def models_panel() -> None:
@@ -114,9 +108,8 @@ def _clear_the_cache(models: pd.DataFrame, used: int) -> None:
         with st.popover("Clear", icon=":material/delete:", disabled=not used):
             st.write(f"Delete {size_in_words(sizes[chosen or None])}? A run that needs them will encode again.")
             st.button("Delete vectors", key="encoder_clear", type="primary", on_click=_clear, args=(chosen or None,))
-    st.caption(
-        f"Results, downloaded models and imported vectors stay. The cache is in {plain(workspace('cache'))}",
-    )
+    where = f" The cache is in {plain(workspace('cache'))}" * (not is_shared())
+    st.caption(f"Results, downloaded models and imported vectors stay.{where}")
 
 
 def _clear(source: str | None) -> None:

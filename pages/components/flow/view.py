@@ -86,6 +86,7 @@ def _pick_panels(result: Result) -> list[tuple[str, str]]:
             required=True,
             format_func=lambda task: plain(task) if isinstance(task, str) else "Side by side",
             key=f"flow_task_{key}",
+            bind="query-params",
         )
     if isinstance(chosen, str):
         return [(chosen, kind) for kind in kinds[chosen]]

@@ -28,6 +28,7 @@ def pick_mode(result: Result, spec: FlowSpec) -> str:
         default=_BY_HAND if given else _UNIFORM if spec.weights == "uniform" else _LEARNED,
         required=True,
         key=f"flow_weights_{result.run}",
+        bind="query-params",
         help="How much each layer sends or takes. Cost attention gives more to layers that are cheap to move.",
     )
 

@@ -2,10 +2,11 @@
 
 import streamlit as st
 
+from core.access import is_read_only
 from core.analysis import Tables
 from core.encoders import shelf
 from core.figures.transfer.checked import agreement_finding, for_encoder, gains_figure, metrics_table, tried_figure
-from core.runs import Result, examples
+from core.runs import Result
 from core.storage import workspace
 from core.transfer import Training, TransferSpec, save_best_model
 from core.transfer.measured import parse_measurements
@@ -33,7 +34,7 @@ def check_section(result: Result, target: str, encoder: str, method: str) -> Non
     is_checked = "gains" in tables and target in set(tables["gains"]["target"])
     if is_checked:
         _outcome(tables, target, encoder, method)
-    if result.run in examples.list_examples("transfer"):
+    if result.about.imported or is_read_only():
         return
     if "models" in tables and target in set(tables["models"]["target"]):
         _model(tables, target)

@@ -26,7 +26,9 @@ def view(result: Result) -> None:
     tables, potential = result.tables, result.tables["potential"]
     first_line, (left, middle, right) = st.container(), st.columns(3)
     scored = potential[potential["method"] == "cosine"].groupby("target", sort=False)["score"].count()
-    target = left.selectbox("Advice for", scored.index, int(scored.argmax()), key=f"target_{result.run}")
+    target = left.selectbox(
+        "Advice for", scored.index, int(scored.argmax()), key=f"target_{result.run}", bind="query-params"
+    )
     potential_of_target = potential[potential["target"] == target]
     method = middle.selectbox(
         "Method",
@@ -34,6 +36,7 @@ def view(result: Result) -> None:
         list(METHODS).index(DEFAULT_METHOD),
         format_func=lambda name: METHODS[name].title + " (default)" * (name == DEFAULT_METHOD),
         key="transfer_method",
+        bind="query-params",
     )
     encoders = short_encoders(potential_of_target["encoder"][potential_of_target["method"] == method])
     usual = list(encoders).index(usual_encoder(potential_of_target, method))

@@ -1,0 +1,55 @@
+"""Runs to and from other people: reports and bundles."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from core.cli.output import show
+
+Runs = Annotated[list[str], Argument(metavar="RUN...", help="Names of runs, which `encoderscope runs` lists.")]
+WithTexts = Annotated[bool, Option("--with-texts", help="Keep the texts, labels and paths that the runs quote.")]
+
+
+def list_all() -> None:
+    """List the runs in the workspace, newest first."""
+    from core.runs.upkeep import overview
+
+    for record, state, _ in (entries := overview()):
+        about = "damaged"
+        if state:
+            about = f"{state.status:11} {datetime.fromtimestamp(state.submitted):%Y-%m-%d %H:%M}  {state.title}"
+        show(f"{record.id:{max(len(entry.record.id) for entry in entries)}}  {about}")
+    if not entries:
+        show("There are no runs in this workspace yet.")
+
+
+def report(
+    runs: Runs,
+    out: Annotated[Path, Option(metavar="FILE.html", help="The file to write.")],
+    with_texts: WithTexts = False,
+) -> None:
+    """Write one HTML file with the runs' findings, figures, tables and methods."""
+    from core.report import write_report
+
+    show(f"Wrote {write_report(runs, out, with_texts=with_texts)}. It opens in a browser, with no network.")
+
+
+def export(
+    runs: Runs,
+    out: Annotated[Path, Option(metavar="FILE.zip", help="The bundle to write.")],
+    with_texts: WithTexts = False,
+) -> None:
+    """Write runs as one bundle, which opens elsewhere without their tasks or models."""
+    from core.runs import export_bundle
+
+    written = export_bundle(runs, out, with_texts=with_texts)
+    show(f"Wrote {written}, {'with' if with_texts else 'without'} texts. Open it with `encoderscope import`.")
+
+
+def import_runs(bundle: Annotated[Path, Argument(metavar="BUNDLE", help="A zip, or the same unpacked.")]) -> None:
+    """Add a bundle's runs to the workspace, and print their names."""
+    from core.runs import import_bundle
+
+    show("\n".join(import_bundle(bundle)))

@@ -1,0 +1,165 @@
+"""The files of a bundle, which is a zip or the same unpacked in a folder.
+
+bundle.json                     the format
+runs/NAME/run.json              title, time and versions
+runs/NAME/spec.json
+runs/NAME/tables/tables.json    the names and checksums of the tables, and the warnings
+runs/NAME/tables/TABLE.parquet
+
+A bundle may be a stranger's. Nothing in it is unpacked: these files alone are read, within limits.
+"""
+
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pydantic import BaseModel, Field
+
+from core.errors import InputError
+from core.runs.registry import parse_pinned
+from core.runs.results import INDEX, About, Result, parse_table, table_files
+
+FORMAT = 1
+MANIFEST = "bundle.json"
+MAX_BYTES = 1_000_000_000
+"""Of all files together, and again of all tables in memory."""
+MAX_RUNS = 2_000
+_MAX_JSON_BYTES = 20_000_000
+_NAME = r"[a-z][a-z0-9_-]{0,79}"
+# The others can stand for far more bytes than they declare.
+_PARQUET_ENCODINGS = {"PLAIN", "PLAIN_DICTIONARY", "RLE", "RLE_DICTIONARY", "BIT_PACKED"}
+_UNREADABLE = (OSError, ValueError, KeyError, TypeError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile)
+
+
+class _Index(BaseModel):
+    tables: list[str] = Field(max_length=200)
+    warnings: list[str]
+    checksums: dict[str, str] = {}
+
+
+def manifest() -> dict[str, bytes]:
+    return {MANIFEST: _json({"kind": "Encoderscope bundle", "format": FORMAT})}
+
+
+def run_files(name: str, result: Result) -> dict[str, bytes]:
+    """Contents by their place in a bundle."""
+    files = {"run.json": _json(result.about.model_dump()), "spec.json": _json(result.spec.model_dump(mode="json"))}
+    files |= {f"tables/{file}": content for file, content in table_files(result.tables, result.warnings).items()}
+    return {f"runs/{name}/{file}": content for file, content in files.items()}
+
+
+def _json(value: Any) -> bytes:
+    return json.dumps(value, indent=1).encode()
+
+
+class Bundle:
+    """Use `open_bundle`."""
+
+    def __init__(self, source: Path | zipfile.ZipFile, label: str) -> None:
+        self._source, self._label, self._read, self._held = source, label, 0, 0
+        if isinstance(source, Path):
+            places = [
+                path.relative_to(source).as_posix() for path in (*source.glob(MANIFEST), *source.glob("runs/*/*"))
+            ]
+        else:
+            places = source.namelist()
+        # Zipping an unpacked bundle puts a folder around it.
+        self._root = next((place[: -len(MANIFEST)] for place in places if place.split("/")[-1] == MANIFEST), None)
+        if self._root is None:
+            raise InputError(f"{label} is not a bundle: it has no {MANIFEST}. Make one with `encoderscope export`.")
+        if not isinstance(found := self._document(MANIFEST)["format"], int) or found > FORMAT:
+            raise InputError(
+                f"{label} has format {found}, and this version of Encoderscope reads up to {FORMAT}. Upgrade it."
+            )
+        pattern = re.compile(f"{re.escape(self._root)}runs/({_NAME})/run\\.json")
+        self.names = sorted({match[1] for match in map(pattern.fullmatch, places) if match})
+        if len(self.names) > MAX_RUNS:
+            raise InputError(f"{label} holds more than {MAX_RUNS:,} runs. Export fewer at a time.")
+
+    def about(self, name: str) -> About:
+        return About.model_validate(self._document(f"runs/{name}/run.json"))
+
+    def result(self, name: str) -> Result:
+        spec = parse_pinned(self._document(f"runs/{name}/spec.json"))
+        index, tables = _Index.model_validate(self._document(f"runs/{name}/tables/{INDEX}")), {}
+        for table in index.tables:
+            if not re.fullmatch(_NAME, table):
+                raise ValueError("a table's name is not a plain word")
+            content = self._content(f"runs/{name}/tables/{table}.parquet", MAX_BYTES)
+            for size in _bytes_in_memory(content):
+                self._held += size
+                self._check(self._held, MAX_BYTES)
+            tables[table] = parse_table(content, index.checksums.get(table))
+        return Result(name, spec, tables, index.warnings, self.about(name))
+
+    def _document(self, place: str) -> dict[str, Any]:
+        if not isinstance(document := json.loads(self._content(place, _MAX_JSON_BYTES)), dict):
+            raise ValueError(f"{place} holds no JSON object")
+        return document
+
+    def _content(self, place: str, limit: int) -> bytes:
+        limit = min(limit, MAX_BYTES - self._read)
+        if isinstance(self._source, Path):
+            self._check(size := (self._source / place).stat().st_size, limit)
+            stream: IO[bytes] = (self._source / place).open("rb")
+        else:
+            member = self._source.getinfo(f"{self._root}{place}")
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError("it is packed by a method that cannot be unpacked within limits")
+            self._check(size := member.file_size, limit)
+            stream = self._source.open(member)
+        self._read += size
+        with stream:
+            return stream.read(size)
+
+    def _check(self, size: int, limit: int) -> None:
+        if size > limit:
+            raise InputError(f"{self._label} is too large when unpacked. Export fewer runs at a time.")
+
+
+def _bytes_in_memory(content: bytes) -> Iterator[int]:
+    """In steps that each cost no more than those before have allowed for: a small file can stand for a vast table."""
+    about = pq.read_metadata(pa.BufferReader(content))
+    for group in map(about.row_group, range(about.num_row_groups)):
+        for number, chunk in enumerate(map(group.column, range(about.num_columns))):
+            if not set(chunk.encodings) <= _PARQUET_ENCODINGS:
+                raise ValueError("a table has an encoding that Encoderscope does not write")
+            width = max(8, about.schema.column(number).length or 0)
+            yield max(0, chunk.total_uncompressed_size) + width * max(chunk.num_values, group.num_rows, 0)
+    texts = [column.path for column in about.schema if column.physical_type == "BYTE_ARRAY"]
+    for column in pq.ParquetFile(pa.BufferReader(content), read_dictionary=texts).read().columns:
+        for values in column.chunks:
+            while pa.types.is_list(values.type) or pa.types.is_large_list(values.type):
+                values = values.flatten()
+            if pa.types.is_nested(values.type):
+                raise ValueError("a table has a nested column")
+            if pa.types.is_dictionary(values.type) and not pa.types.is_primitive(values.type.value_type):
+                yield pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
+
+
+@contextmanager
+def open_bundle(source: str | Path | IO[bytes], label: str = "") -> Iterator[Bundle]:
+    """Whatever is wrong with it is raised as an InputError, also while the block reads it."""
+    place = Path(source).expanduser() if isinstance(source, str | Path) else source
+    label = label or (place.name or str(place) if isinstance(place, Path) else "The file")
+    if isinstance(place, Path) and not place.exists():
+        raise InputError(f"There is no file or folder at {place}. Check the path.")
+    try:
+        if isinstance(place, Path) and place.is_dir():
+            yield Bundle(place, label)
+        else:
+            with zipfile.ZipFile(place) as archive:
+                yield Bundle(archive, label)
+    except InputError:
+        raise
+    except (*_UNREADABLE, pa.ArrowException) as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(f"{label} is damaged, or is not a bundle ({cause}). Export or copy it again.") from error

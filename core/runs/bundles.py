@@ -1,0 +1,89 @@
+"""Runs out of one workspace and into another, as one file."""
+
+import io
+import zipfile
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import IO
+
+from core.access import require_own_machine, require_writable
+from core.errors import InputError
+from core.runs.bundle_files import manifest, open_bundle, run_files
+from core.runs.examples import list_examples, load_example
+from core.runs.privacy import without_texts
+from core.runs.records import RUN_NAME, Run, State, find_run
+from core.runs.results import Result, checksum, save_tables, table_files
+from core.runs.upkeep import MAX_TITLE_CHARACTERS
+from core.storage import atomic, fingerprint, write_file, write_json
+
+Runs = Iterable[str | Result] | str | Result
+
+
+def load_result(run_id: str) -> Result:
+    """The result of a finished run or of a shipped example, by its name."""
+    return load_example(run_id) if run_id in list_examples() else find_run(run_id).result()
+
+
+def results_to_share(runs: Runs, *, with_texts: bool) -> list[Result]:
+    given = [runs] if isinstance(runs, str | Result) else runs
+    results = {result.run: result for result in (load_result(r) if isinstance(r, str) else r for r in given)}
+    if not results:
+        raise InputError("No run is named. `encoderscope runs` lists them.")
+    return [result if with_texts else without_texts(result) for result in results.values()]
+
+
+def bundle_bytes(runs: Runs, *, with_texts: bool = False) -> bytes:
+    files = manifest()
+    for result in results_to_share(runs, with_texts=with_texts):
+        files |= run_files(result.run, result)
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for place, content in files.items():
+            archive.writestr(place, content)
+    return packed.getvalue()
+
+
+def export_bundle(runs: Runs, out: str | Path, *, with_texts: bool = False) -> Path:
+    """Write runs, given by name or as results, as one zip. Texts, labels and paths stay out unless `with_texts`."""
+    return write_file(out, bundle_bytes(runs, with_texts=with_texts))
+
+
+def import_bundle(source: str | Path | IO[bytes]) -> list[str]:
+    """Add a bundle's runs to the workspace, all or none, and return their names. No run here is replaced."""
+    require_writable()
+    if isinstance(source, str | Path):
+        require_own_machine(source)
+    with open_bundle(source, Path(getattr(source, "name", "")).name) as bundle:
+        results = [bundle.result(name) for name in bundle.names]
+    if not results:
+        raise InputError("The bundle holds no runs. Export it again.")
+    records = [_place_for(result) for result in results]
+    with ExitStack() as renames:
+        for record, result in zip(records, results, strict=True):
+            if not record.folder.exists():
+                _write(renames.enter_context(atomic(record.folder)), result)
+    return list(dict.fromkeys(record.id for record in records))
+
+
+def _content(result: Result) -> str:
+    files = table_files(result.tables, result.warnings)
+    return fingerprint([result.spec.model_dump(mode="json"), {name: checksum(each) for name, each in files.items()}])
+
+
+def _place_for(result: Result) -> Run:
+    """The old name and a hash of the content. So the same spec run here is another run, and a second import none."""
+    analysis, content = result.spec.analysis, _content(result)
+    if not (RUN_NAME.fullmatch(result.run) and result.run.startswith(f"{analysis}-")):
+        return Run(f"{analysis}-{content[:20]}")
+    with suppress(InputError):
+        if (original := Run(result.run)).state().status == "finished" and _content(original.result()) == content:
+            return original
+    return Run(result.run[: len(analysis) + 13] + content[:8])
+
+
+def _write(folder: Path, result: Result) -> None:
+    title = (result.about.title or result.spec.title())[:MAX_TITLE_CHARACTERS]
+    about = result.about.model_dump() | {"title": title, "imported": True}
+    save_tables(folder / "tables", result.tables, result.warnings)
+    write_json(folder / "spec.json", result.spec.model_dump(mode="json"))
+    write_json(folder / "state.json", State(status="finished", fraction=1, models=[], **about).model_dump())

@@ -1,0 +1,94 @@
+"""Finished cells in the workspace. Each is computed once, whichever run, process or machine asks for it."""
+
+import errno
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from core.analysis import Cell, Tables, joined
+from core.errors import InputError
+from core.progress import collecting_warnings, report
+from core.runs.results import INDEX, load_tables, save_tables
+from core.storage import read_json, workspace
+
+Finished = tuple[Tables, list[str]]
+"""A cell's tables and warnings."""
+_POLL_SECONDS = 0.3
+_NO_ROOM = [os.strerror(getattr(errno, name)) for name in ("ENOSPC", "EDQUOT") if hasattr(errno, name)]
+
+
+class RunStopped(InputError):
+    """What would befall every other cell too. The run stops, to be resumed, and does not finish with holes."""
+
+
+def is_full_disk(error: BaseException | None) -> bool:
+    """By the words, since safetensors and PyTorch pass on no error number."""
+    return error is not None and (
+        any(words in str(error) for words in _NO_ROOM) or is_full_disk(error.__cause__ or error.__context__)
+    )
+
+
+def full_disk() -> RunStopped:
+    return RunStopped(
+        f"The disk is full. Free some space for {workspace()}, such as by clearing the vector cache or deleting runs, "
+        "then resume: what was finished is kept."
+    )
+
+
+def cell_folder(cell: Cell) -> Path:
+    return workspace("cells") / cell.key
+
+
+def models_in(tables: Tables) -> list[str]:
+    return list(tables["models"]["model"]) if "models" in tables else []
+
+
+def looks_finished(folder: Path, attempt: str | None = None) -> bool:
+    """Without reading its tables."""
+    with suppress(OSError, InputError):
+        return attempt in (read_json(folder / INDEX).get("attempt"), None)
+    return False
+
+
+def stored(folder: Path, attempt: str | None) -> Finished | None:
+    """A cell that trained a model is finished for as long as that model is there, since its figures describe it."""
+    with suppress(InputError):
+        tables, warnings = load_tables(folder)
+        if models := models_in(tables):
+            return (tables, warnings) if all((workspace("models") / key).is_dir() for key in models) else None
+        return (tables, warnings) if looks_finished(folder, attempt) else None
+    return None
+
+
+@contextmanager
+def waiting_for(lock: FileLock, tell: Callable[[], None]) -> Iterator[None]:
+    """Hold a lock. `tell` is called while another process has it, and may raise to give up."""
+    while True:
+        with suppress(Timeout):
+            lock.acquire(timeout=_POLL_SECONDS)
+            break
+        tell()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def finish(compute: Callable[..., Tables], arguments: tuple, folder: Path, attempt: str | None) -> Finished:
+    try:
+        folder.mkdir(exist_ok=True)
+        with waiting_for(FileLock(folder / "cell.lock"), lambda: report(0, "Another run is computing this")):
+            if finished := stored(folder, attempt):
+                return finished
+            with collecting_warnings() as warnings:
+                tables = compute(*arguments)
+            save_tables(folder, joined([tables]), warnings, attempt=attempt)
+            # Read back, so that a resumed run sees exactly the types that an unbroken one does.
+            return load_tables(folder)
+    except Exception as error:
+        if is_full_disk(error):
+            raise full_disk() from error
+        raise

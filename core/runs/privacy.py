@@ -1,0 +1,104 @@
+"""A result as it may leave this machine: without the user's texts, labels and paths."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import PureWindowsPath
+from typing import Any
+
+import pandas as pd
+
+from core.runs.registry import analysis_named, parse_pinned
+from core.runs.results import Result
+
+_FAMILY = r"(?:untrained|sif|mean):"
+_ROOT = r"(?:[/\\]|~[/\\]|\.\.?[/\\]|[A-Za-z]:[/\\])"
+_PATH_IN_A_SENTENCE = re.compile(rf"(?<![\w/\\.~]){_ROOT}(?!/)(?:[^\s/\\]+[/\\])+")
+# Messages put what they cite from the data in quotation marks. A label may hold one, so this runs to the last.
+_CITED = re.compile(r"""(?<!\w)['"“].*['"”]""", re.DOTALL)
+
+
+def without_texts(result: Result) -> Result:
+    """A warning keeps its caution, and loses what it cites."""
+    analysis = analysis_named(result.spec.analysis)
+    fields = result.spec.model_dump(mode="json", exclude=set(analysis.fields_with_data))
+    tables = {name: table for name, table in result.tables.items() if name not in analysis.tables_with_data}
+
+    def uncited(messages: list[str]) -> list[str]:
+        return list(dict.fromkeys(_CITED.sub("'…'", message) for message in messages))
+
+    about = result.about.model_copy(update={"with_texts": False, "failures": uncited(result.about.failures)})
+    return without_paths(Result(result.run, parse_pinned(fields), tables, uncited(result.warnings), about))
+
+
+def without_paths(result: Result) -> Result:
+    """Files and folders keep their own names, so a spec finds them in the folder where it is run."""
+    fields = result.spec.model_dump(mode="json")
+    short = _short_names(sorted(set(_paths(fields))))
+    known = "|".join(map(re.escape, sorted(short, key=len, reverse=True))) or "(?!)"
+    pattern = re.compile(rf"(?<![\w/\\.])(?:{known})(?![\w-])")
+
+    def renamed(text: str) -> str:
+        return pattern.sub(lambda found: short[found[0]], text)
+
+    def cleared(message: str) -> str:
+        return _PATH_IN_A_SENTENCE.sub("", renamed(message))
+
+    about = result.about.model_dump()
+    return replace(
+        result,
+        spec=parse_pinned(
+            _with_strings(fields, lambda key, text: cleared(text) if key == "problem" else renamed(text))
+        ),
+        tables={name: _renamed_in(table, renamed) if short else table for name, table in result.tables.items()},
+        warnings=list(map(cleared, result.warnings)),
+        about=type(result.about)(**_with_strings(about, lambda _, text: cleared(text))),
+    )
+
+
+def _as_path(text: str) -> str | None:
+    path = re.sub(rf"^{_FAMILY}| \((?:mean|cls|max|last)\)$", "", text)
+    return path if re.match(_ROOT, path) else None
+
+
+def _paths(value: Any) -> Iterator[str]:
+    if isinstance(value, str) and (path := _as_path(value)):
+        yield path
+    elif isinstance(value, list | dict):
+        children = list(value.values() if isinstance(value, dict) else value)
+        yield from (path for child in children for path in _paths(child))
+    # The name of what comes from a file is its path as typed, which may be a relative one.
+    if isinstance(value, dict) and _as_path(str(value.get("source") or value.get("path"))):
+        name = _as_path("./" + re.sub(f"^{_FAMILY}", "", str(value.get("name")))) or ""
+        if re.search(r"[/\\]", name[2:]):
+            yield name[2:]
+
+
+def _short_names(paths: list[str]) -> dict[str, str]:
+    """The last part of each, numbered where different files would share it."""
+    short, files = {}, dict[str, list[tuple[str, ...]]]()
+    for path in sorted(paths, key=lambda each: not PureWindowsPath(each).root):
+        parts = tuple(part for part in PureWindowsPath(path).parts if part not in ("..", "~")) or ("folder",)
+        namesakes = files.setdefault(parts[-1], [])
+        # A relative path is the file whose absolute path ends in it.
+        number = next((n for n, other in enumerate(namesakes) if other[-len(parts) :] == parts), len(namesakes))
+        namesakes[number:] = namesakes[number:] or [parts]
+        short[path] = f"{number + 1}-{parts[-1]}" if number else parts[-1]
+    return short
+
+
+def _with_strings(value: Any, change: Callable[[str, str], str], key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _with_strings(each, change, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_with_strings(each, change, key) for each in value]
+    return change(key, value) if isinstance(value, str) else value
+
+
+def _renamed_in(table: pd.DataFrame, renamed: Callable[[str], str]) -> pd.DataFrame:
+    columns = {}
+    for name, column in table.select_dtypes(exclude=["number", "bool"]).items():
+        texts = {each for each in column if isinstance(each, str)}
+        if changes := {text: new for text in texts if (new := renamed(text)) != text}:
+            columns[name] = column.astype(object).replace(changes).astype("str")
+    return table.assign(**columns)

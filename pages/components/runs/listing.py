@@ -1,0 +1,111 @@
+"""Every run in one table. The ticked ones are in the URL."""
+
+from collections import Counter
+from datetime import datetime
+
+import pandas as pd
+import streamlit as st
+
+from core.figures.words import listed
+from core.runs import examples
+from core.runs.records import Run
+from core.runs.upkeep import Entry
+from core.storage import fingerprint
+from core.tasks.reading import counted
+from pages.components.display import finding, size_in_words
+from pages.components.frame import PAGE_OF, explained
+from pages.components.runs.progress import POLL_SECONDS, progress_bar
+
+_ROWS_IN_VIEW = 10
+_BARS = 4
+
+
+def summary(entries: list[Entry]) -> None:
+    if not entries:
+        finding("Nothing has been run in this workspace yet. These examples ship with Encoderscope.")
+        return
+    counts = Counter(_status(entry) for entry in entries)
+    states = listed((f"{count:,} {status}" for status, count in counts.most_common()), most=len(counts))
+    finding(f"{counted(len(entries), 'run')} in {size_in_words(sum(entry.bytes for entry in entries))}: {states}.")
+    if active := {
+        entry.record.id: entry.state.status for entry in entries[::-1] if entry.state and entry.state.is_active
+    }:
+        _watch(dict(list(active.items())[:_BARS]))
+
+
+@st.fragment(run_every=POLL_SECONDS)
+def _watch(statuses: dict[str, str]) -> None:
+    with explained():
+        for name, status in statuses.items():
+            if not (record := Run(name)).folder.is_dir() or (state := record.state()).status != status:
+                st.rerun()
+            progress_bar(name, state, state.title)
+
+
+def _status(entry: Entry) -> str:
+    if not (state := entry.state):
+        return "damaged"
+    if state.status == "finished" and (state.imported or state.failures):
+        return "imported" if state.imported else "partly failed"
+    return state.status
+
+
+def _clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if seconds else "–"
+
+
+def _table(entries: list[Entry]) -> pd.DataFrame:
+    lines = [
+        (
+            entry.state.title if entry.state else entry.record.id,
+            _status(entry),
+            datetime.fromtimestamp(entry.state.submitted) if entry.state and entry.state.submitted else None,
+            _clock(entry.state.seconds if entry.state else 0),
+            entry.bytes / 1e6,
+            entry.record.id,
+        )
+        for entry in entries
+    ]
+    lines += [(title, "example", None, "–", None, name) for name, title in examples.list_examples().items()]
+    table = pd.DataFrame(lines, columns=["Title", "State", "Started", "Worked", "Disk", "Name"])
+    table.insert(1, "Page", [PAGE_OF.get(name.partition("-")[0], "–") for name in table["Name"]])
+    return table.astype({"Started": "datetime64[us]", "Disk": float})
+
+
+def ticked_runs(entries: list[Entry]) -> list[str]:
+    table = _table(entries)
+    known = set(table["Name"])
+    ticked = [name for name in dict.fromkeys(st.query_params.get_all("run")) if name in known]
+    if len(table) > _ROWS_IN_VIEW:
+        words = st.text_input(
+            "Search", placeholder="Search titles, pages, states and names", label_visibility="collapsed", width=420
+        )
+        texts = table["Title"].str.cat([table[column] for column in ("Page", "State", "Name")], " ").str.casefold()
+        for word in words.casefold().split():
+            table = table[texts[table.index].str.contains(word, regex=False) | table["Name"].isin(ticked)]
+    names = table["Name"].tolist()
+    # A selection is row numbers, so it must not outlive the rows: it would slide onto other runs.
+    key = f"runs_{fingerprint(names)}"
+
+    def tick() -> None:
+        st.query_params["run"] = [names[row] for row in st.session_state[key]["selection"]["rows"]]
+
+    columns = {
+        "Title": st.column_config.TextColumn(width=340),
+        "Started": st.column_config.DatetimeColumn(format="D MMM YYYY, HH:mm"),
+        "Worked": st.column_config.TextColumn(help="Hours, minutes and seconds, over all its starts."),
+        "Disk": st.column_config.NumberColumn(format="%.2f MB", help="With the models that only this run has."),
+    }
+    st.dataframe(
+        table,
+        height=38 + 35 * min(max(len(table), 1), _ROWS_IN_VIEW),
+        hide_index=True,
+        column_config=columns,
+        placeholder="–",
+        key=key,
+        on_select=tick,
+        selection_mode="multi-row",
+        selection_default={"selection": {"rows": [row for row, name in enumerate(names) if name in ticked]}},
+    )
+    return ticked

@@ -1,0 +1,41 @@
+"""A run that is not finished: how far it is, or why it stopped."""
+
+import streamlit as st
+
+from core.access import is_read_only
+from core.runs import cancel
+from core.runs.records import State
+from pages.components.frame import explained, plain
+
+POLL_SECONDS = 1
+_STOPPED = {
+    "cancelled": "The run was cancelled. What it had finished is kept.",
+    "interrupted": "The run stopped before its end, perhaps for want of memory. What it had finished is kept.",
+}
+
+
+def in_words(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(5, 5 * round(seconds / 5))} seconds"
+    return f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
+
+
+def progress_bar(name: str, state: State, title: str = "") -> None:
+    left = "" if state.seconds_left is None else f" · about {in_words(state.seconds_left)} left"
+    label = f"**{state.fraction:.0%}**{left} · {plain(state.message or 'Starting')}"
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        st.progress(state.fraction, f"**{plain(title)}** · {label}" if title else label)
+        if not is_read_only() and st.button("Cancel", key=f"cancel_{name}"):
+            with explained():
+                cancel(name)
+
+
+def why_it_stopped(state: State) -> None:
+    if state.status == "failed":
+        st.error(plain(state.message), icon=":material/error:")
+    elif state.status in _STOPPED:
+        st.warning(_STOPPED[state.status], icon=":material/pause:")
+
+
+def resume_label(state: State) -> str:
+    return {"failed": "Try again", "finished": "Try the failed parts again"}.get(state.status, "Resume")
