@@ -22,6 +22,8 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("workspace")
     monkeypatch.setenv("ENCODERSCOPE_HOME", str(folder))
     monkeypatch.delenv("ENCODERSCOPE_DATA", raising=False)
+    for setting in "READ_ONLY", "PASSWORD", "SHARED", "SCHEDULER":
+        monkeypatch.setenv(f"ENCODERSCOPE_{setting}", "")
     return folder
 
 
