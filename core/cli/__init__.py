@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from core import __version__
-from core.cli import controls, dashboard, density, flow, inspect_task, rerun, sharing, transfer, vectors
+from core.cli import controls, dashboard, density, flow, inspect_task, rerun, sharing, stories, transfer, vectors
 from core.cli.options import grouped
 from core.cli.output import say
 from core.errors import InputError, explain
@@ -35,6 +35,7 @@ app.command("runs")(sharing.list_all)
 app.command("report")(sharing.report)
 app.command("export")(sharing.export)
 app.command("import")(sharing.import_runs)
+app.add_typer(stories.app, name="stories")
 app.add_typer(vectors.app, name="vectors")
 
 

@@ -1,0 +1,134 @@
+"""How well each metric agrees with people's ratings of one set of stories. Resamples draw whole contexts."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from core.analysis import Tables
+from core.progress import warn
+from core.stories.correlation import MEASURES, all_three, bounds, pearson, resampled_counts, two_sided_p
+
+FEWEST_RATED = 5
+FEWEST_CONTEXTS = 5
+DRIFT_LEVELS = 8
+_BINS = 5
+# Three of seven raters.
+_AGREEING_SHARE = 0.4
+
+
+def with_bounds(name: str, values: np.ndarray) -> dict[str, float]:
+    """The first value is the estimate, and the others are its resamples."""
+    low, high = bounds(values[1:])
+    return {name: float(values[0]), f"{name}_low": low, f"{name}_high": high}
+
+
+def weightings(contexts: pd.Series, seed: int) -> np.ndarray:
+    """The rows as they are, then resampled. Stories of very few contexts are drawn one by one."""
+    groups = pd.factorize(contexts)[0] if contexts.nunique() >= FEWEST_CONTEXTS else np.arange(len(contexts))
+    return np.vstack([np.ones(len(contexts)), resampled_counts(groups, seed)])
+
+
+def agreement(name: str, stories: pd.DataFrame, scores: pd.DataFrame, errors: pd.DataFrame, seed: int) -> Tables:
+    """`stories` and `scores`, which has a column a metric, are indexed by row."""
+    stories = stories.dropna(subset="rating")
+    if stories.empty:
+        return {}
+    if len(stories) < FEWEST_RATED or stories["rating"].nunique() == 1:
+        warn(f"{name}: correlations need {FEWEST_RATED} rated stories or more, and ratings that are not all the same.")
+        return {}
+    rated = _Rated(stories, scores.reindex(stories.index), seed)
+    metrics = [metric for metric in scores if rated.varies(rated.known(metric), metric)]
+    for metric in scores.columns.difference(metrics):
+        if scores[metric].notna().any():
+            warn(
+                f"{name}: {metric} has no correlation. It scores too few rated stories, or scores or ratings do not vary."
+            )
+    rows = {
+        "correlations": [rated.correlations(metric) for metric in metrics],
+        "comparisons": [line for pair in combinations(metrics, 2) for line in rated.comparison(*pair)],
+        "by_error": [line for metric in metrics for line in rated.by_error(metric, errors)],
+        "drift": [line for metric in metrics for line in rated.drift(metric)],
+        "bins": [line for metric in metrics for line in rated.bins(metric)],
+    }
+    return {table: pd.DataFrame([{"set": name} | line for line in lines]) for table, lines in rows.items()}
+
+
+class _Rated:
+    def __init__(self, stories: pd.DataFrame, scores: pd.DataFrame, seed: int) -> None:
+        self.rows, self.ratings = stories.index, stories["rating"].to_numpy()
+        self.scores = {metric: scores[metric].to_numpy(dtype=float) for metric in scores}
+        self.counts = weightings(stories["context"], seed)
+        self._measured: dict[tuple[str, bytes], np.ndarray] = {}
+
+    def known(self, metric: str) -> np.ndarray:
+        return np.isfinite(self.scores[metric])
+
+    def varies(self, rows: np.ndarray, *metrics: str) -> bool:
+        sides = [self.ratings, *(self.scores[metric] for metric in metrics)]
+        return rows.sum() >= FEWEST_RATED and all(np.ptp(side[rows]) > 0 for side in sides)
+
+    def measured(self, metric: str, rows: np.ndarray) -> np.ndarray:
+        if (key := (metric, rows.tobytes())) not in self._measured:
+            self._measured[key] = all_three(self.scores[metric][rows], self.ratings[rows], self.counts[:, rows])
+        return self._measured[key]
+
+    def correlations(self, metric: str) -> dict[str, Any]:
+        from scipy import stats
+
+        rows = self.known(metric)
+        line: dict[str, Any] = {"metric": metric, "stories": int(rows.sum())}
+        tests = stats.pearsonr, stats.spearmanr, stats.kendalltau
+        for measure, values, test in zip(MEASURES, self.measured(metric, rows).T, tests, strict=True):
+            line |= with_bounds(measure, values)
+            line[f"{measure}_p"] = float(test(self.scores[metric][rows], self.ratings[rows]).pvalue)
+        return line
+
+    def comparison(self, metric: str, other: str) -> list[dict[str, Any]]:
+        """Paired: on the stories that both score, and on the same resamples."""
+        if not self.varies(rows := self.known(metric) & self.known(other), metric, other):
+            return []
+        differences = self.measured(metric, rows) - self.measured(other, rows)
+        return [
+            {"metric": first, "other": second, "measure": measure, "stories": int(rows.sum())}
+            | with_bounds("difference", sign * values)
+            | {"p_value": two_sided_p(values[1:])}
+            for measure, values in zip(MEASURES, differences.T, strict=True)
+            for first, second, sign in ((metric, other, 1), (other, metric, -1))
+        ]
+
+    def by_error(self, metric: str, errors: pd.DataFrame) -> list[dict[str, Any]]:
+        """On the stories with one kind of error, together with those in which no rater found any."""
+        sound = self.rows.isin(errors["row"][(errors["error"] == "") & (errors["share"] == 1)]) & self.known(metric)
+        lines = []
+        for error, own in errors[(errors["error"] != "") & (errors["share"] >= _AGREEING_SHARE)].groupby("error"):
+            faulty = self.rows.isin(own["row"]) & self.known(metric)
+            if sound.any() and faulty.sum() >= FEWEST_RATED and self.varies(rows := sound | faulty, metric):
+                values = pearson(self.scores[metric][rows], self.ratings[rows], self.counts[:, rows])
+                names = {"metric": metric, "error": error, "stories": int(faulty.sum()), "sound": int(sound.sum())}
+                lines.append(names | with_bounds("pearson", values))
+        return lines
+
+    def drift(self, metric: str) -> list[dict[str, Any]]:
+        """Ratings are scaled from 0 to 7, and a story rated k counts 1 / (1 + |k - level|) at each level."""
+        rows = self.known(metric)
+        ratings, lines = self.ratings[rows], []
+        scaled = (DRIFT_LEVELS - 1) * (ratings - ratings.min()) / np.ptp(ratings)
+        for level in range(DRIFT_LEVELS):
+            bias = 1 / (1 + np.abs(scaled - level))
+            values = pearson(self.scores[metric][rows], ratings, self.counts[:, rows] * bias)
+            names = {"metric": metric, "level": level, "mean_rating": float(np.average(ratings, weights=bias))}
+            lines.append(names | with_bounds("pearson", values))
+        return lines
+
+    def bins(self, metric: str) -> list[dict[str, Any]]:
+        """The mean rating of each fifth of the stories, by score."""
+        rows, lines = np.flatnonzero(self.known(metric)), []
+        fifth = np.ceil(_BINS * pd.Series(self.scores[metric][rows]).rank(pct=True)).to_numpy()
+        for own in (rows[fifth == each] for each in np.unique(fifth)):
+            with np.errstate(invalid="ignore"):
+                means = self.counts[:, own] @ self.ratings[own] / self.counts[:, own].sum(1)
+            names = {"metric": metric, "stories": len(own), "score": float(self.scores[metric][own].mean())}
+            lines.append(names | with_bounds("mean_rating", means))
+        return lines

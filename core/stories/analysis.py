@@ -1,0 +1,178 @@
+"""Train, fit the second signal, score; then rank the generators and compare the metrics with people's ratings."""
+
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from core.analysis import Analysis, Cell, Tables, joined
+from core.encoders import Encoder, files
+from core.encoders.description import describe
+from core.errors import InputError
+from core.storage import copy_model
+from core.stories.agreement import agreement
+from core.stories.baselines import BaselineJob, bleu_scores, perplexity_scores
+from core.stories.blending import BlendJob, fit_blend
+from core.stories.options import Training
+from core.stories.ranking import ranked_generators
+from core.stories.scorer import Settings
+from core.stories.scoring import UNION, ScoringJob, score_stories
+from core.stories.sets import Overlap, Showing, check_overlap, describe_set, show_spoiling
+from core.stories.spec import StoriesSpec
+from core.stories.store import StoriesRef
+from core.stories.training import EPOCHS, train_scorer, training_key
+from core.stories.vector_baselines import vector_scores
+
+# Weights times tokens that a small processor reads in a second. Training is three times the work.
+_READING_RATE = 6e10
+_GPT2_SECONDS_A_TOKEN = 0.002
+_START_SECONDS = 6
+
+
+def _trainings(spec: StoriesSpec) -> dict[str, Training]:
+    return ({UNION: spec.training} if spec.training else {}) | {each.metric: each.training for each in spec.variants}
+
+
+def _tokens(ref: StoriesRef) -> float:
+    return sum(len(story.context) + sum(map(len, story.sentences)) for story in ref.load()) / 4
+
+
+def _reading_seconds(tokens: float, source: str) -> float:
+    folder = files.on_disk(source)
+    shape = describe(folder, source) if folder else None
+    return tokens * (12 * shape.layers * shape.width**2 if shape else 1e7) / _READING_RATE
+
+
+def _training_seconds(training: Training) -> float:
+    tokens, stories = sum(map(_tokens, training.corpora)), sum(len(ref.load()) for ref in training.corpora)
+    a_story = 3 * _reading_seconds(min(training.window, tokens / stories), training.encoder.source)
+    kept = min(1, (training.max_stories or stories) / stories)
+    limits = [
+        training.minutes and 60 * training.minutes,
+        training.steps and training.steps * training.batch_size * a_story,
+    ]
+    whole = 6 * EPOCHS * _reading_seconds(tokens * kept, training.encoder.source)
+    return _START_SECONDS + stories * kept / 1500 + min(filter(None, limits), default=whole)
+
+
+def _baseline_seconds(ref: StoriesRef, model: Encoder, passes: int) -> float:
+    return _START_SECONDS + _reading_seconds(passes * _tokens(ref), model.source)
+
+
+def _first_cells(spec: StoriesSpec, tables: Tables) -> list[Cell]:
+    cells = [Cell(ref.name, describe_set, (ref,)) for ref in spec.stories]
+    trainings, training = _trainings(spec), spec.training
+    if corpora := tuple(dict.fromkeys(ref for each in trainings.values() for ref in each.corpora)):
+        cells += [Cell(ref.name, check_overlap, (Overlap(stories=ref, corpora=corpora),)) for ref in spec.stories]
+    if shown := spec.show_spoiled or (training and training.corpora[0]):
+        names = ("negatives", "techniques", "placeholders", "antonyms")
+        options = {name: getattr(training, name, Training.model_fields[name].default) for name in names}
+        cells.append(Cell("Spoiled copies", show_spoiling, (Showing(stories=shown, seed=spec.seed, **options),)))
+    distinct = {training_key(each): (metric, each) for metric, each in reversed(trainings.items())}
+    for metric, each in reversed(distinct.values()):
+        cells.append(Cell(f"The scorer {metric}", train_scorer, (each,), partial(_training_seconds, each)))
+    for ref in spec.stories:
+        if "bleu" in spec.baselines:
+            cells.append(Cell(f"BLEU on {ref.name}", bleu_scores, (ref,)))
+        for kind, label, compute, model, passes in (
+            ("vectors", "MoverScore, DisScore and RUBER", vector_scores, spec.baseline_encoder, 2),
+            ("perplexity", "Perplexity", perplexity_scores, spec.language_model, 1),
+        ):
+            if kind in spec.baselines and model:
+                job = BaselineJob(stories=ref, model=model, seed=spec.seed)
+                cells.append(
+                    Cell(f"{label} on {ref.name}", compute, (job,), partial(_baseline_seconds, ref, model, passes))
+                )
+    return cells
+
+
+def _models(spec: StoriesSpec, tables: Tables) -> dict[str, str]:
+    """By metric. The copy with the second signal comes later in the table, and serves the main scorer alone."""
+    stored = list(tables["models"].itertuples()) if "models" in tables else []
+    found = {m: [line.model for line in stored if line.key == training_key(t)] for m, t in _trainings(spec).items()}
+    return {metric: models[-1 if metric == UNION else 0] for metric, models in found.items() if models}
+
+
+def _blend_cells(spec: StoriesSpec, tables: Tables) -> list[Cell]:
+    if not (
+        spec.second_signal and spec.training and spec.language_model and UNION in (models := _models(spec, tables))
+    ):
+        return []
+    job = BlendJob(training=spec.training, model=models[UNION], language_model=spec.language_model)
+    return [Cell("The second signal", fit_blend, (job,), lambda: 60.0)]
+
+
+def _scoring_cells(spec: StoriesSpec, tables: Tables) -> list[Cell]:
+    jobs, sets = [], {variant.metric: variant.sets for variant in spec.variants}
+    for ref in spec.stories:
+        if spec.model:
+            jobs.append(ScoringJob(stories=ref, metric=UNION, scorer=spec.model, explain=spec.explain))
+        for metric, model in _models(spec, tables).items():
+            if ref.name in (sets.get(metric) or [ref.name]):
+                jobs.append(
+                    ScoringJob(stories=ref, metric=metric, model=model, explain=spec.explain * (metric == UNION))
+                )
+    return [Cell(f"{job.metric} on {job.stories.name}", score_stories, (job,)) for job in jobs]
+
+
+def _later_seconds(spec: StoriesSpec) -> float:
+    tokens = sum(map(_tokens, spec.stories))
+    sources = [each.encoder.source for each in _trainings(spec).values()] + ([spec.model.path] if spec.model else [])
+    blends = spec.second_signal or (
+        spec.model and Path(spec.model.path).is_dir() and Settings.read(spec.model.folder()).blend
+    )
+    surprise = _GPT2_SECONDS_A_TOKEN * (tokens + 20_000 * spec.second_signal) if blends else 0
+    return _START_SECONDS * bool(spec.model) + surprise + sum(_reading_seconds(tokens, source) for source in sources)
+
+
+def _by_metric(spec: StoriesSpec, tables: Tables) -> Tables:
+    """A training's tables go by its key, so that its cell serves under any name."""
+    ablated = {each.metric for each in spec.variants if each.is_ablation}
+    trainings = _trainings(spec)
+    names = pd.DataFrame([(m, training_key(each)) for m, each in trainings.items()], columns=["metric", "key"])
+    named = {n: names.merge(tables[n]).drop(columns="key") for n in ("trainings", "curves", "detection") if n in tables}
+    if "trainings" in named:
+        metrics = named["trainings"]["metric"]
+        corpora = [", ".join(ref.name for ref in trainings[metric].corpora) for metric in metrics]
+        named["trainings"] = named["trainings"].assign(corpora=corpora, is_ablation=metrics.isin(ablated))
+        named["models"] = pd.DataFrame(list(_models(spec, tables).items()), columns=["metric", "model"])
+    return named
+
+
+def _combine(spec: StoriesSpec, tables: Tables) -> Tables:
+    scores = joined([{"all": tables[name]} for name in ("scores", "file_scores") if name in tables]).get("all")
+    has_scores = scores is not None and scores["score"].notna().any()
+    if not has_scores and "curves" not in tables:
+        raise InputError("No scorer was trained." if spec.training else _why_no_scores(spec))
+    parts = [tables | _by_metric(spec, tables)]
+    errors = tables.get("named_errors", pd.DataFrame(columns=["set", "row", "error", "share"]))
+    for name, own in scores.groupby("set", sort=False) if scores is not None and "stories" in tables else ():
+        stories = tables["stories"][tables["stories"]["set"] == name].set_index("row")
+        metrics = sorted(own["metric"].unique(), key=lambda metric: (not metric.startswith(UNION), ":" in metric))
+        wide = own.pivot(index="row", columns="metric", values="score")[metrics]
+        parts.append({"generators": ranked_generators(name, stories, wide, spec.seed)})
+        parts.append(agreement(name, stories, wide, errors[errors["set"] == name], spec.seed))
+    return joined(parts)
+
+
+def _why_no_scores(spec: StoriesSpec) -> str:
+    if not any(story.is_whole for ref in spec.stories for story in ref.load()):
+        return "No story could be scored: each needs a context, or first sentence, and a sentence after it."
+    return "No story could be scored. Name a scorer, or perplexity: the other baselines need a column `reference`."
+
+
+def save_scorer(tables: Tables, folder: str | Path) -> Path:
+    """Copy the scorer that a run trained to a folder, from which it can be shared and loaded."""
+    if "models" not in tables or UNION not in set(tables["models"]["metric"]):
+        raise InputError("This run trained no scorer. Its warnings say why.")
+    return copy_model(tables["models"].set_index("metric")["model"][UNION], folder)
+
+
+STORIES = Analysis(
+    spec=StoriesSpec,
+    stages=(_first_cells, _blend_cells, _scoring_cells),
+    combine=_combine,
+    later_seconds=_later_seconds,
+    tables_with_data=frozenset({"stories", "file_scores", "named_errors", "sentences", "spoiled"}),
+    shows_partial=True,
+)

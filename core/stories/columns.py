@@ -1,0 +1,185 @@
+"""A table to stories: which column is what, and what its cells hold."""
+
+import json
+import math
+import re
+from statistics import fmean
+
+import pandas as pd
+from pydantic import Field
+
+from core.analysis import Frozen
+from core.errors import InputError
+from core.stories.story import Story
+from core.stories.text import sentences_of
+from core.tasks.headings import heading_key, is_identifier
+from core.tasks.reading import Log, counted, listed
+from core.tasks.table import NUMBER, Table
+
+HEADINGS = {
+    "story": (
+        "story",
+        "stories",
+        "storytext",
+        "text",
+        "continuation",
+        "generation",
+        "generated",
+        "completion",
+        "output",
+    ),
+    "context": ("context", "prompt", "leadingcontext", "beginning"),
+    "reference": ("reference", "references", "ref", "human", "gold"),
+    "generator": ("generator", "model", "system", "modelname"),
+    "rating": ("rating", "meanrating", "humanrating", "humanscore", "ratings"),
+    "errors": ("errortypes", "errortype", "errors"),
+}
+SENTENCE_HEADING = re.compile(r"(?:input)?sent(?:ence)?(\d+)")
+_RATER_HEADING = re.compile(r"(?:rating|rater)\d+")
+_FLAGS = ("isratedreference", "promptisrated")
+_CLOZE_ENDINGS = {"1": "randomfifthsentencequiz1", "2": "randomfifthsentencequiz2"}
+_MISSING = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+
+Row = dict[str, str]
+
+
+class StoryColumns(Frozen):
+    """What a user can say about a file of stories. What is left out is inferred from the headers."""
+
+    story: str | None = Field(None, description="The column with the story, by header or by number from 0.")
+    context: str | None = Field(None, description="The prompt. Without one, the first sentence is the context.")
+    reference: str | None = Field(None, description="What a person wrote for the same context.")
+    generator: str | None = Field(None, description="What wrote the story.")
+    rating: str | None = Field(None, description="People's rating, or a list of ratings; higher is better.")
+    separator: str | None = Field(None, description="tab, comma, semicolon, pipe or any one character.")
+    encoding: str | None = Field(None, description="The text encoding, such as utf-8 or cp1251.")
+
+
+def story_from(sentences: tuple[str, ...], context: str = "", reference: tuple[str, ...] = ()) -> Story:
+    """The context is the first sentence where none is given, and is not kept twice where a text repeats it."""
+    context = " ".join(context.split()) or (sentences[0] if sentences else "")
+    opening = sentences_of(context)
+
+    def after_context(text: tuple[str, ...]) -> tuple[str, ...]:
+        return text[len(opening) :] if text[: len(opening)] == opening else text[1:] if text[:1] == (context,) else text
+
+    return Story(context, after_context(sentences), after_context(reference))
+
+
+def stories_by_line(table: Table, given: StoryColumns, log: Log) -> dict[int, Story]:
+    cells = table.cells
+    keys = {heading_key(name): name for name in reversed(cells.columns)}
+    roles = {role: _column(role, getattr(given, role, None), table, keys) for role in HEADINGS}
+    numbered = sorted((int(found[1]), name) for key, name in keys.items() if (found := SENTENCE_HEADING.fullmatch(key)))
+    parts = [name for _, name in numbered] if len(numbered) > 1 and not given.story else []
+    if not parts and not roles["story"]:
+        roles["story"] = _longest_text(table, set(roles.values()), log)
+    raters = [name for key, name in keys.items() if _RATER_HEADING.fullmatch(key)]
+    taken = {*roles.values(), *parts, *raters, *(keys.get(key) for key in (*HEADINGS["rating"], "answerrightending"))}
+    metrics = [name for name in cells.columns if name not in taken and table.has_header and _is_metric(cells[name])]
+    rated = [roles["rating"]] if roles["rating"] else raters
+
+    stories = {}
+    for line, row in zip(cells.index, cells.to_dict("records"), strict=True):
+        context, story, reference, generator, errors = (
+            row.get(roles[role] or "", "") for role in ("context", "story", "reference", "generator", "errors")
+        )
+        sentences = _in_columns(row, parts, keys) if parts else _sentences(story)
+        texts = story_from(sentences, " ".join(_listed(context) or [context]), _sentences(reference))
+        ratings = [each for name in rated for each in _ratings(row[name], table.name, log)]
+        stories[line] = Story(
+            texts.context,
+            texts.sentences,
+            texts.reference,
+            generator=generator.strip(),
+            rating=fmean(ratings) if ratings else None,
+            errors=tuple(_listed(errors) or ([errors.strip()] if roles["errors"] else [])),
+            scores={_metric_name(name, metrics): n for name in metrics if (n := _number(row[name])) is not None},
+            held_back=any(row.get(keys.get(flag, ""), "").strip().lower() in ("true", "1", "yes") for flag in _FLAGS),
+        )
+    for name in (*rated, *metrics):
+        filled = [cell.strip() for cell in cells[name] if "," in cell]
+        if filled and all(map(_THOUSANDS.fullmatch, filled)):
+            log.warn(f"In the column '{name}' of {table.name}, the comma of {filled[0]} was read as a decimal mark.")
+    return stories
+
+
+def _column(role: str, named: str | None, table: Table, keys: dict[str, str]) -> str | None:
+    columns = list(table.cells.columns)
+    if named is None:
+        return next((keys[key] for key in HEADINGS[role] if key in keys), None)
+    if named in columns or heading_key(named) in keys:
+        return named if named in columns else keys[heading_key(named)]
+    if named.isdecimal() and int(named) < len(columns):
+        return columns[int(named)]
+    raise InputError(f"{table.name} has no column '{named}' for the {role}. Choose from {listed(columns, most=20)}.")
+
+
+def _longest_text(table: Table, taken: set[str | None], log: Log) -> str:
+    words = {name: table.cells[name].str.count(" ").mean() for name in table.cells.columns if name not in taken}
+    texts = [name for name, count in words.items() if count >= 3]
+    if len(texts) != 1:
+        raise InputError(
+            f"{table.name} has {counted(len(texts), 'column')} that could hold the story, among "
+            f"{listed(table.cells.columns)}. Head one 'story', or several sentence1, sentence2 and so on, "
+            "or name it with the option story."
+        )
+    if len(table.cells.columns) > 1:
+        log.warn(f"The column '{texts[0]}' of {table.name} was taken for the stories. The option story names another.")
+    return texts[0]
+
+
+def _in_columns(row: Row, parts: list[str], keys: dict[str, str]) -> tuple[str, ...]:
+    """ROCStories has a column a sentence. Story Cloze has two endings and says which is right."""
+    ending = _CLOZE_ENDINGS.get(row.get(keys.get("answerrightending", ""), "").strip(), "")
+    names = [*parts, keys[ending]] if ending in keys else parts
+    return tuple(" ".join(row[name].split()) for name in names if row[name].strip())
+
+
+def _listed(cell: str) -> list[str] | None:
+    if not cell.lstrip().startswith("["):
+        return None
+    try:
+        items = json.loads(cell)
+    except (ValueError, RecursionError):
+        return None
+    return ["" if item is None else " ".join(str(item).split()).encode(errors="replace").decode() for item in items]
+
+
+def _sentences(cell: str) -> tuple[str, ...]:
+    items = _listed(cell)
+    return sentences_of(cell) if items is None else tuple(filter(None, items))
+
+
+def _number(cell: str) -> float | None:
+    if not NUMBER.fullmatch(cell.strip()):
+        return None
+    value = float(cell.strip().replace(",", ".").replace("−", "-"))
+    return value if math.isfinite(value) else None
+
+
+def _ratings(cell: str, name: str, log: Log) -> list[float]:
+    items = _listed(cell) or re.split(r"[\s;]+|, ", cell.strip(" []"))
+    numbers = [_number(item) for item in items if item.lower() not in _MISSING]
+    if None in numbers:
+        log.warn(f"Some ratings in {name} are no numbers, and count as missing. Write each as a number such as 3.5.")
+        return []
+    return [number for number in numbers if number is not None]
+
+
+def _is_metric(column: pd.Series) -> bool:
+    name = str(column.name)
+    filled = [cell for cell in column if cell.strip().lower() not in _MISSING]
+    is_label = is_identifier(name) or name.isdecimal() or heading_key(name).endswith(("id", "ids")) or name == "row"
+    return (
+        not is_label
+        and heading_key(name) not in _FLAGS
+        and sum(_number(c) is not None for c in filled) > 0.9 * len(filled)
+    )
+
+
+def _metric_name(column: str, metrics: list[str]) -> str:
+    """published_scores.bleu goes by its last part, unless another column does."""
+    short = column.rpartition("scores.")[2]
+    return short if sum(each.rpartition("scores.")[2] == short for each in metrics) == 1 else column

@@ -1,0 +1,153 @@
+"""UNION's losses, on batches of human stories that each stand beside a freshly spoiled copy."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from random import Random
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from core.errors import InputError
+from core.stories.material import Material, Passage
+from core.stories.network import Batch, Network
+from core.stories.options import Training
+from core.stories.spoiling import Spoiled, spoil
+from core.stories.windows import Ids
+from core.training.batches import shuffled_batches
+from core.training.loop import Learner, Line
+
+# A softmax over the vocabulary at every position costs as much as a small encoder. A random share of the positions
+# gives the same loss on average.
+REBUILT_SHARE = 1 / 8
+_HEAD_RATE = 10
+_HEAD_ALONE_STEPS = 50
+_IGNORED = -100
+
+
+def spoiled_pairs(
+    passages: Sequence[Passage], material: Material, training: Training, rng: Random
+) -> list[tuple[Passage, Spoiled]]:
+    copies = (spoil(passage, material, rng, training.negatives, training.techniques) for passage in passages)
+    return [(passage, copy) for passage, copy in zip(passages, copies, strict=True) if copy]
+
+
+def area_under_curve(human: np.ndarray, spoiled: np.ndarray) -> float:
+    """The chance that a human story scores above a spoiled one."""
+    return float((np.sign(human[:, None] - spoiled[None, :]).mean() + 1) / 2)
+
+
+class UnionLearner(Learner):
+    module: Network
+
+    def __init__(
+        self,
+        network: Network,
+        training: Training,
+        material: Material,
+        held_out: Sequence[tuple[Passage, Spoiled]],
+        on_log: Callable[[list[Line]], None] = lambda log: None,
+    ) -> None:
+        self.module, self.training, self.material, self.held_out = network, training, material, held_out
+        self.on_log, self.notes, self.rebuilt_share = on_log, {}, REBUILT_SHARE
+        self.lengths = np.array([sum(map(len, passage)) for passage in material.passages])
+        self.epoch: tuple[int, list[np.ndarray]] = (-1, [])
+        network.freeze(training.frozen_layers)
+        device = network.embeddings.device.type
+        self.precision = partial(torch.autocast, device, torch.bfloat16, enabled=training.mixed_precision)
+        if training.mixed_precision and device == "cpu":
+            # The fused kernel's backward pass is slow in bfloat16.
+            network.encoder.set_attn_implementation("eager")
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        rate = self.training.learning_rate
+        return [
+            {"params": [each for each in self.module.encoder.parameters() if each.requires_grad], "lr": rate},
+            {"params": list(self.module.heads.parameters()), "lr": rate * _HEAD_RATE},
+        ]
+
+    def pairs(self, step: int) -> list[tuple[Passage, Spoiled]]:
+        size, seed = self.training.batch_size // 2, self.training.seed
+        epoch, place = divmod(step, -(-len(self.lengths) // size))
+        if self.epoch[0] != epoch:
+            rng = np.random.default_rng([seed, epoch])
+            self.epoch = (epoch, list(shuffled_batches(np.arange(len(self.lengths)), self.lengths, size, rng)))
+        draws = Random(f"{seed} {step}")
+        passages = [self.material.passages[row] for row in self.epoch[1][place]]
+        for _ in range(100):
+            if pairs := spoiled_pairs(passages, self.material, self.training, draws):
+                return pairs
+            passages = draws.choices(self.material.passages, k=size)
+        raise InputError("The chosen techniques can spoil almost none of these stories. Allow more techniques.")
+
+    def losses(self, step: int) -> dict[str, torch.Tensor]:
+        with self.precision():
+            return self._losses(self.pairs(step), step)
+
+    def _losses(self, pairs: list[tuple[Passage, Spoiled]], step: int) -> dict[str, torch.Tensor]:
+        network, training = self.module, self.training
+        network.encoder.train(training.dropout)
+        originals = [network.tokens.ids(passage) for passage, _ in pairs]
+        stories = originals + [network.tokens.ids(copy.passage) for _, copy in pairs]
+        batch = network.batch(stories)
+        logits, states = network(batch)
+        is_human = (torch.arange(len(stories), device=logits.device) < len(pairs)).float()
+        losses = {"score": functional.binary_cross_entropy_with_logits(logits, is_human)}
+        total = losses["score"]
+        if training.reconstruction:
+            # A new head's first gradients are thirty times those of the score, and would drown them.
+            read = states if step >= _HEAD_ALONE_STEPS else states.detach()
+            losses["reconstruction"] = self._reconstruction(batch, read, stories, originals * 2)
+            total = total + training.reconstruction * losses["reconstruction"]
+        if training.locating:
+            losses["locating"] = self._locating(batch, states, stories, originals * 2)
+            total = total + training.locating * losses["locating"]
+        return {"total": total, **losses}
+
+    def _reconstruction(
+        self, batch: Batch, states: torch.Tensor, stories: list[list[Ids]], originals: list[list[Ids]]
+    ) -> torch.Tensor:
+        targets = torch.full(batch.ids.shape, _IGNORED)
+        for row, (story, original) in enumerate(zip(stories, originals, strict=True)):
+            wanted = reconstruction_targets(story, original)
+            inside = (batch.sentence[row] >= 0).cpu()
+            targets[row, inside] = torch.tensor(wanted[: int(inside.sum())], dtype=torch.long)
+        places = (targets != _IGNORED).flatten().nonzero()[:, 0]
+        places = places[torch.randperm(len(places))[: max(1, round(self.rebuilt_share * len(places)))]]
+        logits = self.module.word_logits(states.flatten(0, 1)[places.to(states.device)])
+        return functional.cross_entropy(logits, targets.flatten()[places].to(states.device))
+
+    def _locating(
+        self, batch: Batch, states: torch.Tensor, stories: list[list[Ids]], originals: list[list[Ids]]
+    ) -> torch.Tensor:
+        """Is this sentence as it was? A label for each sentence teaches more than one for the story."""
+        most = max(map(len, stories))
+        member = (batch.sentence[:, None, :] == torch.arange(1, most, device=states.device)[:, None]).float()
+        sizes = member.sum(-1)
+        logits = (member @ self.module.heads["locate"](states))[..., 0] / sizes.clamp(min=1)
+        kept = [
+            [float(now == before) for now, before in zip(story[1:], original[1:], strict=True)]
+            + [0.0] * (most - len(story))
+            for story, original in zip(stories, originals, strict=True)
+        ]
+        labels = torch.tensor(kept, device=states.device)
+        return functional.binary_cross_entropy_with_logits(logits[sizes > 0], labels[sizes > 0])
+
+    def evaluate(self) -> dict[str, float]:
+        passages = [passage for passage, _ in self.held_out] + [copy.passage for _, copy in self.held_out]
+        with self.precision():
+            human, spoiled = self.module.logits(passages).numpy().reshape(2, -1)
+        return {"score": area_under_curve(human, spoiled), "accuracy": float(np.mean([human > 0, spoiled <= 0]))}
+
+    def logged(self, log: list[Line]) -> None:
+        self.on_log(log)
+
+
+def reconstruction_targets(story: Sequence[Ids], original: Sequence[Ids]) -> Ids:
+    """For each token, the original's token at that place of that sentence: one added word shifts no later sentence."""
+    return [
+        before[at] if at < len(before) else _IGNORED
+        for now, before in zip(story, original, strict=True)
+        for at in range(len(now))
+    ]

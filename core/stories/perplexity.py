@@ -1,0 +1,72 @@
+"""How surprising a story is to a language model, given its context."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from core.encoders import files, onednn
+from core.encoders.loading import best_device, load_tokenizer
+from core.encoders.tokens import padded, sorted_batches
+from core.errors import InputError
+from core.progress import report
+from core.stories.corpus import position_limit
+
+_LONGEST_WINDOW = 1024
+_BATCH_TOKENS = 512
+
+
+@lru_cache(maxsize=1)
+def _language_model(source: str, revision: str | None) -> tuple[Any, dict[tuple[str, str], float]]:
+    """With the texts that it has read: the baseline and the second signal often ask for the same."""
+    refusal = InputError(f"{source} does not predict text from left to right. Name a model such as GPT-2.")
+    folder, _ = files.locate(source, revision, weights=True)
+    try:
+        model, loading = transformers.AutoModelForCausalLM.from_pretrained(
+            folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+        )
+    except (ValueError, OSError) as error:
+        raise refusal from error
+    # BERT loads too, and would see the very words that it is to predict.
+    with torch.no_grad():
+        first, second = model.eval()(input_ids=torch.tensor([[1, 2, 3], [1, 4, 5]])).logits[:, 0]
+    if loading["missing_keys"] or not torch.allclose(first, second, atol=1e-3):
+        raise refusal
+    if best_device().type == "cpu":
+        onednn.speed_up_inference(model)
+    return model.to(best_device()), {}
+
+
+@torch.inference_mode()
+def log_perplexities(texts: Sequence[tuple[str, str]], source: str, revision: str | None) -> np.ndarray:
+    """For each (context, story): the mean loss of the story's tokens, in nats. Long ones are read in half-overlapping
+    windows."""
+    (model, known), tokenizer = _language_model(source, revision), load_tokenizer(source, revision)
+    size = min(position_limit(source, revision) or _LONGEST_WINDOW, _LONGEST_WINDOW)
+    start = [] if tokenizer.bos_token_id is None else [tokenizer.bos_token_id]
+    new = [text for text in dict.fromkeys(texts) if text not in known]
+    windows: list[tuple[int, list[int], int]] = []
+    for number, (context, story) in enumerate(new):
+        before, after = tokenizer([context, " " + story], add_special_tokens=False, verbose=False)["input_ids"]
+        ids, done = start + before + after, max(1, len(start + before))
+        while done < len(ids):
+            first = max(0, done - size // 2)
+            windows.append((number, ids[first : first + size], done - first))
+            done = first + size
+    sums, counts = np.zeros(len(new)), np.zeros(len(new))
+    batches = list(sorted_batches([len(ids) for _, ids, _ in windows], _BATCH_TOKENS))
+    for finished, rows in enumerate(batches):
+        report(finished / len(batches), "Measuring perplexity")
+        tokens, mask = (part.to(model.device) for part in padded([windows[row][1] for row in rows], 0))
+        for logits, row in zip(model(input_ids=tokens, attention_mask=mask, use_cache=False).logits, rows, strict=True):
+            number, ids, given = windows[row]
+            wanted = torch.tensor(ids[given:], device=model.device)
+            sums[number] += torch.nn.functional.cross_entropy(logits[given - 1 : len(ids) - 1], wanted).item() * len(
+                wanted
+            )
+            counts[number] += len(wanted)
+    known.update(zip(new, sums / np.where(counts, counts, np.nan), strict=True))
+    return np.array([known[text] for text in texts])

@@ -1,0 +1,77 @@
+"""A trained scorer as a folder: the encoder as transformers saves it, heads.safetensors and scorer.json."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field
+
+from core.access import require_own_machine
+from core.analysis import Frozen
+from core.encoders import files
+from core.errors import InputError
+from core.storage import read_json, workspace
+
+SETTINGS, HEADS = "scorer.json", "heads.safetensors"
+
+
+class Blend(Frozen):
+    """score = sigmoid(union * logit + perplexity * log perplexity + bias)"""
+
+    language_model: str
+    revision: str | None
+    union: float
+    perplexity: float
+    bias: float
+
+
+class Settings(Frozen):
+    """All that scoring must do as training did."""
+
+    format: Literal[1] = 1
+    about: str = ""
+    placeholders: bool
+    window: int = Field(ge=4)
+    reconstructs: bool
+    blend: Blend | None = None
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        if not ((folder / SETTINGS).is_file() and (folder / HEADS).is_file()):
+            raise InputError(
+                f"{folder} is no story scorer: it lacks {SETTINGS} or {HEADS}. "
+                "Name a folder that `encoderscope stories train` wrote."
+            )
+        try:
+            return cls(**read_json(folder / SETTINGS))
+        except InputError as error:
+            raise InputError(
+                f"The {SETTINGS} in {folder} is damaged, or of a later version. Copy it again, or upgrade Encoderscope."
+            ) from error
+
+
+class ScorerRef(Frozen):
+    path: str
+    revision: str
+
+    @classmethod
+    def of(cls, source: str | Path) -> Self:
+        require_own_machine(source)
+        folder = Path(source).expanduser().resolve()
+        Settings.read(folder)
+        return cls(path=str(folder), revision=files.content_revision(folder))
+
+    def folder(self) -> Path:
+        require_own_machine(self.path)
+        files.content_revision(Path(self.path), self.revision)
+        return Path(self.path)
+
+
+def stored_scorers() -> dict[str, str]:
+    """The scorers in the workspace, newest first: what each is, by its folder."""
+    found = [path for part in ("models", "saved_models") for path in workspace().glob(f"{part}/[!.]*/{SETTINGS}")]
+    scorers = {}
+    for path in sorted(found, key=lambda path: -path.stat().st_mtime):
+        with suppress(InputError):
+            scorers[str(path.parent)] = f"{Settings.read(path.parent).about} ({path.parent.name[:12]})"
+    return scorers

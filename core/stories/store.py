@@ -1,0 +1,103 @@
+"""Files of stories and of antonyms, pinned by their content. A spec holds the hash, and the workspace the content."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field
+
+from core.access import require_own_machine
+from core.analysis import Frozen
+from core.errors import InputError
+from core.storage import fingerprint, read_json, workspace, write_json
+from core.stories.antonyms import Antonyms, read_antonyms
+from core.stories.columns import StoryColumns
+from core.stories.reader import read_stories, typed_story
+from core.stories.story import Story
+
+STARTERS = {"starter_corpus": "corpus.txt", "starter_stories": "generated.csv"}
+"""Model-written stories for trying the tool: a corpus to train on, and stories to score."""
+_DIGEST = "^[0-9a-f]{24}$"
+
+
+def _file(digest: str) -> Path:
+    return workspace("tasks") / "stories" / f"{digest}.json"
+
+
+def _kept(content: dict[str, Any]) -> str:
+    if not _file(digest := fingerprint(content)).is_file():
+        write_json(_file(digest), content)
+    return digest
+
+
+def _other_content(name: str) -> InputError:
+    return InputError(
+        f"'{name}' is not in this workspace as it was when the spec was made. Supply the same file, or start a new run."
+    )
+
+
+class StoriesRef(Frozen):
+    """Stories by their content. The path is only a way to find that content in another workspace."""
+
+    name: str
+    digest: str = Field(pattern=_DIGEST)
+    path: str | None = None
+    columns: StoryColumns | None = None
+
+    @classmethod
+    def of(cls, stories: Sequence[Story], name: str) -> Self:
+        return cls(name=name, digest=_kept({"stories": [asdict(story) for story in stories]}))
+
+    @classmethod
+    def typed(cls, text: str, context: str = "") -> Self:
+        return cls.of([typed_story(text, context)], "typed story")
+
+    def load(self) -> tuple[Story, ...]:
+        if not _file(self.digest).is_file():
+            can_look = self.path or self.name in STARTERS
+            if not can_look or open_stories(self.path or self.name, self.columns)[0].digest != self.digest:
+                raise _other_content(self.name)
+        return _stories(_file(self.digest))
+
+
+@lru_cache(maxsize=8)
+def _stories(file: Path) -> tuple[Story, ...]:
+    return tuple(
+        Story(**{key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()})
+        for fields in read_json(file)["stories"]
+    )
+
+
+def open_stories(source: str | Path, columns: StoryColumns | None = None) -> tuple[StoriesRef, list[str]]:
+    """Read a file, or a starter set by its name, and pin it. Also returns the warnings of the reading."""
+    if str(source) in STARTERS:
+        stories, warnings = read_stories(Path(__file__).parent / "data" / STARTERS[str(source)])
+        return StoriesRef.of(stories, str(source)), warnings
+    require_own_machine(source)
+    path = Path(source).expanduser()
+    stories, warnings = read_stories(path, columns)
+    found_by = {"path": str(path.resolve()), "columns": None if columns == StoryColumns() else columns}
+    name = Path(path.name.removesuffix(".gz")).stem
+    return StoriesRef.of(stories, name).model_copy(update=found_by), warnings
+
+
+class AntonymsRef(Frozen):
+    digest: str = Field(pattern=_DIGEST)
+    path: str
+
+    @classmethod
+    def of(cls, source: str | Path) -> Self:
+        require_own_machine(source)
+        path = Path(source).expanduser()
+        return cls(digest=_kept(read_antonyms(path)), path=str(path.resolve()))
+
+    def load(self) -> Antonyms:
+        if not _file(self.digest).is_file() and self.of(self.path).digest != self.digest:
+            raise _other_content(self.path)
+        return read_json(_file(self.digest))
+
+
+AnyStories = Annotated[StoriesRef, BeforeValidator(lambda v: open_stories(v)[0] if isinstance(v, str | Path) else v)]
+AnyAntonyms = Annotated[AntonymsRef, BeforeValidator(lambda v: AntonymsRef.of(v) if isinstance(v, str | Path) else v)]

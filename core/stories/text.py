@@ -1,0 +1,53 @@
+"""Stories as words. Human stories, spoiled copies and scored stories all pass through here, so that neither case nor
+spacing can tell them apart."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from core.tasks.maker.sentences import cut_sentences
+
+Words = tuple[str, ...]
+"""One sentence."""
+
+MALE, FEMALE, NEUTRAL = "[MALE]", "[FEMALE]", "[NEUTRAL]"
+# A common name is one token that a pre-trained model knows; a placeholder is three that it does not.
+STAND_INS = {MALE: "john", FEMALE: "mary", NEUTRAL: "sam"}
+
+_PLACEHOLDER = re.compile(r"\[(?:male|female|neutral)\]", re.IGNORECASE)
+_CLITIC = r"n't\b|'(?:s|d|m|ll|ve|re)\b"
+_WORD = re.compile(rf"{_PLACEHOLDER.pattern}|{_CLITIC}|\w+?(?=n't\b)|\w+|\S", re.IGNORECASE)
+_JOINS_LEFT = re.compile(rf" ({_CLITIC}|[.,!?;:%)])", re.IGNORECASE)
+_QUOTES = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"'})
+
+
+def sentences_of(text: str) -> tuple[str, ...]:
+    line = " ".join(text.split())
+    # Capitals in placeholders would hide that a text is in lower case, where a sentence starts with a small letter.
+    lowered = _PLACEHOLDER.sub(lambda found: found[0].lower(), line)
+    return tuple(_PLACEHOLDER.sub(lambda found: found[0].upper(), each) for each in cut_sentences(lowered))
+
+
+def cased_words(sentence: str) -> Words:
+    plain = unicodedata.normalize("NFKC", sentence).translate(_QUOTES).replace("``", '"').replace("''", '"')
+    return tuple(word.upper() if _PLACEHOLDER.fullmatch(word) else word for word in _WORD.findall(plain))
+
+
+def lowered(words: Words) -> Words:
+    return tuple(word if word in STAND_INS else word.lower() for word in words)
+
+
+def written(words: Sequence[str]) -> str:
+    text = _JOINS_LEFT.sub(r"\1", " ".join(words))
+    return re.sub(r'" ([^"]*) "', r'"\1"', re.sub(r"(?<=\w) - (?=\w)", "-", text).replace("$ ", "$"))
+
+
+def for_encoder(words: Words) -> str:
+    """With the capitals that a pre-trained model expects. They follow from the words alone."""
+    text = written([STAND_INS[w].title() if w in STAND_INS else "I" if w == "i" else w for w in words])
+    return text[:1].upper() + text[1:]
+
+
+def as_prose(sentences: Sequence[str]) -> str:
+    """As a language model met text in its training: ordinary spacing, capitals, and names for placeholders."""
+    return " ".join(for_encoder(cased_words(sentence)) for sentence in sentences)

@@ -1,0 +1,137 @@
+"""The cell that trains a scorer."""
+
+import time
+from collections.abc import Sequence
+from random import Random
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from core import __version__
+from core.analysis import Tables
+from core.errors import InputError
+from core.probes.statistics import wilson
+from core.progress import preview, report
+from core.storage import atomic, fingerprint, workspace, write_json
+from core.stories.corpus import Corpus, corpus_of, position_limit, window_of
+from core.stories.material import Passage
+from core.stories.options import Training
+from core.stories.scorer import HEADS, SETTINGS, Settings
+from core.stories.spoiling import Spoiled, spoil
+from core.stories.windows import Tokens
+
+if TYPE_CHECKING:
+    from core.stories.network import Network
+
+EPOCHS = 3
+_STEPS_AN_EVALUATION = 300
+
+
+def training_key(training: Training) -> str:
+    return fingerprint([__version__, training.model_dump(mode="json")])
+
+
+def new_network(training: Training) -> "Network":
+    import torch
+
+    from core.encoders.loading import best_device, load_model, load_tokenizer
+    from core.stories.network import Network
+
+    source, revision = training.encoder.source, training.encoder.revision
+    encoder = load_model(source, revision, untrained=training.encoder.family == "untrained")
+    tokens = Tokens(load_tokenizer(source, revision), window_of(training))
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(training.seed)
+        return Network(encoder, tokens, position_limit(source, revision)).to(best_device())
+
+
+def held_out_pairs(corpus: Corpus, training: Training) -> list[tuple[Passage, Spoiled]]:
+    from core.stories.learning import spoiled_pairs
+
+    pairs = spoiled_pairs(corpus.held_out, corpus.material, training, Random(f"held out {training.seed}"))
+    if not pairs:
+        raise InputError("The chosen techniques can spoil none of the held-out stories. Allow more techniques.")
+    return pairs
+
+
+def train_scorer(training: Training) -> Tables:
+    from core.stories.learning import UnionLearner
+    from core.stories.network import load_network
+    from core.training.loop import Budget, train
+
+    report(0, "Reading the stories")
+    key, corpus, network = training_key(training), corpus_of(training), new_network(training)
+    held_out = held_out_pairs(corpus, training)
+    learner = UnionLearner(
+        network, training, corpus.material, held_out, lambda log: preview(lambda: {"curves": _curves(key, log)})
+    )
+    passages = len(corpus.material.passages)
+    steps = training.steps or (None if training.minutes else -(-2 * EPOCHS * passages // training.batch_size))
+    evaluations = int(np.clip(steps // _STEPS_AN_EVALUATION, 2, 10)) if steps else 5
+    budget = Budget(steps, training.minutes and 60 * training.minutes, evaluations)
+    checkpoint = workspace("cache") / "checkpoints" / f"{key}.safetensors"
+    resumed, started = checkpoint.exists(), time.process_time()
+    history = train(learner, budget, seed=training.seed, checkpoint=checkpoint)
+    cpu_seconds = np.nan if resumed else time.process_time() - started
+    # A training by the clock gives other weights each time, and must not meet an older folder of its name.
+    model = fingerprint([key, [line["losses"] for line in history.log]])
+    _save(network, training, history.steps, model)
+    checkpoint.unlink(missing_ok=True)
+    kept = history.log[history.kept or 0]
+    summary = {
+        "key": key,
+        "passages": passages,
+        "held_out": len(held_out),
+        "steps": history.steps,
+        "examples": history.steps * training.batch_size,
+        "kept_step": kept["step"],
+        "auc": kept["held_out"]["score"],
+        "accuracy": kept["held_out"]["accuracy"],
+    }
+    return {
+        "models": pd.DataFrame([{"key": key, "model": model}]),
+        "trainings": pd.DataFrame([summary | {"seconds": history.seconds, "cpu_seconds": cpu_seconds}]),
+        "curves": _curves(key, history.log),
+        "detection": _detection(load_network(workspace("models") / model), corpus, training).assign(key=key),
+    }
+
+
+def _curves(key: str, log: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    rows = []
+    for line in log:
+        held_out = {"held_out_auc": line["held_out"]["score"]} if "held_out" in line else {}
+        values = {f"{name}_loss": loss for name, loss in line["losses"].items()} | held_out
+        rows += [{"key": key, "step": line["step"], "curve": name, "value": value} for name, value in values.items()]
+    return pd.DataFrame(rows)
+
+
+def _detection(network: "Network", corpus: Corpus, training: Training) -> pd.DataFrame:
+    """How often a held-out story scores above its copy, where one technique alone spoiled it."""
+    passages, rng, rows = corpus.held_out[:100], Random(training.seed), []
+    human = network.logits(passages)
+    for technique in training.techniques:
+        copies = [spoil(passage, corpus.material, rng, training.negatives, [technique]) for passage in passages]
+        if spoiled := [copy.passage for copy in copies if copy]:
+            share = float((human[[copy is not None for copy in copies]] > network.logits(spoiled)).float().mean())
+            low, high = wilson(share, len(spoiled))
+            rows.append({"technique": technique, "pairs": len(spoiled), "caught": share, "low": low, "high": high})
+    return pd.DataFrame(rows)
+
+
+def _save(network: "Network", training: Training, steps: int, model: str) -> None:
+    from safetensors.torch import save_file
+
+    from core.training.checkpoint import copy_of_weights
+
+    settings = Settings(
+        about=f"{training.title()}, {steps:,} steps",
+        placeholders=training.placeholders,
+        window=window_of(training),
+        reconstructs=training.reconstruction > 0,
+    )
+    with atomic(workspace("models") / model) as folder:
+        network.encoder.save_pretrained(folder)
+        network.tokens.tokenizer.save_pretrained(folder)
+        save_file(copy_of_weights(network.heads), folder / HEADS)
+        write_json(folder / SETTINGS, settings.model_dump(mode="json"))
