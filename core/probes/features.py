@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,6 +14,11 @@ _BLOCK_ROWS = 256
 # A dimension is dead if it varies this much less than the typical one, or no more than rounding would make it.
 _DEAD_BESIDE_OTHERS = 1e-5
 _DEAD_BESIDE_ITS_MEAN = 4 * np.finfo(np.float32).eps
+
+
+def pair_features(u: Any, v: Any) -> list[Any]:
+    """What a classifier sees of a pair, from two arrays or two tensors."""
+    return [u, v, abs(u - v), u * v]
 
 
 @dataclass(frozen=True)
@@ -63,8 +68,7 @@ class Scaler:
         # Without standardising, centring changes nothing for a linear probe and does change a product.
         values = self.scaled(vectors, centre=self.standardize or vectors.ndim == 2)
         if vectors.ndim == 3 and not bilinear:
-            u, v = values[:, 0], values[:, 1]
-            values = np.stack([u, v, np.abs(u - v), u * v], axis=1)
+            values = np.stack(pair_features(values[:, 0], values[:, 1]), axis=1)
             self._scale("products", values.reshape(-1, len(vectors)), centre=True)
         return Rows(values, labels, classes, bilinear, groups)
 

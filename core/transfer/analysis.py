@@ -36,7 +36,10 @@ def _fine_tuning(spec: TransferSpec, source: TaskRef | None, target: TaskRef, se
 
 def _first_cells(spec: TransferSpec, _: Tables) -> list[Cell]:
     jobs = dict.fromkeys(_jobs(spec, spec.source_refs(), None) + _jobs(spec, spec.target_refs(), spec.target_rows))
-    cells = [Cell(job.label, profile.compute, (job, _options(spec)), partial(profile.seconds, job)) for job in jobs]
+    cells = [
+        Cell(job.label, profile.compute, (job, _options(spec)), partial(profile.seconds, job), job.is_light)
+        for job in jobs
+    ]
     for source in dict.fromkeys(source for source, _ in spec.pairs()):
         for job in (TrainingJob.of(spec, source, seed, is_target=False) for seed in _seeds(spec)):
             cells.append(Cell(f"Pre-training on {job.label}", check.pretrain, (job,), job.seconds))
@@ -49,14 +52,14 @@ def _score_cells(spec: TransferSpec, tables: Tables) -> list[Cell]:
         keys = [(source.name, job.encoder.name, 0) for source, target in spec.pairs() if target == job.task]
         sources = [profiles[key] for key in keys if key in profiles]
         if sources and (own := profiles.get((job.task.name, job.encoder.name, job.train_rows or 0))):
-            arguments = (job, _options(spec), own, *sources)
-            cells.append(Cell(f"Sources for {job.label}", vector_scores.compute, arguments, job.probing_seconds))
+            label, arguments = f"Sources for {job.label}", (job, _options(spec), own, *sources)
+            cells.append(Cell(label, vector_scores.compute, arguments, job.probing_seconds, job.is_light))
     for target in dict.fromkeys(target for _, target in spec.pairs()):
         job = RowsJob(
             task=target, encoder=OWN_VECTORS, max_rows=spec.max_rows, seed=spec.seed, train_rows=spec.target_rows
         )
         others = text_scores.Sources(tasks=[source for source in spec.source_refs() if source != target])
-        cells.append(Cell(f"Words of {target.name}", text_scores.compute, (job, others), lambda: 0.3))
+        cells.append(Cell(f"Words of {target.name}", text_scores.compute, (job, others), lambda: 0.3, lambda: True))
     return cells
 
 

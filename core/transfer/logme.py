@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_GRID_POINTS = 200
+_RATIOS = np.geomspace(1e-8, 1e6, 200)[:, None]
 _TINY = 1e-12
 
 
@@ -17,13 +17,12 @@ def logme(features: np.ndarray, labels: np.ndarray) -> float:
     rows = len(labels)
     spectrum, basis = np.linalg.eigh(features.T @ features)
     kept = spectrum > 1e-10 * max(spectrum[-1], _TINY)
-    projected = np.square((features @ basis[:, kept]).T @ targets) / spectrum[kept, None]
+    projected = np.square(basis[:, kept].T @ (features.T @ targets)) / spectrum[kept, None]
     total = np.square(targets).sum(axis=0) + _TINY
-    spectrum = spectrum[kept, None] / max(spectrum[-1], _TINY)
+    spectrum = spectrum[kept] / max(spectrum[-1], _TINY)
 
     # With the noise's precision solved for, the evidence depends on one number: the ratio of the two precisions.
-    ratios = np.geomspace(1e-8, 1e6, _GRID_POINTS)[:, None, None]
-    unexplained = total - (projected * spectrum / (spectrum + ratios)).sum(axis=1)
-    complexity = np.log1p(spectrum / ratios).sum(axis=1)
+    unexplained = total - (spectrum / (spectrum + _RATIOS)) @ projected
+    complexity = np.log1p(spectrum / _RATIOS).sum(axis=1, keepdims=True)
     evidence = -(rows * (np.log(2 * np.pi * np.maximum(unexplained, _TINY) / rows) + 1) + complexity) / 2
     return float(evidence.max(axis=0).mean() / rows)

@@ -9,6 +9,7 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from core.encoders.tokens import padded
+from core.probes.features import pair_features
 from core.tasks import Task
 from core.transfer.words import words_of
 
@@ -46,8 +47,7 @@ class LstmClassifier(nn.Module):
         states = self.lstm(self.embedding(ids.to(device)))[0]
         pooled = (states - 2 * (1 - mask.to(device))[:, :, None]).max(dim=1).values  # states lie within -1 and 1
         if len(self.sides) == 2:
-            u, v = pooled.chunk(2)
-            pooled = torch.cat([u, v, (u - v).abs(), u * v], dim=1)
+            pooled = torch.cat(pair_features(*pooled.chunk(2)), dim=1)
         return self.head(pooled)
 
     def optimisers(self, learning_rate: float) -> list[torch.optim.Optimizer]:

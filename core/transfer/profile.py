@@ -1,13 +1,14 @@
 """What the methods need to know about one task on one encoder. Test rows are dropped before anything is encoded."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 import safetensors.numpy
 from pydantic import ConfigDict
 
-from core.analysis import Frozen, Tables, TaskJob
+from core.analysis import Frozen, Tables, TaskJob, TaskRef
 from core.density.condense import condense
 from core.density.retention import Status, status_of
 from core.encoders import encode_task
@@ -17,6 +18,20 @@ from core.progress import step, warn
 from core.tasks import Task
 from core.transfer.light_map import fit_map
 from core.transfer.spec import TransferOptions
+
+# Rows times columns of a task's features. Beyond this, cells side by side would cost too much memory.
+_LIGHT_NUMBERS = 50_000_000
+_USUAL_WIDTH = 768
+
+
+def capped(ref: TaskRef, max_rows: int | None, seed: int) -> Task:
+    """A run asks for each task dozens of times. Tasks with vectors are too large to keep twice."""
+    return ref.load().capped(max_rows, seed=seed) if ref.own_vectors else _kept(ref.load(), max_rows, seed)
+
+
+@lru_cache(maxsize=32)
+def _kept(task: Task, max_rows: int | None, seed: int) -> Task:
+    return task.capped(max_rows, seed=seed)
 
 
 class RowsJob(TaskJob):
@@ -29,7 +44,7 @@ class RowsJob(TaskJob):
         return super().label + (f", {self.train_rows} rows" if self.train_rows else "")
 
     def load(self) -> Task:
-        return super().load().capped(self.train_rows, seed=self.seed, splits=("train",))
+        return capped(self.task, self.max_rows, self.seed).capped(self.train_rows, seed=self.seed, splits=("train",))
 
     def without_test(self) -> Task:
         task = self.load()
@@ -38,6 +53,12 @@ class RowsJob(TaskJob):
 
     def encoding_seconds(self) -> float:
         return encoding_seconds(self.without_test(), self.encoder)
+
+    def is_light(self) -> bool:
+        """Small, and with nothing to encode: an encoder uses every core by itself."""
+        task = self.without_test()
+        width = _USUAL_WIDTH if task.vectors is None else task.vectors.shape[-1]
+        return len(task.rows) * width * (4 if task.is_pair else 1) <= _LIGHT_NUMBERS and not self.encoding_seconds()
 
     def probing_seconds(self) -> float:
         task = self.load()

@@ -67,8 +67,8 @@ class TransferSpec(EncodersSpec, TransferOptions):
             raise InputError("The only source is the only target. Add another source or target.")
         if self.check and self.measured:
             raise InputError("The advice is checked by training here or by your own results, not both. Drop one.")
-        if self.check and all(source.own_vectors or target.own_vectors for source, target in self.pairs()):
-            raise InputError("Real training needs texts, and these tasks bring vectors. Use results of your own.")
+        if self.check and (obstacle := self.why_not_trainable()):
+            raise InputError(obstacle)
         if self.measured:
             self._check_measured()
         return self
@@ -91,6 +91,11 @@ class TransferSpec(EncodersSpec, TransferOptions):
 
     def pairs(self) -> list[tuple[TaskRef, TaskRef]]:
         return [(source, target) for source in self.source_refs() for target in self.target_refs() if source != target]
+
+    def why_not_trainable(self) -> str | None:
+        if all(source.own_vectors or target.own_vectors for source, target in self.pairs()):
+            return "Real training needs texts, and these tasks bring vectors. Use results of your own."
+        return None
 
     def title(self) -> str:
         return super().title() + ", checked" * bool(self.check or self.measured)

@@ -1,6 +1,8 @@
 """The methods that need no encoder, and the check for texts that a source and a target share."""
 
 from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ from core.analysis import Frozen, Tables, TaskRef
 from core.progress import warn
 from core.tasks import Task
 from core.transfer import jackknife
-from core.transfer.profile import RowsJob
+from core.transfer.profile import RowsJob, capped
 from core.transfer.vector_scores import Score, score_lines
 from core.transfer.words import words_of
 
@@ -21,36 +23,57 @@ class Sources(Frozen):
     tasks: tuple[TaskRef, ...]
 
 
-def _worded(task: Task) -> list[list[list[str]]]:
-    """Rows, sides, words."""
-    words = lru_cache(maxsize=None)(words_of)
-    return [[words(text) for text in sides] for sides in task.rows.filter(_SIDES).to_numpy()]
+class _Words(NamedTuple):
+    """A task's texts as words. Place by place, `rows` and `codes` say which row has which of the `vocabulary`."""
+
+    vocabulary: np.ndarray
+    rows: np.ndarray
+    codes: np.ndarray
+    hashes: np.ndarray
+    """(rows, sides): of each text, whatever its case and spacing."""
+
+    @classmethod
+    def of(cls, task: Task) -> "_Words":
+        split = lru_cache(maxsize=None)(words_of)
+        worded = [list(map(split, sides)) for sides in task.rows.filter(_SIDES).to_numpy().tolist()]
+        distinct = [set().union(*sides) for sides in worded]
+        codes, vocabulary = pd.factorize(np.array(list(chain.from_iterable(distinct)), dtype=object))
+        rows = np.repeat(np.arange(len(distinct), dtype=np.int32), list(map(len, distinct)))
+        hashes = np.array([[hash("".join(words)) for words in sides] for sides in worded], dtype=np.int64)
+        return cls(vocabulary, rows, codes.astype(np.int32), hashes)
+
+    def shares_in(self, known: frozenset[str]) -> np.ndarray:
+        """For each row, the share of its distinct words that are known."""
+        is_known, count = np.array([word in known for word in self.vocabulary]), len(self.hashes)
+        return np.bincount(self.rows, is_known[self.codes], count) / np.bincount(self.rows, minlength=count).clip(1)
 
 
 @lru_cache(maxsize=32)
-def _training_side(ref: TaskRef, max_rows: int | None, seed: int) -> tuple[int, frozenset[str], frozenset[int]]:
-    """The number of training rows, their words, and hashes of their texts, whatever their case and spacing."""
-    task = ref.load().capped(max_rows, seed=seed)
-    train = Task(task.name, task.rows[task.in_split("train")])
-    texts = [words for sides in _worded(train) for words in sides]
-    return len(train.rows), frozenset().union(*texts), frozenset(hash("".join(words)) for words in texts)
+def _source_words(ref: TaskRef, max_rows: int | None, seed: int) -> _Words:
+    return _Words.of(capped(ref, max_rows, seed))
+
+
+@lru_cache(maxsize=32)
+def _training_side(ref: TaskRef, max_rows: int | None, seed: int) -> tuple[int, frozenset[str], np.ndarray]:
+    """The number of training rows, their words, and the hashes of their texts."""
+    is_train, words = capped(ref, max_rows, seed).in_split("train"), _source_words(ref, max_rows, seed)
+    known = frozenset(words.vocabulary[np.unique(words.codes[is_train[words.rows]])])
+    return int(is_train.sum()), known, words.hashes[is_train]
 
 
 def compute(job: RowsJob, sources: Sources) -> Tables:
     task = job.load()
-    rows, is_test = _worded(task), task.in_split("test")
-    hashes = [{hash("".join(words)) for words in sides} for sides in rows]
-    vocabularies = [set().union(*sides) for sides, hidden in zip(rows, is_test, strict=True) if not hidden]
-    kept = jackknife.kept_rows(job.without_test(), job.seed)
+    words = _Words.of(task) if job.train_rows else _source_words(job.task, job.max_rows, job.seed)
+    kept, is_seen = jackknife.kept_rows(job.without_test(), job.seed), ~task.in_split("test")
     lines, shared = [], []
     for source in sources.tasks:
         size, known, texts = _training_side(source, job.max_rows, job.seed)
         covered: Score = "A task that brings its own vectors has no words."
         if known and task.kind != "vectors":
-            covered = jackknife.means(np.array([len(own & known) / max(len(own), 1) for own in vocabularies]), kept)
+            covered = jackknife.means(words.shares_in(known)[is_seen], kept)
         names = {"source": source.name, "target": task.name}
         lines += score_lines({"shared_words": covered, "source_size": jackknife.exact(size)}, **names)
-        if (met := np.array([not texts.isdisjoint(own) for own in hashes])).any():
+        if (met := np.isin(words.hashes, texts).any(axis=1)).any():
             held_out = int((met & ~task.in_split("train")).sum())
             shared.append({**names, "rows": int(met.sum()), "share": met.mean(), "held_out_rows": held_out})
             warn(

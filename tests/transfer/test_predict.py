@@ -10,9 +10,10 @@ from sklearn.preprocessing import StandardScaler
 from core.errors import InputError
 from core.figures.transfer import finding
 from core.figures.transfer.advice import part_of, related_order
+from core.probes.features import Scaler, pair_features
 from core.runs import run
 from core.tasks import Task, load_task
-from core.transfer import TransferSpec
+from core.transfer import TransferSpec, light_map
 from core.transfer.methods import ALL_ENCODERS, METHODS
 
 
@@ -103,3 +104,39 @@ def test_texts_on_two_encoders(tiny_model):
 def test_a_bad_spec_is_explained(family, count, options, message):
     with pytest.raises(InputError, match=message):
         TransferSpec(tasks=family[:count], **options)
+
+
+@pytest.mark.parametrize("shape", [(120, 12), (120, 2, 12)])
+def test_the_light_map_is_what_pytorch_trains(shape):
+    import torch
+
+    vectors = np.random.default_rng(0).standard_normal(shape).astype(np.float32) * 3 + 1
+    labels = np.digitize(vectors.reshape(120, -1)[:, [0, -12]].sum(axis=1), [0, 4])
+    weights, offset = light_map.fit_map(vectors, Scaler().rows(vectors, labels, 3), np.ones(12, dtype=bool), seed=1)
+
+    flat = vectors.reshape(-1, 12)
+    inputs = torch.from_numpy((vectors - flat.mean(axis=0)) / flat.std(axis=0))
+    start = light_map.random_start(12, 3, is_pair=len(shape) == 3, seed=1)
+    first, head, first_offset, intercepts = (torch.tensor(each, requires_grad=True) for each in start)
+    groups = [{"params": [first, head], "weight_decay": light_map.WEIGHT_DECAY}, {"params": [first_offset, intercepts]}]
+    optimiser = torch.optim.Adam(groups, lr=light_map.LEARNING_RATE)
+    for _ in range(light_map.STEPS):
+        hidden = torch.tanh(inputs @ first + first_offset)
+        features = torch.cat(pair_features(*hidden.unbind(1)), 1) if len(shape) == 3 else hidden
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(features @ head + intercepts, torch.from_numpy(labels)).backward()
+        optimiser.step()
+    expected = torch.tanh(inputs @ first + first_offset).detach().numpy()
+    np.testing.assert_allclose(np.tanh(vectors @ weights + offset), expected, atol=2e-3)
+
+
+def test_shared_words_by_hand(tiny_model):
+    def task(name, train, dev):
+        texts = [f"{text} {name}{row}" for row, text in enumerate([train] * 10 + [dev] * 5 + ["unseen"] * 5)]
+        splits = ["train"] * 10 + ["dev"] * 5 + ["test"] * 5
+        return Task(name, pd.DataFrame({"split": splits, "text": texts, "label": ["x", "y"] * 10}))
+
+    tasks = [task("a", "The cat the CAT sat", "dog"), task("b", "the dog unseen", "cat sat")]
+    potential = run(TransferSpec(tasks=tasks, encoders=[tiny_model], max_dims=2, budget=2)).tables["potential"]
+    shared = potential[potential["method"] == "shared_words"].set_index("target")["score"]
+    assert shared.to_dict() == pytest.approx({"a": (10 / 4 + 5 / 2) / 15, "b": (10 / 4 + 5 * 2 / 3) / 15})

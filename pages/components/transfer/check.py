@@ -73,8 +73,8 @@ def _outcome(tables: Tables, target: str, encoder: str, method: str) -> None:
 
 
 def _train_here(spec: TransferSpec, target: str) -> None:
-    if all(source.own_vectors or target.own_vectors for source, target in spec.pairs()):
-        st.caption("Real training needs texts, and these tasks bring vectors. Use your own results instead.")
+    if obstacle := spec.why_not_trainable():
+        st.caption(obstacle)
         return
     st.caption("Pre-train on each source once, fine-tune on the target, and compare with no pre-training.")
     left, right = st.columns(2)
