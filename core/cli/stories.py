@@ -105,8 +105,10 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a scorer to tell human stories from spoiled copies."""
-    from core.stories import StoriesSpec, Training, ablations, save_scorer
+    from core.runs import load_result
+    from core.runs.records import Run
     from core.storage import require_free
+    from core.stories import StoriesSpec, Training, ablations, save_scorer
 
     require_free(out.expanduser())
     warnings: list[str] = []
@@ -118,9 +120,8 @@ def train(
         "baselines": _baselines(baselines or "none"),
     }
     spec = StoriesSpec(training=training, second_signal=second_signal, **options)
-    run_and_show(
-        spec, warnings, as_json=as_json, then=lambda tables: say(f"The scorer is in {save_scorer(tables, out)}")
-    )
+    run_and_show(spec, warnings, as_json=as_json)
+    say(f"The scorer is in {save_scorer(load_result(Run.of(spec).id).tables, out)}")
 
 
 @app.command("score")

@@ -42,9 +42,7 @@ def agreement(name: str, stories: pd.DataFrame, scores: pd.DataFrame, errors: pd
     metrics = [metric for metric in scores if rated.varies(rated.known(metric), metric)]
     for metric in scores.columns.difference(metrics):
         if scores[metric].notna().any():
-            warn(
-                f"{name}: {metric} has no correlation. It scores too few rated stories, or scores or ratings do not vary."
-            )
+            warn(f"{name}: {metric} has no correlation: too few rated stories have a score, or nothing varies.")
     rows = {
         "correlations": [rated.correlations(metric) for metric in metrics],
         "comparisons": [line for pair in combinations(metrics, 2) for line in rated.comparison(*pair)],

@@ -134,7 +134,10 @@ def _by_metric(spec: StoriesSpec, tables: Tables) -> Tables:
     if "trainings" in named:
         metrics = named["trainings"]["metric"]
         corpora = [", ".join(ref.name for ref in trainings[metric].corpora) for metric in metrics]
-        named["trainings"] = named["trainings"].assign(corpora=corpora, is_ablation=metrics.isin(ablated))
+        encoders = [trainings[metric].encoder_name() for metric in metrics]
+        named["trainings"] = named["trainings"].assign(
+            corpora=corpora, encoder=encoders, is_ablation=metrics.isin(ablated)
+        )
         named["models"] = pd.DataFrame(list(_models(spec, tables).items()), columns=["metric", "model"])
     return named
 

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from dataclasses import replace
 from statistics import fmean
 
 import pandas as pd
@@ -38,6 +39,7 @@ SENTENCE_HEADING = re.compile(r"(?:input)?sent(?:ence)?(\d+)")
 _RATER_HEADING = re.compile(r"(?:rating|rater)\d+")
 _FLAGS = ("isratedreference", "promptisrated")
 _CLOZE_ENDINGS = {"1": "randomfifthsentencequiz1", "2": "randomfifthsentencequiz2"}
+_LAYOUT_SHARE = 0.9
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
@@ -80,13 +82,15 @@ def stories_by_line(table: Table, given: StoryColumns, log: Log) -> dict[int, St
     metrics = [name for name in cells.columns if name not in taken and table.has_header and _is_metric(cells[name])]
     rated = [roles["rating"]] if roles["rating"] else raters
 
-    stories = {}
+    stories, echoes = {}, {}
     for line, row in zip(cells.index, cells.to_dict("records"), strict=True):
         context, story, reference, generator, errors = (
             row.get(roles[role] or "", "") for role in ("context", "story", "reference", "generator", "errors")
         )
         sentences = _in_columns(row, parts, keys) if parts else _sentences(story)
         texts = story_from(sentences, " ".join(_listed(context) or [context]), _sentences(reference))
+        if context.strip() and len(texts.sentences) < len(sentences):
+            echoes[line] = sentences
         ratings = [each for name in rated for each in _ratings(row[name], table.name, log)]
         stories[line] = Story(
             texts.context,
@@ -97,6 +101,13 @@ def stories_by_line(table: Table, given: StoryColumns, log: Log) -> dict[int, St
             errors=tuple(_listed(errors) or ([errors.strip()] if roles["errors"] else [])),
             scores={_metric_name(name, metrics): n for name in metrics if (n := _number(row[name])) is not None},
             held_back=any(row.get(keys.get(flag, ""), "").strip().lower() in ("true", "1", "yes") for flag in _FLAGS),
+        )
+    # Where only some texts open with their context, that is no layout but a generator repeating itself.
+    if echoes and len(echoes) < _LAYOUT_SHARE * sum(story.is_whole for story in stories.values()):
+        stories |= {line: replace(stories[line], sentences=sentences) for line, sentences in echoes.items()}
+        log.warn(
+            f"{table.name}: the context stands again at the start of {counted(len(echoes), 'story', 'stories')}, and "
+            "is read as part of the story. If it is not, remove it there."
         )
     for name in (*rated, *metrics):
         filled = [cell.strip() for cell in cells[name] if "," in cell]

@@ -41,9 +41,7 @@ def usable_stories(corpora: tuple[StoriesRef, ...]) -> list[Story]:
         stories = ref.load()
         usable += [story for story in stories if story.is_whole and not story.held_back]
         if flagged := sum(story.held_back for story in stories):
-            warn(
-                f"{ref.name}: {counted(flagged, 'story', 'stories')} flagged as tied to rated ones, left out of training."
-            )
+            warn(f"{ref.name}: {counted(flagged, 'story', 'stories')} tied to rated ones, left out of training.")
         if short := sum(not story.is_whole for story in stories):
             warn(f"{ref.name}: {counted(short, 'story', 'stories')} of under two sentences, left out of training.")
     return usable

@@ -22,7 +22,7 @@ from core.training.loop import Learner, Line
 # gives the same loss on average.
 REBUILT_SHARE = 1 / 8
 _HEAD_RATE = 10
-_HEAD_ALONE_STEPS = 50
+HEAD_ALONE_STEPS = 50
 _IGNORED = -100
 
 
@@ -97,7 +97,7 @@ class UnionLearner(Learner):
         total = losses["score"]
         if training.reconstruction:
             # A new head's first gradients are thirty times those of the score, and would drown them.
-            read = states if step >= _HEAD_ALONE_STEPS else states.detach()
+            read = states if step >= HEAD_ALONE_STEPS else states.detach()
             losses["reconstruction"] = self._reconstruction(batch, read, stories, originals * 2)
             total = total + training.reconstruction * losses["reconstruction"]
         if training.locating:

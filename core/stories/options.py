@@ -58,6 +58,8 @@ class Training(Frozen):
             raise InputError("A technique is named twice. Name each once.")
         return self
 
+    def encoder_name(self) -> str:
+        return self.encoder.name.replace("\\", "/").rstrip("/").rpartition("/")[2]
+
     def title(self) -> str:
-        encoder = self.encoder.name.replace("\\", "/").rstrip("/").rpartition("/")[2]
-        return f"{encoder} trained on {brief([corpus.name for corpus in self.corpora])}"
+        return f"{self.encoder_name()} trained on {brief([corpus.name for corpus in self.corpora])}"

@@ -22,6 +22,10 @@ STARTERS = {"starter_corpus": "corpus.txt", "starter_stories": "generated.csv"}
 _DIGEST = "^[0-9a-f]{24}$"
 
 
+def starter_file(name: str) -> Path:
+    return Path(__file__).parent / "data" / STARTERS[name]
+
+
 def _file(digest: str) -> Path:
     return workspace("tasks") / "stories" / f"{digest}.json"
 
@@ -73,14 +77,19 @@ def _stories(file: Path) -> tuple[Story, ...]:
 def open_stories(source: str | Path, columns: StoryColumns | None = None) -> tuple[StoriesRef, list[str]]:
     """Read a file, or a starter set by its name, and pin it. Also returns the warnings of the reading."""
     if str(source) in STARTERS:
-        stories, warnings = read_stories(Path(__file__).parent / "data" / STARTERS[str(source)])
+        stories, warnings = read_stories(starter_file(str(source)))
         return StoriesRef.of(stories, str(source)), warnings
     require_own_machine(source)
     path = Path(source).expanduser()
-    stories, warnings = read_stories(path, columns)
+    ref, warnings = open_upload(path, columns)
     found_by = {"path": str(path.resolve()), "columns": None if columns == StoryColumns() else columns}
-    name = Path(path.name.removesuffix(".gz")).stem
-    return StoriesRef.of(stories, name).model_copy(update=found_by), warnings
+    return ref.model_copy(update=found_by), warnings
+
+
+def open_upload(path: Path, columns: StoryColumns | None = None) -> tuple[StoriesRef, list[str]]:
+    """For a file that the dashboard wrote itself, and whose path will not last."""
+    stories, warnings = read_stories(path, columns)
+    return StoriesRef.of(stories, Path(path.name.removesuffix(".gz")).stem), warnings
 
 
 class AntonymsRef(Frozen):
@@ -92,6 +101,10 @@ class AntonymsRef(Frozen):
         require_own_machine(source)
         path = Path(source).expanduser()
         return cls(digest=_kept(read_antonyms(path)), path=str(path.resolve()))
+
+    @classmethod
+    def uploaded(cls, path: Path) -> Self:
+        return cls(digest=_kept(read_antonyms(path)), path=path.name)
 
     def load(self) -> Antonyms:
         if not _file(self.digest).is_file() and self.of(self.path).digest != self.digest:

@@ -1,0 +1,119 @@
+"""The finding in words, and the tables that the command line prints."""
+
+import pandas as pd
+
+from core.analysis import Tables
+from core.figures.stories.names import (
+    TRAINED,
+    ablation_lines,
+    family,
+    leading_metric,
+    lines_of,
+    main_lines,
+    metric_name,
+    set_names,
+)
+from core.stories.ranking import PEOPLE
+
+_LEVEL = 0.05
+
+
+def _with_interval(line: pd.Series, column: str, form: str = "z.3f") -> str:
+    value, low, high = (line[column + end] for end in ("", "_low", "_high"))
+    return f"{value:{form}}" + (f" (95% interval {low:{form}} to {high:{form}})" if pd.notna(low) else "")
+
+
+def finding(tables: Tables, name: str | None = None) -> str:
+    """Of one set, or a line for each."""
+    return "\n".join(_of_set(tables, each) for each in ([name] if name else set_names(tables))) or _of_training(tables)
+
+
+def _of_set(tables: Tables, name: str) -> str:
+    return _of_ratings(tables, name) if len(main_lines(tables, "correlations", name)) else of_generators(tables, name)
+
+
+def _of_ratings(tables: Tables, name: str) -> str:
+    lines = main_lines(tables, "correlations", name)
+    line = lines.set_index("metric").loc[lead := leading_metric(lines)]
+    text = (
+        f"On {line['stories']:,} rated stories of {name}, {metric_name(lead)} correlates with people at Pearson "
+        f"{_with_interval(line, 'pearson')}."
+    )
+    others = lines[(lines["metric"] != lead) & (lines["metric"].map(family) != TRAINED)]
+    if others.empty:
+        return text
+    best = others.loc[others["pearson"].idxmax()]
+    text += f" The best other metric, {metric_name(best['metric'])}, has {best['pearson']:z.3f}"
+    if (paired := paired_line(tables, name, lead, best["metric"], "pearson")) is None:
+        return f"{text}."
+    verdict = "is beyond chance" if paired["p_value"] < _LEVEL else "could be chance"
+    return f"{text}; the difference {verdict} ({_p(paired['p_value'])})."
+
+
+def _p(value: float) -> str:
+    return f"p = {value:.3f}" if value < 0.1 else f"p = {value:.2f}"
+
+
+def paired_line(tables: Tables, name: str, metric: str, other: str, measure: str) -> pd.Series | None:
+    if "comparisons" not in tables:
+        return None
+    lines = lines_of(tables, "comparisons", name)
+    lines = lines[(lines["metric"] == metric) & (lines["other"] == other) & (lines["measure"] == measure)]
+    return lines.iloc[0] if len(lines) else None
+
+
+def of_pair(line: pd.Series) -> str:
+    verdict = "That is beyond chance." if line["p_value"] < _LEVEL else "That could be chance."
+    return (
+        f"{metric_name(line['metric'])} less {metric_name(line['other'])}, in {line['measure'].title()} on the same "
+        f"{line['stories']:,} stories: {_with_interval(line, 'difference', '+z.3f')}, {_p(line['p_value'])}. {verdict}"
+    )
+
+
+def of_generators(tables: Tables, name: str, metric: str | None = None) -> str:
+    lines = lines_of(tables, "generators", name)
+    metric = metric or leading_metric(lines)
+    lines = lines[lines["metric"] == metric]
+    first, by = lines.iloc[0], metric_name(metric)
+    if len(lines) == 1:
+        if first["stories"] == 1:
+            return f"{by} gives {'the' if name == 'typed story' else 'the story in'} {name} {first['mean']:z.3f}."
+        return f"{by} gives the {first['stories']:,} stories of {name} a mean of {_with_interval(first, 'mean')}."
+    second = lines.iloc[1]
+    text = (
+        f"On {name}, {by} puts {first['generator']} first of {len(lines)} generators, at "
+        f"{_with_interval(first, 'mean')}. Next is {second['generator']} at {second['mean']:z.3f}"
+    )
+    if pd.isna(first["p_next"]):
+        return f"{text}; there are too few stories to test the gap."
+    return f"{text}; the gap {'is beyond' if first['p_next'] < _LEVEL else 'could be'} chance ({_p(first['p_next'])})."
+
+
+def _of_training(tables: Tables) -> str:
+    if "trainings" not in tables:
+        return f"The training has reached step {tables['curves']['step'].iloc[-1]:,}."
+    line = tables["trainings"].iloc[0]
+    return (
+        f"After {line['examples']:,} examples, the scorer puts a human story above a spoiled one {line['auc']:.1%} of "
+        f"the time, on {line['held_out']:,} held-out pairs. Chance is 50%."
+    )
+
+
+def headline(tables: Tables) -> list[pd.DataFrame]:
+    shown = []
+    if "trainings" in tables:
+        shown.append(tables["trainings"][["metric", "encoder", "passages", "steps", "kept_step", "held_out", "auc"]])
+    for name in set_names(tables):
+        generators = main_lines(tables, "generators", name)
+        if len(rated := main_lines(tables, "correlations", name)):
+            figures = ["pearson", "pearson_low", "pearson_high", "pearson_p", "spearman", "kendall"]
+            shown.append(rated[["set", "metric", "stories", *figures]])
+            generators = generators[generators["metric"].isin([leading_metric(rated), PEOPLE])]
+        if len(parts := ablation_lines(tables, name)):
+            shown.append(parts[["set", "metric", "pearson", "difference", "difference_low", "difference_high"]])
+        if rated.empty or generators["generator"].nunique() > 1:
+            shown.append(generators[["set", "metric", "generator", "stories", "mean", "mean_low", "mean_high", "rank"]])
+        sentences = lines_of(tables, "sentences", name)
+        if len(sentences) and generators["stories"].max() == 1 and sentences["row"].nunique() == 1:
+            shown.append(sentences[["text", "score_without", "rebuilt"]])
+    return shown

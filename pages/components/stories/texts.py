@@ -1,0 +1,123 @@
+"""The stories themselves: their scores, their sentences one by one, and spoiled copies."""
+
+import html
+
+import pandas as pd
+import streamlit as st
+
+from core.figures.stories.names import lines_of, main_lines, metric_name
+from core.runs import Result
+from core.runs.examples import list_examples
+from pages.components.display import table
+from pages.components.frame import plain
+
+_STARTER_EXAMPLE = "stories-starter"
+_STYLE = """<style>
+.story {width: 100%; border-collapse: collapse; table-layout: fixed; font-size: 0.95rem; overflow-wrap: anywhere}
+.story th, .story td {padding: 0.45rem 0.7rem; text-align: left; vertical-align: top}
+.story tr {border-bottom: 1px solid rgba(138, 143, 152, 0.3)}
+.story th {font-weight: 600; font-size: 0.875rem}
+.story .faint {opacity: 0.6}
+.story del, .story ins {border-radius: 3px; padding: 0 2px}
+.story del {background: rgba(0, 114, 178, 0.25); text-decoration: none}
+.story ins {background: rgba(213, 94, 0, 0.3)}
+</style>"""
+
+
+def _grid(titles: list[str], rows: list[list[str]], widths: list[int]) -> None:
+    """The cells are HTML, escaped by the caller."""
+    head = "".join(f'<th style="width: {width}%">{title}</th>' for title, width in zip(titles, widths, strict=True))
+    body = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
+    st.html(f'{_STYLE}<table class="story"><tr>{head}</tr>{body}</table>')
+
+
+def _faint(text: str) -> str:
+    return f'<span class="faint">{text}</span>'
+
+
+def _say_no_texts(what: str, tab: str) -> None:
+    link = f" The [starter example](?run={_STARTER_EXAMPLE}&stories_tab={tab}) shows {what}."
+    st.info("This result holds figures alone, and none of its texts." + link * (_STARTER_EXAMPLE in list_examples()))
+
+
+def stories(result: Result, name: str) -> None:
+    tables = result.tables
+    if len(sentences := lines_of(tables, "sentences", name)):
+        _sentence_by_sentence(sentences)
+    elif "stories" not in tables:
+        _say_no_texts("stories sentence by sentence", "Stories")
+    elif "union" not in set(lines_of(tables, "scores", name)["metric"]):
+        st.caption("With a UNION scorer, this tab also shows which sentences lower a story's score.")
+    if (scores := main_lines(tables, "scores", name)).empty:
+        return
+    st.subheader("Scores", anchor=False)
+    metrics = list(dict.fromkeys(sorted(scores["metric"].unique(), key=lambda metric: not metric.startswith("union"))))
+    wide = scores.pivot(index="row", columns="metric", values="score")[metrics].reset_index()
+    columns: dict[str, object] = {"row": "Row"}
+    if "stories" in tables:
+        wide = lines_of(tables, "stories", name).merge(wide, how="left")
+        columns |= {"generator": "Generator"} if wide["generator"].any() else {}
+        columns["whole"] = st.column_config.TextColumn("Story", width="large")
+        columns |= {"rating": "Rating"} if wide["rating"].notna().any() else {}
+    shown = wide.assign(whole=wide["context"] + " " + wide["story"]) if "stories" in tables else wide
+    caption = "Higher is better for each. Click a header to sort, and double-click a story to read it whole."
+    table(shown, "scores", columns | {each: metric_name(each) for each in metrics}, caption=caption, download=wide)
+
+
+def _sentence_by_sentence(sentences: pd.DataFrame) -> None:
+    openings = sentences[sentences["sentence"] == 0].set_index("row")
+    labels = {row: f"{line['score']:.3f} · row {row} · {line['text'][:70]}" for row, line in openings.iterrows()}
+    row = next(iter(labels))
+    if len(labels) > 1:
+        row = st.selectbox(f"The {len(labels)} stories that score lowest", list(labels), 0, labels.__getitem__)
+    lines = sentences[sentences["row"] == row]
+    score, rebuilds = lines["score"].iloc[0], lines["rebuilt"].any()
+    rows = []
+    for line in lines.itertuples():
+        text, gain = html.escape(line.text), line.score_without - score
+        without = "–" if pd.isna(gain) else f"{line.score_without:.3f} ({gain:+z.3f})"
+        if gain > 0 and line.score_without == lines["score_without"].max():
+            text, without = f"<ins>{text}</ins>", f"<b>{without}</b>"
+        is_same = line.rebuilt.lower().split() == line.text.lower().split()
+        rebuilt = _faint("the same") if is_same else html.escape(line.rebuilt)
+        rows.append([text, without if line.sentence else _faint("context"), *[rebuilt] * rebuilds])
+    titles = [f"The story scores {score:.3f}", "Score without it", *["The reconstruction head reads"] * rebuilds]
+    _grid(titles, rows, [42, 20, 38] if rebuilds else [75, 25])
+    st.caption(
+        "The sentences are as the scorer reads them. The marked one lowers the score most. Leaving a sentence out "
+        "leaves a gap too, so compare the sentences with each other."
+        + " The head guesses word by word: it points at what looks wrong, and is no editor."
+        * rebuilds
+    )
+
+
+def spoiled_copies(result: Result) -> None:
+    if "spoiled" not in result.tables:
+        _say_no_texts("stories beside their spoiled copies", "Spoiled+copies")
+        return
+    spoiled = result.tables["spoiled"]
+    with st.container(horizontal=True, gap="medium"):
+        numbers = list(spoiled["story"].unique())
+        number = st.selectbox("Story", numbers, format_func=lambda each: str(each + 1), width=100)
+        spoiled = spoiled[spoiled["story"] == number]
+        kinds = list(spoiled["asked"].unique())
+        asked = st.segmented_control(
+            "Spoiled by",
+            kinds,
+            default=kinds[0],
+            required=True,
+            format_func=lambda kind: "A mix, as in training" if kind == "any" else plain(kind.title()),
+        )
+    lines = spoiled[spoiled["asked"] == asked]
+    rows = [[_marked(own, "original", "del"), _marked(own, "copy", "ins")] for _, own in lines.groupby("sentence")]
+    _grid(["The original", f"Spoiled by {html.escape(lines['techniques'].iloc[0])}"], rows, [50, 50])
+    st.caption("Both are as the scorer reads them. The context stays as it is, and every epoch draws new copies.")
+
+
+def _marked(pieces: pd.DataFrame, side: str, tag: str) -> str:
+    text = ""
+    for piece, changed in zip(pieces[side], pieces["changed"], strict=True):
+        if piece:
+            space = "" if piece.startswith((*".,!?;:'", "n't")) else " "
+            text += space + (f"<{tag}>{html.escape(piece)}</{tag}>" if changed else html.escape(piece))
+    return text

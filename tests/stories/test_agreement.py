@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from core.progress import collecting_warnings
+from core.runs import run
+from core.stories import StoriesSpec, open_stories
+from core.stories.agreement import agreement
+from core.stories.correlation import MEASURES, all_three
+from core.stories.ranking import ranked_generators
+
+NO_ERRORS = pd.DataFrame(columns=["row", "error", "share"])
+# Guan and Huang 2020: ROCStories, then WritingPrompts.
+PUBLISHED = {
+    "union": ([0.3687, 0.4599, 0.3386], [0.3663, 0.4493, 0.3293]),
+    "union_recon": ([0.3101, 0.4027, 0.2927], [0.3292, 0.3786, 0.2836]),
+    "minus_ppl": ([0.2464, 0.2295, 0.1650], [-0.0705, -0.0479, -0.0345]),
+    "bleurt": ([0.2310, 0.2353, 0.1679], [0.2229, 0.1602, 0.1180]),
+    "moverscore": ([0.1538, 0.1535, 0.1093], [0.1613, 0.1450, 0.1031]),
+    "bleu": ([0.0299, 0.0320, 0.0231], [0.1213, 0.0941, 0.0704]),
+}
+
+
+def rated(ratings, contexts=None):
+    return pd.DataFrame({"rating": ratings, "context": range(len(ratings)) if contexts is None else contexts})
+
+
+@given(st.integers(0, 10**6))
+def test_a_weighting_equals_scipy_on_the_repeated_rows(seed):
+    rng = np.random.default_rng(seed)
+    x, y, counts = rng.integers(0, 6, 25) / 2, rng.integers(0, 4, 25) / 1, rng.integers(0, 4, 25)
+    expected = [
+        test(x.repeat(counts), y.repeat(counts))[0] for test in (stats.pearsonr, stats.spearmanr, stats.kendalltau)
+    ]
+    assert all_three(x, y, counts[None].astype(float))[0] == pytest.approx(expected)
+
+
+def test_intervals_and_the_paired_test():
+    truth, first, second = np.random.default_rng(0).standard_normal((3, 300))
+    scores = pd.DataFrame({"good": truth + first, "twin": 2 * (truth + first), "noise": second})
+    tables = agreement("s", rated(truth), scores, NO_ERRORS, 0)
+    good, exact = tables["correlations"].iloc[0], stats.pearsonr(scores["good"], truth)
+    assert [good["pearson_low"], good["pearson_high"]] == pytest.approx(exact.confidence_interval(), abs=0.02)
+    paired = tables["comparisons"].query("metric == 'good' and measure == 'pearson'").set_index("other")
+    assert paired.loc["noise", "p_value"] < 0.01 and paired.loc["twin", "p_value"] == 1
+    assert tables["bins"].query("metric == 'good'")["mean_rating"].is_monotonic_increasing
+    worst = tables["drift"].query("metric == 'good' and level == 0").iloc[0]
+    spread = np.cov(scores["good"], truth, aweights=1 / (1 + 7 * (truth - truth.min()) / np.ptp(truth)))
+    assert worst["pearson"] == pytest.approx(spread[0, 1] / np.sqrt(spread[0, 0] * spread[1, 1]))
+
+
+def test_copies_of_a_context_do_not_narrow_the_interval():
+    ratings, scores = np.random.default_rng(1).standard_normal((2, 30))
+    once, often = (
+        agreement(
+            "s", rated(ratings.repeat(n), np.arange(30).repeat(n)), pd.DataFrame({"m": scores.repeat(n)}), NO_ERRORS, 0
+        )
+        for n in (1, 5)
+    )
+    assert often["correlations"]["pearson_low"][0] == pytest.approx(once["correlations"]["pearson_low"][0])
+
+
+def test_an_error_type_is_set_against_the_sound_stories():
+    ratings = np.repeat([1.0, 0.0, 0.0], 6)
+    errors = pd.DataFrame({"row": range(18), "error": np.repeat(["", "seen", "missed"], 6), "share": 1.0})
+    scores = pd.DataFrame({"m": np.repeat([0.5, 0.0, 1.0], 6)})
+    lines = agreement("s", rated(ratings), scores, errors, 0)["by_error"]
+    assert dict(zip(lines["error"], lines["pearson"], strict=True)) == pytest.approx({"seen": 1, "missed": -1})
+
+
+def test_what_does_not_vary_is_explained():
+    scores = pd.DataFrame({"flat": 1.0, "rising": np.arange(8.0)})
+    with collecting_warnings() as warnings:
+        assert agreement("s", rated([3.0] * 8), scores, NO_ERRORS, 0) == {}
+        lines = agreement("s", rated([*range(7), np.nan]), scores, NO_ERRORS, 0)["correlations"]
+    assert lines[["metric", "stories"]].to_numpy().tolist() == [["rising", 7]]
+    assert "not all the same" in warnings[0] and "flat has no correlation" in warnings[1]
+
+
+def test_generators_are_compared_within_their_contexts():
+    """A small steady lead is certain, although the two intervals overlap."""
+    ease = np.random.default_rng(0).standard_normal(40)
+    stories = rated([np.nan] * 80, np.tile(range(40), 2)).assign(generator=np.repeat(["worse", "better"], 40))
+    lines = ranked_generators("s", stories, pd.DataFrame({"m": [*ease, *(ease + 0.05)]}), 0)
+    assert list(lines["generator"]) == ["better", "worse"] and list(lines["rank"]) == [1, 2]
+    assert lines["mean"][0] == pytest.approx(ease.mean() + 0.05)
+    assert lines["mean_low"][0] < lines["mean_high"][1] and lines["p_next"][0] < 0.01
+
+
+def test_the_published_scores_give_the_published_table(real_data, monkeypatch):
+    monkeypatch.setattr("core.stories.correlation.RESAMPLES", 20)
+    files = [real_data / "stories" / f"union_{corpus}_rated.jsonl" for corpus in ("roc", "wp")]
+    lines = run(StoriesSpec(stories=[open_stories(file)[0] for file in files])).tables["correlations"]
+    for metric, expected in PUBLISHED.items():
+        found = lines[lines["metric"] == f"file:{metric}"][list(MEASURES)]
+        assert found.to_numpy() == pytest.approx(np.array(expected), abs=5.1e-5), metric

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from core.encoders import resolve_encoders
+from core.errors import InputError
+from core.progress import collecting_warnings
+from core.stories.baselines import bleu_scores
+from core.stories.perplexity import log_perplexities
+from core.stories.store import StoriesRef
+from core.stories.story import Story
+from core.stories.vector_baselines import Read, learned_scores, mover_score
+
+
+def test_bleu_by_hand_and_rows_that_it_cannot_score():
+    stories = [Story("So.", ("a b c d e",), ("A b c d f",)), Story("So.", ("a b",)), Story("So."), Story()]
+    with collecting_warnings() as warnings:
+        scores = bleu_scores(StoriesRef.of(stories, "s"))["scores"]["score"]
+    assert scores[0] == pytest.approx((4 / 5 * 3 / 4 * 2 / 3 * 1 / 2) ** 0.25) and scores[1:].isna().all()
+    assert [
+        any(f"row {row}" in each and cause in each for each in warnings)
+        for row, cause in {1: "reference", 2: "a sentence after it", 3: "no story"}.items()
+    ] == [True] * 3
+
+
+def test_perplexity_equals_the_models_own_loss_and_reads_long_stories_whole(models):
+    (gpt,) = resolve_encoders([models["gpt"]])
+    model, tokenizer = AutoModelForCausalLM.from_pretrained(gpt.source), AutoTokenizer.from_pretrained(gpt.source)
+    ids = torch.tensor([tokenizer("she wanted a cake. she made the cake.", add_special_tokens=False)["input_ids"]])
+    labels = ids.clone()
+    labels[0, :5] = -100
+    long = "she made the cake. " * 20
+    texts = [("she wanted a cake.", each) for each in ("she made the cake.", f"{long} boat", f"{long} drum")]
+    short, first, second = log_perplexities(texts, gpt.source, gpt.revision)
+    assert short == pytest.approx(model(input_ids=ids, labels=labels).loss.item(), abs=1e-4)
+    assert first != second
+
+
+def test_an_encoder_is_refused_as_a_language_model(models):
+    (bert,) = resolve_encoders([models["bert"]])
+    with pytest.raises(InputError, match="left to right"):
+        log_perplexities([("a", "b")], bert.source, bert.revision)
+
+
+def test_mover_score_by_hand():
+    story, reference = Read(np.array([0, 1]), np.eye(2)), Read(np.array([0]), np.eye(2)[:1])
+    # A quarter of the weight moves from one axis to the other.
+    assert mover_score(story, reference, {0: 3.0, 1: 1.0}) == pytest.approx(1 - 2**0.5 / 4)
+
+
+def test_the_classifiers_find_a_planted_signal_and_never_score_what_they_learned():
+    context, noise, other = np.random.default_rng(0).standard_normal((3, 100, 60))
+    is_good, reference = np.arange(100) % 2 == 0, context + noise / 2
+    scores = learned_scores(context, np.where(is_good[:, None], reference, other + 1), reference, np.arange(100), 0)
+    assert all(each[is_good].mean() > each[~is_good].mean() + 0.3 for each in scores.values())
+    # Stories like the references in every way. On its own training rows the classifier would give them about 0.3.
+    assert learned_scores(context, other, noise, np.arange(100), 0)["disscore"].mean() == pytest.approx(0.5, abs=0.08)

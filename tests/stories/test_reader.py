@@ -1,0 +1,97 @@
+import gzip
+import json
+
+import pytest
+
+from core.errors import InputError
+from core.stories import StoryColumns, open_stories
+from core.stories.reader import read_stories, typed_story
+
+FIRST, SECOND = ["Zoë woke up.", "She ate, slowly.", "She left."], ["Ben ran.", "He fell.", "He cried."]
+A, B = " ".join(FIRST), " ".join(SECOND)
+LAYOUTS = {
+    "lines.txt": f"{A}\n\n{B}\n",
+    "paragraphs.txt": "\n".join([*FIRST, "", *SECOND]),
+    "cell.csv": f'id,story\n1,"{A}"\n2,{B}\n',
+    "one_column.csv": f'story\n"{A}"\n{B}\n',
+    "titled.csv": f"My stories\n\nid;Text\n1;{A}\n2;{B}\n",
+    "roc.tsv": "\n".join(
+        "\t".join(row)
+        for row in (["storytitle", "sentence1", "sentence2", "sentence3"], ["Up", *FIRST], ["Down", *SECOND])
+    ),
+    "union.txt": f"0 ||| {A} ||| 1 0 1\n1 ||| {B} ||| 0 0 0\n",
+    "lists.jsonl": "\n".join(json.dumps({"context": each[0], "story": each[1:]}) for each in (FIRST, SECOND)),
+    "repeated.jsonl": "\n".join(json.dumps({"prompt": each[0], "text": " ".join(each)}) for each in (FIRST, SECOND)),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def from_text(name, content, **columns):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_stories(tmp_path / name, StoryColumns(**columns))
+
+    return from_text
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_every_layout_gives_the_same_stories(read, name):
+    text = LAYOUTS[name]
+    saved = {
+        name: text,
+        f"{name}.gz": gzip.compress(text.encode()),
+        f"w{name}": text.replace("\n", "\r\n").encode("utf-16"),
+    }
+    for file, content in saved.items():
+        assert [[each.context, *each.sentences] for each in read(file, content)[0]] == [FIRST, SECOND]
+
+
+def test_ratings_generators_and_other_metrics(read):
+    stories, _ = read("a.csv", f"id;story;model;rater1;rater2;BLEURT\n7;{A};gpt;4;5;0,25\n8;{B};lstm;;n/a;-1,5\n")
+    assert [(each.generator, each.rating, each.scores) for each in stories] == [
+        ("gpt", 4.5, {"BLEURT": 0.25}),
+        ("lstm", None, {"BLEURT": -1.5}),
+    ]
+    assert [each.rating for each in read("u.txt", LAYOUTS["union.txt"])[0]] == pytest.approx([2 / 3, 0])
+
+
+def test_an_empty_or_short_story_keeps_its_row(read):
+    stories, _ = read("a.csv", f"id,story\n1,\n2,Just one.\n3,{B}\n")
+    assert [each.is_whole for each in stories] == [False, False, True]
+
+
+def test_a_story_that_repeats_its_context_keeps_the_repetition(read):
+    row = {"context": "Ben ran.", "story": ["Ben ran.", "He fell."]}
+    others = [{"context": f"It was {day}.", "story": ["He ran.", "He fell."]} for day in ("Monday", "Friday")]
+    assert read("a.jsonl", "\n".join(map(json.dumps, [row, *others])))[0][0].sentences == ("Ben ran.", "He fell.")
+
+
+def test_bad_input_names_cause_and_cure(read):
+    with pytest.raises(InputError, match=r"no column 'plot' for the story. Choose from 'id'"):
+        read("a.csv", LAYOUTS["cell.csv"], story="plot")
+    with pytest.raises(InputError, match=r"empty|no stories"):
+        read("a.txt", " \n")
+    with pytest.raises(InputError, match="two sentences or more"):
+        typed_story("Only one.")
+    with pytest.raises(InputError, match="There is no file"):
+        open_stories("absent.csv")
+    assert "no numbers" in read("a.csv", f"story,rating\n{B},good\n{B},3\n")[1][0]
+
+
+def test_a_changed_file_is_not_taken_for_the_pinned_one(tmp_path, monkeypatch):
+    (file := tmp_path / "a.txt").write_text(B)
+    ref, _ = open_stories(file)
+    monkeypatch.setenv("ENCODERSCOPE_HOME", str(tmp_path / "second"))
+    assert ref.load()[0].context == "Ben ran."
+    monkeypatch.setenv("ENCODERSCOPE_HOME", str(tmp_path / "third"))
+    file.write_text("Another. Story.")
+    with pytest.raises(InputError, match="Supply the same file"):
+        ref.load()
+
+
+def test_a_shared_dashboard_reads_no_path(tmp_path, monkeypatch):
+    (tmp_path / "a.txt").write_text(B)
+    monkeypatch.setenv("ENCODERSCOPE_SHARED", "1")
+    with pytest.raises(InputError, match="is shared"):
+        open_stories(tmp_path / "a.txt")
+    assert len(open_stories("starter_stories")[0].load()) == 36
