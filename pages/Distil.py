@@ -1,4 +1,7 @@
+from pages.components.distil.form import form
+from pages.components.distil.view import view
 from pages.components.frame import page
+from pages.components.run_panel import analysis_page
 
 with page("Distil"):
-    pass
+    analysis_page("distil", form, view)

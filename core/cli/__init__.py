@@ -8,7 +8,20 @@ from typing import Annotated
 import typer
 
 from core import __version__
-from core.cli import controls, dashboard, density, flow, inspect_task, rerun, sharing, stories, study, transfer, vectors
+from core.cli import (
+    controls,
+    dashboard,
+    density,
+    distil,
+    flow,
+    inspect_task,
+    rerun,
+    sharing,
+    stories,
+    study,
+    transfer,
+    vectors,
+)
 from core.cli.options import grouped
 from core.cli.output import say
 from core.errors import InputError, explain
@@ -31,6 +44,7 @@ app.command("transfer")(grouped(transfer.transfer))
 app.command("controls")(grouped(controls.controls))
 app.command("flow")(grouped(flow.flow))
 app.command("study")(grouped(study.study))
+app.command("distil")(grouped(distil.distil))
 app.command("run")(grouped(rerun.rerun))
 app.command("runs")(sharing.list_all)
 app.command("report")(sharing.report)

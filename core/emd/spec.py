@@ -84,8 +84,8 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
             raise InputError("The typed text is empty. Type a sentence, or both sentences of a pair.")
         if self.weights != "uniform" and (self.teacher_weights or self.student_weights):
             raise InputError("Weights are both given and to be learned by cost attention. Choose one of the two.")
-        _check_model("teacher", self.teacher)
-        _check_model("student", self.student)
+        check_model("teacher", self.teacher)
+        check_model("student", self.student)
         return self
 
     def typed(self) -> tuple[str, ...]:
@@ -101,7 +101,7 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
         return f"{teacher} to {student} on {brief([task.name for task in self.tasks] + [TYPED] * bool(self.sentence))}"
 
 
-def _check_model(role: str, model: Encoder) -> None:
+def check_model(role: str, model: Encoder) -> None:
     if model.problem:
         raise InputError(model.problem)
     if model.family not in ("model", "untrained"):

@@ -29,7 +29,7 @@ def load_tokenizer(source: str, revision: str | None) -> Any:
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     except Exception as error:
-        raise InputError(_unloadable(f"The tokenizer of {source}", error)) from error
+        raise InputError(unloadable(f"The tokenizer of {source}", error)) from error
     # Without its files transformers builds a tokenizer that knows special tokens alone, and every word is unknown.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise InputError(f"{source} has no tokenizer files. Save them beside it with tokenizer.save_pretrained().")
@@ -55,7 +55,7 @@ def load_model(source: str, revision: str | None, *, untrained: bool = False) ->
     except MemoryError:
         raise
     except Exception as error:
-        raise InputError(_unloadable(source, error)) from error
+        raise InputError(unloadable(source, error)) from error
     if missing:
         raise InputError(
             f"{source} lacks {len(missing)} weights, such as {missing[0]}, so its vectors would be partly random. "
@@ -74,7 +74,7 @@ def _has_decoder_beside(model: Any) -> bool:
     return model.config.is_encoder_decoder or (hasattr(model, "encoder") and hasattr(model, "decoder"))
 
 
-def _unloadable(what: str, error: Exception) -> str:
+def unloadable(what: str, error: Exception) -> str:
     cause = str(error).strip().partition("\n")[0][:200]
     return (
         f"{what} cannot be loaded ({cause}). Name a text model that transformers supports by itself; "

@@ -7,7 +7,9 @@ import numpy as np
 _SORTED_BATCHES = 8
 
 
-def shuffled_batches(rows: np.ndarray, lengths: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def shuffled_batches(
+    rows: np.ndarray, lengths: np.ndarray, size: int, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
     """One epoch: shuffled, yet of like length within a batch, so that little of the work is padding."""
     shuffled = rng.permutation(rows)
     ordered = shuffled[np.lexsort((lengths[shuffled], np.arange(len(rows)) // (size * _SORTED_BATCHES)))]

@@ -1,0 +1,1 @@
+"""BERT-EMD: train a small student on a teacher's predictions and layers."""

@@ -1,0 +1,93 @@
+"""What can be refused from the task and the models' settings alone, before anything is loaded or trained."""
+
+from core.emd.distil.jobs import TeacherJob, classifier_labels, depths, teacher_job
+from core.emd.distil.labels import given_outputs
+from core.emd.distil.spec import DistilSpec
+from core.emd.spec import shape_of
+from core.encoders import Encoder, files
+from core.errors import InputError
+from core.probes.splits import MIN_ROWS
+from core.storage import read_json
+from core.tasks import Task
+
+# Weights, gradients, Adam's two moments, the best weights so far, and a checkpoint on its way to the disk.
+_BYTES_A_TRAINED_PARAMETER = 24
+
+
+def check_spec(spec: DistilSpec) -> None:
+    job = teacher_job(spec)
+    task = job.rows.load()
+    _check_task(task, job.rows.measure)
+    _check_models(spec)
+    _check_labels(job, task)
+    _check_memory(spec, job, task)
+
+
+def _check_task(task: Task, measure: str) -> None:
+    if task.kind == "word":
+        raise InputError(f"{task.name} labels single words, and a student labels whole texts. Pick another task.")
+    for split, least in MIN_ROWS.items():
+        if (count := int(task.in_split(split).sum())) < least:
+            raise InputError(f"{task.name} has {count} {split} rows, and needs {least}. Add rows, or raise the cap.")
+    if task.rows["label"][task.in_split("train")].nunique() < 2:
+        raise InputError(f"The training rows of {task.name} all have one label. Add rows with another.")
+    if task.is_regression != (measure in ("pearson", "spearman")):
+        kind, fits = (
+            ("scores", "pearson or spearman") if task.is_regression else ("classes", "accuracy, f1 or matthews")
+        )
+        raise InputError(f"{task.name} has {kind}, which {measure} does not measure. Choose {fits}.")
+
+
+def _check_models(spec: DistilSpec) -> None:
+    for model in filter(None, (spec.teacher, spec.student)):
+        if read_json(files.locate(model.source, model.revision)[0] / "config.json").get("is_encoder_decoder"):
+            raise InputError(f"{model.name} has an encoder and a decoder. Pick a model with one stack of layers.")
+    teacher, deepest = shape_of(spec.teacher).layers, max(depths(spec))
+    if spec.student and deepest > (has := shape_of(spec.student).layers):
+        raise InputError(f"{spec.student.name} has {has} layers, so it cannot be cut to {deepest}. Ask for fewer.")
+    if deepest > teacher:
+        raise InputError(
+            f"The student has {deepest} layers and its teacher only {teacher}. "
+            f"Cut the student to {teacher} layers or fewer (--student-layers), or pick a deeper teacher."
+        )
+
+
+def _check_labels(job: TeacherJob, task: Task) -> None:
+    if job.fitting:
+        if job.labels:
+            raise InputError("The teacher is fine-tuned here, so it has no labels of its own to match. Leave them out.")
+        return
+    labels = classifier_labels(job.model) or []
+    if len(labels) != (len(task.classes) or 1):
+        theirs = "one score" if len(labels) == 1 else f"{len(labels)} labels ({', '.join(labels[:6])})"
+        ours = "scores" if task.is_regression else f"{len(task.classes)} classes"
+        raise InputError(
+            f"The teacher {job.model.name} gives {theirs}, and {task.name} has {ours}. "
+            "Pick a teacher for this task, or have this one fine-tuned first (--fine-tune-teacher)."
+        )
+    given_outputs(task.classes, labels, job.labels)
+
+
+def _check_memory(spec: DistilSpec, job: TeacherJob, task: Task) -> None:
+    import psutil
+
+    longest = int(sum(task.rows[side].str.len() for side in ("text", "text_b") if side in task.rows).max())
+    tokens = min(spec.max_length, longest // 3 + 3)
+    teacher = shape_of(spec.teacher)
+    rows = min(spec.batch_size, int(task.in_split("train").sum()))
+    needed = _training_bytes(spec.student or spec.teacher, max(depths(spec)), rows, tokens) + 4 * teacher.parameters
+    if job.fitting:
+        needed = max(needed, _training_bytes(spec.teacher, teacher.layers, rows, tokens))
+    if needed > (free := psutil.virtual_memory().available):
+        raise InputError(
+            f"This training needs about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB are free. "
+            "Lower the batch size or the maximum length, or pick smaller models."
+        )
+
+
+def _training_bytes(model: Encoder, layers: int, rows: int, tokens: int) -> float:
+    """Each layer keeps about 18 vectors a token, and three attention maps a head, for the backward pass."""
+    shape = shape_of(model)
+    parameters = shape.parameters - (shape.layers - layers) * 12 * shape.width**2
+    activations = layers * rows * tokens * (18 * shape.width + 3 * max(12, shape.width // 64) * tokens)
+    return _BYTES_A_TRAINED_PARAMETER * max(parameters, shape.parameters / shape.layers) + 4 * activations

@@ -1,0 +1,126 @@
+"""The teacher's outputs on the training rows: computed once, and reused by every epoch, method and seed.
+
+Logits are always kept. States are kept for as many rows as fit the budget, and computed anew for the rest. Either
+way they are rounded to bfloat16, so that the budget changes the time and not the lesson.
+"""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import torch
+from filelock import FileLock
+
+from core.emd.distil.states import Reader, States
+from core.errors import InputError
+from core.progress import report
+from core.storage import atomic, disk_bytes, fingerprint, workspace
+
+BUDGET_VARIABLE = "ENCODERSCOPE_TEACHER_GB"
+_USUAL_BUDGET_GB = 4
+
+
+def budget_bytes() -> int:
+    try:
+        return int(max(0.0, float(os.environ.get(BUDGET_VARIABLE) or _USUAL_BUDGET_GB)) * 1e9)
+    except (ValueError, OverflowError):
+        raise InputError(f"{BUDGET_VARIABLE} is no number. Set it to the gigabytes of disk to use.") from None
+
+
+class Lessons:
+    def __init__(self, reader: Reader, key: str, *, with_states: bool) -> None:
+        """`key` names the teacher and the rows."""
+        self.reader, self.train = reader, reader.classifier.rows_of("train")
+        self.root = workspace("cache") / "teachers"
+        self.root.mkdir(exist_ok=True)
+        self.offsets: dict[int, int] = {}
+        self.logits = np.zeros((len(reader.sizes), reader.classifier.model.config.num_labels), dtype=np.float32)
+        logits = self.root / key / "logits.npy"
+        with FileLock(self.root / f"{key}.lock"):
+            if with_states:
+                self._open_states(self.root / fingerprint([key, reader.pieces]), logits)
+            if (stored := _stored(logits)) is None:
+                with reader.classifier.training_precision():
+                    stored = reader.classifier.outputs(self.train, "Asking the teacher")
+                _store(logits, stored)
+            self.logits[self.train] = stored
+
+    def states(self, rows: np.ndarray) -> States:
+        missing = np.array([row for row in rows if row not in self.offsets], dtype=int)
+        fresh = dict(zip(missing, self._computed(missing)[1], strict=True)) if len(missing) else {}
+        parts = [self._unpacked(fresh[row] if row in fresh else self._block(row), row) for row in rows]
+        hidden, scores, visible = zip(*parts, strict=True)
+        device = self.reader.classifier.model.device
+        return States(
+            *(torch.cat(each, 1).to(device).float() for each in (hidden, scores)), torch.cat(visible).to(device)
+        )
+
+    def _open_states(self, folder: Path, logits: Path) -> None:
+        with torch.no_grad():
+            hidden, scores, _ = self.reader.read(self.train[:1])[1]
+        self.shapes = (len(hidden), hidden.shape[2]), (len(scores), scores.shape[2])
+        sizes = self.reader.sizes.astype(np.int64)
+        self.lengths = np.prod(self.shapes[0]) * sizes + (np.prod(self.shapes[1]) + 1) * sizes**2
+        ends = np.cumsum(self.lengths[self.train])
+        if (stored := _stored(folder / "states.npy")) is None:
+            room = min(budget_bytes(), shutil.disk_usage(self.root).free // 2)
+            total = int(ends[2 * ends <= room].max(initial=0))
+            _make_room(self.root, budget_bytes() - 2 * total)
+            stored = self._write_states(folder / "states.npy", logits, ends, total) if total else np.zeros(0, np.int16)
+        self.blocks = stored
+        starts = ends - self.lengths[self.train]
+        self.offsets = dict(zip(self.train[ends <= len(stored)].tolist(), starts.tolist(), strict=False))
+
+    def _write_states(self, path: Path, logits_path: Path, ends: np.ndarray, total: int) -> np.ndarray:
+        """Written by seeking, since a full disk under a memory map would kill the process without a word."""
+        logits, batches = self.logits[self.train], self.reader.classifier.batches(self.train)
+        with atomic(path) as scratch, scratch.open("wb") as file:
+            np.lib.format.write_array_header_1_0(file, {"descr": "<i2", "fortran_order": False, "shape": (total,)})
+            header = file.tell()
+            for number, places in enumerate(batches):
+                report(number / len(batches), "Asking the teacher")
+                logits[places], blocks = self._computed(self.train[places])
+                for end, block in zip(ends[places], blocks, strict=True):
+                    if end <= total:
+                        file.seek(header + 2 * (end - len(block)))
+                        file.write(block.view(torch.int16).numpy().tobytes())
+        _store(logits_path, logits)
+        return np.load(path, mmap_mode="r")
+
+    @torch.no_grad()
+    def _computed(self, rows: np.ndarray) -> tuple[np.ndarray, list[torch.Tensor]]:
+        """The logits, and each row's states as one flat block."""
+        logits, (hidden, scores, visible) = self.reader.read(rows)
+        tokens, entries = self.reader.sizes[rows].tolist(), (self.reader.sizes[rows] ** 2).tolist()
+        parts = zip(hidden.split(tokens, 1), scores.split(entries, 1), visible.split(entries), strict=True)
+        return logits.cpu().numpy(), [torch.cat([each.bfloat16().flatten() for each in row]).cpu() for row in parts]
+
+    def _block(self, row: int) -> torch.Tensor:
+        start = self.offsets[row]
+        return torch.from_numpy(np.array(self.blocks[start : start + self.lengths[row]])).view(torch.bfloat16)
+
+    def _unpacked(self, block: torch.Tensor, row: int) -> States:
+        ((depth, width), (layers, heads)), size = self.shapes, int(self.reader.sizes[row])
+        hidden, scores, visible = block.split([depth * size * width, layers * size**2 * heads, size**2])
+        return States(hidden.view(depth, size, width), scores.view(layers, size**2, heads), visible > 0)
+
+
+def _stored(path: Path) -> np.ndarray | None:
+    """A damaged file counts as absent."""
+    with suppress(OSError, ValueError, EOFError):
+        return np.load(path, mmap_mode="r", allow_pickle=False)
+    return None
+
+
+def _store(path: Path, array: np.ndarray) -> None:
+    with atomic(path) as scratch:
+        np.save(scratch, array, allow_pickle=False)
+
+
+def _make_room(root: Path, allowed: int) -> None:
+    """The budget is for all teachers together, so the oldest states go."""
+    for states in sorted(root.glob("*/states.npy"), key=lambda path: path.stat().st_mtime):
+        if disk_bytes(root) > allowed:
+            shutil.rmtree(states.parent, ignore_errors=True)

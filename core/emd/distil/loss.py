@@ -1,0 +1,111 @@
+"""The losses of BERT-EMD (Li et al. 2020)."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from core.emd.cost_attention import Weights, renewed_weights
+from core.emd.distil.states import States
+from core.emd.transport import one_to_one, solve_flow
+
+# Below this share of the two layers' sizes, a distance has lost two digits to cancellation.
+_CLOSE = 1e-2
+_RIDGE = 0.1
+
+
+class _SquaredErrors(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, teacher: torch.Tensor, student: torch.Tensor) -> torch.Tensor:
+        ctx.save_for_backward(teacher, student)
+        squares = [torch.linalg.vector_norm(each, dim=2).square().sum(dim=1) for each in (teacher, student)]
+        sizes = squares[0][:, None] + squares[1]
+        sums = sizes - 2 * teacher.flatten(1) @ student.flatten(1).T
+        for i, j in (sums < _CLOSE * sizes).nonzero().tolist():
+            sums[i, j] = (teacher[i] - student[j]).square().sum()
+        return sums / max(1, student[0].numel())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[None, torch.Tensor]:  # type: ignore[override]
+        teacher, student = ctx.saved_tensors
+        gradient = 2 * gradient / max(1, student[0].numel())
+        own = student.flatten(1) * gradient.sum(dim=0)[:, None]
+        return None, own.addmm_(gradient.T, teacher.flatten(1), alpha=-1).view_as(student)
+
+
+def squared_errors(teacher: torch.Tensor, student: torch.Tensor) -> torch.Tensor:
+    """The (M, N) mean squared errors between (M, tokens, width) and (N, tokens, width), as norms and one product."""
+    return _SquaredErrors.apply(teacher, student)
+
+
+def flow_for(method: str, distances: np.ndarray, weights: Weights) -> np.ndarray:
+    return one_to_one(*distances.shape)[method] if method in ("skip", "last") else solve_flow(distances, *weights)
+
+
+def moved_cost(distances: torch.Tensor, flow: np.ndarray) -> torch.Tensor:
+    """sum(F * D) / sum(F). Gradients pass through the distances alone."""
+    return (distances * distances.new_tensor(flow / flow.sum())).sum()
+
+
+def prediction_loss(student: torch.Tensor, teacher: torch.Tensor, temperature: float) -> torch.Tensor:
+    """Soft cross-entropy between logits, or the squared error where there is one output."""
+    if student.shape[1] == 1:
+        return nn.functional.mse_loss(student, teacher)
+    return nn.functional.cross_entropy(student / temperature, (teacher / temperature).softmax(dim=1))
+
+
+class Maps(nn.Module):
+    """From the student's width to the teacher's: one map for the embeddings, and one for all layers."""
+
+    def __init__(self, student_width: int, teacher_width: int) -> None:
+        super().__init__()
+        self.embedding, self.hidden = (nn.Linear(student_width, teacher_width) for _ in range(2))
+
+    @torch.no_grad()
+    def fit(self, teacher: States, student: States) -> None:
+        """Ridge regression of every teacher layer on every student layer, so that no mapping gets a head start."""
+        for linear, layers in (self.embedding, slice(1)), (self.hidden, slice(1, None)):
+            x, y = student.hidden[layers].cpu().double(), teacher.hidden[layers].mean(dim=0).cpu().double()
+            x_mean, y_mean = x.mean(dim=(0, 1)), y.mean(dim=0)
+            x = x - x_mean
+            gram = x.flatten(0, 1).T @ x.flatten(0, 1) / len(x)
+            gram += (_RIDGE * gram.diagonal().mean() + 1e-9) * torch.eye(len(gram))
+            weight = torch.linalg.solve(gram, x.mean(dim=0).T @ (y - y_mean))
+            linear.weight.copy_(weight.T.float())
+            linear.bias.copy_((y_mean - x_mean @ weight).float())
+
+    @torch.no_grad()
+    def keep_axes(self) -> None:
+        """For a student that starts in its teacher's own space."""
+        for linear in self.embedding, self.hidden:
+            nn.init.eye_(linear.weight)
+            linear.bias.zero_()
+
+    def distances(self, teacher: States, student: States) -> dict[str, torch.Tensor]:
+        """The embeddings' as a number, and (M, N) for hidden states and, if both models have it, attention."""
+        embeddings, layers = student.hidden.split([1, len(student.hidden) - 1])
+        found = {
+            "embedding": squared_errors(teacher.hidden[:1], self.embedding(embeddings))[0, 0],
+            "hidden": squared_errors(teacher.hidden[1:], self.hidden(layers)),
+        }
+        if len(teacher.scores) and len(student.scores):
+            both, visible = [teacher.scores, student.scores], teacher.visible & student.visible
+            if not visible.all():
+                both = [scores[:, visible] for scores in both]
+            if both[0].shape[2] != both[1].shape[2]:
+                both = [scores.mean(dim=2, keepdim=True) for scores in both]
+            found["attention"] = squared_errors(*both)
+        return found
+
+
+def layer_losses(
+    distances: dict[str, torch.Tensor], weights: Weights, method: str, tau: float
+) -> tuple[dict[str, torch.Tensor], Weights]:
+    """The three terms, and the layer weights for the next step."""
+    matrices = {kind: each.detach().cpu().double().numpy() for kind, each in distances.items() if each.ndim}
+    flows = {kind: flow_for(method, matrix, weights) for kind, matrix in matrices.items()}
+    if method in ("emd", "emd_softmax"):
+        how: Any = "sum" if method == "emd" else "softmax"
+        weights = renewed_weights(weights, [*matrices.values()], [*flows.values()], normalisation=how, tau=tau)
+    return distances | {kind: moved_cost(distances[kind], flow) for kind, flow in flows.items()}, weights

@@ -1,0 +1,62 @@
+"""GLUE's measures. One that is not defined, as for a constant answer, is 0."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from core.probes.splits import label_codes
+from core.probes.statistics import RESAMPLES
+from core.tasks import Task
+
+_NEGATIVE = re.compile(r"(0|-1|no|false|neg(ative)?|none|other|ham)$|not?[ _-]|non|un", re.IGNORECASE)
+
+
+def positive_class(classes: Sequence[str]) -> int:
+    """Of two classes, the one that F1 is about: the one whose name denies nothing, else the later."""
+    return 0 if _NEGATIVE.match(classes[1]) and not _NEGATIVE.match(classes[0]) else 1
+
+
+def truth_of(task: Task) -> np.ndarray:
+    return task.rows["label"].to_numpy(dtype=float) if task.is_regression else label_codes(task)
+
+
+def measures(outputs: np.ndarray, truth: np.ndarray, classes: Sequence[str]) -> dict[str, float]:
+    """From a model's outputs, (rows, classes) or (rows, 1). With more than two classes, F1 is their plain mean."""
+    if not np.isfinite(outputs).all():
+        return dict.fromkeys(("accuracy", "f1", "matthews") if classes else ("pearson", "spearman"), np.nan)
+    if not classes:
+        from scipy.stats import rankdata
+
+        scores = outputs[:, 0].astype(np.float64)
+        return {"pearson": _pearson(scores, truth), "spearman": _pearson(rankdata(scores), rankdata(truth))}
+    answers = outputs.argmax(axis=1)
+    true, said, right = (
+        np.bincount(each, minlength=len(classes)).astype(np.float64)
+        for each in (truth, answers, truth[truth == answers])
+    )
+    f1, rows = 2 * right / np.maximum(true + said, 1), len(truth)
+    spread = np.sqrt((rows**2 - said @ said) * (rows**2 - true @ true))
+    return {
+        "accuracy": float(right.sum() / rows),
+        "f1": float(f1[positive_class(classes)] if len(classes) == 2 else f1[true + said > 0].mean()),
+        "matthews": float((right.sum() * rows - said @ true) / spread) if spread else 0.0,
+    }
+
+
+def _pearson(x: np.ndarray, y: np.ndarray) -> float:
+    return float(np.corrcoef(x, y)[0, 1]) if np.ptp(x) and np.ptp(y) else 0.0
+
+
+def base_rate(truth: np.ndarray, classes: Sequence[str], measure: str) -> float:
+    """The score of the best constant answer for these very rows."""
+    if not classes:
+        return 0.0
+    return max(measures(np.tile(answer, (len(truth), 1)), truth, classes)[measure] for answer in np.eye(len(classes)))
+
+
+def resampled(outputs: np.ndarray, truth: np.ndarray, classes: Sequence[str], measure: str) -> np.ndarray:
+    """The measure on resampled rows. Every model gets the same resamples, so differences are paired."""
+    rng = np.random.default_rng(0)
+    draws = (rng.integers(len(truth), size=len(truth)) for _ in range(RESAMPLES))
+    return np.array([measures(outputs[draw], truth[draw], classes)[measure] for draw in draws])
