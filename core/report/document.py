@@ -18,6 +18,7 @@ from core.runs.bundles import Runs, results_to_share
 from core.storage import write_file
 
 _SHOWN_ROWS = 300
+_MOST_CELLS_ATTACHED = 50_000
 
 
 def write_report(runs: Runs, out: str | Path, *, with_texts: bool = False) -> Path:
@@ -55,6 +56,12 @@ def _section(result: Result) -> dict[str, Any]:
         "warnings": [warning for warning in result.warnings if warning not in about.failures],
         "plates": list(map(_plate, plates)),
         "tables": list(map(_table, tables)),
+        "attached": {
+            name: _link(to_csv(table), "text/csv")
+            for name, table in result.tables.items()
+            if table.size <= _MOST_CELLS_ATTACHED
+        },
+        "too_large": [name for name, table in result.tables.items() if table.size > _MOST_CELLS_ATTACHED],
         "method": figures.METHOD,
         "versions": about.versions,
         "with_texts": about.with_texts,

@@ -70,12 +70,16 @@ class Bundle:
                 path.relative_to(source).as_posix() for path in (*source.glob(MANIFEST), *source.glob("runs/*/*"))
             ]
         else:
-            places = source.namelist()
+            # Windows PowerShell zips with backslashes.
+            self._members = {member.filename.replace("\\", "/"): member for member in source.infolist()}
+            places = list(self._members)
         # Zipping an unpacked bundle puts a folder around it.
         self._root = next((place[: -len(MANIFEST)] for place in places if place.split("/")[-1] == MANIFEST), None)
         if self._root is None:
             raise InputError(f"{label} is not a bundle: it has no {MANIFEST}. Make one with `encoderscope export`.")
-        if not isinstance(found := self._document(MANIFEST)["format"], int) or found > FORMAT:
+        if not isinstance(found := self._document(MANIFEST).get("format"), int):
+            raise ValueError("its format is not a whole number")
+        if found > FORMAT:
             raise InputError(
                 f"{label} has format {found}, and this version of Encoderscope reads up to {FORMAT}. Upgrade it."
             )
@@ -88,7 +92,13 @@ class Bundle:
         return About.model_validate(self._document(f"runs/{name}/run.json"))
 
     def result(self, name: str) -> Result:
-        spec = parse_pinned(self._document(f"runs/{name}/spec.json"))
+        fields = self._document(f"runs/{name}/spec.json")
+        try:
+            spec = parse_pinned(fields)
+        except InputError as error:
+            raise InputError(
+                f"The spec of {name} in {self._label} is damaged, or needs a later version of Encoderscope. {error}"
+            ) from error
         index, tables = _Index.model_validate(self._document(f"runs/{name}/tables/{INDEX}")), {}
         for table in index.tables:
             if not re.fullmatch(_NAME, table):
@@ -111,7 +121,7 @@ class Bundle:
             self._check(size := (self._source / place).stat().st_size, limit)
             stream: IO[bytes] = (self._source / place).open("rb")
         else:
-            member = self._source.getinfo(f"{self._root}{place}")
+            member = self._members[f"{self._root}{place}"]
             if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise ValueError("it is packed by a method that cannot be unpacked within limits")
             self._check(size := member.file_size, limit)

@@ -7,11 +7,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
-from core.access import require_own_machine, require_writable
+from core.access import is_shared, require_own_machine, require_writable
 from core.errors import InputError
 from core.runs.bundle_files import manifest, open_bundle, run_files
 from core.runs.examples import list_examples, load_example
-from core.runs.privacy import without_texts
+from core.runs.privacy import without_paths, without_texts
 from core.runs.records import RUN_NAME, Run, State, find_run
 from core.runs.results import Result, checksum, save_tables, table_files
 from core.runs.upkeep import MAX_TITLE_CHARACTERS
@@ -30,7 +30,9 @@ def results_to_share(runs: Runs, *, with_texts: bool) -> list[Result]:
     results = {result.run: result for result in (load_result(r) if isinstance(r, str) else r for r in given)}
     if not results:
         raise InputError("No run is named. `encoderscope runs` lists them.")
-    return [result if with_texts else without_texts(result) for result in results.values()]
+    if not with_texts:
+        return list(map(without_texts, results.values()))
+    return [without_paths(result) if is_shared() else result for result in results.values()]
 
 
 def bundle_bytes(runs: Runs, *, with_texts: bool = False) -> bytes:
@@ -82,7 +84,7 @@ def _place_for(result: Result) -> Run:
 
 
 def _write(folder: Path, result: Result) -> None:
-    title = (result.about.title or result.spec.title())[:MAX_TITLE_CHARACTERS]
+    title = " ".join((result.about.title or result.spec.title()).split())[:MAX_TITLE_CHARACTERS]
     about = result.about.model_dump() | {"title": title, "imported": True}
     save_tables(folder / "tables", result.tables, result.warnings)
     write_json(folder / "spec.json", result.spec.model_dump(mode="json"))

@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from core.access import is_shared
+from core.analysis import Spec
 from core.runs.registry import analysis_named, parse_pinned
 from core.runs.results import Result
 
@@ -29,6 +31,11 @@ def without_texts(result: Result) -> Result:
 
     about = result.about.model_copy(update={"with_texts": False, "failures": uncited(result.about.failures)})
     return without_paths(Result(result.run, parse_pinned(fields), tables, uncited(result.warnings), about))
+
+
+def spec_to_show(spec: Spec) -> dict[str, Any]:
+    """As JSON holds it. A shared dashboard keeps its server's folders to itself."""
+    return (without_paths(Result("", spec, {}, [])).spec if is_shared() else spec).model_dump(mode="json")
 
 
 def without_paths(result: Result) -> Result:

@@ -50,6 +50,8 @@ _STYLE = """
 .st-key-finding p {font-size: 1.2rem; font-weight: 600; line-height: 1.4}
 [data-testid="stSidebarHeader"] {height: 2rem; margin: 0.5rem 0 0}
 [data-testid="stSidebar"] hr {margin: 0}
+/* Streamlit's own CSV leaves "=1+1" to run as a formula, so tables have a button of ours. */
+[data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) {display: none}
 .save-image {display: flex; gap: 1rem; height: 2.5rem}
 .save-image button {font-size: 0.875rem; color: inherit; background: none; border: 0; padding: 0; cursor: pointer}
 .save-image button:hover {color: #2E8FCB}

@@ -13,7 +13,7 @@ from core.analysis import Spec
 from core.errors import InputError
 from core.runs import Result, estimate_seconds, examples, load_result, submit
 from core.runs.cluster import dashboard_scheduler
-from core.runs.privacy import without_paths
+from core.runs.privacy import spec_to_show
 from core.runs.records import Run, State, find_run, list_runs
 from core.storage import workspace
 from pages.components.frame import explained, plain
@@ -190,9 +190,7 @@ def _pass_on(result: Result, *, is_example: bool) -> None:
             st.caption(f"It was made by: {plain(result.about.command)}")
         st.download_button(
             "Download the spec",
-            lambda: json.dumps(
-                (without_paths(result) if is_shared() else result).spec.model_dump(mode="json"), indent=1
-            ),
+            lambda: json.dumps(spec_to_show(result.spec), indent=1),
             f"{name}.json",
             "application/json",
             on_click="ignore",

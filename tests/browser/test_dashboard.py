@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from core.tasks import load_task
@@ -9,14 +8,14 @@ from pages.components.frame import PAGES
 IDLE = '[data-test-script-state="notRunning"]'
 
 
-@pytest.mark.parametrize("title", PAGES)
-def test_a_deep_link_opens_on_a_server_that_has_just_started(server, tab, title):
-    path = Path(PAGES[title].path)
-    tab.goto(f"{server}/{path.stem if path.parent.name else ''}")
-    expect(tab.get_by_role("heading", name=title, exact=True)).to_be_visible()
-    expect(tab.locator(IDLE)).to_be_visible()
-    expect(tab.get_by_test_id("stPageLink").first).to_be_visible()
-    assert tab.locator('[data-testid="stException"], [data-testid="stAlertContentError"]').count() == 0
+def test_a_deep_link_to_each_page_opens_before_the_home_page_has(server, tab):
+    for title in reversed(PAGES):
+        path = Path(PAGES[title].path)
+        tab.goto(f"{server}/{path.stem if path.parent.name else ''}")
+        expect(tab.get_by_role("heading", name=title, exact=True)).to_be_visible()
+        expect(tab.locator(IDLE)).to_be_visible()
+        expect(tab.get_by_test_id("stPageLink").first).to_be_visible()
+        assert tab.locator('[data-testid="stException"], [data-testid="stAlertContentError"]').count() == 0, title
 
 
 def test_from_upload_to_plot(download, server, tab, tmp_path):

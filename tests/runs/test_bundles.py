@@ -69,6 +69,13 @@ def test_a_bundle_opens_elsewhere_and_holds_texts_only_when_asked(private, move_
     assert any(line.startswith("mine: Rare classes: '…'") and "unsure" in line for line in found.warnings)
 
 
+def test_a_shared_dashboard_gives_away_texts_when_asked_but_never_its_folders(private, monkeypatch):
+    assert "secret folder" in readable(bundle_bytes(private, with_texts=True))
+    monkeypatch.setenv("ENCODERSCOPE_READ_ONLY", "1")
+    given_away = readable(bundle_bytes(private, with_texts=True))
+    assert "secret yes" in given_away and "secret folder" not in given_away
+
+
 def test_an_import_replaces_no_run_and_no_run_replaces_it(toy):
     bundle = bundle_bytes(run(toy.spec()), with_texts=True)
     local = run(toy.spec(), again=True).run
@@ -138,6 +145,8 @@ REPEATED = pa.DictionaryArray.from_arrays([0] * 1000, ["x" * 10_000])
     ("changes", "message"),
     [
         ({"bundle.json": '{"format": 2}'}, "Upgrade"),
+        ({"bundle.json": '{"format": "1"}'}, "whole number"),
+        (spec_of(analysis="toy", added_later=1), "later version"),
         ({"bundle.json": "[]"}, "damaged"),
         ({"runs/toy-1/run.json": '{"submitted": 1e99}'}, "damaged"),
         ({"runs/toy-2/run.json": "{}"}, "damaged"),
@@ -170,6 +179,7 @@ def test_only_a_bundles_own_files_are_read_even_inside_another_folder(sample, mo
     strays = dict.fromkeys(["../stray", "runs/../../stray/run.json", "runs/toy-1/stray", str(tmp_path / "stray")], "x")
     assert len(import_bundle(zipped({f"unpacked/{name}": each for name, each in sample.items()} | strays))) == 1
     assert len(import_bundle(zipped(sample | strays))) == 1
+    assert len(import_bundle(zipped({name.replace("/", "\\"): each for name, each in sample.items()}))) == 1
     assert not list(tmp_path.rglob("stray"))
     for packed, message in (zipped(sample, zipfile.ZIP_BZIP2), "method"), (zipped({"a.csv": "x"}), "not a bundle"):
         with pytest.raises(InputError, match=message):

@@ -6,6 +6,7 @@ from core.access import is_read_only
 from core.figures import figures_of
 from core.runs import Result, delete_run, load_result, rename_run, submit
 from core.runs.cluster import dashboard_scheduler
+from core.runs.privacy import spec_to_show
 from core.runs.records import Run, State
 from core.runs.upkeep import MAX_TITLE_CHARACTERS, Entry
 from core.storage import fingerprint
@@ -51,7 +52,7 @@ def _one(name: str, entry: Entry | None) -> None:
         if entry and not is_read_only():
             _changes(entry, is_whole=result is not None)
     with explained(), st.expander("Spec", icon=":material/data_object:"):
-        st.json((result.spec if result else Run(name).spec()).model_dump(mode="json"), expanded=2)
+        st.json(spec_to_show(result.spec if result else Run(name).spec()), expanded=2)
 
 
 def _describe(result: Result) -> None:

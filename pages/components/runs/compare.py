@@ -23,12 +23,14 @@ def compare(first: Result, second: Result) -> None:
         columns = {"setting": "What differs", "first": "A", "second": "B"}
         caption = "Each figure below has its own axes and intervals. A gap between the runs is not tested."
         table(differing, "differences", columns, caption=caption)
+    printed = {letter: figures_of(each.spec.analysis).headline(each.tables) for letter, each in results.items()}
     for column, (letter, result) in zip(st.columns(2, gap="large"), results.items(), strict=True):
-        figures = figures_of(result.spec.analysis)
-        with column:
-            if not (tables := figures.headline(result.tables)):
-                continue
-            for plate in figures.gallery(result.tables)[:1]:
+        if not printed[letter]:
+            continue
+        for plate in figures_of(result.spec.analysis).gallery(result.tables)[:1]:
+            with column:
                 st.markdown(f"**{letter}: {plain(plate.title)}**")
-                chart(plate.figure, tables[0], f"figure_{letter}")
-            table(tables[0], f"table_{letter}", {name: column_title(name) for name in tables[0]})
+                chart(plate.figure, printed[letter][0], f"figure_{letter}")
+        # Below the columns, since half the width would hide the numbers.
+        st.markdown(f"**{letter}: {plain(result.about.title)}**")
+        table(printed[letter][0], f"table_{letter}", {name: column_title(name) for name in printed[letter][0]})

@@ -62,7 +62,7 @@ def _table(entries: list[Entry]) -> pd.DataFrame:
             _status(entry),
             datetime.fromtimestamp(entry.state.submitted) if entry.state and entry.state.submitted else None,
             _clock(entry.state.seconds if entry.state else 0),
-            entry.bytes / 1e6,
+            entry.bytes,
             entry.record.id,
         )
         for entry in entries
@@ -92,10 +92,12 @@ def ticked_runs(entries: list[Entry]) -> list[str]:
         st.query_params["run"] = [names[row] for row in st.session_state[key]["selection"]["rows"]]
 
     columns = {
-        "Title": st.column_config.TextColumn(width=340),
-        "Started": st.column_config.DatetimeColumn(format="D MMM YYYY, HH:mm"),
+        "Title": st.column_config.TextColumn(width=330),
+        "Started": st.column_config.DatetimeColumn(format="D MMM YYYY, HH:mm", width=140),
         "Worked": st.column_config.TextColumn(help="Hours, minutes and seconds, over all its starts."),
-        "Disk": st.column_config.NumberColumn(format="%.2f MB", help="With the models that only this run has."),
+        "Disk": st.column_config.NumberColumn(
+            format="bytes", help="What deleting it frees: its tables and own models."
+        ),
     }
     st.dataframe(
         table,

@@ -1,0 +1,104 @@
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from playwright.sync_api import expect
+
+from core import access
+from core.density import DensitySpec
+from core.runs import export_bundle, run
+from core.runs.upkeep import overview
+
+NAME = "=1+1 <b>x</b> $a$ ![](x)"
+IDLE = '[data-test-script-state="notRunning"]'
+
+
+@pytest.fixture
+def result(planted):
+    task = planted({1: 3}, name=NAME, rows=300, width=6)
+    return run(DensitySpec(tasks=[task], max_dims=3, resamples=0, baselines=()))
+
+
+@pytest.fixture
+def saved_by(tab, tmp_path):
+    """The file that a click downloads."""
+
+    def click(button):
+        with tab.expect_download() as download:
+            button.first.click()
+        download.value.save_as(path := tmp_path / download.value.suggested_filename)
+        return Path(path)
+
+    return click
+
+
+def button(tab, name):
+    return tab.get_by_role("button", name=re.compile(rf"(^|\s){name}($|\s)")).filter(visible=True)
+
+
+def assert_the_figure_keeps_the_name_as_text(tab, saved_by):
+    plot = tab.locator(".js-plotly-plot").first
+    expect(plot.locator(".legendtext")).to_have_text([NAME])
+    plot.locator(".scatterlayer .points .point").nth(1).hover(force=True)
+    expect(plot.locator(".hovertext").first).to_contain_text(NAME)
+    assert saved_by(button(tab, "PNG")).read_bytes().startswith(b"\x89PNG")
+    assert NAME in ElementTree.parse(saved_by(button(tab, "SVG"))).getroot().itertext()
+
+
+def test_a_bundle_is_imported_renamed_reported_and_deleted(result, serve, tab, saved_by, tmp_path, monkeypatch):
+    bundle = export_bundle(result, tmp_path / "bundle.zip")
+    monkeypatch.setenv("ENCODERSCOPE_HOME", str(tmp_path / "elsewhere"))
+    tab.goto(f"{serve()}/Runs")
+    tab.locator("input[type=file]").set_input_files(bundle)
+    expect(tab.get_by_test_id("stSidebar").get_by_text("bundle.zip")).to_be_visible()
+    button(tab, "Import").click()
+    expect(tab.get_by_role("heading", name=f"{NAME} on own vectors")).to_be_visible()
+
+    button(tab, "Rename").click()
+    tab.get_by_role("textbox", name="Title").fill("For *Kim*")
+    button(tab, "Save").click()
+    expect(tab.get_by_role("heading", name="For *Kim*")).to_be_visible()
+    expect(tab.locator(IDLE)).to_be_visible()
+    report = saved_by(button(tab, "Report"))
+
+    tab.get_by_test_id("stDataFrame").click(position={"x": 16, "y": 88}, delay=50)  # ticks the second row as well
+    expect(tab.get_by_role("heading", name="2 runs")).to_be_visible()
+    tab.reload()
+    expect(tab.get_by_text("A: For *Kim*").first).to_be_visible()
+    button(tab, "Delete").click()
+    button(tab, "Delete for good").click()
+    expect(tab.locator(".st-key-finding")).to_contain_text("Nothing has been run")
+    assert not overview()
+
+    tab.goto("about:blank")
+    tab.context.set_offline(True)
+    tab.goto(report.as_uri())
+    expect(tab.get_by_role("heading", name="Density: For *Kim*")).to_be_visible()
+    assert_the_figure_keeps_the_name_as_text(tab, saved_by)
+
+
+def test_a_link_asks_for_the_password_then_restores_its_view_read_only(result, serve, tab, saved_by, monkeypatch):
+    monkeypatch.setenv(access.PASSWORD, "sesame")
+    address = serve("--read-only")
+    tab.goto(f"{address}/Density?run={result.run}&density_log=true")
+    for attempt in "salami", "sesame":
+        tab.get_by_role("textbox", name="Password").fill(attempt)
+        assert "own vectors" not in tab.content()
+        button(tab, "Enter").click()
+        expect(tab.get_by_text("not the password")).to_be_visible(visible=attempt != "sesame")
+    expect(tab.locator(".st-key-finding")).to_contain_text(NAME)
+    expect(tab.get_by_role("switch", name="Log axis")).to_be_checked()
+    expect(tab.locator(IDLE)).to_be_visible()
+    assert button(tab, "Run").count() == 0
+
+    assert_the_figure_keeps_the_name_as_text(tab, saved_by)
+    assert f"'{NAME}," in saved_by(button(tab, "CSV")).read_text(encoding="utf-8")
+    assert rb"\$a\$ !{[}](x) &" in saved_by(button(tab, "LaTeX")).read_bytes()
+    tab.get_by_test_id("stDataFrame").first.hover()
+    expect(button(tab, "Search").first).to_be_visible()
+    assert button(tab, "Download as CSV").count() == 0  # Streamlit's own would leave the formula live
+
+    tab.goto(f"{address}/Runs")  # a new session
+    expect(tab.get_by_role("textbox", name="Password")).to_be_visible()
+    assert tab.get_by_test_id("stDataFrame").count() == 0

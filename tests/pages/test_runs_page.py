@@ -1,0 +1,96 @@
+import json
+
+import numpy as np
+import pytest
+from streamlit import config
+
+from core import access
+from core.density import DensitySpec
+from core.runs import load_result, run
+from core.runs.cluster import dashboard_scheduler
+from core.runs.records import Run
+from pages.components.frame import PAGE_OF, PAGES
+
+RUNS = "pages/Runs.py"
+
+
+@pytest.fixture
+def spec(planted, tmp_path):
+    task, path = planted({1: 3}, rows=200, width=4), tmp_path / "private folder" / "mine.npz"
+    path.parent.mkdir()
+    np.savez(path, X=task.vectors, y=task.rows["label"].to_numpy(dtype=str))
+    return DensitySpec(tasks=[path], max_dims=2, resamples=0, baselines=())
+
+
+def labels(app):
+    return {button.label for button in app.button}
+
+
+def press(app, label):
+    return next(button for button in app.button if button.label == label).click().run()
+
+
+def unfinished(spec, seed, status):
+    (record := Run.of(other := spec.model_copy(update={"seed": seed}))).create(other)
+    record.update(status=status)
+    return record
+
+
+def test_every_state_is_listed_and_a_dead_run_resumes(spec, open_page, press_run, text_of):
+    run(spec)
+    dead, alive, damaged = (unfinished(spec, seed, "running") for seed in (1, 2, 3))
+    (damaged.folder / "state.json").write_text("{")
+    with alive.lock():
+        app = open_page(RUNS, run=damaged.id)
+        states = app.dataframe[0].value["State"].tolist()
+        assert states[:4] == ["running", "interrupted", "finished", "damaged"] and set(states[4:]) == {"example"}
+        assert "damaged" in text_of(app.error)
+        press(app, "Cancel")
+        assert alive.cancel_flag.exists()
+    app = press_run(open_page(RUNS, run=dead.id), "Resume")
+    assert not app.error and load_result(dead.id).tables["curve"]["dimension"][0] == 1
+
+
+def test_two_runs_are_compared_by_what_differs(spec, open_page):
+    names = [run(each).run for each in (spec, spec.model_copy(update={"max_dims": 3}))]
+    app = open_page(RUNS, run=names)
+    assert app.dataframe[1].value.to_numpy().tolist() == [["max_dims", "2", "3"]]
+    assert len(app.get("plotly_chart")) == 2 and not app.error
+
+
+def test_the_scheduler_is_kept_only_if_it_is_an_address(open_page, text_of):
+    app = open_page(RUNS)
+    for typed, kept in ("my cluster", None), ("tcp://127.0.0.1:8786", "tcp://127.0.0.1:8786"), ("", None):
+        app.sidebar.text_input[0].set_value(typed)
+        assert ("tcp://HOST:PORT" in text_of(press(app, "Keep this address").error)) == (typed == "my cluster")
+        assert dashboard_scheduler() == kept
+
+
+def test_no_page_shows_anything_before_the_password(open_page, monkeypatch):
+    monkeypatch.setenv(access.PASSWORD, "sesame")
+    for page in PAGES.values():
+        app = open_page(page.path)
+        assert labels(app) == {"Enter"} and not (app.markdown or app.caption or app.dataframe), page.path
+    app.text_input[0].set_value("sesame")
+    assert press(app, "Enter").dataframe and not app.sidebar.text_input  # a visitor names no scheduler
+
+
+def test_no_page_shows_anything_where_an_unguarded_server_would_listen_widely(open_page, monkeypatch, text_of):
+    real = config.get_option
+    monkeypatch.setattr("streamlit.get_option", lambda name: None if name == "server.address" else real(name))
+    for page in PAGES.values():
+        app = open_page(page.path)
+        assert "--read-only or a password" in text_of(app.error) and not (app.title or app.button), page.path
+
+
+def test_read_only_pages_start_nothing_and_show_no_folder(spec, open_page, home, monkeypatch):
+    name, stopped = run(spec).run, unfinished(spec, 1, "cancelled").id
+    monkeypatch.setenv(access.READ_ONLY, "1")
+    before = {path: path.stat().st_mtime_ns for path in home.rglob("*")}
+    visits = [(PAGES[title].path, {}) for title in ("Tasks", "Encoders", *PAGE_OF.values())]
+    for path, query in [*visits, (RUNS, {"run": stopped}), (RUNS, {"run": name})]:
+        app = open_page(path, **query)
+        assert not (app.error or labels(app) or app.get("file_uploader")), path
+        assert str(home) not in str([each.value for each in (*app.code, *app.caption)])
+    assert json.loads(app.json[0].value)["tasks"][0]["path"] == "mine.npz"
+    assert {path: path.stat().st_mtime_ns for path in home.rglob("*")} == before
