@@ -1,17 +1,17 @@
 """The 12 by 12 transfer heatmap, with every method, from cached vectors at 4,000 rows a split.
 
-    ENCODERSCOPE_DATA=FOLDER python -m benchmarks.heatmap
+    ENCODERSCOPE_DATA=FOLDER python -m benchmarks.heatmap [--no-peer]
 
 The peer is scikit-learn fitting only the probes that the published methods need, with the condensed sets given.
 """
 
+import argparse
 import os
 import shutil
 import time
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
@@ -42,6 +42,9 @@ def peer_seconds(jobs: list[RowsJob], sets: pd.DataFrame) -> float:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--no-peer", action="store_true", help="Leave out scikit-learn, which takes longer than ours.")
+    with_peer = not parser.parse_args().no_peer
     spec = TransferSpec(tasks=suite(), encoders=[resolve_encoder(max_length=MAX_LENGTH)], max_rows=4000)
     jobs = [RowsJob(**dict(job)) for job in spec.jobs()]
     for job in jobs:
@@ -54,15 +57,15 @@ def main() -> None:
     for part in "cache", "tasks":
         (scratch / part).symlink_to(home / part)
     os.environ["ENCODERSCOPE_HOME"] = str(scratch)
-    torch.set_num_threads(os.cpu_count() or 1)
     with threadpool_limits(os.cpu_count()):
         started = time.perf_counter()
         tables = run(spec).tables
         ours = time.perf_counter() - started
-        peer = peer_seconds(jobs, tables["sets"])
+        peer = peer_seconds(jobs, tables["sets"]) if with_peer else None
     shutil.rmtree(scratch)
     print(f"{tables['potential']['method'].nunique()} methods with intervals: {ours:.1f} s.")
-    print(f"scikit-learn, the published methods' probes alone: {peer:.1f} s. Ours takes {ours / peer:.2f} times that.")
+    if peer:
+        print(f"scikit-learn, the published methods' probes alone: {peer:.1f} s. Ours takes {ours / peer:.2f} of that.")
 
 
 if __name__ == "__main__":

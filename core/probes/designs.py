@@ -6,6 +6,9 @@ import numpy as np
 
 # Beyond this many features an eigendecomposition costs more than the iterations that it saves.
 _MAX_ROTATED = 1024
+# OpenBLAS multiplies up to this many terms without first copying the matrix, which for a few classes is half the time.
+_SMALL_PRODUCT = 1_000_000
+_LEAST_BLOCK = 32
 
 
 def _spectrum(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
@@ -25,10 +28,19 @@ class Linear:
 
     def forward(self, weights: np.ndarray) -> np.ndarray:
         """(classes, features) to (classes, rows)."""
-        return weights.astype(np.float32) @ self._columns
+        weights = weights.astype(np.float32)
+        first, *others = (weights[:, block] @ self._columns[block] for block in self._blocks(len(weights)))
+        return sum(others, first)
 
     def backward(self, residuals: np.ndarray) -> np.ndarray:
-        return (self._columns @ residuals.T).T
+        return np.concatenate([self._columns[block] @ residuals.T for block in self._blocks(len(residuals))]).T
+
+    def _blocks(self, classes: int) -> list[slice]:
+        features, rows = self._columns.shape
+        size = _SMALL_PRODUCT // max(classes * rows, 1)
+        if not _LEAST_BLOCK <= size < features:
+            return [slice(None)]
+        return [slice(start, start + size) for start in range(0, features, size)]
 
     @cached_property
     def _gram(self) -> tuple[np.ndarray, np.ndarray | None]:

@@ -59,7 +59,7 @@ def _score_cells(spec: TransferSpec, tables: Tables) -> list[Cell]:
             task=target, encoder=OWN_VECTORS, max_rows=spec.max_rows, seed=spec.seed, train_rows=spec.target_rows
         )
         others = text_scores.Sources(tasks=[source for source in spec.source_refs() if source != target])
-        cells.append(Cell(f"Words of {target.name}", text_scores.compute, (job, others), lambda: 0.3, lambda: True))
+        cells.append(Cell(f"Words of {target.name}", text_scores.compute, (job, others), lambda: 0.3))
     return cells
 
 

@@ -1,16 +1,16 @@
 """A light map: a small layer on the frozen vectors, fitted to a source, that stands in for pre-training on it."""
 
+from typing import Any
+
 import numpy as np
 
 from core.probes.features import Rows, pair_features
-from core.probes.logistic import residuals_of, softmax_loss
 
 WIDTH = 16
-STEPS = 120
-LEARNING_RATE = 0.02
+_STEPS = 120
+_LEARNING_RATE = 0.02
 # Strong enough that units which the source does not need shrink away, and add no random projections of the target.
-WEIGHT_DECAY = 0.01
-_BETAS, _EPSILON = (0.9, 0.999), 1e-8
+_WEIGHT_DECAY = 0.01
 
 
 def with_pair_features(hidden: np.ndarray) -> np.ndarray:
@@ -19,61 +19,50 @@ def with_pair_features(hidden: np.ndarray) -> np.ndarray:
 
 
 def fit_map(vectors: np.ndarray, train: Rows, alive: np.ndarray, *, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The weights and the offset of `tanh(vectors @ weights + offset)`, trained under a logistic output.
-
-    Adam, in NumPy: at this size PyTorch takes several times as long, and its threads would fight with other cells'.
-    """
-    flat = vectors.reshape(-1, vectors.shape[-1])
-    mean, factor = flat.mean(axis=0), alive / np.where(alive, flat.std(axis=0), 1)
-    by_side = vectors if vectors.ndim == 2 else np.concatenate([vectors[:, 0], vectors[:, 1]])
-    inputs = ((by_side - mean) * factor).astype(np.float32)
-    parameters = random_start(len(mean), train.classes, is_pair=vectors.ndim == 3, seed=seed)
-    means, squares = ([np.zeros_like(each) for each in parameters] for _ in _BETAS)
-    for step in range(1, STEPS + 1):
-        gradients = _gradients(inputs, train.labels, *parameters)
-        for parameter, gradient, first, second in zip(parameters, gradients, means, squares, strict=True):
-            first += (1 - _BETAS[0]) * (gradient - first)
-            second += (1 - _BETAS[1]) * (gradient * gradient - second)
-            scale = np.sqrt(second / (1 - _BETAS[1] ** step)) + _EPSILON
-            parameter -= LEARNING_RATE / (1 - _BETAS[0] ** step) * first / scale
-    weights, _, offset, _ = parameters
-    unscaled = (factor[:, None] * weights).astype(np.float32)
-    return unscaled, offset - mean @ unscaled
-
-
-def random_start(width: int, classes: int, *, is_pair: bool, seed: int) -> list[np.ndarray]:
-    """The map's weights, the output's weights, the map's offset and the output's intercepts."""
+    """The weights and the offset of `tanh(vectors @ weights + offset)`, trained under a logistic output."""
     import torch
 
+    flat = vectors.reshape(-1, vectors.shape[-1])
+    mean, factor = flat.mean(axis=0), alive / np.where(alive, flat.std(axis=0), 1)
+    inputs, labels = torch.from_numpy(((vectors - mean) * factor).astype(np.float32)), torch.from_numpy(train.labels)
     generator = torch.Generator().manual_seed(seed)
-    weights = torch.randn(width, WIDTH, generator=generator) / width**0.5
-    head = torch.randn(WIDTH * (4 if is_pair else 1), classes, generator=generator) / WIDTH**0.5
-    return [weights.numpy(), head.numpy(), np.zeros(WIDTH, np.float32), np.zeros(classes, np.float32)]
+    weights = torch.randn(len(mean), WIDTH, generator=generator) / len(mean) ** 0.5
+    head = torch.randn(WIDTH * (4 if vectors.ndim == 3 else 1), train.classes, generator=generator) / WIDTH**0.5
+    offset, intercepts = torch.zeros(WIDTH), torch.zeros(train.classes)
+    parameters = [each.requires_grad_() for each in (weights, head, offset, intercepts)]
+    optimisers = [Adam(each, decay) for each, decay in zip(parameters, [_WEIGHT_DECAY] * 2 + [0, 0], strict=True)]
+    with _as_many_threads_as_numpy():
+        for _ in range(_STEPS):
+            hidden = torch.tanh(inputs @ weights + offset)
+            if hidden.ndim == 3:
+                hidden = torch.cat(pair_features(*hidden.unbind(dim=1)), dim=1)
+            loss = torch.nn.functional.cross_entropy(hidden @ head + intercepts, labels)
+            for optimiser, gradient in zip(optimisers, torch.autograd.grad(loss, parameters), strict=True):
+                optimiser.step(gradient)
+    unscaled = (factor[:, None] * weights.detach().numpy()).astype(np.float32)
+    return unscaled, offset.detach().numpy() - mean @ unscaled
 
 
-def _gradients(
-    inputs: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    head: np.ndarray,
-    offset: np.ndarray,
-    intercepts: np.ndarray,
-) -> list[np.ndarray]:
-    """Of the mean cross-entropy and the weight decay. The inputs of pairs are all first sides, then all second."""
-    hidden = np.tanh(inputs @ weights + offset).T.copy()
-    is_pair = len(inputs) > len(labels)
-    u, v = hidden[:, : len(labels)], hidden[:, len(labels) :]
-    features = np.vstack(pair_features(u, v)) if is_pair else hidden
-    residuals = residuals_of(softmax_loss(head.T @ features + intercepts[:, None], labels)[0], labels) / len(labels)
-    back = head @ residuals
-    if is_pair:
-        by_u, by_v, by_gap, by_product = np.split(back, 4)
-        by_gap *= np.sign(u - v)
-        back = np.hstack([by_u + by_gap + by_product * v, by_v - by_gap + by_product * u])
-    back *= 1 - hidden * hidden
-    return [
-        (back @ inputs).T + WEIGHT_DECAY * weights,
-        features @ residuals.T + WEIGHT_DECAY * head,
-        back.sum(axis=1),
-        residuals.sum(axis=1),
-    ]
+def _as_many_threads_as_numpy() -> Any:
+    """Cells that run side by side get one each. OpenMP's limit holds for the calling thread alone."""
+    from threadpoolctl import ThreadpoolController
+
+    libraries = ThreadpoolController()
+    threads = max((each["num_threads"] for each in libraries.select(user_api="blas").info()), default=None)
+    return libraries.select(user_api="openmp").limit(limits=threads)
+
+
+class Adam:
+    """The arithmetic of `torch.optim.Adam` on one tensor. That class takes longer to import than a map to fit."""
+
+    def __init__(self, parameter: Any, weight_decay: float) -> None:
+        self.values, self.weight_decay, self.steps = parameter.detach(), weight_decay, 0
+        self.mean, self.square = (self.values.new_zeros(self.values.shape) for _ in range(2))
+
+    def step(self, gradient: Any) -> None:
+        self.steps += 1
+        gradient = gradient.add(self.values, alpha=self.weight_decay)
+        self.mean.lerp_(gradient, 1 - 0.9)
+        self.square.mul_(0.999).addcmul_(gradient, gradient, value=1 - 0.999)
+        scale = (self.square.sqrt() / (1 - 0.999**self.steps) ** 0.5).add_(1e-8)
+        self.values.addcdiv_(self.mean, scale, value=-_LEARNING_RATE / (1 - 0.9**self.steps))

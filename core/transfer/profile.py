@@ -97,7 +97,7 @@ def seconds(job: RowsJob) -> float:
 
 
 def compute(job: RowsJob, options: TransferOptions) -> Tables:
-    share = job.encoding_seconds() / seconds(job)
+    share = 1 - job.probing_seconds() / seconds(job)
     with step(0, share):
         task, vectors, splits = job.encoded(options)
     with step(share, 1):

@@ -1,11 +1,12 @@
 """The methods that need no encoder, and the check for texts that a source and a target share."""
 
 from functools import lru_cache
-from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from core.analysis import Frozen, Tables, TaskRef
 from core.progress import warn
@@ -24,28 +25,35 @@ class Sources(Frozen):
 
 
 class _Words(NamedTuple):
-    """A task's texts as words. Place by place, `rows` and `codes` say which row has which of the `vocabulary`."""
-
-    vocabulary: np.ndarray
-    rows: np.ndarray
-    codes: np.ndarray
+    vocabulary: pa.Array
+    held: Any
+    """A sparse mask of (rows, vocabulary)."""
     hashes: np.ndarray
     """(rows, sides): of each text, whatever its case and spacing."""
 
     @classmethod
     def of(cls, task: Task) -> "_Words":
-        split = lru_cache(maxsize=None)(words_of)
-        worded = [list(map(split, sides)) for sides in task.rows.filter(_SIDES).to_numpy().tolist()]
-        distinct = [set().union(*sides) for sides in worded]
-        codes, vocabulary = pd.factorize(np.array(list(chain.from_iterable(distinct)), dtype=object))
-        rows = np.repeat(np.arange(len(distinct), dtype=np.int32), list(map(len, distinct)))
-        hashes = np.array([[hash("".join(words)) for words in sides] for sides in worded], dtype=np.int64)
-        return cls(vocabulary, rows, codes.astype(np.int32), hashes)
+        """No word spans a space, so each distinct stretch between spaces is split into words only once."""
+        sides = task.rows.filter(_SIDES).to_numpy().tolist()
+        texts = pa.array(list(map(" ".join, sides)), pa.large_string())
+        stretches, by_row = _incidence(pc.utf8_split_whitespace(texts))
+        vocabulary, by_stretch = _incidence(pa.array(list(map(words_of, stretches.to_pylist())), pa.list_(pa.string())))
+        hashes = [[hash("".join(text.lower().split())) for text in row] for row in sides]
+        return cls(vocabulary, by_row @ by_stretch, np.array(hashes, dtype=np.int64))
 
-    def shares_in(self, known: frozenset[str]) -> np.ndarray:
+    def shares_in(self, known: pa.Array) -> np.ndarray:
         """For each row, the share of its distinct words that are known."""
-        is_known, count = np.array([word in known for word in self.vocabulary]), len(self.hashes)
-        return np.bincount(self.rows, is_known[self.codes], count) / np.bincount(self.rows, minlength=count).clip(1)
+        is_known = pc.is_in(self.vocabulary, known).to_numpy(zero_copy_only=False).astype(float)
+        return self.held @ is_known / self.held.sum(axis=1).clip(1)
+
+
+def _incidence(lists: pa.Array) -> tuple[pa.Array, Any]:
+    """The distinct items, and a sparse mask of which list holds which."""
+    from scipy.sparse import csr_array
+
+    items = lists.flatten().dictionary_encode()
+    mask = (np.ones(len(items), dtype=bool), items.indices.to_numpy(), lists.offsets.to_numpy())
+    return items.dictionary, csr_array(mask, (len(lists), len(items.dictionary)))
 
 
 @lru_cache(maxsize=32)
@@ -54,10 +62,10 @@ def _source_words(ref: TaskRef, max_rows: int | None, seed: int) -> _Words:
 
 
 @lru_cache(maxsize=32)
-def _training_side(ref: TaskRef, max_rows: int | None, seed: int) -> tuple[int, frozenset[str], np.ndarray]:
+def _training_side(ref: TaskRef, max_rows: int | None, seed: int) -> tuple[int, pa.Array, np.ndarray]:
     """The number of training rows, their words, and the hashes of their texts."""
     is_train, words = capped(ref, max_rows, seed).in_split("train"), _source_words(ref, max_rows, seed)
-    known = frozenset(words.vocabulary[np.unique(words.codes[is_train[words.rows]])])
+    known = words.vocabulary.filter(words.held[is_train].sum(axis=0) > 0)
     return int(is_train.sum()), known, words.hashes[is_train]
 
 
@@ -69,7 +77,7 @@ def compute(job: RowsJob, sources: Sources) -> Tables:
     for source in sources.tasks:
         size, known, texts = _training_side(source, job.max_rows, job.seed)
         covered: Score = "A task that brings its own vectors has no words."
-        if known and task.kind != "vectors":
+        if len(known) and task.kind != "vectors":
             covered = jackknife.means(words.shares_in(known)[is_seen], kept)
         names = {"source": source.name, "target": task.name}
         lines += score_lines({"shared_words": covered, "source_size": jackknife.exact(size)}, **names)

@@ -10,7 +10,6 @@ from sklearn.preprocessing import StandardScaler
 from core.errors import InputError
 from core.figures.transfer import finding
 from core.figures.transfer.advice import part_of, related_order
-from core.probes.features import Scaler, pair_features
 from core.runs import run
 from core.tasks import Task, load_task
 from core.transfer import TransferSpec, light_map
@@ -106,28 +105,16 @@ def test_a_bad_spec_is_explained(family, count, options, message):
         TransferSpec(tasks=family[:count], **options)
 
 
-@pytest.mark.parametrize("shape", [(120, 12), (120, 2, 12)])
-def test_the_light_map_is_what_pytorch_trains(shape):
+def test_the_light_map_steps_as_pytorch_does():
     import torch
 
-    vectors = np.random.default_rng(0).standard_normal(shape).astype(np.float32) * 3 + 1
-    labels = np.digitize(vectors.reshape(120, -1)[:, [0, -12]].sum(axis=1), [0, 4])
-    weights, offset = light_map.fit_map(vectors, Scaler().rows(vectors, labels, 3), np.ones(12, dtype=bool), seed=1)
-
-    flat = vectors.reshape(-1, 12)
-    inputs = torch.from_numpy((vectors - flat.mean(axis=0)) / flat.std(axis=0))
-    start = light_map.random_start(12, 3, is_pair=len(shape) == 3, seed=1)
-    first, head, first_offset, intercepts = (torch.tensor(each, requires_grad=True) for each in start)
-    groups = [{"params": [first, head], "weight_decay": light_map.WEIGHT_DECAY}, {"params": [first_offset, intercepts]}]
-    optimiser = torch.optim.Adam(groups, lr=light_map.LEARNING_RATE)
-    for _ in range(light_map.STEPS):
-        hidden = torch.tanh(inputs @ first + first_offset)
-        features = torch.cat(pair_features(*hidden.unbind(1)), 1) if len(shape) == 3 else hidden
-        optimiser.zero_grad()
-        torch.nn.functional.cross_entropy(features @ head + intercepts, torch.from_numpy(labels)).backward()
-        optimiser.step()
-    expected = torch.tanh(inputs @ first + first_offset).detach().numpy()
-    np.testing.assert_allclose(np.tanh(vectors @ weights + offset), expected, atol=2e-3)
+    start, *gradients = torch.randn(20, 5, 3, generator=torch.Generator().manual_seed(0))
+    ours, theirs = light_map.Adam(start.clone(), 0.01), start.clone().requires_grad_()
+    peer = torch.optim.Adam([theirs], lr=0.02, weight_decay=0.01)
+    for theirs.grad in gradients:
+        ours.step(theirs.grad)
+        peer.step()
+    torch.testing.assert_close(ours.values, theirs.detach())
 
 
 def test_shared_words_by_hand(tiny_model):
