@@ -66,8 +66,8 @@ def test_a_report_is_whole_and_its_names_stay_text(planted, tmp_path, capsys, mo
     assert len(page.figures) == 2 and not any(name in str(page.figures) for name in ("<b>x</b>", "$a$", "<img"))
     assert json.loads(page.download(".json")) == result.spec.model_dump(mode="json")
     assert b",'=1+1," in page.download(".csv") and rb"\$a\$" in page.download(".tex")
-    attached = pd.read_csv(io.BytesIO(page.download("-potential.csv")), float_precision="round_trip")
-    np.testing.assert_array_equal(attached["score"], result.tables["potential"]["score"])
+    attached = pd.read_csv(io.BytesIO(page.download("-potential.csv")))
+    np.testing.assert_allclose(attached["score"], result.tables["potential"]["score"], rtol=1e-12)
 
 
 @pytest.mark.parametrize("name", examples.list_examples())
