@@ -89,7 +89,7 @@ def _density(tasks: int, rows: int, width: int) -> DensitySpec:
 
 @contextmanager
 def _a_run_going() -> Iterator[Run]:
-    record = Run(submit(_density(24, 4000, 384)))
+    record = Run(submit(_density(48, 4000, 384)))
     try:
         yield record
         if (state := record.state()).status != "running":

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from core.analysis import Cell, Tables
 from core.errors import InputError
@@ -61,7 +62,7 @@ class Stage:
             with thread_a_core() as threads:
                 self._side_by_side(threads, light)
 
-    def _job(self, place: int) -> tuple:
+    def _job(self, place: int) -> tuple[Callable[..., Tables], tuple, Path, str | None]:
         return self.cells[place].compute, self.cells[place].arguments, self._folders[place], self._attempt
 
     def _in_this_thread(self, executor: Executor, place: int) -> None:
