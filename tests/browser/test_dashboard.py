@@ -25,6 +25,7 @@ def test_from_upload_to_plot(download, server, tab, tmp_path):
     tab.locator(".st-key-task_files input[type=file]").set_input_files(tmp_path / "mine.csv")
     tab.get_by_role("button", name="Save task").click()
     expect(tab.get_by_test_id("stAlertContentSuccess")).to_contain_text("mine")
+    expect(tab.locator(IDLE)).to_be_visible()
 
     tab.get_by_test_id("stSidebar").get_by_role("link", name="Density").click()
     tab.get_by_test_id("stSidebar").get_by_role("button", name="Run").click()
