@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: run test install
+.PHONY: run test wheel install
 
 run: install
 	$(BIN)/encoderscope app
@@ -12,6 +12,9 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
+
+wheel: install
+	$(BIN)/python .ci/check_wheel.py
 
 install: .venv/installed
 

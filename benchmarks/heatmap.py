@@ -12,6 +12,7 @@ import time
 
 import numpy as np
 import pandas as pd
+import torch  # noqa: F401 (imports are not timed)
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits

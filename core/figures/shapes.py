@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from core.figures.theme import SEQUENTIAL, faded, shortened, styled
+from core.figures.theme import SEQUENTIAL, faded, shortened, styled, told_apart
 
 
 def named_axis(names: Sequence[object], limit: int = 28) -> dict[str, Any]:
-    ticks = {"tickvals": list(range(len(names))), "ticktext": [shortened(name, limit) for name in names]}
+    short = told_apart(names, limit)
+    ticks = {"tickvals": list(range(len(names))), "ticktext": [shortened(short[str(name)], 80) for name in names]}
     return {**ticks, "showgrid": False, "zeroline": False}
 
 
@@ -65,9 +66,9 @@ def heatmap(
         textfont={"color": "#8A8F98"},
         showlegend=False,
     )
-    figure = styled(go.Figure([cells, targets]), height=150 + max(36 * rows, 110))
-    figure.update_xaxes(**named_axis(list(shades.columns), 18), range=[-0.5, columns - 0.5], fixedrange=True)
-    figure.update_yaxes(**named_axis(list(shades.index), 34), range=[rows - 0.5, -0.5], fixedrange=True)
+    figure = styled(go.Figure([cells, targets]), height=150 + max(36 * rows, 130))
+    figure.update_xaxes(**named_axis(list(shades.columns), 22), range=[-0.5, columns - 0.5], fixedrange=True)
+    figure.update_yaxes(**named_axis(list(shades.index), 28), range=[rows - 0.5, -0.5], fixedrange=True)
     return figure.update_layout(hoverdistance=60)
 
 

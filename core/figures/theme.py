@@ -1,6 +1,8 @@
 """The one look of every figure, readable on light and on dark."""
 
 import html
+import re
+from collections import Counter
 from collections.abc import Iterable
 
 import plotly.graph_objects as go
@@ -23,8 +25,29 @@ def escape(text: object) -> str:
 
 def shortened(name: object, limit: int = 28) -> str:
     """An escaped name that fits an axis or a legend. Both ends stay, since long names tend to differ at one."""
-    text = str(name)
-    return escape(text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}")
+    return escape(_cut(str(name), limit))
+
+
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}"
+
+
+def told_apart(names: Iterable[object], limit: int = 28) -> dict[str, str]:
+    """Short forms, not escaped. A long name loses the words that all names with its first word have.
+
+    Names whose short forms would be the same stay whole.
+    """
+    words = {name: re.findall(r"[^\W_]+|[\W_]+", name) for name in map(str, names)}
+    short = {}
+    for name, own in words.items():
+        short[name] = name
+        if len(name) > limit and len(family := [each for each in words.values() if each[:1] == own[:1]]) > 1:
+            common = {word for word in set(own).intersection(*family) if word.isalnum()}
+            gapped = re.sub(r"[\W_]*…[\W_]*", "…", "".join("…" if word in common else word for word in own))
+            short[name] = name if gapped == "…" else gapped
+        short[name] = _cut(short[name], limit)
+    taken = Counter(short.values())
+    return {name: label if taken[label] == 1 else name for name, label in short.items()}
 
 
 def short_encoders(names: Iterable[str]) -> dict[str, str]:

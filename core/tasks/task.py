@@ -3,10 +3,12 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from core.errors import InputError
 
@@ -62,8 +64,7 @@ class Task:
         for column in sorted(self.rows.columns):
             digest.update(column.encode())
             for start in range(0, len(self.rows), _HASH_BLOCK_ROWS):
-                cells = self.rows[column].iloc[start : start + _HASH_BLOCK_ROWS].tolist()
-                digest.update("".join(f"{len(cell)}:{cell}" for cell in map(str, cells)).encode())
+                digest.update(_with_lengths(self.rows[column].iloc[start : start + _HASH_BLOCK_ROWS]))
         if self.vectors is not None:
             digest.update(str(self.vectors.shape).encode())
             digest.update(np.ascontiguousarray(self.vectors, dtype=np.float32).data)
@@ -109,6 +110,15 @@ class Task:
         names = [f"{number + 1:0{digits}}: up to {edge:g}" for number, edge in enumerate(edges)]
         names.append(f"{len(edges) + 1}: above {edges[-1]:g}")
         return replace(self, rows=self.rows.assign(label=np.array(names)[np.searchsorted(edges, scores)]))
+
+
+def _with_lengths(cells: pd.Series) -> Any:
+    """The bytes of "3:cat2:ox". Arrow makes them for texts without a Python string for each."""
+    if cells.dtype != "str" or cells.hasnans:
+        return "".join(f"{len(cell)}:{cell}" for cell in map(str, cells.tolist())).encode()
+    texts = pa.table({"cells": cells})["cells"].cast(pa.large_string()).combine_chunks()
+    joined = pc.binary_join_element_wise(pc.utf8_length(texts).cast(texts.type), texts, pa.scalar(":", texts.type))
+    return joined.buffers()[2][: pc.sum(pc.binary_length(joined)).as_py()]
 
 
 def _stratified_order(strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:

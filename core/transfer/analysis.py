@@ -47,7 +47,7 @@ def _first_cells(spec: TransferSpec, _: Tables) -> list[Cell]:
 
 
 def _score_cells(spec: TransferSpec, tables: Tables) -> list[Cell]:
-    profiles, cells = profile.profiles_in(tables), []
+    profiles, cells, on_words = profile.profiles_in(tables), [], []
     for job in _jobs(spec, spec.target_refs(), spec.target_rows):
         keys = [(source.name, job.encoder.name, 0) for source, target in spec.pairs() if target == job.task]
         sources = [profiles[key] for key in keys if key in profiles]
@@ -59,8 +59,9 @@ def _score_cells(spec: TransferSpec, tables: Tables) -> list[Cell]:
             task=target, encoder=OWN_VECTORS, max_rows=spec.max_rows, seed=spec.seed, train_rows=spec.target_rows
         )
         others = text_scores.Sources(tasks=[source for source in spec.source_refs() if source != target])
-        cells.append(Cell(f"Words of {target.name}", text_scores.compute, (job, others), lambda: 0.3))
-    return cells
+        on_words.append(Cell(f"Words of {target.name}", text_scores.compute, (job, others), lambda: 0.3, lambda: True))
+    # The first of those reads every source's words for them all, so it should run beside cells of the other kind.
+    return on_words[:1] + cells + on_words[1:]
 
 
 def _second_cells(spec: TransferSpec, tables: Tables) -> list[Cell]:

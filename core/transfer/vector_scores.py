@@ -57,14 +57,13 @@ class _Target:
             return {**dict.fromkeys(VECTOR_METHODS, cause), "cosine": cosine}
         transferred = self._accuracy(source.dimensions)
         features = with_pair_features(np.tanh(self.vectors @ arrays["map_weights"] + arrays["map_offset"]))
-        labels = label_codes(self.task)
         return {
             "information_transfer": transferred,
             "equal_budget": self._accuracy(arrays["order"][: self.budget]),
             "lift": transferred - self.by_chance[source.size],
             **self._likeness(source),
             "cosine": cosine,
-            "logme": np.array([logme(features[rows], labels[rows]) for rows in self.kept]),
+            "logme": logme(features, label_codes(self.task), self.kept),
         }
 
     def _accuracy(self, dimensions: list[int] | np.ndarray) -> np.ndarray:

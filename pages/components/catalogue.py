@@ -7,6 +7,7 @@ import streamlit as st
 from core.tasks import list_tasks, save_task
 from core.tasks.catalogue import CATALOGUE, CatalogueEntry, fetch_task, local_names
 from pages.components.frame import explained, plain
+from pages.components.task_picker import carry_task
 from pages.components.task_view import wrapping_columns
 
 _CARDS_IN_A_ROW = 3
@@ -54,5 +55,5 @@ def _add_button(name: str, stored_rows: int | None, *, is_local: bool) -> None:
         return
     with explained():
         with st.spinner("Reading" if is_local else "Downloading", show_time=True):
-            save_task(fetch_task(name))
+            carry_task(save_task(fetch_task(name)).name)
         st.rerun()

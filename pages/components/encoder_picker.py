@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from core.encoders.encoder import DEFAULT_ENCODER, POOLINGS
+from core.encoders.encoder import DEFAULT_ENCODER, POOLINGS, split_name
 from core.encoders.shelf import offered
 from core.figures.theme import short_encoders
 
@@ -39,6 +39,16 @@ def pick_encoders(
         args=(key,),
     )
     return _names(choice)
+
+
+def carry_encoder(name: str) -> None:
+    """Make this encoder the one that the next page starts with."""
+    st.session_state[_CARRIED] = list(dict.fromkeys([name, *st.session_state.get(_CARRIED, [])]))
+
+
+def carried_models() -> list[str]:
+    """The transformers among the encoders that the user has picked."""
+    return [name for name in st.session_state.get(_CARRIED, ()) if split_name(name)[0] in ("model", "untrained")]
 
 
 def encoder_options(key: str, *, default_layers: str = "last") -> dict[str, Any]:
@@ -95,4 +105,6 @@ def _names(choice: str | Sequence[str] | None) -> list[str]:
 
 
 def _carry(key: str) -> None:
-    st.session_state[_CARRIED] = _names(st.session_state[key]) or [DEFAULT_ENCODER]
+    """A page that takes one encoder replaces the first, and leaves the others for the pages that take more."""
+    others = st.session_state.get(_CARRIED, [])[1:] if isinstance(st.session_state[key], str) else []
+    st.session_state[_CARRIED] = _names([*_names(st.session_state[key]), *others]) or [DEFAULT_ENCODER]

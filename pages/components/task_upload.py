@@ -21,6 +21,7 @@ from core.tasks.reader import binned
 from core.tasks.reading import ChoiceError
 from core.tasks.splits import SPLIT_WORDS
 from pages.components.frame import explained, plain
+from pages.components.task_picker import carry_task
 from pages.components.task_view import clipped, show_task, summary, wrapping_columns
 
 Source = Sequence[UploadedFile] | str
@@ -50,8 +51,9 @@ def saved(info: TaskInfo) -> None:
     """Empty the form, and show the task that was just stored."""
     state = st.session_state
     state["task_saves"] = state.get("task_saves", 0) + 1
-    state["task_message"] = f"Saved {info.name}. You can now pick it on the analysis pages."
+    state["task_message"] = f"Saved {info.name}. The analysis pages now start with it."
     state["task_to_show"] = info.name
+    carry_task(info.name)
     state.pop("task_memory", None)
     st.rerun()
 

@@ -9,7 +9,8 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from core.encoders import DEFAULT_ENCODER, truncated_share
-from core.figures.theme import PALETTE, escape, shortened, styled
+from core.figures.shapes import named_axis
+from core.figures.theme import PALETTE, escape, styled
 from core.tasks import SPLITS, Reading, Task
 from core.tasks.health import Finding, check_health
 from core.tasks.reading import counted
@@ -65,8 +66,13 @@ def show_rows(rows: pd.DataFrame, height: int | None = None) -> None:
     elif "text" in rows:
         rows = rows[["split", "label", *(column for column in ("text", "text_b") if column in rows)]]
     # Left to itself, a long first text pushes the second out of sight.
-    widths = {side: st.column_config.Column(width=380) for side in ("text", "text_b") if "text_b" in rows}
-    st.dataframe(clipped(rows), hide_index=True, column_config=widths, height=height or "auto")
+    width = 380 if "text_b" in rows else None
+    sides = {
+        "text": st.column_config.Column("Text", width=width),
+        "text_b": st.column_config.Column("Second text", width=width),
+    }
+    titles = {column: sides.get(column, str(column).capitalize()) for column in rows}
+    st.dataframe(clipped(rows), hide_index=True, column_config=titles, height=height or "auto")
 
 
 def clipped(rows: pd.DataFrame) -> pd.DataFrame:
@@ -103,7 +109,7 @@ def _class_figure(counts: pd.DataFrame) -> go.Figure:
             customdata=[escape(label) for label in counts.index],
             hovertemplate="%{customdata}: %{x:,} rows",
         )
-    figure.update_yaxes(tickvals=places, ticktext=[shortened(label) for label in counts.index], autorange="reversed")
+    figure.update_yaxes(**named_axis(list(counts.index)), autorange="reversed")
     return figure.update_xaxes(title="rows")
 
 

@@ -92,8 +92,13 @@ def test_logme_is_the_evidence_of_a_bayesian_ridge():
     labels = (features[:, 0] - features[:, 1] + rng.standard_normal(200) > 0).astype(int)
     flat_priors = dict.fromkeys(["alpha_1", "alpha_2", "lambda_1", "lambda_2"], 0)
     peer = BayesianRidge(compute_score=True, tol=1e-10, **flat_priors).fit(features, labels)
-    assert logme(features, labels) == pytest.approx(peer.scores_[-1] / 200, abs=1e-4)
-    assert logme(np.ones((200, 3)), labels) < logme(features, labels)
+    all_rows = np.ones((1, 200), dtype=bool)
+    assert logme(features, labels, all_rows) == pytest.approx([peer.scores_[-1] / 200], abs=1e-4)
+    assert logme(np.ones((200, 3)), labels, all_rows) < logme(features, labels, all_rows)
+
+    # Rows that are left out count for nothing, even where they hold a class of their own.
+    more = np.vstack([features, np.full((5, 6), 9)]), np.append(labels, [2] * 5), np.arange(205)[None] < 200
+    assert logme(*more) == pytest.approx(logme(features, labels, all_rows))
 
 
 def test_the_jackknife_of_a_mean_is_the_t_interval_of_its_groups():

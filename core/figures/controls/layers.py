@@ -5,7 +5,7 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from core.figures.controls.marks import titled_panels, whiskers
-from core.figures.theme import NEUTRAL, PALETTE, colours, faded, short_encoders, shortened, styled
+from core.figures.theme import NEUTRAL, PALETTE, colours, escape, faded, short_encoders, shortened, styled, told_apart
 
 _PANELS = {
     "selectivity": ("Selectivity", None),
@@ -15,7 +15,10 @@ _PANELS = {
     "information_gain": ("Information gain, bits", None),
     "description_length": ("Description length, bits", "frequency_length"),
 }
-_BASELINES = {"label_entropy": ("H(T)", "dot"), "frequency_length": ("Code from label frequencies", "dash")}
+_BASELINES = {
+    "label_entropy": ("Labels' entropy, H(T)", "dot"),
+    "frequency_length": ("Code from label frequencies", "dash"),
+}
 _ESTIMATES = {
     "mutual_information": ("True I(T; R)", NEUTRAL, "solid"),
     "mi_bound": ("Lower bound", PALETTE[0], "solid"),
@@ -75,10 +78,10 @@ def _stacked(figure: go.Figure, names: list[str], parts: dict[str, tuple[list[fl
 
 def entropy_split(layers: pd.DataFrame) -> go.Figure:
     """H(T) for each line of `layers`. A probe that does worse than a blind guess has recovered nothing."""
-    encoders, names = short_encoders(layers["encoder"]), []
+    tasks, encoders, names = told_apart(layers["task"]), short_encoders(layers["encoder"]), []
     for line in layers.itertuples():
         encoder = [shortened(encoders[line.encoder], 40)] * (len(encoders) > 1)
-        names.append(", ".join([shortened(line.task), *encoder, f"layer {line.layer}"]))
+        names.append(", ".join([escape(tasks[line.task]), *encoder, f"layer {line.layer}"]))
     recovered = layers["mi_bound"].clip(lower=0)
     parts = {
         "Recovered by the probe": (list(recovered), PALETTE[0]),

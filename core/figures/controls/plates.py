@@ -1,5 +1,7 @@
 """The main figures of a controls result."""
 
+import plotly.graph_objects as go
+
 from core.analysis import Tables
 from core.figures.controls import probes
 from core.figures.controls.layers import by_layer
@@ -15,6 +17,12 @@ METHOD = (
     "length is the online code of Voita and Titov (2020). Probes are fitted on train, picked on dev, and reported on "
     "test with 95% intervals."
 )
+
+
+def main_figure(tables: Tables) -> go.Figure:
+    first = tables["layers"].iloc[0]
+    one = part(tables, task=first["task"], encoder=first["encoder"])
+    return _bars(part(one, layer=best_layer(one["criteria"])))
 
 
 def gallery(tables: Tables) -> list[Plate]:
@@ -33,10 +41,13 @@ def gallery(tables: Tables) -> list[Plate]:
     return plates
 
 
+def _bars(one: Tables) -> go.Figure:
+    about, fits = one["tasks"].iloc[0], one["fits"][one["fits"]["probe"] == one["layers"]["probe"].iloc[0]]
+    return probes.real_beside_controls(fits, base_rate=about["base_rate"], label_entropy=about["label_entropy"])
+
+
 def _one_layer(one: Tables, place: str) -> list[Plate]:
-    about, best = one["tasks"].iloc[0], one["layers"].iloc[0]
-    fits = one["fits"][one["fits"]["probe"] == best["probe"]]
-    bars = probes.real_beside_controls(fits, base_rate=about["base_rate"], label_entropy=about["label_entropy"])
+    best, bars = one["layers"].iloc[0], _bars(one)
     caption = f"The probe with the lowest loss on dev, {best['probe']}, trained anew for each bar."
     cloud = probes.selectivity_against_gain(one["criteria"], one["picks"])
     plates = [

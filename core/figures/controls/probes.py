@@ -45,7 +45,7 @@ def real_beside_controls(fits: pd.DataFrame, *, base_rate: float, label_entropy:
         hovertemplate="%{y}, on train: %{x:.3f}<extra></extra>",
     )
     reference(figure, "Base rate", x=base_rate, row=1, col=1)
-    reference(figure, "H(T)", x=label_entropy, dash="dot", row=1, col=2)
+    reference(figure, "Labels' entropy, H(T)", x=label_entropy, dash="dot", row=1, col=2)
     figure.update_xaxes(range=[0, 1.03], col=1)
     figure.update_yaxes(categoryorder="array", categoryarray=names[::-1])
     return titled_panels(styled(figure, height=150 + 40 * len(fits))).update_layout(barmode="overlay", bargap=0.3)

@@ -1,6 +1,7 @@
 """The figures and findings of the density analysis."""
 
 import pandas as pd
+import plotly.graph_objects as go
 
 from core.analysis import Tables
 from core.figures.density.curves import READINGS, baselines_figure, curves_figure
@@ -29,6 +30,11 @@ def finding(tables: Tables) -> str:
 
 def headline(tables: Tables) -> list[pd.DataFrame]:
     return [tables["summary"][_PRINTED]]
+
+
+def main_figure(tables: Tables) -> go.Figure:
+    summary = tables["summary"]
+    return _curves(summary[summary["encoder"] == summary["encoder"].iloc[0]][:_MOST_CURVES], tables["curve"], "").figure
 
 
 def gallery(tables: Tables) -> list[Plate]:

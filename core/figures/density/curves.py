@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 
 from core.figures.density.names import curve_names, lines_of, reader_names
 from core.figures.shapes import band
-from core.figures.theme import DASHES, NEUTRAL, PALETTE, colours, escape, shortened, styled
+from core.figures.theme import DASHES, NEUTRAL, PALETTE, colours, escape, shortened, styled, told_apart
 
 
 class Reading(NamedTuple):
@@ -32,7 +32,14 @@ BASELINE_NAMES = {
 
 
 def _draw(
-    figure: go.Figure, own: pd.DataFrame, reading: Reading, name: str, line: dict, bands: bool, **more: object
+    figure: go.Figure,
+    own: pd.DataFrame,
+    reading: Reading,
+    name: str,
+    line: dict,
+    bands: bool,
+    label: str = "",
+    **more: object,
 ) -> None:
     low, high = own[f"{reading.interval}_low"], own[f"{reading.interval}_high"]
     bounded = np.isfinite(low).all()
@@ -47,7 +54,7 @@ def _draw(
     figure.add_scatter(
         x=own["k"].tolist(),
         y=own[reading.column].tolist(),
-        name=shortened(name, 48),
+        name=shortened(label or name, 80),
         legendgroup=name,
         mode="lines+markers",
         line=line,
@@ -94,15 +101,18 @@ def curves_figure(
     summary = summary.assign(name=curve_names(summary), reader=reader_names(summary))
     readers, by_reader = list(summary["reader"].unique()), summary["task"].nunique() == 1 < len(summary)
     palette = colours(readers) if by_reader else task_colours or colours(summary["task"])
-    figure, shown = go.Figure(), [pd.Series(dtype=float)]
+    figure, shown, labels = go.Figure(), [pd.Series(dtype=float)], told_apart(summary["name"], 36)
+    strokes: list[dict] = []
     for index, line in summary.to_dict("index").items():
         if line["status"] == "no_signal" and reading.column != "test_accuracy":
             continue
         own, colour = lines_of(curve, line), palette[line["reader" if by_reader else "task"]]
         place = readers.index(line["reader"])
-        stroke = {"color": colour, "dash": DASHES[(place // len(PALETTE) if by_reader else place) % len(DASHES)]}
+        # With more curves than colours, a dash tells those of one colour apart.
+        choices = [{"color": colour, "dash": DASHES[(place * (not by_reader) + n) % len(DASHES)]} for n in range(6)]
+        strokes.append(stroke := next((each for each in choices if each not in strokes), choices[0]))
         clicks = [[index, dimension] for dimension in own["dimension"].tolist()]
-        _draw(figure, own, reading, line["name"], stroke, bands, customdata=clicks)
+        _draw(figure, own, reading, line["name"], stroke, bands, labels[line["name"]], customdata=clicks)
         shown.append(own[reading.column])
         if line["status"] == "reached":
             size = int(line["cfs_size"])
@@ -119,7 +129,10 @@ def curves_figure(
                 legendgroup=line["name"],
                 showlegend=False,
             )
-    return _framed(figure, pd.concat(shown), reading, summary["retention"].iloc[0], log_axis)
+    # A long legend would otherwise take its room from the curves.
+    legend_lines = sum(len(trace.name) + 10 for trace in figure.data if trace.name) // 70
+    figure = _framed(figure, pd.concat(shown), reading, summary["retention"].iloc[0], log_axis)
+    return figure.update_layout(height=figure.layout.height + 20 * min(legend_lines, 10))
 
 
 def baselines_figure(

@@ -26,11 +26,12 @@ def layers_figure(summary: pd.DataFrame, *, sizes: bool = False) -> go.Figure:
     lines["shade"] = lines["cfs_size"].astype(float) if sizes else closed
 
     def grid(column: str) -> pd.DataFrame:
-        return lines.pivot(index="reader", columns="task", values=column).loc[
-            lines["reader"].unique(), lines["task"].unique()
-        ]
+        """The longer list goes down the page, where there is room."""
+        readers, tasks = lines["reader"].unique(), lines["task"].unique()
+        cells = lines.pivot(index="reader", columns="task", values=column).loc[readers, tasks]
+        return cells.T if len(tasks) > len(readers) else cells
 
-    title = "Dimensions" if sizes else "Errors of the base rate removed"
+    title = "Dimensions" if sizes else "Errors removed"
     figure = heatmap(
         grid("shade"), grid("text").fillna(""), grid("hover").fillna(""), scale_title=title, reversescale=sizes
     )

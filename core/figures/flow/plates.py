@@ -1,5 +1,7 @@
 """The main figures of a layer flow."""
 
+import plotly.graph_objects as go
+
 from core.analysis import Tables
 from core.figures.flow.costs import cost_bars
 from core.figures.flow.matrices import distance_matrix
@@ -14,6 +16,13 @@ METHOD = (
     "distances are 1 − linear CKA and 1 − the correlation of attention scores, which do not depend on a layer's scale; "
     "the published preset uses squared errors. No model is trained. The 95% intervals cover the choice of test texts."
 )
+
+
+def main_figure(tables: Tables) -> go.Figure:
+    task = leading_task(tables)
+    weights = tables["weights"][tables["weights"]["task"] == task]
+    figure = sankey(lines_of(tables["flow"], task, "hidden"), weights, names=model_names(tables))
+    return figure.update_yaxes(range=[1.1, -0.1])
 
 
 def gallery(tables: Tables) -> list[Plate]:

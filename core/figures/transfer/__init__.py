@@ -1,6 +1,7 @@
 """The figures and findings of the transfer analysis."""
 
 import pandas as pd
+import plotly.graph_objects as go
 
 from core.analysis import Tables
 from core.figures.shapes import Plate
@@ -43,10 +44,14 @@ def headline(tables: Tables) -> list[pd.DataFrame]:
     return shown
 
 
+def main_figure(tables: Tables) -> go.Figure:
+    potential = tables["potential"]
+    return potential_figure(part_of(potential, usual_encoder(potential), DEFAULT_METHOD))[0]
+
+
 def gallery(tables: Tables) -> list[Plate]:
-    potential, method = tables["potential"], METHODS[DEFAULT_METHOD]
-    figure = potential_figure(part_of(potential, usual_encoder(potential), DEFAULT_METHOD))[0]
-    plates = [Plate("Predicted transfer", figure, f"{method.meaning} Shades compare sources within a column.")]
+    caption = f"{METHODS[DEFAULT_METHOD].meaning} Shades compare sources within a column."
+    plates = [Plate("Predicted transfer", main_figure(tables), caption)]
     for target, advice in _advice(tables).items():
         caption = "With 95% intervals over the target's rows. Sources in one grey band are too close to rank."
         plates.append(Plate(f"Sources for {target}, predicted", advice_figure(advice), caption))

@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from core.figures.shapes import heatmap, named_axis, whiskers
-from core.figures.theme import NEUTRAL, colours, escape, faded, styled
+from core.figures.theme import NEUTRAL, colours, escape, faded, styled, told_apart
 from core.figures.words import listed
 from core.transfer.methods import ALL_ENCODERS, DEFAULT_METHOD, METHODS
 
@@ -104,13 +104,14 @@ def advice_figure(advice: pd.DataFrame, task_colours: Mapping[str, str] | None =
         hovertext=[_hover(line) for line in ranked.to_dict("records")],
         hoverinfo="text",
     )
-    figure, names = go.Figure(points), [f"{source} (n/a)" for source in ranked["source"]]
+    short = ranked["source"].map(told_apart(ranked["source"]))
+    figure, names = go.Figure(points), [f"{source} (n/a)" for source in short]
     for _, tier in ranked.groupby("tier"):
         top, bottom = tier.index.min(), tier.index.max()
         for row in tier.index:
-            names[row] = f"{'=' * (bottom > top)}{top + 1}  {ranked['source'][row]}"
+            names[row] = f"{'=' * (bottom > top)}{top + 1}  {short[row]}"
         if bottom > top:
             figure.add_hrect(top - 0.45, bottom + 0.45, fillcolor=faded(NEUTRAL, 0.14), line_width=0, layer="below")
     figure.update_xaxes(title=METHODS[ranked["method"][0]].title, showgrid=True, zeroline=False)
-    figure.update_yaxes(**named_axis(names, 34), range=[len(ranked) - 0.5, -0.5])
+    figure.update_yaxes(**named_axis(names, 80), range=[len(ranked) - 0.5, -0.5])
     return styled(figure, height=120 + 32 * len(ranked))

@@ -23,6 +23,10 @@ FLATTERED = st.column_config.CheckboxColumn(
 )
 
 
+def meaning_of(name: str) -> str:
+    return _FIGURES[name][1]
+
+
 def numbers(*names: str) -> dict[str, Any]:
     return {
         name: st.column_config.NumberColumn(_FIGURES[name][0], help=_FIGURES[name][1], format="%.3f") for name in names

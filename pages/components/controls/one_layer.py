@@ -6,7 +6,7 @@ from core.analysis import Tables
 from core.figures.controls import probes as figures
 from core.figures.controls import words
 from core.figures.controls.names import CONTROL_NAMES, CRITERION_NAMES
-from pages.components.controls.columns import FLATTERED, with_intervals
+from pages.components.controls.columns import FLATTERED, meaning_of, with_intervals
 from pages.components.display import chart, number, table
 from pages.components.frame import plain
 
@@ -43,7 +43,14 @@ def real_and_control(one: Tables) -> None:
             ("mi_bound", "Lower bound on I(T; R)", " bits"),
         ):
             spread = f"{probe[f'{column}_low']:.3f} to {probe[f'{column}_high']:.3f}"
-            st.metric(label, f"{probe[column]:.3f}{unit}", spread, delta_color="off", delta_arrow="off")
+            st.metric(
+                label,
+                f"{probe[column]:.3f}{unit}",
+                spread,
+                delta_color="off",
+                delta_arrow="off",
+                help=meaning_of(column),
+            )
     task, function = (CONTROL_NAMES[about[kind]].lower() for kind in ("control_task", "control_function"))
     st.caption(f"Selectivity is the gap to the control “{task}”, and information gain the gap to “{function}”.")
     if probe["flattered"]:

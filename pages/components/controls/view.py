@@ -5,10 +5,11 @@ import streamlit as st
 from core.analysis import Tables
 from core.figures.controls import finding
 from core.figures.controls.names import best_layer, part
-from core.figures.theme import short_encoders
+from core.figures.theme import short_encoders, told_apart
 from core.runs import Result
 from pages.components import display
 from pages.components.controls import across, loss, one_layer
+from pages.components.terms import explain_terms
 
 
 def view(result: Result) -> None:
@@ -50,21 +51,23 @@ def _place(tables: Tables, run: str) -> dict[str, Any]:
     """The task, encoder and layer to show. There is a picker only where there is a choice."""
     probes, where = tables["criteria"], {}
     probes = probes.merge(tables["layers"][["task", "encoder", "layer"]])
-    row = st.container(horizontal=True)
+    row = st.container(horizontal=True, vertical_alignment="bottom")
     for column in "task", "encoder", "layer":
         choices = probes[column].unique().tolist()
-        names = short_encoders(choices) if column == "encoder" else {choice: str(choice) for choice in choices}
+        names = short_encoders(choices) if column == "encoder" else told_apart(choices, 36)
         where[column] = choices[0]
         if len(choices) > 1:
             where[column] = row.selectbox(
                 f"{column.capitalize()} shown",
                 choices,
                 choices.index(best_layer(probes)) if column == "layer" else 0,
-                names.__getitem__,
+                lambda choice, names=names: names[str(choice)],
                 key=f"controls_shown_{column}_{run}",
                 bind="query-params",
                 help="It starts at the layer with the lowest loss on dev." if column == "layer" else None,
-                width=320 if column == "encoder" else 180,
+                width=180 if column == "layer" else 320,
             )
         probes = probes[probes[column] == where[column]]
+    with row:
+        explain_terms("controls")
     return where

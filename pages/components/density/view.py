@@ -13,6 +13,7 @@ from pages.components.density import closer
 from pages.components.display import chart, finding, number, table, with_interval
 from pages.components.frame import plain
 from pages.components.task_picker import task_colours
+from pages.components.terms import explain_terms
 
 _CURVES_AT_ONCE = 12
 _CURVES_WITH_BANDS = 6
@@ -52,6 +53,8 @@ def view(result: Result) -> None:
         shown = _filtered(summary, run)
     log_axis = controls.toggle("Log axis", key="density_log", bind="query-params")
     bands = controls.toggle("95% bands", len(shown) <= _CURVES_WITH_BANDS)
+    with controls:
+        explain_terms("density")
     with first_line:
         finding(summary_finding(shown, tables["curve"]))
 
@@ -72,11 +75,7 @@ def view(result: Result) -> None:
     _leaders(summary, tables["leaderboard"], run)
     st.subheader("A closer look", anchor=False)
     names = curve_names(summary)
-    index = (
-        st.selectbox("Curve", shown.index, format_func=names.__getitem__, width=420)
-        if len(shown) > 1
-        else shown.index[0]
-    )
+    index = st.selectbox("Curve", shown.index, format_func=names.__getitem__) if len(shown) > 1 else shown.index[0]
     closer.tabs(result, summary.to_dict("index")[index], READINGS[reading], log_axis)
 
 
@@ -101,8 +100,11 @@ def _summary_table(summary: pd.DataFrame) -> None:
     )
     columns = {"task": "Task", "reader": "Encoder", "base_rate": "Base rate", "full": "All dimensions"}
     columns |= {"size": "Set size", "cfs_accuracy": "Set's accuracy", "kept": "Gain kept"}
+    if shown["reader"].nunique() == 1 < len(shown):
+        del columns["reader"]
     caption = (
-        "Test figures with 95% intervals. A set's size is an upper bound: a better search might find a smaller set."
+        f"Test figures with 95% intervals{'' if 'reader' in columns else ', on ' + plain(shown['reader'].iloc[0])}. "
+        "A set's size is an upper bound: a better search might find a smaller set."
     )
     table(shown, "summary", columns, caption=caption, download=summary)
 
@@ -123,7 +125,9 @@ def _leaders(summary: pd.DataFrame, leaderboard: pd.DataFrame, run: str) -> None
         )
         return
     sizes = st.segmented_control("Heatmap", ["Accuracy", "Set size"], default="Accuracy", required=True) == "Set size"
-    chart(layers_figure(summary, sizes=sizes), summary, "layers")
+    caption = "The probe on all dimensions, on test. Shades are the share of the base rate's errors that it removes."
+    caption = "The smallest set that keeps the retention ratio on dev." if sizes else caption
+    chart(layers_figure(summary, sizes=sizes), summary, "layers", caption=caption)
     tasks = list(summary["task"].unique())
     task = st.selectbox("Leaderboard for", tasks, key=f"leaders_{run}", width=420) if len(tasks) > 1 else tasks[0]
     ranked = leaderboard[leaderboard["task"] == task]

@@ -12,6 +12,7 @@ from core.encoders.encoder import split_name
 from core.encoders.overview import model_table
 from core.storage import workspace
 from pages.components.display import finding, size_in_words
+from pages.components.encoder_picker import carry_encoder
 from pages.components.frame import explained, plain
 
 _MESSAGE = "encoders_message"
@@ -81,6 +82,7 @@ def _add_a_model() -> None:
         with explained():
             with st.spinner("Looking it up"):
                 name = shelf.add(name.strip().strip('"'))
+            carry_encoder(name)
             st.session_state[_MESSAGE] = f"Every analysis now offers {name}."
             st.rerun()
     with st.expander("Baselines and word vectors"):

@@ -13,7 +13,7 @@ from core.emd.spec import (
 )
 from core.errors import InputError
 from pages.components.display import rows_cap
-from pages.components.encoder_picker import pick_encoders
+from pages.components.encoder_picker import carried_models, pick_encoders
 from pages.components.task_picker import pick_tasks
 
 
@@ -23,8 +23,9 @@ def help_for(option: str) -> str | None:
 
 def form() -> FlowSpec:
     tasks = pick_tasks("flow_tasks", default=["film_reviews"], most=2, needs_classes=False, label="Tasks, one or two")
-    teacher = pick_encoders("flow_teacher", multiple=False, label="Teacher", default=[DEFAULT_TEACHER])
-    student = pick_encoders("flow_student", multiple=False, label="Student", default=[DEFAULT_STUDENT])
+    picked = [name for name in carried_models() if name != DEFAULT_STUDENT]
+    teacher = pick_encoders("flow_teacher", multiple=False, label="Teacher", default=[*picked, DEFAULT_TEACHER][:1])
+    student = pick_encoders("flow_student", multiple=False, label="Student", default=[*picked[1:], DEFAULT_STUDENT][:1])
     sentence = st.text_input(
         "A sentence of your own",
         key="flow_sentence",

@@ -14,13 +14,14 @@ from core.figures.flow.costs import cost_bars
 from core.figures.flow.matrices import difference_matrix, distance_matrix, flow_matrix
 from core.figures.flow.sankey import sankey
 from core.figures.flow.words import KIND_NAMES, leading_task, lines_of, model_names
-from core.figures.theme import shortened
+from core.figures.theme import escape, told_apart
 from core.runs import Result
 from pages.components.display import chart, finding, number, table
 from pages.components.flow.clicks import Focus, focus_of, focusing_chart
 from pages.components.flow.close_up import close_up
 from pages.components.flow.weights import pick_mode, reweighted
 from pages.components.frame import explained, plain
+from pages.components.terms import explain_terms
 
 # Below this width a grid's numbers collide, so columns go one under the other. And numbers on coloured cells need
 # the page's full ink, where Streamlit would make them grey.
@@ -28,6 +29,7 @@ _STYLE = """<style>
 .st-key-flow .stColumn {min-width: min(380px, 100%); flex-grow: 1}
 .st-key-flow .textpoint text:not([style*="fill: rgb(255, 255, 255)"]) {fill-opacity: 1 !important}
 </style>"""
+_MOST_BUTTONS = 3
 _DISTANCES = {
     ("hidden", "cka"): "1 − CKA",
     ("hidden", "ridge"): "Variance left by a ridge map",
@@ -48,18 +50,22 @@ class Panel(NamedTuple):
 def view(result: Result) -> None:
     spec = cast(FlowSpec, result.spec)
     first_line = st.container()
-    with st.container(horizontal=True, gap="medium"):
+    with st.container(horizontal=True, gap="medium", vertical_alignment="bottom"):
         shown = _pick_panels(result)
         mode = pick_mode(result, spec)
         overlays = _pick_overlays(result.tables)
+        explain_terms("flow")
     tables = None
     with explained():
         tables = reweighted(result, spec, mode)
     if tables is None:
         return
     is_comparison = len({task for task, _ in shown}) > 1
+    short = told_apart(task for task, _ in shown)
     panels = [
-        Panel(shortened(task) if is_comparison else KIND_NAMES[kind], task, kind, lines_of(tables["flow"], task, kind))
+        Panel(
+            escape(short[task]) if is_comparison else KIND_NAMES[kind], task, kind, lines_of(tables["flow"], task, kind)
+        )
         for task, kind in shown
     ]
     with first_line:
@@ -78,19 +84,28 @@ def _pick_panels(result: Result) -> list[tuple[str, str]]:
     tasks = list(dict.fromkeys([leading_task(result.tables), *kinds.index]))
     key = f"{result.run}_{len(tasks)}"
     chosen: str | int = tasks[0]
-    if len(tasks) > 1:
+    short = told_apart(tasks)
+    if len(tasks) > _MOST_BUTTONS:
+        names: dict[str | int, str] = {**short, 2: "Two side by side"}  # type: ignore[dict-item]
+        chosen = st.selectbox(
+            "Texts", names, format_func=names.__getitem__, key=f"flow_task_{key}", bind="query-params", width=260
+        )
+    elif len(tasks) > 1:
         chosen = st.segmented_control(
             "Texts",
             [*tasks, 2],
             default=tasks[0],
             required=True,
-            format_func=lambda task: plain(task) if isinstance(task, str) else "Side by side",
+            format_func=lambda task: plain(short[task]) if isinstance(task, str) else "Side by side",
             key=f"flow_task_{key}",
             bind="query-params",
         )
     if isinstance(chosen, str):
         return [(chosen, kind) for kind in kinds[chosen]]
-    pair = [tasks[0], st.selectbox("Beside", tasks[1:], width=180) if len(tasks) > 2 else tasks[1]]
+    pair = [
+        tasks[0],
+        st.selectbox("Beside", tasks[1:], format_func=short.__getitem__, width=260) if len(tasks) > 2 else tasks[1],
+    ]
     shared = [kind for kind in kinds[pair[0]] if kind in list(kinds[pair[1]])]
     kind = st.segmented_control(
         "Compare", shared, default="hidden", required=True, format_func=KIND_NAMES.__getitem__, key=f"flow_kind_{key}"

@@ -11,7 +11,7 @@ from pages.components.task_picker import encoders_for, pick_tasks
 
 
 def form() -> TransferSpec:
-    tasks = pick_tasks("transfer_tasks", default=starter_names())
+    tasks = pick_tasks("transfer_tasks", default=starter_names(), least=2)
     names = pick_encoders("transfer_encoders")
     with st.expander("Options"):
         options: dict[str, Any] = {

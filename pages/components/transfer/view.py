@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from core.analysis import Tables
-from core.figures.theme import short_encoders
+from core.figures.theme import short_encoders, told_apart
 from core.figures.transfer.advice import (
     advice_figure,
     advice_finding,
@@ -19,28 +19,40 @@ from core.transfer.methods import ALL_ENCODERS, DEFAULT_METHOD, METHODS
 from pages.components.display import chart, finding, table, with_interval
 from pages.components.frame import plain
 from pages.components.task_picker import task_colours
+from pages.components.terms import explain_terms
 from pages.components.transfer.check import check_section
+
+_PICKER_WIDTH = 250
 
 
 def view(result: Result) -> None:
     tables, potential = result.tables, result.tables["potential"]
-    first_line, (left, middle, right) = st.container(), st.columns(3)
+    first_line, row = st.container(), st.container(horizontal=True, vertical_alignment="bottom")
     scored = potential[potential["method"] == "cosine"].groupby("target", sort=False)["score"].count()
-    target = left.selectbox(
-        "Advice for", scored.index, int(scored.argmax()), key=f"target_{result.run}", bind="query-params"
+    target = row.selectbox(
+        "Advice for",
+        scored.index,
+        int(scored.argmax()),
+        told_apart(scored.index, 32).__getitem__,
+        key=f"target_{result.run}",
+        bind="query-params",
+        width=_PICKER_WIDTH,
     )
     potential_of_target = potential[potential["target"] == target]
-    method = middle.selectbox(
+    method = row.selectbox(
         "Method",
         list(METHODS),
         list(METHODS).index(DEFAULT_METHOD),
         format_func=lambda name: METHODS[name].title + " (default)" * (name == DEFAULT_METHOD),
         key="transfer_method",
+        width=_PICKER_WIDTH,
         bind="query-params",
     )
     encoders = short_encoders(potential_of_target["encoder"][potential_of_target["method"] == method])
     usual = list(encoders).index(usual_encoder(potential_of_target, method))
-    encoder = right.selectbox("Encoder", list(encoders), usual, format_func=encoders.__getitem__)
+    encoder = row.selectbox("Encoder", list(encoders), usual, encoders.__getitem__, width=_PICKER_WIDTH)
+    with row:
+        explain_terms("transfer")
     part = part_of(potential, encoder, method)
     advice = part[part["target"] == target]
     with first_line:
@@ -78,8 +90,10 @@ def _cautions(tables: Tables, target: str) -> None:
         cautions += [
             f"{line.source} trains on texts of {line.rows:,} of the target's rows ({line.held_out_rows:,} in dev or "
             "test), which may flatter it."
-            for line in shared.itertuples()
+            for line in shared.nlargest(1 if len(shared) > 2 else 2, "rows").itertuples()
         ]
+        if len(shared) > 2:
+            cautions.append(f"So do {len(shared) - 1} more sources: see the warnings at the foot of the page.")
     if ((sets["role"] == "target") & (sets["task"] == target) & (sets["status"] == "no_signal")).any():
         cautions.append(
             f"A probe finds no clear signal in {target}, so scores that rest on its labels are mostly noise."

@@ -1,0 +1,30 @@
+"""A result's main figure, stripped of its words to fit a card. Hovering still gives the values."""
+
+import plotly.graph_objects as go
+
+from core.analysis import Tables
+from core.figures import figures_of
+
+
+def thumbnail(analysis: str, tables: Tables, height: int) -> go.Figure:
+    """From the package's `main_figure`, or else from the first plate of its gallery, which costs more."""
+    figures = figures_of(analysis)
+    figure = figures.main_figure(tables) if hasattr(figures, "main_figure") else figures.gallery(tables)[0].figure
+    drawn = figure.to_dict()
+    traces = [_bare(trace) for trace in drawn["data"] if trace.get("mode") != "text"]
+    layout = {name: part for name, part in drawn["layout"].items() if name not in ("annotations", "title", "template")}
+    for axis in {"xaxis", "yaxis", *(name for name in layout if name[1:5] == "axis")}:
+        layout[axis] = layout.get(axis, {}) | {"visible": False, "fixedrange": True}
+    layout |= {"height": height, "showlegend": False, "margin": dict.fromkeys("lrtb", 2), "dragmode": False}
+    return go.Figure(traces, layout)
+
+
+def _bare(trace: dict) -> dict:
+    match trace["type"]:
+        case "heatmap":
+            return trace | {"texttemplate": "", "showscale": False, "xgap": 1, "ygap": 1}
+        case "bar":
+            return trace | {"textposition": "none"}
+        case "scatter" | "scattergl" if mode := trace.get("mode"):
+            return trace | {"mode": "lines" if "lines" in mode else mode.replace("+text", "")}
+    return trace

@@ -1,0 +1,56 @@
+"""A card for each analysis: its question, a small figure of the latest result or of the example, and a link."""
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from pages.components.frame import PAGE_OF, PAGES, link_to
+
+FIGURE_HEIGHT = 130
+_ANSWERS = {
+    "density": "Accuracy against the number of dimensions kept.",
+    "transfer": "Sources ranked for each target, checked by real training.",
+    "controls": "A probe, or small classifier, beside random labels and vectors.",
+    "flow": "The cheapest matching of one model's layers to another's.",
+    "distil": "A small student trained to follow a large teacher.",
+    "stories": "A trained judge of stories, beside people's ratings.",
+}
+_STYLE = """<style>
+.st-key-cards {display: grid; grid-template-columns: repeat(auto-fill, minmax(max(240px, 30%), 1fr))}
+.st-key-cards > div {width: auto; min-width: 0; align-self: stretch}
+.st-key-cards [data-testid="stPageLink"] p {font-size: 1.1rem; font-weight: 600}
+.st-key-cards [data-testid="stPageLink"] a {padding-left: 0}
+</style>"""
+
+
+def lay_out_cards() -> dict[str, DeltaGenerator]:
+    """Returns the place of each analysis's figure."""
+    st.html(_STYLE)
+    grid, places = st.container(key="cards"), {}
+    for analysis, title in PAGE_OF.items():
+        with grid.container(border=True, height="stretch", gap="xsmall", vertical_alignment="distribute"):
+            with st.container(gap="xxsmall"):
+                link_to(title)
+                st.markdown(PAGES[title].question)
+                st.caption(_ANSWERS.get(analysis, ""))
+            places[analysis] = st.container(gap="xxsmall", height=FIGURE_HEIGHT + 32, border=False)
+    return places
+
+
+def fill_cards(places: dict[str, DeltaGenerator]) -> None:
+    from pages.components.home.thumbnails import show_thumbnail
+
+    for analysis, place in places.items():
+        with place:
+            show_thumbnail(analysis, FIGURE_HEIGHT)
+
+
+def other_pages() -> None:
+    with st.container(gap="xxsmall"):
+        link_to("Tasks", "Tasks: upload labelled texts, or take a standard task")
+        link_to("Encoders", "Encoders: add a model, word vectors or your own vectors")
+        link_to("Runs", "Runs: compare results, and share them as a report")
+    st.caption(
+        "The examples are real runs, and each page gives the command that makes its example again. The starter "
+        "tasks are model-written and model-labelled: use them to try things out, not for results to publish. Every "
+        "interval is a 95% one."
+    )
