@@ -13,7 +13,7 @@ from core.stories.spec import BASELINES, WHOLE_METHOD
 from core.stories.store import StoriesRef
 
 ROC, PROMPTS = "ROCStories", "WritingPrompts"
-MAIN = {"encoder": "FacebookAI/roberta-base", "frozen_layers": 6, "learning_rate": 6e-5, "steps": 900}
+MAIN = {"encoder": "FacebookAI/roberta-base", "frozen_layers": 6, "learning_rate": 6e-5, "steps": 520}
 SHORT_STEPS = 150
 
 
@@ -36,6 +36,7 @@ def spec() -> StoriesSpec:
         stories=(stories("union_roc_rated.jsonl", ROC), stories("union_wp_rated.jsonl", PROMPTS)),
         training=training(*roc, **MAIN),
         second_signal=True,
+        explain=0,
         variants=(prompts, whole.model_copy(update={"sets": ()}), *parts, whole.model_copy(update=reseeded)),
         baselines=BASELINES,
     )
@@ -43,7 +44,7 @@ def spec() -> StoriesSpec:
 
 def main() -> None:
     result = run_aloud(spec())
-    save_example(result, "stories", "UNION and its baselines against people's ratings")
+    save_example(result, "stories", "UNION against people's ratings, with the paper's own scores marked (file)")
     scorer = save_scorer(result.tables, workspace("saved_models") / "roc-scorer")
     starter = StoriesSpec(stories=["starter_stories"], model=scorer, baselines=BASELINES, show_spoiled="starter_corpus")
     title = "The model-written starter stories, by the scorer trained on ROCStories"

@@ -40,6 +40,8 @@ _RATER_HEADING = re.compile(r"(?:rating|rater)\d+")
 _FLAGS = ("isratedreference", "promptisrated")
 _CLOZE_ENDINGS = {"1": "randomfifthsentencequiz1", "2": "randomfifthsentencequiz2"}
 _LAYOUT_SHARE = 0.9
+_MOST_ODD_SHARE = 0.1
+_LIKE_A_NUMBER = re.compile(r"[-−+(\s]*\d[\d.,\s]*\D{0,6}")
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
@@ -79,7 +81,8 @@ def stories_by_line(table: Table, given: StoryColumns, log: Log) -> dict[int, St
         roles["story"] = _longest_text(table, set(roles.values()), log)
     raters = [name for key, name in keys.items() if _RATER_HEADING.fullmatch(key)]
     taken = {*roles.values(), *parts, *raters, *(keys.get(key) for key in (*HEADINGS["rating"], "answerrightending"))}
-    metrics = [name for name in cells.columns if name not in taken and table.has_header and _is_metric(cells[name])]
+    others = [name for name in cells.columns if name not in taken and table.has_header]
+    metrics = [name for name in others if _is_metric(cells[name], table.name, log)]
     rated = [roles["rating"]] if roles["rating"] else raters
 
     stories, echoes = {}, {}
@@ -179,15 +182,18 @@ def _ratings(cell: str, name: str, log: Log) -> list[float]:
     return [number for number in numbers if number is not None]
 
 
-def _is_metric(column: pd.Series) -> bool:
+def _is_metric(column: pd.Series, file: str, log: Log) -> bool:
     name = str(column.name)
     filled = [cell for cell in column if cell.strip().lower() not in _MISSING]
     is_label = is_identifier(name) or name.isdecimal() or heading_key(name).endswith(("id", "ids")) or name == "row"
-    return (
-        not is_label
-        and heading_key(name) not in _FLAGS
-        and sum(_number(c) is not None for c in filled) > 0.9 * len(filled)
-    )
+    if is_label or heading_key(name) in _FLAGS or not filled:
+        return False
+    odd = [cell for cell in filled if _number(cell) is None]
+    is_metric = len(odd) < _MOST_ODD_SHARE * len(filled)
+    if odd and (is_metric or 2 * sum(bool(_LIKE_A_NUMBER.fullmatch(cell)) for cell in filled) >= len(filled)):
+        outcome = "Such cells count as missing" if is_metric else "It is not read as a metric"
+        log.warn(f"The column '{name}' of {file} has '{odd[0][:20]}'. {outcome}. Write plain numbers such as -1200.5.")
+    return is_metric
 
 
 def _metric_name(column: str, metrics: list[str]) -> str:

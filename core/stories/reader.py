@@ -113,7 +113,12 @@ def _is_quoted(data: bytes, name: str, options: ReadOptions) -> bool:
 
 def _from_table(table: Table, columns: StoryColumns, log: Log, empty: list[int] | None = None) -> list[Story]:
     stories = stories_by_line(table, columns, log)
-    broken = [line for _, line, reason, _ in log.dropped if reason != "the header repeated"]
+    # A title, a comment or a code fence was never a story, and must not shift the numbers of the rows.
+    broken = [
+        line
+        for _, line, reason, text in log.dropped
+        if reason not in ("the header repeated", "no |||") and not text.lstrip().startswith(("```", "#", "//"))
+    ]
     return [stories.get(line, Story()) for line in sorted({*stories, *broken, *(empty or ())})]
 
 
@@ -121,7 +126,7 @@ def _union_table(text: Text, log: Log) -> Table:
     """id ||| story ||| ratings"""
     rows = {}
     for number, line in enumerate(text.lines(), start=1):
-        if len(cells := [cell.strip() for cell in line.split("|||")]) > 1:
+        if len(cells := [cell.strip().strip("|").strip() for cell in line.split("|||")]) > 1:
             rows[number] = [*cells, ""][:3]
         elif line.strip():
             log.drop(text.name, number, "no |||", line)

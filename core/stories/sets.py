@@ -35,7 +35,8 @@ def describe_set(ref: StoriesRef) -> Tables:
             "context": [story.context for story in stories],
             "story": [" ".join(story.sentences) for story in stories],
             "generator": [story.generator for story in stories],
-            "rating": np.array([story.rating for story in stories], dtype=float),
+            # A row with a rating and no text may be a spreadsheet's total.
+            "rating": np.array([story.rating if story.context else None for story in stories], dtype=float),
         }
     )
     file_scores = [

@@ -12,7 +12,7 @@ from core import __version__
 from core.analysis import Tables
 from core.errors import InputError
 from core.probes.statistics import wilson
-from core.progress import preview, report
+from core.progress import preview, report, warn
 from core.storage import atomic, fingerprint, workspace, write_json
 from core.stories.corpus import Corpus, corpus_of, position_limit, window_of
 from core.stories.material import Passage
@@ -20,12 +20,14 @@ from core.stories.options import Training
 from core.stories.scorer import HEADS, SETTINGS, Settings
 from core.stories.spoiling import Spoiled, spoil
 from core.stories.windows import Tokens
+from core.tasks.reading import counted
 
 if TYPE_CHECKING:
     from core.stories.network import Network
 
 EPOCHS = 3
 _STEPS_AN_EVALUATION = 300
+_FEWEST_TELLING_PAIRS = 50
 
 
 def training_key(training: Training) -> str:
@@ -63,6 +65,11 @@ def train_scorer(training: Training) -> Tables:
     report(0, "Reading the stories")
     key, corpus, network = training_key(training), corpus_of(training), new_network(training)
     held_out = held_out_pairs(corpus, training)
+    if len(held_out) < _FEWEST_TELLING_PAIRS:
+        warn(
+            f"With {counted(len(held_out), 'held-out pair')}, the AUC says little, and so few stories make a poor "
+            "scorer. A useful one needs thousands."
+        )
     learner = UnionLearner(
         network, training, corpus.material, held_out, lambda log: preview(lambda: {"curves": _curves(key, log)})
     )

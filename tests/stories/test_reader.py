@@ -55,6 +55,17 @@ def test_ratings_generators_and_other_metrics(read):
     assert [each.rating for each in read("u.txt", LAYOUTS["union.txt"])[0]] == pytest.approx([2 / 3, 0])
 
 
+def test_a_metric_that_is_no_plain_number_is_not_lost_silently(read):
+    stories, warnings = read("a.csv", f"story,bleurt\n{B},(1.5)\n{B},0.5\n")
+    assert not stories[1].scores and "'bleurt' of a.csv has '(1.5)'" in warnings[0]
+
+
+def test_a_broken_record_keeps_its_row_and_a_comment_has_none(read):
+    record = json.dumps({"story": B})
+    stories, _ = read("a.jsonl", "\n".join(["// made today", record, record[:-1], record, record]))
+    assert [each.is_whole for each in stories] == [True, False, True, True]
+
+
 def test_an_empty_or_short_story_keeps_its_row(read):
     stories, _ = read("a.csv", f"id,story\n1,\n2,Just one.\n3,{B}\n")
     assert [each.is_whole for each in stories] == [False, False, True]

@@ -1,0 +1,88 @@
+import json
+
+import pytest
+
+from core.runs import run
+from core.runs.examples import load_example
+from core.stories import StoriesSpec
+
+PAGE = "pages/Stories.py"
+HOSTILE = "<img src=x> *bold*"
+
+
+def rated_file():
+    """BLEU and the ratings both fall as a story strays from its reference."""
+    words = "one two three four five six seven eight nine ten".split()  # noqa: SIM905
+    rows = [
+        {
+            "context": f"It was day {day}.",
+            "story": " ".join(words[:kept]) + " and so on.",
+            "reference": " ".join(words) + ".",
+            "generator": generator,
+            "rating": kept,
+        }
+        for day in range(6)
+        for generator, kept in ((HOSTILE, 8 + day % 3), ("other", 2 + day % 3))
+    ]
+    return "\n".join(map(json.dumps, [*rows, {"context": "Nothing follows."}])).encode()
+
+
+def html_of(app):
+    return "".join(element.proto.body for element in app.get("html"))
+
+
+def test_it_opens_on_the_study(open_page, text_of):
+    app = open_page(PAGE)
+    lines = load_example("stories").tables["correlations"].query("set == 'ROCStories'").set_index("metric")
+    assert not app.error
+    assert f"UNION correlates with people at Pearson {lines['pearson']['union']:.3f}" in text_of(app.markdown)
+    next(box for box in app.selectbox if box.label == "Against").set_value("bleu").run()
+    assert f"{lines['pearson']['union'] - lines['pearson']['bleu']:+.3f} (95%" in text_of(app.markdown)
+    app = open_page(PAGE, stories_tab="Training")
+    assert [each.value for each in app.subheader] == ["What each part is worth", "From one corpus to another"]
+    assert not app.error
+
+
+def test_the_study_ships_no_text_and_no_rating():
+    tables = load_example("stories").tables
+    assert not {"stories", "sentences", "spoiled", "file_scores", "named_errors"} & set(tables)
+    assert not any(metric.startswith("file:") for metric in tables["scores"]["metric"])
+
+
+@pytest.mark.parametrize(("tab", "shown"), [("Stories", "Score without it"), ("Spoiled copies", "<ins>")])
+def test_the_starter_example_shows_the_texts(open_page, text_of, tab, shown):
+    assert "starter example" in text_of(open_page(PAGE, stories_tab=tab).info)
+    app = open_page(PAGE, run="stories-starter", stories_tab=tab)
+    assert shown in html_of(app) and not app.error
+
+
+def test_an_upload_is_scored_without_a_training(open_page, press_run, text_of):
+    app = open_page(PAGE)
+    app.file_uploader(key="stories_files").set_value([("mine.jsonl", rated_file(), "text/plain")])
+    app.multiselect(key="stories_baselines").set_value(["bleu"]).run()
+    app = press_run(app)
+    assert not app.error
+    assert "On 12 rated stories of mine, BLEU correlates with people at Pearson 0.9" in text_of(app.markdown)
+    assert "No metric scores row 12" in text_of(app.markdown)
+
+
+def test_a_users_text_stays_text(open_page, tmp_path):
+    (tmp_path / "mine.txt").write_text(f"It began. Then {HOSTILE} came. It ended.")
+    (tmp_path / "mine.jsonl").write_bytes(rated_file())
+    spec = StoriesSpec(stories=[tmp_path / "mine.jsonl"], baselines=["bleu"], show_spoiled=tmp_path / "mine.txt")
+    name = run(spec).run
+    shown = html_of(open_page(PAGE, run=name, stories_tab="Spoiled copies"))
+    assert "&lt;" in shown and "< img" not in shown
+    app = open_page(PAGE, run=name, stories_tab="Generators")
+    assert app.dataframe[0].value["generator"][0] == HOSTILE
+    assert "<img" not in json.loads(app.get("plotly_chart")[0].proto.spec)["layout"]["yaxis"]["ticktext"][0]
+
+
+def test_what_stops_a_run_is_said_in_the_form(open_page, text_of):
+    app = open_page(PAGE)
+    assert "two sentences or more" in text_of(app.text_area(key="stories_typed").set_value("Just one.").run().info)
+    app.text_area(key="stories_typed").set_value("")
+    assert "No scorer is picked" in text_of(app.button_group(key="stories_scorer").set_value("Saved").run().info)
+    app.button_group(key="stories_scorer").set_value("Train one").run()
+    assert "Takes roughly" in text_of(app.caption) and not app.error
+    assert "No way to spoil" in text_of(app.multiselect(key="stories_techniques").set_value([]).run().info)
