@@ -1,6 +1,7 @@
 """How long a user waits: for `--help`, for the home page, and for a saved result to redraw. Needs Chromium.
 
 python -m benchmarks.startup
+python -m benchmarks.startup --study FILE     or for the home page's first study of a file, with nothing cached
 """
 
 import argparse
@@ -12,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
@@ -22,16 +24,30 @@ from core.runs.examples import list_examples
 _COMMAND = [sys.executable, "-m", "core.cli"]
 _IDLE = '[data-test-script-state="notRunning"]'
 _PLOT = ".js-plotly-plot .main-svg"
-_STARTS, _CHANGES = 3, 6
-# By the browser's clock: from the last click to the first chart that is drawn anew, and to the last one.
-_STOPWATCH = """() => {
-  window.drawn = [];
-  document.addEventListener("click", () => { window.clicked = performance.now(); window.drawn = []; }, true);
+_STARTS, _CHANGES = 3, 3
+# By the browser's clock, from the last click: when figures arrive from the server, and when they are drawn.
+_STOPWATCH = """
+  document.addEventListener("click", () => { clicked = performance.now(); arrived = []; drawn = []; }, true);
+  Object.assign(window, {clicked: 0, arrived: [], drawn: []});
+  window.WebSocket = class extends WebSocket {
+    constructor(...given) {
+      super(...given);
+      this.addEventListener("message", event => {
+        if (new TextDecoder().decode(event.data).includes('"layout"')) arrived.push(performance.now() - clicked);
+      });
+    }
+  };
   new MutationObserver(changes => {
     if (changes.some(change => change.target.closest?.(".js-plotly-plot .cartesianlayer")))
-      window.drawn.push(performance.now() - window.clicked);
-  }).observe(document.body, {subtree: true, childList: true, attributeFilter: ["d", "href", "transform"]});
-}"""
+      drawn.push(performance.now() - clicked);
+  }).observe(document, {subtree: true, childList: true, attributeFilter: ["d", "href", "transform"]});
+"""
+# The least that Streamlit, Plotly and this browser need.
+_BARE_PAGE = """
+import streamlit as st
+reading = st.segmented_control("Reading", ["Retained gain", "Ratio"], default="Retained gain")
+st.plotly_chart({"data": [{"type": "scatter", "y": [0, 1, len(reading)]}], "layout": {}})
+"""
 
 
 def _choose(tab: Page, label: str, option: int) -> None:
@@ -54,11 +70,16 @@ def help_seconds() -> float:
 
 
 @contextmanager
-def server(port: int) -> Iterator[str]:
-    """On an empty workspace."""
+def server(port: int, script: str = "") -> Iterator[str]:
+    """The dashboard on an empty workspace, or another Streamlit script."""
     with TemporaryDirectory() as home:
         settings = os.environ | {"ENCODERSCOPE_HOME": home, "STREAMLIT_SERVER_HEADLESS": "true"}
-        process = subprocess.Popen([*_COMMAND, "app", "--port", str(port)], env=settings, stdout=subprocess.DEVNULL)
+        command = [*_COMMAND, "app", "--port", str(port)]
+        if script:
+            (file := Path(home) / "bare.py").write_text(script, encoding="utf-8")
+            command = [sys.executable, "-m", "streamlit", "run", str(file), f"--server.port={port}"]
+            command += ["--server.address=127.0.0.1", "--browser.gatherUsageStats=false"]
+        process = subprocess.Popen(command, env=settings, stdout=subprocess.DEVNULL)
         try:
             while process.poll() is None:
                 with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
@@ -82,39 +103,65 @@ def home_seconds(tab: Page, port: int) -> tuple[float, float]:
         return words, time.perf_counter() - started
 
 
-def redraw_seconds(tab: Page, address: str, page: str) -> tuple[float, float]:
-    """Medians over changes to the page's main control: to the first figure, and to the last."""
-    tab.goto(f"{address}/{page}")
+def redrawing(tab: Page, address: str, change: Callable[[Page, int], None]) -> str:
+    """Medians over changes to a page's main control."""
+    tab.goto(address)
     tab.wait_for_selector(_PLOT)
     tab.wait_for_selector(_IDLE)
-    tab.wait_for_timeout(1500)
-    tab.evaluate(_STOPWATCH)
+    tab.wait_for_timeout(1000)
     times = []
     for turn in range(1, _CHANGES + 1):
-        _CONTROLS[page](tab, turn)
-        tab.wait_for_timeout(1500)
-        times.append(tab.evaluate("window.drawn"))
-    return median(each[0] for each in times) / 1000, median(each[-1] for each in times) / 1000
+        change(tab, turn)
+        tab.wait_for_timeout(300)
+        tab.wait_for_selector(_IDLE)
+        tab.wait_for_timeout(700)
+        times.append(tab.evaluate("[arrived[0], drawn[0], drawn.at(-1)]"))
+    arrived, first, last = map(median, zip(*times, strict=True))
+    return f"the first figure arrives after {arrived:.0f} ms and is drawn after {first:.0f}, the last after {last:.0f}"
+
+
+def study_seconds(tab: Page, address: str, file: str) -> float:
+    """From the button to the downloaded report."""
+    tab.set_default_timeout(900_000)
+    tab.goto(f"{address}/Tasks")
+    tab.locator(".st-key-task_files input[type=file]").set_input_files(file)
+    tab.get_by_role("button", name="Save task").click()
+    tab.get_by_test_id("stAlertContentSuccess").wait_for()
+    tab.get_by_test_id("stSidebar").get_by_role("link", name="Encoderscope").click()
+    tab.get_by_role("button", name="Run a first study").click()
+    started = time.perf_counter()
+    tab.get_by_role("heading", name="The report").wait_for()
+    with tab.expect_download() as download:
+        tab.get_by_role("button", name="Download it").click()
+    assert download.value.path().read_text(encoding="utf-8").count("<section") == 4, "an analysis has failed"
+    return time.perf_counter() - started
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, default=8599)
-    port = parser.parse_args().port
-    print(f"--help: {median(help_seconds() for _ in range(5)):.2f} s")
+    parser.add_argument("--study", metavar="FILE")
+    port, file = (given := parser.parse_args()).port, given.study
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        if file:
+            with server(port) as address:
+                print(f"The first study: {study_seconds(browser.new_page(), address, file):.0f} s")
+            return
+        print(f"--help: {median(help_seconds() for _ in range(5)):.2f} s")
         starts = []
         for _ in range(_STARTS):
             with browser.new_context(viewport={"width": 1440, "height": 1000}) as nothing_cached:
                 starts.append(home_seconds(nothing_cached.new_page(), port))
         words, figures = map(median, zip(*starts, strict=True))
         print(f"Home page: {words:.1f} s after the command, and {figures:.1f} s with every thumbnail")
+        tab = browser.new_page(viewport={"width": 1440, "height": 1000})
+        tab.add_init_script(_STOPWATCH)
         with server(port) as address:
-            tab = browser.new_page(viewport={"width": 1440, "height": 1000})
-            for page in _CONTROLS:
-                first, last = redraw_seconds(tab, address, page)
-                print(f"{page}: the first figure is redrawn in {first * 1000:.0f} ms, the last in {last * 1000:.0f} ms")
+            for page, change in _CONTROLS.items():
+                print(f"{page}: {redrawing(tab, f'{address}/{page}', change)}")
+        with server(port, _BARE_PAGE) as address:
+            print(f"A bare page with one line: {redrawing(tab, address, _CONTROLS['Density'])}")
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ def reduced_vectors(
     for job in spec.jobs():
         if (job.task.name, job.encoder.name) == (task, encoder) and layer in job.encoder.layers:
             loaded = job.load()
-            ((_, vectors),) = encode_task(loaded, job.encoder.at_layer(layer))
+            ((_, vectors),) = encode_task(loaded, job.encoder.at_layer(int(layer)))  # a table gives NumPy's
             return {
                 "X": vectors[..., list(dimensions)],
                 "y": loaded.rows["label"].to_numpy(dtype=str),

@@ -68,12 +68,10 @@ def _draw(
 
 def _framed(figure: go.Figure, shown: pd.Series, reading: Reading, retention: float, log_axis: bool) -> go.Figure:
     if reading.column == "gain":
-        figure.add_hline(
-            retention,
-            line={"color": NEUTRAL, "dash": "dash", "width": 1.5},
-            annotation={"text": f"retention {retention:.0%}", "font_color": NEUTRAL},
-            annotation_position="top left",
-        )
+        # As add_hline draws it, in a fraction of the time.
+        label = {"text": f"retention {retention:.0%}", "font": {"color": NEUTRAL}, "textposition": "start"}
+        line = {"color": NEUTRAL, "dash": "dash", "width": 1.5}
+        figure.add_shape(type="line", xref="x domain", x0=0, x1=1, y0=retention, y1=retention, line=line, label=label)
     # The bands of a weak task are huge, and must not squash the curves.
     bottom, top = (shown.min(), shown.max()) if shown.notna().any() else (0, 1)
     top = top if reading.column == "test_accuracy" else max(top, 1)

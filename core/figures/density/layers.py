@@ -35,4 +35,5 @@ def layers_figure(summary: pd.DataFrame, *, sizes: bool = False) -> go.Figure:
     figure = heatmap(
         grid("shade"), grid("text").fillna(""), grid("hover").fillna(""), scale_title=title, reversescale=sizes
     )
+    figure.update_xaxes(side="top")
     return figure if sizes else figure.update_traces(colorbar_tickformat=".0%", selector={"type": "heatmap"})

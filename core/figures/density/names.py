@@ -1,5 +1,8 @@
 """What a task, an encoder and a layer are called together."""
 
+from collections import Counter
+
+import numpy as np
 import pandas as pd
 
 from core.density.summary import KEYS
@@ -8,9 +11,11 @@ from core.figures.theme import short_encoders
 
 def reader_names(table: pd.DataFrame) -> pd.Series:
     """The encoder of each line, with the layer where the table has several of that encoder."""
-    several = table.groupby("encoder")["layer"].transform("nunique") > 1
-    layer = (", layer " + table["layer"].astype(str)).where(several, "")
-    return table["encoder"].map(short_encoders(table["encoder"])) + layer
+    pairs = list(zip(table["encoder"].tolist(), table["layer"].tolist(), strict=True))
+    layers = Counter(encoder for encoder, _ in set(pairs))
+    short = short_encoders(layers)
+    names = [short[encoder] + f", layer {layer}" * (layers[encoder] > 1) for encoder, layer in pairs]
+    return pd.Series(names, table.index, dtype="str")
 
 
 def curve_names(table: pd.DataFrame) -> pd.Series:
@@ -23,4 +28,4 @@ def curve_names(table: pd.DataFrame) -> pd.Series:
 
 def lines_of(table: pd.DataFrame, line: dict) -> pd.DataFrame:
     """The part of a table that belongs to one line of the summary."""
-    return table[(table[KEYS] == [line[key] for key in KEYS]).all(axis=1)]
+    return table[np.logical_and.reduce([np.asarray(table[key].array == line[key], dtype=bool) for key in KEYS])]

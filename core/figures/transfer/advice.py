@@ -111,7 +111,8 @@ def advice_figure(advice: pd.DataFrame, task_colours: Mapping[str, str] | None =
         for row in tier.index:
             names[row] = f"{'=' * (bottom > top)}{top + 1}  {short[row]}"
         if bottom > top:
-            figure.add_hrect(top - 0.45, bottom + 0.45, fillcolor=faded(NEUTRAL, 0.14), line_width=0, layer="below")
+            edges = {"xref": "x domain", "x0": 0, "x1": 1, "y0": top - 0.45, "y1": bottom + 0.45}
+            figure.add_shape(type="rect", **edges, fillcolor=faded(NEUTRAL, 0.14), line={"width": 0}, layer="below")
     figure.update_xaxes(title=METHODS[ranked["method"][0]].title, showgrid=True, zeroline=False)
     figure.update_yaxes(**named_axis(names, 80), range=[len(ranked) - 0.5, -0.5])
     return styled(figure, height=120 + 32 * len(ranked))

@@ -100,7 +100,7 @@ def _summary_table(summary: pd.DataFrame) -> None:
     )
     columns = {"task": "Task", "reader": "Encoder", "base_rate": "Base rate", "full": "All dimensions"}
     columns |= {"size": "Set size", "cfs_accuracy": "Set's accuracy", "kept": "Gain kept"}
-    if shown["reader"].nunique() == 1 < len(shown):
+    if shown["reader"].nunique() == 1:
         del columns["reader"]
     caption = (
         f"Test figures with 95% intervals{'' if 'reader' in columns else ', on ' + plain(shown['reader'].iloc[0])}. "

@@ -5,6 +5,7 @@ import streamlit as st
 from core.access import is_read_only
 from core.analysis import Tables
 from core.encoders import shelf
+from core.figures.theme import told_apart
 from core.figures.transfer.checked import agreement_finding, for_encoder, gains_figure, metrics_table, tried_figure
 from core.runs import Result
 from core.storage import workspace
@@ -84,9 +85,8 @@ def _train_here(spec: TransferSpec, target: str) -> None:
         accept_new_options=True,
         help="Or type any Hugging Face name or folder. Transformers take tens of times as long as the LSTM.",
     )
-    targets = right.multiselect(
-        "Targets to check", [ref.name for ref in spec.target_refs()], [target], placeholder="All"
-    )
+    names = told_apart(ref.name for ref in spec.target_refs())
+    targets = right.multiselect("Targets to check", names, [target], names.__getitem__, placeholder="All")
     rows = left.number_input(
         "Training rows of each target, at most",
         min_value=8,

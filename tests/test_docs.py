@@ -1,0 +1,93 @@
+"""The docs' examples run, on fewer rows and with a tiny model in the place of each real one."""
+
+import ast
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+import typer
+
+import core.runs
+from core.cli import _one_flag_each, app, main
+from core.encoders import resolve_encoder
+from core.runs import run
+from core.tasks import load_task
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MODEL = re.compile(r"(sentence-transformers|intfloat|openai-community|FacebookAI|google-bert|distilbert)/[\w.-]+")
+# These need a download, a cluster or a long training, so only their imports are run.
+NOT_RUN = ("fetch_task", "make_task", "SLURMCluster", "StoriesSpec", "DistilSpec")
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+    return [code for language, code in found if language in languages]
+
+
+def commands(page):
+    lines = "\n".join(blocks(page, "bash", "")).replace("\\\n", "").splitlines()
+    return [shlex.split(line.split("   ")[0], comments=True)[1:] for line in lines if line.startswith("encoderscope ")]
+
+
+@pytest.fixture
+def reviews(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = load_task("news_topics").rows[["text", "label"]].head(160)
+    rows.assign(stars=rows["label"].factorize()[0]).to_csv("reviews.csv", index=False)
+
+
+def shortened_run(spec):
+    smaller = {"max_rows": 80, "max_dims": 8, "steps": (16,), "resamples": 0, "baselines": ("pca",)}
+    smaller["description_length"] = False
+    if getattr(spec, "check", None):
+        smaller["check"] = spec.check.model_copy(update={"seeds": 1, "source_epochs": 1, "target_epochs": 1})
+    result = run(spec.model_copy(update={name: value for name, value in smaller.items() if hasattr(spec, name)}))
+    assert not result.about.failures
+    return result
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.stem)
+def test_the_python_examples(page, reviews, tiny_model, monkeypatch):
+    monkeypatch.setattr(core.runs, "run", shortened_run)
+    monkeypatch.setattr("core.analysis.spec.DEFAULT_ENCODER", tiny_model)
+    monkeypatch.setattr(resolve_encoder, "__defaults__", (tiny_model,))
+    X = np.random.default_rng(0).standard_normal((100, 12))
+    names = {"X": X, "y": X[:, 0] > 0}
+    for code in blocks(page, "python"):
+        tree = ast.parse(MODEL.sub(tiny_model, code))
+        if any(word in code for word in NOT_RUN):
+            tree.body = [line for line in tree.body if getattr(line, "module", "").startswith("core")]
+        exec(compile(tree, str(page), "exec"), names)
+
+
+def test_every_command_and_flag_exists():
+    checked = [words for page in PAGES for words in commands(page)]
+    assert len(checked) > 20
+    for words in checked:
+        command, rest = typer.main.get_command(app), _one_flag_each(words)
+        while rest and rest[0] in getattr(command, "commands", {}):
+            command, rest = command.commands[rest[0]], rest[1:]
+        assert not hasattr(command, "commands") or rest[0].startswith("-"), words
+        command.make_context("encoderscope", list(rest))
+
+
+def test_the_walkthrough_ends_in_a_report_of_four_analyses(reviews, tiny_model, monkeypatch, capsys):
+    monkeypatch.setattr("core.study.run", lambda spec, **how: shortened_run(spec))
+    monkeypatch.setattr("core.study.DEFAULT_TEACHER", f"untrained:{tiny_model}")
+    inspect, study, _ = commands(ROOT / "docs" / "walkthrough.md")
+    for words in inspect, [*study, "--label", "label", "--encoder", tiny_model]:
+        with pytest.raises(SystemExit) as stop:
+            main(words)
+        assert stop.value.code == 0, capsys.readouterr().err
+    headings = re.findall(r"<h2>([\w ]+):", Path("report.html").read_text(encoding="utf-8"))
+    assert [heading.split()[0] for heading in headings[:3]] == ["Density", "Transfer", "Controls"]
+    assert len(headings) == 4
+
+
+def test_every_link_between_pages_leads_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+\.\w+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
