@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +18,7 @@ from core.errors import InputError
 from core.home import home
 
 FORMAT_VERSION = 1
+_RENAME_TRIES = 20
 SCRATCH = "." + "[0-9a-f]" * 32 + "*"
 
 
@@ -55,13 +57,23 @@ def atomic(target: Path) -> Iterator[Path]:
     scratch = scratch_beside(target)
     try:
         yield scratch
-        try:
-            scratch.replace(target)
-        except OSError:
-            if not (scratch.is_dir() and target.is_dir()):
-                raise
+        _move_into_place(scratch, target)
     finally:
         remove(scratch)
+
+
+def _move_into_place(scratch: Path, target: Path) -> None:
+    """Windows refuses while another process is reading the target, as a page that watches a run often is."""
+    for tries_left in reversed(range(_RENAME_TRIES)):
+        try:
+            scratch.replace(target)
+            return
+        except OSError as error:
+            if scratch.is_dir() and target.is_dir():
+                return
+            if not (tries_left and isinstance(error, PermissionError)):
+                raise
+        time.sleep(0.05)
 
 
 def remove(path: Path) -> None:

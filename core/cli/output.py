@@ -47,7 +47,7 @@ def show_json(run: str | None, spec: Any, warnings: Sequence[str], tables: Mappi
     print(json.dumps({"run": run, "spec": spec, "warnings": list(warnings), "tables": records}))
 
 
-class _ProgressLine:
+class ProgressLine:
     """One line that is rewritten on a terminal, and a line now and then in a log."""
 
     def __init__(self) -> None:
@@ -71,7 +71,7 @@ def run_and_show(spec: "Spec", warnings: Sequence[str], *, as_json: bool) -> Non
     from core.figures import figures_of
     from core.runs import run
 
-    progress = _ProgressLine()
+    progress = ProgressLine()
     try:
         with redirect_stdout(sys.stderr):  # some libraries print
             result = run(spec, progress=progress, **run_flags.get({}))

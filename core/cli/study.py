@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from core.cli.options import ReadFlags, TaskArgument
-from core.cli.output import _ProgressLine, run_flags, say, show
+from core.cli.output import ProgressLine, run_flags, say, show
 
 
 def study(
@@ -26,7 +26,7 @@ def study(
     (ref,), warnings = read_flags.tasks([task])
     # The flags name the columns of the user's file, which a source does not share.
     sources, more_warnings = ReadFlags().tasks(source or [])
-    progress = _ProgressLine()
+    progress = ProgressLine()
     try:
         with redirect_stdout(sys.stderr):  # some libraries print
             planned = plan_study(ref, sources, encoder or DEFAULT_ENCODER)

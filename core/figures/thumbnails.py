@@ -13,6 +13,7 @@ def thumbnail(analysis: str, tables: Tables, height: int) -> go.Figure:
     drawn = figure.to_dict()
     traces = [_bare(trace) for trace in drawn["data"] if trace.get("mode") != "text"]
     layout = {name: part for name, part in drawn["layout"].items() if name not in ("annotations", "title", "template")}
+    layout["shapes"] = [shape | {"label": {}} for shape in layout.get("shapes", ())]
     for axis in {"xaxis", "yaxis", *(name for name in layout if name[1:5] == "axis")}:
         layout[axis] = layout.get(axis, {}) | {"visible": False, "fixedrange": True}
     layout |= {"height": height, "showlegend": False, "margin": dict.fromkeys("lrtb", 2), "dragmode": False}

@@ -31,9 +31,7 @@ def chart(
     config = {"displaylogo": False, "displayModeBar": "hover", "modeBarButtons": [["resetScale2d"]]}
     clicks: dict[str, Any] = {"on_select": "rerun", "selection_mode": "points"} if clickable else {}
     event: Any = st.plotly_chart(figure, config=config, key=f"chart_{name}_{key}", **clicks)
-    with st.container(horizontal=True, vertical_alignment="top", horizontal_alignment="right"):
-        if caption:
-            st.caption(caption, width="stretch")
+    with _foot(caption):
         _download("CSV", lambda: to_csv(data), f"{name}.csv", "text/csv")
         button = f'<button data-name="{html.escape(name)}" data-format='
         st.html(f'<div class="save-image">{button}"png">PNG</button>{button}"svg">SVG</button></div>', width="content")
@@ -57,11 +55,17 @@ def table(
     }
     height: Any = "content" if len(data) <= _ROWS_WITHOUT_SCROLLING else "auto"
     st.dataframe(data[list(columns)], height=height, hide_index=True, column_config=config, placeholder="–")
-    with st.container(horizontal=True, vertical_alignment="top", horizontal_alignment="right"):
-        if caption:
-            st.caption(caption, width="stretch")
+    with _foot(caption):
         _download("CSV", lambda: to_csv(data if download is None else download), f"{name}.csv", "text/csv")
         _download("LaTeX", lambda: _as_shown(data, config), f"{name}.tex", "application/x-tex")
+
+
+def _foot(caption: str) -> Any:
+    """Draws the caption, and returns the place of the downloads, which stay together where a line breaks."""
+    row = st.container(horizontal=True, vertical_alignment="top", horizontal_alignment="right", gap="xsmall")
+    if caption:
+        row.caption(caption, width="stretch")
+    return row.container(horizontal=True, width="content")
 
 
 def _as_shown(data: pd.DataFrame, config: Mapping[str, Any]) -> bytes:

@@ -52,6 +52,8 @@ _STYLE = """
 [data-testid="stSidebar"] hr {margin: 0}
 /* Streamlit's own CSV leaves "=1+1" to run as a formula, so tables have a button of ours. */
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) {display: none}
+/* Plotly's dark grey is hard to read on the middle of a colour scale. */
+.heatmap-label text[style*="fill: rgb(68, 68, 68)"] {fill: #000 !important}
 .save-image {display: flex; gap: 1rem; height: 2.5rem}
 .save-image button {font-size: 0.875rem; color: inherit; background: none; border: 0; padding: 0; cursor: pointer}
 .save-image button:hover {color: #2E8FCB}

@@ -19,9 +19,13 @@ METHOD = (
 )
 
 
+def _usual_part(potential: pd.DataFrame) -> pd.DataFrame:
+    return part_of(potential, usual_encoder(potential), DEFAULT_METHOD)
+
+
 def _advice(tables: Tables) -> dict[str, pd.DataFrame]:
     by_target = tables["potential"].groupby("target", sort=False)
-    return {target: part_of(own, usual_encoder(own), DEFAULT_METHOD).sort_values("rank") for target, own in by_target}
+    return {target: _usual_part(own).sort_values("rank") for target, own in by_target}
 
 
 def finding(tables: Tables) -> str:
@@ -45,13 +49,14 @@ def headline(tables: Tables) -> list[pd.DataFrame]:
 
 
 def main_figure(tables: Tables) -> go.Figure:
-    potential = tables["potential"]
-    return potential_figure(part_of(potential, usual_encoder(potential), DEFAULT_METHOD))[0]
+    """A heatmap of one column would say little."""
+    part = _usual_part(tables["potential"])
+    return potential_figure(part)[0] if part["target"].nunique() > 1 else advice_figure(part)
 
 
 def gallery(tables: Tables) -> list[Plate]:
     caption = f"{METHODS[DEFAULT_METHOD].meaning} Shades compare sources within a column."
-    plates = [Plate("Predicted transfer", main_figure(tables), caption)]
+    plates = [Plate("Predicted transfer", potential_figure(_usual_part(tables["potential"]))[0], caption)]
     for target, advice in _advice(tables).items():
         caption = "With 95% intervals over the target's rows. Sources in one grey band are too close to rank."
         plates.append(Plate(f"Sources for {target}, predicted", advice_figure(advice), caption))

@@ -41,7 +41,9 @@ def _launcher() -> None:
         (task,) = pick_tasks("study_task", default=["film_reviews"], multiple=False)
         encoders = pick_encoders("study_encoder", multiple=False, label="Encoder")
         pressed = st.button("Run a first study", type="primary", icon=":material/play_arrow:", disabled=not encoders)
-    st.caption("Four analyses and their report. 5,000 rows take up to about three minutes on two cores.", help=_HELP)
+    st.caption(
+        "Four analyses and their report. 5,000 sentences take about two minutes; long texts take longer.", help=_HELP
+    )
     if pressed:
         from core.study import plan_study
 
@@ -84,6 +86,8 @@ def _outcome(states: dict[str, State]) -> None:
             st.page_link(PAGES[title].path, label=title, icon=icon, query_params={"run": name}, width=130)
             with st.container(), explained():
                 why_it_stopped(state)
+                for failure in state.failures:
+                    st.error(plain(failure), icon=":material/error:")
                 if name in finished:
                     st.markdown(plain(figures_of(Run(name).analysis).finding(load_result(name).tables)))
     for reason in st.session_state.get(_LEFT_OUT, ()):
