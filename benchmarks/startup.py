@@ -24,19 +24,11 @@ from core.runs.examples import list_examples
 _COMMAND = [sys.executable, "-m", "core.cli"]
 _IDLE = '[data-test-script-state="notRunning"]'
 _PLOT = ".js-plotly-plot .main-svg"
-_STARTS, _CHANGES = 3, 3
-# By the browser's clock, from the last click: when figures arrive from the server, and when they are drawn.
+_STARTS, _CHANGES = 3, 5
+# By the browser's clock: from the last click to each drawing of a figure.
 _STOPWATCH = """
-  document.addEventListener("click", () => { clicked = performance.now(); arrived = []; drawn = []; }, true);
-  Object.assign(window, {clicked: 0, arrived: [], drawn: []});
-  window.WebSocket = class extends WebSocket {
-    constructor(...given) {
-      super(...given);
-      this.addEventListener("message", event => {
-        if (new TextDecoder().decode(event.data).includes('"layout"')) arrived.push(performance.now() - clicked);
-      });
-    }
-  };
+  Object.assign(window, {clicked: 0, drawn: []});
+  document.addEventListener("click", () => { clicked = performance.now(); drawn = []; }, true);
   new MutationObserver(changes => {
     if (changes.some(change => change.target.closest?.(".js-plotly-plot .cartesianlayer")))
       drawn.push(performance.now() - clicked);
@@ -115,9 +107,9 @@ def redrawing(tab: Page, address: str, change: Callable[[Page, int], None]) -> s
         tab.wait_for_timeout(300)
         tab.wait_for_selector(_IDLE)
         tab.wait_for_timeout(700)
-        times.append(tab.evaluate("[arrived[0], drawn[0], drawn.at(-1)]"))
-    arrived, first, last = map(median, zip(*times, strict=True))
-    return f"the first figure arrives after {arrived:.0f} ms and is drawn after {first:.0f}, the last after {last:.0f}"
+        times.append(tab.evaluate("[drawn[0], drawn.at(-1)]"))
+    first, last = map(median, zip(*times, strict=True))
+    return f"the first figure is redrawn after {first:.0f} ms, the last after {last:.0f} ms"
 
 
 def study_seconds(tab: Page, address: str, file: str) -> float:

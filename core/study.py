@@ -21,6 +21,7 @@ from core.transfer import TransferSpec
 
 MAX_ROWS = 4000
 MAX_TOKENS = 128
+LONG_CHARACTERS = 300
 FLOW_ROWS = 200
 
 
@@ -34,7 +35,7 @@ def plan_study(task: TaskRef, sources: Sequence[TaskRef] = (), encoder: str = DE
     """`sources` are the tasks that transfer ranks for this one; without any, the starter tasks."""
     with collecting_warnings():  # the runs will raise them
         require_classes(task.load())
-    encoders = () if task.own_vectors else (_short_sighted(encoder),)
+    encoders = () if task.own_vectors else (_reader_for([task, *sources], encoder),)
     shared = {"encoders": encoders, "max_rows": MAX_ROWS}
 
     def transfer() -> Spec:
@@ -78,9 +79,13 @@ def run_study(study: Study, out: str | Path, progress: Listener, **how: object) 
     return results, missing
 
 
-def _short_sighted(name: str) -> Encoder:
+def _reader_for(tasks: Sequence[TaskRef], name: str) -> Encoder:
+    """Only long texts are cut: at the model's own length, later runs find these vectors in the cache."""
     encoder = resolve_encoder(name)
-    return resolve_encoder(name, max_length=MAX_TOKENS) if (encoder.max_length or 0) > MAX_TOKENS else encoder
+    sides = [texts for task in tasks for _, texts in task.load().rows.filter(["text", "text_b"]).items()]
+    if (encoder.max_length or 0) > MAX_TOKENS and any(texts.str.len().mean() > LONG_CHARACTERS for texts in sides):
+        return resolve_encoder(name, max_length=MAX_TOKENS)
+    return encoder
 
 
 def _flow(task: TaskRef, encoder: str) -> FlowSpec:

@@ -89,6 +89,6 @@ def styled(figure: go.Figure, *, height: int = 440) -> go.Figure:
         legend={"orientation": "h", "yanchor": "bottom", "y": 1.02, "x": 0, "title": None},
         hoverlabel={"namelength": -1},
     )
-    figure.update_xaxes(automargin=True)
-    figure.update_yaxes(automargin=True)
+    for axis in *figure.select_xaxes(), *figure.select_yaxes():
+        axis.automargin = True
     return figure

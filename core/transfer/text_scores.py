@@ -85,7 +85,7 @@ def compute(job: RowsJob, sources: Sources) -> Tables:
             held_out = int((met & ~task.in_split("train")).sum())
             shared.append({**names, "rows": int(met.sum()), "share": met.mean(), "held_out_rows": held_out})
             warn(
-                f"{source.name} and {task.name} share texts: {met.sum():,} of the {len(met):,} rows of {task.name} "
+                f"{source.name} and {task.name} share texts: {met.sum():,} of the {met.size:,} rows of {task.name} "
                 f"({held_out:,} in dev or test) have a text that {source.name} trains on. This may flatter the source."
             )
     return {"text_scores": pd.DataFrame(lines), "shared_texts": pd.DataFrame(shared)}

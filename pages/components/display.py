@@ -70,7 +70,9 @@ def _foot(caption: str) -> Any:
 
 def _as_shown(data: pd.DataFrame, config: Mapping[str, Any]) -> bytes:
     """LaTeX with the titles and the digits of the page."""
-    settings = {column: {"label": each} if isinstance(each, str) else each for column, each in config.items() if each}
+    settings: dict[str, Any] = {
+        column: {"label": each} if isinstance(each, str) else each for column, each in config.items() if each
+    }
     titles = [each.get("label") or column for column, each in settings.items()]
     forms = [each.get("type_config", {}).get("format") or "" for each in settings.values()]
     return to_latex(data[list(settings)].set_axis(titles, axis=1), forms)

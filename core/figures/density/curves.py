@@ -77,7 +77,8 @@ def _framed(figure: go.Figure, shown: pd.Series, reading: Reading, retention: fl
     top = top if reading.column == "test_accuracy" else max(top, 1)
     bottom = min(bottom, 0) if reading.column == "gain" else bottom
     figure.update_yaxes(title=reading.axis, tickformat=".0%", range=[bottom - 0.04, top + 0.04], zeroline=False)
-    figure.update_xaxes(title="Dimensions")
+    is_short = not log_axis and all(max(trace.x) <= 10 for trace in figure.data)
+    figure.update_xaxes(title="Dimensions", dtick=1 if is_short else None)
     if log_axis:
         figure.update_xaxes(type="log", tickvals=[step * 10**power for power in range(4) for step in (1, 2, 5)])
     return styled(figure, height=460).update_layout(showlegend=True)

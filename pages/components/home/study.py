@@ -17,8 +17,9 @@ from pages.components.task_picker import carried_tasks, pick_tasks
 
 _STUDY, _LEFT_OUT = "study", "study_left_out"
 _HELP = (
-    "Density, transfer, controls and layer flow, on at most 4,000 rows a split and 128 tokens a text. Transfer ranks "
-    "the other tasks that you have picked or added, or else the starter tasks. The first run downloads the models."
+    "Density, transfer, controls and layer flow, on at most 4,000 rows a split. Long texts are cut at 128 tokens. "
+    "Transfer ranks the other tasks that you have picked or added, or else the starter tasks. The first run "
+    "downloads the models."
 )
 
 

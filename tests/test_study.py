@@ -1,0 +1,21 @@
+import pytest
+
+from core.analysis import TaskRef
+from core.errors import InputError
+from core.study import plan_study
+from core.tasks import Task, load_task
+
+
+@pytest.mark.parametrize(("repeats", "max_length"), [(1, 512), (20, 128)])
+def test_only_long_texts_are_cut(repeats, max_length, tiny_model, monkeypatch):
+    monkeypatch.setattr("core.study.DEFAULT_TEACHER", f"untrained:{tiny_model}")
+    rows = load_task("news_topics").rows
+    study = plan_study(TaskRef.of(Task("mine", rows.assign(text=rows["text"] * repeats))), encoder=tiny_model)
+    assert [spec.analysis for spec in study.specs] == ["density", "transfer", "controls", "flow"]
+    assert {spec.encoders[0].max_length for spec in study.specs[:3]} == {max_length}
+
+
+def test_scores_are_refused_before_anything_runs():
+    rows = load_task("news_topics").rows
+    with pytest.raises(InputError, match="Bin the scores"):
+        plan_study(TaskRef.of(Task("mine", rows.assign(label=rows.index / 10))))
