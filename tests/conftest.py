@@ -4,6 +4,12 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["tests.small_models"]
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # Each core has a worker already, and thread pools on top would only wait for one another.
+    os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"))
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -31,8 +31,8 @@ class DistilFlags:
     preset: Annotated[str | None, Option(help="default, or published: the paper's settings.")] = None
     learning_rate: Annotated[float | None, Option(help="[default: 0.04 over the model's width]")] = None
     batch_size: Annotated[int | None, Option(help="[default: 32]")] = None
-    beta: Annotated[float | None, Option(help="The weight of the layer losses.  [default: 0.05]")] = None
-    temperature: Annotated[float | None, Option(help="Softens both models' predictions.  [default: 3]")] = None
+    beta: Annotated[float | None, Option(help="The weight of the layer losses.  [default: 0.005]")] = None
+    temperature: Annotated[float | None, Option(help="Softens both models' predictions.  [default: 1]")] = None
     tau: Annotated[float | None, Option(help="The temperature of emd_softmax's weights.  [default: 1]")] = None
     measure: Annotated[str | None, Option(help="accuracy, f1, matthews, pearson or spearman.")] = None
     max_length: Annotated[int | None, Option(help="Read this many tokens of each row.  [default: 128]")] = None

@@ -16,8 +16,6 @@ Measure = Literal["accuracy", "f1", "matthews", "pearson", "spearman"]
 
 PUBLISHED: dict[str, Any] = {
     "methods": ("emd_softmax",),
-    "beta": 0.005,
-    "temperature": 1.0,
     "learning_rate": 5e-5,
     "fit_maps": False,
 }
@@ -34,8 +32,8 @@ class Fitting(Frozen):
 
 
 class LossOptions(Frozen):
-    beta: float = Field(default=0.05, ge=0, description="The weight of the three layer losses beside the predictions.")
-    temperature: float = Field(default=3.0, gt=0, description="Softens both models' predictions.")
+    beta: float = Field(default=0.005, ge=0, description="The weight of the three layer losses beside the predictions.")
+    temperature: float = Field(default=1.0, gt=0, description="Softens both models' predictions.")
     tau: float = Field(default=1.0, ge=0.01, description="The temperature of cost attention's softmax.")
     fit_maps: bool = Field(
         default=True, description="Start the maps to the teacher's width from a ridge fit, and not at random."

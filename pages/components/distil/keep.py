@@ -29,7 +29,7 @@ def offer_to_keep(result: Result) -> None:
             hint = "Of each method's seeds, the one that is best on dev."
             chosen = choices[st.selectbox("Student", names, names.index(usual), help=hint, width=300)]
             key = lines_of(tables["models"], chosen)["model"].iloc[0]
-            start = workspace() / "students" / f"{chosen['layers']}-layers-{chosen['method']}-{key[:6]}"
+            start = workspace() / "saved_models" / f"{chosen['layers']}-layers-{chosen['method']}-{key[:6]}"
             folder = st.text_input("A new or empty folder", str(start), key=f"distil_folder_{key}").strip()
             pressed = st.button("Save", disabled=not folder)
         if pressed:

@@ -1,3 +1,5 @@
+"""Fixtures for training in a test: random models small enough to learn a planted word in a second."""
+
 import numpy as np
 import pandas as pd
 import pytest
