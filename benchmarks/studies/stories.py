@@ -14,7 +14,7 @@ from core.stories.store import StoriesRef
 
 ROC, PROMPTS = "ROCStories", "WritingPrompts"
 MAIN = {"encoder": "FacebookAI/roberta-base", "frozen_layers": 6, "learning_rate": 6e-5, "steps": 520}
-SHORT_STEPS = 150
+SHORT_STEPS = 100
 
 
 def stories(file: str, name: str = "") -> StoriesRef:

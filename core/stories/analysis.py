@@ -130,7 +130,8 @@ def _by_metric(spec: StoriesSpec, tables: Tables) -> Tables:
     ablated = {each.metric for each in spec.variants if each.is_ablation}
     trainings = _trainings(spec)
     names = pd.DataFrame([(m, training_key(each)) for m, each in trainings.items()], columns=["metric", "key"])
-    named = {n: names.merge(tables[n]).drop(columns="key") for n in ("trainings", "curves", "detection") if n in tables}
+    keyed = tables.keys() & {"trainings", "curves", "detection"}
+    named: Tables = {name: names.merge(tables[name]).drop(columns="key") for name in sorted(keyed)}
     if "trainings" in named:
         metrics = named["trainings"]["metric"]
         corpora = [", ".join(ref.name for ref in trainings[metric].corpora) for metric in metrics]

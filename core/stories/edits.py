@@ -141,11 +141,11 @@ def shuffle_sentences(passage: Passage, material: Material, rng: Random) -> Pass
 
 def flip_negation(passage: Passage, material: Material, rng: Random) -> Passage | None:
     flipped = negation_flipped(passage[at := _place(passage, rng)], contract=rng.random() < 0.5)
-    return flipped and _with(passage, at, flipped)
+    return _with(passage, at, flipped) if flipped else None
 
 
 def contradict(passage: Passage, material: Material, rng: Random) -> Passage | None:
     """A sentence denies an earlier one."""
     at = _place(passage, rng)
     flipped = negation_flipped(_reworded(_earlier(passage, at, rng), passage, rng), contract=rng.random() < 0.5)
-    return flipped and _with(passage, at, flipped)
+    return _with(passage, at, flipped) if flipped else None

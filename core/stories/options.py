@@ -23,7 +23,7 @@ def require_model(encoder: Encoder) -> Encoder:
 
 class Training(Frozen):
     corpora: tuple[AnyStories, ...] = Field(min_length=1, description="Stories that people wrote.")
-    encoder: AnyEncoder = Field(DEFAULT_ENCODER, validate_default=True)  # type: ignore[assignment]
+    encoder: AnyEncoder = Field(DEFAULT_ENCODER, validate_default=True)
     preset: Literal["default", "published"] = "default"
     steps: int | None = Field(None, ge=1, description="Train for this many steps. Without a limit: three epochs.")
     minutes: float | None = Field(None, gt=0, description="Stop after this time, if that comes first.")

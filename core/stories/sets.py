@@ -127,9 +127,11 @@ def show_spoiling(job: Showing) -> Tables:
     whole = [story for story in job.stories.load() if story.is_whole][:_MATERIAL_STORIES]
     passages = [passage_of(story, placeholders=job.placeholders)[:_SHOWN_SENTENCES] for story in whole]
     material = Material(passages, job.antonyms.load() if job.antonyms else built_in_antonyms())
+    asks: dict[str, tuple[Technique, ...]] = {"any": job.techniques}
+    asks.update((each, (each,)) for each in job.techniques)
     rng, rows = Random(job.seed), []
     for number, passage in enumerate(passages[:_SHOWN_STORIES]):
-        for asked, allowed in {"any": job.techniques, **{each: (each,) for each in job.techniques}}.items():
+        for asked, allowed in asks.items():
             if copy := spoil(passage, material, rng, job.negatives, allowed):
                 names = {"story": number, "asked": asked, "techniques": ", ".join(copy.techniques)}
                 for place, (before, after) in enumerate(zip(passage, copy.passage, strict=True)):

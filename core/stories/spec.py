@@ -102,4 +102,4 @@ class StoriesSpec(Spec):
 
     def title(self) -> str:
         scored = brief([each.name for each in self.stories])
-        return ", scoring ".join(filter(None, [self.training and self.training.title(), scored]))
+        return ", scoring ".join(filter(None, [self.training.title() if self.training else "", scored]))

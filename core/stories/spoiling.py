@@ -55,7 +55,7 @@ def spoil(
     recipe = _RECIPES[negatives]
     left = [technique for technique in TECHNIQUES if technique in allowed]
     wanted = rng.choices(range(1, 5), _HOW_MANY)[0]
-    copy, used = passage, []
+    copy, used = passage, list[Technique]()
     while left and len(used) < wanted:
         technique = rng.choices(left, [recipe[each][0] for each in left])[0]
         left.remove(technique)

@@ -68,10 +68,8 @@ class StoriesRef(Frozen):
 
 @lru_cache(maxsize=8)
 def _stories(file: Path) -> tuple[Story, ...]:
-    return tuple(
-        Story(**{key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()})
-        for fields in read_json(file)["stories"]
-    )
+    stored = read_json(file)["stories"]
+    return tuple(Story(**each | {k: tuple(v) for k, v in each.items() if isinstance(v, list)}) for each in stored)
 
 
 def open_stories(source: str | Path, columns: StoryColumns | None = None) -> tuple[StoriesRef, list[str]]:

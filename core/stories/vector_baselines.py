@@ -65,7 +65,7 @@ def _read(texts: Sequence[str], job: BaselineJob) -> dict[str, Read]:
     tokens = Tokens(load_tokenizer(encoder.source, encoder.revision), length)
     ids = [each or [0] for each in tokens.tokenizer(distinct, add_special_tokens=False, verbose=False)["input_ids"]]
     pieces = [[each[at : at + tokens.room] for at in range(0, len(each), tokens.room)] for each in ids]
-    windows, states = [piece for own in pieces for piece in own], {}
+    windows, states = [piece for own in pieces for piece in own], dict[int, np.ndarray]()
     for rows in sorted_batches([len(window) + 2 for window in windows], _BATCH_TOKENS):
         report(len(states) / len(windows), "Encoding")
         inputs = padded([tokens.opening + windows[row] + tokens.closing for row in rows], tokens.tokenizer.pad_token_id)
