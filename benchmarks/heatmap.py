@@ -44,7 +44,7 @@ def peer_seconds(jobs: list[RowsJob], sets: pd.DataFrame) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--no-peer", action="store_true", help="Leave out scikit-learn, which takes longer than ours.")
+    parser.add_argument("--no-peer", action="store_true", help="Leave out scikit-learn.")
     with_peer = not parser.parse_args().no_peer
     spec = TransferSpec(tasks=suite(), encoders=[resolve_encoder(max_length=MAX_LENGTH)], max_rows=4000)
     jobs = [RowsJob(**dict(job)) for job in spec.jobs()]

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -106,8 +105,6 @@ def page(title: str) -> Iterator[None]:
     """Wrap a page's body. Each page sets itself up, since a deep link can run it without app.py."""
     name = title if title == "Encoderscope" else f"{title} · Encoderscope"
     st.set_page_config(page_title=name, page_icon="🔬", layout="wide", initial_sidebar_state=300)
-    # The thread that sends each element waits this long for the script's thread to let it run: 5 ms by default.
-    sys.setswitchinterval(0.0005)
     st.html(f"<style>{_STYLE}</style>")
     admit()
     with st.sidebar, st.container(gap="xsmall"):

@@ -56,7 +56,7 @@ def _clock(seconds: float) -> str:
 
 
 def _table(entries: list[Entry]) -> pd.DataFrame:
-    lines = [
+    lines: list[tuple] = [
         (
             entry.state.title if entry.state else entry.record.id,
             _status(entry),
