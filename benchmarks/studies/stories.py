@@ -14,7 +14,8 @@ from core.stories.store import StoriesRef
 
 ROC, PROMPTS = "ROCStories", "WritingPrompts"
 MAIN = {"encoder": "FacebookAI/roberta-base", "frozen_layers": 6, "learning_rate": 6e-5, "steps": 520}
-SHORT_STEPS = 100
+SHORT_STEPS = 200
+SMALL = {"encoder": "google/bert_uncased_L-2_H-128_A-2", "learning_rate": 4e-4, "steps": SHORT_STEPS}
 
 
 def stories(file: str, name: str = "") -> StoriesRef:
@@ -28,10 +29,10 @@ def training(*files: str, **options: object) -> Training:
 
 def spec() -> StoriesSpec:
     roc = "roc_human_delex.jsonl.gz", "roc_human.jsonl.gz"
-    whole, *parts = ablations(training(*roc), SHORT_STEPS, (ROC,))
+    whole, *parts = ablations(training(*roc, **SMALL), SHORT_STEPS, (ROC,))
     # How far the seed alone moves a short training: the yardstick of the ablations.
-    reseeded = {"name": f"{WHOLE_METHOD}, another seed", "training": training(*roc, steps=SHORT_STEPS, seed=1)}
-    prompts = Variant(name=f"trained on {PROMPTS}", training=training("wp_human.jsonl.gz", steps=SHORT_STEPS))
+    reseeded = {"name": f"{WHOLE_METHOD}, another seed", "training": training(*roc, **SMALL, seed=1)}
+    prompts = Variant(name=f"trained on {PROMPTS}", training=training("wp_human.jsonl.gz", **SMALL))
     return StoriesSpec(
         stories=(stories("union_roc_rated.jsonl", ROC), stories("union_wp_rated.jsonl", PROMPTS)),
         training=training(*roc, **MAIN),
@@ -46,7 +47,9 @@ def main() -> None:
     result = run_aloud(spec())
     save_example(result, "stories", "UNION against people's ratings, with the paper's own scores marked (file)")
     scorer = save_scorer(result.tables, workspace("saved_models") / "roc-scorer")
-    starter = StoriesSpec(stories=["starter_stories"], model=scorer, baselines=BASELINES, show_spoiled="starter_corpus")
+    starter = StoriesSpec(
+        stories=["starter_stories"], model=scorer, baselines=BASELINES, explain=6, show_spoiled="starter_corpus"
+    )
     title = "The model-written starter stories, by the scorer trained on ROCStories"
     save_example(run_aloud(starter), "stories-starter", title, with_data=True)
 

@@ -122,7 +122,8 @@ def error_grid(lines: pd.DataFrame) -> go.Figure:
         for values in ("pearson", "text", "hover")
     )
     colouring = {"colorscale": DIVERGING, "zmin": -1, "zmax": 1}
-    return heatmap(shades, texts.fillna("–"), hovers.fillna(""), scale_title="Pearson", **colouring)
+    figure = heatmap(shades, texts.fillna("–"), hovers.fillna(""), scale_title="Pearson", **colouring)
+    return figure.update_xaxes(side="top").update_layout(height=110 + max(27 * len(shades), 110))
 
 
 def training_curves(lines: pd.DataFrame) -> go.Figure:
