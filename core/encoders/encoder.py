@@ -133,7 +133,7 @@ def resolve_encoders(
 
 def _word_encoder(name: str, family: Family, source: str, word_counts: str | Path | None) -> Encoder:
     counts = files.canonical(str(word_counts)) if word_counts else None
-    for path in filter(None, [counts, source.endswith(_WORD_FILE_ENDINGS) and source]):
+    for path in filter(None, [counts, source if source.endswith(_WORD_FILE_ENDINGS) else None]):
         require_own_machine(path)
     if counts and not Path(counts).is_file():
         raise InputError(f"There is no file {counts} with word counts. Check the path.")

@@ -45,7 +45,7 @@ def cell_text(cell: object, form: str = "") -> str:
     if isinstance(cell, int | np.integer):
         return str(cell).replace("-", "−")
     # A p-value of 0.0002 is not 0.000.
-    return format(cell, ".1e" if 1e-12 < abs(cell) < 0.0005 else "z.3f").replace("-", "−")
+    return format(cell, ".1e" if 1e-12 < abs(float(cell)) < 0.0005 else "z.3f").replace("-", "−")
 
 
 def column_title(name: object) -> str:

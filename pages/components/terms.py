@@ -24,6 +24,8 @@ _TERMS = {
     "CKA": "Centred kernel alignment: 1 where two layers arrange the tokens alike, 0 where they share nothing.",
     "EMD": "The earth mover's distance: the mean distance along the cheapest flow from teacher to student layers.",
     "Skip and last": "The usual one-to-one mappings: evenly spaced teacher layers, or the final ones.",
+    "Cost attention": "After each step, the layers that were cheap to move get more weight in the flow.",
+    "Beta": "The weight of the losses on layers, beside that on the teacher's predictions.",
 }
 _PROBING = ("Probe", "Train, dev and test", "Base rate")
 _USED_ON = {
@@ -31,6 +33,7 @@ _USED_ON = {
     "transfer": ("Source and target", "Standard score", "LogME", *_PROBING, "Gain", "Condensed set", "No signal"),
     "controls": (*_PROBING, "Control task", "Control function", "Loss", "H(T)", "I(T; R)", "The four criteria"),
     "flow": ("Teacher and student", "Hidden states", "CKA", "EMD", "Skip and last"),
+    "distil": ("Teacher and student", "Base rate", "Hidden states", "EMD", "Skip and last", "Cost attention", "Beta"),
 }
 
 

@@ -75,6 +75,22 @@ def test_the_exported_model_gives_the_same_logits(small_bert, keyword_task, tmp_
     assert config.num_hidden_layers == 2 and str(tmp_path.parent) not in (folder / "README.md").read_text()
 
 
+def test_a_failed_training_moves_no_credit_to_another_method(teacher, keyword_task, monkeypatch):
+    losses = FromLayers.losses
+
+    def failing(self, step):
+        if (self.job.method, self.job.seed) == ("emd", 0):
+            raise InputError("It diverged.")
+        return losses(self, step)
+
+    monkeypatch.setattr(FromLayers, "losses", failing)
+    result = run(DistilSpec(task=keyword_task(), teacher=teacher, methods=("emd", "skip"), seeds=2, epochs=1))
+    summary = result.tables["summary"]
+    assert summary[["method", "seeds"]].to_numpy().tolist() == [["teacher", 1], ["emd", 1], ["skip", 2]]
+    assert summary["lead"].notna().tolist() == [False, False, True] and len(result.about.failures) == 1
+    assert (summary["score_low"] < summary["score"]).all() and (summary["kept_low"] < summary["kept"])[1:].all()
+
+
 def test_a_cut_keeps_the_layers_that_it_names(teacher):
     model = models.load_classifier(str(teacher), None)
     smaller = models.cut(model, models.kept_layers(4, 2, "spread"))

@@ -30,7 +30,7 @@ def student(job: StudentJob) -> Tables:
 
 
 def speed(*jobs: StudentJob) -> Tables:
-    from core.emd.distil.training import time_models
+    from core.emd.distil.timing import time_models
 
     return time_models(*jobs)
 
@@ -62,7 +62,12 @@ def _combine(spec: DistilSpec, tables: Tables) -> Tables:
     if "trainings" not in tables:
         return {"about": about, **tables}
     trainings, speeds = tables.pop("trainings"), tables.pop("speed", None)
-    summary = summarise(trainings, spec.methods)
+    # Everything later takes the first student for one of the leading method, whichever training ended first.
+    order = [TEACHER, *spec.methods]
+    trainings = trainings.sort_values("method", key=lambda names: names.map(order.index), kind="stable")
+    summary = summarise(trainings := trainings.reset_index(drop=True))
+    if len(summary) > 1 and (leading := summary["method"].iloc[1]) != spec.methods[0]:
+        warn(f"No student by {spec.methods[0]} has finished, so {leading} is compared and saved in its place.")
     if speeds is not None:
         summary = summary.assign(is_teacher=summary["method"] == TEACHER).merge(speeds).drop(columns="is_teacher")
     elif len(summary) == 1 and "flows" not in tables:

@@ -44,11 +44,17 @@ logits = model(**tokenizer({example}, truncation=True, return_tensors="pt")).log
 
 def public_name(model: Encoder) -> str:
     """A folder's path says nothing to others, and may say too much about its owner."""
-    return Path(model.source).name if Path(model.source).is_absolute() else model.name
+    if not Path(model.source).is_absolute():
+        return model.name
+    return "untrained:" * (model.family == "untrained") + Path(model.source).name
 
 
-def model_card(line: dict[str, Any], facts: dict[str, Any], *, is_pair: bool, is_regression: bool) -> str:
+def model_card(
+    line: dict[str, Any], facts: dict[str, Any], *, is_pair: bool, joins_pairs: bool, is_regression: bool
+) -> str:
     """Names and labels stand in a block of JSON, where Markdown leaves them alone."""
+    # A tokenizer with no separator of its own was given a space before the second text.
+    second = '"Its partner."' if joins_pairs else '" " + "Its partner, always after a space."'
     return _CARD.format(
         layers=line["layers"],
         kind="scorer" if is_regression else "classifier",
@@ -56,5 +62,5 @@ def model_card(line: dict[str, Any], facts: dict[str, Any], *, is_pair: bool, is
         how=_HOW.get(line["method"], "on the task's labels"),
         version=__version__,
         facts=json.dumps(facts, indent=1, ensure_ascii=False),
-        example='"A text.", "Its partner."' if is_pair else '"A text."',
+        example=f'"A text.", {second}' if is_pair else '"A text."',
     )

@@ -1,6 +1,6 @@
 """What can be refused from the task and the models' settings alone, before anything is loaded or trained."""
 
-from core.emd.distil.jobs import TeacherJob, classifier_labels, depths, teacher_job
+from core.emd.distil.jobs import TeacherJob, characters, classifier_labels, depths, teacher_job
 from core.emd.distil.labels import given_outputs
 from core.emd.distil.spec import DistilSpec
 from core.emd.spec import shape_of
@@ -71,8 +71,7 @@ def _check_labels(job: TeacherJob, task: Task) -> None:
 def _check_memory(spec: DistilSpec, job: TeacherJob, task: Task) -> None:
     import psutil
 
-    longest = int(sum(task.rows[side].str.len() for side in ("text", "text_b") if side in task.rows).max())
-    tokens = min(spec.max_length, longest // 3 + 3)
+    tokens = min(spec.max_length, int(characters(task).max()) // 3 + 3)
     teacher = shape_of(spec.teacher)
     rows = min(spec.batch_size, int(task.in_split("train").sum()))
     needed = _training_bytes(spec.student or spec.teacher, max(depths(spec)), rows, tokens) + 4 * teacher.parameters

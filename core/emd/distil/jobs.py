@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from core import __version__
 from core.analysis import Frozen, TaskRef
 from core.emd.distil.spec import WITHOUT_LAYERS, DistilSpec, Fitting, LossOptions, Measure, Method
@@ -16,6 +18,11 @@ _DEV_ROWS = 1000
 _CHARACTERS_PER_TOKEN = 4.4
 _ASSUMED_FLOPS = 9e10
 _LOADING_SECONDS = 4
+
+
+def characters(task: Task) -> np.ndarray:
+    """Of each row, over both sides of a pair."""
+    return np.sum([task.rows[side].str.len() for side in ("text", "text_b") if side in task.rows], axis=0)
 
 
 class Rows(Frozen):
@@ -33,8 +40,7 @@ class Rows(Frozen):
     def seconds(self, model: Encoder, layers: int, epochs: int) -> float:
         """Rough: a training step costs three forward passes, and every row is scored about once."""
         task = self.load()
-        characters = sum(task.rows[side].str.len() for side in ("text", "text_b") if side in task.rows)
-        tokens = (characters / _CHARACTERS_PER_TOKEN + 3).clip(upper=self.max_length)
+        tokens = (characters(task) / _CHARACTERS_PER_TOKEN + 3).clip(max=self.max_length)
         passes = tokens.sum() + 3.6 * epochs * tokens[task.in_split("train")].sum()
         return float(_LOADING_SECONDS + passes * 24 * layers * shape_of(model).width ** 2 / _ASSUMED_FLOPS)
 

@@ -51,10 +51,11 @@ class Lessons:
         missing = np.array([row for row in rows if row not in self.offsets], dtype=int)
         fresh = dict(zip(missing, self._computed(missing)[1], strict=True)) if len(missing) else {}
         parts = [self._unpacked(fresh[row] if row in fresh else self._block(row), row) for row in rows]
-        hidden, scores, visible = zip(*parts, strict=True)
         device = self.reader.classifier.model.device
         return States(
-            *(torch.cat(each, 1).to(device).float() for each in (hidden, scores)), torch.cat(visible).to(device)
+            torch.cat([part.hidden for part in parts], 1).to(device).float(),
+            torch.cat([part.scores for part in parts], 1).to(device).float(),
+            torch.cat([part.visible for part in parts]).to(device),
         )
 
     def _open_states(self, folder: Path, logits: Path) -> None:

@@ -27,7 +27,7 @@ class _SquaredErrors(torch.autograd.Function):
         return sums / max(1, student[0].numel())
 
     @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[None, torch.Tensor]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[None, torch.Tensor]:
         teacher, student = ctx.saved_tensors
         gradient = 2 * gradient / max(1, student[0].numel())
         own = student.flatten(1) * gradient.sum(dim=0)[:, None]

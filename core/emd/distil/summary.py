@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from core.emd.distil.spec import TEACHER
+from core.probes.statistics import wilson
 
 KEYS = ["layers", "method", "seed"]
 _MEASURES = ["accuracy", "f1", "matthews", "pearson", "spearman"]
@@ -34,8 +35,9 @@ def _arrays(lines: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return lines["score"].to_numpy(), np.array([np.frombuffer(each) for each in lines["resampled"]])
 
 
-def summarise(trainings: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:
-    """`lead` is how far the first of `methods` is ahead of each line's, on the seeds that both have."""
+def summarise(trainings: pd.DataFrame) -> pd.DataFrame:
+    """`lead` is how far the first student's method is ahead of each line's, on the seeds that both have."""
+    leading = trainings["method"].iloc[min(1, len(trainings) - 1)]
     teacher_score, teacher_resampled = _arrays(trainings[trainings["method"] == TEACHER])
     lines = []
     for (layers, method), own in trainings.groupby(["layers", "method"], sort=False):
@@ -43,14 +45,20 @@ def summarise(trainings: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:
         mean, low, high = mean_with_interval(scores, resampled)
         line: dict[str, Any] = {"method": method, "layers": layers, "seeds": len(own)}
         line |= own.iloc[0][["parameters", "measure", "base_rate", "test_rows"]].to_dict()
+        if line["measure"] == "accuracy":  # resampling sees no doubt in a perfect score
+            least, most = wilson(mean, line["test_rows"])
+            low, high = min(low, least), max(high, most)
         lowest = 0.0 if line["measure"] in ("accuracy", "f1") else -1.0
         line |= _named("score", (mean, max(low, lowest), min(high, 1.0))) | {"spread": own["score"].std()}
         line |= own.filter(["dev_score", *_MEASURES]).mean().to_dict()
         line |= _named("kept", [np.nan] * 3) | _named("lead", [np.nan] * 3)
         if method != TEACHER and teacher_resampled.min() > 0:
-            line |= _named("kept", mean_with_interval(scores / teacher_score, resampled / teacher_resampled))
-        first = trainings[(trainings["method"] == methods[0]) & (trainings["layers"] == layers)].set_index("seed")
-        if method not in (TEACHER, methods[0]) and len(paired := own[own["seed"].isin(first.index)]):
+            kept = mean_with_interval(scores / teacher_score, resampled / teacher_resampled)
+            # Where both made the very same mistakes, the student's own interval stands in.
+            alone = np.divide([mean, line["score_low"], line["score_high"]], teacher_score).tolist()
+            line |= _named("kept", kept if kept[1] < kept[2] else alone)
+        first = trainings[(trainings["method"] == leading) & (trainings["layers"] == layers)].set_index("seed")
+        if method not in (TEACHER, leading) and len(paired := own[own["seed"].isin(first.index)]):
             ahead, behind = _arrays(first.loc[paired["seed"]]), _arrays(paired)
             line |= _named("lead", mean_with_interval(ahead[0] - behind[0], ahead[1] - behind[1]))
         lines.append(line)

@@ -1,12 +1,9 @@
-"""The cells that need torch: ready the teacher, train a student, and time them."""
+"""The cells that need torch: ready the teacher, and train a student."""
 
-import statistics
-import time
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from core.analysis import Tables
 from core.emd.distil import labels, measures
@@ -18,12 +15,11 @@ from core.emd.distil.lessons import Lessons
 from core.emd.distil.logs import log_tables
 from core.emd.distil.spec import TEACHER
 from core.emd.distil.states import readers
-from core.progress import preview, report, step, warn
+from core.progress import preview, step, warn
 from core.storage import atomic, fingerprint
 from core.training.loop import train
 
 _TRAINING_ROWS_CHECKED = 200
-_TIMED_TOKENS, _TIMED_ROUNDS = 4000, 3
 
 
 def ready_teacher(job: TeacherJob) -> Tables:
@@ -96,7 +92,8 @@ def _trained(learner: FromLabels, job: TeacherJob | StudentJob, names: dict[str,
     }
     with atomic(job.folder) as scratch:
         classifier.save(scratch)
-        card = model_card(line, facts, is_pair=task.is_pair, is_regression=task.is_regression)
+        joins = classifier.tokenizer.num_special_tokens_to_add(pair=True) > 0
+        card = model_card(line, facts, is_pair=task.is_pair, joins_pairs=joins, is_regression=task.is_regression)
         (scratch / "README.md").write_text(card, encoding="utf-8")
     job.checkpoint.unlink(missing_ok=True)
     return {
@@ -119,35 +116,3 @@ def _tested(classifier: Classifier, measure: str, order: list[int] | None = None
         "parameters": sum(parameter.numel() for parameter in classifier.model.parameters()),
         "resampled": measures.resampled(outputs, truth, classes, measure).tobytes(),
     }
-
-
-@torch.inference_mode()
-def time_models(*jobs: StudentJob) -> Tables:
-    """The teacher and one student of each depth take turns on the same dev texts. Training changes no speed."""
-    with torch.inference_mode(False):
-        teacher = teacher_of(jobs[0].teacher)
-        timed = [teacher, *(student_of(job, teacher) for job in jobs)]
-    rows = teacher.rows_of("dev")
-    rows = rows[: 1 + np.searchsorted(teacher.lengths[rows].cumsum(), _TIMED_TOKENS)]
-    inputs = [[each.inputs(rows[places]) for places in each.batches(rows)] for each in timed]
-    for each, batches in zip(timed, inputs, strict=True):
-        # As from_pretrained would load it. The first pass also warms it up.
-        each.model.set_attn_implementation("sdpa" if each.model._supports_sdpa else "eager")
-        each.model(**batches[0])
-    seconds: list[list[float]] = [[] for _ in timed]
-    for number in range(_TIMED_ROUNDS):
-        for each, batches, own in zip(timed, inputs, seconds, strict=True):
-            report(number / _TIMED_ROUNDS, "Timing the models")
-            started = time.perf_counter()
-            for batch in batches:
-                each.model(**batch).logits.cpu()
-            own.append(time.perf_counter() - started)
-    lines = []
-    for each, own in zip(timed, seconds, strict=True):
-        ratios = np.divide(seconds[0], own)
-        lines.append(
-            {"is_teacher": each is teacher, "layers": each.model.config.num_hidden_layers}
-            | {"texts_per_second": len(rows) / statistics.median(own), "speed_up": np.median(ratios)}
-            | {"speed_up_low": ratios.min(), "speed_up_high": ratios.max(), "device": teacher.model.device.type}
-        )
-    return {"speed": pd.DataFrame(lines)}

@@ -1,5 +1,7 @@
 """The main figures of a distillation."""
 
+import plotly.graph_objects as go
+
 from core.analysis import Tables
 from core.emd.distil.summary import chosen_training, lines_of
 from core.figures.distil.curves import dev_curves, loss_curves
@@ -22,9 +24,13 @@ LOSSES = "The total is the prediction loss plus beta times the three layer terms
 DEV = "Means over the seeds. Each training keeps the weights of its best point."
 
 
+def main_figure(tables: Tables) -> go.Figure:
+    return by_method(tables["summary"], tables["trainings"], measure_name(tables))
+
+
 def gallery(tables: Tables) -> list[Plate]:
     summary, measure = tables["summary"], measure_name(tables)
-    plates = [Plate("Quality by method", by_method(summary, tables["trainings"], measure), BY_METHOD)]
+    plates = [Plate("Quality by method", main_figure(tables), BY_METHOD)]
     if "speed_up" in summary:
         plates.insert(0, Plate("Quality against speed and size", trade_off(summary, measure), TRADE_OFF))
     if (chosen := chosen_training(tables["trainings"])) is None:

@@ -19,7 +19,8 @@ from pages.components.task_picker import pick_tasks
 _METHODS_HELP = (
     "**EMD** lets every student layer learn from every teacher layer, and renews the layers' weights as it goes. "
     "**Skip** pairs each with every M/N-th teacher layer, and **Last** with the final ones. **Predictions only** uses "
-    "no layers, and **No teacher** only the task's labels. The first one picked is compared with the others."
+    "no layers, and **No teacher** only the task's labels, though a student cut from the teacher still starts from it. "
+    "The first one picked is compared with the others."
 )
 _MOST_LABELS_TO_PAIR = 20
 
@@ -35,7 +36,7 @@ def form() -> DistilSpec:
     depths = st.multiselect(
         "Student layers",
         range(1, deepest + 1),
-        [max(1, deepest // 6) if is_own else deepest],
+        [max(1, deepest // 3) if is_own else deepest],
         key=f"distil_layers_{is_own}_{deepest}",
         help="The student is cut to this depth. Pick several to see how quality trades against speed.",
     )

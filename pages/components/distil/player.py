@@ -29,7 +29,7 @@ def _frame(flows: pd.DataFrame, weights: pd.DataFrame, names: tuple[str, str], s
         with column, st.container(border=True, gap="xxsmall"):
             figure = sankey(lines, weights[weights["step"] == step], names=names, title=KIND_NAMES[kind])
             chart(figure, flows[flows["kind"] == kind], f"{kind}_flow")
-            caption = "The mean since the step before. Bluer is closer."
+            caption = "The mean since the slider's last stop. Bluer is closer."
             chart(distance_matrix(lines, title="Squared error"), lines, f"{kind}_distance", caption=caption)
 
 

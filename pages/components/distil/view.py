@@ -15,6 +15,7 @@ from core.runs import Result
 from pages.components.display import chart, finding, number, table, with_interval
 from pages.components.distil.keep import offer_to_keep
 from pages.components.distil.player import flow_player
+from pages.components.terms import explain_terms
 
 # Side by side below this width, legends and the numbers of a grid collide.
 _STYLE = """<style>
@@ -26,6 +27,7 @@ _STYLE = """<style>
 def view(result: Result) -> None:
     tables = result.tables
     finding(words.finding(tables))
+    explain_terms("distil")
     with st.container(key="distil"):
         st.html(_STYLE)
         if len(tables.get("summary", ())) > 1:
