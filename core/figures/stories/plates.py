@@ -20,7 +20,7 @@ CAPTIONS = {
     "drift": "The stories are reweighted towards bad ones (left) and good ones (right). A flat line holds up.",
     "generators": "Lines are 95% intervals over the choice of contexts.",
     "ablations": "Each scorer saw as many examples. The paired 95% intervals cover the choice of stories and not the "
-    "seed, which moves a short training too.",
+    "seed, which can move a short training as much as any part.",
     "curves": "AUC is the chance that a held-out human story scores above a spoiled one; 0.5 is guessing. The weights "
     "at its highest point are kept.",
 }

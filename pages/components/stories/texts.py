@@ -35,6 +35,11 @@ def _faint(text: str) -> str:
     return f'<span class="faint">{text}</span>'
 
 
+def _odds(score: float) -> float:
+    """They still tell scores apart where all are near 0 or 1."""
+    return max(score, 1e-12) / max(1 - score, 1e-12)
+
+
 def _say_no_texts(what: str, tab: str) -> None:
     link = f" The [starter example](?run={_STARTER_EXAMPLE}&stories_tab={tab}) shows {what}."
     st.info("This result holds figures alone, and none of its texts." + link * (_STARTER_EXAMPLE in list_examples()))
@@ -71,16 +76,18 @@ def _sentence_by_sentence(sentences: pd.DataFrame) -> None:
     if len(labels) > 1:
         row = st.selectbox(f"The {len(labels)} stories that score lowest", list(labels), 0, labels.__getitem__)
     lines = sentences[sentences["row"] == row]
-    score, rebuilds = lines["score"].iloc[0], lines["rebuilt"].any()
+    score, rebuilds = lines["score"].iloc[0], bool(lines["rebuilt"].any())
     rows = []
     for line in lines.itertuples():
         text, gain = html.escape(line.text), line.score_without - score
-        without = "–" if pd.isna(gain) else f"{line.score_without:.3f} ({gain:+z.3f})"
+        without = (
+            "–" if pd.isna(gain) else f"{line.score_without:.3f}, odds ×{_odds(line.score_without) / _odds(score):.2f}"
+        )
         if gain > 0 and line.score_without == lines["score_without"].max():
             text, without = f"<ins>{text}</ins>", f"<b>{without}</b>"
         is_same = line.rebuilt.lower().split() == line.text.lower().split()
         rebuilt = _faint("the same") if is_same else html.escape(line.rebuilt)
-        rows.append([text, without if line.sentence else _faint("context"), *[rebuilt] * rebuilds])
+        rows.append([text, *([without, rebuilt] if line.sentence else [_faint("context"), ""])][: 2 + rebuilds])
     titles = [f"The story scores {score:.3f}", "Score without it", *["The reconstruction head reads"] * rebuilds]
     _grid(titles, rows, [42, 20, 38] if rebuilds else [75, 25])
     st.caption(
@@ -106,7 +113,7 @@ def spoiled_copies(result: Result) -> None:
             kinds,
             default=kinds[0],
             required=True,
-            format_func=lambda kind: "A mix, as in training" if kind == "any" else plain(kind.title()),
+            format_func=lambda kind: "A mix" if kind == "any" else plain(kind.title()),
         )
     lines = spoiled[spoiled["asked"] == asked]
     rows = [[_marked(own, "original", "del"), _marked(own, "copy", "ins")] for _, own in lines.groupby("sentence")]

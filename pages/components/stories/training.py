@@ -71,7 +71,11 @@ def _ablations(tables: Tables, name: str | None) -> None:
     if (lines := next((each for each in found if len(each)), None)) is None:
         return
     st.subheader("What each part is worth", anchor=False)
-    caption = f"On {plain(lines['set'].iloc[0])}. {CAPTIONS['ablations']}"
+    basis = tables["trainings"].query("is_ablation").iloc[0]
+    caption = (
+        f"{plain(basis['encoder'])} on {basis['examples']:,} examples, tested on {plain(lines['set'].iloc[0])}. "
+        f"{CAPTIONS['ablations']}"
+    )
     chart(charts.ablation_dots(lines), lines, "ablations", caption=caption)
     shown = lines.assign(
         name=lines["metric"].str.partition(":")[2],
