@@ -31,6 +31,8 @@ def _dots(lines: pd.DataFrame, column: str, names: Sequence[str], title: str, gr
                 "<extra></extra>",
             )
     figure = styled(figure, height=130 + 27 * len(lines)).update_layout(showlegend=len(figure.data) > 1)
+    # Beside long names the plot is narrow, so the legend gets the figure's whole width.
+    figure.update_layout(legend={"xref": "container", "x": 0})
     figure.update_yaxes(**named_axis(names, 40) | {"showgrid": True}, range=[len(lines) - 0.5, -0.5], fixedrange=True)
     return figure.update_xaxes(title=title, zeroline=False)
 
@@ -121,9 +123,11 @@ def error_grid(lines: pd.DataFrame) -> go.Figure:
         .rename(metric_name)
         for values in ("pearson", "text", "hover")
     )
-    colouring = {"colorscale": DIVERGING, "zmin": -1, "zmax": 1}
+    colouring = {"colorscale": DIVERGING, "zmin": -1, "zmax": 1, "showscale": False}
     figure = heatmap(shades, texts.fillna("–"), hovers.fillna(""), scale_title="Pearson", **colouring)
-    return figure.update_xaxes(side="top").update_layout(height=110 + max(27 * len(shades), 110))
+    kinds = [shortened(kind).replace(" ", "<br>", 1) for kind in shades.columns]
+    figure.update_xaxes(side="top", tickangle=0, ticktext=kinds)
+    return figure.update_layout(height=110 + max(27 * len(shades), 110))
 
 
 def training_curves(lines: pd.DataFrame) -> go.Figure:

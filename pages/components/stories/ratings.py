@@ -11,9 +11,6 @@ from core.stories.correlation import MEASURES
 from pages.components.display import chart, table, with_interval
 from pages.components.frame import plain
 
-# Narrower than this, a chart's titles collide, so the columns go one under the other.
-_STYLE = "<style>.st-key-closer .stColumn {min-width: min(360px, 100%); flex-grow: 1}</style>"
-
 
 def against_ratings(tables: Tables, name: str) -> None:
     lines = main_lines(tables, "correlations", name)
@@ -53,9 +50,7 @@ def _closer(tables: Tables, name: str, lines: pd.DataFrame, measure: str) -> Non
         st.markdown(plain(words.of_pair(paired)))
     bins, drift = (lines_of(tables, each, name) for each in ("bins", "drift"))
     bins, points = bins[bins["metric"] == metric], _points(tables, name, metric)
-    with st.container(key="closer"):
-        st.html(_STYLE)
-        left, right = st.columns(2, gap="large")
+    left, right = st.columns(2, gap="medium")
     with left:
         more = " This result holds no story's rating." if points is None else " Points are shaken up and down a little."
         data = bins if points is None else points
