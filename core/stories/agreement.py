@@ -121,9 +121,11 @@ class _Rated:
         return lines
 
     def bins(self, metric: str) -> list[dict[str, Any]]:
-        """The mean rating of each fifth of the stories, by score."""
+        """The mean rating of each fifth of the stories, by score. Few stories make fewer parts, of about five."""
         rows, lines = np.flatnonzero(self.known(metric)), []
-        fifth = np.ceil(_BINS * pd.Series(self.scores[metric][rows]).rank(pct=True)).to_numpy()
+        fifth = np.ceil(
+            min(_BINS, max(1, len(rows) // _BINS)) * pd.Series(self.scores[metric][rows]).rank(pct=True)
+        ).to_numpy()
         for own in (rows[fifth == each] for each in np.unique(fifth)):
             with np.errstate(invalid="ignore"):
                 means = self.counts[:, own] @ self.ratings[own] / self.counts[:, own].sum(1)

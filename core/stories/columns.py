@@ -31,13 +31,14 @@ HEADINGS = {
     ),
     "context": ("context", "prompt", "leadingcontext", "beginning"),
     "reference": ("reference", "references", "ref", "human", "gold"),
-    "generator": ("generator", "model", "system", "modelname"),
+    "generator": ("generator", "model", "modelname"),
     "rating": ("rating", "meanrating", "humanrating", "humanscore", "ratings"),
     "errors": ("errortypes", "errortype", "errors"),
 }
 SENTENCE_HEADING = re.compile(r"(?:input)?sent(?:ence)?(\d+)")
 _RATER_HEADING = re.compile(r"(?:rating|rater)\d+")
 _FLAGS = ("isratedreference", "promptisrated")
+_SET = ("true", "1", "1.0", "yes")
 _CLOZE_ENDINGS = {"1": "randomfifthsentencequiz1", "2": "randomfifthsentencequiz2"}
 _LAYOUT_SHARE = 0.9
 _MOST_ODD_SHARE = 0.1
@@ -103,7 +104,7 @@ def stories_by_line(table: Table, given: StoryColumns, log: Log) -> dict[int, St
             rating=fmean(ratings) if ratings else None,
             errors=tuple(_listed(errors) or ([errors.strip()] if roles["errors"] else [])),
             scores={_metric_name(name, metrics): n for name in metrics if (n := _number(row[name])) is not None},
-            held_back=any(row.get(keys.get(flag, ""), "").strip().lower() in ("true", "1", "yes") for flag in _FLAGS),
+            held_back=any(row.get(keys.get(flag, ""), "").strip().lower() in _SET for flag in _FLAGS),
         )
     # Where only some texts open with their context, that is no layout but a generator repeating itself.
     if echoes and len(echoes) < _LAYOUT_SHARE * sum(story.is_whole for story in stories.values()):

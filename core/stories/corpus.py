@@ -42,6 +42,8 @@ def usable_stories(corpora: tuple[StoriesRef, ...]) -> list[Story]:
         usable += [story for story in stories if story.is_whole and not story.held_back]
         if flagged := sum(story.held_back for story in stories):
             warn(f"{ref.name}: {counted(flagged, 'story', 'stories')} tied to rated ones, left out of training.")
+        if any(story.rating is not None and not story.held_back for story in stories):
+            warn(f"{ref.name} has ratings and is trained on, so do not judge the scorer by those ratings.")
         if short := sum(not story.is_whole for story in stories):
             warn(f"{ref.name}: {counted(short, 'story', 'stories')} of under two sentences, left out of training.")
     return usable

@@ -11,12 +11,13 @@ import pandas as pd
 from core.analysis import Frozen, Tables
 from core.progress import warn
 from core.stories.antonyms import built_in_antonyms
-from core.stories.corpus import opening_of, passage_of
+from core.stories.corpus import passage_of
 from core.stories.material import Material
+from core.stories.names import prepared
 from core.stories.spoiling import Negatives, Technique, spoil
 from core.stories.store import AntonymsRef, StoriesRef
 from core.stories.story import Story
-from core.stories.text import Words, written
+from core.stories.text import STAND_INS, Words, written
 from core.tasks.headings import heading_key
 from core.tasks.reading import counted, listed
 
@@ -103,9 +104,15 @@ class Overlap(Frozen):
     corpora: tuple[StoriesRef, ...]
 
 
+def _nameless(story: Story) -> Words:
+    """The context, alike whether it names Tom, Ann or a placeholder."""
+    words = prepared([story.context], placeholders=True)[0]
+    return tuple("" if word in STAND_INS else word for word in words if word in STAND_INS or word.isalnum())
+
+
 def check_overlap(job: Overlap) -> Tables:
-    learned = {opening_of(each) for ref in job.corpora for each in ref.load() if each.is_whole and not each.held_back}
-    if shared := sum(opening_of(story) in learned for story in job.stories.load() if story.is_whole):
+    learned = {_nameless(each) for ref in job.corpora for each in ref.load() if each.is_whole and not each.held_back}
+    if shared := sum(_nameless(story) in learned for story in job.stories.load() if story.is_whole):
         warn(
             f"{job.stories.name}: the training corpus has the context of {counted(shared, 'story', 'stories')}. "
             "If it has the same stories or their references, the scores may flatter."

@@ -93,7 +93,7 @@ def column_names(header: Iterable[str]) -> list[str]:
 
 
 def no_rows(name: str) -> InputError:
-    return InputError(f"{name} is empty: it has no rows of data. Give a file with a text and a label on each row.")
+    return InputError(f"{name} is empty: it has no rows of data. Give a file with one example on each row.")
 
 
 def _fitted(name: str, records: Iterable[Record], header: list[str], overlong: list[int], log: Log) -> Iterator[Record]:

@@ -95,7 +95,7 @@ def _of_training(tables: Tables) -> str:
     line = tables["trainings"].iloc[0]
     return (
         f"After {line['examples']:,} examples, the scorer puts a human story above a spoiled one {line['auc']:.1%} of "
-        f"the time, on {line['held_out']:,} held-out pairs. Chance is 50%."
+        f"the time, on {line['held_out']:,} held-out pairs, which also chose the checkpoint. Chance is 50%."
     )
 
 
