@@ -1,0 +1,86 @@
+import json
+
+import pandas as pd
+
+from core.emd import DistilSpec
+from core.encoders import shelf
+from core.figures import distil as figures
+from core.runs import execution, run
+from core.runs.examples import load_example
+from core.tasks import save_task
+
+PAGE = "pages/Distil.py"
+
+
+def press(app, label):
+    next(button for button in app.button if button.label == label).click().run()
+    assert not app.exception
+
+
+def distances(app):
+    layouts = [json.loads(chart.proto.spec) for chart in app.get("plotly_chart")]
+    return next(each["data"][0]["z"] for each in layouts if each["data"][0]["type"] == "heatmap")
+
+
+def test_it_opens_on_the_example_and_plays_the_flow(open_page, text_of):
+    app = open_page(PAGE)
+    assert not app.error and "times as fast as its teacher" in text_of(app.markdown)
+    assert len(app.dataframe[0].value) == 8 and "Save" not in [button.label for button in app.button]
+    last, latest = app.select_slider[0].value, distances(app)
+    press(app, "Play")
+    assert app.select_slider[0].value < last and distances(app) != latest
+    press(app, "Pause")
+    app.select_slider[0].set_value(last).run()
+    assert distances(app) == latest
+
+
+def test_the_finding_names_a_method_that_is_clearly_better():
+    tables = load_example("distil").tables
+    summary = tables["summary"].set_index("method")
+    summary.loc["skip":"no_teacher", ["lead", "lead_low", "lead_high"]] = 0.02, 0.01, 0.03
+    summary.loc["predictions", ["lead", "lead_low", "lead_high"]] = -0.02, -0.03, -0.01
+    finding = figures.finding(tables | {"summary": summary.reset_index()})
+    assert "EMD is ahead of “Skip”: +2.0 points" in finding and "It is behind “Predictions only”" in finding
+
+
+def test_a_student_is_saved_and_never_over_other_files(open_page, text_of, small_bert, keyword_task, tmp_path):
+    result = run(DistilSpec(task=keyword_task(rows=100), teacher=small_bert(), epochs=1, teacher_epochs=1))
+    app = open_page(PAGE, run=result.run)
+    (tmp_path / "notes.txt").touch()
+    for folder in tmp_path, tmp_path / "student":
+        next(box for box in app.text_input if "folder" in box.label).set_value(str(folder))
+        press(app, "Save")
+        assert ("would be overwritten" in text_of(app.error)) == (folder == tmp_path)
+    assert (folder / "model.safetensors").is_file() and str(folder) in shelf.offered()
+
+
+def test_every_stage_of_a_training_can_be_drawn(small_bert, keyword_task, monkeypatch):
+    from streamlit.testing.v1 import AppTest
+
+    def script(spec, tables):
+        from core.runs import Result
+        from pages.components.distil.view import view
+
+        view(Result("distil-0", spec, tables, []))
+
+    monkeypatch.setattr(execution, "_PARTIAL_EVERY_SECONDS", 0)
+    monkeypatch.setattr(execution, "_PARTIAL_SHARE_OF_TIME", 1e9)
+    spec = DistilSpec(task=keyword_task(rows=100), teacher=small_bert(), methods=("skip", "emd"), teacher_epochs=2)
+    stages: dict[tuple, dict[str, pd.DataFrame]] = {}
+    execution.execute(spec, on_partial=lambda t: stages.setdefault((*sorted(t), len(t.get("summary", ()))), t))
+    drawn = []
+    for tables in stages.values():
+        app = AppTest.from_function(script, args=(spec, tables), default_timeout=60).run()
+        assert not app.exception
+        drawn.append((len(tables.get("summary", ())), len(app.get("plotly_chart"))))
+    assert (0, 1) in drawn and any(finished == 1 and charts >= 7 for finished, charts in drawn)
+
+
+def test_the_form_refuses_a_teacher_of_another_task(open_page, text_of, small_bert, keyword_task):
+    save_task(keyword_task())
+    shelf.add(teacher := small_bert(labels=("x", "y", "z")))
+    app = open_page(PAGE)
+    app.selectbox(key="distil_teacher").set_value(teacher).run()
+    assert "gives 3 labels" in text_of(app.info)
+    app.checkbox(key="distil_tune").check().run()
+    assert not app.sidebar.info and not next(button for button in app.button if button.label == "Run").disabled
