@@ -2,7 +2,8 @@
 
     python -m benchmarks.emd_loss
 
-Both contenders map the student's states once, and solve the same flow.
+Both contenders solve the same flow. They are timed from states that are mapped to the teacher's width already, and
+again with those maps, which cost both the same.
 """
 
 import statistics
@@ -18,7 +19,7 @@ from core.emd.distil.states import States
 
 # Teacher layers and width, student layers and width, rows, tokens a row.
 SHAPES = [(12, 768, 4, 312, 32, 64), (12, 768, 6, 768, 32, 32), (12, 384, 3, 384, 32, 32), (6, 768, 4, 384, 32, 32)]
-_HEADS, _ROUNDS = 12, 5
+_HEADS, _ROUNDS = 12, 9
 Distances = Callable[[Maps, States, States], dict[str, torch.Tensor]]
 
 
@@ -52,27 +53,26 @@ def _timed(distances: Distances, maps: Maps, teacher: States, student: States) -
     return time.perf_counter() - started, loss.item()
 
 
-def _compare(m: int, teacher_width: int, n: int, width: int, rows: int, tokens: int) -> dict[str, object]:
-    teacher, student = (
-        _states(m, teacher_width, rows, tokens, learns=False),
-        _states(n, width, rows, tokens, learns=True),
-    )
-    line: dict[str, object] = {
-        "teacher": f"{m} x {teacher_width}",
-        "student": f"{n} x {width}",
-        "tokens": rows * tokens,
-    }
+def _compare(shape: tuple[int, ...], *, with_maps: bool) -> dict[str, object]:
+    m, teacher_width, n, width, rows, tokens = shape
     maps = Maps(width, teacher_width)
+    if not with_maps:
+        for name in "embedding", "hidden":
+            maps.add_module(name, torch.nn.Identity())
+    teacher = _states(m, teacher_width, rows, tokens, learns=False)
+    student = _states(n, width if with_maps else teacher_width, rows, tokens, learns=True)
     contenders = Maps.distances, separately
     rounds = [[_timed(each, maps, teacher, student) for each in contenders] for _ in range(1 + _ROUNDS)][1:]
     ours, theirs = (statistics.median(each[place][0] for each in rounds) for place in (0, 1))
-    gap = abs(rounds[0][0][1] / rounds[0][1][1] - 1)
-    return line | {"ms": 1000 * ours, "separate_ms": 1000 * theirs, "ratio": theirs / ours, "loss_gap": f"{gap:.0e}"}
+    names = {"teacher": f"{m} x {teacher_width}", "student": f"{n} x {width}", "tokens": rows * tokens}
+    times = {"with_maps": with_maps, "ms": 1000 * ours, "separate_ms": 1000 * theirs, "ratio": theirs / ours}
+    return {**names, **times, "loss_gap": f"{abs(rounds[0][0][1] / rounds[0][1][1] - 1):.0e}"}
 
 
 def main() -> None:
     torch.manual_seed(0)
-    print(pd.DataFrame([_compare(*shape) for shape in SHAPES]).to_string(index=False, float_format="{:.2f}".format))
+    lines = [_compare(shape, with_maps=with_maps) for with_maps in (False, True) for shape in SHAPES]
+    print(pd.DataFrame(lines).to_string(index=False, float_format="{:.2f}".format))
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def layers(seed, *shape):
 
 @given(seeds, st.integers(1, 5), st.integers(1, 3))
 def test_the_distance_matrix_is_every_pair_s_mean_squared_error(seed, m, n):
-    teacher, student = layers(seed, m, 7, 4), layers(seed + 1, n, 7, 4)
+    teacher, student = layers(seed, m, 7, 300), layers(seed + 1, n, 7, 300)
     separate = [[torch.nn.functional.mse_loss(s, t).item() for s in student] for t in teacher]
     assert squared_errors(teacher, student).numpy() == pytest.approx(np.array(separate))
 

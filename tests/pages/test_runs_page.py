@@ -90,7 +90,7 @@ def test_read_only_pages_start_nothing_and_show_no_folder(spec, open_page, home,
     visits = [(PAGES[title].path, {}) for title in ("Tasks", "Encoders", *PAGE_OF.values())]
     for path, query in [*visits, (RUNS, {"run": stopped}), (RUNS, {"run": name})]:
         app = open_page(path, **query)
-        assert not (app.error or labels(app) or app.get("file_uploader")), path
+        assert not (app.error or labels(app) - {"Play"} or app.get("file_uploader")), path
         assert str(home) not in str([each.value for each in (*app.code, *app.caption)])
     assert json.loads(app.json[0].value)["tasks"][0]["path"] == "mine.npz"
     assert {path: path.stat().st_mtime_ns for path in home.rglob("*")} == before

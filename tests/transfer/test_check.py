@@ -66,6 +66,7 @@ def test_the_best_transferred_model_becomes_an_encoder(spec_for, tiny_model, tmp
     folder = save_best_model(tables, "small", tmp_path / "best")
     tuned, original = (encode_texts(["the word3"], str(name))[2] for name in (folder, tiny_model))
     assert 0 < np.abs(tuned - original).max() < 1
+    (folder / "config.json").write_text("{}")
     with pytest.raises(InputError, match="overwritten"):
         save_best_model(tables, "small", folder)
 

@@ -13,13 +13,21 @@ from core.emd.transport import one_to_one, solve_flow
 # Below this share of the two layers' sizes, a distance has lost two digits to cancellation.
 _CLOSE = 1e-2
 _RIDGE = 0.1
+_BLOCK = 1024
+
+
+def _sums_of_squares(rows: torch.Tensor) -> torch.Tensor:
+    """In blocks: one long norm loses digits, and a norm over a few heads at a time is slow."""
+    blocks, rest = rows.tensor_split([rows.shape[1] // _BLOCK * _BLOCK], dim=1)
+    norms = torch.linalg.vector_norm(blocks.view(len(rows), blocks.shape[1] // _BLOCK, _BLOCK), dim=2)
+    return norms.square().sum(dim=1) + rest.square().sum(dim=1)
 
 
 class _SquaredErrors(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, teacher: torch.Tensor, student: torch.Tensor) -> torch.Tensor:
         ctx.save_for_backward(teacher, student)
-        squares = [torch.linalg.vector_norm(each, dim=2).square().sum(dim=1) for each in (teacher, student)]
+        squares = [_sums_of_squares(each.flatten(1)) for each in (teacher, student)]
         sizes = squares[0][:, None] + squares[1]
         sums = sizes - 2 * teacher.flatten(1) @ student.flatten(1).T
         for i, j in (sums < _CLOSE * sizes).nonzero().tolist():

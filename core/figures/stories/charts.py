@@ -31,8 +31,6 @@ def _dots(lines: pd.DataFrame, column: str, names: Sequence[str], title: str, gr
                 "<extra></extra>",
             )
     figure = styled(figure, height=130 + 27 * len(lines)).update_layout(showlegend=len(figure.data) > 1)
-    # Beside long names the plot is narrow, so the legend gets the figure's whole width.
-    figure.update_layout(legend={"xref": "container", "x": 0})
     figure.update_yaxes(**named_axis(names, 40) | {"showgrid": True}, range=[len(lines) - 0.5, -0.5], fixedrange=True)
     return figure.update_xaxes(title=title, zeroline=False)
 
@@ -43,7 +41,7 @@ def _mark(figure: go.Figure, at: float) -> go.Figure:
 
 def agreement_dots(lines: pd.DataFrame, measure: str = "pearson") -> go.Figure:
     lines = lines.sort_values(measure, ascending=False).assign(group=lambda each: each["metric"].map(family))
-    title = f"{measure.title()} correlation with people's ratings"
+    title = f"{measure.title()} with people's ratings"
     return _mark(_dots(lines, measure, list(map(metric_name, lines["metric"])), title, FAMILY_COLOURS), 0)
 
 

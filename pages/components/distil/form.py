@@ -23,6 +23,8 @@ _METHODS_HELP = (
     "The first one picked is compared with the others."
 )
 _MOST_LABELS_TO_PAIR = 20
+# Three epochs of a small task end before a student has left the base rate.
+_ROWS_TO_LEARN_FROM = 4000
 
 
 def form() -> DistilSpec:
@@ -77,11 +79,12 @@ def _budget(task: TaskRef) -> dict[str, Any]:
         key = f"distil_{option}_{preset}"
         return {option: st.number_input(label, least, value=usual, key=key, help=_help(option), **more)}
 
+    epochs = min(max(3, _ROWS_TO_LEARN_FROM // max(1, int(task.load().in_split("train").sum()))), 20)
     measures = list(MEASURE_NAMES)[3:] if task.load().is_regression else list(MEASURE_NAMES)[:3]
     return {
         "preset": preset,
         "max_rows": rows_cap("distil_rows"),
-        **number("Epochs", "epochs", 1),
+        "epochs": st.number_input("Epochs", 1, value=epochs, key=f"distil_epochs_{epochs}", help=_help("epochs")),
         **number("Seeds", "seeds", 1),
         "measure": st.selectbox("Measure", measures, 0, MEASURE_NAMES.__getitem__, help=_help("measure")),
         "keep": st.selectbox("Layers that a cut keeps", ["first", "spread"], key="distil_keep", help=_help("keep")),
