@@ -24,7 +24,7 @@ _METHODS_HELP = (
 )
 _MOST_LABELS_TO_PAIR = 20
 # Three epochs of a small task end before a student has left the base rate.
-_ROWS_TO_LEARN_FROM = 4000
+_ROWS_TO_LEARN_FROM = 2000
 
 
 def form() -> DistilSpec:
@@ -32,7 +32,7 @@ def form() -> DistilSpec:
     teacher = _model("Teacher", DEFAULT_TEACHER)
     labels = classifier_labels(teacher)
     st.caption(f"A classifier with {len(labels)} outputs." if labels else "An encoder: it is fine-tuned first.")
-    is_own = st.toggle("Student from the teacher's own layers", True, key="distil_own")
+    is_own = st.toggle("Student from the teacher's own layers", key="distil_own")
     student = None if is_own else _model("Student", DEFAULT_STUDENT)
     deepest = min(shape_of(model).layers for model in (teacher, student or teacher))
     depths = st.multiselect(
