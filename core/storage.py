@@ -76,6 +76,10 @@ def _move_into_place(scratch: Path, target: Path) -> None:
         time.sleep(0.05)
 
 
+def checkpoint_path(key: str) -> Path:
+    return workspace("cache") / "checkpoints" / f"{key}.safetensors"
+
+
 def remove(path: Path) -> None:
     """A file or a folder, if it is there."""
     if path.is_dir():

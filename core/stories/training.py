@@ -13,7 +13,7 @@ from core.analysis import Tables
 from core.errors import InputError
 from core.probes.statistics import wilson
 from core.progress import preview, report, warn
-from core.storage import atomic, fingerprint, workspace, write_json
+from core.storage import atomic, checkpoint_path, fingerprint, workspace, write_json
 from core.stories.corpus import Corpus, corpus_of, position_limit, window_of
 from core.stories.material import Passage
 from core.stories.options import Training
@@ -77,7 +77,7 @@ def train_scorer(training: Training) -> Tables:
     steps = training.steps or (None if training.minutes else -(-2 * EPOCHS * passages // training.batch_size))
     evaluations = int(np.clip(steps // _STEPS_AN_EVALUATION, 2, 10)) if steps else 5
     budget = Budget(steps, training.minutes and 60 * training.minutes, evaluations)
-    checkpoint = workspace("cache") / "checkpoints" / f"{key}.safetensors"
+    checkpoint = checkpoint_path(key)
     resumed, started = checkpoint.exists(), time.process_time()
     history = train(learner, budget, seed=training.seed, checkpoint=checkpoint)
     cpu_seconds = np.nan if resumed else time.process_time() - started

@@ -13,6 +13,19 @@ from core.figures.export import to_csv, to_latex
 from pages.components.frame import plain
 
 _ROWS_WITHOUT_SCROLLING = 15
+# Below this width a grid's numbers collide, so columns go one under the other. And numbers on coloured cells need
+# the page's full ink, where Streamlit would make them grey.
+_GRIDS_STYLE = """<style>
+.st-key-layer_grids .stColumn {min-width: min(380px, 100%); flex-grow: 1}
+.st-key-layer_grids .textpoint text:not([style*="fill: rgb(255, 255, 255)"]) {fill-opacity: 1 !important}
+</style>"""
+
+
+def layer_grids() -> Any:
+    """A container for columns that hold grids of layers. A page has one at most."""
+    container = st.container(key="layer_grids")
+    container.html(_GRIDS_STYLE)
+    return container
 
 
 def finding(text: str) -> None:

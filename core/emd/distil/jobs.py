@@ -10,7 +10,7 @@ from core.analysis import Frozen, TaskRef
 from core.emd.distil.spec import WITHOUT_LAYERS, DistilSpec, Fitting, LossOptions, Measure, Method
 from core.emd.spec import shape_of
 from core.encoders import Encoder, files
-from core.storage import fingerprint, read_json, workspace
+from core.storage import checkpoint_path, fingerprint, read_json, workspace
 from core.tasks import Task
 
 # Enough to choose a checkpoint by. More would take longer to score than a small student takes to train.
@@ -56,7 +56,7 @@ class _Job(Frozen):
 
     @property
     def checkpoint(self) -> Path:
-        return workspace("cache") / "checkpoints" / f"{self.key}.safetensors"
+        return checkpoint_path(self.key)
 
 
 class TeacherJob(_Job):

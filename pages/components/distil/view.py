@@ -12,24 +12,17 @@ from core.figures.distil.curves import dev_curves, loss_curves, weight_bands
 from core.figures.distil.quality import by_method, trade_off
 from core.figures.distil.words import MEASURE_NAMES, METHOD_NAMES, measure_name, model_names, training_name
 from core.runs import Result
-from pages.components.display import chart, finding, number, table, with_interval
+from pages.components.display import chart, finding, layer_grids, number, table, with_interval
 from pages.components.distil.keep import offer_to_keep
 from pages.components.distil.player import flow_player
 from pages.components.terms import explain_terms
-
-# Side by side below this width, legends and the numbers of a grid collide.
-_STYLE = """<style>
-.st-key-distil .stColumn {min-width: min(380px, 100%); flex-grow: 1}
-.st-key-distil .textpoint text:not([style*="fill: rgb(255, 255, 255)"]) {fill-opacity: 1 !important}
-</style>"""
 
 
 def view(result: Result) -> None:
     tables = result.tables
     finding(words.finding(tables))
     explain_terms("distil")
-    with st.container(key="distil"):
-        st.html(_STYLE)
+    with layer_grids():
         if len(tables.get("summary", ())) > 1:
             _quality(tables)
             _scores(tables)

@@ -16,19 +16,13 @@ from core.figures.flow.sankey import sankey
 from core.figures.flow.words import KIND_NAMES, leading_task, lines_of, model_names
 from core.figures.theme import escape, told_apart
 from core.runs import Result
-from pages.components.display import chart, finding, number, table
+from pages.components.display import chart, finding, layer_grids, number, table
 from pages.components.flow.clicks import Focus, focus_of, focusing_chart
 from pages.components.flow.close_up import close_up
 from pages.components.flow.weights import pick_mode, reweighted
 from pages.components.frame import explained, plain
 from pages.components.terms import explain_terms
 
-# Below this width a grid's numbers collide, so columns go one under the other. And numbers on coloured cells need
-# the page's full ink, where Streamlit would make them grey.
-_STYLE = """<style>
-.st-key-flow .stColumn {min-width: min(380px, 100%); flex-grow: 1}
-.st-key-flow .textpoint text:not([style*="fill: rgb(255, 255, 255)"]) {fill-opacity: 1 !important}
-</style>"""
 _MOST_BUTTONS = 3
 _DISTANCES = {
     ("hidden", "cka"): "1 − CKA",
@@ -71,8 +65,7 @@ def view(result: Result) -> None:
     with first_line:
         finding(words.finding(tables, panels[0].task))
     focus = _focus(panels, result.run)
-    with st.container(key="flow"):
-        st.html(_STYLE)
+    with layer_grids():
         _flows(tables, panels, overlays, result.run)
         _matrices(spec, panels, overlays, focus, result.run)
         close_up(tables, focus, result.run)
