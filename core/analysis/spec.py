@@ -15,6 +15,7 @@ from core.encoders.encoder import DEFAULT_ENCODER, OWN_VECTORS, Encoder, resolve
 from core.errors import InputError
 from core.storage import workspace
 from core.tasks import ReadOptions, Task, load_task, snapshot, task_by_digest
+from core.tasks.in_memory import well_formed
 
 
 class Frozen(BaseModel):
@@ -49,6 +50,7 @@ class TaskRef(Frozen):
 
     @classmethod
     def of(cls, task: Task, source: str | Path | None = None, options: ReadOptions | None = None) -> "TaskRef":
+        task = well_formed(task)
         is_file = source is not None and may_name(source) and os.path.exists(source)  # noqa: PTH110 (odd names)
         return cls(
             name=task.name,

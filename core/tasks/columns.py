@@ -14,6 +14,7 @@ from core.tasks.splits import SPLIT_WORDS
 from core.tasks.table import NUMBER, Table
 
 _SAMPLE_ROWS = 3_000
+SEPARATOR_HINT = ", or set the option separator (to space, where each line starts with its label)"
 
 
 @dataclass(frozen=True)
@@ -192,8 +193,7 @@ def _ask(table: Table, role: str, candidates: list[str], option: str) -> InputEr
 def no_such_column(table: Table, role: str, option: str) -> InputError:
     if len(table.cells.columns) == 1:
         return InputError(
-            f"{table.name} has only one column, and a task needs a text and a label. Add a label column, or set the "
-            "option separator (to space, where each line starts with its label)."
+            f"{table.name} has only one column, but a task needs texts and labels. Add a label column{SEPARATOR_HINT}."
         )
     return InputError(
         f"No column of {table.name} looks like {role}. Its columns are {listed(table.cells.columns, most=30)}. "

@@ -17,7 +17,7 @@ def check_bytes(size: int, name: str) -> None:
 
 def check_rows(count: int, name: str) -> None:
     if count > MAX_ROWS:
-        raise InputError(f"{name} has more than {MAX_ROWS:,} rows or lines. Use a sample of it.")
+        raise InputError(f"{name} has more than {MAX_ROWS:,} rows. Use a sample of it.")
 
 
 def check_files(count: int, name: str) -> None:

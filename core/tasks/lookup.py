@@ -22,7 +22,11 @@ def load_task(source: str | Path, options: ReadOptions | None = None) -> Task:
 
 def open_task(source: str | Path, options: ReadOptions | None = None) -> Reading:
     """`load_task`, with the warnings of the reading and of the health checks."""
-    reading = _find(source, options or ReadOptions())
+    return with_health(_find(source, options or ReadOptions()))
+
+
+def with_health(reading: Reading) -> Reading:
+    """The reading, with the findings of the health checks among its warnings."""
     findings = [finding.message for finding in check_health(reading.task)]
     return replace(reading, warnings=list(dict.fromkeys(reading.warnings + findings)))
 

@@ -31,11 +31,14 @@ def read_task(path: str | Path, options: ReadOptions | None = None, *, name: str
     # Not resolved: a link in a download cache has the telling name, and its target has none.
     path = Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
     options, log = options or ReadOptions(), Log()
-    documents: list[tuple[str, Any]] = _documents(path, options, log)
-    name = name or default_name(path.name, path.is_dir())
+    return reading_of(_documents(path, options, log), name or default_name(path.name, path.is_dir()), options, log)
+
+
+def reading_of(documents: list[tuple[str, Any]], name: str, options: ReadOptions, log: Log) -> Reading:
+    """The task in some tables, treebanks or sets of vectors, each with its split or "". Train comes first."""
     first = documents[0][1]
     if len({type(document) for _, document in documents}) > 1:
-        raise InputError(f"{path.name} mixes tables, treebanks and vectors. Give files of one kind.")
+        raise InputError(f"{name} mixes tables, treebanks and vectors. Give only one kind.")
     # Through objects, which copies: a slice would keep the whole table alive.
     preview = (
         first.cells.head(_PREVIEW_ROWS).astype(object).astype("str") if isinstance(first, Table) else pd.DataFrame()
@@ -47,7 +50,8 @@ def read_task(path: str | Path, options: ReadOptions | None = None, *, name: str
             raw = rows_of_vectors(documents, options)
         else:
             raw = rows_of_treebanks(documents, options, log)
-        del documents, first
+        documents.clear()  # Frees the columns that the task does not use.
+        del first
         task = _task(name, raw, options, log)
     except InputError as error:
         if preview.empty:

@@ -47,8 +47,10 @@ def rows_of_tables(tables: Sequence[tuple[str, Table]], options: ReadOptions, lo
         _warn_of_overflow(table, columns, log)
         splits = split or (_splits(table, columns.split, columns.text) if columns.split else "")
         frames.append(_placed(pd.DataFrame({"split": splits, **texts, "label": table.cells[columns.label]}), table))
+        if table.spans is not None:
+            frames[-1] = frames[-1].assign(text=table.cells[columns.text], **table.spans)
     if tables[0][0] and chosen.split:
-        log.warn(f"The files decide the splits, and the column '{chosen.split}' is not used.")
+        log.warn(f"The splits were given apart, so the column '{chosen.split}' is not used.")
     used = ReadOptions(text=chosen.text, text_b=chosen.text_b, label=chosen.label, split_column=chosen.split)
     return RawRows(pd.concat(frames, ignore_index=True), used, list(leader.cells.columns))
 
@@ -70,7 +72,7 @@ def rows_of_treebanks(treebanks: Sequence[tuple[str, Text]], options: ReadOption
 def rows_of_vectors(files: Sequence[tuple[str, Vectors]], options: ReadOptions) -> RawRows:
     if len(shapes := {file.values.shape[1:] for _, file in files}) > 1:
         raise InputError(
-            f"The files have vectors of different shapes: {listed(sorted(shapes))}. Use one model for all."
+            f"The splits have vectors of different shapes: {listed(sorted(shapes))}. Use one model for all."
         )
     frames = []
     for split, file in files:
@@ -158,7 +160,7 @@ def _same_columns(table: Table, split: str, leader: Table, chosen: Columns) -> C
         return Columns(chosen.text, chosen.text_b, None, None)
     raise InputError(
         f"The columns of {table.name} ({listed(names)}) do not match those of {leader.name} ({listed(leaders)}). "
-        "Give every file the same header, over the same kind of content."
+        "Give every split the same column names, over the same kind of content."
     )
 
 

@@ -22,6 +22,7 @@ from pydantic import BaseModel, ConfigDict
 from core.access import require_writable
 from core.errors import InputError
 from core.storage import atomic, fingerprint, read_json, workspace, write_json
+from core.tasks.in_memory import well_formed
 from core.tasks.reading import Reading, no_dropped_rows
 from core.tasks.starters import starter_names, starter_task
 from core.tasks.task import Kind, Task
@@ -53,6 +54,7 @@ def save_task(
     task: Task, warnings: Sequence[str] = (), *, dropped: pd.DataFrame | None = None, replace: bool = False
 ) -> TaskInfo:
     """Store a task under its name. A name that other content has is refused unless `replace` is set."""
+    task = well_formed(task)
     name = task.name.strip()
     if not name or len(name) > MAX_NAME_CHARACTERS or not name.isprintable():
         raise InputError(f"A task needs a name of 1 to {MAX_NAME_CHARACTERS} printable characters. Type another name.")

@@ -32,6 +32,8 @@ class Table:
     """Text only, with "" for an empty cell. The index holds the line numbers."""
     has_header: bool = True
     split: str = ""
+    spans: pd.DataFrame | None = None
+    """For a task on words: `start` and `end`, the characters of each word in its text."""
 
 
 def too_many(bad: int, total: int) -> bool:
@@ -93,7 +95,7 @@ def column_names(header: Iterable[str]) -> list[str]:
 
 
 def no_rows(name: str) -> InputError:
-    return InputError(f"{name} is empty: it has no rows of data. Give a file with one example on each row.")
+    return InputError(f"{name} is empty: it has no rows of data. Give one example on each row.")
 
 
 def _fitted(name: str, records: Iterable[Record], header: list[str], overlong: list[int], log: Log) -> Iterator[Record]:

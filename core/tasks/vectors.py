@@ -21,15 +21,19 @@ _PROVENANCE = ("row", "dimensions")
 @dataclass(frozen=True, eq=False)
 class Vectors:
     labels: Table
-    """The columns `label` and, where given, `split`. Line n is row n - 1 of `values`."""
+    """The columns `label` and, where given, `split`. It has a row for each row of `values`."""
     values: np.ndarray
 
 
 def read_vectors(data: bytes, name: str, log: Log) -> Vectors:
-    arrays = _arrays(data, name, log)
+    return vectors_from(_arrays(data, name, log), name, log)
+
+
+def vectors_from(arrays: dict[str, np.ndarray], name: str, log: Log, first_line: int = 1) -> Vectors:
+    """`arrays` has the keys x and y, and may have split."""
     values = arrays["x"]
     if values.dtype.kind not in "fiub":
-        raise InputError(f"X in {name} holds {values.dtype}, not real numbers. {_HOW}")
+        raise InputError(f"X in {name} holds {values.dtype}, not real numbers. Give a vector of numbers for each row.")
     if not (values.ndim == 2 or (values.ndim == 3 and values.shape[1] == 2)):
         raise InputError(f"X in {name} has shape {values.shape}. Give (rows, width), or (rows, 2, width) for pairs.")
     if not values.size:
@@ -45,7 +49,7 @@ def read_vectors(data: bytes, name: str, log: Log) -> Vectors:
         )
     named = {"label": "y", "split": "split"}
     columns = {column: _cells(arrays[key], key, len(values), name) for column, key in named.items() if key in arrays}
-    return Vectors(Table(name, text_frame(columns, range(1, len(values) + 1), name, log)), values)
+    return Vectors(Table(name, text_frame(columns, range(first_line, len(values) + first_line), name, log)), values)
 
 
 def _arrays(data: bytes, name: str, log: Log) -> dict[str, np.ndarray]:
