@@ -16,7 +16,7 @@ from core.stories.options import Training
 from core.stories.spoiling import Spoiled, spoil
 from core.stories.windows import Ids
 from core.training.batches import shuffled_batches
-from core.training.loop import Learner, Line
+from core.training.loop import Line, Objective
 
 # A softmax over the vocabulary at every position costs as much as a small encoder. A random share of the positions
 # gives the same loss on average.
@@ -38,7 +38,7 @@ def area_under_curve(human: np.ndarray, spoiled: np.ndarray) -> float:
     return float((np.sign(human[:, None] - spoiled[None, :]).mean() + 1) / 2)
 
 
-class UnionLearner(Learner):
+class UnionObjective(Objective):
     module: Network
 
     def __init__(

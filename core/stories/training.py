@@ -58,7 +58,7 @@ def held_out_pairs(corpus: Corpus, training: Training) -> list[tuple[Passage, Sp
 
 
 def train_scorer(training: Training) -> Tables:
-    from core.stories.learning import UnionLearner
+    from core.stories.learning import UnionObjective
     from core.stories.network import load_network
     from core.training.loop import Budget, train
 
@@ -70,7 +70,7 @@ def train_scorer(training: Training) -> Tables:
             f"With {counted(len(held_out), 'held-out pair')}, the AUC says little, and so few stories make a poor "
             "scorer. A useful one needs thousands."
         )
-    learner = UnionLearner(
+    learner = UnionObjective(
         network, training, corpus.material, held_out, lambda log: preview(lambda: {"curves": _curves(key, log)})
     )
     passages = len(corpus.material.passages)

@@ -21,7 +21,7 @@ _LOGS = 30
 Line = dict[str, Any]
 
 
-class Learner(ABC):
+class Objective(ABC):
     """What is trained, and on what. For a resumed training to equal an unbroken one, a step's batch must follow from
     its number alone, and whatever else changes between steps must be in `notes`."""
 
@@ -71,14 +71,14 @@ class History:
     """The line of the log whose weights the module ends with."""
 
 
-def train(learner: Learner, budget: Budget, *, seed: int, checkpoint: Path) -> History:
+def train(learner: Objective, budget: Budget, *, seed: int, checkpoint: Path) -> History:
     """Carries on from `checkpoint` if it is there. The caller deletes that once the result is stored."""
     with torch.random.fork_rng(devices=[]):
         return _Loop(learner, budget, seed, checkpoint).run()
 
 
 class _Loop:
-    def __init__(self, learner: Learner, budget: Budget, seed: int, checkpoint: Path) -> None:
+    def __init__(self, learner: Objective, budget: Budget, seed: int, checkpoint: Path) -> None:
         self.learner, self.budget, self.seed, self.checkpoint = learner, budget, seed, checkpoint
         self.optimiser = torch.optim.AdamW(learner.parameter_groups(), weight_decay=_WEIGHT_DECAY, fused=True)
         self.peaks = [group["lr"] for group in self.optimiser.param_groups]

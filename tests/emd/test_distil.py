@@ -10,9 +10,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from core.cli import main
 from core.emd import DistilSpec, save_student
-from core.emd.distil import models
-from core.emd.distil.classifier import Classifier
-from core.emd.distil.learners import FromLayers
+from core.emd.distil.classifier import Classifier, cut, kept_layers, load_classifier
+from core.emd.distil.objectives import FromLayers
 from core.emd.distil.spec import METHODS
 from core.encoders import shelf
 from core.errors import InputError
@@ -92,8 +91,8 @@ def test_a_failed_training_moves_no_credit_to_another_method(teacher, keyword_ta
 
 
 def test_a_cut_keeps_the_layers_that_it_names(teacher):
-    model = models.load_classifier(str(teacher), None)
-    smaller = models.cut(model, models.kept_layers(4, 2, "spread"))
+    model = load_classifier(str(teacher), None)
+    smaller = cut(model, kept_layers(4, 2, "spread"))
     for ours, theirs in zip(smaller.bert.encoder.layer, model.bert.encoder.layer[::3], strict=True):
         assert torch.equal(ours.output.dense.weight, theirs.output.dense.weight)
 

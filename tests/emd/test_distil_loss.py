@@ -8,13 +8,13 @@ from sklearn import metrics
 
 from core.emd import DistilSpec
 from core.emd.cost_attention import Weights
-from core.emd.distil import measures
 from core.emd.distil.classifier import fresh_classifier
 from core.emd.distil.jobs import teacher_job
-from core.emd.distil.lessons import BUDGET_VARIABLE, Lessons
 from core.emd.distil.loss import Maps, layer_losses, prediction_loss, squared_errors
+from core.emd.distil.metrics import compute_metrics, positive_class
 from core.emd.distil.states import readers
 from core.emd.distil.summary import mean_with_interval
+from core.emd.distil.teacher_cache import BUDGET_VARIABLE, TeacherCache
 from core.errors import InputError
 
 seeds = st.integers(0, 10_000)
@@ -99,14 +99,14 @@ def test_padding_changes_nothing(both_readers, student):
 def test_the_teacher_is_asked_again_only_beyond_the_budget(both_readers, monkeypatch, home, gigabytes, kept):
     monkeypatch.setenv(BUDGET_VARIABLE, str(gigabytes))
     theirs = both_readers()[0]
-    Lessons(theirs, "key", with_states=True)
+    TeacherCache(theirs, "key", with_states=True)
     assert sum(path.stat().st_size for path in home.rglob("states.npy")) <= gigabytes * 1e9 + 128
-    lessons, asked, read = Lessons(theirs, "key", with_states=True), [], theirs.read
+    cache, asked, read = TeacherCache(theirs, "key", with_states=True), [], theirs.read
     monkeypatch.setattr(theirs, "read", lambda rows: asked.extend(rows) or read(rows))
-    states = lessons.states(lessons.train)
+    states = cache.states(cache.train)
     assert 36 - len(asked) in kept
-    logits, fresh = read(lessons.train)
-    assert lessons.logits[lessons.train] == pytest.approx(logits.detach().numpy(), abs=1e-5)
+    logits, fresh = read(cache.train)
+    assert cache.logits[cache.train] == pytest.approx(logits.detach().numpy(), abs=1e-5)
     assert torch.allclose(states.hidden, fresh.hidden, rtol=0.01, atol=1e-4)
     assert torch.allclose(states.scores, fresh.scores, rtol=0.01, atol=1e-4)
 
@@ -116,7 +116,7 @@ def test_the_measures_of_classes_match_scikit_learn(seed, classes):
     rng = np.random.default_rng(seed)
     outputs, truth = rng.normal(size=(40, len(classes))), rng.integers(len(classes), size=40)
     answers = outputs.argmax(axis=1)
-    assert measures.measures(outputs, truth, classes) == pytest.approx(
+    assert compute_metrics(outputs, truth, classes) == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(truth, answers),
             "f1": metrics.f1_score(truth, answers, average="binary" if len(classes) == 2 else "macro"),
@@ -128,12 +128,12 @@ def test_the_measures_of_classes_match_scikit_learn(seed, classes):
 def test_the_measures_of_scores_match_scipy():
     scores, truth = np.random.default_rng(0).normal(size=(2, 50)).round(1)
     expected = {"pearson": stats.pearsonr(scores, truth)[0], "spearman": stats.spearmanr(scores, truth)[0]}
-    assert measures.measures(scores[:, None], truth, ()) == pytest.approx(expected)
+    assert compute_metrics(scores[:, None], truth, ()) == pytest.approx(expected)
 
 
 def test_f1_is_about_the_class_that_denies_nothing():
-    assert measures.positive_class(["entailment", "not_entailment"]) == 0
-    assert measures.positive_class(["not_paraphrase", "paraphrase"]) == 1
+    assert positive_class(["entailment", "not_entailment"]) == 0
+    assert positive_class(["not_paraphrase", "paraphrase"]) == 1
 
 
 def test_an_interval_widens_from_the_rows_to_the_seeds():

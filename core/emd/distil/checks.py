@@ -1,7 +1,7 @@
 """What can be refused from the task and the models' settings alone, before anything is loaded or trained."""
 
 from core.emd.distil.jobs import TeacherJob, characters, classifier_labels, depths, teacher_job
-from core.emd.distil.labels import given_outputs
+from core.emd.distil.label_matching import given_outputs
 from core.emd.distil.spec import DistilSpec
 from core.emd.spec import shape_of
 from core.encoders import Encoder, files

@@ -1,27 +1,114 @@
-"""A classifier together with a task's rows as its own tokenizer reads them."""
+"""Load a transformers classifier, cut it to fewer layers, run it on a task's rows, and save it."""
 
 import copy
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+import transformers
 
 from core.emd.alignment import tokenize
 from core.emd.capture import expose_attention
-from core.emd.distil import models
 from core.emd.distil.jobs import Rows, StudentJob, TeacherJob
-from core.emd.distil.measures import truth_of
-from core.encoders import Encoder
-from core.encoders.loading import best_device, load_tokenizer
+from core.emd.distil.metrics import truth_of
+from core.encoders import Encoder, files
+from core.encoders.loading import best_device, load_tokenizer, unloadable
 from core.encoders.tokens import padded, require_offsets, sorted_batches
+from core.errors import InputError
 from core.progress import report
 
 BATCH_TOKENS = 1024
 
 
+def load_classifier(source: str, revision: str | None, *, outputs: int | None = None, untrained: bool = False) -> Any:
+    """Load the model as it is stored, or with a new head of so many `outputs`."""
+    folder, _ = files.locate(source, revision, weights=not untrained)
+    auto, safe = transformers.AutoModelForSequenceClassification, {"dtype": torch.float32, "trust_remote_code": False}
+    try:
+        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        config.num_labels, config.use_cache = outputs or config.num_labels, False
+        if untrained:
+            return auto.from_config(config, **safe)
+        model, loading = auto.from_pretrained(
+            folder, config=config, use_safetensors=True, ignore_mismatched_sizes=True, output_loading_info=True, **safe
+        )
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise InputError(unloadable(f"A classifier from {source}", error)) from error
+    lacking = sorted({*loading["missing_keys"], *(key[0] for key in loading["mismatched_keys"])})
+    if outputs:
+        lacking = [key for key in lacking if key.startswith(model.base_model_prefix) and "pooler" not in key]
+        for parameter in head_of(model).parameters():
+            torch.nn.init.normal_(parameter, std=0.02 if parameter.ndim > 1 else 0.0)
+    if lacking:
+        raise InputError(f"{source} lacks {len(lacking)} weights, such as {lacking[0]}. Save the whole model again.")
+    return model
+
+
+def head_of(model: Any) -> torch.nn.Linear:
+    """The last linear map, which gives the outputs."""
+    inside = set(model.base_model.modules())
+    linear = [module for module in model.modules() if isinstance(module, torch.nn.Linear) and module not in inside]
+    return next(module for module in reversed(linear) if module.out_features == model.config.num_labels)
+
+
+@torch.no_grad()
+def change_outputs(model: Any, order: Sequence[int], scale: float = 1.0, shift: float = 0.0) -> None:
+    """Make the model give `scale * outputs[order] + shift`. A head without a bias takes no shift."""
+    head = head_of(model)
+    head.weight.copy_(scale * head.weight[list(order)])
+    if head.bias is not None:
+        head.bias.copy_(scale * head.bias[list(order)] + shift)
+
+
+def kept_layers(depth: int, layers: int, keep: str) -> list[int]:
+    """The layers that a cut keeps, counted from 0. A spread starts at 0, since the embeddings suit no other."""
+    return list(range(layers)) if keep == "first" else np.linspace(0, depth - 1, layers).round().astype(int).tolist()
+
+
+def cut(model: Any, kept: Sequence[int]) -> Any:
+    """A new model with only these layers. It is built from a changed config, so that it loads again as it is."""
+    depth, config = model.config.num_hidden_layers, copy.deepcopy(model.config)
+    config.num_hidden_layers = len(kept)
+    if isinstance(getattr(config, "layer_types", None), list):
+        config.layer_types = [config.layer_types[layer] for layer in kept]
+    smaller = transformers.AutoModelForSequenceClassification.from_config(config, trust_remote_code=False)
+    stacks = [n for n, each in model.named_modules() if isinstance(each, torch.nn.ModuleList) and len(each) == depth]
+    weights = model.state_dict()
+
+    def source_of(name: str) -> str:
+        stack = next((stack for stack in stacks if name.startswith(f"{stack}.")), None)
+        place = rf"(?<=^{re.escape(stack or '')}\.)\d+"
+        return re.sub(place, lambda number: str(kept[int(number[0])]), name) if stack else name
+
+    try:
+        smaller.load_state_dict({name: weights[source_of(name)] for name in smaller.state_dict()})
+    except (KeyError, RuntimeError) as error:
+        raise InputError(
+            "This model's layers differ in kind, so it cannot be cut so. Keep its first layers."
+        ) from error
+    return smaller
+
+
+def save_classifier(model: Any, tokenizer: Any, classes: Sequence[str], max_length: int, folder: Path) -> None:
+    model.config.id2label = dict(enumerate(classes or ["score"]))
+    model.config.label2id = {label: number for number, label in model.config.id2label.items()}
+    model.config.problem_type = "single_label_classification" if classes else "regression"
+    model.save_pretrained(folder)
+    tokenizer = copy.deepcopy(tokenizer)
+    tokenizer.model_max_length = max_length
+    tokenizer.save_pretrained(folder)
+
+
 class Classifier:
-    """Scores are standardised on the training rows while the model is here, and in the task's units on disk."""
+    """A model together with a task's rows as its own tokenizer reads them.
+
+    Scores are standardised on the training rows while the model is here, and in the task's units on disk.
+    """
 
     def __init__(self, model: Any, encoder: Encoder, rows: Rows) -> None:
         self.model, self.task = expose_attention(model).to(best_device()).eval(), rows.load()
@@ -38,7 +125,7 @@ class Classifier:
         self.truth, self.scale, self.shift = truth_of(self.task), 1.0, 0.0
         if self.task.is_regression:
             scores = self.truth[self.task.in_split("train")]
-            self.scale, self.shift = scores.std(), scores.mean() * (models.head_of(model).bias is not None)
+            self.scale, self.shift = scores.std(), scores.mean() * (head_of(model).bias is not None)
             self.truth = (self.truth - self.shift) / self.scale
 
     def rows_of(self, split: str) -> np.ndarray:
@@ -53,7 +140,7 @@ class Classifier:
         return {name: each.to(self.model.device) for name, each in inputs.items()}
 
     def batches(self, rows: np.ndarray) -> list[np.ndarray]:
-        """Places in `rows`, for passes that train nothing."""
+        """Batches of places in `rows`, sorted by length, for passes that train nothing."""
         return list(sorted_batches(self.lengths[rows].tolist(), BATCH_TOKENS))
 
     def training_precision(self) -> torch.autocast:
@@ -61,7 +148,7 @@ class Classifier:
 
     @torch.no_grad()
     def outputs(self, rows: np.ndarray, message: str = "") -> np.ndarray:
-        """(rows, outputs). Progress is reported if there is a `message`."""
+        """The logits, as (rows, outputs). Progress is reported if there is a `message`."""
         outputs, batches = np.empty((len(rows), self.model.config.num_labels), dtype=np.float32), self.batches(rows)
         for number, places in enumerate(batches):
             if message:
@@ -71,8 +158,8 @@ class Classifier:
 
     def save(self, folder: Path) -> None:
         model = copy.deepcopy(self.model).cpu()
-        models.change_outputs(model, range(model.config.num_labels), self.scale, self.shift)
-        models.save_classifier(model, self.tokenizer, self.task.classes, self.max_length, folder)
+        change_outputs(model, range(model.config.num_labels), self.scale, self.shift)
+        save_classifier(model, self.tokenizer, self.task.classes, self.max_length, folder)
 
 
 def fresh_classifier(encoder: Encoder, rows: Rows, seed: int, layers: int | None = None, keep: str = "") -> Classifier:
@@ -80,25 +167,25 @@ def fresh_classifier(encoder: Encoder, rows: Rows, seed: int, layers: int | None
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         outputs, untrained = len(rows.load().classes) or 1, encoder.family == "untrained"
-        model = models.load_classifier(encoder.source, encoder.revision, outputs=outputs, untrained=untrained)
+        model = load_classifier(encoder.source, encoder.revision, outputs=outputs, untrained=untrained)
         if layers and layers < (depth := model.config.num_hidden_layers):
-            model = models.cut(model, models.kept_layers(depth, layers, keep))
+            model = cut(model, kept_layers(depth, layers, keep))
     return Classifier(model, encoder, rows)
 
 
 def teacher_of(job: TeacherJob, outputs: tuple[int, ...] = ()) -> Classifier:
-    """With its outputs in the order of the task's classes, once that is known."""
+    """The teacher, with its outputs in the order of the task's classes, once that is known."""
     source, revision = (str(job.folder), None) if job.fitting else (job.model.source, job.model.revision)
-    teacher = Classifier(models.load_classifier(source, revision), job.model, job.rows)
+    teacher = Classifier(load_classifier(source, revision), job.model, job.rows)
     order = outputs or range(teacher.model.config.num_labels)
-    models.change_outputs(teacher.model, order, 1 / teacher.scale, -teacher.shift / teacher.scale)
+    change_outputs(teacher.model, order, 1 / teacher.scale, -teacher.shift / teacher.scale)
     return teacher
 
 
 def student_of(job: StudentJob, teacher: Classifier) -> Classifier:
-    """Before its training. One from the teacher's own layers also has the teacher's head."""
+    """The student before its training. One from the teacher's own layers also has the teacher's head."""
     if job.model:
         return fresh_classifier(job.model, job.teacher.rows, job.seed, job.layers, job.keep)
-    kept = models.kept_layers(teacher.model.config.num_hidden_layers, job.layers, job.keep)
+    kept = kept_layers(teacher.model.config.num_hidden_layers, job.layers, job.keep)
     with torch.random.fork_rng(devices=[]):
-        return Classifier(models.cut(teacher.model, kept), job.teacher.model, job.teacher.rows)
+        return Classifier(cut(teacher.model, kept), job.teacher.model, job.teacher.rows)

@@ -21,7 +21,7 @@ _LOADING_SECONDS = 4
 
 
 def characters(task: Task) -> np.ndarray:
-    """Of each row, over both sides of a pair."""
+    """The length of each row, over both sides of a pair."""
     return np.sum([task.rows[side].str.len() for side in ("text", "text_b") if side in task.rows], axis=0)
 
 
@@ -38,7 +38,7 @@ class Rows(Frozen):
         return task.capped(_DEV_ROWS, seed=self.seed, splits=("dev",))
 
     def seconds(self, model: Encoder, layers: int, epochs: int) -> float:
-        """Rough: a training step costs three forward passes, and every row is scored about once."""
+        """A rough time: a training step costs three forward passes, and every row is scored about once."""
         task = self.load()
         tokens = (characters(task) / _CHARACTERS_PER_TOKEN + 3).clip(max=self.max_length)
         passes = tokens.sum() + 3.6 * epochs * tokens[task.in_split("train")].sum()
@@ -119,7 +119,7 @@ def teacher_job(spec: DistilSpec) -> TeacherJob:
 
 
 def student_jobs(spec: DistilSpec, teacher_outputs: tuple[int, ...] = ()) -> list[StudentJob]:
-    """Seed by seed, so that the methods can be compared before all have finished."""
+    """The students come seed by seed, so that the methods can be compared before all have finished."""
     teacher = teacher_job(spec)
     fitting, loss = (kind(**spec.model_dump(include=set(kind.model_fields))) for kind in (Fitting, LossOptions))
     shared = {"teacher_outputs": teacher_outputs, "model": spec.student, "keep": spec.keep, "fitting": fitting}

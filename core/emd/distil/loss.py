@@ -1,4 +1,7 @@
-"""The losses of BERT-EMD (Li et al. 2020)."""
+"""The losses of BERT-EMD (Li et al. 2020, arXiv:2010.06133), for M teacher layers and N student layers.
+
+The total is beta * (embedding + hidden + attention) + prediction.
+"""
 
 from typing import Any
 
@@ -64,7 +67,7 @@ def prediction_loss(student: torch.Tensor, teacher: torch.Tensor, temperature: f
 
 
 class Maps(nn.Module):
-    """From the student's width to the teacher's: one map for the embeddings, and one for all layers."""
+    """Linear maps from the student's width to the teacher's: one for the embeddings, and one for all layers."""
 
     def __init__(self, student_width: int, teacher_width: int) -> None:
         super().__init__()
@@ -85,13 +88,13 @@ class Maps(nn.Module):
 
     @torch.no_grad()
     def keep_axes(self) -> None:
-        """For a student that starts in its teacher's own space."""
+        """Start as the identity, which suits a student that is cut from its teacher."""
         for linear in self.embedding, self.hidden:
             nn.init.eye_(linear.weight)
             linear.bias.zero_()
 
     def distances(self, teacher: States, student: States) -> dict[str, torch.Tensor]:
-        """The embeddings' as a number, and (M, N) for hidden states and, if both models have it, attention."""
+        """Mean squared errors: a number for the embeddings, and (M, N) for hidden states and any attention scores."""
         embeddings, layers = student.hidden.split([1, len(student.hidden) - 1])
         found = {
             "embedding": squared_errors(teacher.hidden[:1], self.embedding(embeddings))[0, 0],

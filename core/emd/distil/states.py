@@ -21,7 +21,7 @@ class States(NamedTuple):
     """(entries,): false where a token may not look, as ahead in a decoder."""
 
 
-class Reader:
+class StateReader:
     """One model's side of the comparison. Under different tokenizers, a token here is a piece that both read."""
 
     def __init__(self, classifier: Classifier, pieces: list[list[list[int]]] | None) -> None:
@@ -60,13 +60,13 @@ def _pooled(
     return means @ hidden, sums / open_pairs.clamp(min=1)[:, None], open_pairs == 0
 
 
-def readers(teacher: Classifier, student: Classifier) -> tuple[Reader, Reader]:
+def readers(teacher: Classifier, student: Classifier) -> tuple[StateReader, StateReader]:
     """Each model gets the ids of its own tokenizer, and nothing of the other's."""
     both = list(zip(teacher.texts, teacher.tokens, student.tokens, strict=True))
     if all(ours.ids == theirs.ids for _, ours, theirs in both):
-        return Reader(teacher, None), Reader(student, None)
+        return StateReader(teacher, None), StateReader(student, None)
     pieces = [align(*row) for row in both]
     return (
-        Reader(teacher, [[piece.teacher for piece in row] for row in pieces]),
-        Reader(student, [[piece.student for piece in row] for row in pieces]),
+        StateReader(teacher, [[piece.teacher for piece in row] for row in pieces]),
+        StateReader(student, [[piece.student for piece in row] for row in pieces]),
     )

@@ -66,7 +66,7 @@ def summarise(trainings: pd.DataFrame) -> pd.DataFrame:
 
 
 def chosen_training(trainings: pd.DataFrame, method: str | None = None, layers: int | None = None) -> pd.Series | None:
-    """The best on dev, of a method that is by default the first."""
+    """The training that is best on dev, of a method that is by default the first."""
     students = trainings[trainings["method"] != TEACHER]
     if len(students) and method is None:
         method = students["method"].iloc[0]

@@ -21,8 +21,8 @@ def truth_of(task: Task) -> np.ndarray:
     return task.rows["label"].to_numpy(dtype=float) if task.is_regression else label_codes(task)
 
 
-def measures(outputs: np.ndarray, truth: np.ndarray, classes: Sequence[str]) -> dict[str, float]:
-    """From a model's outputs, (rows, classes) or (rows, 1). With more than two classes, F1 is their plain mean."""
+def compute_metrics(outputs: np.ndarray, truth: np.ndarray, classes: Sequence[str]) -> dict[str, float]:
+    """Every metric of outputs shaped (rows, classes) or (rows, 1). With more than two classes, F1 is their mean."""
     if not np.isfinite(outputs).all():
         return dict.fromkeys(("accuracy", "f1", "matthews") if classes else ("pearson", "spearman"), np.nan)
     if not classes:
@@ -52,11 +52,13 @@ def base_rate(truth: np.ndarray, classes: Sequence[str], measure: str) -> float:
     """The score of the best constant answer for these very rows."""
     if not classes:
         return 0.0
-    return max(measures(np.tile(answer, (len(truth), 1)), truth, classes)[measure] for answer in np.eye(len(classes)))
+    return max(
+        compute_metrics(np.tile(answer, (len(truth), 1)), truth, classes)[measure] for answer in np.eye(len(classes))
+    )
 
 
 def resampled(outputs: np.ndarray, truth: np.ndarray, classes: Sequence[str], measure: str) -> np.ndarray:
     """The measure on resampled rows. Every model gets the same resamples, so differences are paired."""
     rng = np.random.default_rng(0)
     draws = (rng.integers(len(truth), size=len(truth)) for _ in range(RESAMPLES))
-    return np.array([measures(outputs[draw], truth[draw], classes)[measure] for draw in draws])
+    return np.array([compute_metrics(outputs[draw], truth[draw], classes)[measure] for draw in draws])

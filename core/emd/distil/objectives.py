@@ -8,17 +8,16 @@ import torch
 from torch import nn
 
 from core.emd.cost_attention import Weights
-from core.emd.distil.classifier import Classifier
+from core.emd.distil.classifier import Classifier, head_of
 from core.emd.distil.jobs import StudentJob
-from core.emd.distil.lessons import Lessons
 from core.emd.distil.loss import Maps, flow_for, layer_losses, prediction_loss
-from core.emd.distil.measures import measures
-from core.emd.distil.models import head_of
+from core.emd.distil.metrics import compute_metrics
 from core.emd.distil.spec import Fitting
-from core.emd.distil.states import Reader, States
+from core.emd.distil.states import StateReader, States
+from core.emd.distil.teacher_cache import TeacherCache
 from core.progress import warn
 from core.training.batches import shuffled_batches
-from core.training.loop import Budget, Learner, Line, diverged
+from core.training.loop import Budget, Line, Objective, diverged
 
 _RATE_TIMES_WIDTH = 0.04
 # New parts at the body's step size would still be random when a small task runs out.
@@ -27,7 +26,7 @@ _SCORING_SHARE_OF_TIME = 0.1
 _TOKENS_FOR_THE_MAPS = 4096
 
 
-class FromLabels(Learner):
+class FromLabels(Objective):
     """One seed gives the same head, batches and dropout whatever the method, so methods are compared in pairs."""
 
     def __init__(self, classifier: Classifier, fitting: Fitting, measure: str, seed: int) -> None:
@@ -61,7 +60,9 @@ class FromLabels(Learner):
 
     def evaluate(self) -> dict[str, float]:
         rows = self.classifier.rows_of("dev")
-        found = measures(self.classifier.outputs(rows), self.classifier.truth[rows], self.classifier.task.classes)
+        found = compute_metrics(
+            self.classifier.outputs(rows), self.classifier.truth[rows], self.classifier.task.classes
+        )
         return {"score": found[self.measure]}
 
     def logged(self, log: list[Line]) -> None:
@@ -73,30 +74,30 @@ class FromLabels(Learner):
 
 
 class FromPredictions(FromLabels):
-    def __init__(self, student: Classifier, job: StudentJob, lessons: Lessons) -> None:
+    def __init__(self, student: Classifier, job: StudentJob, cache: TeacherCache) -> None:
         super().__init__(student, job.fitting, job.teacher.rows.measure, job.seed)
-        self.job, self.lessons = job, lessons
+        self.job, self.cache = job, cache
 
     def losses(self, step: int) -> dict[str, torch.Tensor]:
         loss = self._prediction_loss(self._logits(step), step)
         return {"total": loss, "prediction": loss}
 
     def _prediction_loss(self, logits: torch.Tensor, step: int) -> torch.Tensor:
-        taught = torch.from_numpy(self.lessons.logits[self.batches[step]]).to(logits.device)
+        taught = torch.from_numpy(self.cache.logits[self.batches[step]]).to(logits.device)
         return prediction_loss(logits, taught, self.job.loss.temperature)
 
 
 class FromLayers(FromPredictions):
     """`notes` holds the layer weights, and the sums of the distances since the last line of the log."""
 
-    def __init__(self, reader: Reader, job: StudentJob, lessons: Lessons) -> None:
-        super().__init__(reader.classifier, job, lessons)
+    def __init__(self, reader: StateReader, job: StudentJob, cache: TeacherCache) -> None:
+        super().__init__(reader.classifier, job, cache)
         self.reader = reader
         rows = np.concatenate(self.batches)
         rows = rows[: 1 + np.searchsorted(reader.sizes[rows].cumsum(), _TOKENS_FOR_THE_MAPS)]
         with torch.no_grad(), torch.random.fork_rng(devices=[]):
             torch.manual_seed(job.seed)
-            teacher, student = lessons.states(rows), reader.read(rows)[1]
+            teacher, student = cache.states(rows), reader.read(rows)[1]
             self.maps = Maps(student.hidden.shape[2], teacher.hidden.shape[2]).to(student.hidden.device)
         if job.loss.fit_maps and job.model:
             self.maps.fit(teacher, student)
@@ -109,7 +110,7 @@ class FromLayers(FromPredictions):
 
     def losses(self, step: int) -> dict[str, torch.Tensor]:
         logits, student = self.reader.read(self.batches[step])
-        distances = self.maps.distances(self.lessons.states(self.batches[step]), student)
+        distances = self.maps.distances(self.cache.states(self.batches[step]), student)
         if not all(each.isfinite().all() for each in distances.values()):
             raise diverged(step)
         terms, weights = layer_losses(distances, self._weights(), self.job.method, self.job.loss.tau)

@@ -1,7 +1,7 @@
 """The teacher's outputs on the training rows: computed once, and reused by every epoch, method and seed.
 
 Logits are always kept. States are kept for as many rows as fit the budget, and computed anew for the rest. Either
-way they are rounded to bfloat16, so that the budget changes the time and not the lesson.
+way they are rounded to bfloat16, so that the budget changes the time and not the result.
 """
 
 import os
@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from filelock import FileLock
 
-from core.emd.distil.states import Reader, States
+from core.emd.distil.states import StateReader, States
 from core.errors import InputError
 from core.progress import report
 from core.storage import atomic, disk_bytes, fingerprint, workspace
@@ -29,8 +29,8 @@ def budget_bytes() -> int:
         raise InputError(f"{BUDGET_VARIABLE} is no number. Set it to the gigabytes of disk to use.") from None
 
 
-class Lessons:
-    def __init__(self, reader: Reader, key: str, *, with_states: bool) -> None:
+class TeacherCache:
+    def __init__(self, reader: StateReader, key: str, *, with_states: bool) -> None:
         """`key` names the teacher and the rows."""
         self.reader, self.train = reader, reader.classifier.rows_of("train")
         self.root = workspace("cache") / "teachers"

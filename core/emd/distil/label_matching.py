@@ -13,7 +13,7 @@ _CURE = "Pick a teacher for this task, or have this one fine-tuned first (--fine
 
 
 def given_outputs(classes: Sequence[str], labels: Sequence[str], pairs: Sequence[tuple[str, str]]) -> list[int] | None:
-    """From the user's pairs and from equal names, whatever their case. None where the names do not settle it."""
+    """The match that the user's pairs and equal names give, whatever their case. None where they do not settle it."""
     for ours, theirs in pairs:
         for name, known, whose in (ours, classes, "task"), (theirs, labels, "teacher"):
             if name not in known:
@@ -43,7 +43,7 @@ def matched_outputs(
     answers: np.ndarray,
     truth: np.ndarray,
 ) -> list[int]:
-    """`answers` are the teacher's, by its own numbers, on rows whose classes are `truth`. None is a test row."""
+    """For each class, the teacher's output. `answers` are its outputs on non-test rows whose classes are `truth`."""
     named, best = given_outputs(classes, labels, pairs), best_outputs(answers, truth, len(classes))
     outputs = named or best
     hits, best_hits = (np.array(order)[truth] == answers for order in (outputs, best))
@@ -67,7 +67,7 @@ def matched_outputs(
 
 
 def check_scores(answers: np.ndarray, truth: np.ndarray) -> None:
-    """The same for a teacher that gives a score."""
+    """Refuse a teacher whose scores do not clearly rise with the task's."""
     from scipy.stats import linregress
 
     fit = linregress(truth, answers, alternative="greater")
