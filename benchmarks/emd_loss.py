@@ -13,9 +13,9 @@ from collections.abc import Callable
 import pandas as pd
 import torch
 
-from core.emd.cost_attention import Weights
 from core.emd.distil.loss import Maps, layer_losses
 from core.emd.distil.states import States
+from core.emd.transport import Weights
 
 # Teacher layers and width, student layers and width, rows, tokens a row.
 SHAPES = [(12, 768, 4, 312, 32, 64), (12, 768, 6, 768, 32, 32), (12, 384, 3, 384, 32, 32), (6, 768, 4, 384, 32, 32)]

@@ -23,7 +23,7 @@ from core.probes.splits import label_codes
 from core.runs import run
 from core.storage import workspace
 from core.transfer import TransferSpec
-from core.transfer.light_map import with_pair_features
+from core.transfer.logme import with_pair_features
 from core.transfer.profile import RowsJob
 
 

@@ -12,7 +12,7 @@ import torch
 from core.encoders import DEFAULT_ENCODER
 from core.stories import Training
 from core.stories.corpus import corpus_of
-from core.stories.learning import HEAD_ALONE_STEPS, REBUILT_SHARE, UnionLearner
+from core.stories.objective import HEAD_ALONE_STEPS, REBUILT_SHARE, UnionObjective
 from core.stories.training import new_network
 
 _WARM_UP_STEPS = 2
@@ -30,7 +30,7 @@ def main() -> None:
     steps = options.pop("steps")
     training = Training(corpora=(options.pop("corpus"),), max_stories=500, **options)
     network = new_network(training)
-    learner = UnionLearner(network, training, corpus_of(training).material, [])
+    learner = UnionObjective(network, training, corpus_of(training).pool, [])
     optimiser = torch.optim.AdamW(learner.parameter_groups(), fused=True)
     seconds = dict.fromkeys(_SHARES, 0.0)
     # The three take turns on the same batches, so that the machine's moods meet them alike.

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from core.density import CondensedFeatureSelector
 from core.probes.features import Scaler
-from core.probes.full import fit_full
+from core.probes.full_probe import fit_full
 
 SIZE = 50
 SHAPES = (

@@ -23,7 +23,7 @@ import pandas as pd
 import torch
 from torch import nn
 
-from core.controls import ControlsSpec, draws
+from core.controls import ControlsSpec, stack
 from core.controls.data import Data
 from core.controls.plan import Planned, planned_runs
 from core.controls.sweep import probe_name
@@ -52,7 +52,7 @@ def plain_probe(
     training, checkpoints = planned
     sizes = training.shape.sizes(inputs.shape[1], layout.classes)
     layers = [nn.Linear(before, after) for after, before in sizes]
-    for layer, (weight, bias) in zip(layers, draws.first_weights(training, sizes), strict=True):
+    for layer, (weight, bias) in zip(layers, stack.first_weights(training, sizes), strict=True):
         layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
     model = nn.Sequential(*[module for layer in layers for module in (layer, nn.ReLU())][:-1])
     weights: dict = {"params": [layer.weight for layer in layers], "weight_decay": training.weight_decay}
@@ -66,7 +66,7 @@ def plain_probe(
         return loss, (logits.argmax(dim=1) == labels[rows]).float().mean().item()
 
     least, best, test_loss, stops = np.inf, model, None, looks(checkpoints[-1]).union(checkpoints)
-    for step, batch in zip(range(1, checkpoints[-1] + 1), draws.batches(training, batch_size), strict=False):
+    for step, batch in zip(range(1, checkpoints[-1] + 1), stack.batches(training, batch_size), strict=False):
         rows = torch.from_numpy(batch)
         optimiser.zero_grad()
         nn.functional.cross_entropy(model(inputs[rows]), labels[rows]).backward()

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from core.controls import ControlsSpec
-from core.controls.agreement import spearman_table
+from core.controls.summary import spearman_table
 from core.encoders import resolve_encoder
 from core.runs import Result, run
 from core.runs.examples import save_example

@@ -66,7 +66,7 @@ def distil(
 ) -> None:
     """Train a smaller model from a teacher, by BERT-EMD."""
     from core.emd import DistilSpec, save_student
-    from core.encoders import shelf
+    from core.encoders import model_list
     from core.runs import load_result
     from core.runs.records import Run
     from core.storage import require_free
@@ -79,5 +79,5 @@ def distil(
         require_free(out.expanduser())
     run_and_show(spec, warnings, as_json=as_json)
     folder = save_student(load_result(record.id).tables, out)
-    shelf.add(str(folder))
+    model_list.add(str(folder))
     say(f"The student is in {folder}, and the dashboard now offers it as an encoder.")

@@ -3,7 +3,7 @@
 from functools import partial
 
 from core.analysis import Analysis, Cell, Tables, TaskJob
-from core.controls import online_code, plan, survey, sweep
+from core.controls import online_code, overview, plan, sweep
 from core.controls.spec import ControlsSpec, Procedure
 from core.controls.summary import summarise
 from core.progress import warn
@@ -11,7 +11,7 @@ from core.progress import warn
 
 def _job_cells(spec: ControlsSpec, job: TaskJob) -> list[Cell]:
     procedure = Procedure(**spec.model_dump(include=set(Procedure.model_fields)))
-    cells = [Cell(job.label, survey.compute, (job, procedure), partial(survey.seconds, job, procedure))]
+    cells = [Cell(job.label, overview.compute, (job, procedure), partial(overview.seconds, job, procedure))]
     if job.encoder.problem:
         return cells
     train_rows = int(job.load().in_split("train").sum())

@@ -1,7 +1,7 @@
 """Probes of one shape as stacked tensors, with the backward pass written out.
 
-Nothing is summed across the stack, so a member gets the numbers that it would get alone, even beside one that has
-diverged. Activations are (members, units, rows).
+Nothing is summed across the stack, and a member's random numbers come from its own seed alone. So a member gets the
+numbers that it would get alone, even beside one that has diverged. Activations are (members, units, rows).
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,10 +10,40 @@ from itertools import chain, groupby
 import numpy as np
 import torch
 
-from core.controls import draws
 from core.controls.probe import Training
 
+_WEIGHTS, _BATCHES, _MASKS = range(3)
 _SCORED_CELLS = 1_000_000
+
+
+def first_weights(training: Training, sizes: list[tuple[int, int]]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Weight and bias of each layer, uniform within 1 / sqrt(inputs) as in torch.nn.Linear."""
+    rng = np.random.default_rng([training.seed, _WEIGHTS])
+    for outputs, inputs in sizes:
+        values = (rng.uniform(-1, 1, (outputs, inputs + 1)) / np.sqrt(inputs)).astype(np.float32)
+        yield values[:, :-1], values[:, -1]
+
+
+def batches(training: Training, batch_size: int) -> Iterator[np.ndarray]:
+    """Row numbers, shuffled anew for each pass. A batch runs on into the next pass, so all are one size."""
+    rng = np.random.default_rng([training.seed, _BATCHES])
+    waiting = np.zeros(0, dtype=np.int64)
+    while True:
+        while len(waiting) < batch_size:
+            waiting = np.concatenate([waiting, rng.permutation(training.train_size or 0)])
+        yield waiting[:batch_size]
+        waiting = waiting[batch_size:]
+
+
+class Masks:
+    def __init__(self, training: Training) -> None:
+        self._rng = np.random.default_rng([training.seed, _MASKS])
+        self._dropout = training.dropout
+
+    def draw(self, rows: int, units: int) -> np.ndarray:
+        """Zero for a dropped unit; the others are scaled up so that the mean stays."""
+        kept = self._rng.random((rows, units), dtype=np.float32) >= self._dropout
+        return kept * np.float32(1 / (1 - self._dropout))
 
 
 def _stretches(keys: Sequence[tuple]) -> Iterator[slice]:
@@ -28,8 +58,8 @@ class _Feed:
     def __init__(self, members: slice, training: Training, batch_size: int) -> None:
         self.members = members
         self.dropout = training.dropout
-        self.batches = draws.batches(training, batch_size)
-        self.masks = draws.Masks(training)
+        self.batches = batches(training, batch_size)
+        self.masks = Masks(training)
 
 
 class Stack:
@@ -57,7 +87,7 @@ class Stack:
         self._weight_gradients, self._bias_gradients = self._layers(self._gradients)
         self._updates = list(chain(*self._layers(self._update)))
         for members in _stretches([(each.seed,) for each in trainings]):
-            for layer, (weight, bias) in enumerate(draws.first_weights(trainings[members.start], self._sizes)):
+            for layer, (weight, bias) in enumerate(first_weights(trainings[members.start], self._sizes)):
                 self.weights[layer][members] = torch.from_numpy(weight)
                 self.biases[layer][members, :, 0] = torch.from_numpy(bias)
 

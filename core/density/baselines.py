@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from core.density import search
+from core.density import selection
 from core.density.condense import select, splits_for
 from core.density.spec import SelectionOptions
 from core.probes.features import Rows, Scaler
@@ -28,7 +28,7 @@ class Baselines:
 
     def random(self) -> np.ndarray:
         rng, alive = np.random.default_rng([self._seed, 1]), np.flatnonzero(self._splits.alive)
-        paths = [search.along(self._splits.train, rng.permutation(alive)) for _ in range(DRAWS)]
+        paths = [selection.along(self._splits.train, rng.permutation(alive)) for _ in range(DRAWS)]
         return np.array([self._hits(path, self._splits) for path in paths])
 
     def rotation(self) -> np.ndarray:
@@ -46,13 +46,13 @@ class Baselines:
         train = train - train.mean(axis=0)
         basis = np.linalg.eigh((train.T @ train).astype(np.float64))[1][:, ::-1][:, : self._steps]
         splits = splits_for(self._task, _times(self._vectors, basis.astype(np.float32)), self._options)
-        return np.array([self._hits(search.along(splits.train, np.flatnonzero(splits.alive)), splits)])
+        return np.array([self._hits(selection.along(splits.train, np.flatnonzero(splits.alive)), splits)])
 
     def selected_in(self, vectors: np.ndarray) -> np.ndarray:
         splits = splits_for(self._task, vectors, self._options)
         return np.array([self._hits(select(splits, self._options), splits)])
 
-    def _hits(self, path: Iterable[search.Step], splits: Splits) -> list[np.ndarray]:
+    def _hits(self, path: Iterable[selection.Step], splits: Splits) -> list[np.ndarray]:
         return [step.hits(splits.test) for step in islice(path, self._steps)]
 
     def _standardised(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""One task on one encoder, layer by layer."""
+"""Density's tables for one task on one encoder, layer by layer."""
 
 from itertools import pairwise
 
@@ -6,21 +6,23 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Tables, TaskJob, joined
-from core.density import dimensions, stability
+from core.density import dimensions
 from core.density.baselines import DRAWS, Baselines, lead_over
 from core.density.condense import Condensed, condense, splits_for
-from core.density.readings import readings
 from core.density.spec import DensityOptions
 from core.encoders import encode_task
 from core.encoders.encode import encoding_seconds
 from core.errors import InputError
+from core.probes.features import Rows
 from core.probes.splits import Splits, require_classes
-from core.probes.statistics import accuracy_interval
+from core.probes.statistics import accuracy_interval, bootstrap_means, interval
 from core.progress import report, step, warn
 from core.tasks import Task
 
 _LISTED = 8
 _LOPSIDED = 0.85
+# A share of a gain that may be smaller than this has no bounds.
+_SMALLEST_GAIN = 1e-3
 
 
 def _wants_untrained(job: TaskJob, options: DensityOptions) -> bool:
@@ -79,7 +81,7 @@ def _layer_tables(
     splits = splits_for(task, vectors, options)
     with step(0, 0.25):
         # Rotations are compared at a fixed size. The real axes' own stopping point would favour them.
-        least = stability.USUAL_SIZE if "rotation" in options.baselines else 1
+        least = dimensions.USUAL_SIZE if "rotation" in options.baselines else 1
         found = condense(splits, options, stop_from=least if options.stop_at_retention else None)
     test_hits = np.array([each.hits(splits.test) for each in found.path])
     full_hits = found.full.probe.hits(splits.test)
@@ -115,8 +117,8 @@ def _layer_tables(
         lead = lead_over(test_hits, draws, splits.test, seed=job.seed)
         compared.append(read(draws.mean(axis=0)).join(lead).assign(baseline=name, draws=len(draws)))
     with step(0.7, 1):
-        tables["stability"] = stability.picks_in_resamples(splits, found, options, seed=job.seed)
-    tables["removal"] = stability.accuracy_without(splits, found)
+        tables["stability"] = dimensions.picks_in_resamples(splits, found, options, seed=job.seed)
+    tables["removal"] = dimensions.accuracy_without(splits, found)
     return tables | joined({"baselines": table} for table in compared)
 
 
@@ -155,3 +157,22 @@ def _warn_of_oddities(job: TaskJob, layer: int, splits: Splits, found: Condensed
         )
     if found.has_signal and full_hits.mean() <= splits.test.majority_hits.mean():
         warn(f"{job.label}, layer {layer}: the full probe beats the base rate on dev but not on test. Trust neither.")
+
+
+def readings(hits: np.ndarray, full_hits: np.ndarray, rows: Rows, *, seed: int, has_signal: bool) -> pd.DataFrame:
+    """A line for each row of `hits`: accuracy, ratio to the full probe, and retained gain over the base rate."""
+    series = np.vstack([hits, full_hits, rows.majority_hits])
+    means = np.vstack([series.mean(axis=1, dtype=np.float64), bootstrap_means(series, rows.groups, seed=seed)])
+    accuracy, full, base = means[:, :-2], means[:, -2:-1], means[:, -1:]
+    gain = (accuracy - base) / np.maximum(full - base, _SMALLEST_GAIN)
+    values = {
+        "accuracy": accuracy,
+        "ratio": accuracy / np.maximum(full, _SMALLEST_GAIN),
+        "gain": gain if has_signal and full[0, 0] - base[0, 0] >= _SMALLEST_GAIN else np.full_like(gain, np.nan),
+    }
+    columns = {}
+    for name, value in values.items():
+        columns[name], (columns[f"{name}_low"], columns[f"{name}_high"]) = value[0], interval(value[1:])
+    if np.isfinite(columns["gain"]).all() and interval(full[1:] - base[1:])[0] < _SMALLEST_GAIN:
+        columns["gain_low"], columns["gain_high"] = np.full((2, len(hits)), [[-np.inf], [np.inf]])
+    return pd.DataFrame(columns).rename(columns={"accuracy": "test_accuracy"})

@@ -1,31 +1,54 @@
-"""The full probe and the selection path of one task on one layer. Test rows are never read here."""
+"""The condensed feature set of one task on one layer: the shortest selection that keeps enough of the full probe.
+
+Test rows are never read here.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Literal
 
 import numpy as np
 
-from core.density import retention, search
+from core.density import selection
 from core.density.spec import SelectionOptions
-from core.probes.full import FullProbe, fit_full, has_signal
+from core.probes.full_probe import FullProbe, fit_full, has_signal
 from core.probes.splits import Splits, prepare
 from core.progress import report
 from core.tasks import Task
+
+Status = Literal["reached", "not_reached", "no_signal"]
+
+
+def threshold(base_rate: float, full_accuracy: float, retention: float) -> float:
+    """b + alpha * (score(all) - b), less a hair, so that rounding cannot fail a tie."""
+    return base_rate + retention * (full_accuracy - base_rate) - 1e-9
+
+
+def first_reaching(values: np.ndarray, level: float) -> int | None:
+    """The size, from 1, at which `values` first gets to `level`."""
+    reached = np.flatnonzero(np.asarray(values) >= level)
+    return int(reached[0]) + 1 if len(reached) else None
+
+
+def status_of(has_signal: bool, size: int | None) -> Status:
+    if not has_signal:
+        return "no_signal"
+    return "not_reached" if size is None else "reached"
 
 
 @dataclass(frozen=True)
 class Condensed:
     full: FullProbe
     has_signal: bool
-    path: list[search.Step]
+    path: list[selection.Step]
     dev_hits: np.ndarray
     """(steps, dev rows)"""
     size: int | None
 
     @property
-    def status(self) -> retention.Status:
-        return retention.status_of(self.has_signal, self.size)
+    def status(self) -> Status:
+        return status_of(self.has_signal, self.size)
 
     @property
     def order(self) -> list[int]:
@@ -36,18 +59,18 @@ def splits_for(task: Task, vectors: np.ndarray, options: SelectionOptions) -> Sp
     return prepare(task, vectors, standardize=options.preset != "published", pair_model=options.pair_model)
 
 
-def select(splits: Splits, options: SelectionOptions) -> Iterator[search.Step]:
+def select(splits: Splits, options: SelectionOptions) -> Iterator[selection.Step]:
     if options.preset == "published":
-        return search.along(splits.train, search.by_accuracy([(splits.train, splits.dev)], splits.alive))
-    return search.by_score_test(splits.train, splits.alive)
+        return selection.along(splits.train, selection.by_accuracy([(splits.train, splits.dev)], splits.alive))
+    return selection.by_score_test(splits.train, splits.alive)
 
 
 def condense(splits: Splits, options: SelectionOptions, *, stop_from: int | None = None) -> Condensed:
     """With `stop_from`, stop once the retention ratio is reached and that many dimensions are picked."""
     report(0, "Fitting the full probe")
-    full = fit_full(splits.train, splits.dev, C=search.SUBSET_C if options.preset == "published" else None)
+    full = fit_full(splits.train, splits.dev, C=selection.SUBSET_C if options.preset == "published" else None)
     signal = has_signal(full, splits.train, splits.dev)
-    enough = retention.threshold(splits.dev.majority_hits.mean(), full.dev_hits.mean(), options.retention)
+    enough = threshold(splits.dev.majority_hits.mean(), full.dev_hits.mean(), options.retention)
     path, dev_hits, size = [], [], None
     for step in islice(select(splits, options), options.max_dims):
         path.append(step)

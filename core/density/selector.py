@@ -11,11 +11,11 @@ from sklearn.model_selection import check_cv, train_test_split
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from core.density import retention as sizes
-from core.density import search
+from core.density import selection
+from core.density.condense import first_reaching, status_of, threshold
 from core.errors import InputError
 from core.probes.features import PairModel, Scaler
-from core.probes.full import fit_full, has_signal
+from core.probes.full_probe import fit_full, has_signal
 
 _DEV_SHARE = 0.25
 
@@ -52,7 +52,7 @@ class CondensedFeatureSelector(SelectorMixin, BaseEstimator):
         retention: float | None = None,
         preset: Literal["default", "published"] = "default",
         pair_model: PairModel | None = None,
-        C: float = search.SUBSET_C,
+        C: float = selection.SUBSET_C,
         cv: Any = 5,
         random_state: int | None = 0,
     ) -> None:
@@ -86,18 +86,18 @@ class CondensedFeatureSelector(SelectorMixin, BaseEstimator):
         if X_dev is not None:
             dev = scaler.rows(self._sides(X_dev), np.searchsorted(self.classes_, y_dev), len(self.classes_))
         if not published:
-            steps = search.by_score_test(train, scaler.alive, C=self.C)
+            steps = selection.by_score_test(train, scaler.alive, C=self.C)
         elif dev is not None:
-            steps = search.along(train, search.by_accuracy([(train, dev)], scaler.alive, C=self.C), C=self.C)
+            steps = selection.along(train, selection.by_accuracy([(train, dev)], scaler.alive, C=self.C), C=self.C)
         else:
             folds = [(train.take(a), train.take(b)) for a, b in check_cv(self.cv, y, classifier=True).split(X, y)]
-            steps = search.along(train, search.by_accuracy(folds, scaler.alive, C=self.C), C=self.C)
+            steps = selection.along(train, selection.by_accuracy(folds, scaler.alive, C=self.C), C=self.C)
 
         enough, signal = np.inf, True
         if self.retention is not None and dev is not None:
             full = fit_full(train, dev, C=self.C if published else None)
             signal = has_signal(full, train, dev)
-            enough = sizes.threshold(dev.majority_hits.mean(), full.dev_hits.mean(), self.retention)
+            enough = threshold(dev.majority_hits.mean(), full.dev_hits.mean(), self.retention)
         path, on_dev = [], []
         for step in islice(steps, self.n_features if signal else 0):
             path.append(step)
@@ -112,8 +112,8 @@ class CondensedFeatureSelector(SelectorMixin, BaseEstimator):
         self.coef_path_ = [step.probe.weights if self.pair_model else step.probe.weights[:, :, 0] for step in path]
         self.intercept_path_ = [step.probe.intercepts for step in path]
         self.dead_ = np.flatnonzero(~scaler.alive)
-        size = sizes.first_reaching(np.array(on_dev), enough)
-        self.status_ = None if self.retention is None else sizes.status_of(signal, size)
+        size = first_reaching(np.array(on_dev), enough)
+        self.status_ = None if self.retention is None else status_of(signal, size)
         return self
 
     def _sides(self, X: np.ndarray) -> np.ndarray:

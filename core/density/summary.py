@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from core.density import retention as sizes
+from core.density.condense import first_reaching, status_of, threshold
 from core.probes.statistics import bootstrap_means
 
 KEYS = ["task", "encoder", "layer"]
@@ -29,12 +29,12 @@ def summary_at(summary: pd.DataFrame, curve: pd.DataFrame, retention: float) -> 
     lines = []
     for line in summary.to_dict("records"):
         own = places[tuple(line[key] for key in KEYS)]
-        enough = sizes.threshold(line["dev_base_rate"], line["dev_full_accuracy"], retention)
-        size = sizes.first_reaching(columns["dev_accuracy"][own], enough) if line["has_signal"] else None
+        enough = threshold(line["dev_base_rate"], line["dev_full_accuracy"], retention)
+        size = first_reaching(columns["dev_accuracy"][own], enough) if line["has_signal"] else None
         line |= {name: columns[source][own[size - 1]] if size else np.nan for name, source in _AT_SIZE.items()}
-        line["cfs_size_low"] = sizes.first_reaching(columns["dev_gain_high"][own], retention - 1e-9)
-        line["cfs_size_high"] = sizes.first_reaching(columns["dev_gain_low"][own], retention - 1e-9)
-        lines.append(line | {"status": sizes.status_of(line["has_signal"], size), "cfs_size": size})
+        line["cfs_size_low"] = first_reaching(columns["dev_gain_high"][own], retention - 1e-9)
+        line["cfs_size_high"] = first_reaching(columns["dev_gain_low"][own], retention - 1e-9)
+        lines.append(line | {"status": status_of(line["has_signal"], size), "cfs_size": size})
     table = pd.DataFrame(lines).assign(retention=retention).astype(dict.fromkeys(_SIZES, "Int64"))
     return table[[*_FIRST, *table.columns.drop(_FIRST)]]
 

@@ -15,7 +15,7 @@ _LOADING_SECONDS = 4
 
 
 def distances(job: FlowJob) -> Tables:
-    from core.emd.measuring import measure  # late, since it needs torch
+    from core.emd.cell import measure  # late, since it needs torch
 
     return measure(job)
 

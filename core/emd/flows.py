@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Tables, joined
-from core.emd.cost_attention import Weights, learned_weights
 from core.emd.spec import WeightOptions
-from core.emd.transport import checked_weights, mean_cost, one_to_one, solve_flow
+from core.emd.transport import Weights, checked_weights, learned_weights, mean_cost, one_to_one, solve_flow
 
 _REDRAWS = 100
 _MEASURED = ["task", "kind", "teacher_layer", "student_layer", "distance"]

@@ -1,4 +1,11 @@
-"""The transport problem between two stacks of layers, and the fixed mappings that it is compared with."""
+"""The transport problem between two stacks of layers, from BERT-EMD (Li et al. 2020, arXiv:2010.06133).
+
+Beside it stand the fixed mappings that it is compared with, and cost attention, which gives more weight to the layers
+that are cheap to move.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -6,6 +13,9 @@ from numpy.typing import ArrayLike
 from core.errors import InputError
 
 _ROUNDING = 1e-12
+Normalisation = Literal["sum", "softmax"]
+# A cost of 0 would earn an infinite weight, and costs this small are rounding error.
+_SMALLEST_COST = 1e-6
 
 
 def uniform(layers: int) -> np.ndarray:
@@ -70,3 +80,52 @@ def one_to_one(teacher_layers: int, student_layers: int) -> dict[str, np.ndarray
     }
     teacher = np.arange(1, teacher_layers + 1)[:, None]
     return {name: (teacher == partner) / student_layers for name, partner in partners.items()}
+
+
+class Weights(NamedTuple):
+    teacher: np.ndarray
+    student: np.ndarray
+
+    @classmethod
+    def uniform(cls, teacher_layers: int, student_layers: int) -> "Weights":
+        return cls(uniform(teacher_layers), uniform(student_layers))
+
+
+def renewed_weights(
+    weights: Weights,
+    distances: Sequence[np.ndarray],
+    flows: Sequence[np.ndarray],
+    *,
+    normalisation: Normalisation = "sum",
+    tau: float = 1.0,
+) -> Weights:
+    """One update, averaged over the kinds (hidden states, attention), each with its (M, N) distances and flow."""
+    kinds = list(zip(distances, flows, strict=True))
+    teacher = [_normalised(_raw_weights(weights.teacher, d, f), normalisation, tau) for d, f in kinds]
+    student = [_normalised(_raw_weights(weights.student, d.T, f.T), normalisation, tau) for d, f in kinds]
+    return Weights(np.mean(teacher, axis=0), np.mean(student, axis=0))
+
+
+def learned_weights(
+    distances: Sequence[np.ndarray], *, updates: int, normalisation: Normalisation = "sum", tau: float = 1.0
+) -> Weights:
+    """From uniform weights, solve and update in turn while the distances stay as they are."""
+    weights = Weights.uniform(*distances[0].shape)
+    for _ in range(updates):
+        flows = [solve_flow(each, *weights) for each in distances]
+        weights = renewed_weights(weights, distances, flows, normalisation=normalisation, tau=tau)
+    return weights
+
+
+def _raw_weights(weights: np.ndarray, distances: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """sum(C) / C_i, where the unit cost C_i = sum_j(F_ij * D_ij) / w_i."""
+    # A layer that moves nothing is priced at its cheapest link: it is neither free nor lost for good.
+    moves = flow.any(axis=1) & (weights > 0)
+    unit_costs = np.divide((flow * distances).sum(axis=1), weights, out=distances.min(axis=1) * 1.0, where=moves)
+    unit_costs = np.maximum(unit_costs, _SMALLEST_COST)
+    return unit_costs.sum() / unit_costs
+
+
+def _normalised(raw: np.ndarray, normalisation: Normalisation, tau: float) -> np.ndarray:
+    shares = np.exp((raw - raw.max()) / tau) if normalisation == "softmax" else raw
+    return shares / shares.sum()

@@ -1,10 +1,12 @@
 """Vectors from a transformer: every requested layer from one forward pass."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -14,7 +16,6 @@ from core.encoders import files, onednn, tokens
 from core.encoders.description import describe
 from core.encoders.encoder import Encoder
 from core.encoders.loading import best_device, load_model, load_tokenizer
-from core.encoders.parallel import map_over_cores
 from core.errors import InputError
 from core.progress import report
 from core.storage import read_json
@@ -23,6 +24,11 @@ from core.storage import read_json
 CPU_BATCH_TOKENS = 1024
 _ACCELERATOR_BATCH_TOKENS = 16_384
 _ACTIVATIONS = {"Identity": torch.nn.Identity, "Tanh": torch.nn.Tanh, "ReLU": torch.nn.ReLU, "GELU": torch.nn.GELU}
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
+
+# More threads than this would wait for the interpreter's lock.
+_MOST_WORKERS = 4
 
 
 @lru_cache(maxsize=2)
@@ -133,3 +139,25 @@ def _dense_head(folder: Path) -> torch.nn.Module:
     weights = load_file(folder / "model.safetensors")
     linear.load_state_dict({key.removeprefix("linear."): value for key, value in weights.items()})
     return torch.nn.Sequential(linear, activation())
+
+
+def map_over_cores(work: Callable[[Batch], Result], batches: Sequence[Batch]) -> Iterator[Result]:
+    """`map(work, batches)` within PyTorch's number of threads. Closing it waits only for the batches under way."""
+    threads = torch.get_num_threads()
+    workers = max(count for count in range(1, _MOST_WORKERS + 1) if threads % count == 0)
+    if workers == 1 or len(batches) < 2 * workers:
+        yield from map(work, batches)
+        return
+    pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(threads // workers,))
+    try:
+        waiting: deque[Future[Result]] = deque(pool.submit(work, batch) for batch in batches)
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
+
+
+def _use_threads(count: int) -> None:
+    torch.get_num_threads()  # sets this thread up now, or its first operation would undo the next line
+    torch.set_num_threads(count)

@@ -10,18 +10,15 @@ from core.encoders import Encoder, files
 from core.encoders.description import describe
 from core.errors import InputError
 from core.storage import copy_model
-from core.stories.agreement import agreement
-from core.stories.baselines import BaselineJob, bleu_scores, perplexity_scores
-from core.stories.blending import BlendJob, fit_blend
+from core.stories.baselines import BaselineJob, bleu_scores, perplexity_scores, vector_scores
+from core.stories.evaluation import agreement, ranked_generators
 from core.stories.options import Training
-from core.stories.ranking import ranked_generators
 from core.stories.scorer import Settings
 from core.stories.scoring import UNION, ScoringJob, score_stories
 from core.stories.sets import Overlap, Showing, check_overlap, describe_set, show_spoiling
 from core.stories.spec import StoriesSpec
 from core.stories.store import StoriesRef
-from core.stories.training import EPOCHS, train_scorer, training_key
-from core.stories.vector_baselines import vector_scores
+from core.stories.training import EPOCHS, BlendJob, fit_blend, train_scorer, training_key
 
 # Weights times tokens that a small processor reads in a second. Training is three times the work.
 _READING_RATE = 6e10

@@ -9,11 +9,12 @@ from core.encoders.description import describe
 from core.errors import InputError
 from core.progress import warn
 from core.stories.antonyms import built_in_antonyms
-from core.stories.material import Material, Passage
-from core.stories.names import prepared
+from core.stories.edits import StoryPool
+from core.stories.grammar import prepared
 from core.stories.options import Training
 from core.stories.store import AntonymsRef, StoriesRef
 from core.stories.story import Story
+from core.stories.text import Passage
 from core.stories.windows import Tokens
 from core.tasks.reading import counted
 
@@ -23,7 +24,7 @@ _MOST_HELD_OUT = 200
 
 
 class Corpus(NamedTuple):
-    material: Material
+    pool: StoryPool
     held_out: list[Passage]
 
 
@@ -96,4 +97,4 @@ def _corpus(
         (held_out if len(held_out) < wanted else learned).extend(group)
     if not learned:
         raise InputError("Nearly all of these stories have the same opening. Add stories that start in other ways.")
-    return Corpus(Material(learned, antonyms.load() if antonyms else built_in_antonyms()), held_out)
+    return Corpus(StoryPool(learned, antonyms.load() if antonyms else built_in_antonyms()), held_out)

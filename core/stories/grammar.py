@@ -1,8 +1,12 @@
-"""English parts of speech and inflection, from TextBlob's copy of Brill's lexicon and from LemmInflect."""
+"""English grammar for spoiling stories: parts of speech, inflection, negation and first names.
 
+The tags come from TextBlob's copy of Brill's lexicon, the forms from LemmInflect and the names from Faker.
+"""
+
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
-from core.stories.text import STAND_INS, Words
+from core.stories.text import FEMALE, MALE, NEUTRAL, STAND_INS, Words, cased_words, lowered
 
 BE = frozenset({"am", "is", "are", "was", "were", "'m", "'re", "be", "been", "being"})
 HAVE = frozenset({"have", "has", "had", "'ve", "'d", "having"})
@@ -11,6 +15,12 @@ _KINDS = {"NN": "NOUN", "VB": "VERB", "JJ": "ADJ", "RB": "ADV"}
 _NO_KEYWORDS = BE | HAVE | {*DO, "not", "n't", "never", "so", "then", "very", "too", "up", "just", "also", "ca", "wo"}
 _SUBJECTS = frozenset({"i", "he", "she", "it", "we", "they", "you", *STAND_INS})
 _BY_ENDING = {"ing": "VBG", "ed": "VBD", "ly": "RB", "s": "NNS", "": "NN"}
+_WHOLE = {"ca": "can", "wo": "will", "sha": "shall", "ai": "is"}
+_CUT = {"can": "ca", "will": "wo"}
+_CONTRACTS = frozenset({"is", "are", "was", "were", "has", "have", "had", "could", "would", "should", *DO, *_CUT})
+_HELPERS = {"VBD": "did", "VBZ": "does", "VBP": "do"}
+_CALENDAR = frozenset({"april", "may", "june", "august", "easter", "christmas", "summer", "autumn"})
+_BEFORE_NO_NAME = frozenset({"a", "an", "the", "his", "my", "their", "our", "i", "he", "she", "they", "we"})
 
 
 @cache
@@ -75,3 +85,74 @@ def inflected(base: str, tag: str) -> str | None:
     forms = getAllInflections(base, upos=_KINDS[tag[:2]])
     # Regular verbs list their participle once, as the past tense.
     return next(iter(forms.get(tag) or forms.get({"VBN": "VBD", "VBP": "VB"}.get(tag, tag), ())), None)
+
+
+def negation_flipped(words: Words, *, contract: bool) -> Words | None:
+    """None for a sentence without a verb."""
+    for at, word in enumerate(words):
+        if word in ("not", "n't", "never", "cannot"):
+            return _affirmed(words, at) or None
+    found = tags(words)
+    for at, (word, tag) in enumerate(zip(words, found, strict=True)):
+        is_perfect = word in HAVE and bool({"VBN", "VBD"} & set(found[at + 1 : at + 3]))
+        if tag == "MD" or is_perfect or word in BE - {"be", "been", "being"}:
+            return (*words[:at], *_with_not(word, contract), *words[at + 1 :])
+        if tag in _HELPERS and (base := lemma(word, tag)):
+            return (*words[:at], *_with_not(_HELPERS[tag], contract), base, *words[at + 1 :])
+    return None
+
+
+def _with_not(verb: str, contract: bool) -> Words:
+    return (_CUT.get(verb, verb), "n't") if contract and verb in _CONTRACTS else (verb, "not")
+
+
+def _affirmed(words: Words, at: int) -> Words:
+    before, after = words[:at], words[at + 1 :]
+    if words[at] == "cannot":
+        return (*before, "can", *after)
+    if before and before[-1] in DO and words[at] != "never":
+        adverbs = next((count for count, tag in enumerate(tags(after)) if tag != "RB"), len(after))
+        if adverbs < len(after) and (verb := inflected(after[adverbs], DO[before[-1]])):
+            return (*before[:-1], *after[:adverbs], verb, *after[adverbs + 1 :])
+    if before and words[at] == "n't":
+        return (*before[:-1], _WHOLE.get(before[-1], before[-1]), *after)
+    return (*before, *after)
+
+
+@cache
+def _first_names() -> dict[str, str]:
+    from faker.providers.person import en, en_US
+
+    names: dict[str, str] = {}
+    # The long lists give many names to both sexes. The list of common ones, which comes last, settles most.
+    for lists in en.Provider, en_US.Provider:
+        male, female = ({name.lower() for name in each} for each in (lists.first_names_male, lists.first_names_female))
+        names |= dict.fromkeys(male, MALE) | dict.fromkeys(female, FEMALE) | dict.fromkeys(male & female, NEUTRAL)
+    return names
+
+
+def _is_name(words: Words, at: int) -> bool:
+    """Bill and Rose are words too. They count as names where they open a sentence as a verb's subject."""
+    word, known = words[at], lexicon()
+    if word not in _first_names():
+        return False
+    if word not in known or known[word] == "NNP":
+        return True
+    is_subject = at == 0 and len(words) > 1 and known.get(words[1]) in ("VBD", "VBN", "VBZ", "POS")
+    return is_subject and known[word][:2] in ("NN", "VB", "MD", "JJ") and word not in _CALENDAR
+
+
+def prepared(sentences: Sequence[str], *, placeholders: bool) -> list[Words]:
+    """A story's sentences as a scorer gets them, in training and in scoring alike."""
+    story = [lowered(cased_words(sentence)) for sentence in sentences]
+    if not placeholders:
+        return story
+    # Judged in lower case, so that a story gets the same score however it is capitalised.
+    names = {words[at] for words in story for at in range(len(words)) if _is_name(words, at)}
+    return [
+        tuple(
+            _first_names()[word] if word in names and not (at and words[at - 1] in _BEFORE_NO_NAME) else word
+            for at, word in enumerate(words)
+        )
+        for words in story
+    ]

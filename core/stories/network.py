@@ -15,9 +15,8 @@ from core.encoders.description import describe
 from core.encoders.loading import best_device, load_model, load_tokenizer
 from core.encoders.tokens import padded, sorted_batches
 from core.errors import InputError
-from core.stories.material import Passage
 from core.stories.scorer import HEADS, Settings
-from core.stories.text import STAND_INS, cased_words, written
+from core.stories.text import STAND_INS, Passage, cased_words, written
 from core.stories.windows import Ids, Tokens
 
 _BATCH_TOKENS = 1024

@@ -11,13 +11,12 @@ from pydantic import Field
 from core.analysis import Frozen, Tables
 from core.progress import report, step, warn
 from core.storage import workspace
-from core.stories.blending import passage_perplexities
 from core.stories.corpus import passage_of
-from core.stories.material import Passage
 from core.stories.scorer import ScorerRef, Settings
 from core.stories.sets import scorable, score_table
 from core.stories.store import StoriesRef
-from core.stories.text import written
+from core.stories.text import Passage, written
+from core.stories.training import passage_perplexities
 from core.tasks.reading import counted
 
 if TYPE_CHECKING:

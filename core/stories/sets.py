@@ -12,8 +12,8 @@ from core.analysis import Frozen, Tables
 from core.progress import warn
 from core.stories.antonyms import built_in_antonyms
 from core.stories.corpus import passage_of
-from core.stories.material import Material
-from core.stories.names import prepared
+from core.stories.edits import StoryPool
+from core.stories.grammar import prepared
 from core.stories.spoiling import Negatives, Technique, spoil
 from core.stories.store import AntonymsRef, StoriesRef
 from core.stories.story import Story
@@ -24,7 +24,7 @@ from core.tasks.reading import counted, listed
 _LOWER_IS_BETTER = ("ppl", "perplexity")
 _SHOWN_STORIES = 8
 _SHOWN_SENTENCES = 8
-_MATERIAL_STORIES = 2000
+_POOL_STORIES = 2000
 
 
 def describe_set(ref: StoriesRef) -> Tables:
@@ -131,15 +131,15 @@ class Showing(Frozen):
 
 def show_spoiling(job: Showing) -> Tables:
     """A few stories, each spoiled as training does and by each technique alone, in pieces that are kept or changed."""
-    whole = [story for story in job.stories.load() if story.is_whole][:_MATERIAL_STORIES]
+    whole = [story for story in job.stories.load() if story.is_whole][:_POOL_STORIES]
     passages = [passage_of(story, placeholders=job.placeholders)[:_SHOWN_SENTENCES] for story in whole]
-    material = Material(passages, job.antonyms.load() if job.antonyms else built_in_antonyms())
+    pool = StoryPool(passages, job.antonyms.load() if job.antonyms else built_in_antonyms())
     asks: dict[str, tuple[Technique, ...]] = {"any": job.techniques}
     asks.update((each, (each,)) for each in job.techniques)
     rng, rows = Random(job.seed), []
     for number, passage in enumerate(passages[:_SHOWN_STORIES]):
         for asked, allowed in asks.items():
-            if copy := spoil(passage, material, rng, job.negatives, allowed):
+            if copy := spoil(passage, pool, rng, job.negatives, allowed):
                 names = {"story": number, "asked": asked, "techniques": ", ".join(copy.techniques)}
                 for place, (before, after) in enumerate(zip(passage, copy.passage, strict=True)):
                     rows += [names | {"sentence": place} | piece for piece in _changes(before, after)]

@@ -5,13 +5,13 @@ from random import Random
 from typing import Literal, NamedTuple, get_args
 
 from core.stories import edits
-from core.stories.material import Material, Passage
-from core.stories.text import for_encoder
+from core.stories.edits import StoryPool
+from core.stories.text import Passage, for_encoder
 
 Technique = Literal["repetition", "substitution", "reordering", "negation"]
 Negatives = Literal["hard", "published"]
 TECHNIQUES: tuple[Technique, ...] = get_args(Technique)
-Edit = Callable[[Passage, Material, Random], Passage | None]
+Edit = Callable[[Passage, StoryPool, Random], Passage | None]
 
 _HOW_MANY = (0.5, 0.2, 0.2, 0.1)
 _TRIES = 8
@@ -49,7 +49,7 @@ class Spoiled(NamedTuple):
 
 
 def spoil(
-    passage: Passage, material: Material, rng: Random, negatives: Negatives, allowed: Collection[Technique] = TECHNIQUES
+    passage: Passage, pool: StoryPool, rng: Random, negatives: Negatives, allowed: Collection[Technique] = TECHNIQUES
 ) -> Spoiled | None:
     """A copy that differs from the story, or None if no allowed technique can change it."""
     recipe = _RECIPES[negatives]
@@ -61,7 +61,7 @@ def spoil(
         left.remove(technique)
         variants = recipe[technique][1]
         for edit in rng.choices(list(variants), list(variants.values()), k=_TRIES):
-            edited = edit(copy, material, rng)
+            edited = edit(copy, pool, rng)
             if edited and _reading(edited) not in (_reading(copy), _reading(passage)):
                 copy = edited
                 used.append(technique)

@@ -9,6 +9,8 @@ from core.tasks.maker.sentences import cut_sentences
 
 Words = tuple[str, ...]
 """One sentence."""
+Passage = tuple[Words, ...]
+"""The context, then the sentences after it."""
 
 MALE, FEMALE, NEUTRAL = "[MALE]", "[FEMALE]", "[NEUTRAL]"
 # A common name is one token that a pre-trained model knows; a placeholder is three that it does not.

@@ -1,5 +1,6 @@
-"""The cell that trains a scorer."""
+"""The cells that train a scorer, and that add perplexity to it as a second signal."""
 
+import shutil
 import time
 from collections.abc import Sequence
 from random import Random
@@ -9,16 +10,17 @@ import numpy as np
 import pandas as pd
 
 from core import __version__
-from core.analysis import Tables
+from core.analysis import Frozen, Tables
+from core.encoders import Encoder
 from core.errors import InputError
 from core.probes.statistics import wilson
 from core.progress import preview, report, warn
 from core.storage import atomic, checkpoint_path, fingerprint, workspace, write_json
 from core.stories.corpus import Corpus, corpus_of, position_limit, window_of
-from core.stories.material import Passage
 from core.stories.options import Training
-from core.stories.scorer import HEADS, SETTINGS, Settings
+from core.stories.scorer import HEADS, SETTINGS, Blend, Settings
 from core.stories.spoiling import Spoiled, spoil
+from core.stories.text import Passage, as_prose, written
 from core.stories.windows import Tokens
 from core.tasks.reading import counted
 
@@ -49,17 +51,17 @@ def new_network(training: Training) -> "Network":
 
 
 def held_out_pairs(corpus: Corpus, training: Training) -> list[tuple[Passage, Spoiled]]:
-    from core.stories.learning import spoiled_pairs
+    from core.stories.objective import spoiled_pairs
 
-    pairs = spoiled_pairs(corpus.held_out, corpus.material, training, Random(f"held out {training.seed}"))
+    pairs = spoiled_pairs(corpus.held_out, corpus.pool, training, Random(f"held out {training.seed}"))
     if not pairs:
         raise InputError("The chosen techniques can spoil none of the held-out stories. Allow more techniques.")
     return pairs
 
 
 def train_scorer(training: Training) -> Tables:
-    from core.stories.learning import UnionObjective
     from core.stories.network import load_network
+    from core.stories.objective import UnionObjective
     from core.training.loop import Budget, train
 
     report(0, "Reading the stories")
@@ -71,9 +73,9 @@ def train_scorer(training: Training) -> Tables:
             "scorer. A useful one needs thousands."
         )
     learner = UnionObjective(
-        network, training, corpus.material, held_out, lambda log: preview(lambda: {"curves": _curves(key, log)})
+        network, training, corpus.pool, held_out, lambda log: preview(lambda: {"curves": _curves(key, log)})
     )
-    passages = len(corpus.material.passages)
+    passages = len(corpus.pool.passages)
     steps = training.steps or (None if training.minutes else -(-2 * EPOCHS * passages // training.batch_size))
     evaluations = int(np.clip(steps // _STEPS_AN_EVALUATION, 2, 10)) if steps else 5
     budget = Budget(steps, training.minutes and 60 * training.minutes, evaluations)
@@ -118,7 +120,7 @@ def _detection(network: "Network", corpus: Corpus, training: Training) -> pd.Dat
     passages, rng, rows = corpus.held_out[:100], Random(training.seed), []
     human = network.logits(passages)
     for technique in training.techniques:
-        copies = [spoil(passage, corpus.material, rng, training.negatives, [technique]) for passage in passages]
+        copies = [spoil(passage, corpus.pool, rng, training.negatives, [technique]) for passage in passages]
         if spoiled := [copy.passage for copy in copies if copy]:
             share = float((human[[copy is not None for copy in copies]] > network.logits(spoiled)).float().mean())
             low, high = wilson(share, len(spoiled))
@@ -142,3 +144,44 @@ def _save(network: "Network", training: Training, steps: int, model: str) -> Non
         network.tokens.tokenizer.save_pretrained(folder)
         save_file(copy_of_weights(network.heads), folder / HEADS)
         write_json(folder / SETTINGS, settings.model_dump(mode="json"))
+
+
+class BlendJob(Frozen):
+    training: Training
+    model: str
+    language_model: Encoder
+
+
+def passage_perplexities(passages: Sequence[Passage], source: str, revision: str | None) -> np.ndarray:
+    from core.stories.perplexity import log_perplexities
+
+    texts = [(as_prose([written(each[0])]), as_prose([written(words) for words in each[1:]])) for each in passages]
+    return log_perplexities(texts, source, revision)
+
+
+def fit_blend(job: BlendJob) -> Tables:
+    """Store a copy of the scorer with perplexity's weight, fitted on held-out spoiled stories and never on ratings."""
+    from sklearn.linear_model import LogisticRegression
+
+    from core.stories.network import load_network
+    from core.stories.objective import area_under_curve
+
+    folder, language = workspace("models") / job.model, job.language_model
+    pairs = held_out_pairs(corpus_of(job.training), job.training)
+    passages = [passage for passage, _ in pairs] + [copy.passage for _, copy in pairs]
+    logits = load_network(folder).logits(passages).numpy()
+    signals = np.column_stack([logits, passage_perplexities(passages, language.source, language.revision)])
+    fitted = LogisticRegression().fit(signals, np.arange(len(passages)) < len(pairs))
+    weights = {"union": fitted.coef_[0, 0], "perplexity": fitted.coef_[0, 1], "bias": fitted.intercept_[0]}
+    blend = Blend(language_model=language.source, revision=language.revision, **weights)
+    settings = Settings.read(folder)
+    settings = settings.model_copy(update={"blend": blend, "about": f"{settings.about}, with perplexity"})
+    model = fingerprint([job.model, blend.model_dump(mode="json")])
+    with atomic(workspace("models") / model) as copy:
+        shutil.copytree(folder, copy)
+        write_json(copy / SETTINGS, settings.model_dump(mode="json"))
+    auc = area_under_curve(*fitted.decision_function(signals).reshape(2, -1))
+    return {
+        "models": pd.DataFrame([{"key": training_key(job.training), "model": model}]),
+        "blend": pd.DataFrame([{**weights, "auc": auc}]),
+    }

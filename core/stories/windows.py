@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from core.stories.material import Passage
-from core.stories.text import Words, for_encoder
+from core.stories.text import Passage, Words, for_encoder
 
 Ids = list[int]
 

@@ -1,7 +1,8 @@
-"""The training loop: AdamW with warm-up and decay, the best weights on held-out rows, and resuming after a stop."""
+"""The training loop: batches, AdamW with warm-up and decay, the best weights on dev, and resuming after a stop."""
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ _WEIGHT_DECAY = 0.01
 _LOGS = 30
 
 Line = dict[str, Any]
+_SORTED_BATCHES = 8
 
 
 class Objective(ABC):
@@ -146,3 +148,13 @@ class _Loop:
 
 def diverged(step: int) -> InputError:
     return InputError(f"The training diverged by step {step + 1:,}. Lower the learning rate.")
+
+
+def shuffled_batches(
+    rows: np.ndarray, lengths: np.ndarray, size: int, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """One epoch: shuffled, yet of like length within a batch, so that little of the work is padding."""
+    shuffled = rng.permutation(rows)
+    ordered = shuffled[np.lexsort((lengths[shuffled], np.arange(len(rows)) // (size * _SORTED_BATCHES)))]
+    for start in rng.permutation(np.arange(0, len(rows), size)):
+        yield ordered[start : start + size]

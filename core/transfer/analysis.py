@@ -9,7 +9,7 @@ from core.analysis import Analysis, Cell, Tables, TaskRef
 from core.encoders.encoder import OWN_VECTORS
 from core.errors import InputError
 from core.storage import copy_model
-from core.transfer import check, gold, profile, text_scores, vector_scores
+from core.transfer import check, evaluation, profile, text_scores, vector_scores
 from core.transfer.check import TrainingJob
 from core.transfer.measured import as_trainings
 from core.transfer.potential import potential
@@ -127,7 +127,7 @@ def _combine(spec: TransferSpec, tables: Tables) -> Tables:
         raise InputError("No source and target could be compared on one encoder. Give two tasks that can.")
     result = {"potential": potential(spec, tables), "sets": _sets(spec, tables)}
     if (trainings := _trainings(spec, tables)) is not None:
-        result |= {**gold.judged(trainings, result["potential"]), "trainings": trainings}
+        result |= {**evaluation.judged(trainings, result["potential"]), "trainings": trainings}
     return result | {name: tables[name] for name in ("shared_texts", "pretraining", "models") if name in tables}
 
 

@@ -1,9 +1,77 @@
-"""LogME (You et al. 2021): how well features explain labels, as the evidence of a Bayesian linear regression."""
+"""LogME (You et al. 2021, arXiv:2102.11005) of a target's labels in a light map that was fitted to a source.
+
+A light map is a small layer on the frozen vectors, which stands in for pre-training on the source. LogME is the log
+evidence, log p(labels | features) / rows, of a Bayesian linear regression whose two precisions are set to maximise it.
+"""
+
+from typing import Any
 
 import numpy as np
 
+from core.probes.features import Rows, pair_features
+
+WIDTH = 16
+_STEPS = 120
+_LEARNING_RATE = 0.02
+# Strong enough that units which the source does not need shrink away, and add no random projections of the target.
+_WEIGHT_DECAY = 0.01
 _RATIOS = np.geomspace(1e-8, 1e6, 200)[:, None]
 _TINY = 1e-12
+
+
+def with_pair_features(hidden: np.ndarray) -> np.ndarray:
+    """(rows, width) as it is; (rows, 2, width) as the pair features side by side."""
+    return hidden if hidden.ndim == 2 else np.hstack(pair_features(hidden[:, 0], hidden[:, 1]))
+
+
+def fit_map(vectors: np.ndarray, train: Rows, alive: np.ndarray, *, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The weights and the offset of `tanh(vectors @ weights + offset)`, trained under a logistic output."""
+    import torch
+
+    flat = vectors.reshape(-1, vectors.shape[-1])
+    mean, factor = flat.mean(axis=0), alive / np.where(alive, flat.std(axis=0), 1)
+    inputs, labels = torch.from_numpy(((vectors - mean) * factor).astype(np.float32)), torch.from_numpy(train.labels)
+    generator = torch.Generator().manual_seed(seed)
+    weights = torch.randn(len(mean), WIDTH, generator=generator) / len(mean) ** 0.5
+    head = torch.randn(WIDTH * (4 if vectors.ndim == 3 else 1), train.classes, generator=generator) / WIDTH**0.5
+    offset, intercepts = torch.zeros(WIDTH), torch.zeros(train.classes)
+    parameters = [each.requires_grad_() for each in (weights, head, offset, intercepts)]
+    optimisers = [Adam(each, decay) for each, decay in zip(parameters, [_WEIGHT_DECAY] * 2 + [0, 0], strict=True)]
+    with _as_many_threads_as_numpy():
+        for _ in range(_STEPS):
+            hidden = torch.tanh(inputs @ weights + offset)
+            if hidden.ndim == 3:
+                hidden = torch.cat(pair_features(*hidden.unbind(dim=1)), dim=1)
+            loss = torch.nn.functional.cross_entropy(hidden @ head + intercepts, labels)
+            for optimiser, gradient in zip(optimisers, torch.autograd.grad(loss, parameters), strict=True):
+                optimiser.step(gradient)
+    unscaled = (factor[:, None] * weights.detach().numpy()).astype(np.float32)
+    return unscaled, offset.detach().numpy() - mean @ unscaled
+
+
+def _as_many_threads_as_numpy() -> Any:
+    """Cells that run side by side get one each. OpenMP's limit holds for the calling thread alone."""
+    from threadpoolctl import ThreadpoolController
+
+    libraries = ThreadpoolController()
+    threads = max((each["num_threads"] for each in libraries.select(user_api="blas").info()), default=None)
+    return libraries.select(user_api="openmp").limit(limits=threads)
+
+
+class Adam:
+    """The arithmetic of `torch.optim.Adam` on one tensor. That class takes longer to import than a map to fit."""
+
+    def __init__(self, parameter: Any, weight_decay: float) -> None:
+        self.values, self.weight_decay, self.steps = parameter.detach(), weight_decay, 0
+        self.mean, self.square = (self.values.new_zeros(self.values.shape) for _ in range(2))
+
+    def step(self, gradient: Any) -> None:
+        self.steps += 1
+        gradient = gradient.add(self.values, alpha=self.weight_decay)
+        self.mean.lerp_(gradient, 1 - 0.9)
+        self.square.mul_(0.999).addcmul_(gradient, gradient, value=1 - 0.999)
+        scale = (self.square.sqrt() / (1 - 0.999**self.steps) ** 0.5).add_(1e-8)
+        self.values.addcdiv_(self.mean, scale, value=-_LEARNING_RATE / (1 - 0.9**self.steps))
 
 
 def logme(features: np.ndarray, labels: np.ndarray, kept: np.ndarray) -> np.ndarray:

@@ -9,14 +9,13 @@ import safetensors.numpy
 from pydantic import ConfigDict
 
 from core.analysis import Frozen, Tables, TaskJob, TaskRef
-from core.density.condense import condense
-from core.density.retention import Status, status_of
+from core.density.condense import Status, condense, status_of
 from core.encoders import encode_task
 from core.encoders.encode import encoding_seconds
 from core.probes.splits import Splits, prepare, require_classes
 from core.progress import step, warn
 from core.tasks import Task
-from core.transfer.light_map import fit_map
+from core.transfer.logme import fit_map
 from core.transfer.spec import TransferOptions
 
 # Rows times columns of a task's features. Beyond this, cells side by side would cost too much memory.

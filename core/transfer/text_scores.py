@@ -1,5 +1,6 @@
 """The methods that need no encoder, and the check for texts that a source and a target share."""
 
+import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,10 +15,16 @@ from core.tasks import Task
 from core.transfer import jackknife
 from core.transfer.profile import RowsJob, capped
 from core.transfer.vector_scores import Score, score_lines
-from core.transfer.words import words_of
 
+# Chinese and Japanese put no spaces between words, so each of their characters counts as one.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[a-z]+(?=n't\b)|n't\b|[^\W{_UNSPACED}]+|[^\w\s]")
 TEXT_METHODS = ("shared_words", "source_size")
 _SIDES = ["text", "text_b"]
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
 
 
 class Sources(Frozen):

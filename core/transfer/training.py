@@ -12,8 +12,8 @@ from core.encoders.tokens import sorted_batches
 from core.probes.splits import label_codes
 from core.progress import report
 from core.tasks import Task
-from core.training.batches import shuffled_batches
-from core.transfer.lstm import LstmClassifier
+from core.training.loop import shuffled_batches
+from core.transfer.classifiers import LstmClassifier
 
 BATCH_ROWS = 32
 _EVALUATION_TOKENS = 4096
@@ -48,7 +48,7 @@ def train(
             model = LstmClassifier(task, max_length, pretrained).to("cuda" if torch.cuda.is_available() else "cpu")
         else:
             from core.encoders.loading import best_device
-            from core.transfer.hub_model import HubClassifier
+            from core.transfer.classifiers import HubClassifier
 
             model = HubClassifier(task, max_length, pretrained, encoder).to(best_device())
         return _fit(model, task, learning_rate, epochs, patience, np.random.default_rng(seed))

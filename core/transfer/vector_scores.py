@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Tables
-from core.density.search import SUBSET_C
+from core.density.selection import SUBSET_C
 from core.probes import logistic
 from core.probes.splits import Splits, label_codes
 from core.progress import report
 from core.transfer import jackknife
-from core.transfer.light_map import with_pair_features
-from core.transfer.logme import logme
+from core.transfer.logme import logme, with_pair_features
 from core.transfer.profile import Profile, RowsJob
 from core.transfer.spec import TransferOptions
 

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from core.encoders.encoder import DEFAULT_ENCODER, POOLINGS, split_name
-from core.encoders.shelf import offered
+from core.encoders.model_list import offered
 from core.figures.theme import short_encoders
 
 # Streamlit forgets a widget's value on leaving its page, so the choice is kept apart from the widgets.

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from core.controls.agreement import CRITERIA, RUN_COLUMNS, _correlations, spearman_table
+from core.controls.summary import CRITERIA, RUN_COLUMNS, _correlations, spearman_table
 from core.figures.controls.words import on_agreement
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from core.controls import draws
+from core.controls import stack
 from core.controls.probe import Shape, Training
 from core.controls.training import Layout, Routine, looks, train
 
@@ -29,11 +29,11 @@ def with_autograd(training, steps):
     """The same probe from torch.nn and torch.optim. Only the random numbers are shared."""
     sizes = training.shape.sizes(12, 3)
     layers = [torch.nn.Linear(inputs, outputs) for outputs, inputs in sizes]
-    for layer, (weight, bias) in zip(layers, draws.first_weights(training, sizes), strict=True):
+    for layer, (weight, bias) in zip(layers, stack.first_weights(training, sizes), strict=True):
         layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
     weights = {"params": [layer.weight for layer in layers], "weight_decay": training.weight_decay}
     optimiser = torch.optim.Adam([weights, {"params": [layer.bias for layer in layers]}], lr=training.learning_rate)
-    masks, batches = draws.Masks(training), draws.batches(training, PLAIN.batch_size)
+    masks, batches = stack.Masks(training), stack.batches(training, PLAIN.batch_size)
 
     def forward(values, drop):
         for number, layer in enumerate(layers):

@@ -11,9 +11,9 @@ from scipy.stats import norm
 
 from core.cli import main
 from core.controls import ControlsSpec, plan, sweep
-from core.controls.agreement import CRITERIA
 from core.controls.online_code import block_ends
 from core.controls.spec import Grid
+from core.controls.summary import CRITERIA
 from core.errors import InputError
 from core.figures.controls import finding
 from core.runs import estimate_seconds, parse_spec, run

@@ -13,7 +13,7 @@ from core.emd import DistilSpec, save_student
 from core.emd.distil.classifier import Classifier, cut, kept_layers, load_classifier
 from core.emd.distil.objectives import FromLayers
 from core.emd.distil.spec import METHODS
-from core.encoders import shelf
+from core.encoders import model_list
 from core.errors import InputError
 from core.figures import distil as figures
 from core.runs import run
@@ -161,5 +161,5 @@ def test_the_command_saves_a_student_that_other_commands_take(teacher, keyword_t
     assert len(flow) == 8 and {"kind", "teacher_layer", "student_layer", "distance", "flow"} <= set(flow[0])
     assert command(*arguments)["flow"] == flow
     assert command(*arguments, "--epochs", 1)[0] == 2
-    assert str(out) in shelf.offered()
+    assert str(out) in model_list.offered()
     assert command("density", file, "--encoder", out, "--max-dims", 2)["summary"][0]["full_accuracy"] > 0.9

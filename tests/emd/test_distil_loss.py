@@ -7,7 +7,6 @@ from scipy import stats
 from sklearn import metrics
 
 from core.emd import DistilSpec
-from core.emd.cost_attention import Weights
 from core.emd.distil.classifier import fresh_classifier
 from core.emd.distil.jobs import teacher_job
 from core.emd.distil.loss import Maps, layer_losses, prediction_loss, squared_errors
@@ -15,6 +14,7 @@ from core.emd.distil.metrics import compute_metrics, positive_class
 from core.emd.distil.states import readers
 from core.emd.distil.summary import mean_with_interval
 from core.emd.distil.teacher_cache import BUDGET_VARIABLE, TeacherCache
+from core.emd.transport import Weights
 from core.errors import InputError
 
 seeds = st.integers(0, 10_000)

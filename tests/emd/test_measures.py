@@ -6,8 +6,7 @@ import torch
 from sklearn.linear_model import Ridge as ReferenceRidge
 from sklearn.preprocessing import StandardScaler
 
-from core.emd.attention import Correlation, HeadPairing, SquaredError
-from core.emd.hidden import RIDGE_PENALTIES, Cka, Ridge, States
+from core.emd.distances import RIDGE_PENALTIES, Cka, Correlation, HeadPairing, Ridge, SquaredError, States
 from core.emd.reading import Reading, Side
 
 

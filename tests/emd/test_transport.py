@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 from core.emd import solve_flow
-from core.emd.cost_attention import Weights, learned_weights, renewed_weights
-from core.emd.transport import mean_cost, one_to_one
+from core.emd.transport import Weights, learned_weights, mean_cost, one_to_one, renewed_weights
 from core.errors import InputError
 
 

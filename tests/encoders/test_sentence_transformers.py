@@ -8,7 +8,7 @@ from safetensors.numpy import save_file
 
 from core.encoders import DEFAULT_ENCODER, encode_texts, files, resolve_encoder
 from core.encoders.description import describe
-from core.encoders.shelf import SHORT_LIST
+from core.encoders.model_list import SHORT_LIST
 from core.errors import InputError
 
 

@@ -3,7 +3,7 @@ import json
 import pandas as pd
 
 from core.emd import DistilSpec
-from core.encoders import shelf
+from core.encoders import model_list
 from core.figures import distil as figures
 from core.runs import execution, run
 from core.runs.examples import load_example
@@ -51,7 +51,7 @@ def test_a_student_is_saved_and_never_over_other_files(open_page, text_of, small
         next(box for box in app.text_input if "folder" in box.label).set_value(str(folder))
         press(app, "Save")
         assert ("would be overwritten" in text_of(app.error)) == (folder == tmp_path)
-    assert (folder / "model.safetensors").is_file() and str(folder) in shelf.offered()
+    assert (folder / "model.safetensors").is_file() and str(folder) in model_list.offered()
 
 
 def test_every_stage_of_a_training_can_be_drawn(small_bert, keyword_task, monkeypatch):
@@ -78,7 +78,7 @@ def test_every_stage_of_a_training_can_be_drawn(small_bert, keyword_task, monkey
 
 def test_the_form_refuses_a_teacher_of_another_task(open_page, text_of, small_bert, keyword_task):
     save_task(keyword_task())
-    shelf.add(teacher := small_bert(labels=("x", "y", "z")))
+    model_list.add(teacher := small_bert(labels=("x", "y", "z")))
     app = open_page(PAGE)
     app.selectbox(key="distil_teacher").set_value(teacher).run()
     assert "gives 3 labels" in text_of(app.info)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from core.encoders import DEFAULT_ENCODER, cache, encode_task, encode_texts, shelf
+from core.encoders import DEFAULT_ENCODER, cache, encode_task, encode_texts, model_list
 from core.tasks import load_task
 
 PAGE = "pages/Encoders.py"
@@ -39,7 +39,7 @@ def add(app, name):
 def test_it_opens_on_the_short_list(open_page, text_of):
     app = open_page(PAGE)
     assert not app.error
-    assert list(models(app).index) == list(shelf.SHORT_LIST)
+    assert list(models(app).index) == list(model_list.SHORT_LIST)
     assert models(app).loc[DEFAULT_ENCODER, ["layers", "width"]].tolist() == [6, 384]
     assert models(app).loc[DEFAULT_ENCODER, "parameters"] == pytest.approx(23, abs=0.5)
     assert "No vectors are cached yet" in text_of(app.markdown)
@@ -50,7 +50,7 @@ def test_an_added_model_is_described_offered_and_can_be_taken_off(open_page, fol
     app = add(open_page(PAGE), folder)
     facts = models(app).loc[str(folder), ["parameters", "layers", "width", "texts_per_second"]]
     assert facts.tolist() == [1, 3, 100, 250]
-    assert str(folder) in shelf.offered()
+    assert str(folder) in model_list.offered()
     folder.rename(folder.with_name("moved"))
     assert "no longer there" in text_of(app.run().warning)
     assert str(folder) not in models(press(app, "Take off the list")).index
@@ -60,7 +60,7 @@ def test_what_is_no_encoder_is_refused(open_page, tmp_path, text_of):
     (tmp_path / "notes.txt").write_text("Plain prose here")
     assert "no config.json" in text_of(add(open_page(PAGE), tmp_path).error)
     assert "Line 1 of notes.txt" in text_of(add(open_page(PAGE), f"sif:{tmp_path}/notes.txt").error)
-    assert shelf.added() == []
+    assert model_list.added() == []
 
 
 def test_the_cache_is_shown_and_cleared(open_page, tmp_path, text_of):
@@ -95,7 +95,7 @@ def test_vectors_are_uploaded_checked_and_deleted(open_page, text_of):
     assert np.array_equal(next(encode_task(task, "vectors:mine"))[1], vectors)
     assert app.dataframe[1].value.loc[0, ["name", "width"]].tolist() == ["vectors:mine", 3]
     app.button(key="import_delete").click().run()
-    assert "vectors:mine" not in shelf.offered()
+    assert "vectors:mine" not in model_list.offered()
 
 
 def test_the_page_loads_neither_torch_nor_transformers():

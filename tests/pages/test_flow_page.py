@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from core.encoders.shelf import SHORT_LIST
+from core.encoders.model_list import SHORT_LIST
 from core.figures.flow.matrices import distance_matrix
 from core.figures.flow.sankey import sankey
 from core.figures.flow.tokens import attention_map

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from core.errors import InputError
 from core.probes import logistic
 from core.probes.features import Scaler
-from core.probes.full import fit_full, has_signal
+from core.probes.full_probe import fit_full, has_signal
 from core.probes.splits import prepare
 from core.probes.statistics import bootstrap_means, sign_test, wilson
 

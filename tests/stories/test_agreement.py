@@ -8,9 +8,8 @@ from scipy import stats
 from core.progress import collecting_warnings
 from core.runs import run
 from core.stories import StoriesSpec, open_stories
-from core.stories.agreement import agreement
 from core.stories.correlation import MEASURES, all_three
-from core.stories.ranking import ranked_generators
+from core.stories.evaluation import agreement, ranked_generators
 
 NO_ERRORS = pd.DataFrame(columns=["row", "error", "share"])
 # Guan and Huang 2020: ROCStories, then WritingPrompts.

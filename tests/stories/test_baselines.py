@@ -6,11 +6,10 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from core.encoders import resolve_encoders
 from core.errors import InputError
 from core.progress import collecting_warnings
-from core.stories.baselines import bleu_scores
+from core.stories.baselines import Read, bleu_scores, learned_scores, mover_score
 from core.stories.perplexity import log_perplexities
 from core.stories.store import StoriesRef
 from core.stories.story import Story
-from core.stories.vector_baselines import Read, learned_scores, mover_score
 
 
 def test_bleu_by_hand_and_rows_that_it_cannot_score():

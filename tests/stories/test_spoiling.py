@@ -10,9 +10,8 @@ from core.errors import InputError
 from core.stories import edits
 from core.stories.antonyms import built_in_antonyms, read_antonyms
 from core.stories.corpus import passage_of
-from core.stories.material import Material
-from core.stories.names import prepared
-from core.stories.negation import negation_flipped
+from core.stories.edits import StoryPool
+from core.stories.grammar import negation_flipped, prepared
 from core.stories.reader import read_stories
 from core.stories.spoiling import TECHNIQUES, spoil
 from core.stories.store import starter_file
@@ -25,9 +24,9 @@ odd_sentences = st.lists(st.sampled_from([*"ab .!'\"é中", " not ", " went ", "
 
 
 @cache
-def material():
+def pool():
     stories = read_stories(starter_file("starter_corpus"))[0]
-    return Material([passage_of(story, placeholders=True) for story in stories], built_in_antonyms())
+    return StoryPool([passage_of(story, placeholders=True) for story in stories], built_in_antonyms())
 
 
 def reading(passage):
@@ -36,8 +35,8 @@ def reading(passage):
 
 @given(recipes, allowed, seeds)
 def test_a_copy_keeps_the_context_and_differs_in_more_than_case_and_spacing(negatives, techniques, seed):
-    for passage in material().passages[seed % 4 :: 4]:
-        copy = spoil(passage, material(), Random(seed), negatives, techniques)
+    for passage in pool().passages[seed % 4 :: 4]:
+        copy = spoil(passage, pool(), Random(seed), negatives, techniques)
         if copy is None:  # a short story may have no verb that the lexicon knows
             assert techniques == {"negation"}
             continue
@@ -49,8 +48,8 @@ def test_a_copy_keeps_the_context_and_differs_in_more_than_case_and_spacing(nega
 @given(recipes, seeds)
 def test_a_copy_is_written_as_any_story_is(negatives, seed):
     """Were it read from a file as a human story, the encoder would get the very same text."""
-    for passage in material().passages[seed % 4 :: 4]:
-        copy = spoil(passage, material(), Random(seed), negatives).passage
+    for passage in pool().passages[seed % 4 :: 4]:
+        copy = spoil(passage, pool(), Random(seed), negatives).passage
         texts = [for_encoder(words) for words in copy]
         again = prepared([f"  {text.upper()} ".replace(" ", "  ") for text in texts], placeholders=False)
         assert [for_encoder(words).lower() for words in again] == [text.lower() for text in texts]
@@ -60,13 +59,13 @@ def test_a_copy_is_written_as_any_story_is(negatives, seed):
 @given(st.lists(odd_sentences, min_size=2, max_size=4), recipes, seeds)
 def test_odd_stories_are_spoiled_or_left(sentences, negatives, seed):
     passage = tuple(words for words in prepared(["It began.", "So.", *sentences], placeholders=True) if words)
-    copy = spoil(passage, material(), Random(seed), negatives)
+    copy = spoil(passage, pool(), Random(seed), negatives)
     assert copy is None or (copy.passage[0] == passage[0] and copy.passage != passage)
 
 
 def test_the_published_recipe_has_the_papers_chances():
     rng = Random(0)
-    used = [spoil(each, material(), rng, "published").techniques for each in material().passages * 50]
+    used = [spoil(each, pool(), rng, "published").techniques for each in pool().passages * 50]
     sizes, first = Counter(map(len, used)), Counter(each[0] for each in used)
     assert [sizes[size] / len(used) for size in (1, 2, 3, 4)] == pytest.approx([0.5, 0.2, 0.2, 0.1], abs=0.035)
     assert [first[each] / len(used) for each in TECHNIQUES] == pytest.approx([0.1, 0.3, 0.4, 0.2], abs=0.035)
@@ -96,7 +95,7 @@ def test_an_antonym_takes_the_form_of_its_word(tmp_path):
     antonyms = read_antonyms(tmp_path / "net.txt")
     assert antonyms == {"win": ["lose"], "hot": ["cold"]}
     passage = (("it", "began", "."), ("she", "won", "."))
-    assert edits.swap_keywords(passage, Material([passage], antonyms), Random(0))[1] == ("she", "lost", ".")
+    assert edits.swap_keywords(passage, StoryPool([passage], antonyms), Random(0))[1] == ("she", "lost", ".")
     (tmp_path / "net.txt").write_text("hot cold")
     with pytest.raises(InputError, match="holds no antonyms"):
         read_antonyms(tmp_path / "net.txt")

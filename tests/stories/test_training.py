@@ -15,7 +15,7 @@ from core.runs import parse_spec, run
 from core.runs.privacy import without_texts
 from core.stories import StoriesSpec, Training, ablations, save_scorer
 from core.stories.corpus import corpus_of
-from core.stories.learning import HEAD_ALONE_STEPS, UnionObjective, reconstruction_targets
+from core.stories.objective import HEAD_ALONE_STEPS, UnionObjective, reconstruction_targets
 from core.stories.store import StoriesRef
 from core.stories.story import Story
 from core.stories.training import new_network, train_scorer
@@ -147,14 +147,14 @@ def test_flagged_and_held_out_stories_are_never_learned(models):
     stories = [Story(f"Day {n // 2}.", (f"It rained {n}.",), held_back=n < 10) for n in range(70)]
     with collecting_warnings() as warnings:
         corpus = corpus_of(Training(corpora=[StoriesRef.of(stories, "c")], encoder=models["bert"]))
-    learned, held_out = ({int(each[0][1]) for each in part} for part in (corpus.material.passages, corpus.held_out))
+    learned, held_out = ({int(each[0][1]) for each in part} for part in (corpus.pool.passages, corpus.held_out))
     assert held_out and not learned & held_out and learned | held_out == set(range(5, 35))
     assert "10 stories tied to rated ones" in warnings[0]
 
 
 def test_copies_are_seeded_and_new_each_epoch(options):
     training = Training(**options | {"techniques": ["substitution"], "batch_size": 200})
-    first, second = (UnionObjective(new_network(training), training, corpus_of(training).material, []) for _ in "ab")
+    first, second = (UnionObjective(new_network(training), training, corpus_of(training).pool, []) for _ in "ab")
     early, late = dict(first.pairs(0)), dict(first.pairs(1))
     assert early == dict(second.pairs(0)) and early.keys() == late.keys()
     assert sum(early[each] == late[each] for each in early) < len(early) / 4
@@ -163,7 +163,7 @@ def test_copies_are_seeded_and_new_each_epoch(options):
 def test_sampled_reconstruction_is_the_whole_loss_on_average(options):
     assert reconstruction_targets([[1], [7, 2, 3], [4]], [[1], [2, 3], [4, 5]]) == [1, 2, 3, -100, 4]
     training = Training(**options, frozen_layers=1)
-    learner = UnionObjective(network := new_network(training), training, corpus_of(training).material, [])
+    learner = UnionObjective(network := new_network(training), training, corpus_of(training).pool, [])
     torch.manual_seed(0)
     sampled = [learner.losses(HEAD_ALONE_STEPS)["reconstruction"].item() for _ in range(30)]
     learner.rebuilt_share = 1

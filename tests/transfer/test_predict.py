@@ -12,7 +12,7 @@ from core.figures.transfer import finding
 from core.figures.transfer.advice import part_of, related_order
 from core.runs import run
 from core.tasks import Task, load_task
-from core.transfer import TransferSpec, light_map
+from core.transfer import TransferSpec, logme
 from core.transfer.methods import ALL_ENCODERS, METHODS
 
 
@@ -109,7 +109,7 @@ def test_the_light_map_steps_as_pytorch_does():
     import torch
 
     start, *gradients = torch.randn(20, 5, 3, generator=torch.Generator().manual_seed(0))
-    ours, theirs = light_map.Adam(start.clone(), 0.01), start.clone().requires_grad_()
+    ours, theirs = logme.Adam(start.clone(), 0.01), start.clone().requires_grad_()
     peer = torch.optim.Adam([theirs], lr=0.02, weight_decay=0.01)
     for theirs.grad in gradients:
         ours.step(theirs.grad)

@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn.linear_model import BayesianRidge
 from sklearn.metrics import ndcg_score
 
-from core.transfer import gold, jackknife, ranking
+from core.transfer import evaluation, jackknife, ranking_metrics
 from core.transfer.logme import logme
 from core.transfer.potential import consensus, tiers
 from core.transfer.spec import NO_TRANSFER
@@ -21,22 +21,22 @@ RANKINGS = st.lists(st.tuples(st.integers(0, 3), st.integers(1, 5)), min_size=2,
 
 def test_a_case_worked_by_hand():
     predicted, true = np.arange(7.0)[::-1], np.array([0.60, 0.50, 0.70, 0.80, 0.55, 0.75, 0.65])
-    found = ranking.metrics(predicted, true, without_transfer=0.62)
+    found = ranking_metrics.metrics(predicted, true, without_transfer=0.62)
     earned = 0.10 + 0.20 / 2 + 0.30 / np.log2(5) + 0.05 / np.log2(6)
     ideal = 0.30 + 0.25 / np.log2(3) + 0.20 / 2 + 0.15 / np.log2(5) + 0.10 / np.log2(6)
     assert list(found.values()) == pytest.approx([1 / 4, 3 / 5, earned / ideal, 25, 12.5, 0])
-    assert ranking.metrics(predicted, true, without_transfer=1.0)["regret_at_5"] == pytest.approx(20)
+    assert ranking_metrics.metrics(predicted, true, without_transfer=1.0)["regret_at_5"] == pytest.approx(20)
 
 
 def test_chance_with_nine_sources_is_the_published_one():
-    assert ranking.precision(np.zeros(9), np.arange(9.0)) == pytest.approx(5 / 9)
+    assert ranking_metrics.precision(np.zeros(9), np.arange(9.0)) == pytest.approx(5 / 9)
 
 
 @given(RANKINGS)
 def test_ndcg_agrees_with_scikit_learn(scores):
     predicted, true = scores
     expected = ndcg_score([true - true.min()], [predicted], k=5) if np.ptp(true) else np.nan
-    assert ranking.ndcg(predicted, true) == pytest.approx(expected, nan_ok=True)
+    assert ranking_metrics.ndcg(predicted, true) == pytest.approx(expected, nan_ok=True)
 
 
 @given(RANKINGS)
@@ -47,16 +47,16 @@ def test_ties_count_as_the_mean_over_every_order(scores):
         return [list(order) for order in permutations(range(len(true))) if (np.diff(values[list(order)]) <= 0).all()]
 
     curves = [np.maximum.accumulate(true[order]) for order in orders(predicted)]
-    np.testing.assert_allclose(ranking.best_so_far(predicted, true), np.mean(curves, axis=0))
+    np.testing.assert_allclose(ranking_metrics.best_so_far(predicted, true), np.mean(curves, axis=0))
     reciprocals = [1 / (1 + true[order].argmax()) for order in orders(predicted)]
-    assert ranking.reciprocal_rank(predicted, true) == pytest.approx(np.mean(reciprocals))
+    assert ranking_metrics.reciprocal_rank(predicted, true) == pytest.approx(np.mean(reciprocals))
     tops = [{frozenset(order[:2]) for order in orders(values)} for values in (predicted, true)]
     shared = [len(ours & theirs) / 2 for ours, theirs in product(*tops)]
-    assert ranking.precision(predicted, true, 2) == pytest.approx(np.mean(shared))
+    assert ranking_metrics.precision(predicted, true, 2) == pytest.approx(np.mean(shared))
 
 
 def test_a_source_without_a_score_comes_last():
-    assert ranking.reciprocal_rank(np.array([np.nan, -5, -7]), np.array([3.0, 2, 1])) == pytest.approx(1 / 3)
+    assert ranking_metrics.reciprocal_rank(np.array([np.nan, -5, -7]), np.array([3.0, 2, 1])) == pytest.approx(1 / 3)
 
 
 def trainings(scores):
@@ -66,7 +66,7 @@ def trainings(scores):
 
 def test_gains_have_the_interval_of_a_paired_t_test():
     scores = {NO_TRANSFER: [0.5, 0.6, 0.55], "a": [0.61, 0.7, 0.64], "b": [0.4, 0.51, 0.44], "c": [0.6, 0.5, 0.56]}
-    gains = gold.gains(trainings(scores | {"d": [np.nan] * 3})).set_index("source")
+    gains = evaluation.gains(trainings(scores | {"d": [np.nan] * 3})).set_index("source")
     expected = stats.ttest_rel(scores["a"], scores[NO_TRANSFER]).confidence_interval()
     assert gains.loc["a", ["gain_low", "gain_high"]].tolist() == pytest.approx(list(expected))
     assert gains["effect"].tolist() == ["", "helps", "hurts", "unclear", "diverged"]
@@ -74,15 +74,15 @@ def test_gains_have_the_interval_of_a_paired_t_test():
 
 def test_with_two_sources_the_agreement_test_is_a_paired_t_test():
     scores = {"a": [0.6, 0.7, 0.62, 0.5], "b": [0.55, 0.6, 0.63, 0.4]}
-    agreed = gold.agreement(trainings(scores))
+    agreed = evaluation.agreement(trainings(scores))
     assert agreed["p_value"] == pytest.approx(stats.ttest_rel(*scores.values()).pvalue)
     assert agreed["spearman"] == pytest.approx(0)  # three pairs of seeds agree, and three disagree
-    assert gold.agreement(trainings({"a": [0.6], "b": [0.5]}))["predictable"] is None
+    assert evaluation.agreement(trainings({"a": [0.6], "b": [0.5]}))["predictable"] is None
 
 
 def test_noise_is_seldom_called_predictable():
     rng = np.random.default_rng(0)
-    verdicts = [gold.agreement(trainings(dict(enumerate(rng.random((8, 3))))))["predictable"] for _ in range(100)]
+    verdicts = [evaluation.agreement(trainings(dict(enumerate(rng.random((8, 3))))))["predictable"] for _ in range(100)]
     assert sum(verdicts) <= 10
 
 
@@ -129,5 +129,5 @@ def test_the_consensus_of_two_equal_sources_seldom_names_a_winner():
 def test_runs_without_a_common_seed_are_compared_unpaired():
     scores = {NO_TRANSFER: [0.6, 0.7, 0.8], "a": [0.61, 0.71, 0.811], "b": [0.5, 0.65]}
     lines = trainings(scores).assign(seed=list("12345678"))
-    assert gold.gains(lines)["effect"][1] == "unclear"
-    assert gold.agreement(lines)["p_value"] == pytest.approx(stats.f_oneway(scores["a"], scores["b"]).pvalue)
+    assert evaluation.gains(lines)["effect"][1] == "unclear"
+    assert evaluation.agreement(lines)["p_value"] == pytest.approx(stats.f_oneway(scores["a"], scores["b"]).pvalue)

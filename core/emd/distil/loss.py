@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from core.emd.cost_attention import Weights, renewed_weights
 from core.emd.distil.states import States
-from core.emd.transport import one_to_one, solve_flow
+from core.emd.transport import Weights, one_to_one, renewed_weights, solve_flow
 
 # Below this share of the two layers' sizes, a distance has lost two digits to cancellation.
 _CLOSE = 1e-2

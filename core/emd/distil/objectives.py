@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from core.emd.cost_attention import Weights
 from core.emd.distil.classifier import Classifier, head_of
 from core.emd.distil.jobs import StudentJob
 from core.emd.distil.loss import Maps, flow_for, layer_losses, prediction_loss
@@ -15,9 +14,9 @@ from core.emd.distil.metrics import compute_metrics
 from core.emd.distil.spec import Fitting
 from core.emd.distil.states import StateReader, States
 from core.emd.distil.teacher_cache import TeacherCache
+from core.emd.transport import Weights
 from core.progress import warn
-from core.training.batches import shuffled_batches
-from core.training.loop import Budget, Line, Objective, diverged
+from core.training.loop import Budget, Line, Objective, diverged, shuffled_batches
 
 _RATE_TIMES_WIDTH = 0.04
 # New parts at the body's step size would still be random when a small task runs out.

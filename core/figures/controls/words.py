@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from core.analysis import Tables
-from core.controls.agreement import CRITERIA, MIN_RUNS
+from core.controls.summary import CRITERIA, MIN_RUNS
 from core.figures.controls.names import CRITERION_NAMES, best_layer, part
 
 _ENOUGH_RUNS = 20

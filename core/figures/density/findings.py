@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from core.density.stability import USUAL_SIZE
+from core.density.dimensions import USUAL_SIZE
 from core.density.summary import KEYS
 from core.figures.density.names import curve_names, reader_names
 from core.figures.words import listed, points, span

@@ -4,7 +4,7 @@ import pandas as pd
 
 from core.analysis import Tables
 from core.figures.theme import NEUTRAL, PALETTE
-from core.stories.ranking import PEOPLE
+from core.stories.evaluation import PEOPLE
 from core.stories.scoring import BLENDED, UNION
 from core.stories.spec import WHOLE_METHOD
 

@@ -13,7 +13,7 @@ from core.figures.stories.names import (
     metric_name,
     set_names,
 )
-from core.stories.ranking import PEOPLE
+from core.stories.evaluation import PEOPLE
 
 _LEVEL = 0.05
 

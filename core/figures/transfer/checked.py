@@ -10,7 +10,7 @@ from core.figures.shapes import named_axis, whiskers
 from core.figures.theme import NEUTRAL, PALETTE, colours, escape, styled
 from core.figures.words import listed
 from core.transfer.methods import ALL_ENCODERS, METHODS
-from core.transfer.ranking import METRICS
+from core.transfer.ranking_metrics import METRICS
 from core.transfer.spec import NO_TRANSFER
 
 RANDOM_ORDER = "Chance (random order)"

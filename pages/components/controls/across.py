@@ -3,7 +3,7 @@
 import streamlit as st
 
 from core.analysis import Tables
-from core.controls.agreement import CRITERIA
+from core.controls.summary import CRITERIA
 from core.figures.controls.layers import by_layer
 from core.figures.theme import short_encoders
 from pages.components.controls.columns import FLATTERED, numbers, with_intervals

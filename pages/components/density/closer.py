@@ -8,7 +8,7 @@ import streamlit as st
 
 from core.access import is_read_only
 from core.density import DensitySpec, reduced_vectors
-from core.density.stability import USUAL_SIZE
+from core.density.dimensions import USUAL_SIZE
 from core.figures.density.curves import Reading, baselines_figure
 from core.figures.density.dimensions import stability_figure, values_figure
 from core.figures.density.findings import basis_finding

@@ -8,7 +8,7 @@ from core.access import is_read_only, is_shared
 from core.emd import save_student
 from core.emd.distil.spec import TEACHER
 from core.emd.distil.summary import chosen_training, lines_of
-from core.encoders import shelf
+from core.encoders import model_list
 from core.figures.distil.words import training_name
 from core.runs import Result
 from core.storage import workspace
@@ -35,5 +35,5 @@ def offer_to_keep(result: Result) -> None:
         if pressed:
             with explained():
                 saved = save_student(tables, Path(folder), method=chosen["method"], layers=chosen["layers"])
-                shelf.add(str(saved))
+                model_list.add(str(saved))
                 st.success(f"Saved in {plain(saved)}. Transformers loads it, and every page offers it as an encoder.")

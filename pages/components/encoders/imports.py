@@ -8,7 +8,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from core.access import is_shared, require_own_machine
 from core.encoders import import_vectors, imported, texts_to_encode
-from core.encoders.overview import imported_table
+from core.encoders.model_list import imported_table
 from core.errors import InputError
 from core.tasks import TaskInfo, list_tasks
 from core.tasks.lookup import named_reading

@@ -7,9 +7,9 @@ import pandas as pd
 import streamlit as st
 
 from core.access import is_shared
-from core.encoders import cache, shelf
+from core.encoders import cache, model_list
 from core.encoders.encoder import split_name
-from core.encoders.overview import model_table
+from core.encoders.model_list import model_table
 from core.storage import workspace
 from pages.components.display import finding, size_in_words
 from pages.components.encoder_picker import carry_encoder
@@ -81,20 +81,20 @@ def _add_a_model() -> None:
     if asked:
         with explained():
             with st.spinner("Looking it up"):
-                name = shelf.add(name.strip().strip('"'))
+                name = model_list.add(name.strip().strip('"'))
             carry_encoder(name)
             st.session_state[_MESSAGE] = f"Every analysis now offers {name}."
             st.rerun()
     with st.expander("Baselines and word vectors"):
         st.markdown(_OTHER_NAMES)
-    if added := shelf.added():
+    if added := model_list.added():
         with st.container(horizontal=True, vertical_alignment="bottom"):
             chosen = st.selectbox("Added by you", added, key="encoder_added")
             st.button("Take off the list", key="encoder_remove", on_click=_remove, args=(chosen,))
 
 
 def _remove(name: str) -> None:
-    shelf.remove(name)
+    model_list.remove(name)
     kept = " It stays in the table until its vectors are cleared." * bool(cache.cache_bytes(split_name(name)[1]))
     st.session_state[_MESSAGE] = f"{name} is no longer offered.{kept}"
 

@@ -4,7 +4,7 @@ import streamlit as st
 
 from core.access import is_read_only
 from core.analysis import Tables
-from core.encoders import shelf
+from core.encoders import model_list
 from core.figures.theme import told_apart
 from core.figures.transfer.checked import agreement_finding, for_encoder, gains_figure, metrics_table, tried_figure
 from core.runs import Result
@@ -81,7 +81,7 @@ def _train_here(spec: TransferSpec, target: str) -> None:
     left, right = st.columns(2)
     model = left.selectbox(
         "Model",
-        [_LSTM, *(name for name in shelf.offered() if ":" not in name[2:])],
+        [_LSTM, *(name for name in model_list.offered() if ":" not in name[2:])],
         accept_new_options=True,
         help="Or type any Hugging Face name or folder. Transformers take tens of times as long as the LSTM.",
     )
@@ -121,5 +121,5 @@ def _model(tables: Tables, target: str) -> None:
         folder = st.text_input("Folder", str(workspace() / "saved_models" / f"transferred-{best['model'][:8]}"))
         if st.button("Save as an encoder", icon=":material/save:"):
             with explained():
-                shelf.add(str(save_best_model(tables, target, folder)))
+                model_list.add(str(save_best_model(tables, target, folder)))
                 st.success("Saved. It is now in the list of encoders on every page.")

@@ -3,8 +3,7 @@
 import pandas as pd
 
 from core.analysis import Tables, TaskJob
-from core.controls.choice import choose, meaning, why_not
-from core.controls.data import Data
+from core.controls.data import Data, choose, meaning, why_not
 from core.controls.spec import CONTROL_TASKS, CONTROLS, Procedure
 from core.encoders import Encoder, encode_task
 from core.encoders.encode import encoding_seconds

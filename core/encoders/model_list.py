@@ -1,12 +1,18 @@
-"""The encoders that the dashboard offers: a short list, those that the user added, and imported vectors."""
+"""The encoders that the dashboard offers, and what is known about each without loading it or using the network."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from core.encoders import imported
-from core.encoders.encoder import DEFAULT_ENCODER, resolve_encoder
+import pandas as pd
+
+from core.encoders import cache, files, imported
+from core.encoders.description import describe
+from core.encoders.encoder import DEFAULT_ENCODER, resolve_encoder, split_name
 from core.encoders.word_files import word_vector_width
+from core.errors import InputError, explain
 from core.storage import read_json, workspace, write_json
+
+_COLUMNS = "source note parameters layers width pooling max_length is_here texts_per_second cache_bytes problem"
 
 
 class Listed(NamedTuple):
@@ -63,3 +69,40 @@ def remove(name: str) -> None:
 
 def _save(names: list[str]) -> None:
     write_json(workspace() / "encoders.json", {"added": names})
+
+
+def model_table() -> pd.DataFrame:
+    """A line for each model or word-vector file that is offered, or that has vectors in the cache."""
+    named = [source for family, source in map(split_name, offered()) if family != "vectors"]
+    sources = dict.fromkeys([*named[:1], *cache.cached_sources(), *named])
+    return pd.DataFrame(map(_line, sources), columns=_COLUMNS.split())
+
+
+def imported_table() -> pd.DataFrame:
+    lines = []
+    for about in imported.listed():
+        tasks = sorted({entry["task"] for entry in about["imports"]})
+        lines.append((about["name"], about["width"], tasks, imported.stored_bytes(about["name"])))
+    return pd.DataFrame(lines, columns=["name", "width", "tasks", "bytes"])
+
+
+def _line(source: str) -> dict[str, Any]:
+    line: dict[str, Any] = {"source": source, "is_here": False, "cache_bytes": cache.cache_bytes(source)}
+    line["texts_per_second"] = (cache.measured_speed(source) or {}).get("texts_per_second")
+    if listed := SHORT_LIST.get(source):
+        line |= {"note": listed.note, "layers": listed.layers, "width": listed.width}
+        line["parameters"] = listed.million_parameters * 1e6
+    try:
+        if Path(source).is_file():
+            line |= {"note": "Word vectors", "width": word_vector_width(Path(source)), "is_here": True}
+        elif folder := files.on_disk(source):
+            model = describe(folder, source)
+            line |= {"layers": model.layers, "width": model.width, "is_here": files.has_weights(folder)}
+            line |= {"pooling": model.own_pooling or "mean", "max_length": model.max_length}
+            if line["is_here"] or not listed:
+                line["parameters"] = model.parameters
+        elif Path(source).is_absolute():
+            line["problem"] = f"{source} is no longer there. Restore it, or take it off the list."
+    except (InputError, OSError) as error:
+        line["problem"] = explain(error)
+    return line

@@ -1,12 +1,16 @@
-"""How well each metric agrees with people's ratings of one set of stories. Resamples draw whole contexts."""
+"""From scores to findings: each metric's agreement with people's ratings, and the ranking of the generators.
 
-from itertools import combinations
+Resamples draw whole contexts.
+"""
+
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from core.analysis import Tables
+from core.probes.statistics import bootstrap_means
 from core.progress import warn
 from core.stories.correlation import MEASURES, all_three, bounds, pearson, resampled_counts, two_sided_p
 
@@ -16,6 +20,9 @@ DRIFT_LEVELS = 8
 _BINS = 5
 # Three of seven raters.
 _AGREEING_SHARE = 0.4
+PEOPLE, ALL_STORIES, UNNAMED = "people", "all stories", "unnamed"
+_FEWEST_FOR_AN_INTERVAL = 5
+MOST_GENERATORS = 100
 
 
 def with_bounds(name: str, values: np.ndarray) -> dict[str, float]:
@@ -132,3 +139,36 @@ class _Rated:
             names = {"metric": metric, "stories": len(own), "score": float(self.scores[metric][own].mean())}
             lines.append(names | with_bounds("mean_rating", means))
         return lines
+
+
+def ranked_generators(name: str, stories: pd.DataFrame, scores: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Resamples draw whole contexts, so generators that were given the same ones are compared in pairs."""
+    generators = stories["generator"].replace("", UNNAMED if stories["generator"].any() else ALL_STORIES)
+    if generators.nunique() > MOST_GENERATORS:
+        generators[:] = ALL_STORIES
+    contexts = pd.factorize(stories["context"])[0]
+    groups = contexts if contexts.max() + 1 >= FEWEST_CONTEXTS else None
+    lines = []
+    for metric, values in scores.reindex(stories.index).assign(**{PEOPLE: stories["rating"]}).items():
+        members = {each: own for each in generators.unique() if (own := (generators == each) & values.notna()).any()}
+        if not members:
+            continue
+        inside = np.array(list(members.values()), dtype=float)
+        sums = bootstrap_means(np.vstack([inside * values.fillna(0).to_numpy(), inside]), groups, seed=seed)
+        with np.errstate(invalid="ignore"):
+            drawn = sums[:, : len(members)] / sums[:, len(members) :]
+        drawn[:, inside.sum(1) < _FEWEST_FOR_AN_INTERVAL] = np.nan
+        means = np.array([values[own].mean() for own in members.values()])
+        order = np.argsort(-means, kind="stable")
+        ahead = {first: drawn[:, first] - drawn[:, second] for first, second in pairwise(order)}
+        for at in order:
+            is_tested = at in ahead and np.isfinite(ahead[at]).any()
+            lines.append(
+                {"set": name, "metric": metric, "generator": list(members)[at], "stories": int(inside[at].sum())}
+                | with_bounds("mean", np.append(means[at], drawn[:, at]))
+                | {
+                    "rank": int((means > means[at]).sum()) + 1,
+                    "p_next": two_sided_p(ahead[at]) if is_tested else np.nan,
+                }
+            )
+    return pd.DataFrame(lines)

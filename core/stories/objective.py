@@ -10,13 +10,13 @@ import torch
 from torch.nn import functional
 
 from core.errors import InputError
-from core.stories.material import Material, Passage
+from core.stories.edits import StoryPool
 from core.stories.network import Batch, Network
 from core.stories.options import Training
 from core.stories.spoiling import Spoiled, spoil
+from core.stories.text import Passage
 from core.stories.windows import Ids
-from core.training.batches import shuffled_batches
-from core.training.loop import Line, Objective
+from core.training.loop import Line, Objective, shuffled_batches
 
 # A softmax over the vocabulary at every position costs as much as a small encoder. A random share of the positions
 # gives the same loss on average.
@@ -27,9 +27,9 @@ _IGNORED = -100
 
 
 def spoiled_pairs(
-    passages: Sequence[Passage], material: Material, training: Training, rng: Random
+    passages: Sequence[Passage], pool: StoryPool, training: Training, rng: Random
 ) -> list[tuple[Passage, Spoiled]]:
-    copies = (spoil(passage, material, rng, training.negatives, training.techniques) for passage in passages)
+    copies = (spoil(passage, pool, rng, training.negatives, training.techniques) for passage in passages)
     return [(passage, copy) for passage, copy in zip(passages, copies, strict=True) if copy]
 
 
@@ -45,13 +45,13 @@ class UnionObjective(Objective):
         self,
         network: Network,
         training: Training,
-        material: Material,
+        pool: StoryPool,
         held_out: Sequence[tuple[Passage, Spoiled]],
         on_log: Callable[[list[Line]], None] = lambda log: None,
     ) -> None:
-        self.module, self.training, self.material, self.held_out = network, training, material, held_out
+        self.module, self.training, self.pool, self.held_out = network, training, pool, held_out
         self.on_log, self.notes, self.rebuilt_share = on_log, {}, REBUILT_SHARE
-        self.lengths = np.array([sum(map(len, passage)) for passage in material.passages])
+        self.lengths = np.array([sum(map(len, passage)) for passage in pool.passages])
         self.epoch: tuple[int, list[np.ndarray]] = (-1, [])
         network.freeze(training.frozen_layers)
         device = network.embeddings.device.type
@@ -74,11 +74,11 @@ class UnionObjective(Objective):
             rng = np.random.default_rng([seed, epoch])
             self.epoch = (epoch, list(shuffled_batches(np.arange(len(self.lengths)), self.lengths, size, rng)))
         draws = Random(f"{seed} {step}")
-        passages = [self.material.passages[row] for row in self.epoch[1][place]]
+        passages = [self.pool.passages[row] for row in self.epoch[1][place]]
         for _ in range(100):
-            if pairs := spoiled_pairs(passages, self.material, self.training, draws):
+            if pairs := spoiled_pairs(passages, self.pool, self.training, draws):
                 return pairs
-            passages = draws.choices(self.material.passages, k=size)
+            passages = draws.choices(self.pool.passages, k=size)
         raise InputError("The chosen techniques can spoil almost none of these stories. Allow more techniques.")
 
     def losses(self, step: int) -> dict[str, torch.Tensor]:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from core.analysis import Tables, joined
 from core.progress import warn
-from core.transfer import ranking
+from core.transfer import ranking_metrics
 from core.transfer.spec import NO_TRANSFER
 
 _LEVEL = 0.05
@@ -76,21 +76,21 @@ def _scored(potential: pd.DataFrame, gained: pd.DataFrame) -> Tables:
     if len(true) < 2 or potential.empty:
         return {}
     values, tied = true.to_numpy(), np.zeros(len(true))
-    by_chance, random_curve = ranking.metrics(tied, values, baseline), ranking.best_so_far(tied, values)
+    by_chance, random_curve = ranking_metrics.metrics(tied, values, baseline), ranking_metrics.best_so_far(tied, values)
     lines, curves = [], []
     for (encoder, method), own in potential.groupby(["encoder", "method"], sort=False):
         predicted = own.set_index("source")["score"].reindex(true.index).to_numpy()
         if np.isnan(predicted).all():
             continue
         names = {"encoder": encoder, "method": method}
-        found = ranking.metrics(predicted, values, baseline)
+        found = ranking_metrics.metrics(predicted, values, baseline)
         # Where the top k is every source, any order is perfect.
-        found |= {name: np.nan for name, k in ranking.TOP_OF.items() if k >= len(true)}
+        found |= {name: np.nan for name, k in ranking_metrics.TOP_OF.items() if k >= len(true)}
         counts = {"sources": len(true), "unranked": int(np.isnan(predicted).sum())}
         lines += [
             {**names, "metric": name, "value": found[name], "chance": by_chance[name], **counts} for name in found
         ]
-        curve = {"tried": np.arange(1, len(true) + 1), "best_score": ranking.best_so_far(predicted, values)}
+        curve = {"tried": np.arange(1, len(true) + 1), "best_score": ranking_metrics.best_so_far(predicted, values)}
         curves.append({"tried": pd.DataFrame({**names, **curve, "random_score": random_curve, "baseline": baseline})})
     return joined([{"metrics": pd.DataFrame(lines)}, *curves])
 

@@ -1,16 +1,81 @@
-"""Rank every candidate dimension at once, by how much the loss would fall if it were added.
+"""Greedy forward selection. Each search yields its picks one by one, so the caller decides where to stop.
 
-Rao's score statistic: the loss gradient against the part of a candidate that the chosen dimensions do not explain,
-squared, over its curvature. One pass over the matrix a step replaces one refit a candidate.
+The default search ranks every candidate at once by the score statistic of Rao (1948), g' H^-1 g. Here g is the loss
+gradient against the part of a candidate that the chosen dimensions do not explain, and H is its curvature. One pass
+over the matrix at each step replaces one refit for each candidate.
 """
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from core.probes import logistic
 from core.probes.features import Rows
 from core.probes.logistic import class_curvature, residuals_of
 
+SUBSET_C = 1.0
+"""For probes on chosen dimensions, as published. They are too small to overfit much."""
+# Accuracy is a step function, so the published search compares fully converged probes.
+_EXACT = 1e-8
 # Added to squared norms, as a share of the typical one: a copy of a chosen column must score 0, not 0/0.
 _RIDGE = 1e-4
+
+
+class Step(NamedTuple):
+    dimensions: list[int]
+    """In the order picked."""
+    probe: logistic.Probe
+
+    def hits(self, rows: Rows) -> np.ndarray:
+        return self.probe.hits(rows, self.dimensions)
+
+
+def by_score_test(train: Rows, alive: np.ndarray, *, C: float = SUBSET_C) -> Iterator[Step]:
+    """Add the dimension with the highest score statistic, then refit once. Only training rows are read."""
+    scorer = BilinearScores(train) if train.bilinear else LinearScores(train)
+    chosen: list[int] = []
+    free = alive.copy()
+    probe = logistic.prior_probe(train)
+    logits = np.repeat(probe.intercepts[:, None].astype(np.float32), len(train), axis=1)
+    while free.any():
+        scores = scorer.after(chosen[-1] if chosen else None, logistic.softmax_loss(logits, train.labels)[0])
+        chosen = [*chosen, int(np.where(free, scores, -np.inf).argmax())]
+        free[chosen[-1]] = False
+        design = train.design(chosen)
+        probe = logistic.fit(design, train, C=C, start=probe)
+        yield Step(chosen, probe)
+        logits = probe.logits(design)
+
+
+def by_accuracy(folds: Sequence[tuple[Rows, Rows]], alive: np.ndarray, *, C: float = SUBSET_C) -> Iterator[int]:
+    """The published search: refit for every candidate, and add the one with the best mean held-out accuracy."""
+    chosen: list[int] = []
+    probes = [logistic.prior_probe(train) for train, _ in folds]
+    while len(chosen) < alive.sum():
+        best = (-1.0, 0, probes)
+        for candidate in np.setdiff1d(np.flatnonzero(alive), chosen).tolist():
+            dimensions = [*chosen, candidate]
+            refitted = [
+                logistic.fit(train.design(dimensions), train, C=C, start=probe, tolerance=_EXACT)
+                for probe, (train, _) in zip(probes, folds, strict=True)
+            ]
+            accuracy = np.mean([p.hits(held, dimensions).mean() for p, (_, held) in zip(refitted, folds, strict=True)])
+            if accuracy > best[0] + 1e-12:
+                best = (float(accuracy), candidate, refitted)
+        _, pick, probes = best
+        chosen.append(pick)
+        yield pick
+
+
+def along(train: Rows, order: Iterable[int], *, C: float = SUBSET_C) -> Iterator[Step]:
+    """The probes on each prefix of an order that was decided elsewhere."""
+    chosen: list[int] = []
+    probe = None
+    for dimension in order:
+        chosen = [*chosen, int(dimension)]
+        probe = logistic.fit(train.design(chosen), train, C=C, start=probe)
+        yield Step(chosen, probe)
 
 
 def _whitened_residuals(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
