@@ -15,7 +15,7 @@ from core.controls.plan import Planned, Portion, size_of, training_seconds
 from core.controls.probe import Shape, Training
 from core.controls.training import Routine, log_frequencies, train
 from core.probes.splits import require_classes
-from core.probes.statistics import bootstrap_means, interval
+from core.probes.statistics import bootstrap_means, with_interval
 
 _SHARES = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1)
 # Learning rate and weight decay; dev picks one for each block. The long steps are for signal in a few dimensions.
@@ -56,12 +56,10 @@ def compute(job: TaskJob) -> Tables:
     for block, (start, end) in enumerate(pairwise(ends)):
         with_probe[start:end] = scores.bits[block * len(_SETTINGS) + best[block], start:end]
         with_frequencies[start:end] = -log_frequencies(labels[:start], layout.classes)[labels[start:end]] / np.log(2)
-    low, high = rows * interval(bootstrap_means(with_probe, data.groups(layout.train), seed=job.seed))[:, 0]
+    resampled = rows * bootstrap_means(with_probe, data.groups(layout.train), seed=job.seed)[:, 0]
     line = {
         **job.names(job.encoder.layers[0]),
-        "description_length": with_probe.sum(),
-        "description_length_low": low,
-        "description_length_high": high,
+        **with_interval("description_length", with_probe.sum(), resampled),
         "frequency_length": with_frequencies.sum(),
         "uniform_length": rows * np.log2(layout.classes),
         "compression": rows * np.log2(layout.classes) / with_probe.sum(),

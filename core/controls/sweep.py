@@ -13,7 +13,7 @@ from core.controls.probe import Training
 from core.controls.spec import CONTROL_TASKS, Procedure
 from core.controls.training import Routine, Scores, own_rows_mean, train
 from core.probes.splits import require_classes
-from core.probes.statistics import bootstrap_means, interval, wilson
+from core.probes.statistics import bootstrap_means, wilson, with_interval
 from core.progress import step
 
 # A stack beyond these leaves the processor's cache, or holds too many scores.
@@ -109,8 +109,8 @@ def compute(job: TaskJob, procedure: Procedure, portion: Portion) -> Tables:
                 {
                     **key,
                     **_criteria(lines[REAL], lines[chosen.task], lines[chosen.function]),
-                    **_with_interval("cross_entropy", lines[REAL]["test_cross_entropy"], real.losses),
-                    **_with_interval("mi_bound", entropy - lines[REAL]["test_cross_entropy"], entropies - real.losses),
+                    **with_interval("cross_entropy", lines[REAL]["test_cross_entropy"], real.losses),
+                    **with_interval("mi_bound", entropy - lines[REAL]["test_cross_entropy"], entropies - real.losses),
                     "control_excess": lines[chosen.function]["test_cross_entropy"] - entropy,
                     **training.shape._asdict(),
                     **{name: value for name, value in training._asdict().items() if name != "shape"},
@@ -146,22 +146,17 @@ def _train(data: Data, procedure: Procedure, portion: Portion, chosen: Chosen) -
     return fits
 
 
-def _with_interval(name: str, value: float, resamples: np.ndarray) -> dict[str, float]:
-    low, high = interval(resamples)
-    return {name: value, f"{name}_low": low, f"{name}_high": high}
-
-
 def _fit_line(real: Fit, fit: Fit, data: Data) -> dict[str, Any]:
     """Both gaps are signed so that higher speaks for the real probe."""
     test, accuracy = data.layout.test, fit.figures["test_accuracy"]
-    line = {**fit.figures, **_with_interval("test_accuracy", accuracy, fit.accuracies)}
+    line = {**fit.figures, **with_interval("test_accuracy", accuracy, fit.accuracies)}
     if data.groups(test) is None and not fit.diverged:
         line["test_accuracy_low"], line["test_accuracy_high"] = wilson(accuracy, test.stop - test.start)
     if fit is not real:
         loss_gap = fit.figures["test_cross_entropy"] - real.figures["test_cross_entropy"]
         accuracy_gap = real.figures["test_accuracy"] - accuracy
-        line |= _with_interval("accuracy_gap", accuracy_gap, real.accuracies - fit.accuracies)
-        line |= _with_interval("entropy_gap", loss_gap, fit.losses - real.losses)
+        line |= with_interval("accuracy_gap", accuracy_gap, real.accuracies - fit.accuracies)
+        line |= with_interval("entropy_gap", loss_gap, fit.losses - real.losses)
     return {"diverged": fit.diverged, "kept_step": fit.kept_step, **line}
 
 

@@ -11,7 +11,7 @@ from core.density.condense import select, splits_for
 from core.density.spec import SelectionOptions
 from core.probes.features import Rows, Scaler
 from core.probes.splits import Splits
-from core.probes.statistics import bootstrap_means
+from core.probes.statistics import bootstrap_means, t95
 from core.tasks import Task
 
 DRAWS = 5
@@ -72,12 +72,10 @@ def lead_over(real_hits: np.ndarray, draws: np.ndarray, rows: Rows, *, seed: int
 
     If the real axes are just one more basis, they differ from the mean of m draws as a new draw would.
     """
-    from scipy.special import stdtrit
-
     difference = real_hits[: draws.shape[1]] - draws.mean(axis=0)
     by_rows = bootstrap_means(difference, rows.groups, seed=seed).var(axis=0) + 1e-12
     count = len(draws)
     by_draws = draws.mean(axis=2).var(axis=0, ddof=1) * (1 + 1 / count) if count > 1 else np.zeros_like(by_rows)
     freedom = (by_rows + by_draws) ** 2 / (by_rows**2 / len(rows) + by_draws**2 / max(count - 1, 1))  # Satterthwaite
-    lead, half = difference.mean(axis=1), stdtrit(freedom, 0.975) * np.sqrt(by_rows + by_draws)
+    lead, half = difference.mean(axis=1), t95(freedom) * np.sqrt(by_rows + by_draws)
     return pd.DataFrame({"lead": lead, "lead_low": lead - half, "lead_high": lead + half})

@@ -8,6 +8,7 @@ import pandas as pd
 from core.analysis import Tables, joined
 from core.emd.spec import WeightOptions
 from core.emd.transport import Weights, checked_weights, learned_weights, mean_cost, one_to_one, solve_flow
+from core.probes.statistics import jackknife_deviations, jackknife_margin
 
 _REDRAWS = 100
 _MEASURED = ["task", "kind", "teacher_layer", "student_layer", "distance"]
@@ -57,7 +58,7 @@ def _left_out(tables: Tables, task: object, kind: object) -> np.ndarray | None:
 def _solved(lines: pd.DataFrame, left_out: np.ndarray | None, weights: Weights, seed: int) -> Tables:
     distances = matrix(lines, "distance")
     flow = solve_flow(distances, *weights)
-    margin = np.nan if left_out is None else _margin(left_out).ravel()
+    margin = np.nan if left_out is None else jackknife_margin(left_out).ravel()
     links = lines.assign(
         flow=flow.ravel(),
         distance_low=(lines["distance"] - margin).clip(lower=0),
@@ -71,8 +72,8 @@ def _solved(lines: pd.DataFrame, left_out: np.ndarray | None, weights: Weights, 
         cost, emd = float(mean_cost(plan, distances)), float(mean_cost(flow, distances))
         spread = gap_spread = np.nan
         if left_out is not None:
-            spread = float(_margin(mean_cost(plan, left_out)))
-            gap_spread = float(_margin(mean_cost(plan, left_out) - mean_cost(flow, left_out)))
+            spread = float(jackknife_margin(mean_cost(plan, left_out)))
+            gap_spread = float(jackknife_margin(mean_cost(plan, left_out) - mean_cost(flow, left_out)))
         costs.append(
             {"task": lines["task"].iloc[0], "kind": lines["kind"].iloc[0], "mapping": name, "cost": cost}
             | {"cost_low": np.maximum(cost - spread, 0), "cost_high": cost + spread, "above_emd": cost - emd}
@@ -81,20 +82,8 @@ def _solved(lines: pd.DataFrame, left_out: np.ndarray | None, weights: Weights, 
     return {"flow": links, "costs": pd.DataFrame(costs)}
 
 
-def _deviations(left_out: np.ndarray) -> np.ndarray:
-    """Scaled so that their squares add up to the jackknife's variance."""
-    return (left_out - left_out.mean(axis=0)) * np.sqrt(1 - 1 / len(left_out))
-
-
-def _margin(left_out: np.ndarray) -> np.ndarray:
-    """Half the width of a 95% interval, by the delete-a-group jackknife."""
-    from scipy.special import stdtrit
-
-    return stdtrit(len(left_out) - 1, 0.975) * np.sqrt(np.square(_deviations(left_out)).sum(axis=0))
-
-
 def _support(distances: np.ndarray, left_out: np.ndarray, weights: Weights, seed: int) -> np.ndarray:
     """How often each link carries flow when the distances are redrawn with the jackknife's covariance."""
     noise = np.random.default_rng(seed).standard_normal((_REDRAWS, len(left_out)))
-    redrawn = distances + np.tensordot(noise, _deviations(left_out), axes=1)
+    redrawn = distances + np.tensordot(noise, jackknife_deviations(left_out), axes=1)
     return np.mean([solve_flow(each, *weights) > 0 for each in redrawn], axis=0)

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Tables
-from core.probes.statistics import bootstrap_means
+from core.probes.correlation import kendall, pearson, spearman
+from core.probes.statistics import bootstrap_counts, bootstrap_means, with_interval
 from core.progress import warn
-from core.stories.correlation import MEASURES, all_three, bounds, pearson, resampled_counts, two_sided_p
 
+MEASURES = ("pearson", "spearman", "kendall")
 FEWEST_RATED = 5
 FEWEST_CONTEXTS = 5
 DRIFT_LEVELS = 8
@@ -25,16 +26,15 @@ _FEWEST_FOR_AN_INTERVAL = 5
 MOST_GENERATORS = 100
 
 
-def with_bounds(name: str, values: np.ndarray) -> dict[str, float]:
-    """The first value is the estimate, and the others are its resamples."""
-    low, high = bounds(values[1:])
-    return {name: float(values[0]), f"{name}_low": low, f"{name}_high": high}
+def _contexts(stories: pd.DataFrame) -> np.ndarray | None:
+    """The groups that resamples draw whole. Stories of very few contexts are drawn one by one."""
+    return pd.factorize(stories["context"])[0] if stories["context"].nunique() >= FEWEST_CONTEXTS else None
 
 
-def weightings(contexts: pd.Series, seed: int) -> np.ndarray:
-    """The rows as they are, then resampled. Stories of very few contexts are drawn one by one."""
-    groups = pd.factorize(contexts)[0] if contexts.nunique() >= FEWEST_CONTEXTS else np.arange(len(contexts))
-    return np.vstack([np.ones(len(contexts)), resampled_counts(groups, seed)])
+def _two_sided_p(differences: np.ndarray) -> float:
+    """Twice the share of resamples on the rarer side of zero."""
+    known = differences[np.isfinite(differences)].round(12)
+    return min(1.0, 2 * (1 + int(min((known <= 0).sum(), (known >= 0).sum()))) / (1 + len(known)))
 
 
 def agreement(name: str, stories: pd.DataFrame, scores: pd.DataFrame, errors: pd.DataFrame, seed: int) -> Tables:
@@ -64,7 +64,8 @@ class _Rated:
     def __init__(self, stories: pd.DataFrame, scores: pd.DataFrame, seed: int) -> None:
         self.rows, self.ratings = stories.index, stories["rating"].to_numpy()
         self.scores = {metric: scores[metric].to_numpy(dtype=float) for metric in scores}
-        self.counts = weightings(stories["context"], seed)
+        # The first weighting is the rows as they are, and the others are resamples.
+        self.counts = np.vstack([np.ones(len(stories)), *bootstrap_counts(len(stories), _contexts(stories), seed=seed)])
         self._measured: dict[tuple[str, bytes], np.ndarray] = {}
 
     def known(self, metric: str) -> np.ndarray:
@@ -75,9 +76,15 @@ class _Rated:
         return rows.sum() >= FEWEST_RATED and all(np.ptp(side[rows]) > 0 for side in sides)
 
     def measured(self, metric: str, rows: np.ndarray) -> np.ndarray:
+        """The correlations of a metric with the ratings, as (weightings, MEASURES)."""
         if (key := (metric, rows.tobytes())) not in self._measured:
-            self._measured[key] = all_three(self.scores[metric][rows], self.ratings[rows], self.counts[:, rows])
+            both, counts = self.columns(metric, rows), self.counts[:, rows]
+            found = pearson(both, counts)[:, 0, 1], spearman(both, counts)[:, 0, 1], kendall(both[0], both[1], counts)
+            self._measured[key] = np.column_stack(found)
         return self._measured[key]
+
+    def columns(self, metric: str, rows: np.ndarray) -> np.ndarray:
+        return np.array([self.scores[metric][rows], self.ratings[rows]])
 
     def correlations(self, metric: str) -> dict[str, Any]:
         from scipy import stats
@@ -86,33 +93,33 @@ class _Rated:
         line: dict[str, Any] = {"metric": metric, "stories": int(rows.sum())}
         tests = stats.pearsonr, stats.spearmanr, stats.kendalltau
         for measure, values, test in zip(MEASURES, self.measured(metric, rows).T, tests, strict=True):
-            line |= with_bounds(measure, values)
-            line[f"{measure}_p"] = float(test(self.scores[metric][rows], self.ratings[rows]).pvalue)
+            found = test(*self.columns(metric, rows))
+            line |= with_interval(measure, found.statistic, values[1:]) | {f"{measure}_p": found.pvalue}
         return line
 
     def comparison(self, metric: str, other: str) -> list[dict[str, Any]]:
-        """Paired: on the stories that both score, and on the same resamples."""
+        """Two metrics are compared on the stories that both score, and on the same resamples."""
         if not self.varies(rows := self.known(metric) & self.known(other), metric, other):
             return []
         differences = self.measured(metric, rows) - self.measured(other, rows)
         return [
             {"metric": first, "other": second, "measure": measure, "stories": int(rows.sum())}
-            | with_bounds("difference", sign * values)
-            | {"p_value": two_sided_p(values[1:])}
+            | with_interval("difference", sign * values[0], sign * values[1:])
+            | {"p_value": _two_sided_p(values[1:])}
             for measure, values in zip(MEASURES, differences.T, strict=True)
             for first, second, sign in ((metric, other, 1), (other, metric, -1))
         ]
 
     def by_error(self, metric: str, errors: pd.DataFrame) -> list[dict[str, Any]]:
-        """On the stories with one kind of error, together with those in which no rater found any."""
+        """Pearson's r on the stories with one kind of error, together with those in which no rater found any."""
         sound = self.rows.isin(errors["row"][(errors["error"] == "") & (errors["share"] == 1)]) & self.known(metric)
         lines = []
         for error, own in errors[(errors["error"] != "") & (errors["share"] >= _AGREEING_SHARE)].groupby("error"):
             faulty = self.rows.isin(own["row"]) & self.known(metric)
             if sound.any() and faulty.sum() >= FEWEST_RATED and self.varies(rows := sound | faulty, metric):
-                values = pearson(self.scores[metric][rows], self.ratings[rows], self.counts[:, rows])
+                values = pearson(self.columns(metric, rows), self.counts[:, rows])[:, 0, 1]
                 names = {"metric": metric, "error": error, "stories": int(faulty.sum()), "sound": int(sound.sum())}
-                lines.append(names | with_bounds("pearson", values))
+                lines.append(names | with_interval("pearson", values[0], values[1:]))
         return lines
 
     def drift(self, metric: str) -> list[dict[str, Any]]:
@@ -122,22 +129,21 @@ class _Rated:
         scaled = (DRIFT_LEVELS - 1) * (ratings - ratings.min()) / np.ptp(ratings)
         for level in range(DRIFT_LEVELS):
             bias = 1 / (1 + np.abs(scaled - level))
-            values = pearson(self.scores[metric][rows], ratings, self.counts[:, rows] * bias)
+            values = pearson(self.columns(metric, rows), self.counts[:, rows] * bias)[:, 0, 1]
             names = {"metric": metric, "level": level, "mean_rating": float(np.average(ratings, weights=bias))}
-            lines.append(names | with_bounds("pearson", values))
+            lines.append(names | with_interval("pearson", values[0], values[1:]))
         return lines
 
     def bins(self, metric: str) -> list[dict[str, Any]]:
         """The mean rating of each fifth of the stories, by score. Few stories make fewer parts, of about five."""
         rows, lines = np.flatnonzero(self.known(metric)), []
-        fifth = np.ceil(
-            min(_BINS, max(1, len(rows) // _BINS)) * pd.Series(self.scores[metric][rows]).rank(pct=True)
-        ).to_numpy()
+        parts = min(_BINS, max(1, len(rows) // _BINS))
+        fifth = np.ceil(parts * pd.Series(self.scores[metric][rows]).rank(pct=True)).to_numpy()
         for own in (rows[fifth == each] for each in np.unique(fifth)):
             with np.errstate(invalid="ignore"):
                 means = self.counts[:, own] @ self.ratings[own] / self.counts[:, own].sum(1)
             names = {"metric": metric, "stories": len(own), "score": float(self.scores[metric][own].mean())}
-            lines.append(names | with_bounds("mean_rating", means))
+            lines.append(names | with_interval("mean_rating", means[0], means[1:]))
         return lines
 
 
@@ -146,15 +152,13 @@ def ranked_generators(name: str, stories: pd.DataFrame, scores: pd.DataFrame, se
     generators = stories["generator"].replace("", UNNAMED if stories["generator"].any() else ALL_STORIES)
     if generators.nunique() > MOST_GENERATORS:
         generators[:] = ALL_STORIES
-    contexts = pd.factorize(stories["context"])[0]
-    groups = contexts if contexts.max() + 1 >= FEWEST_CONTEXTS else None
     lines = []
     for metric, values in scores.reindex(stories.index).assign(**{PEOPLE: stories["rating"]}).items():
         members = {each: own for each in generators.unique() if (own := (generators == each) & values.notna()).any()}
         if not members:
             continue
         inside = np.array(list(members.values()), dtype=float)
-        sums = bootstrap_means(np.vstack([inside * values.fillna(0).to_numpy(), inside]), groups, seed=seed)
+        sums = bootstrap_means(np.vstack([inside * values.fillna(0).to_numpy(), inside]), _contexts(stories), seed=seed)
         with np.errstate(invalid="ignore"):
             drawn = sums[:, : len(members)] / sums[:, len(members) :]
         drawn[:, inside.sum(1) < _FEWEST_FOR_AN_INTERVAL] = np.nan
@@ -165,10 +169,10 @@ def ranked_generators(name: str, stories: pd.DataFrame, scores: pd.DataFrame, se
             is_tested = at in ahead and np.isfinite(ahead[at]).any()
             lines.append(
                 {"set": name, "metric": metric, "generator": list(members)[at], "stories": int(inside[at].sum())}
-                | with_bounds("mean", np.append(means[at], drawn[:, at]))
+                | with_interval("mean", means[at], drawn[:, at])
                 | {
                     "rank": int((means > means[at]).sum()) + 1,
-                    "p_next": two_sided_p(ahead[at]) if is_tested else np.nan,
+                    "p_next": _two_sided_p(ahead[at]) if is_tested else np.nan,
                 }
             )
     return pd.DataFrame(lines)

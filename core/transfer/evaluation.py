@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Tables, joined
+from core.probes.statistics import t95
 from core.progress import warn
 from core.transfer import ranking_metrics
 from core.transfer.spec import NO_TRANSFER
@@ -13,13 +14,11 @@ _LEVEL = 0.05
 
 def _gain_line(scores: pd.Series, baseline: pd.Series) -> dict[str, object]:
     """Both by seed. Runs of one seed share their start and their order of rows, so they are compared in pairs."""
-    from scipy.special import stdtrit
-
     gain, paired, half = scores.mean() - baseline.mean(), (scores - baseline).dropna(), np.nan
     if len(paired) == len(scores) > 1:
-        gain, half = paired.mean(), stdtrit(len(paired) - 1, 0.975) * paired.sem()
+        gain, half = paired.mean(), t95(len(paired) - 1) * paired.sem()
     elif min(len(scores), len(baseline)) > 1:
-        half = stdtrit(min(len(scores), len(baseline)) - 1, 0.975) * np.hypot(scores.sem(), baseline.sem())
+        half = t95(min(len(scores), len(baseline)) - 1) * np.hypot(scores.sem(), baseline.sem())
     effect = "helps" if gain - half > 0 else "hurts" if gain + half < 0 else "unclear"
     return {"gain": gain, "gain_low": gain - half, "gain_high": gain + half, "effect": effect}
 

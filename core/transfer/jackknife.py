@@ -10,7 +10,6 @@ from core.probes.splits import row_groups
 from core.tasks import Task
 
 GROUPS = 10
-_T95 = 2.262157  # Student's t at GROUPS - 1 degrees of freedom
 
 
 def kept_rows(task: Task, seed: int) -> np.ndarray:
@@ -31,8 +30,3 @@ def means(values: np.ndarray, kept: np.ndarray) -> np.ndarray:
 def exact(value: float) -> np.ndarray:
     """A score that does not vary with the target's rows, or whose variation is not measured."""
     return np.full(1 + GROUPS, value, dtype=np.float64)
-
-
-def half_width(score: np.ndarray) -> np.ndarray:
-    """Of the 95% interval, over the last axis."""
-    return _T95 * np.sqrt((GROUPS - 1) * score[..., 1:].var(axis=-1))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Tables
+from core.probes.statistics import jackknife_margin
 from core.transfer import jackknife
 from core.transfer.methods import ALL_ENCODERS, IN_CONSENSUS, METHODS
 from core.transfer.spec import TransferSpec
@@ -44,7 +45,7 @@ def tiers(scores: np.ndarray) -> np.ndarray:
     """From 1, down the ranking. A source opens a new tier if the best of the tier above clearly beats it."""
     tier, leader, found = 0, None, np.full(len(scores), np.nan)
     for source in np.argsort(-scores[:, 0], kind="stable")[: np.isfinite(scores[:, 0]).sum()]:
-        if leader is None or (gap := scores[leader] - scores[source])[0] > jackknife.half_width(gap) + 1e-12:
+        if leader is None or (gap := scores[leader] - scores[source])[0] > jackknife_margin(gap[1:]) + 1e-12:
             tier, leader = tier + 1, source
         found[source] = tier
     return found
@@ -53,7 +54,7 @@ def tiers(scores: np.ndarray) -> np.ndarray:
 def _lines(scores: np.ndarray, notes: Sequence[str], **names: object) -> pd.DataFrame:
     score = scores[:, 0].round(_DECIMALS)  # so that equal scores stay equal, whatever the order of their sums
     is_alone = names["method"] == "consensus" and np.isfinite(score).sum() < 2
-    half = np.nan if is_alone or names["method"] in _NO_INTERVAL else jackknife.half_width(scores)
+    half = np.nan if is_alone or names["method"] in _NO_INTERVAL else jackknife_margin(scores[:, 1:].T)
     rank = pd.Series(score).rank(ascending=False, method="min")
     columns = {
         "score": score,

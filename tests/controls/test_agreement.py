@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from core.controls.summary import CRITERIA, RUN_COLUMNS, _correlations, spearman_table
+from core.controls.summary import CRITERIA, RUN_COLUMNS, spearman_table
 from core.figures.controls.words import on_agreement
 
 
@@ -16,14 +16,11 @@ def probes(values):
 
 @settings(max_examples=10)
 @given(st.integers(0, 1000), st.integers(20, 60))
-def test_correlations_match_scipy_with_ties_and_in_resamples(seed, count):
+def test_correlations_match_scipy_with_ties(seed, count):
     rng = np.random.default_rng(seed)
-    values, copies = rng.integers(6, size=(count, 4)), rng.integers(4, size=count)
+    values = rng.integers(6, size=(count, 4))
     expected = spearmanr(values).statistic[np.triu_indices(4, 1)]
     np.testing.assert_allclose(spearman_table(probes(values), seed=0)["spearman"], expected, atol=1e-12)
-    levels = [np.unique(column, return_inverse=True)[1] for column in values.T]
-    resampled = spearmanr(values.repeat(copies, axis=0)).statistic
-    np.testing.assert_allclose(_correlations(levels, copies[None])[0], resampled, atol=1e-12)
 
 
 def test_checkpoints_of_one_run_do_not_narrow_the_interval():

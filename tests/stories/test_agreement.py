@@ -1,15 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 from core.progress import collecting_warnings
 from core.runs import run
 from core.stories import StoriesSpec, open_stories
-from core.stories.correlation import MEASURES, all_three
-from core.stories.evaluation import agreement, ranked_generators
+from core.stories.evaluation import MEASURES, agreement, ranked_generators
 
 NO_ERRORS = pd.DataFrame(columns=["row", "error", "share"])
 # Guan and Huang 2020: ROCStories, then WritingPrompts.
@@ -25,16 +22,6 @@ PUBLISHED = {
 
 def rated(ratings, contexts=None):
     return pd.DataFrame({"rating": ratings, "context": range(len(ratings)) if contexts is None else contexts})
-
-
-@given(st.integers(0, 10**6))
-def test_a_weighting_equals_scipy_on_the_repeated_rows(seed):
-    rng = np.random.default_rng(seed)
-    x, y, counts = rng.integers(0, 6, 25) / 2, rng.integers(0, 4, 25) / 1, rng.integers(0, 4, 25)
-    expected = [
-        test(x.repeat(counts), y.repeat(counts))[0] for test in (stats.pearsonr, stats.spearmanr, stats.kendalltau)
-    ]
-    assert all_three(x, y, counts[None].astype(float))[0] == pytest.approx(expected)
 
 
 def test_intervals_and_the_paired_test():
@@ -90,7 +77,7 @@ def test_generators_are_compared_within_their_contexts():
 
 
 def test_the_published_scores_give_the_published_table(real_data, monkeypatch):
-    monkeypatch.setattr("core.stories.correlation.RESAMPLES", 20)
+    monkeypatch.setattr("core.probes.statistics.RESAMPLES", 20)
     files = [real_data / "stories" / f"union_{corpus}_rated.jsonl" for corpus in ("roc", "wp")]
     lines = run(StoriesSpec(stories=[open_stories(file)[0] for file in files])).tables["correlations"]
     for metric, expected in PUBLISHED.items():

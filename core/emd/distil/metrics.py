@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from core.probes.splits import label_codes
-from core.probes.statistics import RESAMPLES
+from core.probes.statistics import bootstrap_counts
 from core.tasks import Task
 
 _NEGATIVE = re.compile(r"(0|-1|no|false|neg(ative)?|none|other|ham)$|not?[ _-]|non|un", re.IGNORECASE)
@@ -26,10 +26,15 @@ def compute_metrics(outputs: np.ndarray, truth: np.ndarray, classes: Sequence[st
     if not np.isfinite(outputs).all():
         return dict.fromkeys(("accuracy", "f1", "matthews") if classes else ("pearson", "spearman"), np.nan)
     if not classes:
-        from scipy.stats import rankdata
+        from scipy.stats import spearmanr
 
         scores = outputs[:, 0].astype(np.float64)
-        return {"pearson": _pearson(scores, truth), "spearman": _pearson(rankdata(scores), rankdata(truth))}
+        if not (np.ptp(scores) and np.ptp(truth)):
+            return {"pearson": 0.0, "spearman": 0.0}
+        return {
+            "pearson": float(np.corrcoef(scores, truth)[0, 1]),
+            "spearman": float(spearmanr(scores, truth).statistic),
+        }
     answers = outputs.argmax(axis=1)
     true, said, right = (
         np.bincount(each, minlength=len(classes)).astype(np.float64)
@@ -44,10 +49,6 @@ def compute_metrics(outputs: np.ndarray, truth: np.ndarray, classes: Sequence[st
     }
 
 
-def _pearson(x: np.ndarray, y: np.ndarray) -> float:
-    return float(np.corrcoef(x, y)[0, 1]) if np.ptp(x) and np.ptp(y) else 0.0
-
-
 def base_rate(truth: np.ndarray, classes: Sequence[str], measure: str) -> float:
     """The score of the best constant answer for these very rows."""
     if not classes:
@@ -59,6 +60,6 @@ def base_rate(truth: np.ndarray, classes: Sequence[str], measure: str) -> float:
 
 def resampled(outputs: np.ndarray, truth: np.ndarray, classes: Sequence[str], measure: str) -> np.ndarray:
     """The measure on resampled rows. Every model gets the same resamples, so differences are paired."""
-    rng = np.random.default_rng(0)
-    draws = (rng.integers(len(truth), size=len(truth)) for _ in range(RESAMPLES))
+    rows = np.arange(len(truth))
+    draws = (rows.repeat(counts) for block in bootstrap_counts(len(rows)) for counts in block.astype(int))
     return np.array([compute_metrics(outputs[draw], truth[draw], classes)[measure] for draw in draws])

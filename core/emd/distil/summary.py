@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from core.emd.distil.spec import TEACHER
-from core.probes.statistics import wilson
+from core.probes.statistics import t95, wilson
 
 KEYS = ["layers", "method", "seed"]
 _MEASURES = ["accuracy", "f1", "matthews", "pearson", "spearman"]
@@ -18,12 +18,10 @@ def mean_with_interval(values: np.ndarray, resampled: np.ndarray) -> tuple[float
 
     The two variances are added, with Welch and Satterthwaite's degrees of freedom. One seed gives the rows' alone.
     """
-    from scipy.special import stdtrit
-
     seeds, rows = len(values), float(resampled.mean(axis=0).var())
     between = float(values.var(ddof=1)) / seeds if seeds > 1 else 0.0
     freedom = (seeds - 1) * (1 + rows / between) ** 2 if between > 1e-18 else 1e6
-    half = float(stdtrit(min(freedom, 1e6), 0.975) * np.sqrt(rows + between))
+    half = float(t95(min(freedom, 1e6)) * np.sqrt(rows + between))
     return float(values.mean()), float(values.mean()) - half, float(values.mean()) + half
 
 

@@ -5,11 +5,11 @@ import time
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import stdtrit
 
 from core.analysis import Tables
 from core.emd.distil.classifier import student_of, teacher_of
 from core.emd.distil.jobs import StudentJob
+from core.probes.statistics import t95
 from core.progress import report, warn
 
 _TOKENS, _ROUNDS = 2000, 10
@@ -32,7 +32,7 @@ def time_models(*jobs: StudentJob) -> Tables:
             seconds[number, place] = _seconds(timed[place].model, inputs[place])
     seconds = seconds[1:]  # the first round warms up
     logs = np.log(seconds[:, :1] / seconds)
-    mean, half = logs.mean(axis=0), stdtrit(_ROUNDS - 1, 0.975) * logs.std(axis=0, ddof=1) / np.sqrt(_ROUNDS)
+    mean, half = logs.mean(axis=0), t95(_ROUNDS - 1) * logs.std(axis=0, ddof=1) / np.sqrt(_ROUNDS)
     if half.max() > _WIDEST_INTERVAL:
         warn(f"The speeds are good only to about {half.max():.0%}: the machine was busy, or the models are tiny.")
     columns = {

@@ -7,7 +7,7 @@ from core.analysis import Tables
 from core.figures.stories import charts, words
 from core.figures.stories.names import TRAINED, family, leading_metric, lines_of, main_lines, metric_name
 from core.figures.stories.plates import CAPTIONS
-from core.stories.correlation import MEASURES
+from core.stories.evaluation import MEASURES
 from pages.components.display import chart, table, with_interval
 from pages.components.frame import plain
 
