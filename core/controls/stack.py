@@ -9,8 +9,10 @@ from itertools import chain, groupby
 
 import numpy as np
 import torch
+from torch.optim.adam import adam
 
 from core.controls.probe import Training
+from core.training import ADAM_DEFAULTS
 
 _WEIGHTS, _BATCHES, _MASKS = range(3)
 _SCORED_CELLS = 1_000_000
@@ -154,21 +156,8 @@ class Stack:
         for gradient, weight in zip(self._weight_gradients, self.weights, strict=True):
             gradient.addcmul_(weight, self._decays)
         # The fused kernel takes one learning rate, so it writes a step of rate 1 that each member then scales.
-        torch._fused_adam_(
-            [self._update.zero_()],
-            [self._gradients],
-            [self._mean],
-            [self._square],
-            [],
-            [self._steps.add_(1)],
-            lr=1.0,
-            beta1=0.9,
-            beta2=0.999,
-            weight_decay=0.0,
-            eps=1e-8,
-            amsgrad=False,
-            maximize=False,
-        )
+        state = [self._mean], [self._square], [], [self._steps]
+        adam([self._update.zero_()], [self._gradients], *state, fused=True, lr=1.0, weight_decay=0.0, **ADAM_DEFAULTS)
         for values, update in zip([*self.weights, *self.biases], self._updates, strict=True):
             values.addcmul_(update, self._rates)
 

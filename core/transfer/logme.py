@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from core.probes.features import Rows, pair_features
+from core.training import ADAM_DEFAULTS
 
 WIDTH = 16
 _STEPS = 120
@@ -27,6 +28,7 @@ def with_pair_features(hidden: np.ndarray) -> np.ndarray:
 def fit_map(vectors: np.ndarray, train: Rows, alive: np.ndarray, *, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The weights and the offset of `tanh(vectors @ weights + offset)`, trained under a logistic output."""
     import torch
+    from torch.optim.adam import adam
 
     flat = vectors.reshape(-1, vectors.shape[-1])
     mean, factor = flat.mean(axis=0), alive / np.where(alive, flat.std(axis=0), 1)
@@ -36,15 +38,18 @@ def fit_map(vectors: np.ndarray, train: Rows, alive: np.ndarray, *, seed: int) -
     head = torch.randn(WIDTH * (4 if vectors.ndim == 3 else 1), train.classes, generator=generator) / WIDTH**0.5
     offset, intercepts = torch.zeros(WIDTH), torch.zeros(train.classes)
     parameters = [each.requires_grad_() for each in (weights, head, offset, intercepts)]
-    optimisers = [Adam(each, decay) for each, decay in zip(parameters, [_WEIGHT_DECAY] * 2 + [0, 0], strict=True)]
+    # For each parameter, Adam's mean, mean square, unused maximum and number of steps.
+    states = [([torch.zeros_like(each)], [torch.zeros_like(each)], [], [torch.zeros(())]) for each in parameters]
+    decays = _WEIGHT_DECAY, _WEIGHT_DECAY, 0, 0
     with _as_many_threads_as_numpy():
         for _ in range(_STEPS):
             hidden = torch.tanh(inputs @ weights + offset)
             if hidden.ndim == 3:
                 hidden = torch.cat(pair_features(*hidden.unbind(dim=1)), dim=1)
             loss = torch.nn.functional.cross_entropy(hidden @ head + intercepts, labels)
-            for optimiser, gradient in zip(optimisers, torch.autograd.grad(loss, parameters), strict=True):
-                optimiser.step(gradient)
+            gradients = torch.autograd.grad(loss, parameters)
+            for each, gradient, state, decay in zip(parameters, gradients, states, decays, strict=True):
+                adam([each.detach()], [gradient], *state, lr=_LEARNING_RATE, weight_decay=decay, **ADAM_DEFAULTS)
     unscaled = (factor[:, None] * weights.detach().numpy()).astype(np.float32)
     return unscaled, offset.detach().numpy() - mean @ unscaled
 
@@ -56,22 +61,6 @@ def _as_many_threads_as_numpy() -> Any:
     libraries = ThreadpoolController()
     threads = max((each["num_threads"] for each in libraries.select(user_api="blas").info()), default=None)
     return libraries.select(user_api="openmp").limit(limits=threads)
-
-
-class Adam:
-    """The arithmetic of `torch.optim.Adam` on one tensor. That class takes longer to import than a map to fit."""
-
-    def __init__(self, parameter: Any, weight_decay: float) -> None:
-        self.values, self.weight_decay, self.steps = parameter.detach(), weight_decay, 0
-        self.mean, self.square = (self.values.new_zeros(self.values.shape) for _ in range(2))
-
-    def step(self, gradient: Any) -> None:
-        self.steps += 1
-        gradient = gradient.add(self.values, alpha=self.weight_decay)
-        self.mean.lerp_(gradient, 1 - 0.9)
-        self.square.mul_(0.999).addcmul_(gradient, gradient, value=1 - 0.999)
-        scale = (self.square.sqrt() / (1 - 0.999**self.steps) ** 0.5).add_(1e-8)
-        self.values.addcdiv_(self.mean, scale, value=-_LEARNING_RATE / (1 - 0.9**self.steps))
 
 
 def logme(features: np.ndarray, labels: np.ndarray, kept: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from core.errors import InputError
 from core.figures.transfer import finding
 from core.figures.transfer.advice import part_of, related_order
+from core.probes.features import Scaler
 from core.runs import run
 from core.tasks import Task, load_task
 from core.transfer import TransferSpec, logme
@@ -105,16 +106,25 @@ def test_a_bad_spec_is_explained(family, count, options, message):
         TransferSpec(tasks=family[:count], **options)
 
 
-def test_the_light_map_steps_as_pytorch_does():
+def test_the_light_map_is_what_pytorchs_own_layers_learn():
     import torch
 
-    start, *gradients = torch.randn(20, 5, 3, generator=torch.Generator().manual_seed(0))
-    ours, theirs = logme.Adam(start.clone(), 0.01), start.clone().requires_grad_()
-    peer = torch.optim.Adam([theirs], lr=0.02, weight_decay=0.01)
-    for theirs.grad in gradients:
-        ours.step(theirs.grad)
+    rng = np.random.default_rng(0)
+    vectors = (3 * rng.normal(size=(80, 5)) + 1).astype(np.float32)
+    labels, scaler = (vectors[:, 0] > vectors[:, 1]).astype(int), Scaler()
+    weights, offset = logme.fit_map(vectors, scaler.rows(vectors, labels, 2), scaler.alive, seed=0)
+
+    first, last, generator = torch.nn.Linear(5, 16), torch.nn.Linear(16, 2), torch.Generator().manual_seed(0)
+    for layer in first, last:
+        layer.weight.data = torch.randn(layer.weight.T.shape, generator=generator).T / layer.in_features**0.5
+        layer.bias.data.zero_()
+    groups = [{"params": [first.weight, last.weight], "weight_decay": 0.01}, {"params": [first.bias, last.bias]}]
+    peer, inputs = torch.optim.Adam(groups, lr=0.02), torch.from_numpy((vectors - vectors.mean(0)) / vectors.std(0))
+    for _ in range(120):
+        peer.zero_grad()
+        torch.nn.functional.cross_entropy(last(first(inputs).tanh()), torch.from_numpy(labels)).backward()
         peer.step()
-    torch.testing.assert_close(ours.values, theirs.detach())
+    np.testing.assert_allclose(vectors @ weights + offset, first(inputs).detach(), atol=1e-3)
 
 
 def test_shared_words_by_hand(tiny_model):
