@@ -1,6 +1,9 @@
 """Load a transformers model and its tokenizer: safetensors only, no remote code, float32."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -23,13 +26,42 @@ def best_device() -> torch.device:
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch for a block, and leave the caller's random state as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def explaining_failure(what: str) -> Iterator[None]:
+    """Turn whatever transformers raises while it loads `what` into a message for the user."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise InputError(
+            f"{what} cannot be loaded ({cause}). Name a text model that transformers supports by itself; "
+            "code that comes with a model is never run."
+        ) from error
+
+
+def load_pretrained(auto_class: Any, folder: Path, **options: Any) -> tuple[Any, list[str]]:
+    """The model in a folder, and the names of the weights that the folder lacks or holds in another shape."""
+    model, found = auto_class.from_pretrained(
+        folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, output_loading_info=True, **options
+    )
+    return model, sorted({*found["missing_keys"], *(key[0] for key in found["mismatched_keys"])})
+
+
 @lru_cache(maxsize=4)
 def load_tokenizer(source: str, revision: str | None) -> Any:
     folder, _ = files.locate(source, revision)
-    try:
+    with explaining_failure(f"The tokenizer of {source}"):
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    except Exception as error:
-        raise InputError(unloadable(f"The tokenizer of {source}", error)) from error
     # Without its files transformers builds a tokenizer that knows special tokens alone, and every word is unknown.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise InputError(f"{source} has no tokenizer files. Save them beside it with tokenizer.save_pretrained().")
@@ -40,23 +72,15 @@ def load_model(source: str, revision: str | None, *, untrained: bool = False) ->
     """The stack of layers that reads text, on the CPU: of an encoder-decoder model, its encoder."""
     folder, _ = files.locate(source, revision, weights=not untrained)
     missing: list[str] = []
-    try:
+    with explaining_failure(source):
         if untrained:
             config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
-            with torch.random.fork_rng(devices=[]):
-                torch.manual_seed(_UNTRAINED_SEED)
+            with seeded(_UNTRAINED_SEED):
                 model = transformers.AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
         else:
-            model, loading = transformers.AutoModel.from_pretrained(
-                folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, output_loading_info=True
-            )
-            unused = (*_UNUSED_PARTS, "decoder") if _has_decoder_beside(model) else _UNUSED_PARTS
-            missing = sorted(key for key in loading["missing_keys"] if not any(part in key for part in unused))
-    except MemoryError:
-        raise
-    except Exception as error:
-        raise InputError(unloadable(source, error)) from error
-    if missing:
+            model, missing = load_pretrained(transformers.AutoModel, folder)
+    unused = (*_UNUSED_PARTS, "decoder") if _has_decoder_beside(model) else _UNUSED_PARTS
+    if missing := [key for key in missing if not any(part in key for part in unused)]:
         raise InputError(
             f"{source} lacks {len(missing)} weights, such as {missing[0]}, so its vectors would be partly random. "
             "Save the whole model again, with a config.json that matches it."
@@ -72,11 +96,3 @@ def load_model(source: str, revision: str | None, *, untrained: bool = False) ->
 
 def _has_decoder_beside(model: Any) -> bool:
     return model.config.is_encoder_decoder or (hasattr(model, "encoder") and hasattr(model, "decoder"))
-
-
-def unloadable(what: str, error: Exception) -> str:
-    cause = str(error).strip().partition("\n")[0][:200]
-    return (
-        f"{what} cannot be loaded ({cause}). Name a text model that transformers supports by itself; "
-        "code that comes with a model is never run."
-    )

@@ -1,6 +1,6 @@
 """UNION's losses, on batches of human stories that each stand beside a freshly spoiled copy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from random import Random
 from typing import Any
@@ -16,7 +16,7 @@ from core.stories.options import Training
 from core.stories.spoiling import Spoiled, spoil
 from core.stories.text import Passage
 from core.stories.windows import Ids
-from core.training.loop import Line, Objective, shuffled_batches
+from core.training.loop import Objective, shuffled_batches
 
 # A softmax over the vocabulary at every position costs as much as a small encoder. A random share of the positions
 # gives the same loss on average.
@@ -42,15 +42,10 @@ class UnionObjective(Objective):
     module: Network
 
     def __init__(
-        self,
-        network: Network,
-        training: Training,
-        pool: StoryPool,
-        held_out: Sequence[tuple[Passage, Spoiled]],
-        on_log: Callable[[list[Line]], None] = lambda log: None,
+        self, network: Network, training: Training, pool: StoryPool, held_out: Sequence[tuple[Passage, Spoiled]]
     ) -> None:
         self.module, self.training, self.pool, self.held_out = network, training, pool, held_out
-        self.on_log, self.notes, self.rebuilt_share = on_log, {}, REBUILT_SHARE
+        self.notes, self.rebuilt_share = {}, REBUILT_SHARE
         self.lengths = np.array([sum(map(len, passage)) for passage in pool.passages])
         self.epoch: tuple[int, list[np.ndarray]] = (-1, [])
         network.freeze(training.frozen_layers)
@@ -139,9 +134,6 @@ class UnionObjective(Objective):
         with self.precision():
             human, spoiled = self.module.logits(passages).numpy().reshape(2, -1)
         return {"score": area_under_curve(human, spoiled), "accuracy": float(np.mean([human > 0, spoiled <= 0]))}
-
-    def logged(self, log: list[Line]) -> None:
-        self.on_log(log)
 
 
 def reconstruction_targets(story: Sequence[Ids], original: Sequence[Ids]) -> Ids:

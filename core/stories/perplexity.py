@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from core.encoders import files, onednn
-from core.encoders.loading import best_device, load_tokenizer
+from core.encoders.loading import best_device, load_pretrained, load_tokenizer
 from core.encoders.tokens import padded, sorted_batches
 from core.errors import InputError
 from core.progress import report
@@ -21,19 +21,17 @@ _BATCH_TOKENS = 512
 
 @lru_cache(maxsize=1)
 def _language_model(source: str, revision: str | None) -> tuple[Any, dict[tuple[str, str], float]]:
-    """With the texts that it has read: the baseline and the second signal often ask for the same."""
+    """The model, and the texts that it has read: the baseline and the second signal often ask for the same."""
     refusal = InputError(f"{source} does not predict text from left to right. Name a model such as GPT-2.")
     folder, _ = files.locate(source, revision, weights=True)
     try:
-        model, loading = transformers.AutoModelForCausalLM.from_pretrained(
-            folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, output_loading_info=True
-        )
+        model, missing = load_pretrained(transformers.AutoModelForCausalLM, folder)
     except (ValueError, OSError) as error:
         raise refusal from error
     # BERT loads too, and would see the very words that it is to predict.
     with torch.no_grad():
         first, second = model.eval()(input_ids=torch.tensor([[1, 2, 3], [1, 4, 5]])).logits[:, 0]
-    if loading["missing_keys"] or not torch.allclose(first, second, atol=1e-3):
+    if missing or not torch.allclose(first, second, atol=1e-3):
         raise refusal
     if best_device().type == "cpu":
         onednn.speed_up_inference(model)
@@ -64,9 +62,8 @@ def log_perplexities(texts: Sequence[tuple[str, str]], source: str, revision: st
         for logits, row in zip(model(input_ids=tokens, attention_mask=mask, use_cache=False).logits, rows, strict=True):
             number, ids, given = windows[row]
             wanted = torch.tensor(ids[given:], device=model.device)
-            sums[number] += torch.nn.functional.cross_entropy(logits[given - 1 : len(ids) - 1], wanted).item() * len(
-                wanted
-            )
+            loss = torch.nn.functional.cross_entropy(logits[given - 1 : len(ids) - 1], wanted)
+            sums[number] += loss.item() * len(wanted)
             counts[number] += len(wanted)
     known.update(zip(new, sums / np.where(counts, counts, np.nan), strict=True))
     return np.array([known[text] for text in texts])

@@ -37,16 +37,13 @@ def training_key(training: Training) -> str:
 
 
 def new_network(training: Training) -> "Network":
-    import torch
-
-    from core.encoders.loading import best_device, load_model, load_tokenizer
+    from core.encoders.loading import best_device, load_model, load_tokenizer, seeded
     from core.stories.network import Network
 
     source, revision = training.encoder.source, training.encoder.revision
     encoder = load_model(source, revision, untrained=training.encoder.family == "untrained")
     tokens = Tokens(load_tokenizer(source, revision), window_of(training))
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(training.seed)
+    with seeded(training.seed):
         return Network(encoder, tokens, position_limit(source, revision)).to(best_device())
 
 
@@ -72,16 +69,20 @@ def train_scorer(training: Training) -> Tables:
             f"With {counted(len(held_out), 'held-out pair')}, the AUC says little, and so few stories make a poor "
             "scorer. A useful one needs thousands."
         )
-    learner = UnionObjective(
-        network, training, corpus.pool, held_out, lambda log: preview(lambda: {"curves": _curves(key, log)})
-    )
+    objective = UnionObjective(network, training, corpus.pool, held_out)
     passages = len(corpus.pool.passages)
     steps = training.steps or (None if training.minutes else -(-2 * EPOCHS * passages // training.batch_size))
     evaluations = int(np.clip(steps // _STEPS_AN_EVALUATION, 2, 10)) if steps else 5
     budget = Budget(steps, training.minutes and 60 * training.minutes, evaluations)
     checkpoint = checkpoint_path(key)
     resumed, started = checkpoint.exists(), time.process_time()
-    history = train(learner, budget, seed=training.seed, checkpoint=checkpoint)
+    history = train(
+        objective,
+        budget,
+        seed=training.seed,
+        checkpoint=checkpoint,
+        on_log=lambda log: preview(lambda: {"curves": _curves(key, log)}),
+    )
     cpu_seconds = np.nan if resumed else time.process_time() - started
     # A training by the clock gives other weights each time, and must not meet an older folder of its name.
     model = fingerprint([key, [line["losses"] for line in history.log]])

@@ -1,8 +1,12 @@
-"""The training loop: batches, AdamW with warm-up and decay, the best weights on dev, and resuming after a stop."""
+"""The training loop: AdamW (Loshchilov and Hutter 2019), the best weights on held-out rows, and resuming after a stop.
+
+The learning rate rises linearly over the first 6% of the budget and then falls linearly to zero, and gradients are
+clipped to a norm of 1.
+"""
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,9 +22,19 @@ CHECKPOINT_SECONDS = 60.0
 _WARM_UP = 0.06
 _WEIGHT_DECAY = 0.01
 _LOGS = 30
+_SORTED_BATCHES = 8
 
 Line = dict[str, Any]
-_SORTED_BATCHES = 8
+
+
+def shuffled_batches(
+    rows: np.ndarray, lengths: np.ndarray, size: int, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """The batches of one epoch: shuffled, yet each of like lengths, so that little of the work is padding."""
+    shuffled = rng.permutation(rows)
+    ordered = shuffled[np.lexsort((lengths[shuffled], np.arange(len(rows)) // (size * _SORTED_BATCHES)))]
+    for start in rng.permutation(np.arange(0, len(rows), size)):
+        yield ordered[start : start + size]
 
 
 class Objective(ABC):
@@ -33,22 +47,19 @@ class Objective(ABC):
 
     @abstractmethod
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """As an optimiser takes them, each with its peak `lr`."""
+        """The groups as an optimiser takes them, each with its peak `lr`. A `sparse` one is never checkpointed."""
 
     @abstractmethod
     def losses(self, step: int) -> dict[str, torch.Tensor]:
-        """For the step of this number, from 0. "total" is minimised, and all are logged."""
+        """The losses of the step of this number, from 0. "total" is minimised, and all are logged."""
 
     @abstractmethod
     def evaluate(self) -> dict[str, float]:
-        """On held-out rows. The weights with the highest "score" are kept, and of equals the later."""
+        """The figures on held-out rows. The highest "score" is kept, then any lower "loss", then the later step."""
 
     def remarks(self) -> Line:
         """Plain values to add to a line of the log."""
         return {}
-
-    def logged(self, log: list[Line]) -> None:  # noqa: B027
-        """Called with the log so far, after each new line."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +69,19 @@ class Budget:
     steps: int | None = None
     seconds: float | None = None
     evaluations: int = 5
+    patience: int | None = None
+    """Stop after this many evaluations without better weights. The end is then unknown, so the rate stays constant."""
 
     def used(self, steps: float, seconds: float) -> float:
         return min(1.0, max(steps / (self.steps or np.inf), seconds / (self.seconds or np.inf)))
+
+    def rate(self, used: float) -> float:
+        """The share of the peak learning rate, once this share of the budget is used."""
+        return 1.0 if self.patience else min(used / _WARM_UP, (1 - used) / (1 - _WARM_UP))
+
+    def evaluations_due(self, used: float) -> int:
+        # The hair keeps rounding from moving an evaluation past the end of its epoch.
+        return int(used * self.evaluations + 1e-9)
 
 
 @dataclass
@@ -68,64 +89,96 @@ class History:
     steps: int = 0
     seconds: float = 0.0
     log: list[Line] = field(default_factory=list)
-    """step, seconds, `losses` (means since the line before), the learner's remarks, and now and then `held_out`."""
+    """A line has step, seconds, `losses` (means since the line before), any remarks, and now and then `held_out`."""
     kept: int | None = None
     """The line of the log whose weights the module ends with."""
 
 
-def train(learner: Objective, budget: Budget, *, seed: int, checkpoint: Path) -> History:
-    """Carries on from `checkpoint` if it is there. The caller deletes that once the result is stored."""
+class DivergedError(InputError):
+    """A loss or a score is no longer a number."""
+
+
+def diverged(step: int) -> DivergedError:
+    return DivergedError(f"The training diverged by step {step + 1:,}. Lower the learning rate.")
+
+
+def train(
+    objective: Objective,
+    budget: Budget,
+    *,
+    seed: int,
+    checkpoint: Path | None = None,
+    on_log: Callable[[list[Line]], None] = lambda log: None,
+) -> History:
+    """Train, carrying on from `checkpoint` if it is there. The caller deletes that once the result is stored.
+
+    Without a checkpoint, dropout goes on from torch's present random state. `on_log` gets the log after each new line.
+    """
     with torch.random.fork_rng(devices=[]):
-        return _Loop(learner, budget, seed, checkpoint).run()
+        return _Loop(objective, budget, seed, checkpoint).run(on_log)
 
 
 class _Loop:
-    def __init__(self, learner: Objective, budget: Budget, seed: int, checkpoint: Path) -> None:
-        self.learner, self.budget, self.seed, self.checkpoint = learner, budget, seed, checkpoint
-        self.optimiser = torch.optim.AdamW(learner.parameter_groups(), weight_decay=_WEIGHT_DECAY, fused=True)
-        self.peaks = [group["lr"] for group in self.optimiser.param_groups]
+    def __init__(self, objective: Objective, budget: Budget, seed: int, checkpoint: Path | None) -> None:
+        self.objective, self.budget, self.seed, self.checkpoint = objective, budget, seed, checkpoint
+        groups = objective.parameter_groups()
+        dense = [group for group in groups if not group.get("sparse")]
+        self.optimiser = torch.optim.AdamW(dense, weight_decay=_WEIGHT_DECAY, fused=True)
+        self.optimisers = [self.optimiser, *(torch.optim.SparseAdam([each]) for each in groups if each.get("sparse"))]
+        self.peaks = [group["lr"] for group in self._groups()]
         self.history = History()
         self.best: Weights = {}
         self.sums: dict[str, float] = {}
-        if restored := load_checkpoint(checkpoint, learner.module, self.optimiser):
+        if checkpoint and (restored := load_checkpoint(checkpoint, objective.module, self.optimiser)):
             self.best, notes = restored
-            self.history, self.sums, learner.notes = History(**notes["history"]), notes["sums"], notes["learner"]
+            self.history, self.sums, objective.notes = History(**notes["history"]), notes["sums"], notes["learner"]
 
-    def run(self) -> History:
-        history, saved = self.history, time.monotonic()
+    def run(self, on_log: Callable[[list[Line]], None]) -> History:
+        history, budget, saved = self.history, self.budget, time.monotonic()
         started = saved - history.seconds
-        used = self.budget.used(history.steps, history.seconds)
-        while used < 1:
+        used = budget.used(history.steps, history.seconds)
+        while used < 1 and not self._is_out_of_patience():
             report(used, f"Training, step {history.steps + 1:,}")
             self._step()
             history.steps, history.seconds = history.steps + 1, time.monotonic() - started
-            before, used = used, self.budget.used(history.steps, history.seconds)
-            evaluates = int(used * self.budget.evaluations) > int(before * self.budget.evaluations)
+            before, used = used, budget.used(history.steps, history.seconds)
+            evaluates = budget.evaluations_due(used) > budget.evaluations_due(before)
             if evaluates or history.steps == 1 or int(used * _LOGS) > int(before * _LOGS):
                 self._log(evaluates)
-            if time.monotonic() - saved >= CHECKPOINT_SECONDS:
-                notes = {"history": asdict(history), "sums": self.sums, "learner": self.learner.notes}
-                save_checkpoint(self.checkpoint, self.learner.module, self.optimiser, self.best, notes)
+                on_log(history.log)
+            if self.checkpoint and time.monotonic() - saved >= CHECKPOINT_SECONDS:
+                notes = {"history": asdict(history), "sums": self.sums, "learner": self.objective.notes}
+                save_checkpoint(self.checkpoint, self.objective.module, self.optimiser, self.best, notes)
                 saved = time.monotonic()
-        self.learner.module.load_state_dict(self.best)
-        self.learner.module.eval()
+        self.objective.module.load_state_dict(self.best)
+        self.objective.module.eval()
         return history
 
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for optimiser in self.optimisers for group in optimiser.param_groups]
+
+    def _is_out_of_patience(self) -> bool:
+        since_best = sum("held_out" in line for line in self.history.log[self.history.kept :]) - 1
+        return since_best == self.budget.patience
+
     def _step(self) -> None:
-        module, step = self.learner.module, self.history.steps
-        # Seeded by the step, so that dropout needs no state in the checkpoint.
-        torch.manual_seed(int(np.random.SeedSequence([self.seed, step]).generate_state(1)[0]))
-        used = self.budget.used(step + 0.5, self.history.seconds)
-        for group, peak in zip(self.optimiser.param_groups, self.peaks, strict=True):
-            group["lr"] = peak * min(used / _WARM_UP, (1 - used) / (1 - _WARM_UP))
+        module, step = self.objective.module, self.history.steps
+        if self.checkpoint:
+            # Each step has its own seed, so that dropout needs no state in the checkpoint.
+            torch.manual_seed(int(np.random.SeedSequence([self.seed, step]).generate_state(1)[0]))
+        rate = self.budget.rate(self.budget.used(step + 0.5, self.history.seconds))
+        for group, peak in zip(self._groups(), self.peaks, strict=True):
+            group["lr"] = peak * rate
         module.train()
-        losses = self.learner.losses(step)
+        losses = self.objective.losses(step)
         if not losses["total"].isfinite():
             raise diverged(step)
-        self.optimiser.zero_grad()
+        module.zero_grad()
         losses["total"].backward()
-        torch.nn.utils.clip_grad_norm_(module.parameters(), 1.0, foreach=True)
-        self.optimiser.step()
+        dense = [each for each in module.parameters() if each.grad is not None and not each.grad.is_sparse]
+        torch.nn.utils.clip_grad_norm_(dense, 1.0)
+        for optimiser in self.optimisers:
+            optimiser.step()
         for name, loss in losses.items():
             self.sums[name] = self.sums.get(name, 0.0) + loss.item()
 
@@ -133,28 +186,17 @@ class _Loop:
         history = self.history
         steps = history.steps - (history.log[-1]["step"] if history.log else 0)
         losses, self.sums = {name: total / steps for name, total in self.sums.items()}, {}
-        line: Line = {"step": history.steps, "seconds": history.seconds, "losses": losses, **self.learner.remarks()}
+        line: Line = {"step": history.steps, "seconds": history.seconds, "losses": losses, **self.objective.remarks()}
         if evaluates:
-            self.learner.module.eval()
+            self.objective.module.eval()
             with torch.no_grad():
-                line["held_out"] = self.learner.evaluate()
+                line["held_out"] = self.objective.evaluate()
             if np.isnan(line["held_out"]["score"]):
                 raise diverged(history.steps)
-            if history.kept is None or line["held_out"]["score"] >= history.log[history.kept]["held_out"]["score"]:
-                history.kept, self.best = len(history.log), copy_of_weights(self.learner.module)
+            if history.kept is None or _merit(line) >= _merit(history.log[history.kept]):
+                history.kept, self.best = len(history.log), copy_of_weights(self.objective.module)
         history.log.append(line)
-        self.learner.logged(history.log)
 
 
-def diverged(step: int) -> InputError:
-    return InputError(f"The training diverged by step {step + 1:,}. Lower the learning rate.")
-
-
-def shuffled_batches(
-    rows: np.ndarray, lengths: np.ndarray, size: int, rng: np.random.Generator
-) -> Iterator[np.ndarray]:
-    """One epoch: shuffled, yet of like length within a batch, so that little of the work is padding."""
-    shuffled = rng.permutation(rows)
-    ordered = shuffled[np.lexsort((lengths[shuffled], np.arange(len(rows)) // (size * _SORTED_BATCHES)))]
-    for start in rng.permutation(np.arange(0, len(rows), size)):
-        yield ordered[start : start + size]
+def _merit(line: Line) -> tuple[float, float]:
+    return line["held_out"]["score"], -line["held_out"].get("loss", 0.0)

@@ -1,7 +1,7 @@
 """The cells of the real training: pre-train on each source once, then fine-tune on each target."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,6 @@ from core.progress import warn
 from core.storage import atomic, fingerprint, workspace
 from core.tasks import Task
 from core.transfer.spec import NO_TRANSFER, TransferSpec
-
-if TYPE_CHECKING:
-    from core.transfer.training import Trained
 
 # By (is an LSTM, is a target): the most epochs, and how many may pass without a better dev score.
 _EPOCHS = {(True, False): (8, 2), (True, True): (30, 5), (False, False): (2, 1), (False, True): (8, 2)}
@@ -77,7 +74,7 @@ class TrainingJob(Frozen):
         return task.capped(self.train_rows, seed=self.rows_seed, splits=("train",))
 
     def seconds(self) -> float:
-        """Rough: early stopping tends to use a little over half the epochs, and scoring costs a third of training."""
+        """A rough time: early stopping uses a little over half the epochs, and scoring costs a third of training."""
         task = self.load()
         if task.kind not in ("single", "pair"):
             return 0.0
@@ -88,8 +85,16 @@ class TrainingJob(Frozen):
         return 0.3 + float(words * rows * max(1, 0.6 * self.epochs) / speed)
 
 
-def _train(job: TrainingJob, *, scores_test: bool = True) -> "Trained":
-    from core.transfer.training import train
+class Trained(NamedTuple):
+    model: Any
+    dev_accuracy: float
+    test_accuracy: float
+    epochs: int
+    """The epoch that was kept; 0 if the training diverged."""
+
+
+def _train(job: TrainingJob, *, scores_test: bool = True) -> Trained:
+    from core.transfer.training import train_classifier  # late, since it needs torch
 
     task = job.load()
     if task.kind not in ("single", "pair"):
@@ -97,23 +102,15 @@ def _train(job: TrainingJob, *, scores_test: bool = True) -> "Trained":
     require_classes(task)
     if job.source and not _checkpoint(job.source).is_dir():
         pretrain(job.source)  # the cache was cleared since
-    return train(
-        task if scores_test else task.capped(1, splits=("test",)),
-        encoder=job.model,
-        pretrained=_checkpoint(job.source) if job.source else None,
-        max_length=job.max_length,
-        learning_rate=job.learning_rate,
-        epochs=job.epochs,
-        patience=job.patience,
-        seed=job.seed,
-    )
+    pretrained = _checkpoint(job.source) if job.source else None
+    return train_classifier(job, task if scores_test else task.capped(1, splits=("test",)), pretrained)
 
 
 def _checkpoint(job: TrainingJob) -> Path:
     return workspace("cache") / "pretrained" / job.key
 
 
-def _line(job: TrainingJob, trained: "Trained", **names: str) -> dict[str, object]:
+def _line(job: TrainingJob, trained: Trained, **names: str) -> dict[str, object]:
     if not trained.epochs:
         warn(f"Training on {job.label} diverged and is left out. Lower the learning rate.")
     status = "finished" if trained.epochs else "diverged"

@@ -163,11 +163,11 @@ def test_copies_are_seeded_and_new_each_epoch(options):
 def test_sampled_reconstruction_is_the_whole_loss_on_average(options):
     assert reconstruction_targets([[1], [7, 2, 3], [4]], [[1], [2, 3], [4, 5]]) == [1, 2, 3, -100, 4]
     training = Training(**options, frozen_layers=1)
-    learner = UnionObjective(network := new_network(training), training, corpus_of(training).pool, [])
+    objective = UnionObjective(network := new_network(training), training, corpus_of(training).pool, [])
     torch.manual_seed(0)
-    sampled = [learner.losses(HEAD_ALONE_STEPS)["reconstruction"].item() for _ in range(30)]
-    learner.rebuilt_share = 1
-    (whole := learner.losses(HEAD_ALONE_STEPS)["reconstruction"]).backward()
+    sampled = [objective.losses(HEAD_ALONE_STEPS)["reconstruction"].item() for _ in range(30)]
+    objective.rebuilt_share = 1
+    (whole := objective.losses(HEAD_ALONE_STEPS)["reconstruction"]).backward()
     assert np.mean(sampled) == pytest.approx(whole.item(), abs=3 * np.std(sampled) / 30**0.5)
     assert [next(layer.parameters()).grad is None for layer in network.encoder.encoder.layer] == [True, False]
     with pytest.raises(InputError, match="leaves none to train"):

@@ -15,7 +15,7 @@ from core.emd.capture import expose_attention
 from core.emd.distil.jobs import Rows, StudentJob, TeacherJob
 from core.emd.distil.metrics import truth_of
 from core.encoders import Encoder, files
-from core.encoders.loading import best_device, load_tokenizer, unloadable
+from core.encoders.loading import best_device, explaining_failure, load_pretrained, load_tokenizer, seeded
 from core.encoders.tokens import padded, require_offsets, sorted_batches
 from core.errors import InputError
 from core.progress import report
@@ -26,20 +26,13 @@ BATCH_TOKENS = 1024
 def load_classifier(source: str, revision: str | None, *, outputs: int | None = None, untrained: bool = False) -> Any:
     """Load the model as it is stored, or with a new head of so many `outputs`."""
     folder, _ = files.locate(source, revision, weights=not untrained)
-    auto, safe = transformers.AutoModelForSequenceClassification, {"dtype": torch.float32, "trust_remote_code": False}
-    try:
+    auto = transformers.AutoModelForSequenceClassification
+    with explaining_failure(f"A classifier from {source}"):
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
         config.num_labels, config.use_cache = outputs or config.num_labels, False
         if untrained:
-            return auto.from_config(config, **safe)
-        model, loading = auto.from_pretrained(
-            folder, config=config, use_safetensors=True, ignore_mismatched_sizes=True, output_loading_info=True, **safe
-        )
-    except MemoryError:
-        raise
-    except Exception as error:
-        raise InputError(unloadable(f"A classifier from {source}", error)) from error
-    lacking = sorted({*loading["missing_keys"], *(key[0] for key in loading["mismatched_keys"])})
+            return auto.from_config(config, dtype=torch.float32, trust_remote_code=False)
+        model, lacking = load_pretrained(auto, folder, config=config, ignore_mismatched_sizes=True)
     if outputs:
         lacking = [key for key in lacking if key.startswith(model.base_model_prefix) and "pooler" not in key]
         for parameter in head_of(model).parameters():
@@ -164,8 +157,7 @@ class Classifier:
 
 def fresh_classifier(encoder: Encoder, rows: Rows, seed: int, layers: int | None = None, keep: str = "") -> Classifier:
     """A pretrained model with a new head for the task."""
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+    with seeded(seed):
         outputs, untrained = len(rows.load().classes) or 1, encoder.family == "untrained"
         model = load_classifier(encoder.source, encoder.revision, outputs=outputs, untrained=untrained)
         if layers and layers < (depth := model.config.num_hidden_layers):

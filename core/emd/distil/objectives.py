@@ -1,6 +1,5 @@
 """What the training loop trains: a classifier on the task's labels, or a student on its teacher."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from core.emd.distil.spec import Fitting
 from core.emd.distil.states import StateReader, States
 from core.emd.distil.teacher_cache import TeacherCache
 from core.emd.transport import Weights
+from core.encoders.loading import seeded
 from core.progress import warn
 from core.training.loop import Budget, Line, Objective, diverged, shuffled_batches
 
@@ -32,7 +32,6 @@ class FromLabels(Objective):
         self.classifier, self.fitting, self.measure = classifier, fitting, measure
         self.module = nn.ModuleDict({"model": classifier.model})
         self.notes = {}
-        self.on_log: Callable[[list[Line]], None] = lambda log: None
         rng, rows = np.random.default_rng(seed), classifier.rows_of("train")
         epochs = (shuffled_batches(rows, classifier.lengths, fitting.batch_size, rng) for _ in range(fitting.epochs))
         self.batches = [batch for epoch in epochs for batch in epoch]
@@ -64,9 +63,6 @@ class FromLabels(Objective):
         )
         return {"score": found[self.measure]}
 
-    def logged(self, log: list[Line]) -> None:
-        self.on_log(log)
-
     def _logits(self, step: int) -> torch.Tensor:
         with self.classifier.training_precision():
             return self.classifier.model(**self.classifier.inputs(self.batches[step])).logits.float()
@@ -94,8 +90,7 @@ class FromLayers(FromPredictions):
         self.reader = reader
         rows = np.concatenate(self.batches)
         rows = rows[: 1 + np.searchsorted(reader.sizes[rows].cumsum(), _TOKENS_FOR_THE_MAPS)]
-        with torch.no_grad(), torch.random.fork_rng(devices=[]):
-            torch.manual_seed(job.seed)
+        with torch.no_grad(), seeded(job.seed):
             teacher, student = cache.states(rows), reader.read(rows)[1]
             self.maps = Maps(student.hidden.shape[2], teacher.hidden.shape[2]).to(student.hidden.device)
         if job.loss.fit_maps and job.model:

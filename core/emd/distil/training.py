@@ -79,9 +79,14 @@ def _trained(
 ) -> Tables:
     """Train, test and store a model."""
     classifier, task = objective.classifier, objective.classifier.task
-    objective.on_log = lambda log: preview(lambda: log_tables(log, names))
     with step(0, 0.92):
-        history = train(objective, objective.budget(), seed=names["seed"], checkpoint=job.checkpoint)
+        history = train(
+            objective,
+            objective.budget(),
+            seed=names["seed"],
+            checkpoint=job.checkpoint,
+            on_log=lambda log: preview(lambda: log_tables(log, names)),
+        )
     kept = history.log[history.kept or 0]
     with step(0.92, 1):
         line = {**names, "dev_score": kept["held_out"]["score"], **_tested(classifier, objective.measure)}
