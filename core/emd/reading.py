@@ -9,7 +9,7 @@ import torch
 from core.emd.alignment import Piece, Text, Tokens, align, membership, tokenize
 from core.emd.capture import expose_attention, is_masked, run_layers
 from core.emd.spec import shape_of
-from core.encoders import Encoder, onednn
+from core.encoders import Encoder
 from core.encoders.loading import best_device, load_model, load_tokenizer
 from core.encoders.tokens import padded, require_offsets, sorted_batches
 from core.errors import InputError
@@ -48,10 +48,7 @@ class Reading(NamedTuple):
 
 @lru_cache(maxsize=2)
 def _model(source: str, revision: str | None, untrained: bool) -> Any:
-    model = expose_attention(load_model(source, revision, untrained=untrained)).to(best_device())
-    if best_device().type == "cpu":
-        onednn.speed_up_inference(model)
-    return model
+    return expose_attention(load_model(source, revision, untrained=untrained)).to(best_device())
 
 
 class _Model:

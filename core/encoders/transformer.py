@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
-from core.encoders import files, onednn, tokens
+from core.encoders import files, tokens
 from core.encoders.description import describe
 from core.encoders.encoder import Encoder
 from core.encoders.loading import best_device, load_model, load_tokenizer
@@ -35,8 +35,6 @@ _MOST_WORKERS = 4
 def _inference_model(source: str, revision: str | None, untrained: bool) -> tuple[Any, bool]:
     """The model, and whether its inputs may be padded."""
     model = load_model(source, revision, untrained=untrained).to(best_device())
-    if best_device().type == "cpu":
-        onednn.speed_up_inference(model)
     return model, _ignores_padding(model, load_tokenizer(source, revision))
 
 

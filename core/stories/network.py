@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
-from core.encoders import files, onednn
+from core.encoders import files
 from core.encoders.description import describe
 from core.encoders.loading import best_device, load_model, load_tokenizer
 from core.encoders.tokens import padded, sorted_batches
@@ -118,6 +118,4 @@ def load_network(folder: Path) -> Network:
         network.heads.load_state_dict(load_file(folder / HEADS))
     except (SafetensorError, RuntimeError) as error:
         raise InputError(f"The {HEADS} in {folder} is damaged, or of another model. Copy the folder again.") from error
-    if best_device().type == "cpu":
-        onednn.speed_up_inference(network.encoder)
     return network.to(best_device()).eval()

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import transformers
 
-from core.encoders import files, onednn
+from core.encoders import files
 from core.encoders.loading import best_device, load_pretrained, load_tokenizer
 from core.encoders.tokens import padded, sorted_batches
 from core.errors import InputError
@@ -33,8 +33,6 @@ def _language_model(source: str, revision: str | None) -> tuple[Any, dict[tuple[
         first, second = model.eval()(input_ids=torch.tensor([[1, 2, 3], [1, 4, 5]])).logits[:, 0]
     if missing or not torch.allclose(first, second, atol=1e-3):
         raise refusal
-    if best_device().type == "cpu":
-        onednn.speed_up_inference(model)
     return model.to(best_device()), {}
 
 

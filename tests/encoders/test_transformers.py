@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from core.encoders import clear_cache, encode_task, encode_texts, onednn, resolve_encoder, transformer, truncated_share
-from core.encoders.loading import best_device, load_model
+from core.encoders import clear_cache, encode_task, encode_texts, resolve_encoder, transformer, truncated_share
+from core.encoders.loading import best_device
 from core.encoders.tokens import sorted_batches
 from core.errors import InputError
 from core.progress import listening
@@ -150,17 +150,6 @@ def test_cancelling_gives_the_cores_back(built, texts, two_threads):
     with pytest.raises(KeyboardInterrupt), listening(cancel):
         encode_texts([f"{a} {b}" for a in texts for b in texts], built("bert"))
     assert torch.get_num_threads() == 2
-
-
-@pytest.mark.skipif(not hasattr(torch.ops.mkldnn, "_linear_pointwise"), reason="this PyTorch has no oneDNN")
-@pytest.mark.parametrize("name", ["bert", "gpt2", "t5"])
-def test_onednn_changes_no_vector(built, by_hand, monkeypatch, name):
-    monkeypatch.setattr(onednn, "available", lambda: True)
-    model = load_model(built(name), None)
-    onednn.speed_up_inference(model)
-    states, encoded = by_hand(built(name), "The cat sat on the mat.")
-    with torch.inference_mode():
-        assert_allclose(model(input_ids=encoded["input_ids"]).last_hidden_state[0], states[2], atol=1e-4)
 
 
 @pytest.mark.parametrize(("cuda", "mps", "device"), [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")])
