@@ -47,10 +47,6 @@ class Condensed:
     size: int | None
 
     @property
-    def status(self) -> Status:
-        return status_of(self.has_signal, self.size)
-
-    @property
     def order(self) -> list[int]:
         return self.path[-1].dimensions
 

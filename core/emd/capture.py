@@ -1,10 +1,13 @@
 """Every layer's hidden states and raw attention scores from one forward pass, with gradients if they are on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import torch
 from torch.overrides import TorchFunctionMode
+
+from core.emd.alignment import Tokens
+from core.encoders.tokens import padded
 
 _SOFTMAXES = (torch.nn.functional.softmax, torch.softmax, torch.Tensor.softmax)
 # Masks are the lowest float, or in a few old models exactly -10,000.
@@ -41,6 +44,15 @@ def expose_attention(model: Any) -> Any:
     """Fused attention kernels never form the scores, so switch `model` to the plain one."""
     model.set_attn_implementation("eager")
     return model
+
+
+def model_inputs(model: Any, batch: Sequence[Tokens], pad_id: int | None) -> dict[str, torch.Tensor]:
+    """The batch as the model's keyword arguments, padded and on its device."""
+    ids, mask = padded([tokens.ids for tokens in batch], pad_id)
+    inputs = {"input_ids": ids, "attention_mask": mask}
+    if batch[0].types and getattr(model.config, "type_vocab_size", 0) > 1:
+        inputs["token_type_ids"] = padded([tokens.types or [] for tokens in batch], 0)[0]
+    return {name: each.to(model.device) for name, each in inputs.items()}
 
 
 def run_layers(model: Any, inputs: dict[str, torch.Tensor]) -> Layers:

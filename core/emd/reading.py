@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import torch
 
 from core.emd.alignment import Piece, Text, Tokens, align, membership, tokenize
-from core.emd.capture import expose_attention, is_masked, run_layers
+from core.emd.capture import expose_attention, is_masked, model_inputs, run_layers
 from core.emd.spec import shape_of
 from core.encoders import Encoder
 from core.encoders.loading import best_device, load_model, load_tokenizer
-from core.encoders.tokens import padded, require_offsets, sorted_batches
+from core.encoders.tokens import require_offsets, sorted_batches
 from core.errors import InputError
 from core.progress import report, warn
 
@@ -68,12 +68,11 @@ class _Model:
 
     @torch.inference_mode()
     def read(self, batch: list[Tokens], pieces: list[list[list[int]]], maps: bool) -> list[Side]:
-        ids, mask = padded([tokens.ids for tokens in batch], self.tokenizer.pad_token_id)
-        inputs = {"input_ids": ids, "attention_mask": mask}
-        if batch[0].types and getattr(self.model.config, "type_vocab_size", 0) > 1:
-            inputs["token_type_ids"] = padded([tokens.types or [] for tokens in batch], 0)[0]
-        layers = run_layers(self.model, {name: each.to(best_device()) for name, each in inputs.items()})
-        if any(states.shape != (*ids.shape, layers.hidden[-1].shape[-1]) for states in layers.hidden[1:]):
+        inputs = model_inputs(self.model, batch, self.tokenizer.pad_token_id)
+        layers = run_layers(self.model, inputs)
+        if any(
+            states.shape != (*inputs["input_ids"].shape, layers.hidden[-1].shape[-1]) for states in layers.hidden[1:]
+        ):
             raise InputError(f"The layers of {self.encoder.name} differ in length or width. Pick another model.")
         if layers.source != "raw":
             warn(_ATTENTION_NOTES[layers.source].format(self.encoder.name))

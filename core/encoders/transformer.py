@@ -1,12 +1,11 @@
 """Vectors from a transformer: every requested layer from one forward pass."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,9 +23,6 @@ from core.storage import read_json
 CPU_BATCH_TOKENS = 1024
 _ACCELERATOR_BATCH_TOKENS = 16_384
 _ACTIVATIONS = {"Identity": torch.nn.Identity, "Tanh": torch.nn.Tanh, "ReLU": torch.nn.ReLU, "GELU": torch.nn.GELU}
-Batch = TypeVar("Batch")
-Result = TypeVar("Result")
-
 # More threads than this would wait for the interpreter's lock.
 _MOST_WORKERS = 4
 
@@ -139,20 +135,18 @@ def _dense_head(folder: Path) -> torch.nn.Module:
     return torch.nn.Sequential(linear, activation())
 
 
-def map_over_cores(work: Callable[[Batch], Result], batches: Sequence[Batch]) -> Iterator[Result]:
-    """`map(work, batches)` within PyTorch's number of threads. Closing it waits only for the batches under way."""
+def map_over_cores(work: Callable[[Any], Any], batches: Sequence[Any]) -> Iterator[Any]:
+    """Run `map(work, batches)` with a batch on each core, which is quicker than all cores on each batch."""
     threads = torch.get_num_threads()
     workers = max(count for count in range(1, _MOST_WORKERS + 1) if threads % count == 0)
     if workers == 1 or len(batches) < 2 * workers:
         yield from map(work, batches)
         return
-    pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(threads // workers,))
+    executor = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(threads // workers,))
     try:
-        waiting: deque[Future[Result]] = deque(pool.submit(work, batch) for batch in batches)
-        while waiting:
-            yield waiting.popleft().result()
+        yield from executor.map(work, batches)
     finally:
-        pool.shutdown(cancel_futures=True)
+        executor.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
 
 

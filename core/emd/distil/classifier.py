@@ -11,12 +11,12 @@ import torch
 import transformers
 
 from core.emd.alignment import tokenize
-from core.emd.capture import expose_attention
+from core.emd.capture import expose_attention, model_inputs
 from core.emd.distil.jobs import Rows, StudentJob, TeacherJob
 from core.emd.distil.metrics import truth_of
 from core.encoders import Encoder, files
 from core.encoders.loading import best_device, explaining_failure, load_pretrained, load_tokenizer, seeded
-from core.encoders.tokens import padded, require_offsets, sorted_batches
+from core.encoders.tokens import require_offsets, sorted_batches
 from core.errors import InputError
 from core.progress import report
 
@@ -125,12 +125,7 @@ class Classifier:
         return np.flatnonzero(self.task.in_split(split))
 
     def inputs(self, rows: np.ndarray) -> dict[str, torch.Tensor]:
-        batch = [self.tokens[row] for row in rows]
-        ids, mask = padded([tokens.ids for tokens in batch], self.tokenizer.pad_token_id)
-        inputs = {"input_ids": ids, "attention_mask": mask}
-        if batch[0].types and getattr(self.model.config, "type_vocab_size", 0) > 1:
-            inputs["token_type_ids"] = padded([tokens.types or [] for tokens in batch], 0)[0]
-        return {name: each.to(self.model.device) for name, each in inputs.items()}
+        return model_inputs(self.model, [self.tokens[row] for row in rows], self.tokenizer.pad_token_id)
 
     def batches(self, rows: np.ndarray) -> list[np.ndarray]:
         """Batches of places in `rows`, sorted by length, for passes that train nothing."""
