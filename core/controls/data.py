@@ -97,7 +97,7 @@ class Data:
         return self._labels
 
     def inputs(self, control: str = REAL, *, standardize: bool = True) -> np.ndarray:
-        """(rows, features). A pair gives u, v, |u - v| and u * v."""
+        """The inputs are (rows, features). A pair gives u, v, |u - v| and u * v."""
         vectors = self._vectors(control)
         scaler, train = Scaler(standardize=standardize), self.layout.train
         # The first call fits the scaler, and refuses vectors that are constant or not finite.

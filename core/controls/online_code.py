@@ -1,4 +1,4 @@
-"""Description length by the online code (Voita and Titov 2020).
+"""Description length by the online code (Voita and Titov 2020, arXiv:2003.12298).
 
 The first block of training labels is sent with a uniform code. Each later block is sent with a probe trained on all
 the blocks before it. The probe is the same for every layer and every sweep, so that lengths can be compared.

@@ -60,7 +60,7 @@ def size_of(job: TaskJob) -> Size:
 
 
 def planned_runs(grid: Grid, *, train_rows: int, seed: int) -> list[Planned]:
-    """Sorted so that the members of a stack, and within it those that draw the same batches, are neighbours."""
+    """The runs are sorted, so that a stack's members, and among them those with the same batches, are neighbours."""
     axes = list(grid.axes().values())
     numbers = np.arange(grid.size)
     if grid.size < grid.grid_size:
@@ -77,7 +77,7 @@ def planned_runs(grid: Grid, *, train_rows: int, seed: int) -> list[Planned]:
 
 
 def portions(runs: list[Planned]) -> list[Portion]:
-    """Each is some seconds of work: what an interruption can lose, and how often the plots fill."""
+    """Each portion is some seconds of work: what an interruption can lose, and how often the plots fill."""
     cut: list[list[Planned]] = [[]]
     work = probes = 0
     for run in runs:

@@ -43,7 +43,7 @@ class Masks:
         self._dropout = training.dropout
 
     def draw(self, rows: int, units: int) -> np.ndarray:
-        """Zero for a dropped unit; the others are scaled up so that the mean stays."""
+        """A dropped unit gets zero, and the others are scaled up so that the mean stays."""
         kept = self._rng.random((rows, units), dtype=np.float32) >= self._dropout
         return kept * np.float32(1 / (1 - self._dropout))
 
@@ -128,7 +128,7 @@ class Stack:
         self._adam()
 
     def _first_layer(self) -> tuple[list[torch.Tensor], torch.Tensor]:
-        """Fills `_first`. Returns each feed's batch, and the labels as (members, 1, rows)."""
+        """Fill `_first`, and return each feed's batch, and the labels as (members, 1, rows)."""
         batches, targets = [], []
         for feed in self._feeds:
             rows = torch.from_numpy(next(feed.batches))

@@ -1,4 +1,9 @@
-"""One portion of a sweep on one layer: train each probe beside its controls, and work out the criteria."""
+"""One portion of a sweep on one layer: train each probe beside its controls, and work out the criteria.
+
+Selectivity (Hewitt and Liang 2019, arXiv:1909.03368) is the probe's accuracy less that on a control task. Information
+gain (Pimentel et al. 2020, arXiv:2004.03061) is the cross-entropy on a control function less the probe's. t_ent and
+f_acc (Zhu and Rudzicz 2020, arXiv:2009.07364) are the same two gaps with accuracy and cross-entropy exchanged.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -26,7 +31,7 @@ class Fit(NamedTuple):
     diverged: bool
     kept_step: int
     accuracies: np.ndarray
-    """On resamples of test, as is `losses`. All fits share the resamples, so their differences are paired."""
+    """This and `losses` are on resamples of test. All fits share the resamples, so their differences are paired."""
     losses: np.ndarray
     parameters: int
 
@@ -34,7 +39,7 @@ class Fit(NamedTuple):
 def fit_all(
     runs: list[Planned], inputs: np.ndarray, labels: dict[str, np.ndarray], data: Data, routine: Routine
 ) -> Iterator[tuple[tuple[Training, int, str], Fit]]:
-    """Each run with each set of labels, by training, steps and the name of the labels. The runs share a shape."""
+    """Fit runs of one shape to each set of labels. A fit's key is its training, its steps and its labels' name."""
     parameters = runs[0].training.shape.parameters(inputs.shape[1], data.layout.classes)
     members = [(run, name) for run in runs for name in labels]
     most = max(1, min(_STACK_PARAMETERS // parameters, _STACK_SCORES // len(inputs)))

@@ -46,12 +46,12 @@ class Scores(NamedTuple):
     """The members' figures at one checkpoint."""
 
     bits: np.ndarray
-    """(members, rows), as is `hits`."""
+    """This and `hits` are (members, rows)."""
     hits: np.ndarray
     kept_step: np.ndarray
     """The step whose weights gave them. 0 is the answer from label frequencies alone."""
     last_train_accuracy: np.ndarray
-    """At the checkpoint itself, whichever step was kept: memorising shows here."""
+    """This is taken at the checkpoint itself, whichever step was kept: memorising shows here."""
     diverged: np.ndarray
 
 
@@ -73,7 +73,7 @@ def train(
     checkpoints: Collection[int],
     routine: Routine,
 ) -> Iterator[tuple[int, Scores]]:
-    """Each checkpoint with its scores. `trainings` share a shape, and `labels` has a line for each of them."""
+    """Yield each checkpoint with its scores. `trainings` share a shape, and `labels` has a line for each of them."""
     from core.controls.stack import Stack
 
     sizes = [min(each.train_size or layout.train.stop, layout.train.stop) for each in trainings]
@@ -117,7 +117,7 @@ def _quick_arithmetic() -> Iterator[None]:
 
 
 class _Judge:
-    """Keeps each member's best step on dev. Scoring costs about as much as training, so nothing is scored twice."""
+    """This keeps each member's best step on dev. Scoring costs as much as training, so nothing is scored twice."""
 
     def __init__(self, stack: "Stack", layout: Layout, sizes: list[int]) -> None:
         self._stack, self._layout, self._sizes = stack, layout, sizes

@@ -21,7 +21,7 @@ Status = Literal["reached", "not_reached", "no_signal"]
 
 
 def threshold(base_rate: float, full_accuracy: float, retention: float) -> float:
-    """b + alpha * (score(all) - b), less a hair, so that rounding cannot fail a tie."""
+    """The accuracy to reach is base + retention * (full - base), less a hair so that rounding cannot fail a tie."""
     return base_rate + retention * (full_accuracy - base_rate) - 1e-9
 
 
@@ -43,7 +43,7 @@ class Condensed:
     has_signal: bool
     path: list[selection.Step]
     dev_hits: np.ndarray
-    """(steps, dev rows)"""
+    """The shape is (steps, dev rows)."""
     size: int | None
 
     @property

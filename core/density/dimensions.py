@@ -23,13 +23,13 @@ USUAL_SIZE = 10
 
 
 def _values(vectors: np.ndarray, dimensions: Sequence[int]) -> np.ndarray:
-    """For pairs, the gap between the two sides."""
+    """The value of a pair is the gap between the two sides."""
     picked = vectors[..., list(dimensions)]
     return np.abs(picked[:, 0] - picked[:, 1]) if picked.ndim == 3 else picked
 
 
 def values_by_class(task: Task, vectors: np.ndarray, dimensions: Sequence[int]) -> pd.DataFrame:
-    """Over the test rows, which had no part in picking the dimensions."""
+    """The quantiles are of the test rows, which had no part in picking the dimensions."""
     test = task.in_split("test")
     values, labels = _values(vectors, dimensions)[test], task.rows["label"].to_numpy()[test]
     parts = []

@@ -15,7 +15,7 @@ from core.probes.features import Rows
 from core.probes.logistic import class_curvature, residuals_of
 
 SUBSET_C = 1.0
-"""For probes on chosen dimensions, as published. They are too small to overfit much."""
+"""Probes on chosen dimensions use this C, as published. They are too small to overfit much."""
 # Accuracy is a step function, so the published search compares fully converged probes.
 _EXACT = 1e-8
 # Added to squared norms, as a share of the typical one: a copy of a chosen column must score 0, not 0/0.
@@ -24,7 +24,7 @@ _RIDGE = 1e-4
 
 class Step(NamedTuple):
     dimensions: list[int]
-    """In the order picked."""
+    """They stand in the order in which they were picked."""
     probe: logistic.Probe
 
     def hits(self, rows: Rows) -> np.ndarray:
@@ -94,7 +94,7 @@ def _extend(basis: np.ndarray, columns: np.ndarray) -> np.ndarray:
 
 
 class LinearScores:
-    """For one feature a dimension, or a few that are chosen together."""
+    """The score statistic where a dimension has one feature, or a few that are chosen together."""
 
     def __init__(self, rows: Rows) -> None:
         self._rows = rows

@@ -80,7 +80,7 @@ def align(text: Text, teacher: Tokens, student: Tokens) -> list[Piece]:
 
 
 def membership(positions: Sequence[Sequence[int]], tokens: int) -> np.ndarray:
-    """(pieces, tokens): 1 where the token belongs to the piece."""
+    """The matrix is (pieces, tokens), with 1 where the token belongs to the piece."""
     matrix = np.zeros((len(positions), tokens), dtype=np.float32)
     for piece, members in enumerate(positions):
         matrix[piece, members] = 1

@@ -25,7 +25,7 @@ class Layers(NamedTuple):
 
 
 class _SoftmaxInputs(TorchFunctionMode):
-    """Keeps what goes into each attention softmax.
+    """This mode keeps what goes into each attention softmax.
 
     transformers' AttentionInterface would miss MPNet and DeBERTa, and would mean rewriting each family's scores.
     """

@@ -96,7 +96,7 @@ def _long(values: np.ndarray, axes: Sequence[str], name: str, **constants: objec
 
 
 def fit_measures(reader: Reader, texts: Texts, options: DistanceOptions, seed: int) -> dict[str, Measure]:
-    """By kind. There is no "attention" where a model has none."""
+    """Set up a measure for each kind. There is no "attention" where a model has none."""
     stops = np.cumsum([len(texts.reference), len(texts.train), len(texts.dev)])
     stops = stops / stops[-1]
     pairing = HeadPairing(mean_of_heads=options.attention_distance == "mean")

@@ -28,7 +28,7 @@ class Measure(Protocol):
         """(pieces of all the texts, terms, M, N): what each piece adds to the sums."""
 
     def distance(self, sums: np.ndarray) -> np.ndarray:
-        """From (..., terms, M, N) to (..., M, N). NaN where there is nothing to compare."""
+        """Turn (..., terms, M, N) into (..., M, N), with NaN where there is nothing to compare."""
 
 
 def stacked(*terms: torch.Tensor) -> np.ndarray:
@@ -42,7 +42,7 @@ def cosine_distance(sums: np.ndarray) -> np.ndarray:
 
 
 def ratio_distance(sums: np.ndarray) -> np.ndarray:
-    """From sums of squared errors, and of what they are measured against."""
+    """Divide sums of squared errors by sums of what they are measured against."""
     return _tidy(_ratio(*np.moveaxis(sums, -3, 0)))
 
 
@@ -66,7 +66,7 @@ class States(NamedTuple):
 
 
 class Scaler:
-    """Standardises every dimension of every layer. A few huge dimensions would otherwise be all that is compared."""
+    """A scaler standardises each dimension of each layer, or a few huge ones would be all that is compared."""
 
     def __init__(self, reference: States) -> None:
         self.means = [states.mean(dim=1, keepdim=True) for states in reference]
@@ -79,7 +79,7 @@ class Scaler:
 
 
 class Cka:
-    """Linear CKA (Kornblith et al. 2019) between the measured tokens and a fixed set of reference tokens.
+    """Linear CKA (Kornblith et al. 2019, arXiv:1905.00414) between measured tokens and fixed reference tokens.
 
     With X and Y the two layers, it is the cosine between X R_x' and Y R_y'. Where the measured tokens are the
     reference, that is the textbook figure. Here they come from other texts, so no token meets itself, and wide
@@ -117,7 +117,7 @@ class _Moments:
                 sums.baddbmm_(layer.T.expand(len(y), -1, -1), y)
 
     def covariances(self, layer: int, x_mean: torch.Tensor, y_mean: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """Of one student layer with itself and with each teacher layer, around the given means."""
+        """The covariances of one student layer with itself and with each teacher layer, around the given means."""
         x, y, centre = self.x[layer] / self.count, self.y[:, None] / self.count, x_mean[layer]
         xx = self.xx[layer] / self.count - x.outer(x) + (x - centre).outer(x - centre)
         xy = self.xy[layer] / self.count - x[:, None] * y + (x - centre)[:, None] * (y - y_mean[:, None])
@@ -160,7 +160,10 @@ class Ridge:
 
 
 def _best_maps(xx: torch.Tensor, xy: torch.Tensor, dev_xx: torch.Tensor, dev_xy: torch.Tensor) -> torch.Tensor:
-    """(M, student width, teacher width). In the eigenvectors of xx a penalty only rescales rows, so all are cheap."""
+    """The maps (xx + penalty * I)^-1 xy, as (M, student width, teacher width), with the penalties best on dev.
+
+    In the eigenvectors of xx a penalty only rescales rows, so trying them all is cheap.
+    """
     variances, axes = (each.float() for each in torch.linalg.eigh(xx.double()))
     # Layer norm leaves one direction empty, where a tiny penalty would blow up rounding errors.
     is_used = variances > _DEAD_BELOW * variances.mean()

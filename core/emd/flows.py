@@ -15,7 +15,7 @@ _MEASURED = ["task", "kind", "teacher_layer", "student_layer", "distance"]
 
 
 def matrix(lines: pd.DataFrame, column: str) -> np.ndarray:
-    """(M, N), from the lines of one task and kind."""
+    """A column as an (M, N) matrix, from the lines of one task and kind."""
     return lines.pivot(index="teacher_layer", columns="student_layer", values=column).to_numpy()
 
 
@@ -47,7 +47,7 @@ def _weights(distances: list[np.ndarray], options: WeightOptions) -> Weights:
 
 
 def _left_out(tables: Tables, task: object, kind: object) -> np.ndarray | None:
-    """(groups, M, N): the distances with each group of texts left out in turn. None for a single text."""
+    """The distances with each group of texts left out in turn, as (groups, M, N). A single text has none."""
     table = tables.get("jackknife")
     if table is None or (lines := table[(table["task"] == task) & (table["kind"] == kind)]).empty:
         return None

@@ -16,10 +16,10 @@ _SAMPLES, _SAMPLE_CHARACTERS = 3, 75
 
 class Texts(NamedTuple):
     reference: list[Text]
-    """From train: they set each dimension's scale, anchor CKA and pair the heads."""
+    """These training texts set each dimension's scale, anchor CKA and pair the heads."""
     train: list[Text]
     dev: list[Text]
-    """With `train`, only for a ridge map."""
+    """Only a ridge map needs these and `train`."""
     measured: list[Text]
 
 

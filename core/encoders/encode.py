@@ -74,7 +74,7 @@ def encode_texts(texts: Sequence[str], encoder: Encoder | str) -> dict[int, np.n
 
 
 def encode_task(task: Task, encoder: Encoder | str) -> Iterator[tuple[int, np.ndarray]]:
-    """Each layer with its vectors: (rows, width), or (rows, 2, width) for pairs. One layer is in memory at a time."""
+    """Yield one layer at a time, with its vectors: (rows, width), or (rows, 2, width) for pairs."""
     if task.vectors is not None:
         yield 0, task.vectors
         return
@@ -202,7 +202,7 @@ def _fill_cache(encoder: Encoder, request: _Request) -> None:
 
 
 def _chunks(request: _Request, items: np.ndarray, layers: int) -> list[np.ndarray]:
-    """Texts of like length together. The words of one sentence stay in one chunk, so that it is read once."""
+    """Texts of like length go together. The words of one sentence stay in one chunk, so that it is read once."""
     table = pd.DataFrame({"item": items, "text": [request.texts[i] for i in items]})
     table = table.assign(length=table["text"].str.len()).sort_values(["length", "text"])
     texts = table.groupby("text", sort=False)["length"]

@@ -125,7 +125,7 @@ def _stored(name: str, revision: str | None, patterns: tuple[str, ...]) -> tuple
 
 @lru_cache(maxsize=64)
 def _completed(name: str, folder: Path, patterns: tuple[str, ...]) -> bool:
-    """Tried once in a process, so that working offline costs one wait at most."""
+    """The download is tried once in a process, so that working offline costs one wait at most."""
     with suppress(InputError, OSError):
         return _download(name, folder.name, patterns) == folder
     return False

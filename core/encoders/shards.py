@@ -17,7 +17,7 @@ _damaged: set[tuple[Path, int]] = set()
 
 
 def keys_of(items: Sequence[str]) -> np.ndarray:
-    """(items, 2) words of 64 bits."""
+    """Each item's key is two words of 64 bits, as (items, 2)."""
     digests = b"".join([hashlib.sha256(item.encode(errors="surrogatepass")).digest()[:16] for item in items])
     return np.frombuffer(digests, dtype="<i8").reshape(-1, 2)
 

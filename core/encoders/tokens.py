@@ -14,7 +14,7 @@ class Passage(NamedTuple):
 
     ids: list[int]
     stretches: list[tuple[int, int, int]]
-    """(item, first token, one past the last token)"""
+    """Each is (item, first token, one past the last token)."""
 
 
 def sentence_passages(tokenizer: Any, texts: Sequence[str], max_length: int) -> list[Passage]:
@@ -26,7 +26,7 @@ def sentence_passages(tokenizer: Any, texts: Sequence[str], max_length: int) -> 
 
 
 def word_passages(tokenizer: Any, texts: Sequence[str], spans: np.ndarray, max_length: int) -> list[Passage]:
-    """Each sentence once, for all its words. A sentence that is too long is read in overlapping windows."""
+    """Each sentence is read once, for all its words. A sentence that is too long is read in overlapping windows."""
     require_offsets(tokenizer)
     words_of: dict[str, list[int]] = {}
     for item, text in enumerate(texts):

@@ -57,7 +57,7 @@ class TransformerEncoder:
         self.heads = torch.nn.Sequential(*map(_dense_head, learned_heads)).to(self.device)
 
     def encode(self, texts: Sequence[str], spans: np.ndarray | None) -> dict[int, np.ndarray]:
-        """(texts, width) for each layer. With `spans`, the vectors of those characters' subwords."""
+        """Each layer gives (texts, width). With `spans`, the vectors are of those characters' subwords."""
         passages = self._passages(texts, spans)
         on_cpu = self.device.type == "cpu"
         budget = CPU_BATCH_TOKENS if on_cpu else _ACCELERATOR_BATCH_TOKENS

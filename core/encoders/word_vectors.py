@@ -19,7 +19,7 @@ SIF_SMOOTHING = 1e-3
 
 
 def weighted_means(encoder: Encoder, texts: Sequence[str], training_texts: Sequence[str]) -> np.ndarray:
-    """(texts, width). A text with no known word gets zeros.
+    """The means are (texts, width). A text with no known word gets zeros.
 
     SIF weighs a word by a / (a + p). p comes from the encoder's word counts, or else from `training_texts`.
     """

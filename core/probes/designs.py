@@ -27,7 +27,7 @@ class Linear:
         self._columns = values.reshape(-1, values.shape[2])
 
     def forward(self, weights: np.ndarray) -> np.ndarray:
-        """(classes, features) to (classes, rows)."""
+        """Weights of (classes, features) give logits of (classes, rows)."""
         weights = weights.astype(np.float32)
         first, *others = (weights[:, block] @ self._columns[block] for block in self._blocks(len(weights)))
         return sum(others, first)
@@ -51,13 +51,13 @@ class Linear:
         return self._gram[0]
 
     def rotate(self, weights: np.ndarray, *, back: bool = False) -> np.ndarray:
-        """Into the basis of `eigenvalues`, or back."""
+        """Turn weights into the basis of `eigenvalues`, or back."""
         basis = self._gram[1]
         return weights if basis is None else weights @ (basis.T if back else basis)
 
 
 class Bilinear:
-    """u' W v for each class. `values` is (dimensions, 2, rows); weights are (classes, dimensions, dimensions)."""
+    """The logit of each class is u' W v. `values` is (dimensions, 2, rows); weights are (classes, dimensions, dimensions)."""
 
     def __init__(self, values: np.ndarray) -> None:
         self.shape = (len(values), len(values))
@@ -76,7 +76,7 @@ class Bilinear:
 
     @property
     def eigenvalues(self) -> np.ndarray:
-        """As if the two sides were independent, which is close enough for a preconditioner."""
+        """The two sides are taken as independent, which is close enough for a preconditioner."""
         return np.outer(self._grams[0][0], self._grams[1][0]).ravel() / self._u.shape[1]
 
     def rotate(self, weights: np.ndarray, *, back: bool = False) -> np.ndarray:

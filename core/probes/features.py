@@ -50,7 +50,7 @@ class Rows:
 
 
 class Scaler:
-    """Learns its statistics from the first vectors that it is given, which must be the training rows.
+    """A scaler learns its statistics from the first vectors that it is given, which must be the training rows.
 
     A single vector gives one feature a dimension. A pair gives u, v, |u - v| and u * v, or u and v for a bilinear
     probe. Dead dimensions become zeros and keep their numbers.
@@ -73,7 +73,7 @@ class Scaler:
         return Rows(values, labels, classes, bilinear, groups)
 
     def scaled(self, vectors: np.ndarray, *, centre: bool = True) -> np.ndarray:
-        """(width, sides, rows). Both sides of a pair get the same scale, so that their difference means something."""
+        """The result is (width, sides, rows). A pair's sides share a scale, so their difference means something."""
         vectors = vectors.reshape(len(vectors), -1, vectors.shape[-1])
         values = np.empty(vectors.shape[::-1], dtype=np.float32)
         for start in range(0, len(vectors), _BLOCK_ROWS):
@@ -85,7 +85,7 @@ class Scaler:
         return values
 
     def _scale(self, stage: str, columns: np.ndarray, *, centre: bool) -> None:
-        """In place: at the published scale the matrix is over a gigabyte."""
+        """Scale in place, since at the published scale the matrix is over a gigabyte."""
         if stage in self._statistics:
             mean, factor = self._statistics[stage]
             columns -= mean

@@ -25,15 +25,15 @@ _INTERCEPT_PENALTY = 1e-3
 @dataclass(frozen=True)
 class Probe:
     weights: np.ndarray
-    """(classes, *design.shape)"""
+    """The shape is (classes, *design.shape)."""
     intercepts: np.ndarray
 
     def logits(self, design: Design) -> np.ndarray:
-        """(classes, rows)"""
+        """The logits are (classes, rows)."""
         return design.forward(self.weights.reshape(len(self.weights), -1)) + self.intercepts[:, None].astype(np.float32)
 
     def hits(self, rows: Rows, dimensions: list[int] | np.ndarray | None = None) -> np.ndarray:
-        """Where the probe is right."""
+        """Say for each row whether the probe is right."""
         return self.logits(rows.design(dimensions)).argmax(axis=0) == rows.labels
 
 

@@ -39,11 +39,11 @@ class StoryPool:
                 self._by_noun.setdefault(noun, []).append(number)
 
     def word_like(self, word: str, tag: str, rng: Random) -> str:
-        """Of the same part of speech, drawn by frequency."""
+        """Draw a word of the same part of speech, by frequency."""
         return rng.choice(self._by_tag.get(tag, [word]))
 
     def antonym(self, word: str, tag: str, rng: Random) -> str | None:
-        """In the form that the word has."""
+        """Draw an opposite, in the form that the word has."""
         listed = self.antonyms.get(lemma(word, tag) or word, ())
         forms = [form for other in listed if (form := inflected(other, tag))]
         return rng.choice(forms) if forms else None

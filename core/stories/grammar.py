@@ -88,7 +88,7 @@ def inflected(base: str, tag: str) -> str | None:
 
 
 def negation_flipped(words: Words, *, contract: bool) -> Words | None:
-    """None for a sentence without a verb."""
+    """Add or remove a negation and mend the verb, as in "went" and "did not go". Without a verb there is none."""
     for at, word in enumerate(words):
         if word in ("not", "n't", "never", "cannot"):
             return _affirmed(words, at) or None

@@ -1,4 +1,7 @@
-"""UNION's losses, on batches of human stories that each stand beside a freshly spoiled copy."""
+"""UNION's losses (Guan and Huang 2020, arXiv:2009.07602), on human stories that each stand beside a spoiled copy.
+
+The total is the score's binary cross-entropy, plus the weighted cross-entropies of reconstruction and of locating.
+"""
 
 from collections.abc import Sequence
 from functools import partial

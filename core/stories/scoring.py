@@ -31,7 +31,7 @@ class ScoringJob(Frozen):
     metric: str
     scorer: ScorerRef | None = None
     model: str = Field("", pattern="^[0-9a-f]*$")
-    """Without a `scorer`: the one that this run trained."""
+    """Without a `scorer`, this names the one that the run trained."""
     explain: int = 0
 
     def folder(self) -> Path:

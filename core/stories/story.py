@@ -16,7 +16,7 @@ class Story:
     errors: tuple[str, ...] = ()
     """A kind of error for each rater, or "" where the rater named none."""
     scores: dict[str, float] = field(default_factory=dict)
-    """By other metrics."""
+    """These are the scores that other metrics gave."""
     held_back: bool = False
     """Flagged in its file as tied to a rated story, and so never trained on."""
 

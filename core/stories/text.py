@@ -45,11 +45,11 @@ def written(words: Sequence[str]) -> str:
 
 
 def for_encoder(words: Words) -> str:
-    """With the capitals that a pre-trained model expects. They follow from the words alone."""
+    """Write words with the capitals that a pre-trained model expects, which follow from the words alone."""
     text = written([STAND_INS[w].title() if w in STAND_INS else "I" if w == "i" else w for w in words])
     return text[:1].upper() + text[1:]
 
 
 def as_prose(sentences: Sequence[str]) -> str:
-    """As a language model met text in its training: ordinary spacing, capitals, and names for placeholders."""
+    """Write text as a language model met it: with ordinary spacing, capitals, and names for placeholders."""
     return " ".join(for_encoder(cased_words(sentence)) for sentence in sentences)

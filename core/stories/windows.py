@@ -23,7 +23,7 @@ class Tokens:
         self.room = length - len(self.opening) - len(self.closing)
 
     def ids(self, sentences: Sequence[Words]) -> list[Ids]:
-        """Each sentence alone, so that its tokens are the same wherever it stands."""
+        """Each sentence is tokenized alone, so that its tokens are the same wherever it stands."""
         texts = [" " + for_encoder(words) for words in sentences]
         return self.tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"] if texts else []
 

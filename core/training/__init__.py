@@ -3,4 +3,4 @@
 from typing import Any
 
 ADAM_DEFAULTS: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
-"""For the function `torch.optim.adam.adam`, which small fits call because the class takes seconds to import."""
+"""These go to the function `torch.optim.adam.adam`. Small fits call that, since the class is slow to import."""

@@ -36,7 +36,7 @@ def save_checkpoint(
 def load_checkpoint(
     path: Path, module: torch.nn.Module, optimiser: torch.optim.Optimizer
 ) -> tuple[Weights, dict[str, Any]] | None:
-    """Restores both in place, and returns the best weights and the notes. A damaged file counts as absent."""
+    """Restore both in place, and return the best weights and the notes. A damaged file counts as absent."""
     parts: dict[str, Weights] = {"now": {}, "best": {}, "optimiser": {}}
     try:
         with safe_open(path, framework="pt") as stored:

@@ -13,7 +13,7 @@ _LEVEL = 0.05
 
 
 def _gain_line(scores: pd.Series, baseline: pd.Series) -> dict[str, object]:
-    """Both by seed. Runs of one seed share their start and their order of rows, so they are compared in pairs."""
+    """Both series are indexed by seed. Runs of one seed share their start and order of rows, so they are paired."""
     gain, paired, half = scores.mean() - baseline.mean(), (scores - baseline).dropna(), np.nan
     if len(paired) == len(scores) > 1:
         gain, half = paired.mean(), t95(len(paired) - 1) * paired.sem()

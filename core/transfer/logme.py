@@ -21,7 +21,7 @@ _TINY = 1e-12
 
 
 def with_pair_features(hidden: np.ndarray) -> np.ndarray:
-    """(rows, width) as it is; (rows, 2, width) as the pair features side by side."""
+    """Vectors of (rows, width) stay as they are, and (rows, 2, width) become the pair features side by side."""
     return hidden if hidden.ndim == 2 else np.hstack(pair_features(hidden[:, 0], hidden[:, 1]))
 
 
@@ -83,7 +83,7 @@ def logme(features: np.ndarray, labels: np.ndarray, kept: np.ndarray) -> np.ndar
 
 
 def _evidence(gram: np.ndarray, cross: np.ndarray, total: np.ndarray, rows: int) -> float:
-    """From the centred products of features with features, features with classes, and each class with itself."""
+    """The log evidence a row, from the centred products X'X, X'Y and diag(Y'Y) of features X and classes Y."""
     spectrum, basis = np.linalg.eigh(gram)
     kept = spectrum > 1e-10 * max(spectrum[-1], _TINY)
     projected = np.square(basis[:, kept].T @ cross) / spectrum[kept, None]

@@ -54,7 +54,7 @@ class RowsJob(TaskJob):
         return encoding_seconds(self.without_test(), self.encoder)
 
     def is_light(self) -> bool:
-        """Small, and with nothing to encode: an encoder uses every core by itself."""
+        """A light job is small and has nothing to encode, since an encoder uses every core by itself."""
         task = self.without_test()
         width = _USUAL_WIDTH if task.vectors is None else task.vectors.shape[-1]
         return len(task.rows) * width * (4 if task.is_pair else 1) <= _LIGHT_NUMBERS and not self.encoding_seconds()
@@ -78,12 +78,12 @@ class Profile(Frozen):
     status: Status
     is_pair: bool
     size: int
-    """Of the condensed set: the whole search where the ratio was not reached, and 0 without signal."""
+    """The condensed set's size is the whole search where the ratio was not reached, and 0 without signal."""
     packed: bytes
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
-        """order, weights (absolute, summing to 1), mean, and the light map's map_weights and map_offset."""
+        """They are order, weights (absolute, summing to 1), mean, and the light map's map_weights and map_offset."""
         return safetensors.numpy.load(self.packed)
 
     @property
@@ -130,7 +130,7 @@ def compute(job: RowsJob, options: TransferOptions) -> Tables:
 
 
 def profiles_in(tables: Tables) -> dict[tuple[str, str, int], Profile]:
-    """By task, encoder and cap on the training rows, which is 0 for none."""
+    """The profiles are keyed by task, encoder and cap on the training rows, which is 0 for none."""
     lines = tables["profiles"].to_dict("records") if "profiles" in tables else []
     return {
         (line["task"], line["encoder"], line["cap"]): Profile(**{name: line[name] for name in Profile.model_fields})

@@ -30,7 +30,7 @@ def _expected_weights(scores: np.ndarray, by_place: np.ndarray) -> np.ndarray:
 
 
 def reciprocal_rank(predicted: np.ndarray, true: np.ndarray) -> float:
-    """Of the truly best source, or of the first of them if several are best."""
+    """One over the predicted rank of the truly best source, or of the first of them if several are best."""
     best, before = _tied_blocks(true)[0], 0
     for block in _tied_blocks(predicted):
         if count := int(np.isin(block, best).sum()):
@@ -47,7 +47,10 @@ def precision(predicted: np.ndarray, true: np.ndarray, k: int = TOP) -> float:
 
 
 def ndcg(predicted: np.ndarray, true: np.ndarray, k: int = TOP) -> float:
-    """A source's gain is its true score above the worst source's. NaN where all are equal."""
+    """NDCG (Järvelin and Kekäläinen 2002) is the sum of gain / log2(1 + rank) over the top k, divided by its best.
+
+    A source's gain is its true score above the worst source's. The result is NaN where all are equal.
+    """
     gains, places = true - true.min(), np.arange(len(true))
     discounts = (places < k) / np.log2(places + 2)
     ideal = np.sort(gains)[::-1] @ discounts

@@ -36,7 +36,7 @@ class _Words(NamedTuple):
     held: Any
     """A sparse mask of (rows, vocabulary)."""
     hashes: np.ndarray
-    """(rows, sides): of each text, whatever its case and spacing."""
+    """Each text has a hash in (rows, sides), whatever its case and spacing."""
 
     @classmethod
     def of(cls, task: Task) -> "_Words":
