@@ -57,7 +57,7 @@ class Linear:
 
 
 class Bilinear:
-    """The logit of each class is u' W v. `values` is (dimensions, 2, rows); weights are (classes, dimensions, dimensions)."""
+    """A class's logit is u' W v. `values` is (dimensions, 2, rows); weights are (classes, dimensions, dimensions)."""
 
     def __init__(self, values: np.ndarray) -> None:
         self.shape = (len(values), len(values))

@@ -42,7 +42,7 @@ def consensus(scores: Mapping[str, np.ndarray]) -> np.ndarray:
 
 
 def tiers(scores: np.ndarray) -> np.ndarray:
-    """Tiers count from 1, down the ranking. A source opens a new tier if the best of the tier above clearly beats it."""
+    """Tiers count from 1. A source opens a new tier if the best of the tier above clearly beats it."""
     tier, leader, found = 0, None, np.full(len(scores), np.nan)
     for source in np.argsort(-scores[:, 0], kind="stable")[: np.isfinite(scores[:, 0]).sum()]:
         if leader is None or (gap := scores[leader] - scores[source])[0] > jackknife_margin(gap[1:]) + 1e-12:

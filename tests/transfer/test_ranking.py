@@ -9,6 +9,7 @@ from scipy import stats
 from sklearn.linear_model import BayesianRidge
 from sklearn.metrics import ndcg_score
 
+from core.probes.statistics import jackknife_margin
 from core.transfer import evaluation, jackknife, ranking_metrics
 from core.transfer.logme import logme
 from core.transfer.potential import consensus, tiers
@@ -104,7 +105,7 @@ def test_logme_is_the_evidence_of_a_bayesian_ridge():
 def test_the_jackknife_of_a_mean_is_the_t_interval_of_its_groups():
     values, kept = np.random.default_rng(0).random(100), np.arange(100) % 10 != np.arange(-1, 10)[:, None]
     groups = values.reshape(10, 10).mean(axis=0)
-    assert jackknife.half_width(jackknife.means(values, kept)) == pytest.approx(
+    assert jackknife_margin(jackknife.means(values, kept)[1:]) == pytest.approx(
         stats.t.ppf(0.975, 9) * stats.sem(groups)
     )
 
