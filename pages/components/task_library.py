@@ -5,12 +5,12 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
-from core.storage import fingerprint
 from core.tasks import TaskInfo, delete_task, list_tasks, save_task
 from core.tasks.lookup import named_reading
 from core.tasks.reader import binned
 from core.tasks.reading import Reading, counted
 from core.tasks.store import stored_tasks
+from pages.components.confirmation import confirmed, rerun_with_message, show_message
 from pages.components.frame import explained, plain
 from pages.components.task_upload import remembered, saved, source_widgets, upload_panel
 from pages.components.task_view import kind_in_words, show_task, summary, wrapping_columns
@@ -23,8 +23,7 @@ def library_panel() -> None:
         _listing(list(infos.values()))
     with adding:
         source = source_widgets()
-    if message := st.session_state.pop("task_message", None):
-        st.success(plain(message), icon=":material/check:")
+    show_message("task")
     st.divider()
     if source:
         upload_panel(source)
@@ -56,11 +55,10 @@ def _browse(infos: dict[str, TaskInfo]) -> None:
         st.session_state["task_shown"] = wanted
     with st.container(horizontal=True, vertical_alignment="bottom"):
         info = infos[st.selectbox("Look at", list(infos), key="task_shown", width=420)]
-        if info.origin == "stored":
-            # Keyed by the task, or it would stay open and offer to delete the next one.
-            with st.popover("Delete", icon=":material/delete:", key=f"task_deleting_{fingerprint(info.name)}"):
-                st.write(f"Remove **{plain(info.name)}** from the list? Earlier runs keep their results.")
-                st.button("Delete task", key="task_delete", type="primary", on_click=_delete, args=(info.name,))
+        question = "Remove this task from the list? Earlier runs keep their results."
+        if info.origin == "stored" and confirmed("Delete", question, "Delete task", {info.name: info.name}):
+            delete_task(info.name)
+            rerun_with_message("task", f"Deleted {info.name}.")
     reading = remembered("stored", (info.name, info.digest), lambda: named_reading(info.name))
     st.markdown(summary(reading.task))
     if info.note:
@@ -71,12 +69,6 @@ def _browse(infos: dict[str, TaskInfo]) -> None:
     if reading.task.is_regression:
         _offer_bins(reading)
     show_task(reading)
-
-
-def _delete(name: str) -> None:
-    with explained():
-        delete_task(name)
-        st.session_state["task_message"] = f"Deleted {name}."
 
 
 def _offer_bins(reading: Reading) -> None:

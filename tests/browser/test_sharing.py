@@ -2,13 +2,16 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from core import access
 from core.density import DensitySpec
+from core.encoders import import_vectors
 from core.runs import export_bundle, run
 from core.runs.upkeep import overview
+from core.tasks import load_task
 
 NAME = "=1+1 <b>x</b> $a$ ![](x)"
 IDLE = '[data-test-script-state="notRunning"]'
@@ -76,6 +79,53 @@ def test_a_bundle_is_imported_renamed_reported_and_deleted(result, serve, tab, s
     tab.goto(report.as_uri())
     expect(tab.get_by_role("heading", name="Density: For *Kim*")).to_be_visible()
     assert_the_figure_keeps_the_name_as_text(tab, saved_by)
+
+
+def test_delete_takes_the_ticked_runs_after_back_and_after_a_second_import(result, server, tab, tmp_path):
+    others = [run(result.spec.model_copy(update={"seed": seed})).run for seed in (1, 2)]
+    newest, middle, oldest = others[1], others[0], result.run
+    bundle = export_bundle(oldest, tmp_path / "here already.zip", with_texts=True)
+    table = tab.get_by_test_id("stDataFrame").first
+
+    def assert_ticked(*names):
+        """The grid is a canvas, with a table behind it for screen readers."""
+        expect(table.locator("tr[aria-selected=true]")).to_contain_text(list(names))
+        expect(table.locator("tr[aria-selected=true]")).to_have_count(len(names))
+        expect(button(tab, "Delete")).to_be_visible()
+        expect(tab.locator(IDLE)).to_be_visible()
+
+    tab.goto(f"{server}/Runs?run={newest}")
+    assert_ticked(newest)
+    table.click(position={"x": 16, "y": 88}, delay=50)
+    expect(tab.get_by_role("heading", name="2 runs")).to_be_visible()
+    assert_ticked(newest, middle)
+    tab.go_back()
+    assert_ticked(newest)
+
+    tab.locator("input[type=file]").set_input_files(bundle)
+    expect(tab.get_by_test_id("stSidebar").get_by_text("here already.zip")).to_be_visible()
+    button(tab, "Import").click()
+    assert_ticked(oldest)
+    button(tab, "Delete").click()
+    expect(tab.get_by_test_id("stPopoverBody").get_by_role("listitem")).to_have_text(
+        [f"{NAME} on own vectors ({oldest})"]
+    )
+    button(tab, "Delete for good").click()
+    expect(tab.locator(".st-key-finding")).to_contain_text("2 runs")
+    assert [entry.record.id for entry in overview()] == [newest, middle]
+
+
+def test_the_question_closes_once_its_vectors_are_deleted(server, tab):
+    for name in "abc":
+        import_vectors(name, load_task("film_reviews"), np.ones((400, 2)))
+    tab.goto(f"{server}/Encoders")
+    tab.get_by_role("tab", name="Vectors computed elsewhere").click()
+    for name in "ab":
+        button(tab, "Delete").click()
+        button(tab, "Delete vectors").click()
+        expect(tab.get_by_text(re.compile(f"Deleted vectors:.?{name}"))).to_be_visible()
+        expect(tab.locator(IDLE)).to_be_visible()
+        expect(button(tab, "Delete vectors")).to_have_count(0, timeout=10_000)
 
 
 def test_a_link_asks_for_the_password_then_restores_its_view_read_only(result, serve, tab, saved_by, monkeypatch):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from core.encoders import DEFAULT_ENCODER, cache, encode_task, encode_texts, model_list
+from core.encoders import DEFAULT_ENCODER, cache, encode_task, encode_texts, import_vectors, model_list
 from core.tasks import load_task
 
 PAGE = "pages/Encoders.py"
@@ -72,9 +72,9 @@ def test_the_cache_is_shown_and_cleared(open_page, tmp_path, text_of):
     assert "The cache holds 2.0 MB" in text_of(app.markdown)
     assert models(app).loc[str(paths[0]), ["width", "cache_bytes"]].tolist() == pytest.approx([250, 1], abs=0.02)
     app.selectbox(key="encoder_cached").set_value(str(paths[0])).run()
-    assert "Freed 1.0 MB" in text_of(app.button(key="encoder_clear").click().run().success)
+    assert "Freed 1.0 MB" in text_of(press(app, "Clear vectors").success)
     assert cache.cached_sources() == [str(paths[1])]
-    app.button(key="encoder_clear").click().run()
+    press(app, "Clear vectors")
     assert cache.cache_bytes() == 0
 
 
@@ -94,8 +94,19 @@ def test_vectors_are_uploaded_checked_and_deleted(open_page, text_of):
     assert "now offers vectors:mine" in text_of(upload(vectors).success)
     assert np.array_equal(next(encode_task(task, "vectors:mine"))[1], vectors)
     assert app.dataframe[1].value.loc[0, ["name", "width"]].tolist() == ["vectors:mine", 3]
-    app.button(key="import_delete").click().run()
+    press(app, "Delete vectors")
     assert "vectors:mine" not in model_list.offered()
+
+
+def test_a_question_does_not_pass_on_to_the_next_vectors(open_page, text_of):
+    for name in "first", "second":
+        import_vectors(name, load_task("film_reviews"), np.ones((400, 2)))
+    app = open_page(PAGE)
+    (asked,) = (button.key for button in app.button if button.label == "Delete vectors")
+    assert "- vectors:first" in text_of(app.markdown)
+    assert "Deleted vectors:first" in text_of(press(app, "Delete vectors").success)
+    assert "- vectors:second" in text_of(app.markdown)
+    assert asked not in [button.key for button in app.button]
 
 
 def test_the_page_loads_neither_torch_nor_transformers():

@@ -58,6 +58,22 @@ def test_two_runs_are_compared_by_what_differs(spec, open_page):
     assert len(app.get("plotly_chart")) == 2 and not app.error
 
 
+def test_the_ticks_follow_the_address_and_the_question_lists_what_will_go(spec, open_page, text_of):
+    first, second, third = (unfinished(spec, seed, "cancelled") for seed in (1, 2, 3))
+    app = open_page(RUNS, run=first.id)
+    app.query_params["run"] = [second.id, third.id, "density"]  # the last is an example
+    table = app.run().dataframe[0]
+    assert set(table.value["Name"][app.session_state[table.key]["selection"]["rows"]]) == {
+        second.id,
+        third.id,
+        "density",
+    }
+    listed = [line for line in text_of(app.markdown).splitlines() if line.startswith("- ")]
+    assert listed == [f"- mine on own vectors ({each.id})" for each in (second, third)]
+    press(app, "Delete for good")
+    assert [each.folder.is_dir() for each in (first, second, third)] == [True, False, False]
+
+
 def test_the_scheduler_is_kept_only_if_it_is_an_address(open_page, text_of):
     app = open_page(RUNS)
     for typed, kept in ("my cluster", None), ("tcp://127.0.0.1:8786", "tcp://127.0.0.1:8786"), ("", None):

@@ -50,7 +50,7 @@ def test_an_upload_is_checked_saved_and_deleted(upload, open_page, text_of):
 
     app = open_page("pages/Tasks.py")
     assert (app.selectbox(key="task_shown").value, figures(app)["Dropped rows"]) == ("films", "1")
-    app.button(key="task_delete").click().run()
+    next(button for button in app.button if button.label == "Delete task").click().run()
     assert "films" not in [info.name for info in list_tasks()]
     assert not app.error
 

@@ -12,10 +12,9 @@ from core.encoders.model_list import imported_table
 from core.errors import InputError
 from core.tasks import TaskInfo, list_tasks
 from core.tasks.lookup import named_reading
+from pages.components.confirmation import confirmed, rerun_with_message, show_message
 from pages.components.display import size_in_words
 from pages.components.frame import explained, plain
-
-_MESSAGE = "imports_message"
 
 
 def imports_panel() -> None:
@@ -88,8 +87,7 @@ def _import(name: str, info: TaskInfo, upload: UploadedFile | None, path: str) -
 
 
 def _stored() -> None:
-    if message := st.session_state.pop(_MESSAGE, None):
-        st.success(plain(message), icon=":material/check:")
+    show_message("imports")
     table = imported_table()
     if table.empty:
         return
@@ -99,11 +97,7 @@ def _stored() -> None:
     st.dataframe(shown, hide_index=True, column_config=titles)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.selectbox("Imported vectors", table["name"], key="import_stored", width=320)
-        with st.popover("Delete", icon=":material/delete:"):
-            st.write(f"Delete **{plain(name)}**? Earlier runs keep their results, but cannot be computed again.")
-            st.button("Delete vectors", key="import_delete", type="primary", on_click=_delete, args=(name,))
-
-
-def _delete(name: str) -> None:
-    imported.delete(name)
-    st.session_state[_MESSAGE] = f"Deleted vectors:{name}."
+        question = "Delete these vectors? Earlier runs keep their results, but cannot be computed again."
+        if confirmed("Delete", question, "Delete vectors", {name: f"vectors:{name}"}):
+            imported.delete(name)
+            rerun_with_message("imports", f"Deleted vectors:{name}.")

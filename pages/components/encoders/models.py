@@ -11,11 +11,11 @@ from core.encoders import cache, model_list
 from core.encoders.encoder import split_name
 from core.encoders.model_list import model_table
 from core.storage import workspace
+from pages.components.confirmation import confirmed, rerun_with_message, show_message
 from pages.components.display import finding, size_in_words
 from pages.components.encoder_picker import carry_encoder
 from pages.components.frame import explained, plain
 
-_MESSAGE = "encoders_message"
 _OTHER_NAMES = """
 | Name | What it is |
 | --- | --- |
@@ -33,8 +33,7 @@ def models_panel() -> None:
     _table(models)
     for problem in models["problem"].dropna():
         st.warning(plain(problem), icon=":material/warning:")
-    if message := st.session_state.pop(_MESSAGE, None):
-        st.success(plain(message), icon=":material/check:")
+    show_message("encoders")
     adding, clearing = st.columns([3, 2], gap="large")
     with adding:
         _add_a_model()
@@ -83,38 +82,29 @@ def _add_a_model() -> None:
             with st.spinner("Looking it up"):
                 name = model_list.add(name.strip().strip('"'))
             carry_encoder(name)
-            st.session_state[_MESSAGE] = f"Every analysis now offers {name}."
-            st.rerun()
+            rerun_with_message("encoders", f"Every analysis now offers {name}.")
     with st.expander("Baselines and word vectors"):
         st.markdown(_OTHER_NAMES)
     if added := model_list.added():
         with st.container(horizontal=True, vertical_alignment="bottom"):
             chosen = st.selectbox("Added by you", added, key="encoder_added")
-            st.button("Take off the list", key="encoder_remove", on_click=_remove, args=(chosen,))
-
-
-def _remove(name: str) -> None:
-    model_list.remove(name)
-    kept = " It stays in the table until its vectors are cleared." * bool(cache.cache_bytes(split_name(name)[1]))
-    st.session_state[_MESSAGE] = f"{name} is no longer offered.{kept}"
+            if st.button("Take off the list", key=f"encoder_remove_{chosen}"):
+                model_list.remove(chosen)
+                kept = " It stays in the table until its vectors are cleared."
+                is_cached = bool(cache.cache_bytes(split_name(chosen)[1]))
+                rerun_with_message("encoders", f"{chosen} is no longer offered.{kept * is_cached}")
 
 
 def _clear_the_cache(models: pd.DataFrame, used: int) -> None:
     st.markdown("**Clear the cache**")
-    sizes = {None: used} | {row.source: row.cache_bytes for row in models.itertuples() if row.cache_bytes}
+    sizes = {"": used} | {row.source: row.cache_bytes for row in models.itertuples() if row.cache_bytes}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         # Sizes stay out of the labels: they grow while a run works, and the choice would fall back to the first.
-        chosen = st.selectbox(
-            "Vectors of", ["", *filter(None, sizes)], format_func=lambda s: s or "All encoders", key="encoder_cached"
-        )
-        with st.popover("Clear", icon=":material/delete:", disabled=not used):
-            st.write(f"Delete {size_in_words(sizes[chosen or None])}? A run that needs them will encode again.")
-            st.button("Delete vectors", key="encoder_clear", type="primary", on_click=_clear, args=(chosen or None,))
+        chosen = st.selectbox("Vectors of", sizes, format_func=lambda s: s or "All encoders", key="encoder_cached")
+        question = f"Delete {size_in_words(sizes[chosen])} of cached vectors? A run that needs them will encode again."
+        going = {chosen: chosen or "All encoders"} if used else {}
+        if confirmed("Clear", question, "Clear vectors", going):
+            cache.clear_cache(chosen or None)
+            rerun_with_message("encoders", f"Freed {size_in_words(used - cache.cache_bytes())}.")
     where = f" The cache is in {plain(workspace('cache'))}" * (not is_shared())
     st.caption(f"Results, downloaded models and imported vectors stay.{where}")
-
-
-def _clear(source: str | None) -> None:
-    freed = cache.cache_bytes(source)
-    cache.clear_cache(source)
-    st.session_state[_MESSAGE] = f"Freed {size_in_words(freed - cache.cache_bytes(source))}."

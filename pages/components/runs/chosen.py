@@ -11,6 +11,7 @@ from core.runs.records import Run, State
 from core.runs.upkeep import MAX_TITLE_CHARACTERS, Entry
 from core.storage import fingerprint
 from core.tasks.reading import counted
+from pages.components.confirmation import confirmed
 from pages.components.display import size_in_words
 from pages.components.frame import PAGE_OF, PAGES, explained, plain
 from pages.components.runs.compare import compare
@@ -65,7 +66,7 @@ def _describe(result: Result) -> None:
 def _changes(entry: Entry, *, is_whole: bool) -> None:
     record, state = entry.record, entry.state
     if not (state and state.is_active):
-        _restarts(record, state, is_whole=is_whole)
+        _restarts(entry, is_whole=is_whole)
     if state:
         with st.popover("Rename", icon=":material/edit:", key=f"renaming_{record.id}_{fingerprint(state.title)}"):
             _rename(record, state)
@@ -73,7 +74,8 @@ def _changes(entry: Entry, *, is_whole: bool) -> None:
         _delete([entry])
 
 
-def _restarts(record: Run, state: State | None, *, is_whole: bool) -> None:
+def _restarts(entry: Entry, *, is_whole: bool) -> None:
+    record, state = entry.record, entry.state
     resume = again = False
     if state and state.imported:
         resume = st.button("Run here", icon=":material/play_arrow:", help="As a run of its own. It needs the tasks.")
@@ -81,9 +83,8 @@ def _restarts(record: Run, state: State | None, *, is_whole: bool) -> None:
         if not (state and is_whole) or state.failures:
             label = resume_label(state) if state and (is_whole or state.status != "finished") else "Resume"
             resume = st.button(label, icon=":material/replay:", help="What was finished is not computed again.")
-        with st.popover("Run again", icon=":material/refresh:", key=f"again_{record.id}"):
-            st.write("Compute everything anew? This replaces the run's tables, and the models that only it has.")
-            again = st.button("Compute anew", type="primary")
+        question = "Compute everything anew? This replaces the run's tables, and the models that only it has."
+        again = confirmed("Run again", question, "Compute anew", _in_words([entry]), icon="refresh")
     if resume or again:
         with explained():
             st.query_params["run"] = submit(record.spec(), scheduler=dashboard_scheduler(), again=again)
@@ -99,18 +100,20 @@ def _rename(record: Run, state: State) -> None:
                 st.rerun()
 
 
+def _in_words(entries: list[Entry]) -> dict[str, str]:
+    """Runs can share a title, so each is given with its name."""
+    return {each.record.id: f"{each.state.title if each.state else 'Damaged'} ({each.record.id})" for each in entries}
+
+
 def _delete(entries: list[Entry]) -> None:
-    # Keyed by the runs, or it would stay open and offer to delete the next ones.
-    key = fingerprint([entry.record.id for entry in entries])
-    with st.popover("Delete", icon=":material/delete:", key=f"deleting_{key}"):
-        size = size_in_words(sum(entry.bytes for entry in entries))
-        st.write(f"Delete {counted(len(entries), 'run')}, with any model that no other run has? That frees {size}.")
-        if st.button("Delete for good", type="primary", key=f"delete_{key}"):
-            with explained():
-                for entry in entries:
-                    delete_run(entry.record.id)
-                st.query_params.pop("run", None)
-                st.rerun()
+    size = size_in_words(sum(entry.bytes for entry in entries))
+    question = f"Delete {counted(len(entries), 'run')}, with any model that no other run has? That frees {size}."
+    if confirmed("Delete", question, "Delete for good", _in_words(entries)):
+        with explained():
+            for entry in entries:
+                delete_run(entry.record.id)
+            st.query_params.pop("run", None)
+            st.rerun()
 
 
 def _several(names: list[str], entries: dict[str, Entry]) -> None:

@@ -91,6 +91,11 @@ def ticked_runs(entries: list[Entry]) -> list[str]:
     def tick() -> None:
         st.query_params["run"] = [names[row] for row in st.session_state[key]["selection"]["rows"]]
 
+    # The address says what is ticked. It also changes without a click in the table: by Back, or by an import.
+    selection = {"rows": [row for row, name in enumerate(names) if name in ticked]}
+    if key not in st.session_state or sorted(st.session_state[key]["selection"]["rows"]) != selection["rows"]:
+        st.session_state[key] = {"selection": selection}
+
     columns = {
         "Title": st.column_config.TextColumn(width=330),
         "Started": st.column_config.DatetimeColumn(format="D MMM YYYY, HH:mm", width=140),
@@ -108,6 +113,5 @@ def ticked_runs(entries: list[Entry]) -> list[str]:
         key=key,
         on_select=tick,
         selection_mode="multi-row",
-        selection_default={"selection": {"rows": [row for row, name in enumerate(names) if name in ticked]}},
     )
     return ticked
