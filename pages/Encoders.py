@@ -1,6 +1,6 @@
 import streamlit as st
 
-from pages.components.encoders.imports import imports_panel
+from pages.components.encoders.imported_vectors import imports_panel
 from pages.components.encoders.models import models_panel
 from pages.components.frame import explained, page
 

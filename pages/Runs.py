@@ -1,10 +1,10 @@
 import streamlit as st
 
 from core.access import is_read_only
-from core.runs.upkeep import overview
+from core.runs.management import overview
 from pages.components.frame import page
-from pages.components.runs.chosen import chosen_runs
-from pages.components.runs.listing import summary, ticked_runs
+from pages.components.runs.actions import run_actions
+from pages.components.runs.run_table import summary, ticked_runs
 from pages.components.runs.sidebar import import_panel, scheduler_panel
 
 with page("Runs"):
@@ -17,4 +17,4 @@ with page("Runs"):
     # One container, so that the table keeps its place on the page when progress bars come and go.
     with st.container():
         summary(entries)
-    chosen_runs(ticked_runs(entries), {entry.record.id: entry for entry in entries})
+    run_actions(ticked_runs(entries), {entry.record.id: entry for entry in entries})

@@ -8,14 +8,13 @@
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from benchmarks.studies.suite import MAX_LENGTH, run_aloud, suite
 from core.encoders import DEFAULT_ENCODER, resolve_encoder
 from core.figures.transfer.checked import metrics_table
 from core.runs.examples import save_example
-from core.runs.execution import InlineExecutor
 from core.transfer import Training, TransferSpec
 
 TARGETS = {"choose": ("cola", "rte", "imdb", "qqp"), "report": ("sst5", "trec", "mrpc", "sick")}
@@ -26,15 +25,17 @@ EXAMPLES = {
 }
 
 
-class Stopwatch(InlineExecutor):
+class Stopwatch(ThreadPoolExecutor):
     """CPU seconds by kind of cell. Cells that an earlier run finished cost nothing here."""
 
     def __init__(self) -> None:
+        super().__init__(1)
         self.seconds = {"predicting": 0.0, "training": 0.0}
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
         started = time.process_time()
         future = super().submit(fn, *args, **kwargs)
+        wait([future])
         self.seconds["training" if args[0].__module__.endswith("check") else "predicting"] += (
             time.process_time() - started
         )

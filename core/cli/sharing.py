@@ -14,7 +14,7 @@ WithTexts = Annotated[bool, Option("--with-texts", help="Keep the texts, labels 
 
 def list_all() -> None:
     """List the runs in the workspace, newest first."""
-    from core.runs.upkeep import overview
+    from core.runs.management import overview
 
     for record, state, _ in (entries := overview()):
         about = "damaged"

@@ -1,4 +1,4 @@
-"""Runs out of one workspace and into another, as one file."""
+"""Exporting runs as one file, and importing them into another workspace."""
 
 import io
 import zipfile
@@ -9,19 +9,19 @@ from typing import IO
 
 from core.access import is_shared, require_own_machine, require_writable
 from core.errors import InputError
-from core.runs.bundle_files import manifest, open_bundle, run_files
+from core.runs.bundle_format import manifest, open_bundle, run_files
 from core.runs.examples import list_examples, load_example
+from core.runs.management import MAX_TITLE_CHARACTERS
 from core.runs.privacy import without_paths, without_texts
 from core.runs.records import RUN_NAME, Run, State, find_run
 from core.runs.results import Result, checksum, save_tables, table_files
-from core.runs.upkeep import MAX_TITLE_CHARACTERS
 from core.storage import atomic, fingerprint, write_file, write_json
 
 Runs = Iterable[str | Result] | str | Result
 
 
 def load_result(run_id: str) -> Result:
-    """The result of a finished run or of a shipped example, by its name."""
+    """Load the result of a finished run or of a shipped example, by its name."""
     return load_example(run_id) if run_id in list_examples() else find_run(run_id).result()
 
 
@@ -73,7 +73,7 @@ def _content(result: Result) -> str:
 
 
 def _place_for(result: Result) -> Run:
-    """The old name and a hash of the content. So the same spec run here is another run, and a second import none."""
+    """An imported run has its old name and a hash of its content, so it replaces no run, and comes in only once."""
     analysis, content = result.spec.analysis, _content(result)
     if not (RUN_NAME.fullmatch(result.run) and result.run.startswith(f"{analysis}-")):
         return Run(f"{analysis}-{content[:20]}")

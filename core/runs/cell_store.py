@@ -15,17 +15,21 @@ from core.runs.results import INDEX, load_tables, save_tables
 from core.storage import read_json, workspace
 
 Finished = tuple[Tables, list[str]]
-"""A cell's tables and warnings."""
+"""A finished cell is its tables and its warnings."""
 _POLL_SECONDS = 0.3
 _NO_ROOM = [os.strerror(getattr(errno, name)) for name in ("ENOSPC", "EDQUOT") if hasattr(errno, name)]
 
 
+class Cancelled(BaseException):
+    """The run was cancelled. This is no Exception, so that no cell takes it for its own failure and carries on."""
+
+
 class RunStopped(InputError):
-    """What would befall every other cell too. The run stops, to be resumed, and does not finish with holes."""
+    """This fault would befall every other cell too, so the run stops, to be resumed, and does not finish with holes."""
 
 
 def is_full_disk(error: BaseException | None) -> bool:
-    """By the words, since safetensors and PyTorch pass on no error number."""
+    """The message has to tell, since safetensors and PyTorch pass on no error number."""
     return error is not None and (
         any(words in str(error) for words in _NO_ROOM) or is_full_disk(error.__cause__ or error.__context__)
     )
@@ -47,7 +51,7 @@ def models_in(tables: Tables) -> list[str]:
 
 
 def looks_finished(folder: Path, attempt: str | None = None) -> bool:
-    """Without reading its tables."""
+    """Tell whether a cell is finished from its list of tables alone, without reading them."""
     with suppress(OSError, InputError):
         return attempt in (read_json(folder / INDEX).get("attempt"), None)
     return False
@@ -78,6 +82,7 @@ def waiting_for(lock: FileLock, tell: Callable[[], None]) -> Iterator[None]:
 
 
 def finish(compute: Callable[..., Tables], arguments: tuple, folder: Path, attempt: str | None) -> Finished:
+    """Compute a cell and save it in `folder`, unless another run has done so meanwhile."""
     try:
         folder.mkdir(exist_ok=True)
         with waiting_for(FileLock(folder / "cell.lock"), lambda: report(0, "Another run is computing this")):

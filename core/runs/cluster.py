@@ -31,7 +31,7 @@ def checked_address(address: str) -> str:
 
 
 def dashboard_scheduler() -> str | None:
-    """The address that the dashboard was started with, or else the one saved on the Runs page."""
+    """Return the address that the dashboard was started with, or else the one saved on the Runs page."""
     saved = None
     with suppress(OSError, InputError):
         saved = read_json(workspace() / "settings.json").get("scheduler")
@@ -75,7 +75,7 @@ class _Cluster(Executor):
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
         if self._client.status != "running":
             raise _lost()
-        # As one object, or Dask would take a tuple that starts with a function for a task of its own.
+        # The job is one object, or Dask would take a tuple that starts with a function for a task of its own.
         remote = self._client.submit(_Job(__version__, self._environment, fn, args), pure=False)
         local: Future = Future()
         local.add_done_callback(lambda _: remote.release())  # a task that has not started then never does

@@ -10,7 +10,7 @@ _MOST_CHARACTERS = 200
 
 
 def differences(first: Result, second: Result) -> pd.DataFrame:
-    """A line for each setting that differs. Tasks and encoders are matched by name, and versions count too."""
+    """List each setting or library version that differs. Tasks and encoders are matched by name."""
     lines = _differing("", first.spec.model_dump(mode="json"), second.spec.model_dump(mode="json"))
     ours, theirs = first.about.versions, second.about.versions
     lines += [

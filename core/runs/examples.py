@@ -9,7 +9,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from core.runs.bundle_files import manifest, open_bundle, run_files
+from core.runs.bundle_format import manifest, open_bundle, run_files
 from core.runs.privacy import without_paths, without_texts
 from core.runs.results import Result
 from core.storage import read_json, write_file

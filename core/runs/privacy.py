@@ -34,7 +34,7 @@ def without_texts(result: Result) -> Result:
 
 
 def spec_to_show(spec: Spec) -> dict[str, Any]:
-    """As JSON holds it. A shared dashboard keeps its server's folders to itself."""
+    """Return the spec as JSON holds it. A shared dashboard keeps its server's folders to itself."""
     return (without_paths(Result("", spec, {}, [])).spec if is_shared() else spec).model_dump(mode="json")
 
 
@@ -82,7 +82,7 @@ def _paths(value: Any) -> Iterator[str]:
 
 
 def _short_names(paths: list[str]) -> dict[str, str]:
-    """The last part of each, numbered where different files would share it."""
+    """Each path is cut to its last part, which is numbered where different files would share it."""
     short, files = {}, dict[str, list[tuple[str, ...]]]()
     for path in sorted(paths, key=lambda each: not PureWindowsPath(each).root):
         parts = tuple(part for part in PureWindowsPath(path).parts if part not in ("..", "~")) or ("folder",)

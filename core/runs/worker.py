@@ -11,8 +11,10 @@ from contextlib import contextmanager, nullcontext, suppress
 from filelock import FileLock
 
 from core.errors import InputError
+from core.runs.cell_store import Cancelled
+from core.runs.management import state_of
 from core.runs.records import Run, all_runs
-from core.runs.working import Cancelled, work_on
+from core.runs.runner import work_on
 from core.storage import workspace
 
 _POLL_SECONDS = 0.2
@@ -20,7 +22,7 @@ _GRACE_SECONDS = 1.0
 
 
 def _stop_when_cancelled(record: Run, ended: threading.Event) -> None:
-    """For the stretches in which no progress is reported: a download, a long fit, the queue."""
+    """End the process on a cancel that comes while no progress is reported: in a download, a long fit or the queue."""
     while not record.cancel_flag.exists():
         time.sleep(_POLL_SECONDS)
     if not ended.wait(_GRACE_SECONDS):
@@ -31,15 +33,13 @@ def _stop_when_cancelled(record: Run, ended: threading.Event) -> None:
 
 
 def _is_ahead(other: Run, submitted: float) -> bool:
-    with suppress(InputError):
-        state = other.state()
-        return state.is_active and state.takes_turns and state.submitted < submitted
-    return False
+    state = state_of(other)
+    return state is not None and state.is_active and state.takes_turns and state.submitted < submitted
 
 
 @contextmanager
 def _turn(record: Run) -> Iterator[None]:
-    """First come, first served. The lock alone would go to whoever asks at the right moment."""
+    """Runs go in the order in which they came. The lock alone would go to whoever asks at the right moment."""
     submitted, ahead, shown = record.saved_state().submitted, all_runs(), 0
     while ahead := [other for other in ahead if _is_ahead(other, submitted)]:
         if len(ahead) != shown:

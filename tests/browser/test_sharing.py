@@ -10,7 +10,7 @@ from core import access
 from core.density import DensitySpec
 from core.encoders import import_vectors
 from core.runs import export_bundle, run
-from core.runs.upkeep import overview
+from core.runs.management import overview
 from core.tasks import load_task
 
 NAME = "=1+1 <b>x</b> $a$ ![](x)"

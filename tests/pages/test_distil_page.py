@@ -5,7 +5,7 @@ import pandas as pd
 from core.emd import DistilSpec
 from core.encoders import model_list
 from core.figures import distil as figures
-from core.runs import execution, run
+from core.runs import run, stages
 from core.runs.examples import load_example
 from core.tasks import save_task
 
@@ -63,13 +63,13 @@ def test_every_stage_of_a_training_can_be_drawn(small_bert, keyword_task, monkey
 
         view(Result("distil-0", spec, tables, []))
 
-    monkeypatch.setattr(execution, "_PARTIAL_EVERY_SECONDS", 0)
-    monkeypatch.setattr(execution, "_PARTIAL_SHARE_OF_TIME", 1e9)
+    monkeypatch.setattr(stages, "_PARTIAL_EVERY_SECONDS", 0)
+    monkeypatch.setattr(stages, "_PARTIAL_SHARE_OF_TIME", 1e9)
     spec = DistilSpec(task=keyword_task(rows=100), teacher=small_bert(), methods=("skip", "emd"), teacher_epochs=2)
-    stages: dict[tuple, dict[str, pd.DataFrame]] = {}
-    execution.execute(spec, on_partial=lambda t: stages.setdefault((*sorted(t), len(t.get("summary", ()))), t))
+    shown: dict[tuple, dict[str, pd.DataFrame]] = {}
+    stages.execute(spec, on_partial=lambda t: shown.setdefault((*sorted(t), len(t.get("summary", ()))), t))
     drawn = []
-    for tables in stages.values():
+    for tables in shown.values():
         app = AppTest.from_function(script, args=(spec, tables), default_timeout=60).run()
         assert not app.exception
         drawn.append((len(tables.get("summary", ())), len(app.get("plotly_chart"))))

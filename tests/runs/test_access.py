@@ -8,7 +8,7 @@ from core.encoders import clear_cache, files, resolve_encoder
 from core.errors import InputError
 from core.runs import cancel, delete_run, export_bundle, import_bundle, load_result, rename_run, run, submit
 from core.runs.cluster import save_dashboard_scheduler
-from core.runs.upkeep import overview
+from core.runs.management import overview
 from core.storage import copy_model, workspace
 from core.tasks import delete_task, load_task, save_task
 

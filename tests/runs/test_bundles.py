@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from core.density import DensitySpec
 from core.encoders import Encoder, files
 from core.errors import InputError
-from core.runs import bundle_files, examples, export_bundle, import_bundle, load_result, rename_run, run
+from core.runs import bundle_format, examples, export_bundle, import_bundle, load_result, rename_run, run
 from core.runs.bundles import bundle_bytes
 from core.runs.differences import differences
+from core.runs.management import overview
 from core.runs.privacy import without_paths, without_texts
-from core.runs.upkeep import overview
 
 
 def members(content):
@@ -166,7 +166,7 @@ REPEATED = pa.DictionaryArray.from_arrays([0] * 1000, ["x" * 10_000])
     ],
 )
 def test_a_bad_bundle_is_refused_whole(sample, move_to, monkeypatch, changes, message):
-    monkeypatch.setattr(bundle_files, "MAX_BYTES", 2_000_000)
+    monkeypatch.setattr(bundle_format, "MAX_BYTES", 2_000_000)
     monkeypatch.setattr(files, "_snapshot", lambda *arguments: pytest.fail("the Hub was asked"))
     move_to("elsewhere")
     with pytest.raises(InputError, match=message):

@@ -9,20 +9,20 @@ import pytest
 from core.errors import InputError
 from core.progress import preview, report
 from core.runs import (
-    board,
     cancel,
+    cell_progress,
     delete_run,
     estimate_seconds,
-    execution,
     load_result,
     parse_spec,
     rename_run,
     run,
+    stages,
     submit,
     worker,
 )
+from core.runs.management import overview, sweep
 from core.runs.records import Run, find_run, list_runs
-from core.runs.upkeep import overview, sweep
 from core.storage import scratch_beside, workspace
 
 
@@ -115,10 +115,10 @@ def test_a_cell_that_runs_out_of_memory_is_named_and_tried_again(toy):
 
 
 def test_finished_cells_are_offered_while_others_run(toy, monkeypatch):
-    monkeypatch.setattr(execution, "_PARTIAL_EVERY_SECONDS", 0)
-    monkeypatch.setattr(execution, "_PARTIAL_SHARE_OF_TIME", 1e9)
+    monkeypatch.setattr(stages, "_PARTIAL_EVERY_SECONDS", 0)
+    monkeypatch.setattr(stages, "_PARTIAL_SHARE_OF_TIME", 1e9)
     seen = []
-    execution.execute(toy.spec(), on_partial=lambda tables: seen.append(tables["lines"]["part"].tolist()))
+    stages.execute(toy.spec(), on_partial=lambda tables: seen.append(tables["lines"]["part"].tolist()))
     assert seen[:2] == [["x"], ["x", "y"]]
 
 
@@ -132,9 +132,9 @@ def test_light_cells_run_in_threads_and_keep_their_order(toy):
 def test_a_cell_elsewhere_reports_previews_and_stops_on_cancel(toy, monkeypatch):
     import pandas as pd
 
-    monkeypatch.setattr(execution, "_PARTIAL_EVERY_SECONDS", 0)
-    monkeypatch.setattr(board, "_PREVIEW_EVERY_SECONDS", 0.05)
-    monkeypatch.setattr(board, "_POST_EVERY_SECONDS", 0.05)
+    monkeypatch.setattr(stages, "_PARTIAL_EVERY_SECONDS", 0)
+    monkeypatch.setattr(cell_progress, "_PREVIEW_EVERY_SECONDS", 0.05)
+    monkeypatch.setattr(cell_progress, "_POST_EVERY_SECONDS", 0.05)
     record, heard, seen = Run.of(toy.spec()), [], []
 
     def during(name):

@@ -13,8 +13,8 @@ from core.encoders import shards
 from core.errors import InputError
 from core.report import write_report
 from core.runs import load_result, run
+from core.runs.management import overview
 from core.runs.records import Run, list_runs
-from core.runs.upkeep import overview
 from core.storage import workspace
 from core.tasks import delete_task, load_task, save_task
 

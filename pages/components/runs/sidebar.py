@@ -1,4 +1,4 @@
-"""Runs from elsewhere, and where new ones are computed."""
+"""The sidebar imports a bundle, and sets the cluster that new runs go to."""
 
 import os
 
@@ -6,7 +6,7 @@ import streamlit as st
 
 from core.access import is_shared
 from core.runs import import_bundle
-from core.runs.bundle_files import MAX_BYTES
+from core.runs.bundle_format import MAX_BYTES
 from core.runs.cluster import SCHEDULER, dashboard_scheduler, save_dashboard_scheduler
 from pages.components.frame import explained, plain
 

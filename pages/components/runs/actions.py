@@ -1,25 +1,26 @@
-"""What can be done with the ticked runs."""
+"""What can be done with the ticked runs: open, share, restart, rename, delete and compare them."""
 
 import streamlit as st
 
 from core.access import is_read_only
 from core.figures import figures_of
+from core.figures.export import column_title
 from core.runs import Result, delete_run, load_result, rename_run, submit
 from core.runs.cluster import dashboard_scheduler
+from core.runs.differences import differences
+from core.runs.management import MAX_TITLE_CHARACTERS, Entry
 from core.runs.privacy import spec_to_show
-from core.runs.records import Run, State
-from core.runs.upkeep import MAX_TITLE_CHARACTERS, Entry
+from core.runs.records import Run
 from core.storage import fingerprint
 from core.tasks.reading import counted
 from pages.components.confirmation import confirmed
-from pages.components.display import size_in_words
+from pages.components.display import chart, size_in_words, table
 from pages.components.frame import PAGE_OF, PAGES, explained, plain
-from pages.components.runs.compare import compare
 from pages.components.runs.progress import resume_label, why_it_stopped
 from pages.components.runs.share import share_buttons
 
 
-def chosen_runs(names: list[str], entries: dict[str, Entry]) -> None:
+def run_actions(names: list[str], entries: dict[str, Entry]) -> None:
     """A name without an entry is an example's."""
     if not names:
         st.caption("Tick a run to open, share or change it. Tick two to compare them, or more to share them together.")
@@ -32,7 +33,7 @@ def chosen_runs(names: list[str], entries: dict[str, Entry]) -> None:
 
 
 def _has_result(entry: Entry | None) -> bool:
-    return entry is None or bool(entry.state and entry.state.status == "finished")
+    return entry is None or entry.status == "finished"
 
 
 def _one(name: str, entry: Entry | None) -> None:
@@ -46,7 +47,7 @@ def _one(name: str, entry: Entry | None) -> None:
             _describe(result)
         elif state:
             why_it_stopped(state)
-    heading.subheader(plain(state.title if state else result.about.title if result else name), anchor=False)
+    heading.subheader(plain(entry.title if entry else result.about.title if result else name), anchor=False)
     with actions:
         if (state or not entry) and (title := PAGE_OF.get(name.partition("-")[0])):
             st.page_link(PAGES[title].path, label="Open", icon=":material/open_in_new:", query_params={"run": name})
@@ -56,21 +57,23 @@ def _one(name: str, entry: Entry | None) -> None:
         st.json(spec_to_show(result.spec if result else Run(name).spec()), expanded=2)
 
 
+def _finding(result: Result) -> str:
+    return "  \n".join(map(plain, figures_of(result.spec.analysis).finding(result.tables).splitlines()))
+
+
 def _describe(result: Result) -> None:
-    st.markdown("  \n".join(map(plain, figures_of(result.spec.analysis).finding(result.tables).splitlines())))
+    st.markdown(_finding(result))
     for failure in result.about.failures:
         st.error(plain(failure), icon=":material/error:")
     share_buttons([result.run])
 
 
 def _changes(entry: Entry, *, is_whole: bool) -> None:
-    record, state = entry.record, entry.state
-    if not (state and state.is_active):
+    if not entry.is_active:
         _restarts(entry, is_whole=is_whole)
-    if state:
-        with st.popover("Rename", icon=":material/edit:", key=f"renaming_{record.id}_{fingerprint(state.title)}"):
-            _rename(record, state)
-    if not (state and state.is_active):
+    if entry.state:
+        _rename(entry.record.id, entry.title)
+    if not entry.is_active:
         _delete([entry])
 
 
@@ -91,18 +94,19 @@ def _restarts(entry: Entry, *, is_whole: bool) -> None:
             st.rerun()
 
 
-def _rename(record: Run, state: State) -> None:
-    with st.form(f"rename_{record.id}", border=False, width=420):
-        title = st.text_input("Title", state.title[:MAX_TITLE_CHARACTERS], max_chars=MAX_TITLE_CHARACTERS)
+def _rename(name: str, title: str) -> None:
+    # The title is in the key, so that the box closes once a new one is saved.
+    box = st.popover("Rename", icon=":material/edit:", key=f"renaming_{name}_{fingerprint(title)}")
+    with box, st.form(f"rename_{name}", border=False, width=420), explained():
+        typed = st.text_input("Title", title[:MAX_TITLE_CHARACTERS], max_chars=MAX_TITLE_CHARACTERS)
         if st.form_submit_button("Save", type="primary"):
-            with explained():
-                rename_run(record.id, title)
-                st.rerun()
+            rename_run(name, typed)
+            st.rerun()
 
 
 def _in_words(entries: list[Entry]) -> dict[str, str]:
     """Runs can share a title, so each is given with its name."""
-    return {each.record.id: f"{each.state.title if each.state else 'Damaged'} ({each.record.id})" for each in entries}
+    return {each.record.id: f"{each.title} ({each.record.id})" for each in entries}
 
 
 def _delete(entries: list[Entry]) -> None:
@@ -123,10 +127,36 @@ def _several(names: list[str], entries: dict[str, Entry]) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         if finished:
             share_buttons(finished)
-        if (idle := [each for each in own if not (each.state and each.state.is_active)]) and not is_read_only():
+        if (idle := [each for each in own if not each.is_active]) and not is_read_only():
             _delete(idle)
     if len(finished) < len(names):
         st.caption(f"Only runs with a result are shared or compared: {len(finished)} of these.")
     if len(finished) == 2:
         with explained():
-            compare(*map(load_result, finished))
+            _compare(*map(load_result, finished))
+
+
+def _compare(first: Result, second: Result) -> None:
+    results = {"A": first, "B": second}
+    for column, (letter, result) in zip(st.columns(2, gap="large"), results.items(), strict=True):
+        column.markdown(f"**{letter}: {plain(result.about.title)}**")
+        column.markdown(_finding(result))
+    if first.spec.analysis != second.spec.analysis:
+        st.caption("These are different analyses, so their settings are not compared.")
+    elif (differing := differences(first, second)).empty:
+        st.caption("Their specs are the same.")
+    else:
+        columns = {"setting": "What differs", "first": "A", "second": "B"}
+        caption = "Each figure below has its own axes and intervals. A gap between the runs is not tested."
+        table(differing, "differences", columns, caption=caption)
+    printed = {letter: figures_of(each.spec.analysis).headline(each.tables) for letter, each in results.items()}
+    for column, (letter, result) in zip(st.columns(2, gap="large"), results.items(), strict=True):
+        if not printed[letter]:
+            continue
+        for plate in figures_of(result.spec.analysis).gallery(result.tables)[:1]:
+            with column:
+                st.markdown(f"**{letter}: {plain(plate.title)}**")
+                chart(plate.figure, printed[letter][0], f"figure_{letter}")
+        # Below the columns, since half the width would hide the numbers.
+        st.markdown(f"**{letter}: {plain(result.about.title)}**")
+        table(printed[letter][0], f"table_{letter}", {name: column_title(name) for name in printed[letter][0]})

@@ -1,4 +1,4 @@
-"""Out with a task's texts, and back in with their vectors."""
+"""The panel that exports a task's texts, imports vectors for them, and deletes imported vectors."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory

@@ -1,15 +1,15 @@
-"""Every run in one table. The ticked ones are in the URL."""
+"""The table of all runs. The page's address holds the names of the ticked ones."""
 
 from collections import Counter
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pandas as pd
 import streamlit as st
 
 from core.figures.words import listed
 from core.runs import examples
+from core.runs.management import Entry
 from core.runs.records import Run
-from core.runs.upkeep import Entry
 from core.storage import fingerprint
 from core.tasks.reading import counted
 from pages.components.display import finding, size_in_words
@@ -27,9 +27,7 @@ def summary(entries: list[Entry]) -> None:
     counts = Counter(_status(entry) for entry in entries)
     states = listed((f"{count:,} {status}" for status, count in counts.most_common()), most=len(counts))
     finding(f"{counted(len(entries), 'run')} in {size_in_words(sum(entry.bytes for entry in entries))}: {states}.")
-    if active := {
-        entry.record.id: entry.state.status for entry in entries[::-1] if entry.state and entry.state.is_active
-    }:
+    if active := {entry.record.id: entry.status for entry in entries[::-1] if entry.is_active}:
         _watch(dict(list(active.items())[:_BARS]))
 
 
@@ -43,25 +41,18 @@ def _watch(statuses: dict[str, str]) -> None:
 
 
 def _status(entry: Entry) -> str:
-    if not (state := entry.state):
-        return "damaged"
-    if state.status == "finished" and (state.imported or state.failures):
+    if (state := entry.state) and state.status == "finished" and (state.imported or state.failures):
         return "imported" if state.imported else "partly failed"
-    return state.status
-
-
-def _clock(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if seconds else "–"
+    return entry.status
 
 
 def _table(entries: list[Entry]) -> pd.DataFrame:
     lines: list[tuple] = [
         (
-            entry.state.title if entry.state else entry.record.id,
+            entry.title,
             _status(entry),
             datetime.fromtimestamp(entry.state.submitted) if entry.state and entry.state.submitted else None,
-            _clock(entry.state.seconds if entry.state else 0),
+            str(timedelta(seconds=round(entry.state.seconds))) if entry.state and entry.state.seconds else "–",
             entry.bytes,
             entry.record.id,
         )

@@ -1,4 +1,4 @@
-"""Looking after the runs of a workspace: listing, renaming, deleting, and clearing away what no run needs."""
+"""Listing, renaming and deleting the runs of a workspace, and clearing away the files that no run needs."""
 
 import time
 from collections import Counter
@@ -18,19 +18,38 @@ _FOLDERS_WITH_SCRATCH = ("runs", "cells", "models", "cache/checkpoints", "cache/
 
 
 class Entry(NamedTuple):
+    """An entry is a run as a list shows it. Its bytes are its folder's, and those of the models that only it lists."""
+
     record: Run
     state: State | None
-    """None where the record is damaged."""
     bytes: int
-    """Its folder, and the models that no other run lists."""
+
+    @property
+    def title(self) -> str:
+        return self.state.title if self.state else self.record.id
+
+    @property
+    def status(self) -> str:
+        return self.state.status if self.state else "damaged"
+
+    @property
+    def is_active(self) -> bool:
+        return self.state is not None and self.state.is_active
+
+
+def state_of(record: Run) -> State | None:
+    """A run that is missing or damaged has no state."""
+    with suppress(InputError):
+        return record.state()
+    return None
+
+
+def is_active(record: Run) -> bool:
+    return (state := state_of(record)) is not None and state.is_active
 
 
 def _states() -> dict[Run, State | None]:
-    states: dict[Run, State | None] = dict.fromkeys(all_runs())
-    for record in states:
-        with suppress(InputError):
-            states[record] = record.state()
-    return states
+    return {record: state_of(record) for record in all_runs()}
 
 
 def _own_models(states: dict[Run, State | None]) -> dict[str, list[Path]]:
@@ -40,7 +59,7 @@ def _own_models(states: dict[Run, State | None]) -> dict[str, list[Path]]:
 
 
 def overview() -> list[Entry]:
-    """Every run, newest first, and the damaged ones last. No spec or table is read."""
+    """List every run, newest first, and the damaged ones last. No spec or table is read."""
     own = _own_models(states := _states())
     entries = [
         Entry(record, state, sum(map(disk_bytes, [record.folder, *own.get(record.id, ())])))
@@ -62,16 +81,13 @@ def delete_own_models(record: Run) -> None:
 
 
 def delete_run(run_id: str) -> None:
-    """With the models that only it lists. Its finished cells and vectors stay, for other runs to use."""
+    """Delete a run and the models that only it lists. Its finished cells and vectors stay, for other runs to use."""
     require_writable()
     record = Run(run_id)
     with record.deciding():
         if not record.folder.is_dir():
             raise InputError(f"There is no run {run_id} in this workspace. Check the name and ENCODERSCOPE_HOME.")
-        is_active = False
-        with suppress(InputError):
-            is_active = record.state().is_active
-        if is_active:
+        if is_active(record):
             raise InputError(f"The run {run_id} is under way. Cancel it first.")
         delete_own_models(record)
         _remove_whole(record.folder)
@@ -79,7 +95,7 @@ def delete_run(run_id: str) -> None:
 
 
 def _remove_whole(folder: Path) -> None:
-    """Renamed first, so that nobody finds half of it."""
+    """The folder is renamed first, so that nobody finds half of it."""
     with suppress(FileNotFoundError):
         remove(folder.rename(scratch_beside(folder)))
 

@@ -30,7 +30,7 @@ from core.runs.results import INDEX, About, Result, parse_table, table_files
 FORMAT = 1
 MANIFEST = "bundle.json"
 MAX_BYTES = 1_000_000_000
-"""Of all files together, and again of all tables in memory."""
+"""The limit holds for all files together, and again for all tables in memory."""
 MAX_RUNS = 2_000
 _MAX_JSON_BYTES = 20_000_000
 _NAME = r"[a-z][a-z0-9_-]{0,79}"
@@ -50,7 +50,7 @@ def manifest() -> dict[str, bytes]:
 
 
 def run_files(name: str, result: Result) -> dict[str, bytes]:
-    """Contents by their place in a bundle."""
+    """Return the contents of a run's files, by their place in a bundle."""
     files = {"run.json": _json(result.about.model_dump()), "spec.json": _json(result.spec.model_dump(mode="json"))}
     files |= {f"tables/{file}": content for file, content in table_files(result.tables, result.warnings).items()}
     return {f"runs/{name}/{file}": content for file, content in files.items()}
@@ -61,7 +61,7 @@ def _json(value: Any) -> bytes:
 
 
 class Bundle:
-    """Use `open_bundle`."""
+    """A bundle that is open for reading, as `open_bundle` gives it."""
 
     def __init__(self, source: Path | zipfile.ZipFile, label: str) -> None:
         self._source, self._label, self._read, self._held = source, label, 0, 0
@@ -88,9 +88,6 @@ class Bundle:
         if len(self.names) > MAX_RUNS:
             raise InputError(f"{label} holds more than {MAX_RUNS:,} runs. Export fewer at a time.")
 
-    def about(self, name: str) -> About:
-        return About.model_validate(self._document(f"runs/{name}/run.json"))
-
     def result(self, name: str) -> Result:
         fields = self._document(f"runs/{name}/spec.json")
         try:
@@ -108,7 +105,8 @@ class Bundle:
                 self._held += size
                 self._check(self._held, MAX_BYTES)
             tables[table] = parse_table(content, index.checksums.get(table))
-        return Result(name, spec, tables, index.warnings, self.about(name))
+        about = About.model_validate(self._document(f"runs/{name}/run.json"))
+        return Result(name, spec, tables, index.warnings, about)
 
     def _document(self, place: str) -> dict[str, Any]:
         if not isinstance(document := json.loads(self._content(place, _MAX_JSON_BYTES)), dict):
@@ -136,7 +134,7 @@ class Bundle:
 
 
 def _bytes_in_memory(content: bytes) -> Iterator[int]:
-    """In steps that each cost no more than those before have allowed for: a small file can stand for a vast table."""
+    """Yield a table's size in parts, each cheap once those before are allowed: a small file can hold a vast table."""
     about = pq.read_metadata(pa.BufferReader(content))
     for group in map(about.row_group, range(about.num_row_groups)):
         for number, chunk in enumerate(map(group.column, range(about.num_columns))):
@@ -157,7 +155,7 @@ def _bytes_in_memory(content: bytes) -> Iterator[int]:
 
 @contextmanager
 def open_bundle(source: str | Path | IO[bytes], label: str = "") -> Iterator[Bundle]:
-    """Whatever is wrong with it is raised as an InputError, also while the block reads it."""
+    """Whatever is wrong with the bundle is raised as an InputError, also while the block reads it."""
     place = Path(source).expanduser() if isinstance(source, str | Path) else source
     label = label or (place.name or str(place) if isinstance(place, Path) else "The file")
     if isinstance(place, Path) and not place.exists():

@@ -1,0 +1,181 @@
+"""Starting a run in this process or in a worker, keeping its record while it works, and cancelling it."""
+
+import os
+import platform
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager, nullcontext, suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import core
+from core.access import require_writable
+from core.analysis import Spec
+from core.errors import InputError, explain
+from core.progress import Listener, listening
+from core.runs.cell_store import Cancelled, full_disk, is_full_disk, waiting_for
+from core.runs.cluster import checked_address, connected
+from core.runs.management import delete_own_models, is_active, sweep
+from core.runs.records import Run
+from core.runs.results import Result, save_tables
+from core.runs.stages import execute
+from core.storage import workspace
+
+_SAVE_EVERY_SECONDS = 0.3
+_FRACTION_FOR_A_FORECAST = 0.03
+_RESERVED_BYTES = 32_000
+_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "torch", "transformers", "POT")
+
+
+def run(
+    spec: Spec,
+    *,
+    progress: Listener | None = None,
+    executor: Executor | None = None,
+    scheduler: str | None = None,
+    again: bool = False,
+) -> Result:
+    """Compute in this process, or on the Dask cluster at `scheduler`. The dashboard shows the result too.
+
+    `progress` gets the share done and a message. Cells that were computed before are read, unless `again` is set.
+    """
+    require_writable()
+    if executor and scheduler:
+        raise InputError("Both an executor and a scheduler are given. Leave one out.")
+    record, tell = Run.of(spec), progress or (lambda fraction, message: None)
+    scheduler = checked_address(scheduler) if scheduler else None
+    record.folder.mkdir(exist_ok=True)
+    with waiting_for(record.lock(), lambda: tell(0, "Another process is working on this very run")):
+        with record.deciding():
+            _create(record, spec, again, scheduler=scheduler)
+        try:
+            work_on(record, progress, executor)
+        except Cancelled:
+            raise InputError("The run was cancelled from the dashboard. Run it again to carry on.") from None
+        return record.result()
+
+
+def submit(spec: Spec, *, scheduler: str | None = None, again: bool = False) -> str:
+    """Start a worker that outlives the caller, and return the run's name. Runs on this machine take turns."""
+    require_writable()
+    record = Run.of(spec)
+    scheduler = checked_address(scheduler) if scheduler else None
+    with record.deciding():
+        if is_active(record):
+            return record.id
+        _create(record, spec, again, scheduler=scheduler, takes_turns=not scheduler)
+    submitted = record.saved_state().submitted
+    search_path = os.pathsep.join(filter(None, [str(Path(core.__file__).parents[1]), os.environ.get("PYTHONPATH")]))
+    with (record.folder / "worker.log").open("w", encoding="utf-8") as log:
+        worker = subprocess.Popen(
+            [sys.executable, "-P", "-m", "core.runs.worker", record.id],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env={**os.environ, "ENCODERSCOPE_HOME": str(workspace()), "PYTHONPATH": search_path},
+            start_new_session=True,
+            # Windows has no sessions, and would pass the server's Ctrl+C on.
+            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+        )
+    threading.Thread(target=_wait_for_exit, args=(worker, record, submitted), daemon=True).start()
+    return record.id
+
+
+def _create(record: Run, spec: Spec, again: bool, **settings: Any) -> None:
+    if again:
+        delete_own_models(record)
+        settings |= {"attempt": uuid.uuid4().hex, "seconds": 0.0}
+    record.create(spec, **settings)
+
+
+def _wait_for_exit(worker: subprocess.Popen, record: Run, submitted: float) -> None:
+    """A worker that nobody waits for lingers as a zombie. One that dies before it takes the lock is noted here."""
+    worker.wait()
+    with suppress(InputError, OSError):
+        if (state := record.saved_state()).status == "starting" and state.submitted == submitted:
+            record.update(status="interrupted")
+
+
+def cancel(run_id: str) -> None:
+    """Stop a run. Its finished cells and vectors stay, so running it again carries on from there."""
+    require_writable()
+    record = Run(run_id)
+    if record.state().is_active:
+        record.cancel_flag.touch()
+
+
+def work_on(record: Run, progress: Listener | None = None, executor: Executor | None = None) -> None:
+    """Compute a run's tables, and record how it ends. The caller holds the run's lock."""
+    state, reserve = record.saved_state(), record.folder / "reserve"
+    started = time.monotonic() - state.seconds
+
+    def end(**changes: object) -> None:
+        reserve.unlink(missing_ok=True)
+        record.drop_partials()
+        record.update(seconds=time.monotonic() - started, seconds_left=None, **changes)
+
+    try:
+        # These bytes are given back at the end, so that there is room to say that the disk is full.
+        reserve.write_bytes(bytes(_RESERVED_BYTES))
+        record.update(status="running", message="Starting", versions=_versions())
+        place = connected(state.scheduler) if state.scheduler else nullcontext(executor)
+        with _recording_progress(record, progress, state.seconds), place as executor:
+            tables, warnings, failures = execute(
+                record.spec(),
+                executor,
+                record.save_partial,
+                on_models=lambda keys: record.update(models=sorted({*keys, *(state.models or ())})),
+                attempt=state.attempt,
+            )
+        save_tables(record.folder / "tables", tables, failures + warnings)
+        end(status="finished", fraction=1.0, message="", failures=failures, attempt=None)
+    except (Cancelled, KeyboardInterrupt):
+        end(status="cancelled")
+        raise
+    except Exception as error:
+        cause = full_disk() if is_full_disk(error) else error
+        with suppress(OSError):
+            end(status="failed", message=explain(cause))
+        if cause is error:
+            raise
+        raise cause from error
+    sweep()
+
+
+@contextmanager
+def _recording_progress(record: Run, progress: Listener | None, earlier_seconds: float) -> Iterator[None]:
+    started, saved, furthest = time.monotonic(), 0.0, 0.0
+
+    def listen(fraction: float, message: str) -> None:
+        nonlocal saved, furthest
+        furthest, now = min(max(furthest, float(fraction)), 1.0), time.monotonic()
+        if now - saved < _SAVE_EVERY_SECONDS:
+            return
+        if record.cancel_flag.exists():
+            raise Cancelled
+        saved = now
+        left = (now - started) * (1 - furthest) / furthest if furthest > _FRACTION_FOR_A_FORECAST else None
+        # Windows refuses the rename while a page is reading the file; the next report makes up for it.
+        with suppress(PermissionError):
+            record.update(
+                fraction=furthest, message=message, seconds_left=left, seconds=earlier_seconds + now - started
+            )
+        if progress:
+            progress(furthest, message)
+
+    with listening(listen):
+        yield
+
+
+def _versions() -> dict[str, str]:
+    found = {"encoderscope": core.__version__, "Python": platform.python_version()}
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            found[library] = metadata.version(library)
+    return found

@@ -1,0 +1,209 @@
+"""Computing a spec: its stages run in order, and the cells of a stage in any order. A failed cell stops no other."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from core.analysis import Cell, Spec, Tables, joined
+from core.analysis.spec import brief
+from core.errors import InputError, explain
+from core.progress import collecting_warnings, previewing, report, step
+from core.runs import cell_progress
+from core.runs.cell_store import Finished, RunStopped, cell_folder, finish, looks_finished, models_in, stored
+from core.runs.registry import analysis_named
+from core.tasks.health import check_health
+
+_POLL_SECONDS = 0.3
+_LEAST_SECONDS = 0.01
+# More threads would only wait for the interpreter's lock.
+_MOST_THREADS = 4
+_WORKER_START_SECONDS = 3
+_PARTIAL_EVERY_SECONDS = 3
+_PARTIAL_SHARE_OF_TIME = 0.03
+
+
+def estimate_seconds(spec: Spec) -> float:
+    """Estimate the time that the parts of a spec which are not computed yet will take."""
+    analysis = analysis_named(spec.analysis)
+    return _WORKER_START_SECONDS + sum(map(_seconds_left, analysis.stages[0](spec, {}))) + analysis.later_seconds(spec)
+
+
+def execute(
+    spec: Spec,
+    executor: Executor | None = None,
+    on_partial: Callable[[Tables], None] | None = None,
+    *,
+    on_models: Callable[[list[str]], None] = lambda keys: None,
+    attempt: str | None = None,
+) -> tuple[Tables, list[str], list[str]]:
+    """Return the tables, the warnings, and a line for each failure. Raise if nothing at all could be computed."""
+    analysis = analysis_named(spec.analysis)
+    warnings = [f"{ref.name}: {found.message}" for ref in spec.task_refs() for found in check_health(ref.load())]
+    stages: list[Stage] = []
+    failed: dict[str, list[str]] = {}
+    models: set[str] = set()
+    done, due = 0.0, time.monotonic() + _PARTIAL_EVERY_SECONDS
+
+    def parts() -> list[Tables]:
+        return [tables for stage in stages for tables in stage.tables()]
+
+    def note_models() -> None:
+        if new := {key for tables in parts() for key in models_in(tables)} - models:
+            models.update(new)
+            on_models(sorted(models))
+
+    def on_change(unfinished: Callable[[], list[Tables]]) -> None:
+        """Combine what there is, as often as that costs little."""
+        nonlocal due
+        note_models()
+        if on_partial and analysis.shows_partial and (started := time.monotonic()) >= due:
+            with suppress(Exception), collecting_warnings():  # a preview must never cost the run
+                on_partial(analysis.combine(spec, joined([*parts(), *unfinished()])))
+            due = time.monotonic() + max(_PARTIAL_EVERY_SECONDS, (time.monotonic() - started) / _PARTIAL_SHARE_OF_TIME)
+
+    for number, cells_of in enumerate(analysis.stages, 1):
+        stages.append(stage := Stage(cells_of(spec, joined(parts())), attempt, on_change))
+        later = analysis.later_seconds(spec) if number < len(analysis.stages) else 0
+        with step(done, done := done + (1 - done) * stage.seconds / (stage.seconds + later)):
+            stage.work(executor)
+        note_models()
+        warnings += [warning for place in sorted(stage.finished) for warning in stage.finished[place][1]]
+        for place, error in sorted(stage.errors.items()):
+            logging.getLogger(__name__).info("%s failed", stage.cells[place].label, exc_info=error)
+            failed.setdefault(explain(error), []).append(stage.cells[place].label)
+        if not any(parts()):
+            raise InputError(" ".join(failed or warnings) or "There is nothing to compute. Name a task and an encoder.")
+    failures = [f"{brief(labels)} failed. {cause}" for cause, labels in failed.items()]
+    try:
+        with collecting_warnings() as raised:
+            tables = analysis.combine(spec, joined(parts()))
+    except InputError as error:
+        raise InputError(" ".join([*failures, str(error)])) from error
+    return tables, list(dict.fromkeys(warnings + raised)), failures
+
+
+def _seconds_left(cell: Cell, attempt: str | None = None) -> float:
+    with suppress(InputError):  # the cell itself will say what is wrong
+        return 0.0 if looks_finished(cell_folder(cell), attempt) else cell.seconds()
+    return 0.0
+
+
+def _is_light(cell: Cell) -> bool:
+    with suppress(InputError):
+        return cell.is_light()
+    return False
+
+
+class Stage:
+    """A stage is a list of independent cells, of which some may be finished already.
+
+    `on_change` is called when a cell ends or has a preview, with a function that gives the unfinished cells' tables.
+    """
+
+    def __init__(
+        self, cells: list[Cell], attempt: str | None, on_change: Callable[[Callable[[], list[Tables]]], None]
+    ) -> None:
+        self.cells, self._attempt, self._on_change = cells, attempt, on_change
+        self._folders = [cell_folder(cell) for cell in cells]
+        found = {place: stored(folder, attempt) for place, folder in enumerate(self._folders)}
+        self.finished: dict[int, Finished] = {place: each for place, each in found.items() if each}
+        self.errors: dict[int, Exception] = {}
+        self._costs = {
+            place: _seconds_left(cell, attempt) + _LEAST_SECONDS for place, cell in enumerate(cells) if not found[place]
+        }
+        self.seconds = sum(self._costs.values()) + _LEAST_SECONDS
+        self._done = 0.0
+
+    def tables(self) -> list[Tables]:
+        """The tables keep the order of the cells, whichever ended first."""
+        return [self.finished[place][0] for place in sorted(self.finished)]
+
+    def work(self, executor: Executor | None) -> None:
+        """Without an executor, light cells share threads. The others take turns, since each keeps every core busy."""
+        places = list(self._costs)
+        if executor:
+            self._side_by_side(executor, places)
+            return
+        light = [place for place in places if _is_light(self.cells[place])]
+        for place in sorted(set(places) - set(light)):
+            self._in_this_thread(place)
+        if light:
+            with _one_thread_a_core() as threads:
+                self._side_by_side(threads, light)
+
+    def _job(self, place: int) -> tuple[Callable[..., Tables], tuple, Path, str | None]:
+        return self.cells[place].compute, self.cells[place].arguments, self._folders[place], self._attempt
+
+    def _in_this_thread(self, place: int) -> None:
+        stretch = step(self._done, self._done + self._costs[place] / self.seconds, self.cells[place].label)
+        with stretch, previewing(lambda make_tables: self._on_change(lambda: [make_tables()])):
+            report(0, "Starting")
+            self._take(place, partial(finish, *self._job(place)))
+        self._on_change(list)
+
+    def _side_by_side(self, executor: Executor, places: list[int]) -> None:
+        waiting: dict[Future, int] = {}
+        with cell_progress.open_folder() as folder:
+            try:
+                for place in places:
+                    waiting[executor.submit(cell_progress.finish_and_post, *self._job(place), folder)] = place
+                while waiting:
+                    ended = wait(waiting, _POLL_SECONDS, FIRST_COMPLETED).done
+                    # `wait` misses a future that was cancelled from outside.
+                    for future in ended | {future for future in waiting if future.cancelled()}:
+                        self._take(waiting.pop(future), future.result)
+                    cell_progress.keep_open(folder)
+                    self._report(folder, list(waiting.values()), has_changed=bool(ended))
+            finally:
+                for future in waiting:
+                    future.cancel()
+
+    def _report(self, folder: Path, left: list[int], *, has_changed: bool) -> None:
+        posts = cell_progress.posted_progress(folder)
+        keys = {place: key for place in left if (key := self._folders[place].name) in posts}
+        share = sum(self._costs[place] * posts[key]["fraction"] for place, key in keys.items()) / self.seconds
+        message = f"{len(self.cells) - len(left)} of {len(self.cells)} parts done"
+        if keys:
+            first = next(iter(keys))
+            message += f", {len(keys)} under way. {self.cells[first].label}: {posts[keys[first]]['message']}"
+        elif left:
+            message += ". Waiting for a worker to take the next"
+        report(self._done + share, message)
+        if has_changed or keys:
+            self._on_change(lambda: [cell_progress.posted_preview(folder, key) for key in keys.values()])
+
+    def _take(self, place: int, outcome: Callable[[], Finished]) -> None:
+        try:
+            self.finished[place] = outcome()
+        except (CancelledError, BrokenExecutor):
+            raise RunStopped("The scheduler or its workers went away. Start them again, then resume the run.") from None
+        except RunStopped:
+            raise
+        except Exception as error:
+            self.errors[place] = error
+        self._done += self._costs[place] / self.seconds
+
+
+@contextmanager
+def _one_thread_a_core() -> Iterator[Executor]:
+    from threadpoolctl import threadpool_info, threadpool_limits
+
+    cores = max((library["num_threads"] for library in threadpool_info()), default=1)
+    pool = ThreadPoolExecutor(min(cores, _MOST_THREADS))
+    with threadpool_limits(1, user_api="blas"):
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
