@@ -40,9 +40,21 @@ def real_data():
     return REAL_DATA
 
 
+def _is_hub_out_of_reach(error):
+    """Go by what the network did: our own message would blame the network for a fault of ours too."""
+    from httpx2 import TransportError
+    from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
+
+    if isinstance(error, HfHubHTTPError):
+        return error.response.status_code == 429 or error.response.status_code >= 500
+    if isinstance(error, TransportError | OfflineModeIsEnabled):
+        return True
+    return error.__cause__ is not None and _is_hub_out_of_reach(error.__cause__)
+
+
 @pytest.fixture(scope="session")
 def download():
-    """Fetch a model's files and return its name, or skip the test where that cannot be done."""
+    """Fetch a model's files and return its name, or skip the test where the Hub cannot be reached."""
     from core.encoders.files import locate
     from core.errors import InputError
 
@@ -50,6 +62,8 @@ def download():
         try:
             locate(name, weights=weights)
         except InputError as error:
+            if not _is_hub_out_of_reach(error):
+                raise
             pytest.skip(f"{name} cannot be downloaded: {error}")
         return name
 

@@ -71,17 +71,17 @@ def test_several_encoders_follow_one_flag_and_one_may_fail(document, tiny_model)
     options = ["--max-dims", 2, "--max-rows", 40, "--baselines", "none"]
     result = document("density", "news_topics", "--encoder", "no/such/model", tiny_model, *options)
     assert [(line["encoder"], line["test_rows"]) for line in result["tables"]["summary"]] == [(tiny_model, 40)]
-    assert "no/such/model" in result["warnings"][0]
+    assert "'no/such/model' is neither a folder" in result["warnings"][0]
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["inspect", "empty.csv"], "empty"),
-        (["inspect", "one.csv"], "one"),
-        (["inspect", "one.csv", "--label", "mood"], "mood"),
+        (["inspect", "empty.csv"], "it has no rows of data"),
+        (["inspect", "one.csv"], "has only one class"),
+        (["inspect", "one.csv", "--label", "mood"], "has no column 'mood'"),
         (["density", "nowhere"], "no file, folder or task"),
-        (["density", "news_topics", "--encoder", "no/such/model"], "no/such/model"),
+        (["density", "news_topics", "--encoder", "no/such/model"], "'no/such/model' is neither a folder"),
         (["density", "news_topics", "--encoder", "no/such/model", "--max-dims", "0"], "max_dims"),
         (["transfer", "news_topics", "--encoder", "no/such/model"], "second task"),
         (["run", "one.csv"], "not a spec"),

@@ -37,7 +37,7 @@ def test_costs_that_are_not_finite_never_reach_pot(bad, monkeypatch):
 
 @pytest.mark.parametrize("weights", [[0, 0], [1, -1], [1, np.nan], [1, np.inf], [1], [1, 1, 1]])
 def test_bad_weights_are_refused(weights):
-    with pytest.raises(InputError, match="teacher"):
+    with pytest.raises(InputError, match=r"teacher's weights must be|teacher has 2 layers"):
         solve_flow(np.ones((2, 2)), weights)
 
 

@@ -116,6 +116,22 @@ def test_an_unknown_model_is_named_with_the_cure(hub):
         resolve_encoder("acme/typo")
 
 
+def test_tests_skip_for_want_of_a_network_and_for_no_other_fault(hub, go_offline, download, monkeypatch):
+    def outcome(name):
+        with pytest.raises((InputError, pytest.skip.Exception)) as raised:
+            download(name)
+        return raised.type
+
+    assert outcome("acme/typo") is InputError
+    with monkeypatch.context() as faulty:
+        faulty.setattr("huggingface_hub.HfApi.model_info", lambda *arguments, **options: 1 / 0)
+        assert outcome("acme/bert") is InputError
+    go_offline()
+    assert outcome("acme/bert") is pytest.skip.Exception
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert outcome("acme/bert") is pytest.skip.Exception
+
+
 @pytest.mark.parametrize("silent", [False, True])
 def test_no_network_is_named_with_the_cure(go_offline, monkeypatch, silent):
     monkeypatch.setattr(files, "_ANSWER_SECONDS", 0.2)

@@ -63,10 +63,11 @@ def test_an_output_that_cannot_be_reproduced_is_refused_until_a_pooling_is_named
 
 
 def test_the_default_encoder_equals_sentence_transformers(download, texts):
-    peer = pytest.importorskip("sentence_transformers")
+    from sentence_transformers import SentenceTransformer
+
     folder, _ = files.locate(download(DEFAULT_ENCODER), weights=True)
     texts += ["word " * 300, ""]
-    expected = peer.SentenceTransformer(str(folder), device="cpu").encode(texts)
+    expected = SentenceTransformer(str(folder), device="cpu").encode(texts)
     assert_allclose(encode_texts(texts, DEFAULT_ENCODER)[6], expected, atol=1e-5)
 
 

@@ -161,5 +161,5 @@ def test_an_accelerator_is_chosen_where_present(monkeypatch, cuda, mps, device):
 
 @pytest.mark.parametrize("bad", ["one text", [], ["fine", None]])
 def test_anything_but_a_list_of_texts_is_refused(built, bad):
-    with pytest.raises(InputError, match="text"):
+    with pytest.raises(InputError, match=r"no list of texts|Item 1 \(from 0\) is not a text"):
         encode_texts(bad, built("bert"))

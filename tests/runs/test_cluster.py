@@ -18,8 +18,6 @@ from core.runs import cell_progress, cluster, run
 from core.runs.cell_store import cell_folder
 from core.runs.records import Run
 
-pytest.importorskip("distributed")
-
 
 @pytest.fixture
 def dask(tmp_path, monkeypatch, wait_until):
@@ -99,7 +97,7 @@ def test_a_run_outlives_a_worker_and_stops_resumably_with_its_scheduler(
 def test_a_worker_that_does_not_see_the_workspace_says_so_and_writes_nothing(tmp_path):
     cells = tmp_path / "elsewhere" / "cells"
     with pytest.raises(InputError, match="does not see the workspace"):
-        cell_progress.finish_and_post(dict, (), cells / "key", None, cells / ".cell_progress")
+        cell_progress.finish_and_post(dict, (), cells / "key", None, cells / ".progress")
     assert not any(tmp_path.iterdir())
 
 

@@ -110,7 +110,7 @@ def test_bad_rows_are_explained_and_the_rest_is_scored(trained):
 def test_a_damaged_scorer_is_refused(trained, tmp_path, capsys):
     shutil.copytree(trained[1], tmp_path / "copy")
     (tmp_path / "copy" / "heads.safetensors").write_bytes(b"half")
-    for folder, cause in (tmp_path, "no story scorer"), (tmp_path / "copy", "damaged"):
+    for folder, cause in (tmp_path, "no story scorer"), (tmp_path / "copy", "is damaged, or of another model"):
         code, _, error = command(capsys, "score", "--typed", "It began. It ended.", "--model", folder)
         assert code == 2 and cause in error
 
