@@ -78,8 +78,6 @@ def spearman_table(probes: pd.DataFrame, *, seed: int) -> pd.DataFrame:
     The checkpoints of one training run are not independent, so intervals resample whole runs. `lead` is how far the
     correlation of selectivity with information gain lies above the pair's own.
     """
-    from scipy.stats import spearmanr
-
     sound = probes[~probes["diverged"]]
     runs = sound.groupby(RUN_COLUMNS).ngroup().to_numpy()
     if (count := len(set(runs))) < MIN_RUNS:
@@ -87,13 +85,11 @@ def spearman_table(probes: pd.DataFrame, *, seed: int) -> pd.DataFrame:
     # Equal differences of accuracies must tie, whatever rounding made of them.
     columns = sound[list(CRITERIA)].round(9).to_numpy(dtype=float).T
     resampled = np.concatenate([spearman(columns, counts) for counts in bootstrap_counts(len(runs), runs, seed=seed)])
-    pairs = list(combinations(range(len(CRITERIA)), 2))
-    varies = np.ptp(columns, axis=1) > 0
-    whole = {(a, b): spearmanr(columns[a], columns[b]).statistic if varies[[a, b]].all() else np.nan for a, b in pairs}
+    whole = spearman(columns, np.ones((1, len(runs))))[0]
     lines = [
         {"first": CRITERIA[a], "second": CRITERIA[b]}
         | with_interval("spearman", whole[a, b], resampled[:, a, b])
         | with_interval("lead", whole[0, 3] - whole[a, b], resampled[:, 0, 3] - resampled[:, a, b])
-        for a, b in pairs
+        for a, b in combinations(range(len(CRITERIA)), 2)
     ]
     return pd.DataFrame(lines).assign(probes=len(sound), runs=count, diverged=len(probes) - len(sound))

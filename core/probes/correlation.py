@@ -26,14 +26,16 @@ def _tie_sizes(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.n
     """How often each distinct value is drawn, as (weightings, values in order), and which of them each row has."""
     order = np.argsort(values, kind="stable")
     starts = np.unique(values[order], return_index=True)[1]
-    sizes = np.add.reduceat(counts[:, order], starts, axis=1, dtype=np.float64)
+    sizes = np.add.reduceat(counts.take(order, axis=1), starts, axis=1, dtype=np.float64)
     return sizes, np.unique(values, return_inverse=True)[1]
 
 
 def spearman(columns: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Spearman's rho, as (weightings, columns, columns). Ties share their mean rank."""
     ties = (_tie_sizes(column, counts) for column in columns)
-    return pearson(np.stack([(sizes.cumsum(1) - sizes / 2)[:, level] for sizes, level in ties], axis=1), counts)
+    return pearson(
+        np.stack([(sizes.cumsum(1) - sizes / 2).take(level, axis=1) for sizes, level in ties], axis=1), counts
+    )
 
 
 @np.errstate(invalid="ignore", divide="ignore")

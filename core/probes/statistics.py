@@ -44,7 +44,7 @@ def bootstrap_counts(rows: int, groups: np.ndarray | None = None, *, seed: int =
     for start in range(0, RESAMPLES, block):
         draws = rng.integers(units, size=(min(block, RESAMPLES - start), units))
         counts = np.array([np.bincount(draw, minlength=units) for draw in draws], dtype=np.float32)
-        yield counts if groups is None else counts[:, groups]
+        yield counts if groups is None else counts.take(groups, axis=1)
 
 
 def bootstrap_means(values: np.ndarray, groups: np.ndarray | None = None, *, seed: int = 0) -> np.ndarray:
