@@ -57,11 +57,15 @@ def _stretches(keys: Sequence[tuple]) -> Iterator[slice]:
 class _Feed:
     """Neighbours in the stack that draw the same batches and masks, and so share one product with the inputs."""
 
-    def __init__(self, members: slice, training: Training, batch_size: int) -> None:
+    def __init__(self, stack: "Stack", members: slice, training: Training, batch_size: int) -> None:
         self.members = members
         self.dropout = training.dropout
         self.batches = batches(training, batch_size)
         self.masks = Masks(training)
+        # Slicing anew at every step would take a twentieth of a small stack's time.
+        self.labels = stack.labels[members]
+        first_layer = stack.weights[0], stack.weight_gradients[0], stack.first
+        self.weights, self.gradients, self.outputs = (each[members].flatten(0, 1) for each in first_layer)
 
 
 class Stack:
@@ -76,17 +80,13 @@ class Stack:
         self.shape, count = trainings[0].shape, len(trainings)
         self.inputs, self.labels = torch.from_numpy(inputs), torch.from_numpy(labels)
         self._sizes = self.shape.sizes(inputs.shape[1], classes)
-        self._feeds = [
-            _Feed(members, trainings[members.start], batch_size)
-            for members in _stretches([(each.seed, each.train_size, each.dropout) for each in trainings])
-        ]
         self._has_dropout = any(each.dropout for each in trainings)
 
         # One flat tensor for all the weights and biases lets Adam renew them in a single pass.
         flat = torch.zeros(6, count * self.shape.parameters(inputs.shape[1], classes))
         self._values, self._gradients, self._mean, self._square, self._update, self._kept = flat
         self.weights, self.biases = self._layers(self._values)
-        self._weight_gradients, self._bias_gradients = self._layers(self._gradients)
+        self.weight_gradients, self._bias_gradients = self._layers(self._gradients)
         self._updates = list(chain(*self._layers(self._update)))
         for members in _stretches([(each.seed,) for each in trainings]):
             for layer, (weight, bias) in enumerate(first_weights(trainings[members.start], self._sizes)):
@@ -96,8 +96,12 @@ class Stack:
         self._rates = torch.tensor([each.learning_rate for each in trainings]).view(-1, 1, 1)
         self._decays = torch.tensor([each.weight_decay for each in trainings]).view(-1, 1, 1)
         self._steps = torch.zeros(())
-        self._first = torch.empty(count, self._sizes[0][0], batch_size)
+        self.first = torch.empty(count, self._sizes[0][0], batch_size)
         self._minus_one = torch.full((count, 1, batch_size), -1.0)
+        self._feeds = [
+            _Feed(self, members, trainings[members.start], batch_size)
+            for members in _stretches([(each.seed, each.train_size, each.dropout) for each in trainings])
+        ]
 
     def _layers(self, flat: torch.Tensor) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
         count = len(self.labels)
@@ -109,7 +113,7 @@ class Stack:
     def step(self) -> None:
         """One step of Adam on the mean cross-entropy of a batch, with an L2 penalty on the weights."""
         batches, targets = self._first_layer()
-        activations, masks = [self._first.add_(self.biases[0])], []
+        activations, masks = [self.first.add_(self.biases[0])], []
         for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
             masks.append(self._activate(activations[-1]))
             activations.append(torch.baddbmm(bias, weight, activations[-1]))
@@ -117,27 +121,26 @@ class Stack:
         errors = activations.pop().softmax(dim=1).scatter_add_(1, targets, self._minus_one).div_(targets.shape[2])
         for layer in range(len(self.weights) - 1, 0, -1):
             torch.sum(errors, dim=2, keepdim=True, out=self._bias_gradients[layer])
-            torch.bmm(errors, activations.pop().mT, out=self._weight_gradients[layer])
+            torch.bmm(errors, activations.pop().mT, out=self.weight_gradients[layer])
             errors = torch.bmm(self.weights[layer].mT, errors)
             if (mask := masks.pop()) is not None:
                 errors.mul_(mask)
         torch.sum(errors, dim=2, keepdim=True, out=self._bias_gradients[0])
         for feed, batch in zip(self._feeds, batches, strict=True):
-            gradient = self._weight_gradients[0][feed.members]
-            torch.mm(errors[feed.members].flatten(0, 1), batch, out=gradient.flatten(0, 1))
+            torch.mm(errors[feed.members].flatten(0, 1), batch, out=feed.gradients)
         self._adam()
 
     def _first_layer(self) -> tuple[list[torch.Tensor], torch.Tensor]:
-        """Fill `_first`, and return each feed's batch, and the labels as (members, 1, rows)."""
+        """Fill `first`, and return each feed's batch, and the labels as (members, 1, rows)."""
         batches, targets = [], []
         for feed in self._feeds:
             rows = torch.from_numpy(next(feed.batches))
             batch = self.inputs.index_select(0, rows)
             if feed.dropout:
                 batch.mul_(torch.from_numpy(feed.masks.draw(*batch.shape)))
-            torch.mm(self.weights[0][feed.members].flatten(0, 1), batch.T, out=self._first[feed.members].flatten(0, 1))
+            torch.mm(feed.weights, batch.T, out=feed.outputs)
             batches.append(batch)
-            targets.append(self.labels[feed.members].index_select(1, rows))
+            targets.append(feed.labels.index_select(1, rows))
         return batches, torch.cat(targets)[:, None].long()
 
     def _activate(self, hidden: torch.Tensor) -> torch.Tensor | None:
@@ -153,7 +156,7 @@ class Stack:
         return slope
 
     def _adam(self) -> None:
-        for gradient, weight in zip(self._weight_gradients, self.weights, strict=True):
+        for gradient, weight in zip(self.weight_gradients, self.weights, strict=True):
             gradient.addcmul_(weight, self._decays)
         # The fused kernel takes one learning rate, so it writes a step of rate 1 that each member then scales.
         state = [self._mean], [self._square], [], [self._steps]
