@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: run test wheel install
+.PHONY: run test docs wheel install
 
 run: install
 	$(BIN)/encoderscope app
@@ -12,6 +12,9 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+docs: install
+	$(BIN)/python -m docs.generate
 
 wheel: install
 	$(BIN)/python .ci/check_wheel.py

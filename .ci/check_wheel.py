@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import expect, sync_playwright
 
 from core.runs.examples import list_examples
-from pages.components.frame import PAGE_OF, PAGES
+from pages.components.frame import ANALYSIS_PAGES, PAGES
 
 ROOT = Path(__file__).resolve().parents[1]
 BUTTON_COLOUR = "rgb(0, 114, 178)"
@@ -46,7 +46,7 @@ def check_pages(command: str, folder: Path) -> None:
             with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
                 break
             time.sleep(0.1)
-        with_example = [title for analysis, title in PAGE_OF.items() if list_examples(analysis)]
+        with_example = [page.title for analysis, page in ANALYSIS_PAGES.items() if list_examples(analysis)]
         expect.set_options(timeout=120_000)
         with sync_playwright() as playwright:
             tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
@@ -75,6 +75,11 @@ def check_density(command: str, folder: Path) -> None:
     assert line["full_accuracy"] > 2 * line["base_rate"], line
 
 
+def check_import(command: str, folder: Path) -> None:
+    script = "import encoderscope as es; print(es.load_result('density').figure().data[0].type)"
+    subprocess.run([Path(command).with_name("python"), "-c", script], cwd=folder, check=True)
+
+
 def main() -> None:
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch)
@@ -83,6 +88,7 @@ def main() -> None:
         command = str(Path(sys.argv[1]).absolute()) if sys.argv[1:] else install(folder)
         check_pages(command, folder)
         check_density(command, folder)
+        check_import(command, folder)
     print("The installed command serves every page with its theme and example, and runs a starter task.")
 
 

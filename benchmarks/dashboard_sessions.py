@@ -12,7 +12,7 @@ from streamlit.proto.ClientState_pb2 import ClientState
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets import ClientConnection, Origin, Subprotocol, connect
 
-from pages.components.frame import PAGES
+from pages.components.frame import script_of
 
 # From the click to the frame in which the script has ended and every chart and table in view is drawn.
 _TURN_TO = """async title => {
@@ -79,7 +79,7 @@ class OnTheWire:
             await asyncio.sleep(tick - time.perf_counter())
             await self._ask(ClientState(page_name=self._page, fragment_id=next(iter(self._polled)), is_auto_rerun=True))
         await asyncio.sleep(due - time.perf_counter())
-        path = Path(PAGES[title].path)
+        path = Path(script_of(title))
         self._page = path.stem if path.parent.name else ""
         if title not in await self._ask(ClientState(page_name=self._page)):
             self._errors.append(f"{title} did not arrive")

@@ -10,10 +10,11 @@ import pytest
 import typer
 
 import core.runs
-from core.cli import _one_flag_each, app, main
+from core.cli import _one_flag_each, build_app, main
 from core.encoders import resolve_encoder
 from core.runs import run
 from core.tasks import load_task
+from docs.generate import generated
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -51,7 +52,7 @@ def shortened_run(spec):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.stem)
 def test_the_python_examples(page, reviews, tiny_model, monkeypatch):
-    monkeypatch.setattr(core.runs, "run", shortened_run)
+    monkeypatch.setattr(core.runs, "run", lambda spec, **how: shortened_run(spec))
     monkeypatch.setattr("core.analysis.spec.DEFAULT_ENCODER", tiny_model)
     monkeypatch.setattr(resolve_encoder, "__defaults__", (tiny_model,))
     X = np.random.default_rng(0).standard_normal((100, 12))
@@ -67,7 +68,7 @@ def test_every_command_and_flag_exists():
     checked = [words for page in PAGES for words in commands(page)]
     assert len(checked) > 20
     for words in checked:
-        command, rest = typer.main.get_command(app), _one_flag_each(words)
+        command, rest = typer.main.get_command(build_app()), _one_flag_each(words)
         while rest and rest[0] in getattr(command, "commands", {}):
             command, rest = command.commands[rest[0]], rest[1:]
         assert not hasattr(command, "commands") or rest[0].startswith("-"), words
@@ -91,3 +92,20 @@ def test_every_link_between_pages_leads_somewhere():
     for page in PAGES:
         for target in re.findall(r"\]\((?!https?:)([^)#]+\.\w+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_notebook_runs_and_its_results_draw_themselves(tiny_model, tmp_path, monkeypatch):
+    import nbformat
+    from nbclient import NotebookClient
+
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    notebook = nbformat.reads(MODEL.sub(tiny_model, (ROOT / "docs" / "tour.ipynb").read_text(encoding="utf-8")), 4)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    drawn = [output.data for output in notebook.cells[3].outputs if "data" in output]
+    assert "of the gain" in drawn[0]["text/html"] and drawn[-1]["application/vnd.plotly.v1+json"]["data"]
+    assert "First pick: 3" in str(notebook.cells[8].outputs) and (tmp_path / "report.html").is_file()
+
+
+def test_what_derives_from_the_specs_is_up_to_date():
+    stale = [path.name for path, content in generated().items() if path.read_text(encoding="utf-8") != content]
+    assert not stale, "run `make docs`"

@@ -7,12 +7,14 @@ An interrupted study carries on where it stopped.
 
 import sys
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from core.controls import ControlsSpec
 from core.controls.summary import spearman_table
+from core.controls.synthetic import STORED, decomposition
 from core.encoders import resolve_encoder
 from core.runs import Result, run
 from core.runs.examples import save_example
@@ -82,7 +84,14 @@ def layers() -> None:
     save_example(result, "controls", "English part of speech in multilingual BERT, layer by layer")
 
 
+def synthetic() -> None:
+    """The task whose truth is known, at every setting of the page's sliders."""
+    settings = product([0, 2, 4, 8, 16, 32, 64, 128], [100, 300, 1000, 3000, 10_000], [False, True])
+    lines = [decomposition(width=width, train_rows=rows, early_stopping=stops) for width, rows, stops in settings]
+    pd.concat(lines, ignore_index=True).round(5).to_parquet(STORED, compression="zstd")
+
+
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (published, unstopped, layers)}
+    studies = {study.__name__: study for study in (published, unstopped, layers, synthetic)}
     for name in sys.argv[1:] or studies:
         studies[name]()

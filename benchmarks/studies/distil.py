@@ -6,11 +6,11 @@ Keep the machine idle at the end of each task, when the models are timed.
 """
 
 import sys
-from typing import Any
+from typing import Any, get_args
 
 from benchmarks.studies.suite import data_folder, run_aloud
 from core.emd import DistilSpec
-from core.emd.distil.spec import METHODS
+from core.emd.distil.spec import Method
 from core.figures.distil import finding, headline
 from core.runs.examples import save_example
 
@@ -41,7 +41,7 @@ STUDIES: dict[str, tuple[str, str, dict[str, Any]]] = {
 
 
 def spec(task: str) -> DistilSpec:
-    options = {"task": task, "methods": METHODS, "seeds": 3, "mixed_precision": True, **STUDIES[task][2]}
+    options = {"task": task, "methods": get_args(Method), "seeds": 3, "mixed_precision": True, **STUDIES[task][2]}
     return DistilSpec(**options)
 
 

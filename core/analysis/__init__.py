@@ -1,6 +1,8 @@
 """The one path that every analysis takes: spec, independent cells, tidy tables."""
 
 from core.analysis.cells import Analysis, Cell, Tables, joined
-from core.analysis.spec import EncodersSpec, Frozen, Spec, TaskJob, TaskRef
+from core.analysis.options import Frozen
+from core.analysis.pinning import TaskRef
+from core.analysis.spec import EncodersSpec, Spec, TaskJob
 
 __all__ = ["Analysis", "Cell", "EncodersSpec", "Frozen", "Spec", "Tables", "TaskJob", "TaskRef", "joined"]

@@ -1,17 +1,20 @@
 """What an analysis tells the runner."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 from pydantic import BaseModel
 
-from core import __version__
+from core.analysis.options import identity
 from core.analysis.spec import Spec
 from core.storage import fingerprint
 
-Tables = dict[str, pd.DataFrame]
+if TYPE_CHECKING:
+    import pandas as pd
+
+Tables = dict[str, "pd.DataFrame"]
 
 
 @dataclass(frozen=True)
@@ -25,16 +28,20 @@ class Cell:
     """A rough cost, for the estimate and the progress bar."""
     is_light: Callable[[], bool] = lambda: False
     """Whether the work is small array operations that one core does best, and is safe beside others in threads."""
+    name: str = ""
+    """The kind of work, which no other kind in its analysis shares. It stays when `compute` is moved or renamed."""
+    version: int = 1
 
     @property
     def key(self) -> str:
         """The same work has the same key in every run, so it is done once."""
-        function = f"{self.compute.__module__}.{self.compute.__name__}"
-        return fingerprint([__version__, function, [argument.model_dump(mode="json") for argument in self.arguments]])
+        return fingerprint([self.version, self.name or self.compute.__name__, list(map(identity, self.arguments))])
 
 
 @dataclass(frozen=True)
 class Analysis:
+    """How an analysis is computed: its spec, its stages of cells, and the step from their tables to the result."""
+
     spec: type[Spec]
     stages: tuple[Callable[[Any, Tables], list[Cell]], ...]
     """Each gets the spec and the tables of the stages before it. The cells of one stage are independent."""
@@ -48,10 +55,25 @@ class Analysis:
     """Whether the cells finished so far are worth drawing while the others run."""
     fields_with_data: frozenset[str] = field(default_factory=frozenset)
     """Optional fields of the spec that hold the user's texts. They are left out wherever those tables are."""
+    check: Callable[[Any], None] = lambda spec: None
+    """Refuses a spec for what its tasks and models hold. The spec cannot, since it must open without them."""
+    save: Callable[[Tables, Path], Path] | None = None
+    """Writes what the spec's `saves` describes to a folder."""
+
+    def cells(self, stage: int, spec: Spec, tables: Tables) -> list[Cell]:
+        """The cells of a stage, counted from 0, under their full names and the analysis's version."""
+        if stage == 0:
+            self.check(spec)
+        return [
+            replace(cell, name=f"{spec.analysis}/{cell.name or cell.compute.__name__}", version=spec.version)
+            for cell in self.stages[stage](spec, tables)
+        ]
 
 
 def joined(parts: Iterable[Tables]) -> Tables:
     """Stack tables of the same name. Empty ones are left out, so a name that is present has rows."""
+    import pandas as pd
+
     pieces: dict[str, list[pd.DataFrame]] = {}
     for tables in parts:
         for name, table in tables.items():

@@ -1,106 +1,94 @@
 """Specs: everything that decides a result, and nothing else."""
 
-import os
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import lru_cache
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, model_validator
 
-from core.access import may_name, require_look_ups
-from core.encoders.encode import encoding_seconds
-from core.encoders.encoder import DEFAULT_ENCODER, OWN_VECTORS, Encoder, resolve_encoders
+from core.analysis.options import Frozen, Option, option, options_of
+from core.analysis.pinning import TASK_HELP, AnyEncoder, AnyTask, EncoderOptions, TaskRef, as_task, pin_tasks
+from core.encoders.encoder import DEFAULT_ENCODER, OWN_VECTORS, Encoder
 from core.errors import InputError
-from core.storage import workspace
-from core.tasks import ReadOptions, Task, load_task, snapshot, task_by_digest
-from core.tasks.in_memory import well_formed
+from core.progress import warn
+from core.tasks.options import ReadOptions
+
+if TYPE_CHECKING:
+    from core.tasks import Task
 
 
-class Frozen(BaseModel):
-    """An immutable model whose complaints are written for users."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    published: ClassVar[Mapping[str, Any]] = {}
-    """The options that `preset="published"` fills in, where they are not given."""
-
-    def __init__(self, **fields: Any) -> None:
-        if fields.get("preset") == "published":
-            fields = {**self.published, **fields}
-        try:
-            super().__init__(**fields)
-        except ValidationError as error:
-            first = error.errors()[0]
-            if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
-                raise cause from None
-            place = ".".join(map(str, first["loc"]))
-            raise InputError(f"The option '{place}' is not valid. {first['msg']}.") from error
-
-
-class TaskRef(Frozen):
-    """A task by its content. The source is only a way to find that content in another workspace."""
-
-    name: str
-    digest: str
-    own_vectors: bool = False
-    path: str | None = None
-    options: ReadOptions | None = None
-
-    @classmethod
-    def of(cls, task: Task, source: str | Path | None = None, options: ReadOptions | None = None) -> "TaskRef":
-        task = well_formed(task)
-        is_file = source is not None and may_name(source) and os.path.exists(source)  # noqa: PTH110 (odd names)
-        return cls(
-            name=task.name,
-            digest=snapshot(task),
-            own_vectors=task.kind == "vectors",
-            path=str(Path(source or "").resolve()) if is_file else None,
-            options=None if options == ReadOptions() else options,
-        )
-
-    def load(self) -> Task:
-        return _load(self, workspace())
-
-
-@lru_cache(maxsize=32)
-def _load(ref: TaskRef, home: Path) -> Task:
-    task = task_by_digest(ref.digest) or load_task(ref.path or ref.name, ref.options)
-    if task.digest != ref.digest:
-        raise InputError(
-            f"The task '{ref.name}' here has other rows than the one that this spec was made from. "
-            "Supply the same data, or start a new run."
-        )
-    return replace(task, name=ref.name)
-
-
-def _as_task(value: Any) -> Any:
-    if isinstance(value, str | Path):
-        require_look_ups()
-        return TaskRef.of(load_task(value), value)
-    return TaskRef.of(value) if isinstance(value, Task) else value
-
-
-def _as_encoder(value: Any) -> Any:
-    if isinstance(value, str | Path):
-        require_look_ups()
-        return resolve_encoders([str(value)])[0]
-    return value
-
-
-AnyTask = Annotated[TaskRef, BeforeValidator(_as_task)]
-"""Takes a name, a path or a Task, and pins it."""
-AnyEncoder = Annotated[Encoder, BeforeValidator(_as_encoder)]
+class Page(NamedTuple):
+    title: str
+    question: str
+    icon: str = "analytics"
+    """The name of a Material symbol."""
+    answer: str = ""
+    """What the home page says that it shows."""
 
 
 class Spec(Frozen):
+    """The fields of a subclass are an analysis's options."""
+
     analysis: str
-    max_rows: int | None = Field(None, ge=1, description="Cap each split at this many rows, stratified.")
-    seed: int = Field(0, ge=0, description="Seeds the cap, the baselines and the intervals.")
+    max_rows: int | None = option(
+        None, "Rows a split, at most", "Cap each split, keeping its class balance.", empty="all rows", ge=1
+    )
+    seed: int = option(0, "Seed", "This seeds every random choice of the run.", ge=0)
+
+    page: ClassVar[Page]
+    version: ClassVar[int] = 1
+    """Raise it with any change to a result, so that cells and models of an earlier version are not reused."""
+    parts: ClassVar[Mapping[str, type[Frozen]]] = {}
+    """Fields that are made from the options of another model."""
+    start: ClassVar[Mapping[str, Any]] = {"max_rows": 4000}
+    """Where a new form departs from the defaults, so that a first run is quick and needs no file."""
+    least_tasks: ClassVar[int] = 1
+    saves: ClassVar[str] = ""
+    """What `--out` writes, if the analysis has that."""
+    reading: ClassVar[type[BaseModel]] = ReadOptions
+    """The options for reading its data."""
+
+    @classmethod
+    def options(cls) -> dict[str, Option]:
+        """Every option by name, with the data first."""
+        found = options_of(cls)
+        for part, model in cls.parts.items():
+            found |= options_of(model, part)
+        return dict(sorted(found.items(), key=lambda item: (item[1].group != "", item[0] in Spec.model_fields)))
+
+    @classmethod
+    def pin(cls, sources: Mapping[str, Any], reading: Any) -> list[Any]:
+        """Read its data, with an instance of `reading`."""
+        return pin_tasks(sources, reading)
+
+    @classmethod
+    def from_options(cls, values: Mapping[str, Any], **fields: Any) -> Self:
+        """From options by name, as the command line, a form or a Python call gives them, and any other fields."""
+        options = cls.options()
+        for name, value in values.items():
+            each = options[name]
+            (fields.setdefault(each.part, {}) if each.part else fields)[each.field] = each.parse(value)
+        return cls(**cls._assembled(fields))
+
+    @classmethod
+    def _assembled(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Turn the options of each part, which come as a dict, into the value of its field."""
+        return fields
+
+    def to_options(self) -> dict[str, Any]:
+        """The reverse of `from_options`. Nothing is read or downloaded for it, since the spec may be a stranger's."""
+        parts = {"": self} | {part: self._part(part) for part in self.parts}
+        return {name: getattr(parts[each.part], each.field, each.default) for name, each in self.options().items()}
+
+    def _part(self, name: str) -> Frozen | None:
+        return getattr(self, name)
+
+    def changed(self, edits: Mapping[str, Any]) -> Self:
+        """With some options set anew. The other options keep their pinned values."""
+        return self.from_options(self.to_options() | dict(edits)) if edits else self
 
     def task_refs(self) -> tuple[TaskRef, ...]:
-        raise NotImplementedError
+        values = (value if isinstance(value, tuple) else (value,) for _, value in self)
+        return tuple(each for value in values for each in value if isinstance(each, TaskRef))
 
     def title(self) -> str:
         """What a list of runs calls it."""
@@ -109,6 +97,10 @@ class Spec(Frozen):
 
 def brief(names: list[str]) -> str:
     return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+
+
+def preset_option(help: str, **more: Any) -> Any:
+    return option("default", "Method", help, **more)
 
 
 class TaskJob(Frozen):
@@ -123,10 +115,12 @@ class TaskJob(Frozen):
     def label(self) -> str:
         return f"{self.task.name} on {self.encoder.name}"
 
-    def load(self) -> Task:
+    def load(self) -> "Task":
         return self.task.load().capped(self.max_rows, seed=self.seed)
 
     def encoding_seconds(self) -> float:
+        from core.encoders.encode import encoding_seconds
+
         return encoding_seconds(self.load(), self.encoder)
 
     def names(self, layer: int) -> dict[str, Any]:
@@ -137,14 +131,16 @@ class TaskJob(Frozen):
 class EncodersSpec(Spec):
     """A spec over tasks and encoders. A task that brings its own vectors needs no encoder."""
 
-    tasks: tuple[AnyTask, ...] = Field(min_length=1)
+    tasks: tuple[AnyTask, ...] = option(..., "Tasks", TASK_HELP, group="", min_length=1)
     encoders: tuple[AnyEncoder, ...] = ()
+
+    parts: ClassVar[Mapping[str, type[Frozen]]] = {"encoders": EncoderOptions}
 
     @model_validator(mode="before")
     @classmethod
     def _default_encoder(cls, fields: Any) -> Any:
         if isinstance(fields, dict) and not fields.get("encoders") and isinstance(fields.get("tasks"), list | tuple):
-            tasks = [TaskRef(**task) if isinstance(task, dict) else _as_task(task) for task in fields["tasks"]]
+            tasks = [TaskRef(**task) if isinstance(task, dict) else as_task(task) for task in fields["tasks"]]
             has_texts = any(not getattr(task, "own_vectors", True) for task in tasks)
             return {**fields, "tasks": tasks, "encoders": [DEFAULT_ENCODER] if has_texts else []}
         return fields
@@ -156,8 +152,22 @@ class EncodersSpec(Spec):
                 raise InputError(f"The {kind} name '{twice[0]}' is given twice. Leave one out, or rename it.")
         return self
 
-    def task_refs(self) -> tuple[TaskRef, ...]:
-        return self.tasks
+    @classmethod
+    def _assembled(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        chosen = EncoderOptions(**fields.pop("encoders", {}))
+        if not all(task.own_vectors for task in fields["tasks"]):
+            return fields | {"encoders": chosen.resolve()}
+        if chosen.model_fields_set:
+            warn("These tasks bring their own vectors, so the encoder and its options are not used.")
+        return fields
+
+    def _part(self, name: str) -> Frozen | None:
+        return EncoderOptions.of(self.encoders) if name == "encoders" else super()._part(name)
+
+    def changed(self, edits: Mapping[str, Any]) -> Self:
+        if edits and self.encoders and not edits.keys() & EncoderOptions.model_fields:
+            edits = {**edits, "encoder": self.encoders}
+        return super().changed(edits)
 
     def title(self) -> str:
         encoders = brief([encoder.name.rpartition("/")[2] for encoder in self.encoders])

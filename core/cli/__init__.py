@@ -8,53 +8,39 @@ from typing import Annotated
 import typer
 
 from core import __version__
-from core.cli import (
-    controls,
-    dashboard,
-    density,
-    distil,
-    flow,
-    inspect_task,
-    rerun,
-    sharing,
-    stories,
-    study,
-    transfer,
-    vectors,
-)
-from core.cli.options import grouped
+from core.cli import analyses, dashboard, data, sharing
+from core.cli.flags import SPACED
 from core.cli.output import say
 from core.errors import InputError, explain
 
 __all__ = ["main"]
 
-_LIST_FLAGS = ("--encoder", "--layer", "--pooling", "--target", "--source")
 
-app = typer.Typer(
-    help="Look inside text encoders. With no command, serve the dashboard.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-app.command("app")(dashboard.serve)
-app.command("inspect")(grouped(inspect_task.inspect_task, runs=False))
-app.command("density")(grouped(density.density))
-app.command("transfer")(grouped(transfer.transfer))
-app.command("controls")(grouped(controls.controls))
-app.command("flow")(grouped(flow.flow))
-app.command("study")(grouped(study.study))
-app.command("distil")(grouped(distil.distil))
-app.command("run")(grouped(rerun.rerun))
-app.command("runs")(sharing.list_all)
-app.command("report")(sharing.report)
-app.command("export")(sharing.export)
-app.command("import")(sharing.import_runs)
-app.add_typer(stories.app, name="stories")
-app.add_typer(vectors.app, name="vectors")
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Look inside text encoders. With no command, serve the dashboard.",
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback(invoke_without_command=True)(_no_command)
+    app.command("app")(dashboard.serve)
+    app.command("inspect")(data.inspect_task)
+    analyses.add_analyses(app)
+    app.command("study")(analyses.study)
+    app.command("run")(analyses.run_spec)
+    app.command("runs")(sharing.list_all)
+    app.command("report")(sharing.report)
+    app.command("export")(sharing.export)
+    app.command("import")(sharing.import_runs)
+    vectors = typer.Typer(help="Use vectors that were computed elsewhere.", no_args_is_help=True, rich_markup_mode=None)
+    vectors.command("export")(data.export_texts)
+    vectors.command("import")(data.import_vectors)
+    app.add_typer(vectors, name="vectors")
+    return app
 
 
-@app.callback(invoke_without_command=True)
 def _no_command(
     context: typer.Context,
     port: dashboard.Port = None,
@@ -72,7 +58,7 @@ def _one_flag_each(arguments: Sequence[str]) -> list[str]:
     has_task = len(arguments) > 1 and not arguments[1].startswith("-")
     spread: list[str] = []
     for argument in arguments:
-        if has_task and len(spread) > 2 and spread[-2] in _LIST_FLAGS and not argument.startswith("-"):
+        if has_task and len(spread) > 2 and spread[-2] in SPACED and not argument.startswith("-"):
             spread.append(spread[-2])
         spread.append(argument)
     return spread
@@ -81,7 +67,7 @@ def _one_flag_each(arguments: Sequence[str]) -> list[str]:
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 0, with 2 on bad input, or with 1 on a fault of its own."""
     try:
-        app(_one_flag_each(sys.argv[1:] if arguments is None else arguments), prog_name="encoderscope")
+        build_app()(_one_flag_each(sys.argv[1:] if arguments is None else arguments), prog_name="encoderscope")
     except Exception as error:
         logging.getLogger(__name__).info("The command failed", exc_info=error)
         say(f"Error: {explain(error)}")

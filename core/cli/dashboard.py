@@ -8,7 +8,6 @@ import typer
 
 import core
 from core import access
-from core.cli.options import Scheduler
 
 Port = Annotated[int | None, typer.Option(min=1, max=65535, help="The dashboard's port.  [default: 8501 or the next]")]
 Host = Annotated[
@@ -17,6 +16,10 @@ Host = Annotated[
 ReadOnly = Annotated[bool, typer.Option("--read-only", help="Show the saved runs, and start or change nothing.")]
 AskPassword = Annotated[
     bool, typer.Option("--password", help=f"Prompt for a password that visitors must give. Or set {access.PASSWORD}.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", envvar="ENCODERSCOPE_SCHEDULER", help="Send runs to the Dask cluster there."),
 ]
 
 
@@ -49,7 +52,8 @@ def serve(
     package = Path(core.__file__).parent
     # A wheel carries the dashboard inside the package; a checkout has it alongside.
     folder = package / "_dashboard" if (package / "_dashboard").is_dir() else package.parent
-    command = [sys.executable, "-m", "streamlit", "run", str(folder / "app.py")]
+    # -P, or a folder called core in the user's own directory would hide ours.
+    command = [sys.executable, "-P", "-m", "streamlit", "run", str(folder / "app.py")]
     # The config file says so too, but a user's own Streamlit settings must not open the server up.
     command += [f"--server.address={host}", "--browser.gatherUsageStats=false"]
     command += [f"--server.port={port}"] if port else []

@@ -4,20 +4,20 @@ import json
 import re
 import sys
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import redirect_stdout
-from contextvars import ContextVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any
+
+from core.analysis.registry import figures_named
+from core.progress import Listener
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from core.analysis import Spec
+    from core.runs import Result
 
 _LOG_EVERY_SECONDS = 5
 _PRINTED_ROWS = 60
-run_flags: ContextVar[dict[str, Any]] = ContextVar("run_flags")
-"""The flags that say how a run is computed. They belong to no spec, so `grouped` hands them to `run_and_show`."""
 
 
 def _printable(text: str) -> str:
@@ -47,44 +47,42 @@ def show_json(run: str | None, spec: Any, warnings: Sequence[str], tables: Mappi
     print(json.dumps({"run": run, "spec": spec, "warnings": list(warnings), "tables": records}))
 
 
-class ProgressLine:
+def show_warnings(warnings: Iterable[str]) -> None:
+    for warning in dict.fromkeys(warnings):
+        say(f"Warning: {warning}")
+
+
+@contextmanager
+def progress_line() -> Iterator[Listener]:
     """One line that is rewritten on a terminal, and a line now and then in a log."""
+    due = 0.0
 
-    def __init__(self) -> None:
-        self._due = 0.0
-
-    def __call__(self, fraction: float, message: str) -> None:
+    def tell(fraction: float, message: str) -> None:
+        nonlocal due
         line = _printable(f"{fraction:4.0%} {' '.join(message.split())}")
         if sys.stderr.isatty():
             print(f"\r{line:79.79}", end="", file=sys.stderr, flush=True)
-        elif time.monotonic() >= self._due:
-            self._due = time.monotonic() + _LOG_EVERY_SECONDS
+        elif time.monotonic() >= due:
+            due = time.monotonic() + _LOG_EVERY_SECONDS
             say(line)
 
-    def clear(self) -> None:
+    try:
+        with redirect_stdout(sys.stderr):  # some libraries print
+            yield tell
+    finally:
         if sys.stderr.isatty():
             print(f"\r{'':79}\r", end="", file=sys.stderr)
 
 
-def run_and_show(spec: "Spec", warnings: Sequence[str], *, as_json: bool) -> None:
-    """Compute, then print everything as JSON, or the finding and the headline tables."""
-    from core.figures import figures_of
-    from core.runs import run
+def show_result(result: "Result", *, as_json: bool) -> None:
+    """Print everything as JSON, or the finding and the headline tables."""
+    from core.figures import finding_of
 
-    progress = ProgressLine()
-    try:
-        with redirect_stdout(sys.stderr):  # some libraries print
-            result = run(spec, progress=progress, **run_flags.get({}))
-    finally:
-        progress.clear()
-    warnings = list(dict.fromkeys([*warnings, *result.warnings]))
-    for warning in warnings:
-        say(f"Warning: {warning}")
+    show_warnings(result.warnings)
     if as_json:
-        show_json(result.run, spec.model_dump(mode="json"), warnings, result.tables)
+        show_json(result.run, result.spec.model_dump(mode="json"), result.warnings, result.tables)
         return
-    figures = figures_of(spec.analysis)
-    show(figures.finding(result.tables))
-    for table in figures.headline(result.tables):
+    show(finding_of(result))
+    for table in figures_named(result.spec.analysis).headline(result.tables):
         show_table(table)
     say(f"\nSaved as {result.run}. The dashboard draws it: encoderscope app")

@@ -10,8 +10,10 @@ from core.progress import warn
 
 
 def _job_cells(spec: ControlsSpec, job: TaskJob) -> list[Cell]:
-    procedure = Procedure(**spec.model_dump(include=set(Procedure.model_fields)))
-    cells = [Cell(job.label, overview.compute, (job, procedure), partial(overview.seconds, job, procedure))]
+    procedure = spec.only(Procedure)
+    cells = [
+        Cell(job.label, overview.compute, (job, procedure), partial(overview.seconds, job, procedure), name="task")
+    ]
     if job.encoder.problem:
         return cells
     train_rows = int(job.load().in_split("train").sum())
@@ -22,9 +24,19 @@ def _job_cells(spec: ControlsSpec, job: TaskJob) -> list[Cell]:
         for number, portion in enumerate(portions, 1):
             part = f", part {number} of {len(portions)}" * (len(portions) > 1)
             arguments = (one, procedure, portion)
-            cells.append(Cell(label + part, sweep.compute, arguments, partial(sweep.seconds, *arguments)))
+            cells.append(
+                Cell(label + part, sweep.compute, arguments, partial(sweep.seconds, *arguments), name="probes")
+            )
         if spec.description_length:
-            cells.append(Cell(f"{label}, online code", online_code.compute, (one,), partial(online_code.seconds, one)))
+            cells.append(
+                Cell(
+                    f"{label}, online code",
+                    online_code.compute,
+                    (one,),
+                    partial(online_code.seconds, one),
+                    name="online_code",
+                )
+            )
     return cells
 
 
@@ -40,4 +52,4 @@ def _combine(spec: ControlsSpec, tables: Tables) -> Tables:
     return summarise(tables, seed=spec.seed)
 
 
-CONTROLS = Analysis(ControlsSpec, (_cells,), _combine, shows_partial=True)
+ANALYSIS = Analysis(ControlsSpec, (_cells,), _combine, shows_partial=True)

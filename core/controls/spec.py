@@ -4,6 +4,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 from pydantic import Field, model_validator
 
 from core.analysis import EncodersSpec, Frozen
+from core.analysis.options import option
+from core.analysis.spec import Page, preset_option
 from core.controls.probe import Kind, Shape
 from core.errors import InputError
 
@@ -13,6 +15,16 @@ Control = Literal[ControlTask, ControlFunction]
 CONTROL_TASKS: tuple[ControlTask, ...] = get_args(ControlTask)
 CONTROL_FUNCTIONS: tuple[ControlFunction, ...] = get_args(ControlFunction)
 CONTROLS: tuple[Control, ...] = (*CONTROL_TASKS, *CONTROL_FUNCTIONS)
+CONTROL_NAMES = {
+    "real": "Real task",
+    "word_labels": "Random label for each word",
+    "example_labels": "Random label for each example",
+    "word_vectors": "Random vector for each word",
+    "example_noise": "Noise for each example",
+    "embedding": "Embedding layer",
+    "untrained": "Untrained encoder",
+}
+KIND_NAMES = {"linear": "Linear", "low_rank": "Low rank", "mlp": "MLP"}
 MAX_PROBES = 200_000
 _MAX_GRID = 10**15
 
@@ -36,55 +48,80 @@ PUBLISHED: dict[str, Any] = {
 class Procedure(Frozen):
     """How every probe of a sweep is trained, and what it is compared with."""
 
-    preset: Literal["default", "published"] = Field(
-        "default",
-        description="default: standardised vectors, and probes that start from the label frequencies. published: raw "
-        "vectors, a plain random start, controls drawn for each example, and a grid of 1,260 probes.",
+    preset: Literal["default", "published"] = preset_option(
+        "The default standardises the vectors, and starts each probe from the label frequencies. The published method "
+        "takes raw vectors, a plain random start, controls drawn for each example, and a grid of 1,260 probes.",
+        group="Probes",
     )
-    controls: tuple[Control, ...] = Field(
+    controls: tuple[Control, ...] = option(
         ("word_labels", "example_labels", "word_vectors", "example_noise"),
-        description="The controls to train. Those that mean nothing for a task are left out.",
+        "Controls",
+        "These controls are trained, except for those that mean nothing for a task. The untrained encoder doubles the "
+        "time for encoding, and so does the embedding layer if the texts are cached without it.",
+        labels=CONTROL_NAMES,
     )
-    control_task: ControlTask | None = Field(
-        None, description="The one behind selectivity. By default word_labels for words, else example_labels."
+    control_task: ControlTask | None = option(
+        None,
+        "Control for selectivity",
+        "Selectivity is the gap in accuracy to this control.",
+        empty="word_labels for words, else example_labels",
+        labels=CONTROL_NAMES,
     )
-    control_function: ControlFunction | None = Field(
-        None, description="The one behind information gain. By default word_vectors for words, else example_noise."
+    control_function: ControlFunction | None = option(
+        None,
+        "Control for information gain",
+        "Information gain is the gap in loss to this control.",
+        empty="word_vectors for words, else example_noise",
+        labels=CONTROL_NAMES,
     )
-    batch_size: int = Field(64, ge=1, le=4096, description="Rows in each step.")
-    early_stopping: bool = Field(
-        True,
-        description="Each probe and each control keeps its lowest dev loss among steps 16, 32, 64, … and its last.",
+    batch_size: int = option(64, "Batch size", "Each step trains on this many rows.", ge=1, le=4096)
+    early_stopping: bool = option(
+        True, "Early stopping", "Each probe and control keeps its lowest dev loss among steps 16, 32, … and its last."
     )
-    description_length: bool = Field(True, description="Also compute each layer's online code.")
+    description_length: bool = option(True, "Description length", "Also compute each layer's online code.")
+
+
+def _axis(default: tuple, title: str, help: str) -> Any:
+    return option(default, title, f"{help} Separate values with commas; 0..9 is a range.", group="Probes")
 
 
 class Grid(Frozen):
     """Every combination of these is a probe."""
 
-    kinds: tuple[Kind, ...] = Field(("linear", "mlp"), description="Kinds of probe: linear, low_rank, mlp.")
-    ranks: tuple[Width, ...] = Field((2, 4), description="Ranks of the low-rank probes.")
-    depths: tuple[Annotated[int, Field(ge=1, le=8)], ...] = Field((1,), description="Hidden layers of the MLPs.")
-    widths: tuple[Width, ...] = Field((16, 64), description="Units in each hidden layer of the MLPs.")
-    dropouts: tuple[Annotated[float, Field(ge=0, lt=1)], ...] = Field(
-        (0.0,), description="The share of inputs and hidden units dropped in training."
+    kinds: tuple[Kind, ...] = option(
+        ("linear", "mlp"), "Kinds", "The grid has these kinds of probe.", labels=KIND_NAMES, group="Probes"
     )
-    weight_decays: tuple[Annotated[float, Field(ge=0, le=1e6)], ...] = Field(
-        (0.01, 0.1), description="L2 penalties on the weights."
+    ranks: tuple[Width, ...] = _axis((2, 4), "Ranks", "The low-rank probes have these ranks.")
+    depths: tuple[Annotated[int, Field(ge=1, le=8)], ...] = _axis(
+        (1,), "Depths", "The MLPs have these numbers of hidden layers."
     )
-    learning_rates: tuple[Annotated[float, Field(gt=0, le=1e30)], ...] = Field(
-        (0.001, 0.01), description="Learning rates of Adam."
+    widths: tuple[Width, ...] = _axis((16, 64), "Widths", "The MLPs' hidden layers have these numbers of units.")
+    dropouts: tuple[Annotated[float, Field(ge=0, lt=1)], ...] = _axis(
+        (0.0,), "Dropouts", "Training drops these shares of the inputs and hidden units."
     )
-    steps: tuple[Annotated[int, Field(ge=1, le=1_000_000)], ...] = Field(
-        (1024,), description="Training steps. Several are checkpoints of one run, so they cost little."
+    weight_decays: tuple[Annotated[float, Field(ge=0, le=1e6)], ...] = _axis(
+        (0.01, 0.1), "Weight decays", "The weights get these L2 penalties."
     )
-    train_sizes: tuple[Annotated[int, Field(ge=2)] | None, ...] = Field(
-        (None,), description="Training rows to use, or all."
+    learning_rates: tuple[Annotated[float, Field(gt=0, le=1e30)], ...] = _axis(
+        (0.001, 0.01), "Learning rates", "Adam takes steps of these sizes."
     )
-    seeds: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...] = Field(
-        (0,), description="Seeds of a probe's first weights, batches and dropout."
+    steps: tuple[Annotated[int, Field(ge=1, le=1_000_000)], ...] = _axis(
+        (1024,), "Training steps", "Several numbers of steps are checkpoints of one training, so they cost little."
     )
-    sample: int | None = Field(None, ge=1, description="Train only this many probes, drawn at random from the grid.")
+    train_sizes: tuple[Annotated[int, Field(ge=2)] | None, ...] = _axis(
+        (None,), "Training sizes", "The probes train on these numbers of rows, or on all."
+    )
+    seeds: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...] = _axis(
+        (0,), "Seeds", "These seed a probe's first weights, batches and dropout."
+    )
+    sample: int | None = option(
+        None,
+        "Random sample",
+        "Train only this many probes, drawn from the grid.",
+        empty="the whole grid",
+        group="Probes",
+        ge=1,
+    )
 
     def shapes(self) -> list[Shape]:
         shapes = [Shape("linear"), *(Shape("low_rank", 1, rank) for rank in self.ranks)]
@@ -112,6 +149,13 @@ class ControlsSpec(EncodersSpec, Grid, Procedure):
     analysis: Literal["controls"] = "controls"
 
     published: ClassVar = PUBLISHED
+    page: ClassVar = Page(
+        "Controls",
+        "Does the encoder know this, or did the probe learn it?",
+        "balance",
+        "A probe, or small classifier, beside random labels and vectors.",
+    )
+    start: ClassVar = {**EncodersSpec.start, "tasks": ("question_types",)}
 
     @model_validator(mode="after")
     def _sensible_size(self) -> Self:

@@ -7,24 +7,34 @@ control function's, which averages over draws of its Gaussian noise.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from core.controls.probe import Shape, Training
-from core.controls.training import Layout, Routine, train
 
 NOISES = tuple(tenths / 10 for tenths in range(11))
+STORED = Path(__file__).with_name("synthetic.parquet")
 _CLASSES, _DEV_ROWS, _NOISE_DRAWS, _STEPS = 4, 1000, 4096, 1024
 _CORNERS = np.array(list(product((-1, 1), repeat=8)), dtype=np.float32)
 _CLEAN = 2 * (_CORNERS[:, :3].sum(axis=1) > 0) + (_CORNERS[:, 3] != _CORNERS[:, 4])
+
+
+@cache
+def stored_decompositions() -> pd.DataFrame:
+    """Every setting that the page offers, as `python -m benchmarks.studies.controls synthetic` computed them."""
+    return pd.read_parquet(STORED)
 
 
 def decomposition(
     *, width: int, train_rows: int, early_stopping: bool, noises: Sequence[float] = NOISES, seed: int = 0
 ) -> pd.DataFrame:
     """A line for each noise, in bits. `width` is the hidden units of an MLP, or 0 for a linear probe."""
+    from core.controls.training import Layout, Routine, train
+
     rng, rows = np.random.default_rng(seed), train_rows + _DEV_ROWS
     corners, chances = rng.integers(len(_CORNERS), size=rows), rng.random(rows)
     replacements, control_labels = rng.integers(_CLASSES, size=(2, rows))

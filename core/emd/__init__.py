@@ -1,8 +1,6 @@
 """Which layers of two models correspond, by the earth mover's distance, and a smaller model trained by that."""
 
-from core.emd.distil.analysis import save_student
-from core.emd.distil.spec import DistilSpec
-from core.emd.spec import FlowSpec
-from core.emd.transport import solve_flow
+import lazy_loader
 
-__all__ = ["DistilSpec", "FlowSpec", "save_student", "solve_flow"]
+# The public names are in __init__.pyi. They load on first use, so that --help need not import pandas.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -29,21 +29,22 @@ def _seconds(job: FlowJob) -> float:
     return _LOADING_SECONDS + sum(min(length, job.options.max_length) for length in lengths) * flops / _ASSUMED_FLOPS
 
 
-def _cells(spec: FlowSpec, _: Tables) -> list[Cell]:
-    # Here and not in the spec, since a stored spec must open without its models.
+def _check(spec: FlowSpec) -> None:
     checked_weights(spec.teacher_weights, shape_of(spec.teacher).layers, "teacher")
     checked_weights(spec.student_weights, shape_of(spec.student).layers, "student")
-    options = DistanceOptions(**spec.model_dump(include=set(DistanceOptions.model_fields)))
+
+
+def _cells(spec: FlowSpec, _: Tables) -> list[Cell]:
     shared: dict[str, Any] = {
         "teacher": spec.teacher,
         "student": spec.student,
         "max_rows": spec.max_rows,
         "seed": spec.seed,
     }
-    jobs = [FlowJob(task=task, options=options, **shared) for task in spec.tasks]
+    jobs = [FlowJob(task=task, options=spec.only(DistanceOptions), **shared) for task in spec.tasks]
     if spec.typed():
         jobs.append(jobs[0].model_copy(update={"typed": spec.typed()}))
-    return [Cell(job.name, distances, (job,), partial(_seconds, job)) for job in jobs]
+    return [Cell(job.name, distances, (job,), partial(_seconds, job), name="distances") for job in jobs]
 
 
 def _combine(spec: FlowSpec, tables: Tables) -> Tables:
@@ -51,11 +52,12 @@ def _combine(spec: FlowSpec, tables: Tables) -> Tables:
     return with_weights({"flow": tables.pop("distances"), **tables}, spec, seed=spec.seed)
 
 
-FLOW = Analysis(
+ANALYSIS = Analysis(
     FlowSpec,
     (_cells,),
     _combine,
     tables_with_data=frozenset({"samples", "tokens"}),
     fields_with_data=frozenset({"sentence", "sentence_b"}),
     shows_partial=True,
+    check=_check,
 )

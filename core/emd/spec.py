@@ -1,9 +1,11 @@
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from core.analysis import Frozen, Spec, TaskRef
-from core.analysis.spec import AnyEncoder, AnyTask, brief
+from core.analysis.options import option
+from core.analysis.pinning import MODEL_HELP, TASK_HELP, AnyEncoder, AnyTask
+from core.analysis.spec import Page, brief, preset_option
 from core.encoders import DEFAULT_ENCODER, Encoder, files
 from core.encoders.description import Description, describe
 from core.errors import InputError
@@ -21,57 +23,92 @@ PUBLISHED: dict[str, Any] = {"hidden_distance": "mse", "attention_distance": "ms
 class DistanceOptions(Frozen):
     """How two layers are compared."""
 
-    hidden_distance: HiddenDistance = Field(
-        default="cka",
-        description="cka: 1 − linear CKA of standardised states. ridge: the share of the teacher layer's variance that "
-        "a ridge map from the student layer leaves unexplained. mse: that map's squared error in the teacher's units.",
+    hidden_distance: HiddenDistance = option(
+        "cka",
+        "Distance of hidden states",
+        "cka is 1 − linear CKA of standardised states. ridge is the share of the teacher layer's variance that a "
+        "ridge map from the student layer leaves unexplained. mse is that map's squared error in the teacher's units.",
     )
-    attention_distance: AttentionDistance = Field(
-        default="matched",
-        description="matched: 1 − correlation of raw scores, with heads paired by likeness. mean: the same for the "
-        "mean of the heads. mse: squared error of raw scores, head by head in order.",
+    attention_distance: AttentionDistance = option(
+        "matched",
+        "Distance of attention",
+        "matched is 1 − the correlation of raw scores, with heads paired by likeness. mean is the same for the mean "
+        "of the heads. mse is the squared error of raw scores, head by head in order.",
     )
-    special_tokens: bool = Field(
-        default=False,
-        description="Also compare tokens such as [CLS] and [SEP]. Their extreme values can drown the words.",
+    special_tokens: bool = option(
+        False,
+        "Special tokens",
+        "Also compare tokens such as [CLS] and [SEP]. Their extreme values can drown the words.",
     )
-    max_length: int = Field(
-        default=128, ge=8, le=512, description="Each model reads at most this many tokens of a text."
-    )
+    max_length: int = option(128, "Tokens, at most", "Each model reads this many tokens of a text.", ge=8, le=512)
 
 
 class WeightOptions(Frozen):
     """How much each layer sends or takes. Changing these measures nothing again."""
 
-    weights: Literal["uniform", "cost_attention"] = Field(
-        default="uniform", description="uniform: 1/M and 1/N. cost_attention: layers that are cheap to move get more."
+    weights: Literal["uniform", "cost_attention"] = option(
+        "uniform",
+        "Layer weights",
+        "Uniform weights are 1/M and 1/N. Cost attention gives more to the layers that are cheap to move.",
+        labels={"uniform": "Uniform", "cost_attention": "Cost attention"},
+        group="Weights",
     )
-    normalisation: Literal["sum", "softmax"] = Field(
-        default="sum", description="How cost attention scales its raw weights. Softmax can put everything on one layer."
+    normalisation: Literal["sum", "softmax"] = option(
+        "sum",
+        "Normalise by",
+        "Cost attention scales its raw weights in this way. A softmax can put everything on one layer.",
+        group="Weights",
+        widget="buttons",
     )
-    tau: float = Field(default=1.0, ge=0.01, description="The temperature of that softmax.")
-    updates: int = Field(default=10, ge=1, le=100, description="How many times cost attention renews the weights.")
-    teacher_weights: tuple[float, ...] | None = Field(default=None, description="One weight for each teacher layer.")
-    student_weights: tuple[float, ...] | None = Field(default=None, description="One weight for each student layer.")
+    tau: float = option(1.0, "Temperature", "The temperature of cost attention's softmax.", group="Weights", ge=0.01)
+    updates: int = option(
+        10,
+        "Updates",
+        "Cost attention renews the weights this many times.",
+        group="Weights",
+        widget="slider",
+        ge=1,
+        le=100,
+    )
+    teacher_weights: tuple[float, ...] | None = option(
+        None, "Teacher's weights", "Give one weight for each teacher layer.", empty="equal", group="Weights"
+    )
+    student_weights: tuple[float, ...] | None = option(
+        None, "Student's weights", "Give one weight for each student layer.", empty="equal", group="Weights"
+    )
 
 
 class FlowSpec(Spec, DistanceOptions, WeightOptions):
     """Which layers of a teacher correspond to which of a student, on each task and on a typed text."""
 
     analysis: Literal["flow"] = "flow"
-    tasks: tuple[AnyTask, ...] = Field(min_length=1)
-    teacher: AnyEncoder = Field(default=DEFAULT_TEACHER, validate_default=True)
-    student: AnyEncoder = Field(default=DEFAULT_STUDENT, validate_default=True)
-    sentence: str | None = Field(
-        default=None, description="Also measure this one text, with what was fitted on the first task."
+    tasks: tuple[AnyTask, ...] = option(..., "Tasks", TASK_HELP, group="", min_length=1)
+    teacher: AnyEncoder = option(
+        DEFAULT_TEACHER,
+        "Teacher",
+        f"The first model, usually the deeper. {MODEL_HELP}",
+        group="",
+        validate_default=True,
     )
-    sentence_b: str | None = Field(default=None, description="The second text, to make it a pair.")
-    preset: Literal["default", "published"] = Field(
-        default="default",
-        description="published: squared errors in raw units, special tokens included, as in BERT-EMD.",
+    student: AnyEncoder = option(
+        DEFAULT_STUDENT, "Student", f"The second model. {MODEL_HELP}", group="", validate_default=True
+    )
+    sentence: str | None = option(
+        None, "A sentence of your own", "Also measure this one text, with what was fitted on the first task.", group=""
+    )
+    sentence_b: str | None = option(None, "A second, to make a pair", "This makes the typed text a pair.", group="")
+    preset: Literal["default", "published"] = preset_option(
+        "The published method takes squared errors in raw units, special tokens included, as in BERT-EMD."
     )
 
     published: ClassVar = PUBLISHED
+    page: ClassVar = Page(
+        "Layer flow",
+        "Which layers of two models correspond?",
+        "account_tree",
+        "The cheapest matching of one model's layers to another's.",
+    )
+    start: ClassVar = {"tasks": ("film_reviews",), "max_rows": 500}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -92,9 +129,6 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
         if self.sentence_b is not None:
             return (self.sentence or "", self.sentence_b)
         return () if self.sentence is None else (self.sentence,)
-
-    def task_refs(self) -> tuple[TaskRef, ...]:
-        return self.tasks
 
     def title(self) -> str:
         teacher, student = (model.name.rpartition("/")[2] for model in (self.teacher, self.student))

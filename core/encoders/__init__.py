@@ -1,19 +1,6 @@
 """Texts to vectors, and the vector cache."""
 
-from core.encoders.cache import clear_cache
-from core.encoders.encode import encode_task, encode_texts, truncated_share
-from core.encoders.encoder import DEFAULT_ENCODER, Encoder, resolve_encoder, resolve_encoders
-from core.encoders.imported import import_vectors, texts_to_encode
+import lazy_loader
 
-__all__ = [
-    "DEFAULT_ENCODER",
-    "Encoder",
-    "clear_cache",
-    "encode_task",
-    "encode_texts",
-    "import_vectors",
-    "resolve_encoder",
-    "resolve_encoders",
-    "texts_to_encode",
-    "truncated_share",
-]
+# The public names are in __init__.pyi. They load on first use, so that --help need not import pandas.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from core.access import may_name, require_own_machine
-from core.encoders import files, imported
+from core.encoders import files
 from core.encoders.description import Description, describe
 from core.errors import InputError, explain
 
@@ -78,6 +78,8 @@ def resolve_encoder(
     if not source:
         raise InputError(f"The encoder name '{name}' is incomplete. Give a name such as {DEFAULT_ENCODER}.")
     if family == "vectors":
+        from core.encoders import imported  # late, since it needs pandas
+
         return Encoder(name=name, family=family, source=source, revision=imported.revision(source))
     source = files.canonical(source)
     if family in ("sif", "mean"):

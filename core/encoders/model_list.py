@@ -1,13 +1,15 @@
 """The encoders that the dashboard offers, and what is known about each without loading it or using the network."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from core.access import may_name
 from core.encoders import cache, files, imported
 from core.encoders.description import describe
-from core.encoders.encoder import DEFAULT_ENCODER, resolve_encoder, split_name
+from core.encoders.encoder import DEFAULT_ENCODER, Encoder, resolve_encoder, split_name
 from core.encoders.word_files import word_vector_width
 from core.errors import InputError, explain
 from core.storage import read_json, workspace, write_json
@@ -65,6 +67,21 @@ def add(name: str) -> str:
 def remove(name: str) -> None:
     """Take a name off the list. Its files and its cached vectors stay."""
     _save([other for other in added() if other != name])
+
+
+def as_it_comes(encoder: Encoder) -> Encoder:
+    """A model with no option set, as far as that is known without the network. What is not known stays as it is."""
+    own: dict[str, object] = {"layers": encoder.layers[-1:]}
+    if encoder.source in SHORT_LIST:
+        own["layers"] = (SHORT_LIST[encoder.source].layers,)
+    with suppress(InputError, OSError):
+        if (may_name(encoder.source) or not Path(encoder.source).is_absolute()) and (
+            folder := files.on_disk(encoder.source)
+        ):
+            model = describe(folder, encoder.source)
+            own = {"layers": (model.layers,), "max_length": model.max_length, "prefix": model.prefix}
+            own |= {"pooling": model.own_pooling or "mean", "own_output": model.own_normalises or bool(model.own_heads)}
+    return encoder.model_copy(update=own)
 
 
 def _save(names: list[str]) -> None:

@@ -6,6 +6,8 @@ import re
 import numpy as np
 import pandas as pd
 
+from core.figures.view import Table
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _WORDS = {"cfs": "set", "mi": "MI", "ndcg": "NDCG"}
 _LATEX = str.maketrans(
@@ -71,3 +73,14 @@ def to_latex(table: pd.DataFrame, forms: list[str] | None = None) -> bytes:
     columns = "".join("r" if is_numeric else "l" for is_numeric in numeric_columns(table))
     lines = [r"% Needs \usepackage{booktabs}", rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule"]
     return "\n".join([*lines, *body, r"\bottomrule", r"\end{tabular}", ""]).encode()
+
+
+def table_csv(table: Table) -> bytes:
+    return to_csv(table.data if table.download is None else table.download)
+
+
+def table_latex(table: Table) -> bytes:
+    """With the titles and the digits that are shown."""
+    columns = table.shown()
+    titled = table.data[list(columns)].set_axis([each.title for each in columns.values()], axis=1)
+    return to_latex(titled, [each.form for each in columns.values()])

@@ -2,15 +2,12 @@
 
 import plotly.graph_objects as go
 
-from core.analysis import Tables
-from core.figures import figures_of
+from core.figures import chart_named
+from core.runs import Result
 
 
-def thumbnail(analysis: str, tables: Tables, height: int) -> go.Figure:
-    """From the package's `main_figure`, or else from the first plate of its gallery, which costs more."""
-    figures = figures_of(analysis)
-    figure = figures.main_figure(tables) if hasattr(figures, "main_figure") else figures.gallery(tables)[0].figure
-    drawn = figure.to_dict()
+def thumbnail(result: Result, height: int) -> go.Figure:
+    drawn = chart_named(result).figure.to_dict()
     traces = [_bare(trace) for trace in drawn["data"] if trace.get("mode") != "text"]
     layout = {name: part for name, part in drawn["layout"].items() if name not in ("annotations", "title", "template")}
     layout["shapes"] = [shape | {"label": {}} for shape in layout.get("shapes", ())]

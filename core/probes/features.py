@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from core.errors import InputError
+from core.probes import PairModel
 from core.probes.designs import Bilinear, Design, Linear
 
-PairModel = Literal["products", "bilinear"]
 _BLOCK_ROWS = 256
 # A dimension is dead if it varies this much less than the typical one, or no more than rounding would make it.
 _DEAD_BESIDE_OTHERS = 1e-5

@@ -2,27 +2,27 @@
 
 import base64
 import json
+from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from core import __version__
+from core.analysis.registry import figures_named
 from core.errors import InputError
-from core.figures import figures_of
-from core.figures.export import cell_text, column_title, numeric_columns, to_csv, to_latex
-from core.figures.shapes import Plate
+from core.figures import finding_of, in_every_view, tabs_of
+from core.figures.export import cell_text, numeric_columns, table_csv, table_latex, to_csv
+from core.figures.view import Block, Chart, Note, Number, Tab, Table
 from core.runs import Result
 from core.runs.bundles import Runs, results_to_share
 from core.storage import write_file
 
-_SHOWN_ROWS = 300
+_SHOWN_ROWS = 100
 _MOST_CELLS_ATTACHED = 50_000
 
 
 def write_report(runs: Runs, out: str | Path, *, with_texts: bool = False) -> Path:
-    """Of runs given by name or as results. Texts, labels and paths stay out unless `with_texts`."""
+    """Write the report of runs, given by name or as results. Texts, labels and paths stay out unless `with_texts`."""
     return write_file(out, report_bytes(runs, with_texts=with_texts))
 
 
@@ -39,10 +39,10 @@ def report_bytes(runs: Runs, *, with_texts: bool = False) -> bytes:
 
 
 def _section(result: Result) -> dict[str, Any]:
-    figures, about = figures_of(result.spec.analysis), result.about
+    figures, about = figures_named(result.spec.analysis), result.about
     try:
-        findings = figures.finding(result.tables).splitlines()
-        plates, tables = figures.gallery(result.tables), figures.headline(result.tables)
+        findings = finding_of(result).splitlines()
+        tabs = {tab.title: _blocks(result, tab) for tab in tabs_of(result) if tab.reported}
     except (KeyError, IndexError) as error:
         raise InputError(f"The tables of {result.run} lack a part ({error}). Run or export it again.") from error
     spec = json.dumps(result.spec.model_dump(mode="json"), indent=1, ensure_ascii=False)
@@ -54,8 +54,7 @@ def _section(result: Result) -> dict[str, Any]:
         "findings": findings,
         "failures": about.failures,
         "warnings": [warning for warning in result.warnings if warning not in about.failures],
-        "plates": list(map(_plate, plates)),
-        "tables": list(map(_table, tables)),
+        "tabs": {title: blocks for title, blocks in tabs.items() if blocks},
         "attached": {
             name: _link(to_csv(table), "text/csv")
             for name, table in result.tables.items()
@@ -71,21 +70,44 @@ def _section(result: Result) -> dict[str, Any]:
     }
 
 
-def _plate(plate: Plate) -> dict[str, Any]:
-    plate.figure.layout.template = "plotly_white"  # inside the dashboard, the default is one of placeholder colours
-    return {"title": plate.title, "caption": plate.caption, "figure": json.loads(plate.figure.to_json())}
+def _blocks(result: Result, tab: Tab) -> list[dict[str, Any]]:
+    """A tab for each of its choices. What is the same for several stands once, and the rest says what it is of."""
+    found: dict[str, tuple[list[str], dict[str, Any]]] = {}
+    for labels, blocks in in_every_view(result, lambda view: list(tab.draw(view))):
+        for laid_out in filter(None, map(_block, blocks)):
+            found.setdefault(json.dumps(laid_out), (labels, laid_out))
+    counts = Counter(block.get("name") for _, block in found.values())
+    for labels, block in found.values():
+        if "name" in block and labels and counts[block["name"]] > 1:
+            block["title"] += f": {', '.join(labels)}"
+    return [block for _, block in found.values()]
 
 
-def _table(table: pd.DataFrame) -> dict[str, Any]:
-    titled = table.rename(columns=column_title)
-    return {
-        "columns": list(titled.columns),
-        "numeric": numeric_columns(table),
-        "rows": [list(map(cell_text, row)) for row in table.head(_SHOWN_ROWS).itertuples(index=False, name=None)],
-        "more": max(0, len(table) - _SHOWN_ROWS),
-        "csv": _link(to_csv(table), "text/csv"),
-        "latex": _link(to_latex(titled), "application/x-tex"),
-    }
+def _block(block: Block) -> dict[str, Any] | None:
+    match block:
+        case Chart(name, title, figure, _, caption):
+            figure.layout.template = "plotly_white"  # inside the dashboard, the default is one of placeholder colours
+            return {"name": name, "title": title, "caption": caption, "figure": json.loads(figure.to_json())}
+        case Table(name, title, data, _, caption):
+            columns = block.shown()
+            forms, rows = [each.form for each in columns.values()], data[list(columns)].head(_SHOWN_ROWS)
+            is_small = data.size <= _MOST_CELLS_ATTACHED
+            return {
+                "name": name,
+                "title": title,
+                "caption": caption,
+                "columns": [each.title for each in columns.values()],
+                "numeric": numeric_columns(rows),
+                "rows": [list(map(cell_text, row, forms)) for row in rows.itertuples(index=False, name=None)],
+                "more": len(data) - len(rows),
+                "csv": is_small and _link(table_csv(block), "text/csv"),
+                "latex": is_small and _link(table_latex(block), "application/x-tex"),
+            }
+        case Number(title, value, interval):
+            return {"lead": f"{title}:", "text": value + f" ({interval})" * bool(interval), "style": "text"}
+        case Note(text, style, lead) if style not in ("heading", "hint"):
+            return {"lead": lead, "text": text, "style": style}
+    return None
 
 
 def _link(content: bytes, kind: str) -> str:

@@ -23,8 +23,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pydantic import BaseModel, Field
 
+from core.analysis.registry import parse_pinned
 from core.errors import InputError
-from core.runs.registry import parse_pinned
 from core.runs.results import INDEX, About, Result, parse_table, table_files
 
 FORMAT = 1

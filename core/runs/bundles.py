@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from core.access import is_shared, require_own_machine, require_writable
+from core.analysis.options import identity
 from core.errors import InputError
 from core.runs.bundle_format import manifest, open_bundle, run_files
 from core.runs.examples import list_examples, load_example
@@ -69,7 +70,7 @@ def import_bundle(source: str | Path | IO[bytes]) -> list[str]:
 
 def _content(result: Result) -> str:
     files = table_files(result.tables, result.warnings)
-    return fingerprint([result.spec.model_dump(mode="json"), {name: checksum(each) for name, each in files.items()}])
+    return fingerprint([identity(result.spec), {name: checksum(each) for name, each in files.items()}])
 
 
 def _place_for(result: Result) -> Run:

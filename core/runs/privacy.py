@@ -10,7 +10,7 @@ import pandas as pd
 
 from core.access import is_shared
 from core.analysis import Spec
-from core.runs.registry import analysis_named, parse_pinned
+from core.analysis.registry import analysis_named, parse_pinned
 from core.runs.results import Result
 
 _FAMILY = r"(?:untrained|sif|mean):"

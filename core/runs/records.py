@@ -11,12 +11,12 @@ from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
-from core import __version__
 from core.analysis import Spec, Tables
+from core.analysis.options import key_of
+from core.analysis.registry import parse_pinned
 from core.errors import InputError
-from core.runs.registry import parse_pinned
 from core.runs.results import About, Result, load_tables, save_tables
-from core.storage import fingerprint, read_json, workspace, write_json
+from core.storage import read_json, workspace, write_json
 
 RUN_NAME = re.compile(r"[a-z_]+-[0-9a-f]{1,64}")
 _START_UP_SECONDS = 60
@@ -53,7 +53,7 @@ class Run:
 
     @classmethod
     def of(cls, spec: Spec) -> "Run":
-        return cls(f"{spec.analysis}-{fingerprint([__version__, spec.model_dump(mode='json')])[:12]}")
+        return cls(f"{spec.analysis}-{key_of(spec)[:12]}")
 
     @property
     def analysis(self) -> str:

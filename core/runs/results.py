@@ -36,6 +36,8 @@ class About(BaseModel):
 
 @dataclass(frozen=True)
 class Result:
+    """A run's name, spec, tables and warnings."""
+
     run: str
     spec: Spec
     tables: Tables

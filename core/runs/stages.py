@@ -17,12 +17,12 @@ from functools import partial
 from pathlib import Path
 
 from core.analysis import Cell, Spec, Tables, joined
+from core.analysis.registry import analysis_named
 from core.analysis.spec import brief
 from core.errors import InputError, explain
 from core.progress import collecting_warnings, previewing, report, step
 from core.runs import cell_progress
 from core.runs.cell_store import Finished, RunStopped, cell_folder, finish, looks_finished, models_in, stored
-from core.runs.registry import analysis_named
 from core.tasks.health import check_health
 
 _POLL_SECONDS = 0.3
@@ -37,7 +37,7 @@ _PARTIAL_SHARE_OF_TIME = 0.03
 def estimate_seconds(spec: Spec) -> float:
     """Estimate the time that the parts of a spec which are not computed yet will take."""
     analysis = analysis_named(spec.analysis)
-    return _WORKER_START_SECONDS + sum(map(_seconds_left, analysis.stages[0](spec, {}))) + analysis.later_seconds(spec)
+    return _WORKER_START_SECONDS + sum(map(_seconds_left, analysis.cells(0, spec, {}))) + analysis.later_seconds(spec)
 
 
 def execute(
@@ -73,9 +73,9 @@ def execute(
                 on_partial(analysis.combine(spec, joined([*parts(), *unfinished()])))
             due = time.monotonic() + max(_PARTIAL_EVERY_SECONDS, (time.monotonic() - started) / _PARTIAL_SHARE_OF_TIME)
 
-    for number, cells_of in enumerate(analysis.stages, 1):
-        stages.append(stage := Stage(cells_of(spec, joined(parts())), attempt, on_change))
-        later = analysis.later_seconds(spec) if number < len(analysis.stages) else 0
+    for number in range(len(analysis.stages)):
+        stages.append(stage := Stage(analysis.cells(number, spec, joined(parts())), attempt, on_change))
+        later = analysis.later_seconds(spec) if number + 1 < len(analysis.stages) else 0
         with step(done, done := done + (1 - done) * stage.seconds / (stage.seconds + later)):
             stage.work(executor)
         note_models()

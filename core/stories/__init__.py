@@ -1,9 +1,6 @@
 """Do generated stories make sense? UNION (Guan and Huang 2020) and its baselines, against people's ratings."""
 
-from core.stories.analysis import save_scorer
-from core.stories.columns import StoryColumns
-from core.stories.options import Training
-from core.stories.spec import StoriesSpec, Variant, ablations
-from core.stories.store import open_stories
+import lazy_loader
 
-__all__ = ["StoriesSpec", "StoryColumns", "Training", "Variant", "ablations", "open_stories", "save_scorer"]
+# The public names are in __init__.pyi. They load on first use, so that --help need not import pandas.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

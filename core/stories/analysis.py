@@ -57,20 +57,27 @@ def _baseline_seconds(ref: StoriesRef, model: Encoder, passes: int) -> float:
 
 
 def _first_cells(spec: StoriesSpec, tables: Tables) -> list[Cell]:
-    cells = [Cell(ref.name, describe_set, (ref,)) for ref in spec.stories]
+    cells = [Cell(ref.name, describe_set, (ref,), name="set") for ref in spec.stories]
     trainings, training = _trainings(spec), spec.training
     if corpora := tuple(dict.fromkeys(ref for each in trainings.values() for ref in each.corpora)):
-        cells += [Cell(ref.name, check_overlap, (Overlap(stories=ref, corpora=corpora),)) for ref in spec.stories]
+        cells += [
+            Cell(ref.name, check_overlap, (Overlap(stories=ref, corpora=corpora),), name="overlap")
+            for ref in spec.stories
+        ]
     if shown := spec.show_spoiled or (training and training.corpora[0]):
         names = ("negatives", "techniques", "placeholders", "antonyms")
         options = {name: getattr(training, name, Training.model_fields[name].default) for name in names}
-        cells.append(Cell("Spoiled copies", show_spoiling, (Showing(stories=shown, seed=spec.seed, **options),)))
+        cells.append(
+            Cell("Spoiled copies", show_spoiling, (Showing(stories=shown, seed=spec.seed, **options),), name="spoiled")
+        )
     distinct = {training_key(each): (metric, each) for metric, each in reversed(trainings.items())}
     for metric, each in reversed(distinct.values()):
-        cells.append(Cell(f"The scorer {metric}", train_scorer, (each,), partial(_training_seconds, each)))
+        cells.append(
+            Cell(f"The scorer {metric}", train_scorer, (each,), partial(_training_seconds, each), name="training")
+        )
     for ref in spec.stories:
         if "bleu" in spec.baselines:
-            cells.append(Cell(f"BLEU on {ref.name}", bleu_scores, (ref,)))
+            cells.append(Cell(f"BLEU on {ref.name}", bleu_scores, (ref,), name="bleu"))
         for kind, label, compute, model, passes in (
             ("vectors", "MoverScore, DisScore and RUBER", vector_scores, spec.baseline_encoder, 2),
             ("perplexity", "Perplexity", perplexity_scores, spec.language_model, 1),
@@ -78,7 +85,13 @@ def _first_cells(spec: StoriesSpec, tables: Tables) -> list[Cell]:
             if kind in spec.baselines and model:
                 job = BaselineJob(stories=ref, model=model, seed=spec.seed)
                 cells.append(
-                    Cell(f"{label} on {ref.name}", compute, (job,), partial(_baseline_seconds, ref, model, passes))
+                    Cell(
+                        f"{label} on {ref.name}",
+                        compute,
+                        (job,),
+                        partial(_baseline_seconds, ref, model, passes),
+                        name=kind,
+                    )
                 )
     return cells
 
@@ -96,7 +109,7 @@ def _blend_cells(spec: StoriesSpec, tables: Tables) -> list[Cell]:
     ):
         return []
     job = BlendJob(training=spec.training, model=models[UNION], language_model=spec.language_model)
-    return [Cell("The second signal", fit_blend, (job,), lambda: 60.0)]
+    return [Cell("The second signal", fit_blend, (job,), lambda: 60.0, name="blend")]
 
 
 def _scoring_cells(spec: StoriesSpec, tables: Tables) -> list[Cell]:
@@ -109,7 +122,7 @@ def _scoring_cells(spec: StoriesSpec, tables: Tables) -> list[Cell]:
                 jobs.append(
                     ScoringJob(stories=ref, metric=metric, model=model, explain=spec.explain * (metric == UNION))
                 )
-    return [Cell(f"{job.metric} on {job.stories.name}", score_stories, (job,)) for job in jobs]
+    return [Cell(f"{job.metric} on {job.stories.name}", score_stories, (job,), name="scores") for job in jobs]
 
 
 def _later_seconds(spec: StoriesSpec) -> float:
@@ -169,11 +182,12 @@ def save_scorer(tables: Tables, folder: str | Path) -> Path:
     return copy_model(tables["models"].set_index("metric")["model"][UNION], folder)
 
 
-STORIES = Analysis(
+ANALYSIS = Analysis(
     spec=StoriesSpec,
     stages=(_first_cells, _blend_cells, _scoring_cells),
     combine=_combine,
     later_seconds=_later_seconds,
     tables_with_data=frozenset({"stories", "file_scores", "named_errors", "sentences", "spoiled"}),
     shows_partial=True,
+    save=save_scorer,
 )

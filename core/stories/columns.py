@@ -7,10 +7,9 @@ from dataclasses import replace
 from statistics import fmean
 
 import pandas as pd
-from pydantic import Field
 
-from core.analysis import Frozen
 from core.errors import InputError
+from core.stories.column_options import StoryColumns
 from core.stories.story import Story
 from core.stories.text import sentences_of
 from core.tasks.headings import heading_key, is_identifier
@@ -47,18 +46,6 @@ _MISSING = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 Row = dict[str, str]
-
-
-class StoryColumns(Frozen):
-    """What a user can say about a file of stories. What is left out is inferred from the headers."""
-
-    story: str | None = Field(None, description="The column with the story, by header or by number from 0.")
-    context: str | None = Field(None, description="The prompt. Without one, the first sentence is the context.")
-    reference: str | None = Field(None, description="What a person wrote for the same context.")
-    generator: str | None = Field(None, description="What wrote the story.")
-    rating: str | None = Field(None, description="People's rating, or a list of ratings; higher is better.")
-    separator: str | None = Field(None, description="tab, comma, semicolon, pipe or any one character.")
-    encoding: str | None = Field(None, description="The text encoding, such as utf-8 or cp1251.")
 
 
 def story_from(sentences: tuple[str, ...], context: str = "", reference: tuple[str, ...] = ()) -> Story:

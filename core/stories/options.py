@@ -1,16 +1,22 @@
 """How a scorer is trained."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
 from core.analysis import Frozen
-from core.analysis.spec import AnyEncoder, brief
+from core.analysis.options import option
+from core.analysis.pinning import MODEL_HELP, AnyEncoder
+from core.analysis.spec import brief, preset_option
 from core.encoders import DEFAULT_ENCODER, Encoder
 from core.errors import InputError
-from core.stories.spoiling import TECHNIQUES, Negatives, Technique
 from core.stories.store import AnyAntonyms, AnyStories
+
+Technique = Literal["repetition", "substitution", "reordering", "negation"]
+TECHNIQUES: tuple[Technique, ...] = get_args(Technique)
+Negatives = Literal["hard", "published"]
+FORMATS = "JSON Lines, a table, plain text or UNION's ||| layout"
 
 
 def require_model(encoder: Encoder) -> Encoder:
@@ -22,24 +28,59 @@ def require_model(encoder: Encoder) -> Encoder:
 
 
 class Training(Frozen):
-    corpora: tuple[AnyStories, ...] = Field(min_length=1, description="Stories that people wrote.")
-    encoder: AnyEncoder = Field(DEFAULT_ENCODER, validate_default=True)
-    preset: Literal["default", "published"] = "default"
-    steps: int | None = Field(None, ge=1, description="Train for this many steps. Without a limit: three epochs.")
-    minutes: float | None = Field(None, gt=0, description="Stop after this time, if that comes first.")
-    negatives: Negatives = Field("hard", description="hard adds variants that imitate generators' errors.")
-    techniques: tuple[Technique, ...] = Field(TECHNIQUES, min_length=1)
-    reconstruction: float = Field(0.1, ge=0, description="The weight of the reconstruction loss.")
-    locating: float = Field(1.0, ge=0, description="The weight of the loss for telling which sentences were spoiled.")
-    placeholders: bool = Field(True, description="Replace first names by [MALE], [FEMALE] and [NEUTRAL].")
-    antonyms: AnyAntonyms | None = Field(None, description="A ConceptNet file. Without it, a short built-in list.")
-    batch_size: int = Field(16, ge=2, multiple_of=2, description="Half are human stories, half their spoiled copies.")
-    learning_rate: float = Field(1e-4, gt=0, le=1)
-    dropout: bool = False
-    frozen_layers: int = Field(0, ge=0, description="Leave this many of the lowest layers as they are, for speed.")
-    mixed_precision: bool = Field(False, description="Train in bfloat16: quicker where the processor has it built in.")
-    window: int = Field(128, ge=16, description="Longer stories are read in windows of this many tokens.")
-    max_stories: int | None = Field(None, ge=1, description="Train on a random sample of this size.")
+    """How a scorer is trained, and on which stories."""
+
+    corpora: tuple[AnyStories, ...] = option(
+        ...,
+        "Human stories to train on",
+        f"Train a scorer on these stories that people wrote: {FORMATS}; or starter_corpus.",
+        flag="corpus",
+        min_length=1,
+    )
+    encoder: AnyEncoder = option(
+        DEFAULT_ENCODER, "Encoder", f"The scorer starts from this model. {MODEL_HELP}", validate_default=True
+    )
+    preset: Literal["default", "published"] = preset_option(
+        "The published method takes the paper's negatives, losses, batch size and learning rate."
+    )
+    steps: int | None = option(None, "Steps", "Train for this many steps.", empty="three epochs", ge=1)
+    minutes: float | None = option(
+        None, "Minutes", "Stop after this time, if that comes first.", empty="no limit", gt=0
+    )
+    negatives: Negatives = option(
+        "hard", "Negatives", "The hard ones add variants that imitate generators' errors to those of the paper."
+    )
+    techniques: tuple[Technique, ...] = option(
+        TECHNIQUES, "Techniques", "Copies of the stories are spoiled in these ways.", min_length=1
+    )
+    reconstruction: float = option(0.1, "Reconstruction weight", "The weight of the reconstruction loss.", ge=0)
+    locating: float = option(
+        1.0, "Locating weight", "The weight of the loss for telling which sentences were spoiled.", ge=0
+    )
+    placeholders: bool = option(
+        True, "Placeholders for names", "Replace first names by [MALE], [FEMALE] and [NEUTRAL]."
+    )
+    antonyms: AnyAntonyms | None = option(
+        None,
+        "Antonyms",
+        "A file of ConceptNet's assertions, or of lines such as `hot|||/r/Antonym|||cold`.",
+        empty="a short built-in list",
+    )
+    batch_size: int = option(
+        16, "Batch size", "Half of a batch are human stories, and half their spoiled copies.", ge=2, multiple_of=2
+    )
+    learning_rate: float = option(1e-4, "Learning rate", "The peak step size of AdamW.", gt=0, le=1)
+    dropout: bool = option(False, "Dropout", "Use the encoder's dropout in training.")
+    frozen_layers: int = option(
+        0, "Frozen layers", "Leave this many of the lowest layers as they are, for speed.", ge=0
+    )
+    mixed_precision: bool = option(
+        False, "Mixed precision", "Train in bfloat16, which is quicker where the processor has it built in."
+    )
+    window: int = option(128, "Window in tokens", "Longer stories are read in windows of this many tokens.", ge=16)
+    max_stories: int | None = option(
+        None, "Stories, at most", "Train on a random sample of this size.", empty="all", ge=1
+    )
     seed: int = Field(0, ge=0)
 
     published: ClassVar[Mapping[str, Any]] = {

@@ -1,20 +1,25 @@
 """What to train, what to score, and with which metrics."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from core.analysis import Frozen, Spec, TaskRef
-from core.analysis.spec import AnyEncoder, brief
+from core.analysis import Frozen, Spec
+from core.analysis.options import option, options_of
+from core.analysis.pinning import AnyEncoder
+from core.analysis.spec import Page, brief
 from core.encoders import DEFAULT_ENCODER
 from core.errors import InputError
-from core.stories.options import Training
+from core.stories.column_options import StoryColumns
+from core.stories.options import FORMATS, Training
 from core.stories.scorer import ScorerRef
-from core.stories.store import AnyStories
+from core.stories.store import TYPED_STORY, AnyStories, StoriesRef, pin_stories
 
 DEFAULT_LANGUAGE_MODEL = "openai-community/gpt2"
 Baseline = Literal["bleu", "perplexity", "vectors"]
-BASELINES: tuple[Baseline, ...] = get_args(Baseline)
+BASELINES = {"bleu": "BLEU", "perplexity": "Perplexity", "vectors": "MoverScore, DisScore, RUBER"}
 WHOLE_METHOD = "whole method"
 
 AnyScorer = Annotated[ScorerRef, BeforeValidator(lambda v: v if isinstance(v, dict | ScorerRef) else ScorerRef.of(v))]
@@ -27,7 +32,8 @@ class Variant(Frozen):
     training: Training
     is_ablation: bool = False
     """One of several on an equal budget, which are compared with the one named "whole method"."""
-    sets: tuple[str, ...] = Field((), description="The names of the sets that it scores; all by default.")
+    sets: tuple[str, ...] = ()
+    """The names of the sets that it scores; all by default."""
 
     @property
     def metric(self) -> str:
@@ -52,21 +58,65 @@ def ablations(training: Training, steps: int, sets: tuple[str, ...] = ()) -> tup
     )
 
 
+class _Shortcuts(Frozen):
+    """Options that stand for entries of `stories` and `variants`."""
+
+    typed: str | None = option(None, "A story to score", "Score this story of two sentences or more.")
+    ablation_steps: int | None = option(
+        None,
+        "Steps of each ablation",
+        "Also train without each technique and each extra loss, for this many steps each.",
+        empty="no ablations",
+        ge=1,
+    )
+
+
 class StoriesSpec(Spec):
+    """Stories to score, and a scorer to train or to use."""
+
     analysis: Literal["stories"] = "stories"
     max_rows: None = None
-    stories: tuple[AnyStories, ...] = Field((), description="The sets of stories to score.")
-    training: Training | None = Field(None, description="Train a scorer, and score with it.")
-    model: AnyScorer | None = Field(None, description="The folder of a scorer that is trained already.")
-    second_signal: bool = Field(False, description="Add perplexity to the trained scorer, as union_perplexity.")
-    variants: tuple[Variant, ...] = ()
-    baselines: tuple[Baseline, ...] = Field((), description="vectors stands for MoverScore, DisScore and RUBER-BERT.")
-    language_model: AnyEncoder | None = Field(None, description="For perplexity. GPT-2 by default.")
-    baseline_encoder: AnyEncoder | None = Field(None, description="For the baselines on vectors.")
-    explain: int = Field(
-        12, ge=0, description="Go through this many of each set's worst stories, sentence by sentence."
+    stories: tuple[AnyStories, ...] = option(
+        (), "Files of stories", f"Score these stories: {FORMATS}; or starter_stories.", flag="score", group=""
     )
-    show_spoiled: AnyStories | None = Field(None, description="Shown beside spoiled copies. By default the corpus.")
+    training: Training | None = None
+    model: AnyScorer | None = option(None, "Scorer", "The folder of a scorer that is trained already.")
+    second_signal: bool = option(
+        False,
+        "Perplexity as a second signal",
+        "Also give union_perplexity, whose weights are fitted on held-out stories.",
+    )
+    variants: tuple[Variant, ...] = ()
+    baselines: tuple[Baseline, ...] = option(
+        (),
+        "Baselines",
+        "These metrics need no training. vectors stands for MoverScore, DisScore and RUBER-BERT. All but perplexity "
+        "need a column `reference`.",
+        labels=BASELINES,
+        empty="none beside a scorer, else all",
+    )
+    language_model: AnyEncoder | None = option(
+        None, "Language model", "This model measures perplexity.", empty=DEFAULT_LANGUAGE_MODEL
+    )
+    baseline_encoder: AnyEncoder | None = option(
+        None, "Encoder of the baselines", "This model gives the vectors for the baselines.", empty=DEFAULT_ENCODER
+    )
+    explain: int = option(
+        12, "Stories to explain", "Go through this many of each set's worst stories, sentence by sentence.", ge=0
+    )
+    show_spoiled: AnyStories | None = None
+    """The stories that are shown beside spoiled copies. By default they come from the corpus."""
+
+    page: ClassVar = Page(
+        "Stories",
+        "Do my generated stories make sense?",
+        "auto_stories",
+        "A trained judge of stories, beside people's ratings.",
+    )
+    parts: ClassVar = {"training": Training, "shortcuts": _Shortcuts}
+    start: ClassVar = {"score": ("starter_stories",), "baselines": tuple(BASELINES)}
+    saves: ClassVar = "the scorer"
+    reading: ClassVar = StoryColumns
 
     @model_validator(mode="before")
     @classmethod
@@ -97,8 +147,48 @@ class StoriesSpec(Spec):
             raise InputError(f"A variant is to score '{unknown[0]}', which is not among the stories. Add it.")
         return self
 
-    def task_refs(self) -> tuple[TaskRef, ...]:
-        return ()
+    @classmethod
+    def pin(cls, sources: Mapping[str, Any], reading: Any) -> list[Any]:
+        return pin_stories(sources, reading)
+
+    @classmethod
+    def _assembled(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        training, shortcuts = fields.pop("training", {}), _Shortcuts(**fields.pop("shortcuts", {}))
+        if training.get("corpora"):
+            fields["training"] = Training(**training, seed=fields.get("seed", 0))
+            if shortcuts.ablation_steps:
+                fields["variants"] = ablations(fields["training"], shortcuts.ablation_steps)
+        elif given := [name for name in training if name != "corpora"]:
+            raise InputError(
+                f"The option '{given[0]}' is for training, and there is no corpus. Name one, or leave it out."
+            )
+        if shortcuts.typed is not None:
+            fields["stories"] = [*fields.get("stories", ()), StoriesRef.typed(shortcuts.typed)]
+        return {"baselines": () if fields.get("training") or fields.get("model") else tuple(BASELINES), **fields}
+
+    def _part(self, name: str) -> Frozen | None:
+        if name == "training":
+            return self.training
+        steps = self.variants[0].training.steps if self.variants else None
+        is_ablated = self.training and steps and self.variants == ablations(self.training, steps)
+        texts = []
+        with suppress(InputError):  # an imported run comes without its stories
+            typed = [story for ref in self.stories if ref.name == TYPED_STORY and not ref.path for story in ref.load()]
+            texts = [" ".join([story.context, *story.sentences]) for story in typed]
+        return _Shortcuts(typed=next(iter(texts), None), ablation_steps=steps if is_ablated else None)
+
+    def to_options(self) -> dict[str, Any]:
+        values = super().to_options()
+        return values | {"score": [ref for ref in self.stories if not (values["typed"] and ref.name == TYPED_STORY)]}
+
+    def changed(self, edits: Mapping[str, Any]) -> Self:
+        """Further scorers, which Python alone can ask for, stay for as long as their stories do."""
+        usual = self.to_options()
+        values = usual | dict(edits)
+        unused = () if values["corpus"] else (*options_of(Training), "second_signal")
+        variants = () if usual["ablation_steps"] or edits.keys() & {"corpus", "score"} else self.variants
+        options = {name: values[name] for name in values if name not in unused}
+        return self.from_options(options, variants=variants, show_spoiled=self.show_spoiled) if edits else self
 
     def title(self) -> str:
         scored = brief([each.name for each in self.stories])

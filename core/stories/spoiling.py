@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Collection
 from random import Random
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
 from core.stories import edits
 from core.stories.edits import StoryPool
+from core.stories.options import TECHNIQUES, Negatives, Technique
 from core.stories.text import Passage, for_encoder
 
-Technique = Literal["repetition", "substitution", "reordering", "negation"]
-Negatives = Literal["hard", "published"]
-TECHNIQUES: tuple[Technique, ...] = get_args(Technique)
 Edit = Callable[[Passage, StoryPool, Random], Passage | None]
 
 _HOW_MANY = (0.5, 0.2, 0.2, 0.1)

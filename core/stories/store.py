@@ -1,9 +1,10 @@
 """Files of stories and of antonyms, pinned by their content. A spec holds the hash, and the workspace the content."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
@@ -11,14 +12,14 @@ from pydantic import BeforeValidator, Field
 from core.access import require_own_machine
 from core.analysis import Frozen
 from core.errors import InputError
+from core.progress import warn
 from core.storage import fingerprint, read_json, workspace, write_json
-from core.stories.antonyms import Antonyms, read_antonyms
-from core.stories.columns import StoryColumns
-from core.stories.reader import read_stories, typed_story
+from core.stories.column_options import StoryColumns
 from core.stories.story import Story
 
 STARTERS = {"starter_corpus": "corpus.txt", "starter_stories": "generated.csv"}
 """Model-written stories for trying the tool: a corpus to train on, and stories to score."""
+TYPED_STORY = "typed story"
 _DIGEST = "^[0-9a-f]{24}$"
 
 
@@ -56,7 +57,9 @@ class StoriesRef(Frozen):
 
     @classmethod
     def typed(cls, text: str, context: str = "") -> Self:
-        return cls.of([typed_story(text, context)], "typed story")
+        from core.stories.reader import typed_story
+
+        return cls.of([typed_story(text, context)], TYPED_STORY)
 
     def load(self) -> tuple[Story, ...]:
         if not _file(self.digest).is_file():
@@ -75,8 +78,8 @@ def _stories(file: Path) -> tuple[Story, ...]:
 def open_stories(source: str | Path, columns: StoryColumns | None = None) -> tuple[StoriesRef, list[str]]:
     """Read a file, or a starter set by its name, and pin it. Also returns the warnings of the reading."""
     if str(source) in STARTERS:
-        stories, warnings = read_stories(starter_file(str(source)))
-        return StoriesRef.of(stories, str(source)), warnings
+        ref, warnings = open_upload(starter_file(str(source)))
+        return ref.model_copy(update={"name": str(source)}), warnings
     require_own_machine(source)
     path = Path(source).expanduser()
     ref, warnings = open_upload(path, columns)
@@ -86,8 +89,45 @@ def open_stories(source: str | Path, columns: StoryColumns | None = None) -> tup
 
 def open_upload(path: Path, columns: StoryColumns | None = None) -> tuple[StoriesRef, list[str]]:
     """For a file that the dashboard wrote itself, and whose path will not last."""
+    from core.stories.reader import read_stories  # late, since it needs pandas
+
     stories, warnings = read_stories(path, columns)
     return StoriesRef.of(stories, Path(path.name.removesuffix(".gz")).stem), warnings
+
+
+def pin_stories(sources: Mapping[str, Any], columns: StoryColumns) -> list[StoriesRef]:
+    """Read paths, names and data in memory, and warn of what the reading finds.
+
+    Data takes its key as its name. So do files that would otherwise share a name.
+    """
+    opened = {
+        key: open_stories(each, columns) if isinstance(each, str | Path) else _open_data(each, columns)
+        for key, each in sources.items()
+    }
+    names, refs = [ref.name for ref, _ in opened.values()], []
+    for key, (ref, warnings) in opened.items():
+        is_file = isinstance(sources[key], str | Path) and key == str(sources[key])
+        refs.append(ref if is_file and names.count(ref.name) == 1 else ref.model_copy(update={"name": key}))
+        for warning in warnings:
+            warn(warning)
+    return refs
+
+
+def _open_data(data: Any, columns: StoryColumns) -> tuple[StoriesRef, list[str]]:
+    """A table or a list of texts is written out and read back, so that it passes the same checks as a file."""
+    import pandas as pd
+
+    if not isinstance(data, Iterable) and not hasattr(data, "to_pandas"):
+        raise InputError(f"A {type(data).__name__} holds no stories. Give a path, a DataFrame or a list of texts.")
+    try:
+        table = data.to_pandas() if hasattr(data, "to_pandas") else pd.DataFrame(data)
+    except ValueError as error:
+        raise InputError(f"These stories make no table ({error}). Give a DataFrame or a list of texts.") from error
+    if table.shape[1] == 1 and not columns.story:
+        table = table.set_axis(["story"], axis=1)
+    with TemporaryDirectory() as folder:
+        table.to_json(path := Path(folder, "data"), orient="records", lines=True, double_precision=15)
+        return open_upload(path, columns)
 
 
 class AntonymsRef(Frozen):
@@ -98,13 +138,15 @@ class AntonymsRef(Frozen):
     def of(cls, source: str | Path) -> Self:
         require_own_machine(source)
         path = Path(source).expanduser()
-        return cls(digest=_kept(read_antonyms(path)), path=str(path.resolve()))
+        return cls.uploaded(path).model_copy(update={"path": str(path.resolve())})
 
     @classmethod
     def uploaded(cls, path: Path) -> Self:
+        from core.stories.antonyms import read_antonyms
+
         return cls(digest=_kept(read_antonyms(path)), path=path.name)
 
-    def load(self) -> Antonyms:
+    def load(self) -> dict[str, list[str]]:
         if not _file(self.digest).is_file() and self.of(self.path).digest != self.digest:
             raise _other_content(self.path)
         return read_json(_file(self.digest))

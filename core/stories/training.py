@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from core import __version__
 from core.analysis import Frozen, Tables
+from core.analysis.options import key_of
 from core.encoders import Encoder
 from core.errors import InputError
 from core.probes.statistics import wilson
@@ -19,6 +19,7 @@ from core.storage import atomic, checkpoint_path, fingerprint, workspace, write_
 from core.stories.corpus import Corpus, corpus_of, position_limit, window_of
 from core.stories.options import Training
 from core.stories.scorer import HEADS, SETTINGS, Blend, Settings
+from core.stories.spec import StoriesSpec
 from core.stories.spoiling import Spoiled, spoil
 from core.stories.text import Passage, as_prose, written
 from core.stories.windows import Tokens
@@ -33,7 +34,7 @@ _FEWEST_TELLING_PAIRS = 50
 
 
 def training_key(training: Training) -> str:
-    return fingerprint([__version__, training.model_dump(mode="json")])
+    return key_of(training, StoriesSpec.version)
 
 
 def new_network(training: Training) -> "Network":

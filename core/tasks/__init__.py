@@ -1,24 +1,6 @@
 """Files, folders and names to tasks: labelled rows in three splits."""
 
-from core.tasks.lookup import load_task, open_task
-from core.tasks.options import ReadOptions
-from core.tasks.reader import read_task
-from core.tasks.reading import Reading
-from core.tasks.store import TaskInfo, delete_task, list_tasks, save_task, snapshot, task_by_digest
-from core.tasks.task import SPLITS, Task
+import lazy_loader
 
-__all__ = [
-    "SPLITS",
-    "ReadOptions",
-    "Reading",
-    "Task",
-    "TaskInfo",
-    "delete_task",
-    "list_tasks",
-    "load_task",
-    "open_task",
-    "read_task",
-    "save_task",
-    "snapshot",
-    "task_by_digest",
-]
+# The public names are in __init__.pyi. They load on first use, so that --help need not import pandas.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -94,7 +94,7 @@ def _has_spans(rows: pd.DataFrame) -> bool:
 
 def _splits(data: Any, name: str, log: Log) -> dict[str, Any]:
     """The parts of a dict of splits, with train first. Any other data has none."""
-    if not isinstance(data, Mapping) or not any(map(_is_table, data.values())):
+    if not isinstance(data, Mapping) or not any(map(is_table, data.values())):
         return {}
     keys = {split: [key for key in data if split_in_name(str(key)) == split] for split in SPLITS}
     for split, same in keys.items():
@@ -107,7 +107,7 @@ def _splits(data: Any, name: str, log: Log) -> dict[str, Any]:
     return {split: data[same[0]] for split, same in keys.items() if same}
 
 
-def _is_table(data: Any) -> bool:
+def is_table(data: Any) -> bool:
     if isinstance(data, tuple):
         return len(data) in (2, 3) and all(map(is_list_like, data))
     return isinstance(data, pd.DataFrame | Mapping) or _is_dataset(data)
@@ -118,7 +118,7 @@ def _is_dataset(data: Any) -> bool:
 
 
 def _document(data: Any, name: str, log: Log) -> Table | Vectors:
-    if not _is_table(data):
+    if not is_table(data):
         raise InputError(f"{name} is of the type {type(data).__name__}, and cannot be read as a task. {_TAKEN}")
     if isinstance(data, tuple):
         return _from_tuple(data, name, log)

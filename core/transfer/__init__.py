@@ -1,7 +1,6 @@
 """Which other task to pre-train on, predicted cheaply and checked by real training."""
 
-from core.transfer.analysis import save_best_model
-from core.transfer.measured import read_measurements
-from core.transfer.spec import Training, TransferSpec
+import lazy_loader
 
-__all__ = ["Training", "TransferSpec", "read_measurements", "save_best_model"]
+# The public names are in __init__.pyi. They load on first use, so that --help need not import pandas.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -17,10 +17,6 @@ from core.transfer.profile import RowsJob
 from core.transfer.spec import NO_TRANSFER, TransferOptions, TransferSpec
 
 
-def _options(spec: TransferSpec) -> TransferOptions:
-    return TransferOptions(**spec.model_dump(include=set(TransferOptions.model_fields)))
-
-
 def _jobs(spec: TransferSpec, tasks: list[TaskRef], train_rows: int | None) -> list[RowsJob]:
     return [RowsJob(**dict(job), train_rows=train_rows) for job in spec.jobs() if job.task in tasks]
 
@@ -37,12 +33,19 @@ def _fine_tuning(spec: TransferSpec, source: TaskRef | None, target: TaskRef, se
 def _first_cells(spec: TransferSpec, _: Tables) -> list[Cell]:
     jobs = dict.fromkeys(_jobs(spec, spec.source_refs(), None) + _jobs(spec, spec.target_refs(), spec.target_rows))
     cells = [
-        Cell(job.label, profile.compute, (job, _options(spec)), partial(profile.seconds, job), job.is_light)
+        Cell(
+            job.label,
+            profile.compute,
+            (job, spec.only(TransferOptions)),
+            partial(profile.seconds, job),
+            job.is_light,
+            "profile",
+        )
         for job in jobs
     ]
     for source in dict.fromkeys(source for source, _ in spec.pairs()):
         for job in (TrainingJob.of(spec, source, seed, is_target=False) for seed in _seeds(spec)):
-            cells.append(Cell(f"Pre-training on {job.label}", check.pretrain, (job,), job.seconds))
+            cells.append(Cell(f"Pre-training on {job.label}", check.pretrain, (job,), job.seconds, name="pretraining"))
     return cells
 
 
@@ -52,14 +55,20 @@ def _score_cells(spec: TransferSpec, tables: Tables) -> list[Cell]:
         keys = [(source.name, job.encoder.name, 0) for source, target in spec.pairs() if target == job.task]
         sources = [profiles[key] for key in keys if key in profiles]
         if sources and (own := profiles.get((job.task.name, job.encoder.name, job.train_rows or 0))):
-            label, arguments = f"Sources for {job.label}", (job, _options(spec), own, *sources)
-            cells.append(Cell(label, vector_scores.compute, arguments, job.probing_seconds, job.is_light))
+            label, arguments = f"Sources for {job.label}", (job, spec.only(TransferOptions), own, *sources)
+            cells.append(
+                Cell(label, vector_scores.compute, arguments, job.probing_seconds, job.is_light, "vector_scores")
+            )
     for target in dict.fromkeys(target for _, target in spec.pairs()):
         job = RowsJob(
             task=target, encoder=OWN_VECTORS, max_rows=spec.max_rows, seed=spec.seed, train_rows=spec.target_rows
         )
         others = text_scores.Sources(tasks=[source for source in spec.source_refs() if source != target])
-        on_words.append(Cell(f"Words of {target.name}", text_scores.compute, (job, others), lambda: 0.3, lambda: True))
+        on_words.append(
+            Cell(
+                f"Words of {target.name}", text_scores.compute, (job, others), lambda: 0.3, lambda: True, "word_scores"
+            )
+        )
     # The first of those reads every source's words for them all, so it should run beside cells of the other kind.
     return on_words[:1] + cells + on_words[1:]
 
@@ -71,7 +80,8 @@ def _second_cells(spec: TransferSpec, tables: Tables) -> list[Cell]:
     jobs += [
         _fine_tuning(spec, s, t, seed) for s, t in spec.pairs() for seed in _seeds(spec) if (s.name, str(seed)) in ready
     ]
-    return _score_cells(spec, tables) + [Cell(f"Training on {j.label}", check.fine_tune, (j,), j.seconds) for j in jobs]
+    cells = [Cell(f"Training on {job.label}", check.fine_tune, (job,), job.seconds, name="fine_tuning") for job in jobs]
+    return _score_cells(spec, tables) + cells
 
 
 def _model_cells(spec: TransferSpec, tables: Tables) -> list[Cell]:
@@ -84,7 +94,9 @@ def _model_cells(spec: TransferSpec, tables: Tables) -> list[Cell]:
         source = lines.groupby("source")["dev_score"].mean().idxmax()
         seed = lines[lines["source"] == source].set_index("seed")["dev_score"].idxmax()
         job = _fine_tuning(spec, refs[source], refs[target], int(seed))
-        cells.append(Cell(f"Keeping the best model for {target}", check.keep_model, (job,), job.seconds))
+        cells.append(
+            Cell(f"Keeping the best model for {target}", check.keep_model, (job,), job.seconds, name="best_model")
+        )
     return cells
 
 
@@ -131,7 +143,7 @@ def _combine(spec: TransferSpec, tables: Tables) -> Tables:
     return result | {name: tables[name] for name in ("shared_texts", "pretraining", "models") if name in tables}
 
 
-TRANSFER = Analysis(TransferSpec, (_first_cells, _second_cells, _model_cells), _combine, _later_seconds)
+ANALYSIS = Analysis(TransferSpec, (_first_cells, _second_cells, _model_cells), _combine, _later_seconds)
 
 
 def save_best_model(tables: Tables, target: str, folder: str | Path) -> Path:

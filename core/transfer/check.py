@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from core import __version__
 from core.analysis import Frozen, Tables, TaskRef
+from core.analysis.options import key_of
 from core.encoders import Encoder
 from core.errors import InputError
 from core.probes.splits import require_classes
 from core.progress import warn
-from core.storage import atomic, fingerprint, workspace
+from core.storage import atomic, workspace
 from core.tasks import Task
 from core.transfer.spec import NO_TRANSFER, TransferSpec
 
@@ -66,7 +66,7 @@ class TrainingJob(Frozen):
 
     @property
     def key(self) -> str:
-        return fingerprint([__version__, self.model_dump(mode="json")])
+        return key_of(self, TransferSpec.version)
 
     def load(self) -> Task:
         task = self.task.load().capped(self.max_rows, seed=self.rows_seed)

@@ -6,9 +6,9 @@ import streamlit as st
 
 from core.tasks import list_tasks, save_task
 from core.tasks.catalogue import CATALOGUE, CatalogueEntry, fetch_task, local_names
+from pages.components.display import wrapping_columns
 from pages.components.frame import explained, plain
-from pages.components.task_picker import carry_task
-from pages.components.task_view import wrapping_columns
+from pages.components.pickers import carry
 
 _CARDS_IN_A_ROW = 3
 
@@ -55,5 +55,5 @@ def _add_button(name: str, stored_rows: int | None, *, is_local: bool) -> None:
         return
     with explained():
         with st.spinner("Reading" if is_local else "Downloading", show_time=True):
-            carry_task(save_task(fetch_task(name)).name)
+            carry("tasks", save_task(fetch_task(name)).name)
         st.rerun()

@@ -1,31 +1,33 @@
 """How a result is shown: the finding, figures with their downloads, and tables."""
 
 import html
-import math
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-import pandas as pd
-import plotly.graph_objects as go
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from core.figures.export import to_csv, to_latex
-from pages.components.frame import plain
+from core.access import is_shared
+from core.figures.export import table_csv, table_latex, to_csv
+from core.figures.view import Chart, Table
+from core.runs import Result
+from core.storage import workspace
+from pages.components import address
+from pages.components.frame import explained, plain
 
 _ROWS_WITHOUT_SCROLLING = 15
-# Below this width a grid's numbers collide, so columns go one under the other. And numbers on coloured cells need
-# the page's full ink, where Streamlit would make them grey.
-_GRIDS_STYLE = """<style>
-.st-key-layer_grids .stColumn {min-width: min(380px, 100%); flex-grow: 1}
-.st-key-layer_grids .textpoint text:not([style*="fill: rgb(255, 255, 255)"]) {fill-opacity: 1 !important}
-</style>"""
 
 
-def layer_grids() -> Any:
-    """A container for columns that hold grids of layers. A page has one at most."""
-    container = st.container(key="layer_grids")
-    container.html(_GRIDS_STYLE)
-    return container
+def wrapping_columns(spec: int | list[int], key: str, *, least: int, **layout: Any) -> list[DeltaGenerator]:
+    """Columns that move to the next line in a narrow window, sooner than shrink below `least` pixels."""
+    own_columns = f".st-key-{key} > div > .stHorizontalBlock > .stColumn"
+    st.html(f"<style>{own_columns} {{min-width: min({least}px, 100%)}}</style>")
+    return list(st.container(key=key).columns(spec, **layout))
 
 
 def finding(text: str) -> None:
@@ -34,72 +36,46 @@ def finding(text: str) -> None:
         st.markdown(plain(text))
 
 
-def chart(
-    figure: go.Figure, data: pd.DataFrame, name: str, *, caption: str = "", clickable: bool = False, key: str = ""
-) -> list[Any]:
-    """Draw a figure and offer its data. Returns the `customdata` of the clicked point, or an empty list.
-
-    `name` names the downloads, and must be unique on the page. A new `key` forgets the last click.
-    """
+def chart(block: Chart) -> None:
+    """Draw a figure and offer its data. Its name must be unique on the page."""
     config = {"displaylogo": False, "displayModeBar": "hover", "modeBarButtons": [["resetScale2d"]]}
-    clicks: dict[str, Any] = {"on_select": "rerun", "selection_mode": "points"} if clickable else {}
-    event: Any = st.plotly_chart(figure, config=config, key=f"chart_{name}_{key}", **clicks)
-    with _foot(caption):
-        _download("CSV", lambda: to_csv(data), f"{name}.csv", "text/csv")
-        button = f'<button data-name="{html.escape(name)}" data-format='
+    # A chart would keep its click for ever, and so not report the same one again.
+    key = f"chart_{block.name}_{st.session_state.get('clicks', 0) if block.click else ''}"
+
+    def choose() -> None:
+        points = [point["customdata"] for point in st.session_state[key].selection.points if "customdata" in point]
+        if points and block.click:
+            st.session_state["clicks"] = st.session_state.get("clicks", 0) + 1
+            address.update(block.click(list(points[0].values() if isinstance(points[0], Mapping) else points[0])))
+
+    clicks: dict[str, Any] = {"on_select": choose, "selection_mode": "points"} if block.click else {}
+    st.plotly_chart(block.figure, config=config, key=key, **clicks)
+    with _foot(block.caption):
+        _download("CSV", lambda: to_csv(block.data), f"{block.name}.csv", "text/csv")
+        button = f'<button data-name="{html.escape(block.name)}" data-format='
         st.html(f'<div class="save-image">{button}"png">PNG</button>{button}"svg">SVG</button></div>', width="content")
-    points = event.selection.points if clickable else []
-    clicked: Any = next((point["customdata"] for point in points if point.get("customdata") is not None), [])
-    return list(clicked.values()) if isinstance(clicked, Mapping) else list(clicked)
 
 
-def table(
-    data: pd.DataFrame,
-    name: str,
-    columns: Mapping[str, Any],
-    *,
-    caption: str = "",
-    download: pd.DataFrame | None = None,
-) -> None:
-    """Show `columns` under their titles, or as their `st.column_config`. The CSV is `download`, or all of `data`."""
+def table(block: Table) -> None:
     config = {
-        column: number(title) if isinstance(title, str) and data[column].dtype.kind == "f" else title
-        for column, title in columns.items()
+        name: st.column_config.NumberColumn(title, help=help, format=form)
+        if form
+        else st.column_config.Column(title, help=help)
+        for name, (title, help, form) in block.shown().items()
     }
-    height: Any = "content" if len(data) <= _ROWS_WITHOUT_SCROLLING else "auto"
-    st.dataframe(data[list(columns)], height=height, hide_index=True, column_config=config, placeholder="–")
-    with _foot(caption):
-        _download("CSV", lambda: to_csv(data if download is None else download), f"{name}.csv", "text/csv")
-        _download("LaTeX", lambda: _as_shown(data, config), f"{name}.tex", "application/x-tex")
+    height: Any = "content" if len(block.data) <= _ROWS_WITHOUT_SCROLLING else "auto"
+    st.dataframe(block.data[list(config)], height=height, hide_index=True, column_config=config, placeholder="–")
+    with _foot(block.caption):
+        _download("CSV", lambda: table_csv(block), f"{block.name}.csv", "text/csv")
+        _download("LaTeX", lambda: table_latex(block), f"{block.name}.tex", "application/x-tex")
 
 
 def _foot(caption: str) -> Any:
     """Draws the caption, and returns the place of the downloads, which stay together where a line breaks."""
     row = st.container(horizontal=True, vertical_alignment="top", horizontal_alignment="right", gap="xsmall")
     if caption:
-        row.caption(caption, width="stretch")
+        row.caption(plain(caption), width="stretch")
     return row.container(horizontal=True, width="content")
-
-
-def _as_shown(data: pd.DataFrame, config: Mapping[str, Any]) -> bytes:
-    """LaTeX with the titles and the digits of the page."""
-    settings: dict[str, Any] = {
-        column: {"label": each} if isinstance(each, str) else each for column, each in config.items() if each
-    }
-    titles = [each.get("label") or column for column, each in settings.items()]
-    forms = [each.get("type_config", {}).get("format") or "" for each in settings.values()]
-    return to_latex(data[list(settings)].set_axis(titles, axis=1), forms)
-
-
-def with_interval(data: pd.DataFrame, column: str, form: str = ".3f") -> list[str]:
-    """Each value with its interval, from the columns that add `_low` and `_high` to its name."""
-
-    def shown(value: float, low: float, high: float) -> str:
-        if pd.isna(value) or pd.isna(low):
-            return "–" if pd.isna(value) else f"{value:{form}}"
-        return f"{value:{form}} " + ("(no bounds)" if math.isinf(low) else f"({low:{form}} to {high:{form}})")
-
-    return list(map(shown, data[column], data[f"{column}_low"], data[f"{column}_high"]))
 
 
 def size_in_words(size: float) -> str:
@@ -109,20 +85,40 @@ def size_in_words(size: float) -> str:
     return f"{size / 1e3:.0f} kB"
 
 
-def number(title: str, help: str | None = None, digits: int = 3) -> Any:
-    return st.column_config.NumberColumn(title, help=help, format=f"%.{digits}f")
+def offer_to_save(result: Result, label: str, name: str, save: Callable[[Path], Path]) -> None:
+    """Copy a model out of the workspace. Visitors may name no folder, and an imported run brings no model."""
+    if is_shared() or result.about.imported:
+        return
+    with st.form(f"save_{name}", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        folder = st.text_input("A new or empty folder", str(workspace() / "saved_models" / name)).strip()
+        pressed = st.form_submit_button(label, icon=":material/save:")
+    if pressed and folder:
+        with explained():
+            st.success(
+                f"Saved in {plain(save(Path(folder)))}. The pages now offer it, and it can be loaded by its path."
+            )
 
 
-def rows_cap(key: str, default: int | None = 4000) -> int | None:
-    return st.number_input(
-        "Rows a split, at most",
-        min_value=8,
-        value=default,
-        step=500,
-        key=key,
-        placeholder="All",
-        help="Train, dev and test are each cut to this many rows, with their class balance kept. Empty for all rows.",
-    )
+@contextmanager
+def uploaded_file(upload: UploadedFile) -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, file_name(upload.name))).write_bytes(upload.getvalue())
+        yield path
+
+
+def file_name(name: str) -> str:
+    """One that any file system takes. A long name loses its middle, since either end may tell the split."""
+    name = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", name).strip(". ") or "file"
+    return name if len(name.encode()) <= 240 else f"{name[:28]}…{name[-28:]}"
+
+
+def changed_at(path: str) -> list[object]:
+    """So that a file is read again once the user has mended it."""
+    try:
+        place = Path(path).expanduser()
+        return [path, *(part.stat().st_mtime_ns for part in (place, *(place.iterdir() if place.is_dir() else ())))]
+    except (OSError, ValueError, RuntimeError):
+        return [path]
 
 
 def _download(label: str, content: Callable[[], bytes], file: str, kind: str) -> None:

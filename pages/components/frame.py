@@ -4,42 +4,28 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
 from core.access import is_read_only
+from core.analysis.registry import ANALYSES, spec_named
+from core.analysis.spec import Page
 from core.errors import InputError, explain
 from pages.components.gate import admit
 
-
-class Page(NamedTuple):
-    path: str
-    icon: str
-    question: str
-
-
+ANALYSIS_PAGES = {name: spec_named(name).page for name in ANALYSES}
 PAGES = {
-    "Encoderscope": Page("app.py", "home", "Look inside text encoders."),
-    "Tasks": Page("pages/Tasks.py", "dataset", "What should the encoders be asked about?"),
-    "Encoders": Page("pages/Encoders.py", "memory", "Which models turn the texts into vectors?"),
-    "Density": Page("pages/Density.py", "show_chart", "How few dimensions carry my task, in which encoder and layer?"),
-    "Transfer": Page("pages/Transfer.py", "grid_on", "Which other task should I pre-train on?"),
-    "Controls": Page("pages/Controls.py", "balance", "Does the encoder know this, or did the probe learn it?"),
-    "Layer flow": Page("pages/Layer_flow.py", "account_tree", "Which layers of two models correspond?"),
-    "Distil": Page("pages/Distil.py", "compress", "Can I have a smaller model?"),
-    "Stories": Page("pages/Stories.py", "auto_stories", "Do my generated stories make sense?"),
-    "Runs": Page("pages/Runs.py", "history", "What has been run, and how do I show it to others?"),
+    each.title: each
+    for each in (
+        Page("Encoderscope", "Look inside text encoders.", "home"),
+        Page("Tasks", "What should the encoders be asked about?", "dataset"),
+        Page("Encoders", "Which models turn the texts into vectors?", "memory"),
+        *ANALYSIS_PAGES.values(),
+        Page("Runs", "What has been run, and how do I show it to others?", "history"),
+    )
 }
-PAGE_OF = {
-    "density": "Density",
-    "transfer": "Transfer",
-    "controls": "Controls",
-    "flow": "Layer flow",
-    "distil": "Distil",
-    "stories": "Stories",
-}
-"""The page of each analysis."""
 # They show no run: only whole data sets, this machine's folders, and ways to change them.
 _CLOSED_WHEN_READ_ONLY = ("Tasks", "Encoders")
 _STYLE = """
@@ -54,6 +40,8 @@ _STYLE = """
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) {display: none}
 /* Plotly's dark grey is hard to read on the middle of a colour scale. */
 .heatmap-label text[style*="fill: rgb(68, 68, 68)"] {fill: #000 !important}
+/* Numbers on the coloured cells of a grid need the page's full ink, where Streamlit would make them grey. */
+.textpoint text:not([style*="fill: rgb(255, 255, 255)"]) {fill-opacity: 1 !important}
 .save-image {display: flex; gap: 1rem; height: 2.5rem}
 .save-image button {font-size: 0.875rem; color: inherit; background: none; border: 0; padding: 0; cursor: pointer}
 .save-image button:hover {color: #2E8FCB}
@@ -84,9 +72,18 @@ def _is_open(title: str) -> bool:
     return not (is_read_only() and title in _CLOSED_WHEN_READ_ONLY)
 
 
-def link_to(title: str, label: str | None = None) -> None:
+def script_of(title: str) -> str:
+    """An analysis with no special widget needs no script of its own."""
+    script = "app.py" if title == "Encoderscope" else f"pages/{title.replace(' ', '_')}.py"
+    return script if (Path(__file__).parents[2] / script).is_file() else "pages/Analysis.py"
+
+
+def link_to(title: str, label: str | None = None, *, run: str = "", **layout: Any) -> None:
+    script, query = script_of(title), {"run": run} if run else {}
+    if script == "pages/Analysis.py":
+        query["analysis"] = next(name for name, each in ANALYSIS_PAGES.items() if each.title == title)
     if _is_open(title):
-        st.page_link(PAGES[title].path, label=label or title, icon=f":material/{PAGES[title].icon}:")
+        st.page_link(script, label=label or title, icon=f":material/{PAGES[title].icon}:", query_params=query, **layout)
 
 
 @contextmanager

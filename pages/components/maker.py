@@ -12,8 +12,9 @@ from core.access import is_shared, require_own_machine
 from core.errors import InputError
 from core.tasks import SPLITS, Task, save_task
 from core.tasks.maker import DEFAULT_MAX_ROWS, MAX_CORPUS_BYTES, MIN_MAX_ROWS, RECIPES, make_task
+from pages.components.display import wrapping_columns
 from pages.components.frame import explained, plain
-from pages.components.task_view import wrapping_columns
+from pages.components.pickers import carry
 
 _EXAMPLES_OF_A_CLASS = 3
 
@@ -65,6 +66,7 @@ def _form() -> None:
             task = make_task(kind, path, name=name or None, max_rows=max_rows, seed=seed)
             save_task(task, replace=replace)
         st.session_state["maker_result"] = task
+        carry("tasks", task.name)
         # The page's list of tasks was drawn before this one was saved.
         st.rerun()
 

@@ -2,68 +2,90 @@
 
 import json
 import shlex
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
 import streamlit as st
 
 from core.access import is_read_only, is_shared
 from core.analysis import Spec
+from core.analysis.registry import spec_named
+from core.analysis.spec import brief
 from core.errors import InputError
 from core.runs import Result, estimate_seconds, examples, load_result, submit
 from core.runs.cluster import dashboard_scheduler
 from core.runs.privacy import spec_to_show
 from core.runs.records import Run, State, find_run, list_runs
+from core.runs.results import has_tables
 from core.storage import workspace
-from pages.components.frame import explained, plain
+from pages.components import address
+from pages.components.form import EDIT, Form
+from pages.components.frame import explained, page, plain
+from pages.components.pickers import carried, names_in
+from pages.components.result import Extras, show_result
 from pages.components.runs.progress import POLL_SECONDS, in_words, progress_bar, resume_label, why_it_stopped
 from pages.components.runs.share import share_buttons
 
 # Older ones open from the Runs page.
 _RECENT_RUNS = 30
+_NEW = EDIT + "new"
+_RUN_BUTTON: dict[str, Any] = {"type": "primary", "icon": ":material/play_arrow:", "width": "stretch"}
+LayOut = Callable[[Form], None]
 
 
-def analysis_page(analysis: str, form: Callable[[], Spec], view: Callable[[Result], None]) -> None:
-    """`form` draws its widgets in the sidebar and returns their spec, or raises InputError. `view` draws a result."""
-    with st.sidebar:
-        st.divider()
-        if not is_read_only():
-            _launcher(form)
-    runs, shipped = list_runs(analysis, _RECENT_RUNS), examples.list_examples(analysis)
-    asked = st.query_params.get("run")
-    if asked and asked not in runs and asked not in shipped:
-        asked = _add_linked_run(analysis, asked, runs)
-    if not (names := [*runs, *shipped]):
-        st.info("Nothing has been run yet." + " Press **Run** in the sidebar." * (not is_read_only()))
-        return
-    name = asked or names[0]
-    state = runs.get(name)
-    if state and state.status != "finished":
-        _unfinished(name, state)
-        if state.is_active and state.partial:
-            with suppress(InputError):  # the run may have ended this moment
-                _draw(view, Run(name).partial_result(state.partial), "These are the parts finished so far.")
-                return
-    finished = [each for each in names if each in shipped or runs[each].status == "finished"]
-    if shown := name if name in finished else next(iter(finished), None):
-        with explained():
-            _finished(view, shown, runs.get(shown), is_stand_in=shown != name)
-        _pick_result(shown, runs, shipped)
+def analysis_page(
+    analysis: str, lay_out: LayOut = Form.lay_out, extras: Extras | None = None, start: Mapping[str, Any] | None = None
+) -> None:
+    """`lay_out` draws the form, `extras` add to the result's tabs, and `start` adds to what a new form starts from."""
+    kind = spec_named(analysis)
+    with page(kind.page.title):
+        address.load(analysis)
+        runs, shipped = list_runs(analysis, _RECENT_RUNS), examples.list_examples(analysis)
+        name, result, spec = address.get("run"), None, None
+        if name and name not in runs and name not in shipped:
+            name = _add_linked_run(analysis, name, runs) or ""
+        if (name := name or next(iter([*runs, *shipped]), "")) != address.get("run"):
+            address.update({"run": name or None})
+        if not name:
+            st.info("Nothing has been run yet." + " Press **Run** in the sidebar." * (not is_read_only()))
+        with st.container(), explained():
+            state = runs.get(name)
+            spec = Run(name).spec() if state else None
+            result = name and _result_of(name, state)
+            spec = result.spec if result else spec
+        with st.sidebar:
+            st.divider()
+            _pick_result(name, runs, shipped)
+            _launcher(kind, spec, lay_out, start or {}, is_own=bool(state and not state.imported))
+        if result:
+            show_result(result, extras or {})
+            if not (state and state.is_active):
+                _warnings(result)
+                _pass_on(result, is_example=state is None)
 
 
-def start(spec: Spec) -> None:
+def start(spec: Spec, *, again: bool = False) -> None:
     """Hand a spec to a worker, and turn the page to it."""
-    st.query_params["run"] = submit(spec, scheduler=dashboard_scheduler())
+    address.turn_to(submit(spec, scheduler=dashboard_scheduler(), again=again))
     st.rerun()
 
 
-def run_button(spec: Spec, label: str = "Run") -> None:
-    if is_read_only():
+def run_button(make_spec: Callable[[], Spec], label: str = "Run") -> None:
+    """Where there is no spec to run, it is off and says why."""
+    try:
+        spec = make_spec()
+        seconds = _estimate(Run.of(spec).id, str(workspace()), spec)
+    except InputError as error:
+        st.button(label, disabled=True, **_RUN_BUTTON)
+        st.info(plain(error))
         return
-    pressed = st.button(label, type="primary", icon=":material/play_arrow:", width="stretch")
-    where = " on one machine; it goes to the cluster" * bool(dashboard_scheduler())
-    st.caption(f"Takes roughly {in_words(_estimate(Run.of(spec).id, str(workspace()), spec))}{where}.")
+    pressed = st.button(label, on_click=address.update, **_RUN_BUTTON)
+    st.caption(
+        f"Takes roughly {in_words(seconds)}{' on one machine; it goes to the cluster' * bool(dashboard_scheduler())}."
+    )
     if pressed:
         start(spec)
 
@@ -78,18 +100,53 @@ def _add_linked_run(analysis: str, asked: str, runs: dict[str, State]) -> str | 
 
 
 @st.fragment
-def _launcher(form: Callable[[], Spec]) -> None:
+def _launcher(kind: type[Spec], shown: Spec | None, lay_out: LayOut, start: Mapping[str, Any], *, is_own: bool) -> None:
+    form = Form(kind, None if address.has(_NEW) else shown, start)
+    if is_read_only():
+        with st.expander("The settings of this result"):
+            values = {
+                each.title: each.in_words(form.usual(name))
+                for name, each in form.options.items()
+                if each.group is not None
+            }
+            st.markdown("  \n".join(f"**{plain(title)}:** {plain(value)}" for title, value in values.items()))
+        return
     # Above the pickers: they shrink on losing focus, and would pull a button below them from under the click.
-    top = st.container()
+    top, make_spec = st.container(gap="xsmall"), form.spec
     with explained():
         try:
-            spec = form()
+            lay_out(form)
         except InputError as error:
-            top.button("Run", type="primary", icon=":material/play_arrow:", width="stretch", disabled=True)
-            top.info(plain(error))
+            form.problem = error
+        is_changed, label = not form.shown or bool(form.edits or form.problem), "Run"
+        if shown and not is_changed:
+            # An example seldom has its tasks here, and a user who has just picked a task wants to see that.
+            new, tasks = Form(kind, None, start), names_in(shown.task_refs())
+            names = names_in(new.usual(next(iter(new.options))))
+            if not is_own or (tasks and carried("tasks") and not set(names) <= set(tasks)):
+                label, make_spec = f"Run on {plain(names[0] if len(names) == 1 else f'{len(names)} tasks')}", new.spec
+        with top:
+            run_button(make_spec, label)
+            if label != "Run":
+                st.caption(f"That takes the default settings and {plain(brief(names))}.")
+            if shown:
+                _say_whose_settings(is_changed)
+
+
+def _say_whose_settings(is_changed: bool) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        st.caption("**Settings for a new run**" if is_changed else "**Settings of this result**", width="stretch")
+        if is_changed:
+            st.button(
+                "Undo",
+                type="tertiary",
+                help="Show the result's settings again.",
+                on_click=address.update,
+                kwargs={"without": EDIT},
+            )
         else:
-            with top:
-                run_button(spec)
+            help = "Start from the default settings and your own tasks."
+            st.button("Defaults", type="tertiary", help=help, on_click=address.update, args=({_NEW: 1},))
 
 
 @st.cache_data(ttl=30, max_entries=64, show_spinner=False)
@@ -97,12 +154,31 @@ def _estimate(run: str, home: str, _spec: Spec) -> float:
     return estimate_seconds(_spec)
 
 
-def _unfinished(name: str, state: State) -> None:
-    if state.is_active:
+def _result_of(name: str, state: State | None) -> Result | None:
+    """Say how a run stands, and return what there is to draw of it. An example has no state."""
+    if state and state.is_active:
         _watch(name, state.partial)
-    else:
+        with suppress(InputError):  # the run may have ended this moment
+            if partial := state.partial and Run(name).partial_result(state.partial):
+                st.caption("These are the parts finished so far.")
+                return partial
+        return None
+    if state and state.status != "finished":
         why_it_stopped(state)
         _offer_to_resume(name, state)
+        if not has_tables(Run(name).folder / "tables"):
+            return None
+    result = _load(name, str(workspace()), state.submitted if state else 0)
+    for failure in result.about.failures:
+        st.error(plain(failure), icon=":material/error:")
+    if state is None:
+        own = " Press **Run** in the sidebar for a result of your own." * (not is_read_only())
+        st.caption(f"**Example:** {plain(result.about.title)}.{own}")
+    elif state.imported:
+        st.caption(f"**Imported:** {plain(state.title)}.")
+    elif state.status == "finished" and result.about.failures:
+        _offer_to_resume(name, state)
+    return result
 
 
 def _offer_to_resume(name: str, state: State) -> None:
@@ -121,26 +197,11 @@ def _watch(name: str, partial: int) -> None:
         progress_bar(name, state)
 
 
-def _finished(view: Callable[[Result], None], name: str, state: State | None, *, is_stand_in: bool) -> None:
-    """An example has no state."""
-    result = _load(name, str(workspace()), state.submitted if state else 0)
-    for failure in (failures := result.about.failures):
-        st.error(plain(failure), icon=":material/error:")
-    if state is None:
-        own = " Press **Run** in the sidebar for a result of your own." * (not is_read_only())
-        note = f"**Example:** {plain(result.about.title)}.{own}"
-    elif is_stand_in:
-        note = f"Meanwhile, an earlier result: {plain(state.title)}."
-    else:
-        note = f"**Imported:** {plain(state.title)}." * state.imported
-        if failures:
-            _offer_to_resume(name, state)
-    _draw(view, result, note)
+def _warnings(result: Result) -> None:
     st.divider()
-    if notes := [warning for warning in result.warnings if warning not in failures]:
+    if notes := [warning for warning in result.warnings if warning not in result.about.failures]:
         with st.expander(f"Warnings about this result ({len(notes)})", icon=":material/warning:"):
             st.markdown("\n".join(f"- {plain(warning)}" for warning in notes))
-    _pass_on(result, is_example=state is None)
 
 
 def _pick_result(name: str, runs: dict[str, State], shipped: dict[str, str]) -> None:
@@ -149,14 +210,17 @@ def _pick_result(name: str, runs: dict[str, State], shipped: dict[str, str]) -> 
         + (" · imported" * state.imported if state.status == "finished" else f" · {state.status}")
         for run, state in runs.items()
     } | {example: f"Example: {title}" for example, title in shipped.items()}
+    # Streamlit finds a choice by its label, so no two may be the same.
+    counts = Counter(titles.values())
+    titles = {run: title + f" · {run[-6:]}" * (counts[title] > 1) for run, title in titles.items()}
     if len(titles) > 1:
         # No callback: one also fires when the list changes, and would turn the page away from a run just started.
         runs_shown = list(titles)
-        chosen = st.sidebar.selectbox(
+        chosen = st.selectbox(
             "Result shown", runs_shown, runs_shown.index(name), titles.__getitem__, key=f"shown_run_{name}"
         )
         if chosen != name:
-            st.query_params["run"] = chosen
+            address.turn_to(chosen)
             st.rerun()
 
 
@@ -167,20 +231,11 @@ def _load(name: str, home: str, submitted: float) -> Result:
 
 
 @st.fragment
-def _draw(view: Callable[[Result], None], result: Result, note: str) -> None:
-    if note:
-        st.caption(note)
-    with explained():
-        view(result)
-
-
-@st.fragment
 def _pass_on(result: Result, *, is_example: bool) -> None:
     name = result.run
     with st.expander("Share this result", icon=":material/share:"):
         share_buttons([name])
-        st.code(f"{st.context.url or ''}?run={name}", language=None, wrap_lines=True)
-        st.caption("This link opens the run. Once it is open, the address bar also keeps the main controls above.")
+        st.caption("The address bar is a link to this run as you see it now, with every choice that you have made.")
     with st.expander("Reproduce this result", icon=":material/terminal:"):
         folder = examples.FOLDER / "runs" / name if is_example else Run(name).folder
         file = f"{name}.json" if is_shared() else str(folder / "spec.json")

@@ -11,9 +11,10 @@ from core.tasks.reader import binned
 from core.tasks.reading import Reading, counted
 from core.tasks.store import stored_tasks
 from pages.components.confirmation import confirmed, rerun_with_message, show_message
+from pages.components.display import wrapping_columns
 from pages.components.frame import explained, plain
 from pages.components.task_upload import remembered, saved, source_widgets, upload_panel
-from pages.components.task_view import kind_in_words, show_task, summary, wrapping_columns
+from pages.components.task_view import kind_in_words, show_task, summary
 
 
 def library_panel() -> None:

@@ -20,9 +20,10 @@ from core.tasks.layout import default_name
 from core.tasks.reader import binned
 from core.tasks.reading import ChoiceError
 from core.tasks.splits import SPLIT_WORDS
+from pages.components.display import changed_at, file_name, wrapping_columns
 from pages.components.frame import explained, plain
-from pages.components.task_picker import carry_task
-from pages.components.task_view import clipped, show_task, summary, wrapping_columns
+from pages.components.pickers import carry
+from pages.components.task_view import clipped, show_task, summary
 
 Source = Sequence[UploadedFile] | str
 """Uploads, or a path on this machine."""
@@ -53,7 +54,7 @@ def saved(info: TaskInfo) -> None:
     state["task_saves"] = state.get("task_saves", 0) + 1
     state["task_message"] = f"Saved {info.name}. The analysis pages now start with it."
     state["task_to_show"] = info.name
-    carry_task(info.name)
+    carry("tasks", info.name)
     state.pop("task_memory", None)
     st.rerun()
 
@@ -71,7 +72,7 @@ def remembered(slot: str, key: Hashable, compute: Callable[[], T]) -> T:
 def upload_panel(source: Source) -> None:
     if isinstance(source, str):
         require_own_machine(source)
-    identity = fingerprint(_changed_at(source) if isinstance(source, str) else [file.file_id for file in source])
+    identity = fingerprint(changed_at(source) if isinstance(source, str) else [file.file_id for file in source])
     finding, choices = st.container(), st.container()
     options = _file_options(identity)
     guess = remembered("guess", (identity, options), lambda: _read(source, options))
@@ -97,15 +98,6 @@ def upload_panel(source: Source) -> None:
     show_task(reading)
 
 
-def _changed_at(path: str) -> list[object]:
-    """So that a file is read again once the user has mended it."""
-    try:
-        place = Path(path).expanduser()
-        return [path, *(part.stat().st_mtime_ns for part in (place, *(place.iterdir() if place.is_dir() else ())))]
-    except (OSError, ValueError, RuntimeError):
-        return [path]
-
-
 def _read(source: Source, options: ReadOptions) -> Reading | InputError:
     try:
         if isinstance(source, str):
@@ -114,19 +106,13 @@ def _read(source: Source, options: ReadOptions) -> Reading | InputError:
             folder = Path(scratch, "The upload")
             folder.mkdir()
             for upload in source:
-                path = folder / _file_name(upload.name)
+                path = folder / file_name(upload.name)
                 if path.exists():
                     raise InputError(f"Two of the files are called {upload.name}. Add one task at a time.")
                 path.write_bytes(upload.getvalue())
             return read_task(path if len(source) == 1 else folder, options, name=_name(source))
     except InputError as error:
         return error.with_traceback(None)
-
-
-def _file_name(name: str) -> str:
-    """One that any file system takes. A long name loses its middle, since either end may tell the split."""
-    name = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", name).strip(". ") or "file"
-    return name if len(name.encode()) <= 240 else f"{name[:28]}…{name[-28:]}"
 
 
 def _name(uploads: Sequence[UploadedFile]) -> str:

@@ -1,33 +1,24 @@
 """One task at a glance: its rows, its class balance and its health."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from core.encoders import DEFAULT_ENCODER, truncated_share
-from core.figures.shapes import named_axis
+from core.figures.charts import named_axis
 from core.figures.theme import PALETTE, escape, styled
+from core.figures.view import Chart
 from core.tasks import SPLITS, Reading, Task
 from core.tasks.health import Finding, check_health
 from core.tasks.reading import counted
-from pages.components.display import chart
+from pages.components.display import chart, wrapping_columns
 from pages.components.frame import explained, plain
 
 _PREVIEW_ROWS = 200
 _CLASSES_DRAWN = 20
 _TRUNCATION_SAMPLE = 5_000
 _PREVIEW_HEIGHT = 250
-
-
-def wrapping_columns(spec: int | list[int], key: str, *, least: int, **layout: Any) -> list[DeltaGenerator]:
-    """Columns that move to the next line in a narrow window, sooner than shrink below `least` pixels."""
-    own_columns = f".st-key-{key} > div > .stHorizontalBlock > .stColumn"
-    st.html(f"<style>{own_columns} {{min-width: min({least}px, 100%)}}</style>")
-    return list(st.container(key=key).columns(spec, **layout))
 
 
 def kind_in_words(kind: str, is_pair: bool) -> str:
@@ -87,7 +78,7 @@ def _balance(task: Task) -> None:
     height = max(280, 100 + 22 * min(len(task.classes), _CLASSES_DRAWN))
     figure = styled(figure.update_layout(barmode="stack", legend_traceorder="normal"), height=height)
     caption = f"The {_CLASSES_DRAWN} largest classes. The CSV has all." if len(task.classes) > _CLASSES_DRAWN else ""
-    chart(figure, counts.reset_index(), "class_balance", caption=caption)
+    chart(Chart("class_balance", "Class balance", figure, counts.reset_index(), caption))
 
 
 def _class_counts(task: Task) -> pd.DataFrame:

@@ -1,16 +1,17 @@
+import re
 from pathlib import Path
 
 from playwright.sync_api import expect
 
 from core.tasks import load_task
-from pages.components.frame import PAGES
+from pages.components.frame import PAGES, script_of
 
 IDLE = '[data-test-script-state="notRunning"]'
 
 
 def test_a_deep_link_to_each_page_opens_before_the_home_page_has(server, tab):
     for title in reversed(PAGES):
-        path = Path(PAGES[title].path)
+        path = Path(script_of(title))
         tab.goto(f"{server}/{path.stem if path.parent.name else ''}")
         expect(tab.get_by_role("heading", name=title, exact=True)).to_be_visible()
         expect(tab.locator(IDLE)).to_be_visible()
@@ -40,4 +41,5 @@ def test_from_upload_to_plot(download, server, tab, tmp_path):
 
     point = curves.locator(".scatterlayer .points .point").nth(2).bounding_box()
     tab.mouse.click(point["x"] + point["width"] / 2, point["y"] + point["height"] / 2, delay=100)
-    expect(tab.locator('[class*="st-key-chart_clicked_values"]')).to_be_visible()
+    expect(tab.locator('[class*="st-key-chart_values"]')).to_be_visible()
+    expect(tab.get_by_role("combobox", name="Dimension", exact=True)).to_have_value(re.compile(r"\(pick 3\)"))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
 from core.controls.summary import CRITERIA, RUN_COLUMNS, spearman_table
-from core.figures.controls.words import on_agreement
+from core.figures.controls.findings import on_agreement
 
 
 def probes(values):

@@ -3,8 +3,7 @@ import io
 import pandas as pd
 
 from core.density import DensitySpec
-from core.figures.density.curves import curves_figure
-from core.figures.density.layers import layers_figure
+from core.figures.density.charts import curves_figure, layers_figure
 from core.figures.export import to_csv
 from core.figures.theme import colours
 from core.figures.transfer.advice import advice_figure, part_of, potential_figure

@@ -6,6 +6,10 @@ import streamlit as st
 from streamlit.testing.v1 import AppTest
 
 ROOT = Path(__file__).parents[2]
+WIDGETS = (
+    "button button_group file_uploader metric multiselect number_input select_slider selectbox slider text_area "
+    "text_input toggle"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +46,7 @@ def press_run():
     from core.runs.records import Run
 
     def press(app, label="Run"):
-        next(button for button in app.button if button.label == label).click().run()
+        next(button for button in app.button if button.label.startswith(label)).click().run()
         asked = app.query_params["run"]
         record, deadline = Run(asked if isinstance(asked, str) else asked[0]), time.monotonic() + 180
         while record.state().is_active:
@@ -51,3 +55,15 @@ def press_run():
         return app.run()
 
     return press
+
+
+@pytest.fixture
+def widget():
+    """The one widget with this label, in an app or a part of it. Keys change with the run, so labels name them."""
+
+    def find(place, label):
+        widgets = (each for kind in WIDGETS.split() for each in getattr(place, kind))
+        (found,) = [each for each in widgets if each.label.replace("\\", "") == label]
+        return found
+
+    return find

@@ -9,7 +9,7 @@ from core.runs import examples, run
 from core.tasks import SPLITS, Task, save_task
 
 PAGE = "pages/Controls.py"
-TABS = ["Real and control", "Which probe", "Capacity", "Layers", "The loss", "All probes"]
+TABS = ["Real and control", "Which probe", "Capacity", "Layers", "The loss", "A known truth", "All probes"]
 QUICK = {"widths": [8], "steps": [32], "description_length": False}
 
 
@@ -23,7 +23,7 @@ def task():
 
 
 def show_tab(app, name):
-    app.session_state["controls_tab"] = name
+    app.query_params["tab"] = name
     app.run()
     assert not app.exception
     assert not app.error
@@ -35,18 +35,18 @@ def traces(app):
 
 
 def field(widgets, label):
-    return next(widget for widget in widgets if widget.label == label)
+    return next(widget for widget in widgets if widget.label.replace("\\", "") == label)
 
 
 def test_a_run_from_the_form_fills_every_tab(task, open_page, press_run, text_of):
     save_task(task)
-    app = open_page(PAGE)
+    app = open_page(PAGE, **{"set.new": "1"})
     field(app.text_input, "Training steps").set_value("32, 64").run()
     assert "24 probes on each layer" in text_of(app.sidebar.caption)
     press_run(app)
     page = text_of(app.main.markdown)
     assert "on the test rows of own (base rate 0.500), against" in page
-    assert "Random label for each word.** :gray-badge[does not apply]" in page
+    assert "Random label for each word (does not apply).**" in page
     for name in TABS:
         assert show_tab(app, name).main.dataframe or traces(app)
     assert len(app.main.dataframe[0].value) == 24
@@ -58,7 +58,7 @@ def test_a_run_from_the_form_fills_every_tab(task, open_page, press_run, text_of
 )
 def test_a_bad_grid_disables_run_and_says_why(task, open_page, text_of, label, typed, message):
     save_task(task)
-    app = open_page(PAGE)
+    app = open_page(PAGE, **{"set.new": "1"})
     field(app.selectbox, "Method").set_value("published").run()
     field(app.text_input, "Depths").set_value("1")
     field(app.text_input, label).set_value(typed).run()
@@ -69,7 +69,7 @@ def test_a_bad_grid_disables_run_and_says_why(task, open_page, text_of, label, t
 def test_the_page_owns_up_to_flattery_and_divergence(task, open_page, text_of):
     options = {"kinds": ["mlp"], "learning_rates": [0.05, 1e30], "weight_decays": [0], "early_stopping": False}
     app = open_page(PAGE, run=run(ControlsSpec(tasks=[task], **QUICK, **options)).run)
-    assert "1 of 2 probes diverged" in text_of(app.warning)
+    assert "1 of 2 probes diverged" in text_of(app.caption)
     assert "information gain is flattered" in text_of(app.warning)
     for name in TABS[1:4]:
         show_tab(app, name)
@@ -81,11 +81,11 @@ def test_the_page_owns_up_to_flattery_and_divergence(task, open_page, text_of):
 def test_it_opens_on_an_example_whose_sliders_work(open_page, text_of):
     app = open_page(PAGE)
     assert "The probe that dev chose scores" in text_of(app.main.markdown)
-    show_tab(app, "The loss")
-    field(app.slider, "Label noise").set_value(0.0)
-    assert field(show_tab(app, "The loss").metric, "True I(T; R)").value == "2.000"
+    show_tab(app, "A known truth")
+    field(app.select_slider, "Label noise").set_value(0.0)
+    assert field(show_tab(app, "A known truth").metric, "True I(T; R)").value == "2.000"
     field(app.select_slider, "Capacity").set_value(0)
-    assert float(field(show_tab(app, "The loss").metric, "KL of the probe").value) > 1
+    assert float(field(show_tab(app, "A known truth").metric, "KL of the probe").value) > 1
 
 
 def test_the_published_study_is_drawn_with_webgl(open_page):

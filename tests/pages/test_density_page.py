@@ -11,13 +11,13 @@ def test_it_opens_on_the_example(open_page, text_of):
     assert "dimensions keep 80% of the gain" in text_of(app.markdown)
 
 
-def test_run_draws_the_users_task_and_the_ratio_moves_without_a_new_run(open_page, press_run, text_of, planted):
+def test_run_draws_the_users_task_and_the_ratio_moves_without_a_new_run(open_page, press_run, text_of, planted, widget):
     save_task(planted({3: 3, 8: 3}, name="![](x) $a$"))
     app = press_run(open_page("pages/Density.py"))
     assert not app.error
     assert "2 of 30 dimensions keep 80% of the gain on dev for ![](x) $a$" in text_of(app.markdown)
     assert not any("![](x)" in element.value for element in app.markdown)
-    next(slider for slider in app.main.slider if slider.label == "Retention ratio").set_value(0.2).run()
+    widget(app.main, "Retention ratio").set_value(0.2).run()
     assert "1 of 30 dimensions keeps 20%" in text_of(app.markdown)
     assert len(list_runs("density")) == 1
 
@@ -37,7 +37,7 @@ def test_a_failed_run_shows_its_cause(open_page, text_of, planted):
     assert "Try again" in [button.label for button in app.button]
 
 
-def test_without_a_task_run_is_off(open_page, text_of):
-    app = open_page("pages/Density.py").multiselect(key="density_tasks").set_value([]).run()
+def test_without_a_task_run_is_off(open_page, text_of, widget):
+    app = widget(open_page("pages/Density.py").sidebar, "Tasks").set_value([]).run()
     assert app.sidebar.button[0].disabled
     assert "No task is picked" in text_of(app.info)

@@ -4,8 +4,10 @@ import pandas as pd
 
 from core.emd import DistilSpec
 from core.encoders import model_list
-from core.figures import distil as figures
-from core.runs import run, stages
+from core.figures import charts_of, finding_of
+from core.figures.distil.findings import student_finding
+from core.figures.view import View
+from core.runs import Result, run, stages
 from core.runs.examples import load_example
 from core.tasks import save_task
 
@@ -26,10 +28,12 @@ def test_it_opens_on_the_example_and_plays_the_flow(open_page, text_of):
     app = open_page(PAGE)
     assert not app.error and "times as fast as its teacher" in text_of(app.markdown)
     assert len(app.dataframe[0].value) == 8 and "Save" not in [button.label for button in app.button]
+    app = open_page(PAGE, tab="The flow, step by step")
     last, latest = app.select_slider[0].value, distances(app)
     press(app, "Play")
-    assert app.select_slider[0].value < last and distances(app) != latest
+    assert (playing := app.select_slider[0].value) != last and distances(app) != latest
     press(app, "Pause")
+    assert app.select_slider[0].value == playing and str(playing) in app.query_params["step"]
     app.select_slider[0].set_value(last).run()
     assert distances(app) == latest
 
@@ -39,7 +43,7 @@ def test_the_finding_names_a_method_that_is_clearly_better():
     summary = tables["summary"].set_index("method")
     summary.loc["skip":"no_teacher", ["lead", "lead_low", "lead_high"]] = 0.02, 0.01, 0.03
     summary.loc["predictions", ["lead", "lead_low", "lead_high"]] = -0.02, -0.03, -0.01
-    finding = figures.finding(tables | {"summary": summary.reset_index()})
+    finding = student_finding(tables | {"summary": summary.reset_index()})
     assert "EMD is ahead of “Skip”: +2.0 points" in finding and "It is behind “Predictions only”" in finding
 
 
@@ -55,14 +59,6 @@ def test_a_student_is_saved_and_never_over_other_files(open_page, text_of, small
 
 
 def test_every_stage_of_a_training_can_be_drawn(small_bert, keyword_task, monkeypatch):
-    from streamlit.testing.v1 import AppTest
-
-    def script(spec, tables):
-        from core.runs import Result
-        from pages.components.distil.view import view
-
-        view(Result("distil-0", spec, tables, []))
-
     monkeypatch.setattr(stages, "_PARTIAL_EVERY_SECONDS", 0)
     monkeypatch.setattr(stages, "_PARTIAL_SHARE_OF_TIME", 1e9)
     spec = DistilSpec(task=keyword_task(rows=100), teacher=small_bert(), methods=("skip", "emd"), teacher_epochs=2)
@@ -70,17 +66,18 @@ def test_every_stage_of_a_training_can_be_drawn(small_bert, keyword_task, monkey
     stages.execute(spec, on_partial=lambda t: shown.setdefault((*sorted(t), len(t.get("summary", ()))), t))
     drawn = []
     for tables in shown.values():
-        app = AppTest.from_function(script, args=(spec, tables), default_timeout=60).run()
-        assert not app.exception
-        drawn.append((len(tables.get("summary", ())), len(app.get("plotly_chart"))))
+        view = View(Result("distil-0", spec, tables, []))
+        assert finding_of(view.result)
+        drawn.append((len(tables.get("summary", ())), len(list(charts_of(view)))))
     assert (0, 1) in drawn and any(finished == 1 and charts >= 7 for finished, charts in drawn)
 
 
-def test_the_form_refuses_a_teacher_of_another_task(open_page, text_of, small_bert, keyword_task):
+def test_the_form_refuses_a_teacher_of_another_task(open_page, text_of, small_bert, keyword_task, widget):
     save_task(keyword_task())
     model_list.add(teacher := small_bert(labels=("x", "y", "z")))
-    app = open_page(PAGE)
-    app.selectbox(key="distil_teacher").set_value(teacher).run()
+    app = open_page(PAGE, **{"set.new": "1"})
+    widget(app.sidebar, "Student").set_value(None)
+    widget(app.sidebar, "Teacher").set_value(teacher).run()
     assert "gives 3 labels" in text_of(app.info)
-    app.checkbox(key="distil_tune").check().run()
+    widget(app.sidebar, "Fine-tune the teacher first").set_value(True).run()
     assert not app.sidebar.info and not next(button for button in app.button if button.label == "Run").disabled

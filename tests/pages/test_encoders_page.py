@@ -117,18 +117,3 @@ def test_the_page_loads_neither_torch_nor_transformers():
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.stdout.strip() == "1 set()", done.stderr
-
-
-def test_the_picker_takes_typed_names_and_gives_each_model_its_own_defaults():
-    from streamlit.testing.v1 import AppTest
-
-    script = (
-        "import streamlit as st; from pages.components.encoder_picker import *\n"
-        "st.session_state['got'] = pick_encoders('e'), encoder_options('e')"
-    )
-    app = AppTest.from_string(script, default_timeout=60).run()
-    own = {"layers": "last", "poolings": (), "max_length": None, "prefix": None, "word_counts": None}
-    assert app.session_state["got"] == ([DEFAULT_ENCODER], own)
-    app.session_state["e"] = ["acme/typed "]
-    app.text_input(key="e_prefix").set_value(" ").run()
-    assert app.session_state["got"] == (["acme/typed"], own | {"prefix": ""})

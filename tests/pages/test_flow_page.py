@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from core.encoders.model_list import SHORT_LIST
+from core.figures.flow.flows import sankey
 from core.figures.flow.matrices import distance_matrix
-from core.figures.flow.sankey import sankey
 from core.figures.flow.tokens import attention_map
 from core.runs.examples import load_example
 
@@ -20,16 +19,17 @@ def titles(app):
     return [json.loads(chart.proto.spec)["layout"]["title"]["text"] for chart in app.get("plotly_chart")]
 
 
-def choose(app, label, value):
-    next(group for group in app.button_group if group.label == label).set_value(value).run()
-    assert not app.exception and not app.error
+def show(app, tab):
+    app.query_params["tab"] = tab
+    assert not app.run().exception and not app.error
+    return app
 
 
 def emd(app):
-    return app.dataframe[0].value.query("mapping == 'emd'")["cost"].iloc[0]
+    return float(show(app, "Costs").dataframe[0].value.query("mapping == 'emd'")["shown"].iloc[0].split()[0])
 
 
-def test_it_opens_on_the_example_without_the_models(open_page, text_of, monkeypatch):
+def test_it_opens_on_the_example_without_the_models(open_page, text_of, widget, monkeypatch):
     from core.encoders import files
 
     locate = files.locate
@@ -37,43 +37,43 @@ def test_it_opens_on_the_example_without_the_models(open_page, text_of, monkeypa
     app = open_page(PAGE)
     assert not app.error
     assert "closest to layers 1, 3, 5, 8, 10, 12 of bert-base-uncased" in text_of(app.markdown)
-    assert {"Hidden states: distance", "Attention: flow", "Attention in student layer 3"} <= set(titles(app))
-    app.selectbox(key="flow_teacher_layer").set_value(9).run()
+    assert {"Hidden states: distance", "Attention: flow"} <= set(titles(show(app, "Layer by layer")))
+    assert "Attention in student layer 3" in titles(show(app, "Up close"))
+    widget(app.main, "Teacher layer").set_value(9).run()
     assert "Attention in teacher layer 9" in titles(app)
-    choose(app, "Texts", 2)
-    assert {"film_reviews: flow", "question_types: flow"} <= set(titles(app))
+    widget(app.main, "Beside").set_value("question_types").run()
+    assert {"film_reviews: flow", "question_types: flow"} <= set(titles(show(app, "Layer by layer")))
 
 
-def test_weights_redraw_the_flow_without_a_run(open_page, text_of, home):
+def test_weights_redraw_the_flow_without_a_run(open_page, text_of, widget, home):
     app = open_page(PAGE)
     uniform = emd(app)
-    choose(app, "Layer weights", "Cost attention")
+    widget(app.main, "Layer weights").set_value("cost_attention").run()
     assert emd(app) < uniform
-    choose(app, "Layer weights", "By hand")
-    assert emd(app) == pytest.approx(uniform)
-    for layer in range(1, 13):
-        app.number_input(key=f"flow_teacher_{layer}_flow").set_value(1.0)
+    widget(app.main, "Layer weights").set_value("by_hand").run()
+    assert emd(app) == uniform
+    widget(app.main, "Teacher's weights").set_value(" ".join("1" * 12)).run()
     # With weight to spare in every teacher layer, each student layer takes its nearest.
     flow = load_example("flow").tables["flow"].query("task == 'film_reviews' and kind == 'hidden'")
-    assert emd(app.run()) == pytest.approx(flow.groupby("student_layer")["distance"].min().mean())
-    for layer in range(1, 7):
-        app.number_input(key=f"flow_student_{layer}_flow").set_value(0.0)
-    assert "not all 0" in text_of(app.run().error)
+    nearest = round(flow.groupby("student_layer")["distance"].min().mean(), 3)
+    assert emd(app) == nearest != uniform
+    widget(app.main, "Layer weights").set_value("uniform").run()
+    assert emd(widget(app.main, "Layer weights").set_value("by_hand").run()) == nearest
+    assert emd(open_page(PAGE, **app.query_params)) == nearest
+    assert "not all 0" in text_of(widget(app.main, "Student's weights").set_value("0 0 0 0 0 0").run().error)
     assert not list(home.glob("runs/flow-*"))
 
 
-def test_a_typed_pair_is_run_and_shown_first(open_page, press_run, text_of, tiny_model, monkeypatch):
-    monkeypatch.setitem(SHORT_LIST, tiny_model, "")
-    app = open_page(PAGE)
-    for model in "teacher", "student":
-        app.selectbox(key=f"flow_{model}").set_value(tiny_model)
-    app.number_input(key="flow_rows").set_value(10)
-    app.text_input(key="flow_sentence").set_value("A <b>bold</b> claim.").run()
-    app.text_input(key="flow_second").set_value("It costs $5.").run()
+def test_a_typed_pair_is_run_and_shown_first(open_page, press_run, text_of, widget, tiny_model):
+    app = open_page(PAGE, **{"set.teacher": tiny_model, "set.student": tiny_model, "teacher_layer": "9"})
+    widget(app.sidebar, "Rows a split, at most").set_value(10)
+    widget(app.sidebar, "A sentence of your own").set_value("A <b>bold</b> claim.")
+    widget(app.sidebar, "A second, to make a pair").set_value("It costs $5.").run()
     press_run(app)
     assert not app.exception and not app.error
     assert "On the typed text" in text_of(app.markdown)
-    assert app.main.selectbox[-1].options == ["A <b>bold</b> claim. | It costs $5."]
+    assert "Attention in teacher layer 1" in titles(show(app, "Up close"))
+    assert widget(app.sidebar, "A second, to make a pair").value == "It costs $5."
 
 
 def test_ribbons_are_as_wide_as_their_flow_and_cells_name_their_layers():
@@ -101,6 +101,6 @@ def test_tokens_stay_text_in_a_map():
 
 def test_the_page_solves_flows_without_torch():
     script = (
-        "import sys, pages.components.flow.view, core.emd; core.emd.solve_flow([[1]]); sys.exit('torch' in sys.modules)"
+        "import sys, pages.components.run_panel, core.emd; core.emd.solve_flow([[1]]); sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[2], check=False).returncode == 0

@@ -6,14 +6,14 @@ from pathlib import Path
 from core.density import DensitySpec
 from core.runs import examples, run
 from core.tasks import save_task
-from pages.components.frame import PAGE_OF, PAGES
+from pages.components.frame import ANALYSIS_PAGES
 
 
 def test_each_analysis_has_its_question_and_a_labelled_example(open_page, text_of):
     app = open_page("app.py")
     assert not app.error
-    assert all(PAGES[title].question in text_of(app.markdown) for title in PAGE_OF.values())
-    shipped = sum(bool(examples.list_examples(analysis)) for analysis in PAGE_OF)
+    assert all(page.question in text_of(app.markdown) for page in ANALYSIS_PAGES.values())
+    shipped = sum(bool(examples.list_examples(analysis)) for analysis in ANALYSIS_PAGES)
     assert len(app.get("plotly_chart")) == text_of(app.caption).count("**Example:**") == shipped >= 4
     assert "model-written and model-labelled" in text_of(app.caption)
 
@@ -34,7 +34,7 @@ def test_a_run_of_your_own_takes_the_card_and_no_example_is_needed(open_page, te
     app = open_page("app.py")
     assert len(app.get("plotly_chart")) == 1
     assert "**Latest:** planted on own vectors" in text_of(app.caption)
-    assert text_of(app.caption).count("No result yet") == len(PAGE_OF) - 1
+    assert text_of(app.caption).count("No result yet") == len(ANALYSIS_PAGES) - 1
 
 
 def test_the_button_ends_in_the_report_and_says_what_it_left_out(open_page, text_of, planted, monkeypatch):
@@ -50,14 +50,15 @@ def test_the_button_ends_in_the_report_and_says_what_it_left_out(open_page, text
     assert "Layer flow is left out" in text_of(app.caption)
 
 
-def test_a_choice_follows_the_user_from_page_to_page(open_page, monkeypatch):
-    monkeypatch.setattr("pages.components.run_panel._finished", lambda *arguments, **options: None)
+def test_a_choice_follows_the_user_from_page_to_page(open_page, widget):
     app = open_page("app.py")
-    app.selectbox("study_task").set_value("news_topics")
-    app.selectbox("study_encoder").set_value("intfloat/e5-small-v2").run()
-    app.switch_page("pages/Transfer.py").run()
-    assert app.multiselect("transfer_tasks").value[:2] == ["news_topics", "film_reviews"]
-    assert app.multiselect("transfer_encoders").value == ["intfloat/e5-small-v2"]
-    app.switch_page("pages/Layer_flow.py").run()
-    assert app.multiselect("flow_tasks").value == ["news_topics"]
-    assert app.selectbox("flow_teacher").value == "intfloat/e5-small-v2"
+    widget(app, "Task").set_value("news_topics")
+    widget(app, "Encoder").set_value("intfloat/e5-small-v2").run()
+    app.switch_page("pages/Transfer.py").query_params = {"set.new": "1"}
+    assert widget(app.run().sidebar, "Tasks").value[:2] == ["news_topics", "film_reviews"]
+    assert widget(app.sidebar, "Encoders").value == ["intfloat/e5-small-v2"]
+    app.switch_page("pages/Layer_flow.py").query_params = {}
+    assert app.run().sidebar.button[0].label == r"Run on news\_topics"
+    widget(app, "Defaults").click().run()
+    assert widget(app.sidebar, "Tasks").value == ["news_topics"]
+    assert widget(app.sidebar, "Teacher").value == "intfloat/e5-small-v2"

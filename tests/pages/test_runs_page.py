@@ -9,7 +9,7 @@ from core.density import DensitySpec
 from core.runs import load_result, run
 from core.runs.cluster import dashboard_scheduler
 from core.runs.records import Run
-from pages.components.frame import PAGE_OF, PAGES
+from pages.components.frame import ANALYSIS_PAGES, PAGES, script_of
 
 RUNS = "pages/Runs.py"
 
@@ -84,9 +84,9 @@ def test_the_scheduler_is_kept_only_if_it_is_an_address(open_page, text_of):
 
 def test_no_page_shows_anything_before_the_password(open_page, monkeypatch):
     monkeypatch.setenv(access.PASSWORD, "sesame")
-    for page in PAGES.values():
-        app = open_page(page.path)
-        assert labels(app) == {"Enter"} and not (app.markdown or app.caption or app.dataframe), page.path
+    for path in [*map(script_of, PAGES), "pages/Analysis.py"]:
+        app = open_page(path)
+        assert labels(app) == {"Enter"} and not (app.markdown or app.caption or app.dataframe), path
     app.text_input[0].set_value("sesame")
     assert press(app, "Enter").dataframe and not app.sidebar.text_input  # a visitor names no scheduler
 
@@ -94,16 +94,18 @@ def test_no_page_shows_anything_before_the_password(open_page, monkeypatch):
 def test_no_page_shows_anything_where_an_unguarded_server_would_listen_widely(open_page, monkeypatch, text_of):
     real = config.get_option
     monkeypatch.setattr("streamlit.get_option", lambda name: None if name == "server.address" else real(name))
-    for page in PAGES.values():
-        app = open_page(page.path)
-        assert "--read-only or a password" in text_of(app.error) and not (app.title or app.button), page.path
+    for path in [*map(script_of, PAGES), "pages/Analysis.py"]:
+        app = open_page(path)
+        assert "--read-only or a password" in text_of(app.error) and not (app.title or app.button), path
 
 
 def test_read_only_pages_start_nothing_and_show_no_folder(spec, open_page, home, monkeypatch):
     name, stopped = run(spec).run, unfinished(spec, 1, "cancelled").id
     monkeypatch.setenv(access.READ_ONLY, "1")
     before = {path: path.stat().st_mtime_ns for path in home.rglob("*")}
-    visits = [(PAGES[title].path, {}) for title in ("Tasks", "Encoders", *PAGE_OF.values())]
+    visits = [
+        (script_of(title), {}) for title in ("Tasks", "Encoders", *(page.title for page in ANALYSIS_PAGES.values()))
+    ]
     for path, query in [*visits, (RUNS, {"run": stopped}), (RUNS, {"run": name})]:
         app = open_page(path, **query)
         assert not (app.error or labels(app) - {"Play"} or app.get("file_uploader")), path

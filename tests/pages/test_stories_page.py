@@ -49,17 +49,17 @@ def test_the_study_ships_no_text_and_no_rating():
     assert not any(metric.startswith("file:") for metric in tables["scores"]["metric"])
 
 
-@pytest.mark.parametrize(("tab", "shown"), [("Stories", "Score without it"), ("Spoiled copies", "<ins>")])
+@pytest.mark.parametrize(("tab", "shown"), [("Sentence by sentence", "Score without it"), ("Spoiled copies", "<ins>")])
 def test_the_starter_example_shows_the_texts(open_page, text_of, tab, shown):
     assert "starter example" in text_of(open_page(PAGE, stories_tab=tab).info)
     app = open_page(PAGE, run="stories-starter", stories_tab=tab)
     assert shown in html_of(app) and not app.error
 
 
-def test_an_upload_is_scored_without_a_training(open_page, press_run, text_of):
-    app = open_page(PAGE)
-    app.file_uploader(key="stories_files").set_value([("mine.jsonl", rated_file(), "text/plain")])
-    app.multiselect(key="stories_baselines").set_value(["bleu"]).run()
+def test_an_upload_is_scored_without_a_training(open_page, press_run, text_of, widget):
+    app = open_page(PAGE, **{"set.new": "1"})
+    widget(app, "Files of stories").set_value([("mine.jsonl", rated_file(), "text/plain")])
+    widget(app, "Baselines").set_value(["bleu"]).run()
     app = press_run(app)
     assert not app.error
     assert "On 12 rated stories of mine, BLEU correlates with people at Pearson 0.9" in text_of(app.markdown)
@@ -78,11 +78,11 @@ def test_a_users_text_stays_text(open_page, tmp_path):
     assert "<img" not in json.loads(app.get("plotly_chart")[0].proto.spec)["layout"]["yaxis"]["ticktext"][0]
 
 
-def test_what_stops_a_run_is_said_in_the_form(open_page, text_of):
-    app = open_page(PAGE)
-    assert "two sentences or more" in text_of(app.text_area(key="stories_typed").set_value("Just one.").run().info)
-    app.text_area(key="stories_typed").set_value("")
-    assert "No scorer is picked" in text_of(app.button_group(key="stories_scorer").set_value("Saved").run().info)
-    app.button_group(key="stories_scorer").set_value("Train one").run()
+def test_what_stops_a_run_is_said_in_the_form(open_page, text_of, widget):
+    app = open_page(PAGE, **{"set.new": "1"})
+    assert "two sentences or more" in text_of(widget(app, "A story to score").set_value("Just one.").run().info)
+    widget(app, "A story to score").set_value("")
+    assert "No scorer is picked" in text_of(widget(app, "UNION scorer").set_value("saved").run().info)
+    widget(app, "UNION scorer").set_value("new").run()
     assert "Takes roughly" in text_of(app.caption) and not app.error
-    assert "No way to spoil" in text_of(app.multiselect(key="stories_techniques").set_value([]).run().info)
+    assert "'techniques' is not valid" in text_of(widget(app, "Techniques").set_value([]).run().info)

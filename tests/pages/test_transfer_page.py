@@ -2,23 +2,24 @@ from core.tasks import save_task
 from core.transfer.methods import METHODS
 
 
-def test_it_opens_on_the_example_and_every_method_draws(open_page, text_of):
+def test_it_opens_on_the_example_and_every_method_draws(open_page, text_of, widget):
     app = open_page("pages/Transfer.py")
     assert "In real training" in text_of(app.markdown)
     for method in METHODS:
-        app.selectbox(key="transfer_method").set_value(method).run()
+        widget(app.main, "Method").set_value(method).run()
         assert not app.error
         assert METHODS[method].meaning in text_of(app.caption)
 
 
-def test_from_run_to_advice_to_results_of_ones_own(open_page, press_run, text_of, planted):
+def test_from_run_to_advice_to_results_of_ones_own(open_page, press_run, text_of, planted, widget):
     for seed, (name, strengths) in enumerate({"a": {0: 4}, "b": {0: 4}, "c": {9: 4}}.items()):
         save_task(planted(strengths, name=name, seed=seed))
     app = press_run(open_page("pages/Transfer.py"))
-    app.selectbox(key="transfer_method").set_value("information_transfer").run()
+    widget(app.main, "Method").set_value("information_transfer").run()
     assert "For a, the predicted best is b; then c." in text_of(app.markdown)
 
-    app.file_uploader(key="measured_file").set_value(
+    app.query_params["tab"] = "Real training"
+    app.run().file_uploader(key="measured_file").set_value(
         ("r.csv", b"source,target,score\nnone,a,.5\nb,a,.7\nc,a,.4", "text/csv")
     )
     app = press_run(app.run(), "Score the methods")
@@ -26,6 +27,6 @@ def test_from_run_to_advice_to_results_of_ones_own(open_page, press_run, text_of
     assert "In your results b is best: 0.700, +0.200 against no transfer" in text_of(app.markdown)
 
 
-def test_one_task_is_explained(open_page, text_of):
-    app = open_page("pages/Transfer.py").multiselect(key="transfer_tasks").set_value(["film_reviews"]).run()
+def test_one_task_is_explained(open_page, text_of, widget):
+    app = widget(open_page("pages/Transfer.py").sidebar, "Tasks").set_value(["film_reviews"]).run()
     assert "Add a second task" in text_of(app.info)

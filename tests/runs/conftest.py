@@ -1,12 +1,12 @@
 import time
-from typing import Literal
+from typing import ClassVar, Literal
 
 import pandas as pd
 import pytest
 
-from core.analysis import Analysis, Cell, Frozen, Spec
+from core.analysis import Analysis, Cell, Frozen, Spec, registry
+from core.analysis.spec import Page
 from core.density import DensitySpec
-from core.runs import registry
 from core.runs.records import Run
 from core.storage import workspace
 
@@ -22,8 +22,7 @@ class ToySpec(Spec):
     parts: tuple[str, ...] = ("x", "y", "z")
     light: bool = False
 
-    def task_refs(self):
-        return ()
+    page: ClassVar = Page("Toy", "Does the runner work?")
 
     def title(self):
         return "+".join(self.parts)
@@ -51,13 +50,13 @@ def cells(spec, _):
     return [Cell(name, compute, (Part(name=name),), is_light=lambda: spec.light) for name in spec.parts]
 
 
-TOY, CURRENT = Analysis(ToySpec, (cells,), shows_partial=True), Toy()
+ANALYSIS, CURRENT = Analysis(ToySpec, (cells,), shows_partial=True), Toy()
 
 
 @pytest.fixture
 def toy(monkeypatch):
     """An analysis that costs nothing, lists what it computed, and calls `during` inside each cell."""
-    monkeypatch.setitem(registry._ANALYSES, "toy", (__name__, "TOY"))
+    monkeypatch.setitem(registry.ANALYSES, "toy", registry.Declared(f"{__name__}:ToySpec"))
     CURRENT.__init__()
     return CURRENT
 

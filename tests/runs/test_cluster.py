@@ -12,7 +12,7 @@ import pytest
 from filelock import FileLock
 
 from core.cli import main
-from core.density.analysis import DENSITY
+from core.density.analysis import ANALYSIS
 from core.errors import InputError
 from core.runs import cell_progress, cluster, run
 from core.runs.cell_store import cell_folder
@@ -49,7 +49,7 @@ def dask(tmp_path, monkeypatch, wait_until):
 
 def held_cells(spec, holding):
     """Workers wait in the middle of a cell while its lock is held here."""
-    for cell in DENSITY.stages[0](spec, {}):
+    for cell in ANALYSIS.cells(0, spec, {}):
         cell_folder(cell).mkdir(exist_ok=True)
         holding.enter_context(FileLock(cell_folder(cell) / "cell.lock"))
 

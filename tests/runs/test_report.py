@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from core.analysis.registry import figures_named
 from core.cli import main
-from core.figures import figures_of
+from core.figures import charts_of, finding_of
 from core.figures.export import to_latex
+from core.figures.view import View
 from core.runs import examples, run
 from core.runs.privacy import without_texts
 from core.transfer import TransferSpec
@@ -58,8 +60,8 @@ def test_a_report_is_whole_and_its_names_stay_text(planted, tmp_path, capsys, mo
     assert re.search(rf"^{result.run}\w+  finished", capsys.readouterr().out, re.MULTILINE)
     assert command("report", result.run, "--out", tmp_path / "report.html") == 0
 
-    page, figures = Page(tmp_path / "report.html"), figures_of("transfer")
-    for expected in figures.finding(result.tables), figures.METHOD, f"numpy {np.__version__}", "encoderscope run ":
+    page, figures = Page(tmp_path / "report.html"), figures_named("transfer")
+    for expected in finding_of(result), figures.METHOD, f"numpy {np.__version__}", "encoderscope run ":
         assert expected in page.text
     assert all(name in page.text for name in MARKUP) and not page.tags & {"b", "img"}
     assert all(address.startswith(("data:", "#")) for address in page.links.values())
@@ -73,9 +75,9 @@ def test_a_report_is_whole_and_its_names_stay_text(planted, tmp_path, capsys, mo
 @pytest.mark.parametrize("name", examples.list_examples())
 def test_every_example_has_its_words_figures_and_tables_without_texts(name):
     result = without_texts(examples.load_example(name))
-    figures = figures_of(result.spec.analysis)
-    assert figures.finding(result.tables) and figures.METHOD and all(map(len, figures.headline(result.tables)))
-    assert (plates := figures.gallery(result.tables)) and all(plate.title and plate.figure.data for plate in plates)
+    figures = figures_named(result.spec.analysis)
+    assert finding_of(result) and figures.METHOD and all(map(len, figures.headline(result.tables)))
+    assert (charts := list(charts_of(View(result)))) and all(each.title and each.figure.data for each in charts)
 
 
 def test_bad_input_is_explained(tmp_path, capsys):

@@ -9,6 +9,7 @@ from core.emd.distil.checks import check_spec
 from core.emd.distil.jobs import StudentJob, TeacherJob, student_jobs, teacher_job
 from core.emd.distil.spec import TEACHER, DistilSpec
 from core.emd.distil.summary import KEYS, chosen_training, lines_of, summarise
+from core.encoders import model_list
 from core.errors import InputError
 from core.progress import warn
 from core.storage import copy_model
@@ -36,19 +37,20 @@ def speed(*jobs: StudentJob) -> Tables:
 
 
 def _teacher_cells(spec: DistilSpec, _: Tables) -> list[Cell]:
-    check_spec(spec)
     job = teacher_job(spec)
-    return [Cell("The teacher", teacher, (job,), job.seconds)]
+    return [Cell("The teacher", teacher, (job,), job.seconds, name="teacher")]
 
 
 def _student_cells(spec: DistilSpec, tables: Tables) -> list[Cell]:
     jobs = student_jobs(spec, tuple(tables["labels"]["output"].tolist()))
-    return [Cell(f"{j.method}, {j.layers} layers, seed {j.seed}", student, (j,), j.seconds) for j in jobs]
+    return [
+        Cell(f"{j.method}, {j.layers} layers, seed {j.seed}", student, (j,), j.seconds, name="student") for j in jobs
+    ]
 
 
 def _speed_cells(spec: DistilSpec, _: Tables) -> list[Cell]:
     jobs = {job.layers: job for job in student_jobs(spec)}
-    return [Cell("Speed", speed, tuple(jobs.values()), lambda: _TIMING_SECONDS)]
+    return [Cell("Speed", speed, tuple(jobs.values()), lambda: _TIMING_SECONDS, name="speed")]
 
 
 def _later_seconds(spec: DistilSpec) -> float:
@@ -85,7 +87,20 @@ def _combine(spec: DistilSpec, tables: Tables) -> Tables:
     return result | tables
 
 
-DISTIL = Analysis(
+def save_student(tables: Tables, folder: str | Path, *, method: str | None = None, layers: int | None = None) -> Path:
+    """Copy the student that is best on dev to a new or empty folder. By default it is one of the run's first method."""
+    chosen = chosen_training(tables["trainings"], method, layers)
+    if chosen is None or "models" not in tables or (kept := lines_of(tables["models"], chosen)).empty:
+        raise InputError("This run has no such student. Name a method and a depth from its summary.")
+    return copy_model(kept["model"].iloc[0], folder)
+
+
+def _save_and_offer(tables: Tables, folder: Path) -> Path:
+    model_list.add(str(saved := save_student(tables, folder)))
+    return saved
+
+
+ANALYSIS = Analysis(
     DistilSpec,
     (_teacher_cells, _student_cells, _speed_cells),
     _combine,
@@ -93,12 +108,6 @@ DISTIL = Analysis(
     tables_with_data=frozenset({"labels"}),
     shows_partial=True,
     fields_with_data=frozenset({"teacher_labels"}),
+    check=check_spec,
+    save=_save_and_offer,
 )
-
-
-def save_student(tables: Tables, folder: str | Path, *, method: str | None = None, layers: int | None = None) -> Path:
-    """Copy the student that is best on dev to a new or empty folder. By default it is one of the run's first method."""
-    chosen = chosen_training(tables["trainings"], method, layers)
-    if chosen is None or "models" not in tables or (kept := lines_of(tables["models"], chosen)).empty:
-        raise InputError("This run has no such student. Name a method and a depth from its summary.")
-    return copy_model(kept["model"].iloc[0], folder)

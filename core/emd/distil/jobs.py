@@ -5,12 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from core import __version__
 from core.analysis import Frozen, TaskRef
+from core.analysis.options import key_of
 from core.emd.distil.spec import WITHOUT_LAYERS, DistilSpec, Fitting, LossOptions, Measure, Method
 from core.emd.spec import shape_of
 from core.encoders import Encoder, files
-from core.storage import checkpoint_path, fingerprint, read_json, workspace
+from core.storage import checkpoint_path, read_json, workspace
 from core.tasks import Task
 
 # Enough to choose a checkpoint by. More would take longer to score than a small student takes to train.
@@ -48,7 +48,7 @@ class Rows(Frozen):
 class _Job(Frozen):
     @property
     def key(self) -> str:
-        return fingerprint([__version__, self.model_dump(mode="json")])
+        return key_of(self, DistilSpec.version)
 
     @property
     def folder(self) -> Path:
@@ -121,7 +121,7 @@ def teacher_job(spec: DistilSpec) -> TeacherJob:
 def student_jobs(spec: DistilSpec, teacher_outputs: tuple[int, ...] = ()) -> list[StudentJob]:
     """The students come seed by seed, so that the methods can be compared before all have finished."""
     teacher = teacher_job(spec)
-    fitting, loss = (kind(**spec.model_dump(include=set(kind.model_fields))) for kind in (Fitting, LossOptions))
+    fitting, loss = spec.only(Fitting), spec.only(LossOptions)
     shared = {"teacher_outputs": teacher_outputs, "model": spec.student, "keep": spec.keep, "fitting": fitting}
     return [
         StudentJob(teacher=teacher, layers=layers, method=method, seed=seed, loss=loss, **shared)

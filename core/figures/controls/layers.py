@@ -4,7 +4,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from core.figures.controls.marks import titled_panels, whiskers
+from core.figures.controls.probes import titled_panels, whiskers
 from core.figures.theme import NEUTRAL, PALETTE, colours, escape, faded, short_encoders, shortened, styled, told_apart
 
 _PANELS = {

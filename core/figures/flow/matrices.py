@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 
 from core.emd.flows import matrix
 from core.emd.transport import one_to_one
-from core.figures.flow.marks import DISTANCE_COLOUR, FLOW_COLOUR, click_targets, figure_from, mapping_lines, wash
+from core.figures.flow.style import DISTANCE_COLOUR, FLOW_COLOUR, click_targets, figure_from, mapping_lines, wash
 from core.figures.theme import NEUTRAL, PALETTE, faded
 
 Cell = tuple[int, int]

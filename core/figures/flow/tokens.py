@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from core.figures.flow.marks import DISTANCE_COLOUR, figure_from, wash
-from core.figures.flow.words import figure_of
+from core.figures.flow.findings import figure_of
+from core.figures.flow.style import DISTANCE_COLOUR, figure_from, wash
 from core.figures.theme import NEUTRAL, PALETTE, faded, shortened
 
 _MOST_TOKENS = 8

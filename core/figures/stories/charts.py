@@ -7,8 +7,8 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from core.figures.shapes import band, heatmap, named_axis, whiskers
-from core.figures.stories.names import FAMILY_COLOURS, family, metric_name
+from core.figures.charts import band, heatmap, named_axis, whiskers
+from core.figures.stories.findings import FAMILY_COLOURS, family, metric_name
 from core.figures.theme import DIVERGING, NEUTRAL, PALETTE, colours, escape, faded, shortened, styled
 
 _LOSSES = {"score_loss": "Score", "locating_loss": "Locating", "reconstruction_loss": "Reconstruction"}

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from core.figures.shapes import heatmap, named_axis, whiskers
+from core.figures.charts import heatmap, named_axis, whiskers
+from core.figures.phrases import listed
 from core.figures.theme import NEUTRAL, colours, escape, faded, styled, told_apart
-from core.figures.words import listed
 from core.transfer.methods import ALL_ENCODERS, DEFAULT_METHOD, METHODS
 
 _FORMS = {"source_size": ",.0f", "consensus": "+.2f", "lift": "+.3f", "weight_similarity": ".1f", "set_overlap": ".2f"}

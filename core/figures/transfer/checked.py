@@ -6,9 +6,9 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from core.analysis import Tables
-from core.figures.shapes import named_axis, whiskers
+from core.figures.charts import named_axis, whiskers
+from core.figures.phrases import listed
 from core.figures.theme import NEUTRAL, PALETTE, colours, escape, styled
-from core.figures.words import listed
 from core.transfer.methods import ALL_ENCODERS, METHODS
 from core.transfer.ranking_metrics import METRICS
 from core.transfer.spec import NO_TRANSFER

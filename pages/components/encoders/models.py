@@ -13,8 +13,8 @@ from core.encoders.model_list import model_table
 from core.storage import workspace
 from pages.components.confirmation import confirmed, rerun_with_message, show_message
 from pages.components.display import finding, size_in_words
-from pages.components.encoder_picker import carry_encoder
 from pages.components.frame import explained, plain
+from pages.components.pickers import carry
 
 _OTHER_NAMES = """
 | Name | What it is |
@@ -81,7 +81,7 @@ def _add_a_model() -> None:
         with explained():
             with st.spinner("Looking it up"):
                 name = model_list.add(name.strip().strip('"'))
-            carry_encoder(name)
+            carry("encoders", name)
             rerun_with_message("encoders", f"Every analysis now offers {name}.")
     with st.expander("Baselines and word vectors"):
         st.markdown(_OTHER_NAMES)

@@ -3,17 +3,9 @@
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from pages.components.frame import PAGE_OF, PAGES, link_to
+from pages.components.frame import ANALYSIS_PAGES, link_to
 
 FIGURE_HEIGHT = 130
-_ANSWERS = {
-    "density": "Accuracy against the number of dimensions kept.",
-    "transfer": "Sources ranked for each target, checked by real training.",
-    "controls": "A probe, or small classifier, beside random labels and vectors.",
-    "flow": "The cheapest matching of one model's layers to another's.",
-    "distil": "A small student trained to follow a large teacher.",
-    "stories": "A trained judge of stories, beside people's ratings.",
-}
 _STYLE = """<style>
 .st-key-cards {display: grid; grid-template-columns: repeat(auto-fill, minmax(max(240px, 30%), 1fr))}
 .st-key-cards > div {width: auto; min-width: 0; align-self: stretch}
@@ -26,12 +18,12 @@ def lay_out_cards() -> dict[str, DeltaGenerator]:
     """Returns the place of each analysis's figure."""
     st.html(_STYLE)
     grid, places = st.container(key="cards"), {}
-    for analysis, title in PAGE_OF.items():
+    for analysis, page in ANALYSIS_PAGES.items():
         with grid.container(border=True, height="stretch", gap="xsmall", vertical_alignment="distribute"):
             with st.container(gap="xxsmall"):
-                link_to(title)
-                st.markdown(PAGES[title].question)
-                st.caption(_ANSWERS.get(analysis, ""))
+                link_to(page.title)
+                st.markdown(page.question)
+                st.caption(page.answer)
             places[analysis] = st.container(gap="xxsmall", height=FIGURE_HEIGHT + 32, border=False)
     return places
 

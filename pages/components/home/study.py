@@ -1,23 +1,29 @@
 """The button that runs the four main analyses on one task, their progress, and their report."""
 
 from contextlib import suppress
+from functools import partial
 
 import streamlit as st
 
 from core.access import is_read_only
+from core.analysis.options import Option
+from core.encoders import DEFAULT_ENCODER
 from core.errors import InputError
-from core.figures import figures_of
+from core.figures import finding_of
 from core.runs import load_result, submit
 from core.runs.cluster import dashboard_scheduler
 from core.runs.records import Run, State
-from pages.components.encoder_picker import pick_encoders
-from pages.components.frame import PAGE_OF, PAGES, explained, plain
+from core.tasks import list_tasks
+from pages.components import address
+from pages.components.frame import ANALYSIS_PAGES, explained, link_to, plain
+from pages.components.pickers import carried, carry, encoder_choices, pinned, starting_tasks, task_choices
 from pages.components.runs.progress import POLL_SECONDS, progress_bar, why_it_stopped
-from pages.components.task_picker import carried_tasks, pick_tasks
 
 _STUDY, _LEFT_OUT = "study", "study_left_out"
+_BINS = 3
 _HELP = (
-    "Density, transfer, controls and layer flow, on at most 4,000 rows a split. Long texts are cut at 128 tokens. "
+    "Density, transfer, controls and layer flow, on at most 4,000 rows a split. Long texts are cut at 128 tokens, "
+    "and scores into three classes. "
     "Transfer ranks the other tasks that you have picked or added, or else the starter tasks. The first run "
     "downloads the models."
 )
@@ -26,6 +32,7 @@ _HELP = (
 def study_panel() -> None:
     if is_read_only():
         return
+    address.load()
     with st.container(border=True, gap="xsmall"):
         with explained():
             _launcher()
@@ -39,9 +46,14 @@ def study_panel() -> None:
 def _launcher() -> None:
     row = st.container(horizontal=True, vertical_alignment="bottom")
     with row:
-        (task,) = pick_tasks("study_task", default=["film_reviews"], multiple=False)
-        encoders = pick_encoders("study_encoder", multiple=False, label="Encoder")
-        pressed = st.button("Run a first study", type="primary", icon=":material/play_arrow:", disabled=not encoders)
+        tasks = task_choices(Option("task", "Task", default=starting_tasks(["film_reviews"])))
+        name = address.ask("task", tasks, on_change=partial(carry, "tasks"))
+        encoders = encoder_choices(
+            Option("encoder", "Encoder", default=[*carried("encoders"), DEFAULT_ENCODER]),
+            filter(None, [address.get("encoder")]),
+        )
+        encoder = address.ask("encoder", encoders, on_change=partial(carry, "encoders"))
+        pressed = st.button("Run a first study", type="primary", icon=":material/play_arrow:", on_click=address.update)
     st.caption(
         "Four analyses and their report. 5,000 sentences take about two minutes; long texts take longer.", help=_HELP
     )
@@ -49,16 +61,21 @@ def _launcher() -> None:
         from core.study import plan_study
 
         with st.spinner("Looking up the models"):
-            study = plan_study(task, carried_tasks(besides=task.name), encoders[0])
+            infos = {info.name: info for info in list_tasks()}
+            sources = [
+                infos[each] for each in starting_tasks([], least=2) if each != name and not infos[each].is_regression
+            ]
+            task = pinned(infos[name], _BINS if infos[name].is_regression else None)
+            study = plan_study(task, list(map(pinned, sources)), encoder)
         st.session_state[_LEFT_OUT] = study.left_out
-        st.query_params[_STUDY] = " ".join(submit(spec, scheduler=dashboard_scheduler()) for spec in study.specs)
+        address.update({_STUDY: " ".join(submit(spec, scheduler=dashboard_scheduler()) for spec in study.specs)})
 
 
 def _states() -> dict[str, State]:
     """The address keeps the study over a refresh, and the session over a visit to another page."""
-    names = st.session_state[_STUDY] = st.query_params.get(_STUDY) or st.session_state.get(_STUDY, "")
+    names = st.session_state[_STUDY] = address.get(_STUDY) or st.session_state.get(_STUDY, "")
     states = {}
-    for name in names.split()[: len(PAGE_OF)]:
+    for name in names.split()[: len(ANALYSIS_PAGES)]:
         with suppress(InputError):  # deleted since
             states[name] = Run(name).state()
     return states
@@ -71,7 +88,7 @@ def _watch(names: list[str]) -> None:
         if not all(state.is_active for state in states.values()):
             st.rerun()
         for name, state in states.items():
-            progress_bar(name, state, PAGE_OF[Run(name).analysis])
+            progress_bar(name, state, ANALYSIS_PAGES[Run(name).analysis].title)
 
 
 def _outcome(states: dict[str, State]) -> None:
@@ -81,16 +98,14 @@ def _outcome(states: dict[str, State]) -> None:
     for name, state in states.items():
         if state.is_active:
             continue
-        title = PAGE_OF[Run(name).analysis]
         with st.container(horizontal=True):
-            icon = f":material/{PAGES[title].icon}:"
-            st.page_link(PAGES[title].path, label=title, icon=icon, query_params={"run": name}, width=130)
+            link_to(ANALYSIS_PAGES[Run(name).analysis].title, run=name, width=130)
             with st.container(), explained():
                 why_it_stopped(state)
                 for failure in state.failures:
                     st.error(plain(failure), icon=":material/error:")
                 if name in finished:
-                    st.markdown(plain(figures_of(Run(name).analysis).finding(load_result(name).tables)))
+                    st.markdown(plain(finding_of(load_result(name))))
     for reason in st.session_state.get(_LEFT_OUT, ()):
         st.caption(plain(reason))
 

@@ -30,8 +30,7 @@ def show_thumbnail(analysis: str, height: int) -> None:
 @st.cache_resource(max_entries=32, show_spinner=False)
 def _figure(name: str, home: str, submitted: float, height: int) -> go.Figure | None:
     try:
-        result = load_result(name)
-        return thumbnail(result.spec.analysis, result.tables, height)
+        return thumbnail(load_result(name), height)
     except Exception:
         logging.getLogger(__name__).info("No thumbnail for %s", name, exc_info=True)
         return None

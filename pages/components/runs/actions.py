@@ -1,10 +1,14 @@
 """What can be done with the ticked runs: open, share, restart, rename, delete and compare them."""
 
+from itertools import islice
+
 import streamlit as st
 
 from core.access import is_read_only
-from core.figures import figures_of
+from core.analysis.registry import figures_named
+from core.figures import charts_of, finding_of
 from core.figures.export import column_title
+from core.figures.view import Table, View
 from core.runs import Result, delete_run, load_result, rename_run, submit
 from core.runs.cluster import dashboard_scheduler
 from core.runs.differences import differences
@@ -15,7 +19,7 @@ from core.storage import fingerprint
 from core.tasks.reading import counted
 from pages.components.confirmation import confirmed
 from pages.components.display import chart, size_in_words, table
-from pages.components.frame import PAGE_OF, PAGES, explained, plain
+from pages.components.frame import ANALYSIS_PAGES, explained, link_to, plain
 from pages.components.runs.progress import resume_label, why_it_stopped
 from pages.components.runs.share import share_buttons
 
@@ -49,8 +53,8 @@ def _one(name: str, entry: Entry | None) -> None:
             why_it_stopped(state)
     heading.subheader(plain(entry.title if entry else result.about.title if result else name), anchor=False)
     with actions:
-        if (state or not entry) and (title := PAGE_OF.get(name.partition("-")[0])):
-            st.page_link(PAGES[title].path, label="Open", icon=":material/open_in_new:", query_params={"run": name})
+        if (state or not entry) and (page := ANALYSIS_PAGES.get(name.partition("-")[0])):
+            link_to(page.title, "Open", run=name)
         if entry and not is_read_only():
             _changes(entry, is_whole=result is not None)
     with explained(), st.expander("Spec", icon=":material/data_object:"):
@@ -58,7 +62,7 @@ def _one(name: str, entry: Entry | None) -> None:
 
 
 def _finding(result: Result) -> str:
-    return "  \n".join(map(plain, figures_of(result.spec.analysis).finding(result.tables).splitlines()))
+    return "  \n".join(map(plain, finding_of(result).splitlines()))
 
 
 def _describe(result: Result) -> None:
@@ -148,15 +152,13 @@ def _compare(first: Result, second: Result) -> None:
     else:
         columns = {"setting": "What differs", "first": "A", "second": "B"}
         caption = "Each figure below has its own axes and intervals. A gap between the runs is not tested."
-        table(differing, "differences", columns, caption=caption)
-    printed = {letter: figures_of(each.spec.analysis).headline(each.tables) for letter, each in results.items()}
+        table(Table("differences", "What differs", differing, columns, caption))
     for column, (letter, result) in zip(st.columns(2, gap="large"), results.items(), strict=True):
-        if not printed[letter]:
-            continue
-        for plate in figures_of(result.spec.analysis).gallery(result.tables)[:1]:
+        for main in islice(charts_of(View(result)), 1):
             with column:
-                st.markdown(f"**{letter}: {plain(plate.title)}**")
-                chart(plate.figure, printed[letter][0], f"figure_{letter}")
+                st.markdown(f"**{letter}: {plain(main.title)}**")
+                chart(main._replace(name=f"figure_{letter}", click=None))
         # Below the columns, since half the width would hide the numbers.
-        st.markdown(f"**{letter}: {plain(result.about.title)}**")
-        table(printed[letter][0], f"table_{letter}", {name: column_title(name) for name in printed[letter][0]})
+        for lines in figures_named(result.spec.analysis).headline(result.tables)[:1]:
+            st.markdown(f"**{letter}: {plain(result.about.title)}**")
+            table(Table(f"table_{letter}", "", lines, {name: column_title(name) for name in lines}))

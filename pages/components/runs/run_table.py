@@ -6,14 +6,14 @@ from datetime import datetime, timedelta
 import pandas as pd
 import streamlit as st
 
-from core.figures.words import listed
+from core.figures.phrases import listed
 from core.runs import examples
 from core.runs.management import Entry
 from core.runs.records import Run
 from core.storage import fingerprint
 from core.tasks.reading import counted
 from pages.components.display import finding, size_in_words
-from pages.components.frame import PAGE_OF, explained
+from pages.components.frame import ANALYSIS_PAGES, explained
 from pages.components.runs.progress import POLL_SECONDS, progress_bar
 
 _ROWS_IN_VIEW = 10
@@ -60,7 +60,8 @@ def _table(entries: list[Entry]) -> pd.DataFrame:
     ]
     lines += [(title, "example", None, "–", None, name) for name, title in examples.list_examples().items()]
     table = pd.DataFrame(lines, columns=["Title", "State", "Started", "Worked", "Disk", "Name"])
-    table.insert(1, "Page", [PAGE_OF.get(name.partition("-")[0], "–") for name in table["Name"]])
+    titles = {analysis: page.title for analysis, page in ANALYSIS_PAGES.items()}
+    table.insert(1, "Page", [titles.get(name.partition("-")[0], "–") for name in table["Name"]])
     return table.astype({"Started": "datetime64[us]", "Disk": float})
 
 

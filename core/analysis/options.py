@@ -1,0 +1,221 @@
+"""An option is one field of a frozen model. Flags, widgets, Python keywords and the docs' tables derive from it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from types import NoneType, UnionType
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
+
+from core.errors import InputError
+from core.storage import fingerprint
+
+_LONGEST_RANGE = 10_000
+_EXTRAS = ("flag", "group", "empty", "labels", "spaced", "widget", "before")
+_is_stored: ContextVar[bool] = ContextVar("is_stored", default=False)
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def option(default: Any, title: str, help: str, **more: Any) -> Any:
+    """Declare an option. `more` takes the keywords of pydantic's `Field`, such as `ge`, and these:
+
+    flag     its name on the command line and in Python, where that is not the field's
+    group    its section of the form: "Options" by default, "" for the top, and None for no widget
+    empty    what leaving it empty means, in words
+    labels   what a page calls each choice
+    spaced   whether its flag takes every word up to the next flag
+    widget   "slider", "buttons" or "player", in place of the usual widget for its type
+    before   for an option that is added after a release: the value that gives the behaviour without it.
+             A stored spec that lacks the option gets this value, and keeps its run's name.
+    """
+    extras = {name: more.pop(name) for name in _EXTRAS if name in more}
+    return Field(default, title=title, description=help, json_schema_extra=extras, **more)
+
+
+def _extras(field: FieldInfo) -> dict[str, Any]:
+    return field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
+
+
+def _values_before(model: type[BaseModel]) -> dict[str, Any]:
+    return {name: _extras(field)["before"] for name, field in model.model_fields.items() if "before" in _extras(field)}
+
+
+@contextmanager
+def reading_stored() -> Iterator[None]:
+    """Within the block, an option that is left out takes its value from before it existed, and not its default."""
+    token = _is_stored.set(True)
+    try:
+        yield
+    finally:
+        _is_stored.reset(token)
+
+
+class Frozen(BaseModel):
+    """An immutable model whose complaints are written for users."""
+
+    # Built on first use, since --help needs the fields alone.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    published: ClassVar[Mapping[str, Any]] = {}
+    """The options that `preset="published"` fills in, where they are not given."""
+
+    def __init__(self, **fields: Any) -> None:
+        if _is_stored.get():
+            fields = {**_values_before(type(self)), **fields}
+        if fields.get("preset") == "published":
+            fields = {**self.published, **fields}
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            first = error.errors()[0]
+            if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
+                raise cause from None
+            place = ".".join(map(str, first["loc"]))
+            raise InputError(f"The option '{place}' is not valid. {first['msg']}.") from error
+
+    def only(self, model: type[Model]) -> Model:
+        """The fields that `model` has. A cell takes no more, so that its key changes only with what it uses."""
+        return model(**{name: getattr(self, name) for name in model.model_fields})
+
+
+def identity(model: BaseModel) -> dict[str, Any]:
+    """A model as JSON holds it, less the options that behave as they did before they existed."""
+
+    def kept(value: Any, dumped: Any) -> Any:
+        if isinstance(value, BaseModel):
+            idle = [name for name, before in _values_before(type(value)).items() if getattr(value, name) == before]
+            return {name: kept(getattr(value, name), each) for name, each in dumped.items() if name not in idle}
+        return list(map(kept, value, dumped)) if isinstance(value, tuple | list) else dumped
+
+    return kept(model, model.model_dump(mode="json"))
+
+
+def key_of(model: BaseModel, version: int = 1) -> str:
+    """The name under which a run or a trained model is stored. Format 1 wrote version 1 as "0.1.0"."""
+    return fingerprint(["0.1.0" if version == 1 else version, identity(model)])
+
+
+@dataclass(frozen=True)
+class Option:
+    """A field as the interfaces see it."""
+
+    name: str
+    title: str
+    help: str = ""
+    type: Any = str
+    """The type of one value."""
+    default: Any = None
+    choices: Mapping[Any, str] | None = None
+    """The values that it may take, with their labels."""
+    many: bool = False
+    optional: bool = False
+    limits: tuple[tuple[str, float], ...] = ()
+    """Pairs such as ("gt", 0) and ("le", 1)."""
+    empty: str = ""
+    group: str | None = "Options"
+    spaced: bool = False
+    widget: str = ""
+    field: str = ""
+    part: str = ""
+    """The field of the spec that it belongs to, if it is not a field of the spec itself."""
+
+    @classmethod
+    def of(cls, name: str, field: FieldInfo, part: str = "") -> "Option":
+        extras, constraints = dict(_extras(field)), list(field.metadata)
+        extras.pop("before", None)
+        kind, optional = _unwrapped(field.annotation, constraints)
+        if many := get_origin(kind) is tuple:
+            kind, _ = _unwrapped(get_args(kind)[0], constraints)
+        labels = extras.pop("labels", {})
+        choices = {each: labels.get(each, each) for each in get_args(kind)} if get_origin(kind) is Literal else None
+        return cls(
+            name=extras.pop("flag", name),
+            title=field.title or name.replace("_", " ").capitalize(),
+            help=field.description or "",
+            type=str if choices else kind,
+            default=None if field.is_required() else field.default,
+            choices=choices,
+            many=many,
+            optional=optional,
+            limits=tuple(
+                (end, getattr(c, end)) for end in ("ge", "gt", "le", "lt") for c in constraints if hasattr(c, end)
+            ),
+            field=name,
+            part=part,
+            **extras,
+        )
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def is_number(self) -> bool:
+        return self.type in (int, float)
+
+    def parse(self, value: Any) -> Any:
+        """A list may be one value, or a text with commas or spaces: `all`, `none`, and ranges such as `0..9`."""
+        if not self.many or value is None:
+            return value
+        if isinstance(value, Mapping):
+            value = value.items()
+        items = list(value) if isinstance(value, Iterable) and not isinstance(value, str | BaseModel) else [value]
+        if self.choices or self.is_number:
+            typed = [item.replace(",", " ").split() if isinstance(item, str) else [item] for item in items]
+            items = [each for words in typed for word in words for each in self._values_of(word)]
+        if self.choices:
+            items = list(dict.fromkeys(items))
+        return items or (None if self.optional else [])
+
+    def _values_of(self, word: Any) -> list[Any]:
+        if not isinstance(word, str):
+            return [word]
+        if self.choices:
+            return {"all": list(self.choices), "none": []}.get(word, [word])
+        first, dots, last = word.partition("..")
+        try:
+            values = range(int(first), int(last) + 1) if dots else [None if word == "all" else float(word)]
+        except ValueError:
+            raise InputError(f"'{word}' in {self.name} is not a number. Write values such as 16, 64 or 0..9.") from None
+        if values[_LONGEST_RANGE:]:
+            raise InputError(f"The range {word} in {self.name} has over {_LONGEST_RANGE:,} values. Shorten it.")
+        return list(values)
+
+    def written(self, value: Any) -> str:
+        """A value as a person would type it."""
+        if isinstance(value, tuple | list):
+            return ", ".join("all" if each is None else self.written(each) for each in value)
+        if isinstance(value, bool):
+            return "on" if value else "off"
+        return (
+            "" if value is None else f"{value:.12g}" if isinstance(value, float) else str(getattr(value, "name", value))
+        )
+
+    def in_words(self, value: Any) -> str:
+        return self.written(value) or self.empty or "none"
+
+    def allowed(self) -> str:
+        """Its choices or its range, in words."""
+        if self.choices:
+            return ("some of " if self.many else "") + ", ".join(self.choices)
+        words = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
+        return ", ".join(f"{words[end]} {limit:,}" for end, limit in self.limits)
+
+
+def _unwrapped(annotation: Any, constraints: list[Any]) -> tuple[Any, bool]:
+    """A type without `| None` and `Annotated`, and whether it may be None. Its ranges are added to `constraints`."""
+    arms = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+    kind = next((arm for arm in arms if arm is not NoneType), NoneType)
+    if get_origin(kind) is Annotated:
+        kind, *notes = get_args(kind)
+        constraints += [each for note in notes for each in getattr(note, "metadata", ())]
+    return kind, NoneType in arms
+
+
+def options_of(model: type[BaseModel], part: str = "") -> dict[str, Option]:
+    """A model's options by name. A field without a description is not one."""
+    found = (Option.of(name, field, part) for name, field in model.model_fields.items() if field.description)
+    return {each.name: each for each in found}

@@ -1,0 +1,174 @@
+"""Tasks and encoders as a spec holds them: pinned by their content, so that a run can be repeated."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict
+
+from core import tasks
+from core.access import may_name, require_look_ups
+from core.analysis.options import Frozen, option
+from core.encoders.encoder import DEFAULT_ENCODER, POOLINGS, Encoder, resolve_encoders
+from core.errors import InputError
+from core.progress import warn
+from core.storage import workspace
+from core.tasks.options import ReadOptions
+
+if TYPE_CHECKING:
+    from core.tasks import Task
+
+TASK_HELP = "A file, a folder of split files, or the name of a stored, starter or catalogue task."
+MODEL_HELP = "Give a Hugging Face name or a folder."
+
+
+class TaskRef(Frozen):
+    """A task by its content. The source is only a way to find that content in another workspace."""
+
+    name: str
+    digest: str
+    own_vectors: bool = False
+    path: str | None = None
+    options: ReadOptions | None = None
+
+    @classmethod
+    def of(cls, task: "Task", source: str | Path | None = None, options: ReadOptions | None = None) -> "TaskRef":
+        from core.tasks.in_memory import well_formed
+
+        task = well_formed(task)
+        is_file = source is not None and may_name(source) and os.path.exists(source)  # noqa: PTH110 (odd names)
+        return cls(
+            name=task.name,
+            digest=tasks.snapshot(task),
+            own_vectors=task.kind == "vectors",
+            path=str(Path(source or "").resolve()) if is_file else None,
+            options=None if options == ReadOptions() else options,
+        )
+
+    def is_stored(self) -> bool:
+        return self.digest.isalnum() and (workspace("tasks") / "content" / self.digest).is_dir()
+
+    def load(self) -> "Task":
+        return _load(self, workspace())
+
+
+@lru_cache(maxsize=32)
+def _load(ref: TaskRef, home: Path) -> "Task":
+    task = tasks.task_by_digest(ref.digest) or tasks.load_task(ref.path or ref.name, ref.options)
+    if task.digest != ref.digest:
+        raise InputError(
+            f"The task '{ref.name}' here has other rows than the one that this spec was made from. "
+            "Supply the same data, or start a new run."
+        )
+    return replace(task, name=ref.name)
+
+
+def pin_tasks(sources: Mapping[str, Any], options: ReadOptions) -> list[TaskRef]:
+    """Read paths, names and data in memory, and warn of what the reading finds.
+
+    Data takes its key as its name. So do files that would otherwise share a name.
+    """
+    from core.tasks.in_memory import read_data
+
+    files = {key: source for key, source in sources.items() if isinstance(source, str | Path)}
+    readings = {
+        key: tasks.open_task(source, options) if key in files else read_data(source, options, name=key)
+        for key, source in sources.items()
+    }
+    names, refs = [reading.task.name for reading in readings.values()], []
+    for key, reading in readings.items():
+        name = reading.task.name if key == str(files.get(key)) and names.count(reading.task.name) == 1 else key
+        refs.append(TaskRef.of(reading.task, files.get(key), options).model_copy(update={"name": name}))
+        for warning in reading.warnings:
+            warn(f"{name}: {warning}")
+    return refs
+
+
+def as_task(value: Any) -> Any:
+    if isinstance(value, str | Path):
+        require_look_ups()
+        return TaskRef.of(tasks.load_task(value), value)
+    return TaskRef.of(value) if isinstance(value, tasks.Task) else value
+
+
+def _as_encoder(value: Any) -> Any:
+    if isinstance(value, str | Path):
+        require_look_ups()
+        return resolve_encoders([str(value)])[0]
+    return value
+
+
+AnyTask = Annotated[TaskRef, BeforeValidator(as_task)]
+"""Takes a name, a path or a Task, and pins it."""
+AnyEncoder = Annotated[Encoder, BeforeValidator(_as_encoder)]
+_OWN = "the model's own"
+
+
+class EncoderOptions(Frozen):
+    """Which encoders to read, and how. A spec holds the pinned encoders that these resolve to."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    encoder: tuple[Encoder | str | Path, ...] = option(
+        (DEFAULT_ENCODER,),
+        "Encoders",
+        "Each is a Hugging Face name or a folder, untrained:MODEL (random weights), sif:SOURCE or mean:SOURCE "
+        "(averages of word vectors, from a file or a model's input embeddings), or vectors:NAME (imported).",
+        group="",
+        spaced=True,
+    )
+    layer: tuple[str, ...] = option(
+        ("last",), "Layers", "The layers to read: numbers, last or all. Layer 0 is the embeddings.", spaced=True
+    )
+    pooling: tuple[Literal["mean", "cls", "max", "last"], ...] = option(
+        (), "Pooling", "How the tokens' vectors become one. Several are compared.", empty=_OWN, spaced=True
+    )
+    max_length: int | None = option(None, "Tokens, at most", "Longer texts are cut at the end.", empty=_OWN, ge=4)
+    prefix: str | None = option(
+        None, "Prefix", "This is put before every text exactly as typed. A single space means no prefix.", empty=_OWN
+    )
+    word_counts: str | Path | None = option(
+        None,
+        "Word counts for SIF",
+        "The path of a file with lines such as `the 53097401`. Only sif: encoders use it.",
+        empty="counted in the training texts",
+    )
+
+    def resolve(self) -> tuple[Encoder, ...]:
+        if not self.encoder:
+            raise InputError("No encoder is picked. Pick one, or type its name.")
+        pinned = tuple(each for each in self.encoder if isinstance(each, Encoder))
+        return pinned + resolve_encoders(
+            [str(each) for each in self.encoder if not isinstance(each, Encoder)],
+            layers=self.layer,
+            poolings=self.pooling,
+            max_length=self.max_length,
+            prefix="" if self.prefix == " " else self.prefix,
+            word_counts=self.word_counts,
+        )
+
+    @classmethod
+    def of(cls, encoders: Sequence[Encoder]) -> Self:
+        """The options that give these encoders, as far as the settings of the models on this machine can tell."""
+        from core.encoders.model_list import as_it_comes
+
+        pooled = re.compile(rf" \((?:{'|'.join(POOLINGS)})\)$")
+        names = tuple(dict.fromkeys(pooled.sub("", each.name) for each in encoders))
+        fields: dict[str, Any] = {"encoder": names or (DEFAULT_ENCODER,)}
+        fields["word_counts"] = next((each.word_counts for each in encoders if each.word_counts), None)
+        models = [each for each in encoders if each.family in ("model", "untrained") and not each.problem]
+        pairs = [(each, as_it_comes(each)) for each in models]
+        for name in "max_length", "prefix":
+            if chosen := [getattr(each, name) for each, own in pairs if getattr(each, name) != getattr(own, name)]:
+                fields[name] = chosen[0] or " "
+        if any((each.pooling, each.own_output) != (own.pooling, own.own_output) for each, own in pairs):
+            fields["pooling"] = tuple(dict.fromkeys(each.pooling for each in models))
+        if models and all(each.layers == tuple(range(own.layers[-1] + 1)) for each, own in pairs):
+            fields["layer"] = ("all",)
+        elif any(each.layers != own.layers for each, own in pairs):
+            fields["layer"] = models[0].layers
+        return cls(**fields)

@@ -1,0 +1,63 @@
+"""One call of an analysis, from Python or from the command line: what it takes, and how it is carried out."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from core.analysis import Frozen, Spec
+from core.analysis.options import Option, option, options_of
+from core.analysis.registry import analysis_named
+from core.errors import InputError
+from core.progress import Listener, collecting_warnings
+from core.storage import require_free
+
+if TYPE_CHECKING:
+    from core.runs import Result
+
+
+class RunOptions(Frozen):
+    """How a run is computed. These change no result, so they belong to no spec."""
+
+    scheduler: str | None = option(None, "Scheduler", "Compute on the Dask cluster at this address.")
+    again: bool = option(False, "Again", "Compute anew what earlier runs have finished.")
+
+
+def data_option(kind: type[Spec]) -> Option:
+    """The option that is given first, without a name."""
+    return next(iter(kind.options().values()))
+
+
+def call_options(kind: type[Spec]) -> dict[str, Option]:
+    """All that a call takes: the spec's options, then those for saving, for reading the data, and for running."""
+    out = Option("out", "Folder", f"Write {kind.saves} to this new or empty folder.", Path, optional=True)
+    return kind.options() | ({"out": out} if kind.saves else {}) | options_of(kind.reading) | options_of(RunOptions)
+
+
+def call(
+    kind: type[Spec], data: Mapping[str, Mapping[str, Any]], values: Mapping[str, Any], progress: Listener
+) -> "Result":
+    """Run an analysis. `data` has the sources of each data option by name. The reading options apply to the first."""
+    from core.runs import run
+    from core.runs.records import Run
+
+    def taken(names: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in values.items() if name in names}
+
+    options, reading = kind.options(), kind.reading(**taken(options_of(kind.reading)))
+    with collecting_warnings() as warnings:
+        chosen = taken(options)
+        for name, sources in data.items():
+            refs = kind.pin(sources, reading)
+            if not options[name].many and len(refs) != 1:
+                raise InputError(f"This analysis takes one {name}, and {len(refs)} are given. Run it on each in turn.")
+            chosen[name], reading = refs if options[name].many else refs[0], kind.reading()
+        spec = kind.from_options(chosen)
+    out = Path(values["out"]).expanduser() if values.get("out") else None
+    # The same call again finds its own model in the folder, which saving checks file by file.
+    if out and not (Run.of(spec).folder.is_dir() and (out / "model.safetensors").is_file()):
+        require_free(out)
+    result = run(spec, progress=progress, **taken(options_of(RunOptions)))
+    if out and (save := analysis_named(spec.analysis).save):
+        save(result.tables, out)
+    return replace(result, warnings=list(dict.fromkeys([*warnings, *result.warnings])))

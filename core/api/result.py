@@ -1,0 +1,64 @@
+"""A result as Python users get it."""
+
+import html
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import plotly.graph_objects as go
+
+from core import runs
+from core.analysis.registry import figures_named
+from core.figures import chart_named, chart_names, finding_of
+from core.report import write_report
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result(runs.Result):
+    """What an analysis found. It also has `run` (its name in the workspace), `spec`, `tables` and `warnings`."""
+
+    @classmethod
+    def of(cls, result: runs.Result) -> Self:
+        return cls(**{field.name: getattr(result, field.name) for field in fields(result)})
+
+    @cached_property
+    def finding(self) -> str:
+        """The result in words: the first line of its page and of its report."""
+        return finding_of(self)
+
+    @cached_property
+    def figures(self) -> list[str]:
+        """The names that `figure` takes for this result."""
+        return chart_names(self)
+
+    def figure(self, name: str | None = None, **view: Any) -> go.Figure:
+        """A Plotly figure: by default the main one. `view` takes the choices of its page, such as `target="sick"`."""
+        return chart_named(self, name, view).figure.update_layout(template="plotly_white")
+
+    def report(self, path: str | Path, *, with_texts: bool = False) -> Path:
+        """Write one HTML file that needs no network. Texts, labels and paths stay out unless `with_texts`."""
+        return write_report(self, path, with_texts=with_texts)
+
+    def __repr__(self) -> str:
+        return "\n".join([self.finding, *(f"Warning: {warning}" for warning in self.warnings)])
+
+    def _repr_html_(self) -> str:
+        findings = [f"<p><b>{html.escape(line)}</b></p>" for line in self.finding.splitlines()]
+        warnings = [f"<p>Warning: {html.escape(warning)}</p>" for warning in self.warnings]
+        tables = figures_named(self.spec.analysis).headline(self.tables)[:1]
+        shown = [table.to_html(index=False, na_rep="–", float_format="{:.3f}".format, max_rows=20) for table in tables]
+        # Jupyter would set the text between two dollar signs as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join([*findings, *warnings, *shown])}</div>'
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import HTML, display
+
+        display(HTML(self._repr_html_()))
+        if self.figures:
+            display(self.figure())
+
+
+def load_result(run: str) -> Result:
+    """The result of a finished run or of a shipped example, by its name."""
+    return Result.of(runs.load_result(run))

@@ -1,0 +1,122 @@
+"""The commands that compute. That of an analysis derives from its spec."""
+
+import json
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from core.analysis.options import options_of
+from core.analysis.pinning import TASK_HELP, pin_tasks
+from core.analysis.registry import ANALYSES, parse_spec, spec_named
+from core.api.calls import RunOptions, call, call_options, data_option
+from core.cli.flags import AsJson, Command, argument, with_flags
+from core.cli.output import progress_line, say, show, show_result, show_warnings
+from core.encoders.encoder import DEFAULT_ENCODER
+from core.errors import InputError
+from core.progress import collecting_warnings
+from core.tasks.options import ReadOptions
+
+Task = Annotated[str, typer.Argument(metavar="TASK", help=TASK_HELP)]
+READ_OPTIONS, _RUN_OPTIONS = options_of(ReadOptions), options_of(RunOptions)
+
+
+def add_analyses(app: typer.Typer) -> None:
+    for name in ANALYSES:
+        if name == "stories":
+            app.add_typer(_stories(), name=name)
+        else:
+            app.command(name)(_command(name, spec_named(name).page.question))
+
+
+def _command(
+    analysis: str,
+    help: str,
+    data: str = "",
+    metavar: str = "TASK",
+    *,
+    without: Collection[str] = (),
+    needs_data: bool = True,
+) -> Command:
+    kind = spec_named(analysis)
+    options = {name: each for name, each in call_options(kind).items() if name not in without}
+    first = options.pop(data or data_option(kind).name)
+    data_names = [first.name, *(name for name, each in options.items() if each.type is first.type)]
+
+    def command(as_json: AsJson = False, **values: Any) -> None:
+        given = {name: values.pop(name) for name in data_names if name in values}
+        sources = {
+            name: {each: each for each in ([given[name]] if isinstance(given[name], str) else given[name])}
+            for name in given
+        }
+        with progress_line() as progress:
+            result = call(kind, sources, values, progress)
+        show_result(result, as_json=as_json)
+        if "out" in values:
+            say(f"{kind.saves.capitalize()} is in {Path(values['out']).expanduser().resolve()}")
+
+    command.__doc__ = help
+    return with_flags(options.values(), first=[argument(first, metavar, required=needs_data)], required=["out"])(
+        command
+    )
+
+
+def _stories() -> typer.Typer:
+    """One spec serves two commands, each with the options that apply to it."""
+    kind = spec_named("stories")
+    training = [name for name, each in kind.options().items() if each.part == "training"]
+    app = typer.Typer(help=kind.page.question, no_args_is_help=True, rich_markup_mode=None)
+    help = "Train a scorer to tell human stories from spoiled copies."
+    app.command("train")(_command("stories", help, "corpus", "CORPUS", without=["model", "typed"]))
+    help = "Score stories, rank their generators, and compare the metrics with any ratings in the file."
+    unused = [*training, "second_signal", "ablation_steps", "out"]
+    app.command("score")(_command("stories", help, metavar="FILE", without=unused, needs_data=False))
+    return app
+
+
+@with_flags(_RUN_OPTIONS.values())
+def run_spec(
+    spec: Annotated[Path, typer.Argument(metavar="SPEC.json", help="A run's spec, or the whole output of --json.")],
+    as_json: AsJson = False,
+    **how: Any,
+) -> None:
+    """Run the spec of an earlier run. What is already computed is read, not repeated."""
+    from core.runs import run
+
+    try:
+        document = json.loads(spec.read_bytes())  # as bytes, so that PowerShell's UTF-16 is understood
+    except ValueError:
+        document = None
+    if not isinstance(document, dict):
+        raise InputError(f"{spec} is not a spec. Give the spec.json of a run, or the saved output of --json.")
+    with progress_line() as progress:
+        result = run(parse_spec(document), progress=progress, **how)
+    show_result(result, as_json=as_json)
+
+
+@with_flags([*READ_OPTIONS.values(), *_RUN_OPTIONS.values()])
+def study(
+    task: Task,
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The report to write.")] = Path("report.html"),
+    encoder: Annotated[str, typer.Option(help="The encoder to study, named as for density.")] = DEFAULT_ENCODER,
+    source: Annotated[
+        list[str] | None, typer.Option(help="Tasks that you could pre-train on.  [default: the starter tasks]")
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Run density, transfer, controls and flow on one task, and write their report."""
+    from core.figures import finding_of
+    from core.study import plan_study, run_study
+
+    how = {name: flags.pop(name) for name in _RUN_OPTIONS if name in flags}
+    with collecting_warnings() as warnings:
+        (ref,) = pin_tasks({task: task}, ReadOptions(**flags))
+        # The flags name the columns of the user's file, which a source does not share.
+        sources = pin_tasks({each: each for each in source or ()}, ReadOptions())
+    with progress_line() as progress:
+        results, missing = run_study(plan_study(ref, sources, encoder), out, progress, **how)
+    show_warnings([*warnings, *(warning for result in results for warning in result.warnings), *missing])
+    for result in results:
+        show(f"{result.run}\n{finding_of(result)}\n")
+    show(f"Wrote {out}. It opens in a browser, with no network.")

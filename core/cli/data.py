@@ -1,0 +1,70 @@
+"""The commands for data: how a task is read, and vectors that were computed elsewhere."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from core import encoders, tasks
+from core.analysis import Spec
+from core.cli.analyses import READ_OPTIONS, Task
+from core.cli.flags import AsJson, with_flags
+from core.cli.output import show, show_json, show_table, show_warnings
+from core.errors import InputError
+
+if TYPE_CHECKING:
+    from core.tasks import Reading
+
+_KINDS = {"single": "single texts", "pair": "pairs of texts", "word": "words in sentences", "vectors": "vectors"}
+
+
+def _read(task: str, flags: dict[str, Any]) -> "Reading":
+    reading = tasks.open_task(task, tasks.ReadOptions(**flags))
+    show_warnings(reading.warnings)
+    return reading
+
+
+@with_flags([Spec.options()["max_rows"], *READ_OPTIONS.values()])
+def inspect_task(task: Task, as_json: AsJson = False, **flags: Any) -> None:
+    """Show how a task is read: its columns, its labels and its health."""
+    max_rows = Spec(analysis="", max_rows=flags.pop("max_rows", None)).max_rows
+    reading = _read(task, flags)
+    found, chosen = reading.task.capped(max_rows), reading.chosen.model_dump(exclude_none=True)
+    if as_json:
+        about = {"name": found.name, "digest": found.digest, "kind": found.kind, "regression": found.is_regression}
+        tables = {"labels": found.label_counts(), "dropped": reading.dropped}
+        show_json(None, {**about, "options": chosen}, reading.warnings, tables)
+        return
+    labels = "scores" if found.is_regression else f"{len(found.classes)} classes"
+    show(f"{found.name}: {len(found.rows):,} rows of {_KINDS[found.kind]}, with {labels}. {found.note}".strip())
+    if chosen:
+        show("Read with " + ", ".join(f"{name} = {value}" for name, value in chosen.items()) + ".")
+    counts = found.label_counts()
+    wide = counts.pivot(index="label", columns="split", values="count")[counts["split"].unique()]
+    show_table(wide.fillna(0).astype(int).reset_index())
+
+
+@with_flags(READ_OPTIONS.values())
+def export_texts(
+    task: Task, out: Annotated[Path, typer.Option(metavar="FILE", help="The JSON Lines file to write.")], **flags: Any
+) -> None:
+    """Write a task's texts, without labels, in the order that `import` expects."""
+    if out.exists() and Path(task).exists() and out.samefile(task):
+        raise InputError(f"--out {out} is the task's own file, and would lose its labels. Name another file.")
+    found = _read(task, flags).task
+    out.write_text(encoders.texts_to_encode(found), encoding="utf-8", newline="\n")
+    each = "two vectors (text and text_b)" if found.is_pair else "one vector"
+    show(f"Wrote {len(found.rows):,} rows to {out}. Compute {each} for each, then use `encoderscope vectors import`.")
+
+
+@with_flags(READ_OPTIONS.values())
+def import_vectors(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="What to call the encoder, such as infersent.")],
+    task: Task,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help=".npy, .npz, JSON Lines, or rows of numbers.")],
+    **flags: Any,
+) -> None:
+    """Store a vector for each exported row. Use one NAME for several tasks to compare them on one encoder."""
+    found = _read(task, flags).task
+    encoder = encoders.import_vectors(name, found, file)
+    show(f"Stored the vectors of {len(found.rows):,} rows of {found.name}. Use them with --encoder {encoder}")

@@ -1,0 +1,43 @@
+"""Small parts of the sentences and table cells that state findings."""
+
+import math
+from collections.abc import Iterable
+
+import pandas as pd
+
+PROBING_TERMS = {
+    "Probe": "A small classifier that is fitted on the encoder's frozen vectors.",
+    "Train, dev and test": "The rows that probes are fitted on, that choices are made on, and that are reported on.",
+    "Base rate": "The accuracy of always answering the commonest class.",
+}
+
+
+def listed(names: Iterable[object], most: int = 4) -> str:
+    """ "a, b and c", or the first few and a count of the rest."""
+    shown = list(dict.fromkeys(map(str, names)))
+    if len(shown) > most:
+        shown = [*shown[: most - 1], f"{len(shown) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def span(values: Iterable[float], form: str) -> str:
+    """ "3 to 12", or one number where both ends read the same."""
+    values = list(values)
+    return " to ".join(dict.fromkeys([format(min(values), form), format(max(values), form)]))
+
+
+def points(difference: float, low: float, high: float) -> str:
+    """A difference of two shares, in percentage points, with its interval if it has one."""
+    interval = f" (95% interval {100 * low:+.1f} to {100 * high:+.1f})" if low == low else ""
+    return f"{100 * difference:+.1f} points{interval}"
+
+
+def with_interval(data: pd.DataFrame, column: str, form: str = ".3f") -> list[str]:
+    """Each value with its interval, from the columns that add `_low` and `_high` to its name."""
+
+    def shown(value: float, low: float, high: float) -> str:
+        if pd.isna(value) or pd.isna(low):
+            return "–" if pd.isna(value) else f"{value:{form}}"
+        return f"{value:{form}} " + ("(no bounds)" if math.isinf(low) else f"({low:{form}} to {high:{form}})")
+
+    return list(map(shown, data[column], data[f"{column}_low"], data[f"{column}_high"]))

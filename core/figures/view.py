@@ -1,0 +1,159 @@
+"""How an analysis says what it shows, once for the page, the report, the downloads and Python.
+
+Its module of figures has:
+
+    FIGURES           a list of `Tab`, each of which yields charts, tables and notes
+    first_line(view)  the finding: the result in words
+    headline(tables)  the tables that the terminal prints
+    METHOD            a paragraph for the report
+
+It may also have `cautions(view)`, sentences that stand beside the finding on the page, and `TERMS`, a glossary.
+All of them must cope without the tables that quote the user's data.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from core.analysis import Tables
+from core.analysis.options import Option
+from core.errors import InputError
+from core.figures.phrases import listed
+from core.figures.theme import colours
+from core.runs import Result
+
+
+class Chart(NamedTuple):
+    name: str
+    """It names the downloads, and is what `result.figure` takes."""
+    title: str
+    figure: go.Figure
+    data: pd.DataFrame
+    """What its CSV holds."""
+    caption: str = ""
+    half: bool = False
+    """Whether it shares a row of the page with the next such chart."""
+    click: Callable[[list[Any]], dict[str, Any]] | None = None
+    """From the `customdata` of a clicked point to the choices that the click makes."""
+
+
+class Column(NamedTuple):
+    title: str
+    help: str | None = None
+    form: str = "%.3f"
+
+
+class Table(NamedTuple):
+    name: str
+    title: str
+    data: pd.DataFrame
+    columns: Mapping[str, str | Column]
+    """The columns to show, with their titles."""
+    caption: str = ""
+    download: pd.DataFrame | None = None
+    """What its CSV holds, if not `data`."""
+
+    def shown(self) -> dict[str, Column]:
+        """Only columns of floats keep a number format."""
+        columns = {name: Column(each) if isinstance(each, str) else each for name, each in self.columns.items()}
+        return {
+            name: each if self.data[name].dtype.kind == "f" else each._replace(form="")
+            for name, each in columns.items()
+        }
+
+
+class Note(NamedTuple):
+    text: str
+    """Plain text, never markup."""
+    style: Literal["text", "caption", "warning", "heading", "hint"] = "text"
+    """Headings and hints appear on the page alone."""
+    lead: str = ""
+    """Words in bold before the text."""
+
+
+class Number(NamedTuple):
+    """One figure in large type. Several in a row stand side by side."""
+
+    title: str
+    value: str
+    interval: str = ""
+    help: str | None = None
+
+
+Block = Chart | Table | Note | Number
+Blocks = Iterator[Block]
+
+
+class View:
+    """A result, and the choices of what to show of it. Here they are given; a page's view draws a widget for each."""
+
+    def __init__(self, result: Result, given: Mapping[str, Any] | None = None) -> None:
+        self.result, self.spec, self.tables = result, result.spec, result.tables
+        self.given, self.chosen = dict(given or {}), dict[str, Any]()
+
+    def pick(
+        self,
+        name: str,
+        title: str,
+        choices: Iterable[Any],
+        default: Any = None,
+        *,
+        every: Iterable[Any] = (),
+        **more: Any,
+    ) -> Any:
+        """One of `choices`, which may map values to labels. A report shows each of `every` in turn.
+
+        `more` takes the fields of `Option`. With `widget="none"` only a click makes the choice.
+        """
+        labels = dict(choices) if isinstance(choices, Mapping) else {each: str(each) for each in choices}
+        default = next(iter(labels)) if default is None else default
+        return self._once(Option(name, title, default=default, choices=labels, **more), list(every))
+
+    def toggle(self, name: str, title: str, default: bool = False, help: str = "") -> bool:
+        return self._once(Option(name, title, help, bool, default), [])
+
+    def option(self, name: str, default: Any = None) -> Any:
+        """An option of the spec that can be changed without a new run. It starts at the run's own value."""
+        option = self.spec.options()[name]
+        option = replace(option, default=getattr(self.spec, option.field) if default is None else default)
+        return option.parse(self._once(option, []))
+
+    def _once(self, option: Option, every: list[Any]) -> Any:
+        if option.name not in self.chosen:
+            self.chosen[option.name] = self.answer(option, every)
+        return self.chosen[option.name]
+
+    def answer(self, option: Option, every: list[Any]) -> Any:
+        value = self.given.get(option.name, option.default)
+        if option.choices and not all(each in option.choices for each in (value if option.many else [value])):
+            raise InputError(f"{option.name} cannot be {value!r} here. Choose from {listed(option.choices, 12)}.")
+        return value
+
+    def task_colours(self, names: Iterable[str]) -> dict[str, str]:
+        return colours(names)
+
+
+class Tab(NamedTuple):
+    title: str
+    draw: Callable[[View], Blocks]
+    when: Callable[[Tables], object] = lambda tables: True
+    """Whether a result has anything for this tab."""
+    reported: bool = True
+
+
+def having(*names: str) -> Callable[[Tables], bool]:
+    return lambda tables: all(name in tables for name in names)
+
+
+def part(tables: Tables, **where: Any) -> Tables:
+    """The lines with these values, in the tables that have such columns. A table with no line left is left out."""
+    parts = {}
+    for name, table in tables.items():
+        for column, value in where.items():
+            table = table[table[column] == value] if column in table else table
+        if len(table):
+            parts[name] = table
+    return parts

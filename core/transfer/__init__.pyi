@@ -1,0 +1,5 @@
+from .analysis import save_best_model
+from .measured import read_measurements
+from .spec import Training, TransferSpec
+
+__all__ = ["Training", "TransferSpec", "read_measurements", "save_best_model"]

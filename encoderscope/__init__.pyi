@@ -1,0 +1,807 @@
+# Written by `make docs` from the analyses' specs, so that editors can complete the keywords.
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from core import InputError as InputError
+from core import __version__ as __version__
+from core.api.result import Result as Result
+from core.api.result import load_result as load_result
+from core.encoders import Encoder
+
+def density(
+    data: Any = ...,
+    *,
+    encoder: str | Path | Encoder | Sequence[str | Path | Encoder] = ...,
+    preset: Literal["default", "published"] = ...,
+    retention: float = ...,
+    max_dims: int = ...,
+    pair_model: Literal["products", "bilinear"] = ...,
+    stop_at_retention: bool = ...,
+    baselines: Literal["random", "rotation", "pca", "untrained"]
+    | Sequence[Literal["random", "rotation", "pca", "untrained"]]
+    | Literal["all", "none"] = ...,
+    resamples: int = ...,
+    layer: int | str | Sequence[int | str] = ...,
+    pooling: Literal["mean", "cls", "max", "last"]
+    | Sequence[Literal["mean", "cls", "max", "last"]]
+    | Literal["all", "none"] = ...,
+    max_length: int | None = ...,
+    prefix: str | None = ...,
+    word_counts: str | None = ...,
+    max_rows: int | None = ...,
+    seed: int = ...,
+    text: str | None = ...,
+    text_b: str | None = ...,
+    label: str | None = ...,
+    split_column: str | None = ...,
+    bins: int | None = ...,
+    label_type: Literal["classes", "scores"] | None = ...,
+    ignore_labels: str | None = ...,
+    separator: str | None = ...,
+    quoting: Literal["csv", "backslash", "none"] | None = ...,
+    header: bool | None = ...,
+    skip_lines: int | None = ...,
+    encoding: str | None = ...,
+    sheet: str | None = ...,
+    split_seed: int | None = ...,
+    scheduler: str | None = ...,
+    again: bool = ...,
+    name: str | None = ...,
+    progress: bool = ...,
+) -> Result:
+    """How few dimensions carry my task, in which encoder and layer?
+
+    data
+        A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
+        such as a DataFrame.
+    encoder (default: sentence-transformers/all-MiniLM-L6-v2)
+        Each is a Hugging Face name or a folder, untrained:MODEL (random weights), sif:SOURCE or mean:SOURCE
+        (averages of word vectors, from a file or a model's input embeddings), or vectors:NAME (imported).
+    preset (default: default)
+        The default standardises the vectors, chooses C on dev and selects by a score test. The published method
+        takes raw vectors and C = 1, and refits for every candidate, which is hundreds of times slower.
+    retention (default: 0.8)
+        The condensed set is the smallest that keeps this share of the gain over the base rate on dev.
+    max_dims (default: 50)
+        The search stops after this many dimensions.
+    pair_model (default: products)
+        A pair's probe reads u, v, |u - v| and u * v, or is the bilinear u' W v.
+    stop_at_retention (default: off)
+        Stop as soon as the ratio is reached.
+    baselines (default: random, rotation, pca, untrained)
+        These curves are drawn for comparison. The untrained encoder doubles the time for encoding.
+    resamples (default: 20)
+        Repeat the selection on this many halves of train.
+    layer (default: last)
+        The layers to read: numbers, last or all. Layer 0 is the embeddings.
+    pooling (default: the model's own)
+        How the tokens' vectors become one. Several are compared.
+    max_length (default: the model's own)
+        Longer texts are cut at the end.
+    prefix (default: the model's own)
+        This is put before every text exactly as typed. A single space means no prefix.
+    word_counts (default: counted in the training texts)
+        The path of a file with lines such as `the 53097401`. Only sif: encoders use it.
+    max_rows (default: all rows)
+        Cap each split, keeping its class balance.
+    seed (default: 0)
+        This seeds every random choice of the run.
+    text (default: none)
+        The text column, by header or by number from 0.
+    text_b (default: none)
+        The second text column of a pair, by header or by number from 0.
+    label (default: none)
+        The label column; for CoNLL-U it is upos, xpos, deprel or a feature such as Tense.
+    split_column (default: none)
+        The column that says train, dev or test; 'none' ignores it.
+    bins (default: none)
+        Turn scores into this many classes of about equal size.
+    label_type (default: none)
+        Whether numeric labels are classes or scores.
+    ignore_labels (default: none)
+        Labels that mean 'no label', separated by commas.
+    separator (default: none)
+        Between columns: tab, comma, semicolon, pipe, space (label first) or any one character.
+    quoting (default: none)
+        How a cell holds a quotation mark: csv (""), backslash (\\") or none (as it is).
+    header (default: none)
+        Whether the first row names the columns.
+    skip_lines (default: none)
+        Lines to skip at the top of each table.
+    encoding (default: none)
+        The text encoding, such as utf-8, cp1251 or shift_jis.
+    sheet (default: none)
+        The sheet of an Excel workbook, by name.
+    split_seed (default: none)
+        The seed of the splits that are made (0 by default).
+    scheduler (default: none)
+        Compute on the Dask cluster at this address.
+    again (default: off)
+        Compute anew what earlier runs have finished.
+    name (default: none)
+        Tables and figures call the data by this name.
+    progress (default: on)
+        Show a progress bar once the work has taken a second.
+    """
+
+def transfer(
+    data: Any = ...,
+    *,
+    encoder: str | Path | Encoder | Sequence[str | Path | Encoder] = ...,
+    preset: Literal["default", "published"] = ...,
+    retention: float = ...,
+    max_dims: int = ...,
+    pair_model: Literal["products", "bilinear"] = ...,
+    budget: int = ...,
+    source: str | Sequence[str] = ...,
+    target: str | Sequence[str] = ...,
+    target_rows: int | None = ...,
+    measured: Any = ...,
+    layer: int | str | Sequence[int | str] = ...,
+    pooling: Literal["mean", "cls", "max", "last"]
+    | Sequence[Literal["mean", "cls", "max", "last"]]
+    | Literal["all", "none"] = ...,
+    max_length: int | None = ...,
+    prefix: str | None = ...,
+    word_counts: str | None = ...,
+    check: str | Path | Encoder | None = ...,
+    seeds: int = ...,
+    source_epochs: int | None = ...,
+    target_epochs: int | None = ...,
+    learning_rate: float | None = ...,
+    check_max_length: int = ...,
+    max_rows: int | None = ...,
+    seed: int = ...,
+    text: str | None = ...,
+    text_b: str | None = ...,
+    label: str | None = ...,
+    split_column: str | None = ...,
+    bins: int | None = ...,
+    label_type: Literal["classes", "scores"] | None = ...,
+    ignore_labels: str | None = ...,
+    separator: str | None = ...,
+    quoting: Literal["csv", "backslash", "none"] | None = ...,
+    header: bool | None = ...,
+    skip_lines: int | None = ...,
+    encoding: str | None = ...,
+    sheet: str | None = ...,
+    split_seed: int | None = ...,
+    scheduler: str | None = ...,
+    again: bool = ...,
+    name: str | None = ...,
+    progress: bool = ...,
+) -> Result:
+    """Which other task should I pre-train on?
+
+    data
+        A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
+        such as a DataFrame.
+    encoder (default: sentence-transformers/all-MiniLM-L6-v2)
+        Each is a Hugging Face name or a folder, untrained:MODEL (random weights), sif:SOURCE or mean:SOURCE
+        (averages of word vectors, from a file or a model's input embeddings), or vectors:NAME (imported).
+    preset (default: default)
+        The default standardises the vectors, chooses C on dev and selects by a score test. The published method
+        takes raw vectors and C = 1, and refits for every candidate, which is hundreds of times slower.
+    retention (default: 0.8)
+        The condensed set is the smallest that keeps this share of the gain over the base rate on dev.
+    max_dims (default: 100)
+        A source's set is cut here if it has not reached the ratio.
+    pair_model (default: products)
+        A pair's probe reads u, v, |u - v| and u * v, or is the bilinear u' W v.
+    budget (default: 10)
+        Every source gets this many dimensions under the equal budget.
+    source (default: all)
+        Consider only these of the tasks for pre-training.
+    target (default: all)
+        Give advice for only these of the tasks.
+    target_rows (default: all rows)
+        Pre-training matters most when a target has few rows. With thousands, the ranking drowns in noise.
+    measured (default: none)
+        Check the advice against a table with the columns source, target, score and, for several runs, seed.
+    layer (default: last)
+        The layers to read: numbers, last or all. Layer 0 is the embeddings.
+    pooling (default: the model's own)
+        How the tokens' vectors become one. Several are compared.
+    max_length (default: the model's own)
+        Longer texts are cut at the end.
+    prefix (default: the model's own)
+        This is put before every text exactly as typed. A single space means no prefix.
+    word_counts (default: counted in the training texts)
+        The path of a file with lines such as `the 53097401`. Only sif: encoders use it.
+    check (default: no check)
+        Check the advice by really training this model: lstm (as published), a Hugging Face name or a folder.
+        Transformers take tens of times as long as the LSTM.
+    seeds (default: 3)
+        Repeat every training with this many seeds.
+    source_epochs (default: 8 for the LSTM, else 2)
+        The most passes over a source.
+    target_epochs (default: 30 for the LSTM, else 8)
+        The most passes over a target.
+    learning_rate (default: 0.002 for the LSTM, else 0.00005)
+        The step size of Adam.
+    check_max_length (default: 100)
+        A training reads this many words (LSTM) or tokens of each row.
+    max_rows (default: all rows)
+        Cap each split, keeping its class balance.
+    seed (default: 0)
+        This seeds every random choice of the run.
+    text (default: none)
+        The text column, by header or by number from 0.
+    text_b (default: none)
+        The second text column of a pair, by header or by number from 0.
+    label (default: none)
+        The label column; for CoNLL-U it is upos, xpos, deprel or a feature such as Tense.
+    split_column (default: none)
+        The column that says train, dev or test; 'none' ignores it.
+    bins (default: none)
+        Turn scores into this many classes of about equal size.
+    label_type (default: none)
+        Whether numeric labels are classes or scores.
+    ignore_labels (default: none)
+        Labels that mean 'no label', separated by commas.
+    separator (default: none)
+        Between columns: tab, comma, semicolon, pipe, space (label first) or any one character.
+    quoting (default: none)
+        How a cell holds a quotation mark: csv (""), backslash (\\") or none (as it is).
+    header (default: none)
+        Whether the first row names the columns.
+    skip_lines (default: none)
+        Lines to skip at the top of each table.
+    encoding (default: none)
+        The text encoding, such as utf-8, cp1251 or shift_jis.
+    sheet (default: none)
+        The sheet of an Excel workbook, by name.
+    split_seed (default: none)
+        The seed of the splits that are made (0 by default).
+    scheduler (default: none)
+        Compute on the Dask cluster at this address.
+    again (default: off)
+        Compute anew what earlier runs have finished.
+    name (default: none)
+        Tables and figures call the data by this name.
+    progress (default: on)
+        Show a progress bar once the work has taken a second.
+    """
+
+def controls(
+    data: Any = ...,
+    *,
+    encoder: str | Path | Encoder | Sequence[str | Path | Encoder] = ...,
+    preset: Literal["default", "published"] = ...,
+    controls: Literal["word_labels", "example_labels", "word_vectors", "example_noise", "embedding", "untrained"]
+    | Sequence[Literal["word_labels", "example_labels", "word_vectors", "example_noise", "embedding", "untrained"]]
+    | Literal["all", "none"] = ...,
+    control_task: Literal["word_labels", "example_labels"] | None = ...,
+    control_function: Literal["word_vectors", "example_noise", "embedding", "untrained"] | None = ...,
+    batch_size: int = ...,
+    early_stopping: bool = ...,
+    description_length: bool = ...,
+    kinds: Literal["linear", "low_rank", "mlp"]
+    | Sequence[Literal["linear", "low_rank", "mlp"]]
+    | Literal["all", "none"] = ...,
+    ranks: int | str | Sequence[int] = ...,
+    depths: int | str | Sequence[int] = ...,
+    widths: int | str | Sequence[int] = ...,
+    dropouts: float | str | Sequence[float] = ...,
+    weight_decays: float | str | Sequence[float] = ...,
+    learning_rates: float | str | Sequence[float] = ...,
+    steps: int | str | Sequence[int] = ...,
+    train_sizes: int | str | Sequence[int] = ...,
+    seeds: int | str | Sequence[int] = ...,
+    sample: int | None = ...,
+    layer: int | str | Sequence[int | str] = ...,
+    pooling: Literal["mean", "cls", "max", "last"]
+    | Sequence[Literal["mean", "cls", "max", "last"]]
+    | Literal["all", "none"] = ...,
+    max_length: int | None = ...,
+    prefix: str | None = ...,
+    word_counts: str | None = ...,
+    max_rows: int | None = ...,
+    seed: int = ...,
+    text: str | None = ...,
+    text_b: str | None = ...,
+    label: str | None = ...,
+    split_column: str | None = ...,
+    bins: int | None = ...,
+    label_type: Literal["classes", "scores"] | None = ...,
+    ignore_labels: str | None = ...,
+    separator: str | None = ...,
+    quoting: Literal["csv", "backslash", "none"] | None = ...,
+    header: bool | None = ...,
+    skip_lines: int | None = ...,
+    encoding: str | None = ...,
+    sheet: str | None = ...,
+    split_seed: int | None = ...,
+    scheduler: str | None = ...,
+    again: bool = ...,
+    name: str | None = ...,
+    progress: bool = ...,
+) -> Result:
+    """Does the encoder know this, or did the probe learn it?
+
+    data
+        A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
+        such as a DataFrame.
+    encoder (default: sentence-transformers/all-MiniLM-L6-v2)
+        Each is a Hugging Face name or a folder, untrained:MODEL (random weights), sif:SOURCE or mean:SOURCE
+        (averages of word vectors, from a file or a model's input embeddings), or vectors:NAME (imported).
+    preset (default: default)
+        The default standardises the vectors, and starts each probe from the label frequencies. The published method
+        takes raw vectors, a plain random start, controls drawn for each example, and a grid of 1,260 probes.
+    controls (default: word_labels, example_labels, word_vectors, example_noise)
+        These controls are trained, except for those that mean nothing for a task. The untrained encoder doubles the
+        time for encoding, and so does the embedding layer if the texts are cached without it.
+    control_task (default: word_labels for words, else example_labels)
+        Selectivity is the gap in accuracy to this control.
+    control_function (default: word_vectors for words, else example_noise)
+        Information gain is the gap in loss to this control.
+    batch_size (default: 64)
+        Each step trains on this many rows.
+    early_stopping (default: on)
+        Each probe and control keeps its lowest dev loss among steps 16, 32, … and its last.
+    description_length (default: on)
+        Also compute each layer's online code.
+    kinds (default: linear, mlp)
+        The grid has these kinds of probe.
+    ranks (default: 2, 4)
+        The low-rank probes have these ranks. Separate values with commas; 0..9 is a range.
+    depths (default: 1)
+        The MLPs have these numbers of hidden layers. Separate values with commas; 0..9 is a range.
+    widths (default: 16, 64)
+        The MLPs' hidden layers have these numbers of units. Separate values with commas; 0..9 is a range.
+    dropouts (default: 0)
+        Training drops these shares of the inputs and hidden units. Separate values with commas; 0..9 is a range.
+    weight_decays (default: 0.01, 0.1)
+        The weights get these L2 penalties. Separate values with commas; 0..9 is a range.
+    learning_rates (default: 0.001, 0.01)
+        Adam takes steps of these sizes. Separate values with commas; 0..9 is a range.
+    steps (default: 1024)
+        Several numbers of steps are checkpoints of one training, so they cost little. Separate values with commas;
+        0..9 is a range.
+    train_sizes (default: all)
+        The probes train on these numbers of rows, or on all. Separate values with commas; 0..9 is a range.
+    seeds (default: 0)
+        These seed a probe's first weights, batches and dropout. Separate values with commas; 0..9 is a range.
+    sample (default: the whole grid)
+        Train only this many probes, drawn from the grid.
+    layer (default: last)
+        The layers to read: numbers, last or all. Layer 0 is the embeddings.
+    pooling (default: the model's own)
+        How the tokens' vectors become one. Several are compared.
+    max_length (default: the model's own)
+        Longer texts are cut at the end.
+    prefix (default: the model's own)
+        This is put before every text exactly as typed. A single space means no prefix.
+    word_counts (default: counted in the training texts)
+        The path of a file with lines such as `the 53097401`. Only sif: encoders use it.
+    max_rows (default: all rows)
+        Cap each split, keeping its class balance.
+    seed (default: 0)
+        This seeds every random choice of the run.
+    text (default: none)
+        The text column, by header or by number from 0.
+    text_b (default: none)
+        The second text column of a pair, by header or by number from 0.
+    label (default: none)
+        The label column; for CoNLL-U it is upos, xpos, deprel or a feature such as Tense.
+    split_column (default: none)
+        The column that says train, dev or test; 'none' ignores it.
+    bins (default: none)
+        Turn scores into this many classes of about equal size.
+    label_type (default: none)
+        Whether numeric labels are classes or scores.
+    ignore_labels (default: none)
+        Labels that mean 'no label', separated by commas.
+    separator (default: none)
+        Between columns: tab, comma, semicolon, pipe, space (label first) or any one character.
+    quoting (default: none)
+        How a cell holds a quotation mark: csv (""), backslash (\\") or none (as it is).
+    header (default: none)
+        Whether the first row names the columns.
+    skip_lines (default: none)
+        Lines to skip at the top of each table.
+    encoding (default: none)
+        The text encoding, such as utf-8, cp1251 or shift_jis.
+    sheet (default: none)
+        The sheet of an Excel workbook, by name.
+    split_seed (default: none)
+        The seed of the splits that are made (0 by default).
+    scheduler (default: none)
+        Compute on the Dask cluster at this address.
+    again (default: off)
+        Compute anew what earlier runs have finished.
+    name (default: none)
+        Tables and figures call the data by this name.
+    progress (default: on)
+        Show a progress bar once the work has taken a second.
+    """
+
+def flow(
+    data: Any = ...,
+    *,
+    teacher: str | Path | Encoder = ...,
+    student: str | Path | Encoder = ...,
+    sentence: str | None = ...,
+    sentence_b: str | None = ...,
+    weights: Literal["uniform", "cost_attention"] = ...,
+    normalisation: Literal["sum", "softmax"] = ...,
+    tau: float = ...,
+    updates: int = ...,
+    teacher_weights: float | str | Sequence[float] | None = ...,
+    student_weights: float | str | Sequence[float] | None = ...,
+    hidden_distance: Literal["cka", "ridge", "mse"] = ...,
+    attention_distance: Literal["matched", "mean", "mse"] = ...,
+    special_tokens: bool = ...,
+    max_length: int = ...,
+    preset: Literal["default", "published"] = ...,
+    max_rows: int | None = ...,
+    seed: int = ...,
+    text: str | None = ...,
+    text_b: str | None = ...,
+    label: str | None = ...,
+    split_column: str | None = ...,
+    bins: int | None = ...,
+    label_type: Literal["classes", "scores"] | None = ...,
+    ignore_labels: str | None = ...,
+    separator: str | None = ...,
+    quoting: Literal["csv", "backslash", "none"] | None = ...,
+    header: bool | None = ...,
+    skip_lines: int | None = ...,
+    encoding: str | None = ...,
+    sheet: str | None = ...,
+    split_seed: int | None = ...,
+    scheduler: str | None = ...,
+    again: bool = ...,
+    name: str | None = ...,
+    progress: bool = ...,
+) -> Result:
+    """Which layers of two models correspond?
+
+    data
+        A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
+        such as a DataFrame.
+    teacher (default: sentence-transformers/all-MiniLM-L12-v2)
+        The first model, usually the deeper. Give a Hugging Face name or a folder.
+    student (default: sentence-transformers/all-MiniLM-L6-v2)
+        The second model. Give a Hugging Face name or a folder.
+    sentence (default: none)
+        Also measure this one text, with what was fitted on the first task.
+    sentence_b (default: none)
+        This makes the typed text a pair.
+    weights (default: uniform)
+        Uniform weights are 1/M and 1/N. Cost attention gives more to the layers that are cheap to move.
+    normalisation (default: sum)
+        Cost attention scales its raw weights in this way. A softmax can put everything on one layer.
+    tau (default: 1)
+        The temperature of cost attention's softmax.
+    updates (default: 10)
+        Cost attention renews the weights this many times.
+    teacher_weights (default: equal)
+        Give one weight for each teacher layer.
+    student_weights (default: equal)
+        Give one weight for each student layer.
+    hidden_distance (default: cka)
+        cka is 1 − linear CKA of standardised states. ridge is the share of the teacher layer's variance that a
+        ridge map from the student layer leaves unexplained. mse is that map's squared error in the teacher's units.
+    attention_distance (default: matched)
+        matched is 1 − the correlation of raw scores, with heads paired by likeness. mean is the same for the mean
+        of the heads. mse is the squared error of raw scores, head by head in order.
+    special_tokens (default: off)
+        Also compare tokens such as [CLS] and [SEP]. Their extreme values can drown the words.
+    max_length (default: 128)
+        Each model reads this many tokens of a text.
+    preset (default: default)
+        The published method takes squared errors in raw units, special tokens included, as in BERT-EMD.
+    max_rows (default: all rows)
+        Cap each split, keeping its class balance.
+    seed (default: 0)
+        This seeds every random choice of the run.
+    text (default: none)
+        The text column, by header or by number from 0.
+    text_b (default: none)
+        The second text column of a pair, by header or by number from 0.
+    label (default: none)
+        The label column; for CoNLL-U it is upos, xpos, deprel or a feature such as Tense.
+    split_column (default: none)
+        The column that says train, dev or test; 'none' ignores it.
+    bins (default: none)
+        Turn scores into this many classes of about equal size.
+    label_type (default: none)
+        Whether numeric labels are classes or scores.
+    ignore_labels (default: none)
+        Labels that mean 'no label', separated by commas.
+    separator (default: none)
+        Between columns: tab, comma, semicolon, pipe, space (label first) or any one character.
+    quoting (default: none)
+        How a cell holds a quotation mark: csv (""), backslash (\\") or none (as it is).
+    header (default: none)
+        Whether the first row names the columns.
+    skip_lines (default: none)
+        Lines to skip at the top of each table.
+    encoding (default: none)
+        The text encoding, such as utf-8, cp1251 or shift_jis.
+    sheet (default: none)
+        The sheet of an Excel workbook, by name.
+    split_seed (default: none)
+        The seed of the splits that are made (0 by default).
+    scheduler (default: none)
+        Compute on the Dask cluster at this address.
+    again (default: off)
+        Compute anew what earlier runs have finished.
+    name (default: none)
+        Tables and figures call the data by this name.
+    progress (default: on)
+        Show a progress bar once the work has taken a second.
+    """
+
+def distil(
+    data: Any = ...,
+    *,
+    teacher: str | Path | Encoder = ...,
+    student: str | Path | Encoder | None = ...,
+    student_layers: int | str | Sequence[int] = ...,
+    methods: Literal["emd", "emd_softmax", "emd_fixed", "skip", "last", "predictions", "no_teacher"]
+    | Sequence[Literal["emd", "emd_softmax", "emd_fixed", "skip", "last", "predictions", "no_teacher"]]
+    | Literal["all", "none"] = ...,
+    beta: float = ...,
+    temperature: float = ...,
+    tau: float = ...,
+    fit_maps: bool = ...,
+    epochs: int = ...,
+    learning_rate: float | None = ...,
+    batch_size: int = ...,
+    keep: Literal["first", "spread"] = ...,
+    seeds: int = ...,
+    fine_tune_teacher: bool = ...,
+    teacher_epochs: int = ...,
+    teacher_label: Any = ...,
+    measure: Literal["accuracy", "f1", "matthews", "pearson", "spearman"] | None = ...,
+    max_length: int = ...,
+    mixed_precision: bool = ...,
+    preset: Literal["default", "published"] = ...,
+    max_rows: int | None = ...,
+    seed: int = ...,
+    out: str | Path | None = ...,
+    text: str | None = ...,
+    text_b: str | None = ...,
+    label: str | None = ...,
+    split_column: str | None = ...,
+    bins: int | None = ...,
+    label_type: Literal["classes", "scores"] | None = ...,
+    ignore_labels: str | None = ...,
+    separator: str | None = ...,
+    quoting: Literal["csv", "backslash", "none"] | None = ...,
+    header: bool | None = ...,
+    skip_lines: int | None = ...,
+    encoding: str | None = ...,
+    sheet: str | None = ...,
+    split_seed: int | None = ...,
+    scheduler: str | None = ...,
+    again: bool = ...,
+    name: str | None = ...,
+    progress: bool = ...,
+) -> Result:
+    """Can I have a smaller model?
+
+    data
+        A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
+        such as a DataFrame.
+    teacher (default: sentence-transformers/all-MiniLM-L12-v2)
+        A fine-tuned classifier, or an encoder that is fine-tuned first. Give a Hugging Face name or a folder.
+    student (default: the teacher's own layers)
+        A pretrained model to start from. Give a Hugging Face name or a folder.
+    student_layers (default: all of a pretrained student's, or a third of the teacher's)
+        Cut the student to this many layers. Several numbers make several students.
+    methods (default: emd)
+        A student is trained by each. The first is compared with the others, and is the one that is saved.
+    beta (default: 0.005)
+        The weight of the three layer losses beside the predictions.
+    temperature (default: 1)
+        This softens both models' predictions.
+    tau (default: 1)
+        The temperature of cost attention's softmax.
+    fit_maps (default: on)
+        Start the maps to the teacher's width from a ridge fit, and not at random.
+    epochs (default: 3)
+        A student passes this many times over the training rows.
+    learning_rate (default: 0.04 over the model's width)
+        The peak step size of AdamW.
+    batch_size (default: 32)
+        Each step trains on this many rows.
+    keep (default: first)
+        A cut keeps the first layers, or some from all over.
+    seeds (default: 1)
+        Train each student with this many seeds.
+    fine_tune_teacher (default: off)
+        Do so even if it is a classifier. A plain encoder is always fine-tuned.
+    teacher_epochs (default: 3)
+        The teacher's fine-tuning makes this many passes over the rows.
+    teacher_label (default: matched for you)
+        Pair a label of the task with one of the teacher, as in 1=POSITIVE.
+    measure (default: accuracy, or Pearson for scores)
+        Dev chooses by this measure, and the finding quotes it.
+    max_length (default: 128)
+        Each model reads this many tokens of a row.
+    mixed_precision (default: off)
+        Train in bfloat16 where that is safe. It is about twice as quick on recent GPUs and processors, and far
+        slower on old ones. Scores and speeds are always measured in float32.
+    preset (default: default)
+        The published method takes the paper's softmax, weights, step size and random maps.
+    max_rows (default: all rows)
+        Cap each split, keeping its class balance.
+    seed (default: 0)
+        This seeds every random choice of the run.
+    out (default: none)
+        Write the student to this new or empty folder.
+    text (default: none)
+        The text column, by header or by number from 0.
+    text_b (default: none)
+        The second text column of a pair, by header or by number from 0.
+    label (default: none)
+        The label column; for CoNLL-U it is upos, xpos, deprel or a feature such as Tense.
+    split_column (default: none)
+        The column that says train, dev or test; 'none' ignores it.
+    bins (default: none)
+        Turn scores into this many classes of about equal size.
+    label_type (default: none)
+        Whether numeric labels are classes or scores.
+    ignore_labels (default: none)
+        Labels that mean 'no label', separated by commas.
+    separator (default: none)
+        Between columns: tab, comma, semicolon, pipe, space (label first) or any one character.
+    quoting (default: none)
+        How a cell holds a quotation mark: csv (""), backslash (\\") or none (as it is).
+    header (default: none)
+        Whether the first row names the columns.
+    skip_lines (default: none)
+        Lines to skip at the top of each table.
+    encoding (default: none)
+        The text encoding, such as utf-8, cp1251 or shift_jis.
+    sheet (default: none)
+        The sheet of an Excel workbook, by name.
+    split_seed (default: none)
+        The seed of the splits that are made (0 by default).
+    scheduler (default: none)
+        Compute on the Dask cluster at this address.
+    again (default: off)
+        Compute anew what earlier runs have finished.
+    name (default: none)
+        Tables and figures call the data by this name.
+    progress (default: on)
+        Show a progress bar once the work has taken a second.
+    """
+
+def stories(
+    data: Any = ...,
+    *,
+    model: Any = ...,
+    second_signal: bool = ...,
+    baselines: Literal["bleu", "perplexity", "vectors"]
+    | Sequence[Literal["bleu", "perplexity", "vectors"]]
+    | Literal["all", "none"] = ...,
+    language_model: str | Path | Encoder | None = ...,
+    baseline_encoder: str | Path | Encoder | None = ...,
+    explain: int = ...,
+    corpus: Any = ...,
+    encoder: str | Path | Encoder = ...,
+    preset: Literal["default", "published"] = ...,
+    steps: int | None = ...,
+    minutes: float | None = ...,
+    negatives: Literal["hard", "published"] = ...,
+    techniques: Literal["repetition", "substitution", "reordering", "negation"]
+    | Sequence[Literal["repetition", "substitution", "reordering", "negation"]]
+    | Literal["all", "none"] = ...,
+    reconstruction: float = ...,
+    locating: float = ...,
+    placeholders: bool = ...,
+    antonyms: Any = ...,
+    batch_size: int = ...,
+    learning_rate: float = ...,
+    dropout: bool = ...,
+    frozen_layers: int = ...,
+    mixed_precision: bool = ...,
+    window: int = ...,
+    max_stories: int | None = ...,
+    typed: str | None = ...,
+    ablation_steps: int | None = ...,
+    seed: int = ...,
+    out: str | Path | None = ...,
+    story: str | None = ...,
+    context: str | None = ...,
+    reference: str | None = ...,
+    generator: str | None = ...,
+    rating: str | None = ...,
+    separator: str | None = ...,
+    encoding: str | None = ...,
+    scheduler: str | None = ...,
+    again: bool = ...,
+    name: str | None = ...,
+    progress: bool = ...,
+) -> Result:
+    """Do my generated stories make sense?
+
+    data
+        Score these stories: JSON Lines, a table, plain text or UNION's ||| layout; or starter_stories. Or the same
+        in memory, such as a DataFrame.
+    model (default: none)
+        The folder of a scorer that is trained already.
+    second_signal (default: off)
+        Also give union_perplexity, whose weights are fitted on held-out stories.
+    baselines (default: none beside a scorer, else all)
+        These metrics need no training. vectors stands for MoverScore, DisScore and RUBER-BERT. All but perplexity
+        need a column `reference`.
+    language_model (default: openai-community/gpt2)
+        This model measures perplexity.
+    baseline_encoder (default: sentence-transformers/all-MiniLM-L6-v2)
+        This model gives the vectors for the baselines.
+    explain (default: 12)
+        Go through this many of each set's worst stories, sentence by sentence.
+    corpus (default: none)
+        Train a scorer on these stories that people wrote: JSON Lines, a table, plain text or UNION's ||| layout; or
+        starter_corpus.
+    encoder (default: sentence-transformers/all-MiniLM-L6-v2)
+        The scorer starts from this model. Give a Hugging Face name or a folder.
+    preset (default: default)
+        The published method takes the paper's negatives, losses, batch size and learning rate.
+    steps (default: three epochs)
+        Train for this many steps.
+    minutes (default: no limit)
+        Stop after this time, if that comes first.
+    negatives (default: hard)
+        The hard ones add variants that imitate generators' errors to those of the paper.
+    techniques (default: repetition, substitution, reordering, negation)
+        Copies of the stories are spoiled in these ways.
+    reconstruction (default: 0.1)
+        The weight of the reconstruction loss.
+    locating (default: 1)
+        The weight of the loss for telling which sentences were spoiled.
+    placeholders (default: on)
+        Replace first names by [MALE], [FEMALE] and [NEUTRAL].
+    antonyms (default: a short built-in list)
+        A file of ConceptNet's assertions, or of lines such as `hot|||/r/Antonym|||cold`.
+    batch_size (default: 16)
+        Half of a batch are human stories, and half their spoiled copies.
+    learning_rate (default: 0.0001)
+        The peak step size of AdamW.
+    dropout (default: off)
+        Use the encoder's dropout in training.
+    frozen_layers (default: 0)
+        Leave this many of the lowest layers as they are, for speed.
+    mixed_precision (default: off)
+        Train in bfloat16, which is quicker where the processor has it built in.
+    window (default: 128)
+        Longer stories are read in windows of this many tokens.
+    max_stories (default: all)
+        Train on a random sample of this size.
+    typed (default: none)
+        Score this story of two sentences or more.
+    ablation_steps (default: no ablations)
+        Also train without each technique and each extra loss, for this many steps each.
+    seed (default: 0)
+        This seeds every random choice of the run.
+    out (default: none)
+        Write the scorer to this new or empty folder.
+    story (default: none)
+        The column with the story, by header or by number from 0.
+    context (default: none)
+        The prompt. Without one, the first sentence is the context.
+    reference (default: none)
+        What a person wrote for the same context.
+    generator (default: none)
+        What wrote the story.
+    rating (default: none)
+        People's rating, or a list of ratings; higher is better.
+    separator (default: none)
+        tab, comma, semicolon, pipe or any one character.
+    encoding (default: none)
+        The text encoding, such as utf-8 or cp1251.
+    scheduler (default: none)
+        Compute on the Dask cluster at this address.
+    again (default: off)
+        Compute anew what earlier runs have finished.
+    name (default: none)
+        Tables and figures call the data by this name.
+    progress (default: on)
+        Show a progress bar once the work has taken a second.
+    """

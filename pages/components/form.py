@@ -1,0 +1,155 @@
+"""An analysis's form: a widget for each option of its spec, set to the result on screen."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from core.access import is_shared
+from core.analysis import EncodersSpec, Spec, TaskRef
+from core.analysis.options import Option
+from core.encoders import Encoder
+from core.errors import InputError
+from core.figures.phrases import listed
+from core.progress import collecting_warnings
+from core.runs import Result
+from core.runs.privacy import without_paths
+from core.tasks import list_tasks
+from pages.components import address
+from pages.components.pickers import carried, carry, encoder_choices, names_in, pinned, starting_tasks, task_choices
+
+EDIT = "set."
+"""What the address puts before an option that differs from the result on screen."""
+_BINS = Option(
+    "bins",
+    "Classes for scores",
+    "This analysis needs classes, so the scores are cut into bins of about equal size.",
+    int,
+    3,
+    limits=(("ge", 2), ("le", 20)),
+)
+
+
+class Form:
+    """Without a spec to show, it starts from the defaults and the user's latest tasks and encoders."""
+
+    def __init__(self, kind: type[Spec], shown: Spec | None, start: Mapping[str, Any]) -> None:
+        self.kind, self.shown, self.options = kind, shown, kind.options()
+        self.edits: dict[str, Any] = {}
+        self.problem: InputError | None = None
+        """What a special widget refused."""
+        self._drawn: set[str] = set()
+        self._bins = _BINS.default
+        if shown:
+            # A shared dashboard keeps its server's folders to itself.
+            self.base = (without_paths(Result("", shown, {}, [])).spec if is_shared() else shown).to_options()
+        else:
+            self.base = {**kind.start, **self._carried(), **start}
+        self._implied = self._by_preset()
+
+    def _carried(self) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        for name, option in self.options.items():
+            if option.type is TaskRef:
+                usual = names_in(self.kind.start.get(name, "film_reviews"))
+                names = starting_tasks(usual, self.kind.least_tasks)
+                values[name] = names[: None if len(usual) > 1 else 1] if option.many else names[0]
+            elif option.type is Encoder and option.many and carried("encoders"):
+                values[name] = carried("encoders")
+        return values
+
+    def _by_preset(self) -> dict[str, Any]:
+        """Another preset brings its own values for the options that it covers."""
+        if (option := self.options.get("preset")) is None:
+            return {}
+        usual = self.base.get("preset", option.default)
+        if (preset := address.value_of(EDIT + "preset", replace(option, default=usual))) == usual:
+            return {}
+        published = self.kind.parts.get(option.part, self.kind).published
+        covered = {
+            name: each for name, each in self.options.items() if each.part == option.part and each.field in published
+        }
+        return {
+            name: published[each.field] if preset == "published" else each.default for name, each in covered.items()
+        }
+
+    def usual(self, name: str) -> Any:
+        """An option's value until it is edited."""
+        return self._implied.get(name, self.base.get(name, self.options[name].default))
+
+    def value(self, name: str) -> Any:
+        return self.edits.get(name, self.usual(name))
+
+    def give(self, name: str, value: Any) -> None:
+        """For a widget that a page draws by itself."""
+        self._drawn.add(name)
+        if value != self.usual(name) and (value or self.usual(name)):
+            self.edits[name] = value
+
+    def skip(self, *names: str) -> None:
+        self._drawn.update(names)
+
+    def ask(self, name: str, first: tuple[str, ...] = (), **changes: Any) -> Any:
+        """Draw an option's widget. `changes` are to fields of its `Option`; `first` are further encoders to offer."""
+        option, on_change = replace(self.options[name], **{"default": self.usual(name), **changes}), None
+        if option.type is TaskRef:
+            option, on_change = task_choices(option), partial(carry, "tasks")
+        elif option.type is Encoder:
+            typed = names_in(address.value_of(EDIT + name, encoder_choices(option)))
+            option, on_change = (
+                encoder_choices(option, typed, first),
+                partial(carry, "encoders") if option.many else None,
+            )
+        value = address.ask(EDIT + name, option, on_change=on_change)
+        self._drawn.add(name)
+        if address.has(EDIT + name):
+            self.edits[name] = value
+        if option.type is TaskRef and (scored := self._scored(value)):
+            self._bins = address.ask(EDIT + "bins", replace(_BINS, title=f"Classes for {listed(scored)}"))
+        return value
+
+    def ask_all(self, group: str, special: Mapping[str, Callable[["Form"], None]] | None = None) -> None:
+        """The options of a group that have no widget yet."""
+        for name, option in self.options.items():
+            if option.group == group and name not in self._drawn:
+                (special or {}).get(name, partial(Form.ask, name=name))(self)
+
+    def lay_out(self, special: Mapping[str, Callable[["Form"], None]] | None = None) -> None:
+        """The main options, then an expander for each group. `special` draws the options that it names."""
+        self.ask_all("", special)
+        left = (option.group for name, option in self.options.items() if name not in self._drawn)
+        for group in dict.fromkeys(filter(None, left)):
+            with st.expander(group):
+                self.ask_all(group, special)
+
+    def _kept_tasks(self) -> dict[str, TaskRef]:
+        """Those of the result on screen. One that is not stored here could only be downloaded, which no form does."""
+        return {ref.name: ref for ref in (self.shown.task_refs() if self.shown else ()) if ref.is_stored()}
+
+    def _scored(self, picked: Any) -> list[str]:
+        fresh = set(names_in(picked)) - self._kept_tasks().keys() if issubclass(self.kind, EncodersSpec) else ()
+        return [info.name for info in list_tasks() if info.is_regression and info.name in fresh]
+
+    def tasks(self, name: str) -> list[TaskRef]:
+        if not (names := names_in(self.value(name))):
+            raise InputError("No task is picked. Pick one, or add your own on the Tasks page.")
+        kept, infos, scored = self._kept_tasks(), {info.name: info for info in list_tasks()}, self._scored(names)
+        if missing := [each for each in names if each not in kept and each not in infos]:
+            raise InputError(
+                f"This workspace lacks {listed(missing)}. Pick other tasks, or add those on the Tasks page."
+            )
+        return [kept.get(each) or pinned(infos[each], self._bins if each in scored else None) for each in names]
+
+    def spec(self) -> Spec:
+        if self.problem:
+            raise self.problem
+        values = {**({} if self.shown else self.base), **self._implied, **self.edits}
+        for name, option in self.options.items():
+            if option.type is TaskRef:
+                refs = self.tasks(name)
+                if not self.shown or tuple(refs) != self.shown.task_refs():
+                    values[name] = refs if option.many else refs[0]
+        with collecting_warnings():  # the run will raise them
+            return self.shown.changed(values) if self.shown else self.kind.from_options(values)

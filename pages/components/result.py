@@ -1,0 +1,119 @@
+"""A result on its page: the finding, the choices, and a tab for each entry of the analysis's list of figures."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+
+from core.analysis.options import Option
+from core.analysis.registry import figures_named
+from core.figures import tabs_of
+from core.figures.theme import colours
+from core.figures.view import Block, Chart, Note, Number, Table, View
+from core.runs import Result
+from core.tasks import list_tasks
+from pages.components import address
+from pages.components.display import chart, finding, table, wrapping_columns
+from pages.components.frame import explained, plain
+
+Extras = Mapping[str, Callable[[View], None]]
+"""What a page draws by itself at the foot of a tab, by the tab's title."""
+_FRAME_SECONDS = 0.7
+_PLAYING = "playing"
+
+
+class PageView(View):
+    """Each choice is a widget. Those that are made one after another share a row."""
+
+    row: Any = None
+
+    def answer(self, option: Option, every: list[Any]) -> Any:
+        if option.widget == "none" or (option.choices is not None and len(option.choices) == 1):
+            return address.value_of(option.name, option)
+        with self.current_row():
+            if option.widget == "player":
+                return _player(self.result.run, option)
+            longest = max(map(len, [option.title, *(option.choices or {}).values(), option.written(option.default)]))
+            return address.ask(
+                option.name, option, width=220 if option.widget else min(max(130, 70 + 7 * longest), 520)
+            )
+
+    def current_row(self) -> Any:
+        self.row = self.row or st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
+        return self.row
+
+    def task_colours(self, names: Iterable[str]) -> dict[str, str]:
+        """The same on every page."""
+        return colours(names, [info.name for info in list_tasks()])
+
+
+def show_result(result: Result, extras: Extras) -> None:
+    is_playing = st.session_state.get(_PLAYING, ("",))[0] == result.run
+    st.fragment(_draw, run_every=_FRAME_SECONDS if is_playing else None)(result, extras)
+
+
+def _draw(result: Result, extras: Extras) -> None:
+    figures, view, first_line = figures_named(result.spec.analysis), PageView(result), st.container(gap="xsmall")
+    with explained():
+        text = figures.first_line(view)
+        with first_line:
+            finding(text)
+            if hasattr(figures, "cautions") and (cautions := figures.cautions(view)):
+                st.caption(f":material/warning: {plain(' '.join(cautions))}")
+        if terms := getattr(figures, "TERMS", None):
+            with view.current_row().popover("Terms", icon=":material/help:", type="tertiary"):
+                st.markdown("\n".join(f"- **{term}.** {meaning}" for term, meaning in terms.items()))
+        if not (tabs := {tab.title: tab for tab in tabs_of(result)}):
+            return
+        choice = Option("tab", "", default=next(iter(tabs)), choices={title: title for title in tabs})
+        for place, tab in zip(st.tabs(list(tabs), **address.mirrored("tab", choice)), tabs.values(), strict=True):
+            # Only the open tab is drawn: the others could each send thousands of points.
+            if place.open:
+                with place:
+                    _draw_blocks(view, tab.draw)
+                    extras.get(tab.title, lambda view: None)(view)
+
+
+def _draw_blocks(view: PageView, draw: Callable[[View], Iterable[Block]]) -> None:
+    free: list[Any] = []
+    view.row = numbers = None
+    for block in draw(view):
+        view.row = None
+        numbers = (numbers or st.container(horizontal=True)) if isinstance(block, Number) else None
+        match block:
+            case Chart(half=True):
+                free = free or wrapping_columns(2, f"halves_{block.name}", least=380, gap="large")
+                with free.pop(0):
+                    chart(block)
+            case Chart():
+                chart(block)
+            case Table():
+                table(block)
+            case Number(title, value, interval, help) if numbers:
+                numbers.metric(title, value, interval or None, delta_color="off", delta_arrow="off", help=help)
+            case Note(text, "heading"):
+                st.subheader(plain(text), anchor=False)
+            case Note(text, "warning"):
+                st.warning(plain(text), icon=":material/warning:")
+            case Note(text, style, lead):
+                (st.markdown if style == "text" else st.caption)(f"**{plain(lead)}** " * bool(lead) + plain(text))
+
+
+def _player(run: str, option: Option) -> Any:
+    """A slider that can move by itself. The address gets only the step at which it stops, or Back would replay it."""
+    steps, (playing, step) = list(option.choices or ()), st.session_state.get(_PLAYING, ("", None))
+    if playing != run:
+        if st.button("Play", icon=":material/play_circle:", width=110):
+            st.session_state[_PLAYING] = (run, address.value_of(option.name, option))
+            st.rerun()  # only a run of the whole page starts or stops the timer
+        return address.ask(option.name, option)
+    is_paused = st.button("Pause", icon=":material/pause:", width=110)
+    if not is_paused or step not in steps:
+        step = next((each for each in steps if each > step), steps[0])  # from the end, a play starts over
+    st.session_state[_PLAYING] = (run, step)
+    if is_paused or step == steps[-1]:
+        del st.session_state[_PLAYING]
+        address.update({option.name: step})
+        st.rerun()
+    return address.ask(f"{option.name}_playing", replace(option, default=step))

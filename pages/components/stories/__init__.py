@@ -1,1 +1,0 @@
-"""The Stories page."""

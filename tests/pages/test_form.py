@@ -1,0 +1,111 @@
+"""The form shows the settings of the result on screen, and the address holds every edit and choice."""
+
+import pytest
+
+from core.density import DensitySpec
+from core.encoders import files
+from core.runs import examples, run
+from core.runs.records import Run
+from core.tasks import save_task
+from pages.components.frame import ANALYSIS_PAGES, script_of
+
+PAGE = "pages/Density.py"
+
+
+@pytest.fixture
+def two_runs(planted):
+    task = planted({1: 4}, rows=300, width=8)
+    return [run(DensitySpec(tasks=[task], max_dims=n, resamples=0, baselines=("pca",))).run for n in (3, 4)]
+
+
+@pytest.mark.parametrize("name", examples.list_examples())
+def test_an_example_fills_the_form_and_every_tab_without_a_look_up(name, open_page, widget, monkeypatch):
+    from core.figures import tabs_of
+
+    located, locate, result = [], files.locate, examples.load_example(name)
+    monkeypatch.setattr(files, "locate", lambda name, *a, **k: located.append(name) or locate(name, *a, **k))
+    app = open_page(script_of(ANALYSIS_PAGES[result.spec.analysis].title), run=name)
+    for option_name, value in result.spec.to_options().items():
+        option = result.spec.options()[option_name]
+        if (
+            option_name != "second_signal"
+            and option.type in (int, float, bool)
+            and not option.many
+            and (not option.part or getattr(result.spec, option.part, 0))
+        ):
+            assert widget(app.sidebar, option.title).value == value, option_name
+    if tasks := [ref.name for ref in result.spec.task_refs()]:
+        assert widget(app.sidebar, "Task" if result.spec.analysis == "distil" else "Tasks").value in (tasks, tasks[0])
+    assert not [name for name in located if "MiniLM" not in name and name != "openai-community/gpt2"]
+    for tab in tabs_of(result)[1:] if "-" not in name else ():
+        app.query_params["tab"] = tab.title
+        assert not app.run().exception and not app.error, tab.title
+
+
+def test_edits_and_choices_survive_a_reload_and_go_with_their_run(open_page, widget, two_runs):
+    app = open_page(PAGE, run=two_runs[0])
+    assert (widget(app, "Dimensions, at most").value, widget(app, "Baselines").value) == (3, ["pca"])
+    widget(app, "Resamples").set_value(5).run()
+    widget(app, "Reading").set_value("ratio").run()
+    widget(app.main, "Retention ratio").set_value(0.5).run()
+    again = open_page(PAGE, **app.query_params)
+    assert [widget(again.main, label).value for label in ("Reading", "Retention ratio")] == ["ratio", 0.5]
+    assert widget(again, "Resamples").value == 5
+    assert widget(widget(again, "Undo").click().run(), "Resamples").value == 0
+
+    widget(app, "Result shown").set_value(two_runs[1]).run()
+    assert [widget(app, label).value for label in ("Dimensions, at most", "Resamples", "Reading")] == [4, 0, "gain"]
+
+
+def test_an_edit_changes_that_option_alone(open_page, widget, press_run, two_runs):
+    app = open_page(PAGE, run=two_runs[0])
+    press_run(widget(app, "Dimensions, at most").set_value(4).run())
+    assert two_runs[1] in app.query_params["run"] and len(app.query_params) == 1
+
+
+def test_a_preset_brings_its_values(open_page, widget, two_runs):
+    app = widget(open_page(PAGE, run=two_runs[0]), "Method").set_value("published").run()
+    assert [widget(app, label).value for label in ("Model for pairs", "Dimensions, at most")] == ["bilinear", 3]
+
+
+def test_a_link_of_the_first_release_and_a_mangled_one_open(open_page, widget, two_runs):
+    app = open_page(PAGE, run=two_runs[0], density_reading="Ratio", **{f"retention_{two_runs[0]}": "0.5"})
+    assert [widget(app.main, label).value for label in ("Reading", "Retention ratio")] == ["ratio", 0.5]
+    app = open_page(
+        PAGE, run=two_runs[0], reading="x", retention="nan", tab="y", **{"set.max_dims": "-1", "set.tasks": "z"}
+    )
+    assert not app.error and [widget(app, label).value for label in ("Reading", "Dimensions, at most")] == ["gain", 3]
+
+
+def test_an_example_whose_tasks_are_not_here_says_so_and_runs_on_the_users_own(
+    open_page, widget, press_run, text_of, planted
+):
+    save_task(planted({1: 4}, name="mine", rows=300, width=8))
+    app = widget(open_page(PAGE), "Resamples").set_value(1).run()
+    assert "This workspace lacks snli" in text_of(app.sidebar.info)
+    press_run(widget(app, "Undo").click().run(), "Run on mine")
+    assert widget(app, "Tasks").value == ["mine"] and widget(app, "Rows a split, at most").value == 4000
+    assert Run("".join(app.query_params["run"])).spec().resamples == 20
+
+
+def test_a_typed_encoder_and_its_options_reach_the_spec(open_page, widget, monkeypatch, tiny_model):
+    submitted = []
+    monkeypatch.setattr("pages.components.run_panel.start", submitted.append)
+    app = open_page(PAGE, **{"set.new": "1", "set.encoder": f"{tiny_model} "})
+    widget(app, "Layers").set_value("0, last")
+    widget(widget(app, "Prefix").set_value(" ").run(), "Run").click().run()
+    assert [(each.name, each.layers, each.prefix) for each in submitted[0].encoders] == [(tiny_model, (0, 2), "")]
+
+
+def test_the_page_never_encodes_for_a_download(open_page, text_of, tiny_model):
+    from core.encoders import clear_cache
+
+    name = run(
+        DensitySpec(tasks=["news_topics"], encoders=[tiny_model], max_rows=40, max_dims=1, baselines=(), resamples=0)
+    ).run
+    offered = lambda app: "Download the reduced vectors" in [each.proto.label for each in app.get("download_button")]  # noqa: E731
+    assert offered(open_page(PAGE, run=name, tab="Download"))
+    clear_cache()
+    assert not offered(app := open_page(PAGE, run=name, tab="Download")) and "no longer in the cache" in text_of(
+        app.caption
+    )

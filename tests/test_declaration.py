@@ -1,0 +1,161 @@
+"""One declaration gives an analysis its command, function, page and report, and one field gives an option its own."""
+
+import inspect
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from streamlit.testing.v1 import AppTest
+
+import encoderscope as es
+from core.analysis import Cell, Frozen, registry
+from core.analysis.options import option
+from core.cli import main
+from core.controls import ControlsSpec
+from core.density import DensitySpec
+from core.encoders import resolve_encoders
+from core.runs import examples, parse_spec, run
+from core.runs.records import Run
+from core.stories import StoriesSpec
+from docs.generate import option_table
+from tests import toy_analysis
+
+ROOT = Path(__file__).parents[1]
+FRAME = pd.DataFrame({"text": [f"text {n} " + "word " * 8 for n in range(60)], "label": ["a", "b"] * 30})
+
+
+@pytest.fixture
+def declare(monkeypatch):
+    """The one line in the registry. The pages read it on import, so theirs are imported anew, and forgotten after."""
+
+    def forget_pages():
+        for name in [name for name in sys.modules if name.partition(".")[0] == "pages"]:
+            del sys.modules[name]
+
+    pages = {name: module for name, module in sys.modules.items() if name.partition(".")[0] == "pages"}
+    forget_pages()
+    module = "tests.toy_analysis"
+    yield lambda spec=f"{module}:LengthsSpec": monkeypatch.setitem(
+        registry.ANALYSES, "lengths", registry.Declared(spec, module, module)
+    )
+    forget_pages()
+    sys.modules.update(pages)
+
+
+def command(capsys, *words):
+    with pytest.raises(SystemExit) as stop:
+        main(list(map(str, words)))
+    return stop.value.code, " ".join(" ".join(capsys.readouterr()).split())
+
+
+def page(**query):
+    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=60).switch_page("pages/Analysis.py")
+    app.query_params.update(analysis="lengths", **query)
+    assert not app.run().exception and not app.error
+    return app
+
+
+def test_a_toy_gets_its_command_function_page_and_report(declare, capsys, tmp_path):
+    declare()
+    FRAME.to_csv(tmp_path / "mine.csv", index=False)
+    assert "Training texts have 4.0 words." in command(capsys, "lengths", tmp_path / "mine.csv", "--longest", 4)[1]
+    assert "count as this long. [at least 1, at most 500; default: 100]" in command(capsys, "lengths", "--help")[1]
+    assert command(capsys, "lengths", tmp_path / "mine.csv", "--longest", 501)[0] == 2
+
+    result = es.lengths(FRAME, longest=7)
+    assert result.finding == "Training texts have 7.0 words." and result.figures == ["bars"]
+    assert result.figure(colour="olive").data[0].marker.color == "olive"
+    report = result.report(tmp_path / "report.html").read_text(encoding="utf-8")
+    assert all(part in report for part in (result.finding, "Words a text", "The same in numbers", toy_analysis.METHOD))
+
+    app = page(run=result.run, colour="olive")
+    assert app.title[0].value == "Lengths" and "have 7\\.0 words" in app.main.markdown[0].value
+    assert json.loads(app.get("plotly_chart")[0].proto.spec)["data"][0]["marker"]["color"] == "olive"
+    assert {each.label: each.value for each in app.sidebar.number_input}["Longest text"] == 7
+    assert "Lengths" in [link.proto.label for link in app.get("page_link")]
+
+
+class LaterSpec(toy_analysis.LengthsSpec):
+    """The toy after one edit."""
+
+    unit: str = option("letters", "Unit", "What is counted.", before="words")
+
+
+def test_a_new_option_is_one_edit(declare, capsys, monkeypatch):
+    declare(f"{__name__}:LaterSpec")
+    assert "--unit UNIT What is counted. [default: letters]" in command(capsys, "lengths", "--help")[1]
+    assert inspect.signature(es.lengths).parameters["unit"].default == "letters"
+    assert "| `--unit` | letters | What is counted. |" in option_table("lengths")
+    result = es.lengths(FRAME, unit="lines")
+    (box,) = page(run=result.run).sidebar.text_input
+    assert (box.label, box.value) == ("Unit", "lines")
+    assert page(run=result.run, **{"set.unit": "pages"}).sidebar.text_input[0].value == "pages"
+
+
+def test_a_stored_spec_that_lacks_an_option_keeps_its_name_behaviour_and_cells(declare, monkeypatch):
+    declare()
+    stored = es.lengths(FRAME)
+    declare(f"{__name__}:LaterSpec")
+    monkeypatch.setattr(toy_analysis, "count", lambda spec: pytest.fail("the cell was computed again"))
+    again = run(spec := parse_spec(stored.spec.model_dump(mode="json")))
+    assert (spec.unit, again.run, es.load_result(stored.run).spec.unit) == ("words", stored.run, "words")
+    assert Run.of(LaterSpec(task=spec.task)).id != stored.run
+
+
+def test_a_key_follows_the_declared_name_and_the_version_and_not_the_function(declare, monkeypatch):
+    cell = Cell("label", toy_analysis.count, (Frozen(),), name="count")
+    assert cell.key == replace(cell, compute=toy_analysis.bars, label="other").key
+    assert len({cell.key, replace(cell, name="other").key, replace(cell, version=2).key}) == 3
+    declare()
+    first, calls, count = es.lengths(FRAME), [], toy_analysis.count
+    monkeypatch.setattr(toy_analysis, "count", lambda spec: calls.append(spec) or count(spec))
+    monkeypatch.setattr(toy_analysis.LengthsSpec, "version", 2)
+    assert es.lengths(FRAME).run == first.run and len(calls) == 1
+
+
+@pytest.mark.parametrize("name", registry.ANALYSES)
+def test_every_field_is_an_option_with_a_title_and_a_sentence(name):
+    kind = registry.spec_named(name)
+    options = kind.options().values()
+    set_in_python_alone = {"variants", "show_spoiled", "max_rows"} if kind is StoriesSpec else set()
+    assert {each.part or each.field for each in options} | {"analysis"} | set_in_python_alone >= set(kind.model_fields)
+    assert all(each.title and each.help.endswith(".") and len(each.help.split()) > 3 for each in options)
+
+
+@pytest.mark.parametrize("name", examples.list_examples())
+def test_a_spec_comes_back_from_its_options(name):
+    spec = examples.load_example(name).spec
+    assert spec.changed({"seed": spec.seed}) == spec
+
+
+@pytest.mark.parametrize(
+    "chosen",
+    [{}, {"layer": ("all",)}, {"layer": ("0", "1"), "max_length": 16}, {"pooling": ("cls", "max"), "prefix": "q: "}],
+)
+def test_pinned_encoders_give_back_the_options_that_made_them(chosen, tiny_model):
+    chosen = {"encoder": (tiny_model, f"untrained:{tiny_model}"), **chosen}
+    spec = DensitySpec.from_options(
+        {"tasks": [DensitySpec(tasks=["news_topics"], encoders=resolve_encoders([tiny_model])).tasks[0]], **chosen}
+    )
+    usual = {name: each.default for name, each in spec.options().items() if each.part}
+    assert {name: spec.to_options()[name] for name in usual} == usual | chosen
+
+
+@given(st.lists(st.floats(1e-9, 1e3).map(lambda value: float(f"{value:.6g}")), min_size=1))
+def test_a_list_is_read_as_it_is_written(values):
+    rates = ControlsSpec.options()["learning_rates"]
+    assert rates.parse(rates.written(values)) == values
+
+
+def test_lists_as_people_type_them():
+    options = ControlsSpec.options()
+    assert options["seeds"].parse(["0..2, 7", "9"]) == [0, 1, 2, 7, 9]
+    assert options["train_sizes"].parse("100 all") == [100, None]
+    assert (options["kinds"].parse("all"), options["kinds"].parse("none")) == (["linear", "low_rank", "mlp"], [])
+    with pytest.raises(es.InputError, match="'wide' in widths is not a number"):
+        options["widths"].parse("wide")
