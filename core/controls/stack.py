@@ -62,7 +62,7 @@ class _Feed:
         self.dropout = training.dropout
         self.batches = batches(training, batch_size)
         self.masks = Masks(training)
-        # Slicing anew at every step would take a twentieth of a small stack's time.
+        # Slicing anew at every step would be a noticeable part of a small stack's time.
         self.labels = stack.labels[members]
         first_layer = stack.weights[0], stack.weight_gradients[0], stack.first
         self.weights, self.gradients, self.outputs = (each[members].flatten(0, 1) for each in first_layer)
@@ -159,8 +159,8 @@ class Stack:
         for gradient, weight in zip(self.weight_gradients, self.weights, strict=True):
             gradient.addcmul_(weight, self._decays)
         # The fused kernel takes one learning rate, so it writes a step of rate 1 that each member then scales.
-        state = [self._mean], [self._square], [], [self._steps]
-        adam([self._update.zero_()], [self._gradients], *state, fused=True, lr=1.0, weight_decay=0.0, **ADAM_DEFAULTS)
+        options: dict = {"fused": True, "lr": 1.0, "weight_decay": 0.0, **ADAM_DEFAULTS}
+        adam([self._update.zero_()], [self._gradients], [self._mean], [self._square], [], [self._steps], **options)
         for values, update in zip([*self.weights, *self.biases], self._updates, strict=True):
             values.addcmul_(update, self._rates)
 

@@ -39,7 +39,7 @@ def fit_map(vectors: np.ndarray, train: Rows, alive: np.ndarray, *, seed: int) -
     offset, intercepts = torch.zeros(WIDTH), torch.zeros(train.classes)
     parameters = [each.requires_grad_() for each in (weights, head, offset, intercepts)]
     # For each parameter, Adam's mean, mean square, unused maximum and number of steps.
-    states = [([torch.zeros_like(each)], [torch.zeros_like(each)], [], [torch.zeros(())]) for each in parameters]
+    states: Any = [([torch.zeros_like(each)], [torch.zeros_like(each)], [], [torch.zeros(())]) for each in parameters]
     decays = _WEIGHT_DECAY, _WEIGHT_DECAY, 0, 0
     with _as_many_threads_as_numpy():
         for _ in range(_STEPS):
