@@ -1,4 +1,4 @@
-"""How long a user waits: for `--help`, for the home page, and for a saved result to redraw. Needs Chromium.
+"""How long a user waits: for `--help`, the import, the home page, and a saved result to redraw. Needs Chromium.
 
 python -m benchmarks.startup
 python -m benchmarks.startup --study FILE     or for the home page's first study of a file, with nothing cached
@@ -55,10 +55,22 @@ _CONTROLS: dict[str, Callable[[Page, int], None]] = {
 }
 
 
-def help_seconds() -> float:
-    started = time.perf_counter()
-    subprocess.run([*_COMMAND, "--help"], check=True, capture_output=True)
-    return time.perf_counter() - started
+def print_start_times() -> None:
+    """Whole processes, taking turns. The peer imports the two libraries that any such command needs, and no more."""
+    commands = {
+        "Python with typer and pydantic": [sys.executable, "-c", "import typer; from pydantic import BaseModel"],
+        "import encoderscope": [sys.executable, "-c", "import encoderscope"],
+        "encoderscope --help": [*_COMMAND, "--help"],
+        "encoderscope density --help": [*_COMMAND, "density", "--help"],
+    }
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    for name in [*commands] * 7:
+        started = time.perf_counter()
+        subprocess.run(commands[name], check=True, capture_output=True)
+        times[name].append(time.perf_counter() - started)
+    peer = median(next(iter(times.values())))
+    for name, seconds in times.items():
+        print(f"{name}: {median(seconds):.2f} s, {median(seconds) / peer:.2f} times the first")
 
 
 @contextmanager
@@ -140,7 +152,7 @@ def main() -> None:
             with server(port) as address:
                 print(f"The first study: {study_seconds(browser.new_page(), address, file):.0f} s")
             return
-        print(f"--help: {median(help_seconds() for _ in range(5)):.2f} s")
+        print_start_times()
         starts = []
         for _ in range(_STARTS):
             with browser.new_context(viewport={"width": 1440, "height": 1000}) as nothing_cached:

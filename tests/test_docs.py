@@ -11,7 +11,7 @@ import typer
 
 import core.runs
 from core.cli import _one_flag_each, build_app, main
-from core.encoders import resolve_encoder
+from core.encoders import resolve_encoder, resolve_encoders
 from core.runs import run
 from core.tasks import load_task
 from docs.generate import generated
@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODEL = re.compile(r"(sentence-transformers|intfloat|openai-community|FacebookAI|google-bert|distilbert)/[\w.-]+")
 # These need a download, a cluster or a long training, so only their imports are run.
-NOT_RUN = ("fetch_task", "make_task", "SLURMCluster", "StoriesSpec", "DistilSpec")
+NOT_RUN = ("fetch_task", "make_task", "SLURMCluster", "es.stories", "es.distil", "DistilSpec")
 
 
 def blocks(page, *languages):
@@ -54,6 +54,10 @@ def shortened_run(spec):
 def test_the_python_examples(page, reviews, tiny_model, monkeypatch):
     monkeypatch.setattr(core.runs, "run", lambda spec, **how: shortened_run(spec))
     monkeypatch.setattr("core.analysis.spec.DEFAULT_ENCODER", tiny_model)
+    monkeypatch.setattr(
+        "core.analysis.pinning.resolve_encoders",
+        lambda names, **how: resolve_encoders([MODEL.sub(tiny_model, n) for n in names], **how),
+    )
     monkeypatch.setattr(resolve_encoder, "__defaults__", (tiny_model,))
     X = np.random.default_rng(0).standard_normal((100, 12))
     names = {"X": X, "y": X[:, 0] > 0}

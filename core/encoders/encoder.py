@@ -22,7 +22,7 @@ Layers = str | int | Sequence[str | int]
 class Encoder(BaseModel):
     """One way to turn texts into vectors, pinned. Build it with `resolve_encoder`."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     name: str
     """What tables call it."""

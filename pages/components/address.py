@@ -116,7 +116,7 @@ def _limits(option: Option) -> tuple[Any, Any]:
 
 def ask(name: str, option: Option, *, width: Any = "stretch", on_change: Callable[[Any], None] | None = None) -> Any:
     """Draw the widget that suits an option, and return its value. A list of numbers comes back as it was typed."""
-    label, empty = plain(option.title), option.empty[:1].upper() + option.empty[1:] or None
+    label, empty = option.title, option.empty[:1].upper() + option.empty[1:] or None
     common = {"help": plain(option.help) if option.help else None, **mirrored(name, option, on_change)}
     if option.choices is not None:
         return _choose(label, option, empty, width, common)

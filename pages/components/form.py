@@ -18,6 +18,7 @@ from core.runs import Result
 from core.runs.privacy import without_paths
 from core.tasks import list_tasks
 from pages.components import address
+from pages.components.frame import plain
 from pages.components.pickers import carried, carry, encoder_choices, names_in, pinned, starting_tasks, task_choices
 
 EDIT = "set."
@@ -107,7 +108,7 @@ class Form:
         if address.has(EDIT + name):
             self.edits[name] = value
         if option.type is TaskRef and (scored := self._scored(value)):
-            self._bins = address.ask(EDIT + "bins", replace(_BINS, title=f"Classes for {listed(scored)}"))
+            self._bins = address.ask(EDIT + "bins", replace(_BINS, title=f"Classes for {plain(listed(scored))}"))
         return value
 
     def ask_all(self, group: str, special: Mapping[str, Callable[["Form"], None]] | None = None) -> None:

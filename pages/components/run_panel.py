@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -73,7 +74,7 @@ def start(spec: Spec, *, again: bool = False) -> None:
     st.rerun()
 
 
-def run_button(make_spec: Callable[[], Spec], label: str = "Run") -> None:
+def run_button(make_spec: Callable[[], Spec], label: str = "Run", about: str = "") -> None:
     """Where there is no spec to run, it is off and says why."""
     try:
         spec = make_spec()
@@ -83,9 +84,8 @@ def run_button(make_spec: Callable[[], Spec], label: str = "Run") -> None:
         st.info(plain(error))
         return
     pressed = st.button(label, on_click=address.update, **_RUN_BUTTON)
-    st.caption(
-        f"Takes roughly {in_words(seconds)}{' on one machine; it goes to the cluster' * bool(dashboard_scheduler())}."
-    )
+    where = " on one machine; it goes to the cluster" * bool(dashboard_scheduler())
+    st.caption(f"{about}Takes roughly {in_words(seconds)}{where}.")
     if pressed:
         start(spec)
 
@@ -112,41 +112,37 @@ def _launcher(kind: type[Spec], shown: Spec | None, lay_out: LayOut, start: Mapp
             st.markdown("  \n".join(f"**{plain(title)}:** {plain(value)}" for title, value in values.items()))
         return
     # Above the pickers: they shrink on losing focus, and would pull a button below them from under the click.
-    top, make_spec = st.container(gap="xsmall"), form.spec
+    top = st.container(gap="xsmall")
     with explained():
         try:
             lay_out(form)
         except InputError as error:
             form.problem = error
-        is_changed, label = not form.shown or bool(form.edits or form.problem), "Run"
-        if shown and not is_changed:
-            # An example seldom has its tasks here, and a user who has just picked a task wants to see that.
-            new, tasks = Form(kind, None, start), names_in(shown.task_refs())
-            names = names_in(new.usual(next(iter(new.options))))
-            if not is_own or (tasks and carried("tasks") and not set(names) <= set(tasks)):
-                label, make_spec = f"Run on {plain(names[0] if len(names) == 1 else f'{len(names)} tasks')}", new.spec
+        is_changed = not form.shown or bool(form.edits or form.problem)
+        new, tasks = Form(kind, None, start), names_in(shown and shown.task_refs())
+        names = names_in(new.usual(next(iter(new.options))))
+        # An example seldom has its tasks here, and a user who has just picked a task wants to see that one.
+        is_elsewhere = not is_own or (tasks and carried("tasks") and not set(names) <= set(tasks))
         with top:
-            run_button(make_spec, label)
-            if label != "Run":
-                st.caption(f"That takes the default settings and {plain(brief(names))}.")
+            if is_elsewhere and not is_changed:
+                what, which = (
+                    (names[0], "") if len(names) == 1 else (f"{len(names)} tasks", f" on {plain(brief(names))}")
+                )
+                run_button(new.spec, f"Run on {plain(what)}", f"It uses the default settings{which}. ")
+            else:
+                run_button(form.spec)
             if shown:
                 _say_whose_settings(is_changed)
 
 
 def _say_whose_settings(is_changed: bool) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        st.caption("**Settings for a new run**" if is_changed else "**Settings of this result**", width="stretch")
-        if is_changed:
-            st.button(
-                "Undo",
-                type="tertiary",
-                help="Show the result's settings again.",
-                on_click=address.update,
-                kwargs={"without": EDIT},
-            )
-        else:
-            help = "Start from the default settings and your own tasks."
-            st.button("Defaults", type="tertiary", help=help, on_click=address.update, args=({_NEW: 1},))
+    st.space("xsmall")
+    st.markdown("**Settings of a new run**" if is_changed else "**Settings of this result**")
+    if is_changed:
+        label, icon, change = "Back to this result's", "undo", partial(address.update, without=EDIT)
+    else:
+        label, icon, change = "Start from the defaults", "add", partial(address.update, {_NEW: 1})
+    st.button(label, icon=f":material/{icon}:", type="tertiary", on_click=change)
 
 
 @st.cache_data(ttl=30, max_entries=64, show_spinner=False)
@@ -159,9 +155,10 @@ def _result_of(name: str, state: State | None) -> Result | None:
     if state and state.is_active:
         _watch(name, state.partial)
         with suppress(InputError):  # the run may have ended this moment
-            if partial := state.partial and Run(name).partial_result(state.partial):
+            if state.partial:
+                so_far = Run(name).partial_result(state.partial)
                 st.caption("These are the parts finished so far.")
-                return partial
+                return so_far
         return None
     if state and state.status != "finished":
         why_it_stopped(state)

@@ -3,6 +3,9 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+from core.density import DensitySpec
+from core.runs import run
+from core.runs.records import Run
 from core.tasks import load_task
 from pages.components.frame import PAGES, script_of
 
@@ -43,3 +46,27 @@ def test_from_upload_to_plot(download, server, tab, tmp_path):
     tab.mouse.click(point["x"] + point["width"] / 2, point["y"] + point["height"] / 2, delay=100)
     expect(tab.locator('[class*="st-key-chart_values"]')).to_be_visible()
     expect(tab.get_by_role("combobox", name="Dimension", exact=True)).to_have_value(re.compile(r"\(pick 3\)"))
+
+
+def test_back_a_reload_and_a_quick_click_keep_what_the_user_chose(planted, server, tab):
+    name = run(DensitySpec(tasks=[planted({1: 4}, rows=300, width=8)], max_dims=3, resamples=0, baselines=())).run
+    sidebar, stability = tab.get_by_test_id("stSidebar"), tab.get_by_role("tab", name="Stability")
+    tab.goto(f"{server}/Density")
+    tab.get_by_text("Ratio", exact=True).click()
+    expect(tab).to_have_url(f"{server}/Density?run={name}&reading=ratio")
+    stability.click()
+    expect(tab).to_have_url(re.compile("tab=Stability"))
+    tab.reload()
+    expect(stability).to_have_attribute("aria-selected", "true")
+    tab.go_back()
+    expect(tab.locator(".ytitle")).to_have_text("Accuracy as a share of the full probe's")
+
+    sidebar.get_by_text("Options", exact=True).click()
+    most = sidebar.get_by_role("spinbutton", name="Dimensions, at most")
+    expect(most).to_have_value("3")
+    most.fill("2")
+    sidebar.get_by_role("button", name="Run").click()
+    expect(tab).to_have_url(re.compile(rf"\?run=(?!{name})[\w-]+$"))
+    assert Run(tab.url.rpartition("=")[2]).spec().max_dims == 2
+    tab.go_back()
+    expect(tab).to_have_url(re.compile(name))

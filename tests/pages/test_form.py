@@ -51,7 +51,7 @@ def test_edits_and_choices_survive_a_reload_and_go_with_their_run(open_page, wid
     again = open_page(PAGE, **app.query_params)
     assert [widget(again.main, label).value for label in ("Reading", "Retention ratio")] == ["ratio", 0.5]
     assert widget(again, "Resamples").value == 5
-    assert widget(widget(again, "Undo").click().run(), "Resamples").value == 0
+    assert widget(widget(again, "Back to this result's").click().run(), "Resamples").value == 0
 
     widget(app, "Result shown").set_value(two_runs[1]).run()
     assert [widget(app, label).value for label in ("Dimensions, at most", "Resamples", "Reading")] == [4, 0, "gain"]
@@ -83,7 +83,7 @@ def test_an_example_whose_tasks_are_not_here_says_so_and_runs_on_the_users_own(
     save_task(planted({1: 4}, name="mine", rows=300, width=8))
     app = widget(open_page(PAGE), "Resamples").set_value(1).run()
     assert "This workspace lacks snli" in text_of(app.sidebar.info)
-    press_run(widget(app, "Undo").click().run(), "Run on mine")
+    press_run(widget(app, "Back to this result's").click().run(), "Run on mine")
     assert widget(app, "Tasks").value == ["mine"] and widget(app, "Rows a split, at most").value == 4000
     assert Run("".join(app.query_params["run"])).spec().resamples == 20
 
