@@ -3,7 +3,9 @@
     python -m benchmarks.loading [--rows 150000 300000 600000] [--forms csv xlsx]
 
 pandas only parses. `read_task` also infers the form and the columns, settles the labels and makes the splits.
-Peak memory is that of a fresh process, Python and its libraries included, that also checks and stores the task.
+Both first read a small file, so that no time goes on imports. pandas may parse on several cores, so the ratio is given
+for the time that passes and for the processor's time. Peak memory is that of a fresh process, Python and its libraries
+included, that also checks and stores the task.
 """
 
 import argparse
@@ -61,20 +63,24 @@ def write_pairs(form: str, path: Path, count: int) -> None:
     WRITERS[form](pd.DataFrame({"id": range(count), "premise": texts(), "hypothesis": texts(), "label": labels}), path)
 
 
-def ours(path: Path, count: int) -> tuple[float, float]:
-    start = time.perf_counter()
-    task = read_task(path).task
-    seconds = time.perf_counter() - start
-    assert len(task.rows) == count and task.is_pair
-    check_health(task)
-    save_task(task, replace=True)
+def timed(read: Callable[[Path], Any], path: Path) -> tuple[Any, np.ndarray]:
+    """The result, with the seconds that passed and the processor's seconds."""
+    read(path.with_name(f"small_{path.name}"))
+    start = np.array([time.perf_counter(), time.process_time()])
+    result = read(path)
+    return result, np.array([time.perf_counter(), time.process_time()]) - start
+
+
+def ours(path: Path, count: int) -> tuple[np.ndarray, float]:
+    reading, seconds = timed(read_task, path)
+    assert len(reading.task.rows) == count and reading.task.is_pair
+    check_health(reading.task)
+    save_task(reading.task, replace=True)
     return seconds, peak_megabytes()
 
 
-def peer(form: str, path: Path) -> tuple[float, float]:
-    start = time.perf_counter()
-    PEERS[form](path)
-    return time.perf_counter() - start, peak_megabytes()
+def peer(form: str, path: Path) -> tuple[np.ndarray, float]:
+    return timed(PEERS[form], path)[1], peak_megabytes()
 
 
 def peak_megabytes() -> float:
@@ -88,6 +94,7 @@ def in_fresh_process(function: Callable[..., Any], *arguments: object) -> Any:
 
 def measure(form: str, count: int, folder: Path) -> dict[str, object]:
     path = folder / f"pairs.{form}"
+    write_pairs(form, path.with_name(f"small_{path.name}"), 100)
     in_fresh_process(write_pairs, form, path, count)
     seconds, megabytes = in_fresh_process(ours, path, count)
     peer_seconds, peer_megabytes = in_fresh_process(peer, form, path)
@@ -95,9 +102,10 @@ def measure(form: str, count: int, folder: Path) -> dict[str, object]:
         "form": form,
         "rows": count,
         "file MB": round(path.stat().st_size / 1e6),
-        "seconds": round(seconds, 2),
-        "µs a row": round(1e6 * seconds / count, 1),
-        "times pandas": round(seconds / peer_seconds, 1),
+        "seconds": round(seconds[0], 2),
+        "µs a row": round(1e6 * seconds[0] / count, 1),
+        "times pandas": round(seconds[0] / peer_seconds[0], 1),
+        "in processor time": round(seconds[1] / peer_seconds[1], 1),
         "peak MB": round(megabytes),
         "pandas peak MB": round(peer_megabytes),
     }
@@ -106,7 +114,7 @@ def measure(form: str, count: int, folder: Path) -> dict[str, object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, nargs="+", default=[150_000, 300_000, 600_000])
-    parser.add_argument("--forms", nargs="+", choices=WRITERS, default=["csv", "jsonl", "json", "parquet"])
+    parser.add_argument("--forms", nargs="+", choices=WRITERS, default=["csv"])
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
         os.environ["ENCODERSCOPE_HOME"] = str(Path(scratch, "workspace"))

@@ -16,7 +16,7 @@ from core.progress import Listener, collecting_warnings
 from core.report import write_report
 from core.runs import Result, run
 from core.tasks import load_task
-from core.tasks.starters import starter_names
+from core.tasks.store import starter_names
 from core.transfer import TransferSpec
 
 MAX_ROWS = 4000

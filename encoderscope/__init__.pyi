@@ -88,33 +88,33 @@ def density(
     seed (default: 0)
         This seeds every random choice of the run.
     text (default: none)
-        The text column, by header or by number from 0.
+        Take the texts from this column, given by header or by number from 0.
     text_b (default: none)
-        The second text column of a pair, by header or by number from 0.
+        Take the second text of each pair from this column.
     label (default: none)
-        The label column; for CoNLL-U it is upos, xpos, deprel or a feature such as Tense.
+        Take the labels from this column. For CoNLL-U, give upos, xpos, deprel or a feature.
     split_column (default: none)
-        The column that says train, dev or test; 'none' ignores it.
+        This column says train, dev or test. Give none to use none.
     bins (default: none)
         Turn scores into this many classes of about equal size.
     label_type (default: none)
-        Whether numeric labels are classes or scores.
+        Read numeric labels as classes or as scores.
     ignore_labels (default: none)
-        Labels that mean 'no label', separated by commas.
+        Leave out the rows with these labels, separated by commas.
     separator (default: none)
-        Between columns: tab, comma, semicolon, pipe, space (label first) or any one character.
+        Cut lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
     quoting (default: none)
-        How a cell holds a quotation mark: csv (""), backslash (\\") or none (as it is).
+        Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).
     header (default: none)
-        Whether the first row names the columns.
+        Say whether the first row names the columns.
     skip_lines (default: none)
-        Lines to skip at the top of each table.
+        Skip this many lines at the top of each table.
     encoding (default: none)
-        The text encoding, such as utf-8, cp1251 or shift_jis.
+        Read the file in this encoding, such as cp1251 or shift_jis.
     sheet (default: none)
-        The sheet of an Excel workbook, by name.
+        Read the sheet of this name from an Excel workbook.
     split_seed (default: none)
-        The seed of the splits that are made (0 by default).
+        Seed the splits that are made. The default seed is 0.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
@@ -227,33 +227,33 @@ def transfer(
     seed (default: 0)
         This seeds every random choice of the run.
     text (default: none)
-        The text column, by header or by number from 0.
+        Take the texts from this column, given by header or by number from 0.
     text_b (default: none)
-        The second text column of a pair, by header or by number from 0.
+        Take the second text of each pair from this column.
     label (default: none)
-        The label column; for CoNLL-U it is upos, xpos, deprel or a feature such as Tense.
+        Take the labels from this column. For CoNLL-U, give upos, xpos, deprel or a feature.
     split_column (default: none)
-        The column that says train, dev or test; 'none' ignores it.
+        This column says train, dev or test. Give none to use none.
     bins (default: none)
         Turn scores into this many classes of about equal size.
     label_type (default: none)
-        Whether numeric labels are classes or scores.
+        Read numeric labels as classes or as scores.
     ignore_labels (default: none)
-        Labels that mean 'no label', separated by commas.
+        Leave out the rows with these labels, separated by commas.
     separator (default: none)
-        Between columns: tab, comma, semicolon, pipe, space (label first) or any one character.
+        Cut lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
     quoting (default: none)
-        How a cell holds a quotation mark: csv (""), backslash (\\") or none (as it is).
+        Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).
     header (default: none)
-        Whether the first row names the columns.
+        Say whether the first row names the columns.
     skip_lines (default: none)
-        Lines to skip at the top of each table.
+        Skip this many lines at the top of each table.
     encoding (default: none)
-        The text encoding, such as utf-8, cp1251 or shift_jis.
+        Read the file in this encoding, such as cp1251 or shift_jis.
     sheet (default: none)
-        The sheet of an Excel workbook, by name.
+        Read the sheet of this name from an Excel workbook.
     split_seed (default: none)
-        The seed of the splits that are made (0 by default).
+        Seed the splits that are made. The default seed is 0.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
@@ -380,33 +380,33 @@ def controls(
     seed (default: 0)
         This seeds every random choice of the run.
     text (default: none)
-        The text column, by header or by number from 0.
+        Take the texts from this column, given by header or by number from 0.
     text_b (default: none)
-        The second text column of a pair, by header or by number from 0.
+        Take the second text of each pair from this column.
     label (default: none)
-        The label column; for CoNLL-U it is upos, xpos, deprel or a feature such as Tense.
+        Take the labels from this column. For CoNLL-U, give upos, xpos, deprel or a feature.
     split_column (default: none)
-        The column that says train, dev or test; 'none' ignores it.
+        This column says train, dev or test. Give none to use none.
     bins (default: none)
         Turn scores into this many classes of about equal size.
     label_type (default: none)
-        Whether numeric labels are classes or scores.
+        Read numeric labels as classes or as scores.
     ignore_labels (default: none)
-        Labels that mean 'no label', separated by commas.
+        Leave out the rows with these labels, separated by commas.
     separator (default: none)
-        Between columns: tab, comma, semicolon, pipe, space (label first) or any one character.
+        Cut lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
     quoting (default: none)
-        How a cell holds a quotation mark: csv (""), backslash (\\") or none (as it is).
+        Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).
     header (default: none)
-        Whether the first row names the columns.
+        Say whether the first row names the columns.
     skip_lines (default: none)
-        Lines to skip at the top of each table.
+        Skip this many lines at the top of each table.
     encoding (default: none)
-        The text encoding, such as utf-8, cp1251 or shift_jis.
+        Read the file in this encoding, such as cp1251 or shift_jis.
     sheet (default: none)
-        The sheet of an Excel workbook, by name.
+        Read the sheet of this name from an Excel workbook.
     split_seed (default: none)
-        The seed of the splits that are made (0 by default).
+        Seed the splits that are made. The default seed is 0.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
@@ -498,33 +498,33 @@ def flow(
     seed (default: 0)
         This seeds every random choice of the run.
     text (default: none)
-        The text column, by header or by number from 0.
+        Take the texts from this column, given by header or by number from 0.
     text_b (default: none)
-        The second text column of a pair, by header or by number from 0.
+        Take the second text of each pair from this column.
     label (default: none)
-        The label column; for CoNLL-U it is upos, xpos, deprel or a feature such as Tense.
+        Take the labels from this column. For CoNLL-U, give upos, xpos, deprel or a feature.
     split_column (default: none)
-        The column that says train, dev or test; 'none' ignores it.
+        This column says train, dev or test. Give none to use none.
     bins (default: none)
         Turn scores into this many classes of about equal size.
     label_type (default: none)
-        Whether numeric labels are classes or scores.
+        Read numeric labels as classes or as scores.
     ignore_labels (default: none)
-        Labels that mean 'no label', separated by commas.
+        Leave out the rows with these labels, separated by commas.
     separator (default: none)
-        Between columns: tab, comma, semicolon, pipe, space (label first) or any one character.
+        Cut lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
     quoting (default: none)
-        How a cell holds a quotation mark: csv (""), backslash (\\") or none (as it is).
+        Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).
     header (default: none)
-        Whether the first row names the columns.
+        Say whether the first row names the columns.
     skip_lines (default: none)
-        Lines to skip at the top of each table.
+        Skip this many lines at the top of each table.
     encoding (default: none)
-        The text encoding, such as utf-8, cp1251 or shift_jis.
+        Read the file in this encoding, such as cp1251 or shift_jis.
     sheet (default: none)
-        The sheet of an Excel workbook, by name.
+        Read the sheet of this name from an Excel workbook.
     split_seed (default: none)
-        The seed of the splits that are made (0 by default).
+        Seed the splits that are made. The default seed is 0.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
@@ -635,33 +635,33 @@ def distil(
     out (default: none)
         Write the student to this new or empty folder.
     text (default: none)
-        The text column, by header or by number from 0.
+        Take the texts from this column, given by header or by number from 0.
     text_b (default: none)
-        The second text column of a pair, by header or by number from 0.
+        Take the second text of each pair from this column.
     label (default: none)
-        The label column; for CoNLL-U it is upos, xpos, deprel or a feature such as Tense.
+        Take the labels from this column. For CoNLL-U, give upos, xpos, deprel or a feature.
     split_column (default: none)
-        The column that says train, dev or test; 'none' ignores it.
+        This column says train, dev or test. Give none to use none.
     bins (default: none)
         Turn scores into this many classes of about equal size.
     label_type (default: none)
-        Whether numeric labels are classes or scores.
+        Read numeric labels as classes or as scores.
     ignore_labels (default: none)
-        Labels that mean 'no label', separated by commas.
+        Leave out the rows with these labels, separated by commas.
     separator (default: none)
-        Between columns: tab, comma, semicolon, pipe, space (label first) or any one character.
+        Cut lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
     quoting (default: none)
-        How a cell holds a quotation mark: csv (""), backslash (\\") or none (as it is).
+        Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).
     header (default: none)
-        Whether the first row names the columns.
+        Say whether the first row names the columns.
     skip_lines (default: none)
-        Lines to skip at the top of each table.
+        Skip this many lines at the top of each table.
     encoding (default: none)
-        The text encoding, such as utf-8, cp1251 or shift_jis.
+        Read the file in this encoding, such as cp1251 or shift_jis.
     sheet (default: none)
-        The sheet of an Excel workbook, by name.
+        Read the sheet of this name from an Excel workbook.
     split_seed (default: none)
-        The seed of the splits that are made (0 by default).
+        Seed the splits that are made. The default seed is 0.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
@@ -783,19 +783,19 @@ def stories(
     out (default: none)
         Write the scorer to this new or empty folder.
     story (default: none)
-        The column with the story, by header or by number from 0.
+        Take the stories from this column, by header or by number from 0.
     context (default: none)
-        The prompt. Without one, the first sentence is the context.
+        This column holds the prompt. Without one, the first sentence is it.
     reference (default: none)
-        What a person wrote for the same context.
+        This column holds what a person wrote for the same context.
     generator (default: none)
-        What wrote the story.
+        This column names what wrote the story.
     rating (default: none)
-        People's rating, or a list of ratings; higher is better.
+        This column holds people's rating or ratings. Higher is better.
     separator (default: none)
-        tab, comma, semicolon, pipe or any one character.
+        Cut lines at a tab, comma, semicolon, pipe or any one character.
     encoding (default: none)
-        The text encoding, such as utf-8 or cp1251.
+        Read the file in this encoding, such as cp1251 or shift_jis.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)

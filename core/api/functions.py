@@ -71,7 +71,7 @@ def function_for(analysis: str) -> Callable[..., "Result"]:
 def _named(data: Any, name: str | None) -> dict[str, Any]:
     """Several tasks come as a list, or as a dict by name whose keys are not splits. All else is one."""
     from core.tasks.in_memory import is_table
-    from core.tasks.layout import split_in_name
+    from core.tasks.splits import split_in_name
 
     def is_whole(each: Any) -> bool:
         is_name = isinstance(each, str) and (not any(map(str.isspace, each)) or os.path.exists(each))  # noqa: PTH110

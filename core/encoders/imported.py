@@ -18,6 +18,7 @@ from core.encoders.vector_files import FORMS, read_vectors
 from core.errors import InputError
 from core.storage import disk_bytes, fingerprint, read_json, workspace, write_json
 from core.tasks.task import Task
+from core.tasks.vectors import finite_float32
 
 
 def texts_to_encode(task: Task) -> str:
@@ -125,11 +126,7 @@ def _checked(vectors: np.ndarray, task: Task) -> np.ndarray:
             f"{min(len(vectors), len(task.rows))} (from 0) has no {lacking}. Encode the texts that the Encoders "
             "page or `encoderscope vectors export` gives, in that order."
         )
-    with np.errstate(over="ignore"):
-        vectors = vectors.astype(np.float32)
-    finite = np.isfinite(vectors).reshape(len(vectors), -1).all(axis=1)
-    if not finite.all():
-        raise InputError(f"Row {np.argmin(finite)} (from 0) of the vectors holds NaN or infinity. Encode it again.")
+    vectors = finite_float32(vectors, "the vectors")
     return np.concatenate([vectors[:, 0], vectors[:, 1]]) if task.is_pair else vectors
 
 

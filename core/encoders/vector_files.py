@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from core.encoders.text_files import numbered_lines
 from core.errors import InputError
+from core.tasks.text import numbered_lines
 
 FORMS = (
     "Give an array of (rows, width), or (rows, 2, width) for pairs: as .npy, in an .npz as X or as u and v, "

@@ -4,9 +4,7 @@ import re
 from pathlib import Path
 
 from core.errors import InputError
-from core.tasks.decoding import decode
-from core.tasks.reading import Log
-from core.tasks.sources import file_source
+from core.tasks.text import read_text
 
 Antonyms = dict[str, list[str]]
 
@@ -26,7 +24,7 @@ def built_in_antonyms() -> Antonyms:
 def read_antonyms(path: Path) -> Antonyms:
     """Lines of `word|||relation|||words`, as UNION has them, or of ConceptNet's own table of assertions."""
     found: dict[str, set[str]] = {}
-    for line in decode(file_source(path).read(), path.name, None, Log()).lines():
+    for line in read_text(path).lines():
         if line.count("|||") == 2:
             word, relation, others = (part.strip() for part in line.split("|||"))
         elif assertion := _ASSERTION.search(line):

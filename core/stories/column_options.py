@@ -1,15 +1,19 @@
+"""What a user can say about a file of stories. This module imports nothing heavy."""
+
 from pydantic import Field
 
 from core.analysis import Frozen
 
 
 class StoryColumns(Frozen):
-    """What a user can say about a file of stories. What is left out is inferred from the headers."""
+    """How stories are read. A column is given by its header, or by its number from 0."""
 
-    story: str | None = Field(None, description="The column with the story, by header or by number from 0.")
-    context: str | None = Field(None, description="The prompt. Without one, the first sentence is the context.")
-    reference: str | None = Field(None, description="What a person wrote for the same context.")
-    generator: str | None = Field(None, description="What wrote the story.")
-    rating: str | None = Field(None, description="People's rating, or a list of ratings; higher is better.")
-    separator: str | None = Field(None, description="tab, comma, semicolon, pipe or any one character.")
-    encoding: str | None = Field(None, description="The text encoding, such as utf-8 or cp1251.")
+    story: str | None = Field(None, description="Take the stories from this column, by header or by number from 0.")
+    context: str | None = Field(
+        None, description="This column holds the prompt. Without one, the first sentence is it."
+    )
+    reference: str | None = Field(None, description="This column holds what a person wrote for the same context.")
+    generator: str | None = Field(None, description="This column names what wrote the story.")
+    rating: str | None = Field(None, description="This column holds people's rating or ratings. Higher is better.")
+    separator: str | None = Field(None, description="Cut lines at a tab, comma, semicolon, pipe or any one character.")
+    encoding: str | None = Field(None, description="Read the file in this encoding, such as cp1251 or shift_jis.")

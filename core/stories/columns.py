@@ -1,7 +1,6 @@
 """A table to stories: which column is what, and what its cells hold."""
 
 import json
-import math
 import re
 from dataclasses import replace
 from statistics import fmean
@@ -12,9 +11,9 @@ from core.errors import InputError
 from core.stories.column_options import StoryColumns
 from core.stories.story import Story
 from core.stories.text import sentences_of
-from core.tasks.headings import heading_key, is_identifier
+from core.tasks.columns import find_column, is_identifier
 from core.tasks.reading import Log, counted, listed
-from core.tasks.table import NUMBER, Table
+from core.tasks.table import Table, as_number, heading_key
 
 HEADINGS = {
     "story": (
@@ -62,7 +61,8 @@ def story_from(sentences: tuple[str, ...], context: str = "", reference: tuple[s
 def stories_by_line(table: Table, given: StoryColumns, log: Log) -> dict[int, Story]:
     cells = table.cells
     keys = {heading_key(name): name for name in reversed(cells.columns)}
-    roles = {role: _column(role, getattr(given, role, None), table, keys) for role in HEADINGS}
+    roles = {role: next((keys[key] for key in known if key in keys), None) for role, known in HEADINGS.items()}
+    roles |= {role: find_column(table, named, role) for role, named in given if role in roles and named is not None}
     numbered = sorted((int(found[1]), name) for key, name in keys.items() if (found := SENTENCE_HEADING.fullmatch(key)))
     parts = [name for _, name in numbered] if len(numbered) > 1 and not given.story else []
     if not parts and not roles["story"]:
@@ -90,7 +90,7 @@ def stories_by_line(table: Table, given: StoryColumns, log: Log) -> dict[int, St
             generator=generator.strip(),
             rating=fmean(ratings) if ratings else None,
             errors=tuple(_listed(errors) or ([errors.strip()] if roles["errors"] else [])),
-            scores={_metric_name(name, metrics): n for name in metrics if (n := _number(row[name])) is not None},
+            scores={_metric_name(name, metrics): n for name in metrics if (n := as_number(row[name])) is not None},
             held_back=any(row.get(keys.get(flag, ""), "").strip().lower() in _SET for flag in _FLAGS),
         )
     # Where only some texts open with their context, that is no layout but a generator repeating itself.
@@ -105,17 +105,6 @@ def stories_by_line(table: Table, given: StoryColumns, log: Log) -> dict[int, St
         if filled and all(map(_THOUSANDS.fullmatch, filled)):
             log.warn(f"In the column '{name}' of {table.name}, the comma of {filled[0]} was read as a decimal mark.")
     return stories
-
-
-def _column(role: str, named: str | None, table: Table, keys: dict[str, str]) -> str | None:
-    columns = list(table.cells.columns)
-    if named is None:
-        return next((keys[key] for key in HEADINGS[role] if key in keys), None)
-    if named in columns or heading_key(named) in keys:
-        return named if named in columns else keys[heading_key(named)]
-    if named.isdecimal() and int(named) < len(columns):
-        return columns[int(named)]
-    raise InputError(f"{table.name} has no column '{named}' for the {role}. Choose from {listed(columns, most=20)}.")
 
 
 def _longest_text(table: Table, taken: set[str | None], log: Log) -> str:
@@ -154,16 +143,9 @@ def _sentences(cell: str) -> tuple[str, ...]:
     return sentences_of(cell) if items is None else tuple(filter(None, items))
 
 
-def _number(cell: str) -> float | None:
-    if not NUMBER.fullmatch(cell.strip()):
-        return None
-    value = float(cell.strip().replace(",", ".").replace("−", "-"))
-    return value if math.isfinite(value) else None
-
-
 def _ratings(cell: str, name: str, log: Log) -> list[float]:
     items = _listed(cell) or re.split(r"[\s;]+|, ", cell.strip(" []"))
-    numbers = [_number(item) for item in items if item.lower() not in _MISSING]
+    numbers = [as_number(item) for item in items if item.lower() not in _MISSING]
     if None in numbers:
         log.warn(f"Some ratings in {name} are no numbers, and count as missing. Write each as a number such as 3.5.")
         return []
@@ -176,7 +158,7 @@ def _is_metric(column: pd.Series, file: str, log: Log) -> bool:
     is_label = is_identifier(name) or name.isdecimal() or heading_key(name).endswith(("id", "ids")) or name == "row"
     if is_label or heading_key(name) in _FLAGS or not filled:
         return False
-    odd = [cell for cell in filled if _number(cell) is None]
+    odd = [cell for cell in filled if as_number(cell) is None]
     is_metric = len(odd) < _MOST_ODD_SHARE * len(filled)
     if odd and (is_metric or 2 * sum(bool(_LIKE_A_NUMBER.fullmatch(cell)) for cell in filled) >= len(filled)):
         outcome = "Such cells count as missing" if is_metric else "It is not read as a metric"

@@ -7,22 +7,21 @@ from pathlib import Path
 import pandas as pd
 
 from core.errors import InputError
-from core.stories.columns import HEADINGS, SENTENCE_HEADING, StoryColumns, stories_by_line, story_from
+from core.stories.column_options import StoryColumns
+from core.stories.columns import HEADINGS, stories_by_line, story_from
 from core.stories.story import Story
 from core.stories.text import sentences_of
-from core.tasks.decoding import Text, decode
-from core.tasks.formats import read_documents
-from core.tasks.headings import heading_key
-from core.tasks.json_tables import is_json
+from core.tasks.delimited import MARKS, NO_SEPARATOR, delimited_table
+from core.tasks.header import TITLE_ROWS
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log
 from core.tasks.sources import file_source
-from core.tasks.table import Table
+from core.tasks.table import Table, heading_key
+from core.tasks.table_files import text_or_tables
+from core.tasks.text import Text
 
-_BINARY = (b"PK\x03\x04", b"PAR1", b"%PDF", b"\xd0\xcf\x11\xe0", b"\x80", b"<!DOCTYPE", b"version https://git-lfs")
-_TITLE_LINES = 30
-_SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma"}
-_NO_SEPARATOR = "\x1f"
+_STORY_HEADINGS = frozenset([*HEADINGS["story"], "sentence1", "sent1", "inputsentence1"])
+_HEADINGS = _STORY_HEADINGS.union(*HEADINGS.values(), ["sentence2", "sent2", "inputsentence2"])
 
 
 def typed_story(text: str, context: str = "") -> Story:
@@ -36,79 +35,46 @@ def read_stories(path: Path, columns: StoryColumns | None = None) -> tuple[list[
     """The stories in the file's order, and warnings. An empty or broken row keeps its place as an empty story."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. Name a file of stories, starter_corpus or starter_stories.")
-    columns, log, data = columns or StoryColumns(), Log(), file_source(path).read()
-    if data.startswith(_BINARY):
-        stories = _from_table(_table(data, path.name, ReadOptions(), log), columns, log)
+    columns, log = columns or StoryColumns(), Log()
+    options = ReadOptions(encoding=columns.encoding, separator=columns.separator)
+    found = text_or_tables(file_source(path).read(), path.name, _HEADINGS, options, log)
+    if isinstance(found, Text):
+        stories = _from_text(found, columns, log)
+    elif len(found) == 1:
+        stories = _from_table(found[0], columns, log)
     else:
-        stories = _from_text(decode(data, path.name, columns.encoding, log), columns, log)
+        raise InputError(f"{path.name} is not one table of stories. Save the stories as one CSV or JSON Lines file.")
     if not any(story.context for story in stories):
         raise InputError(f"{path.name} holds no stories. Give a file with a story on each row.")
     return stories, log.all_warnings()
 
 
 def _from_text(text: Text, columns: StoryColumns, log: Log) -> list[Story]:
-    start = list(islice(text.lines(), _TITLE_LINES))
-    options = ReadOptions(encoding=text.encoding, separator=columns.separator)
-    if is_json(text):
-        return _from_table(_table(text.data, text.name, options, log), columns, log)
+    start = list(islice(text.lines(), TITLE_ROWS))
     if 2 * sum("|||" in line for line in start) > sum(bool(line.strip()) for line in start):
         return _from_table(_union_table(text, log), columns, log)
-    if header := _header(start, columns):
-        skipped, separator = header
-        separator = columns.separator or separator
-        options = ReadOptions(encoding=text.encoding, separator=separator, skip_lines=skipped, header=True)
-        table = _table(text.data, text.name, options, log)
-        # A table of one column writes an empty cell so, and the table reader passes over it.
-        empty = [n for n, line in enumerate(text.lines(), 1) if line.strip() == '""' and separator == _NO_SEPARATOR]
-        return _from_table(table, columns, log, empty)
-    if columns.separator or columns.story or re.search(r"\.[ct]sv(\.gz)?$", text.name.lower()):
-        table = _table(text.data, text.name, options, unsure := Log())
-        if len(table.cells.columns) == 1 or not _is_prose(start) or columns.separator or columns.story:
-            log.warnings += unsure.warnings
-            log.dropped += unsure.dropped
-            return _from_table(table, columns, log)
-    return _plain(text)
+    # Commas in prose have a space after them, and commas between cells have none.
+    is_prose = re.search("[,;] ", top := "".join(start)) and not re.search(r'(?m)[\t|]|[,;]["\w]|^"', top)
+    has_cells = re.search(r"\.[ct]sv(\.gz)?$", text.name.lower()) and not is_prose
+    header = _header_line(start, _STORY_HEADINGS | {heading_key(columns.story or "story")})
+    if header is None and not (has_cells or columns.separator or columns.story):
+        return _plain(text)
+    is_one_column = header is not None and not columns.separator and not re.search(f"[{MARKS}]", start[header])
+    separator = NO_SEPARATOR if is_one_column else columns.separator
+    options = ReadOptions(separator=separator, skip_lines=header, header=None if header is None else True)
+    # A table of one column writes an empty cell so, and the table reader passes over it.
+    empty = [number for number, line in enumerate(text.lines(), 1) if is_one_column and line.strip() == '""']
+    return _from_table(delimited_table(text, _HEADINGS, options, log), columns, log, empty)
 
 
-def _is_prose(lines: list[str]) -> bool:
-    """Commas in prose have a space after them, and commas between cells have none."""
-    return not any(re.search(r'[\t|]|[,;]["\w]|^"', line) for line in lines)
-
-
-def _header(lines: list[str], columns: StoryColumns) -> tuple[int, str] | None:
-    """The number of lines above the row that names the story's column, and the separator in that row."""
-    names = {*HEADINGS["story"], heading_key(columns.story or "story")}
-    for number, line in enumerate(lines):
-        separator = max(_SEPARATORS, key=line.count)
-        cells = line.split(separator)
-        keys = [heading_key(cell) for cell in cells]
+def _header_line(lines: list[str], headings: frozenset[str]) -> int | None:
+    """The number, from 0, of the line that names the story's column. One of several cells goes before a title."""
+    is_wide = {}
+    for number, cells in enumerate(re.split(f"[{MARKS}]", line) for line in lines):
         is_short = all(len(cell.split()) <= 5 and not cell.strip().endswith((".", "!")) for cell in cells)
-        if is_short and any(key in names or SENTENCE_HEADING.fullmatch(key) for key in keys):
-            if len(cells) > 1:
-                return number, _SEPARATORS[separator]
-            below = _header(lines[number + 1 :], columns)
-            if below and below[1] != _NO_SEPARATOR:  # this line was a title
-                return number + 1 + below[0], below[1]
-            if not SENTENCE_HEADING.fullmatch(keys[0]):
-                return number, _NO_SEPARATOR
-    return None
-
-
-def _table(data: bytes, name: str, options: ReadOptions, log: Log) -> Table:
-    if options.separator == _NO_SEPARATOR:
-        options = options.model_copy(update={"quoting": "csv" if _is_quoted(data, name, options) else "none"})
-    documents = read_documents(data, name, options, log)
-    if len(documents) != 1 or not isinstance(documents[0], Table):
-        raise InputError(f"{name} is not one table of stories. Save the stories as one CSV or JSON Lines file.")
-    return documents[0]
-
-
-def _is_quoted(data: bytes, name: str, options: ReadOptions) -> bool:
-    try:
-        read_documents(data, name, options.model_copy(update={"quoting": "csv"}), Log())
-    except InputError:
-        return False
-    return True
+        if is_short and headings & set(map(heading_key, cells)):
+            is_wide[number] = len(cells) > 1
+    return max(is_wide, key=is_wide.__getitem__, default=None)
 
 
 def _from_table(table: Table, columns: StoryColumns, log: Log, empty: list[int] | None = None) -> list[Story]:

@@ -18,8 +18,8 @@ from core.stories.spoiling import Negatives, Technique, spoil
 from core.stories.store import AntonymsRef, StoriesRef
 from core.stories.story import Story
 from core.stories.text import STAND_INS, Words, written
-from core.tasks.headings import heading_key
 from core.tasks.reading import counted, listed
+from core.tasks.table import heading_key
 
 _LOWER_IS_BETTER = ("ppl", "perplexity")
 _SHOWN_STORIES = 8

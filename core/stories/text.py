@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from core.tasks.maker.sentences import cut_sentences
+from core.tasks.maker.corpus import cut_sentences
 
 Words = tuple[str, ...]
 """One sentence."""

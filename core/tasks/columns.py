@@ -6,12 +6,48 @@ from dataclasses import dataclass
 import pandas as pd
 
 from core.errors import InputError
-from core.tasks import headings
-from core.tasks.headings import heading_key, is_identifier
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log, listed
 from core.tasks.splits import SPLIT_WORDS
-from core.tasks.table import NUMBER, Table
+from core.tasks.table import NUMBER, Table, heading_key
+
+# What people call their columns, as `heading_key` spells it.
+TEXTS = (
+    *("text", "sentence", "review", "reviewtext", "tweet", "tweettext", "content", "document", "body", "message"),
+    *("comment", "commenttext", "utterance", "phrase", "question", "query", "abstract", "article", "input", "sms"),
+    *("texts", "sentences", "description", "headline", "title"),
+)
+PAIRS = (
+    ("text", "textb"),
+    ("text", "textpair"),
+    ("premise", "hypothesis"),
+    ("text", "hypothesis"),
+    ("question", "sentence"),
+    ("question", "passage"),
+    ("query", "passage"),
+    ("claim", "evidence"),
+    *(
+        (f"{stem}{first}", f"{stem}{second}")
+        for stem in ("text", "sentence", "sent", "s", "question", "q", "string")
+        for first, second in ("12", "ab")
+    ),
+    ("1string", "2string"),
+)
+LABELS = (
+    ("label", "labels", "goldlabel"),
+    (
+        *("class", "target", "y", "gold", "category", "sentiment", "polarity", "intent", "topic", "emotion", "tag"),
+        *("isduplicate", "quality", "entailmentjudgment", "entailmentlabel", "coarselabel", "classindex"),
+        *("stance", "truth", "groundtruth", "truelabel"),
+    ),
+    ("score", "relatednessscore", "similarity", "similarityscore", "rating", "stars"),
+)
+"""From the surest to the least sure. The last are names of scores."""
+SPLIT_COLUMNS = ("split", "partition", "set", "subset", "fold")
+
+ALL_TEXTS = frozenset(TEXTS) | {name for pair in PAIRS for name in pair}
+ALL_LABELS = frozenset(name for names in LABELS for name in names)
+KNOWN = ALL_TEXTS | ALL_LABELS
 
 _SAMPLE_ROWS = 3_000
 SEPARATOR_HINT = ", or set the option separator (to space, where each line starts with its label)"
@@ -66,19 +102,19 @@ class _Profile:
 
 def choose_columns(table: Table, options: ReadOptions, log: Log) -> Columns:
     """The columns that the options name, and guesses for the others. `label` is None where nothing could be one."""
-    text, text_b, label = (find_column(table, name) for name in (options.text, options.text_b, options.label))
+    text, text_b, label = (find_column(table, getattr(options, role), role) for role in ("text", "text_b", "label"))
     ignores_splits = (options.split_column or "").casefold() == "none"
-    split = None if ignores_splits else find_column(table, options.split_column)
+    split = None if ignores_splits else find_column(table, options.split_column, "split")
     named = [name for name in (text, text_b, label, split) if name is not None]
     if len(set(named)) < len(named):
         raise InputError(f"The column '{max(named, key=named.count)}' is chosen twice. Give each role its own column.")
 
     sample = table.cells.sample(min(len(table.cells), _SAMPLE_ROWS), random_state=0)
     free = [_profile(name, sample[name], table.has_header) for name in table.cells if name not in named]
-    free = [profile for profile in free if profile.filled or profile.key in headings.KNOWN]
+    free = [profile for profile in free if profile.filled or profile.key in KNOWN]
     if split is None:
         split = _guess_split(free, Log() if ignores_splits else log)
-        free = [profile for profile in free if profile.name != split and profile.key not in headings.SPLIT_COLUMNS]
+        free = [profile for profile in free if profile.name != split and profile.key not in SPLIT_COLUMNS]
     if text is None:
         text, text_b = _guess_texts(table, free, text_b, log)
     free = [profile for profile in free if profile.name not in (text, text_b)]
@@ -89,7 +125,11 @@ def choose_columns(table: Table, options: ReadOptions, log: Log) -> Columns:
     return Columns(text, text_b, label, None if ignores_splits else split)
 
 
-def find_column(table: Table, wanted: str | None) -> str | None:
+def is_identifier(name: str) -> bool:
+    return bool(re.search(r"(?i:(^|[\W_])(q?id|idx|index|uuid)[\W\d]*$)|[a-z]I[Dd]$|^Unnamed", name))
+
+
+def find_column(table: Table, wanted: str | None, role: str) -> str | None:
     if wanted is None:
         return None
     names = list(table.cells.columns)
@@ -100,7 +140,7 @@ def find_column(table: Table, wanted: str | None) -> str | None:
     if re.fullmatch(r"\d{1,9}", wanted) and int(wanted) < len(names):
         return str(names[int(wanted)])
     raise InputError(
-        f"{table.name} has no column '{wanted}'. Pick one of {listed(names, most=30)}, "
+        f"{table.name} has no column '{wanted}' for the {role}. Choose from {listed(names, most=30)}, "
         f"or a number from 0 to {len(names) - 1}."
     )
 
@@ -115,25 +155,25 @@ def _profile(name: str, cells: pd.Series, has_header: bool) -> _Profile:
 
 def _guess_split(free: list[_Profile], log: Log) -> str | None:
     for profile in free:
-        if profile.key in headings.SPLIT_COLUMNS:
+        if profile.key in SPLIT_COLUMNS:
             if profile.values.str.lower().isin(SPLIT_WORDS).any():
                 return profile.name
             log.warn(f"The column '{profile.name}' does not say train, dev or test, so it does not decide the splits.")
             return None
-    by_content = (p.name for p in free if p.key not in headings.ALL_LABELS and p.names_splits)
+    by_content = (p.name for p in free if p.key not in ALL_LABELS and p.names_splits)
     return next(by_content, None)
 
 
 def _guess_texts(table: Table, free: list[_Profile], text_b: str | None, log: Log) -> tuple[str, str | None]:
     worded = [profile for profile in free if not profile.is_numeric]
     by_key = {profile.key: profile.name for profile in reversed(worded)}
-    for first, second in headings.PAIRS:
+    for first, second in PAIRS:
         if first in by_key and (text_b or second in by_key) and f"{first[:-1]}3" not in by_key:
             return by_key[first], text_b or by_key[second]
 
-    prose = [profile for profile in worded if profile.is_prose and profile.key not in headings.ALL_LABELS]
+    prose = [profile for profile in worded if profile.is_prose and profile.key not in ALL_LABELS]
     # A name alone is not enough where it stands over ids or titles and another column holds the prose.
-    for key in headings.TEXTS:
+    for key in TEXTS:
         same = [p.name for p in worded if p.key == key and (p in prose or key == "text" or not prose)]
         if len(same) == 1:
             return same[0], text_b
@@ -142,11 +182,11 @@ def _guess_texts(table: Table, free: list[_Profile], text_b: str | None, log: Lo
 
     if not prose:
         prose = [p for p in worded if p.filled >= 0.5 and not is_identifier(p.name) and not p.could_be_label]
-        prose = [p for p in prose if p.key not in headings.ALL_LABELS and p.values.nunique() > 1]
+        prose = [p for p in prose if p.key not in ALL_LABELS and p.values.nunique() > 1]
         if len(prose) != 1:
             raise _ask(table, "the text", [], "text")
     if len(prose) == 1:
-        if text_b is None and prose[0].key in headings.ALL_TEXTS:
+        if text_b is None and prose[0].key in ALL_TEXTS:
             log.warn(f"'{prose[0].name}' is named like half of a pair, and was read as a single text.")
         return prose[0].name, text_b
     if len(prose) == 2 and text_b is None:
@@ -156,7 +196,7 @@ def _guess_texts(table: Table, free: list[_Profile], text_b: str | None, log: Lo
 
 
 def _guess_label(table: Table, free: list[_Profile], log: Log) -> str | None:
-    by_rank = [[profile.name for profile in free if profile.key in names] for names in headings.LABELS]
+    by_rank = [[profile.name for profile in free if profile.key in names] for names in LABELS]
     if known := [name for names in by_rank for name in names]:
         if len(best := next(filter(None, by_rank))) > 1:
             raise _ask(table, "the label", best, "label")

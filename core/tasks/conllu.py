@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
-from pathlib import Path
 from sys import intern
 from typing import NamedTuple
 
@@ -13,9 +12,8 @@ import pandas as pd
 
 from core.errors import InputError
 from core.tasks import limits
-from core.tasks.decoding import Text, decode
 from core.tasks.reading import Log, counted
-from core.tasks.sources import file_source
+from core.tasks.text import Text
 
 TAGS = ("upos", "xpos", "deprel")
 _ID = re.compile(r"(\d{1,9})(?:-(\d{1,9})|(\.\d+))?")
@@ -44,12 +42,6 @@ class Sentence:
     """The syntactic words: without the ranges of multi-word tokens, and without empty nodes."""
 
 
-def read_sentences(path: str | Path) -> list[Sentence]:
-    """The sentences of a CoNLL-U file, which may be compressed."""
-    source = file_source(Path(path))
-    return list(parse_sentences(decode(source.read(), source.name, None, Log())))
-
-
 def is_conllu(text: Text) -> bool:
     lines = (line for line in text.lines() if line.strip() and not line.startswith("#"))
     cells = next(lines, "").rstrip("\n").split("\t")
@@ -59,7 +51,7 @@ def is_conllu(text: Text) -> bool:
 
 
 def parse_sentences(text: Text) -> Iterator[Sentence]:
-    limits.check_rows(text.line_count(), text.name)
+    limits.check_rows(text.data.count(b"\n"), text.name)
     block: list[tuple[int, list[str]]] = []
     for number, line in enumerate(text.lines(), start=1):
         if line.startswith("#"):

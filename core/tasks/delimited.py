@@ -1,196 +1,184 @@
-"""Text files with a row on each line: which separator, and is a quotation mark syntax or text?
-
-`csv.Sniffer` is no help here. It takes the stray quotation marks of GLUE and SentEval for syntax, which merges rows.
-"""
+"""Text files with a row on each line, such as CSV and TSV. clevercsv finds the dialect, and pandas parses."""
 
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from core.errors import InputError
 from core.tasks import limits
-from core.tasks.decoding import Text
-from core.tasks.headings import ALL_LABELS, ALL_TEXTS, heading_key
+from core.tasks.header import SAMPLE_ROWS, TITLE_ROWS, table_from_grid
 from core.tasks.labelled_lines import label_first_share, labelled_lines_table
 from core.tasks.options import ReadOptions
-from core.tasks.reading import Log, counted
-from core.tasks.table import Record, Table, table_from_records, too_many
+from core.tasks.reading import Log
+from core.tasks.table import Table, heading_key, matches, no_rows
+from core.tasks.text import Text
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
-_SAMPLE_LINES = 500
-_NO_SEPARATOR = "\x1f"
-_WRAPPED = re.compile(r'"(?:[^"]|"")*+"')
+NO_SEPARATOR = "\x1f"
+MARKS = "\t;|,"
+_SAMPLE_CHARACTERS = 20_000
+# Columns parsed beyond the table's own, to catch the rows that run over.
+_SPARE_COLUMNS = 4
+_MARKS_KEPT = "is not quoted as CSV is, so its quotation marks were kept as text. The option quoting decides otherwise."
+_QUOTINGS = {"csv": ('"', ""), "backslash": ('"', "\\"), "none": ("", "")}
+_AS_WRITTEN: dict[str, Any] = {
+    "dtype": pd.ArrowDtype(pa.large_string()),
+    "na_filter": False,
+    "skip_blank_lines": False,
+    "lineterminator": "\n",
+}
 
 
-@dataclass(frozen=True)
-class _Lines:
-    text: Text
-    skipped: int
+class Dialect(NamedTuple):
+    """As the csv module names things. The mark and the escape character are "" where there is none."""
 
-    def __iter__(self) -> Iterator[str]:
-        return islice(self.text.lines(), self.skipped, None)
+    delimiter: str
+    quotechar: str = ""
+    escapechar: str = ""
+
+    def keywords(self) -> dict[str, Any]:
+        return {
+            "delimiter": self.delimiter,
+            "quotechar": self.quotechar or '"',
+            "quoting": csv.QUOTE_MINIMAL if self.quotechar else csv.QUOTE_NONE,
+            "escapechar": self.escapechar or None,
+            "skipinitialspace": self.delimiter != "\t",
+        }
 
 
-class _BrokenQuoteError(InputError):
-    pass
-
-
-def delimited_table(text: Text, options: ReadOptions, log: Log) -> Table:
-    limits.check_rows(text.line_count(), text.name)
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_CELL_CHARACTERS))
-    lines = _Lines(text, options.skip_lines or 0)
-    separator = _named_separator(options.separator) if options.separator else _guess_separator(lines)
-    if separator == " ":
-        return labelled_lines_table(text.name, enumerate(lines, start=lines.skipped + 1), log)
-    quoting = options.quoting or _guess_quoting(lines, separator, log)
-    return table_from_records(text.name, _records(lines, separator, quoting), options, log)
+def delimited_table(text: Text, headings: frozenset[str], options: ReadOptions, log: Log) -> Table:
+    limits.check_rows(line_count := text.data.count(b"\n") + (not text.data.endswith(b"\n")), text.name)
+    csv.field_size_limit(limits.MAX_BYTES)
+    named = _named_separator(options.separator) if options.separator else ""
+    # Skipped lines stay as empty ones, so that the others keep their numbers. The parser's separator is one byte.
+    skipped = min(options.skip_lines or 0, line_count)
+    data = b"\n" * skipped + b"".join(text.data.split(b"\n", skipped)[skipped:])
+    text = Text(text.name, data if named.isascii() else data.replace(named.encode(), NO_SEPARATOR.encode()))
+    if not (sample := list(filter(str.strip, text.lines().readlines(_SAMPLE_CHARACTERS + skipped)))):
+        raise no_rows(text.name)
+    dialect = _sniffed(sample, headings, named if named.isascii() else NO_SEPARATOR)
+    if dialect.delimiter == " ":
+        return labelled_lines_table(text.name, enumerate(text.lines(), start=1), log)
+    dialect = _checked_quoting(text, dialect, options.quoting, log)
+    grid, widths = _parse(text, dialect, line_count)
+    if not options.quoting and _marks_may_be_text(text, dialect, grid, line_count):
+        if dialect.delimiter != "\t":
+            raise InputError(
+                f"Line {grid.index[np.argmax(np.diff(grid.index, append=0) != 1)]} of {text.name} opens a quotation "
+                "mark that closes on a later line, yet each of those lines could be a row. "
+                "Set the option quoting to csv for one text, or to none for several."
+            )
+        log.warn(f"{text.name} {_MARKS_KEPT}")
+        grid, widths = _parse(text, Dialect("\t"), line_count)
+    grid = grid if named.isascii() else grid.replace(NO_SEPARATOR, named, regex=True)
+    return table_from_grid(text.name, grid, headings, options, log, widths)
 
 
 def _named_separator(name: str) -> str:
     separator = SEPARATORS.get(name.casefold(), "\t" if name == "\\t" else name)
-    if len(separator) != 1 or separator in '"\\\r\n':
+    if len(separator) != 1 or separator in '"\\\r\n\0':
         raise InputError(f"'{name}' cannot be a separator. Give one character, or one of: {', '.join(SEPARATORS)}.")
     return separator
 
 
-def _guess_separator(lines: _Lines) -> str:
-    """The one that cuts most lines into the same number of cells. Of equals, the one that is rarer in prose."""
-    sample = [line[:100_000] for line in islice(filter(str.strip, lines), _SAMPLE_LINES)]
-    scores = {separator: _evenness(sample, separator) for separator in "\t;|,"}
-    scores[" "] = label_first_share(sample)
-    best = max(scores, key=scores.__getitem__)
-    names_one_column = bool(sample) and heading_key(sample[0]) in ALL_TEXTS and not re.search("[\t;|,]", sample[0])
-    return best if scores[best] > (0.95 if names_one_column and best == "," else 0.5) else _NO_SEPARATOR
+def _sniffed(sample: list[str], headings: frozenset[str], named: str) -> Dialect:
+    """The dialect of the first lines. A space stands for lines that start with their label."""
+    from clevercsv.consistency import ConsistencyDetector
+    from clevercsv.dialect import SimpleDialect
 
-
-def _evenness(sample: list[str], separator: str) -> float:
-    literal = [line.split(separator) for line in sample]
-    try:
-        quoted = list(csv.reader(sample, delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        quoted = literal
-    scores = [0.0]
-    for rows in (literal, quoted):
-        if widths := Counter(len(row) for row in rows if len(row) > 1):
-            keys = ({heading_key(cell) for cell in row if len(cell) < 80} for row in rows[:30])
-            has_header = any(row & ALL_TEXTS and row & ALL_LABELS for row in keys)
-            # Tabs are rare in prose, so every line that has one counts, however many it has.
-            even = widths.total() if separator == "\t" else max(widths.values())
-            scores.append(even / len(rows) + has_header)
-    return max(scores)
-
-
-def _records(lines: _Lines, separator: str, quoting: str) -> Iterator[Record]:
-    line = lines.skipped + 1
-    if quoting == "none":
-        for number, content in enumerate(lines, start=line):
-            yield number, content.rstrip("\n").split(separator)
-        return
-    reader = csv.reader(
-        lines,
-        delimiter=separator,
-        strict=True,
-        skipinitialspace=separator != "\t",
-        escapechar="\\" if quoting == "backslash" else None,
+    # A line with two known headings is the header, and holds the separator.
+    headers = (
+        line for line in sample[:TITLE_ROWS] if len(headings & set(map(heading_key, re.split(f"[{MARKS}]", line)))) > 1
     )
-    try:
-        for cells in reader:
-            yield line, cells
-            line = lines.skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise _BrokenQuoteError(
-            str(limits.long_cell(lines.text.name, line))
-            if "field limit" in str(error)
-            else f"Line {line} of {lines.text.name} opens a quotation mark that is not closed at the end of its cell. "
-            'Close it and double any inside (""), or set the option quoting to none if they are ordinary text.'
-        ) from error
+    certain = named or sorted(set(next(headers, "")) & set(MARKS))
+    quotings = [*_QUOTINGS.values(), ("'", ""), ("'", "\\")]
+    dialects = [Dialect(mark, *quoting) for mark in certain or MARKS for quoting in quotings]
+    if not certain:
+        # The commas of plain prose make a dialect too, but not rows of one width.
+        evenness = {dialect: _evenness(sample, dialect) for dialect in dialects}
+        if label_first_share(sample) > max(evenness.values()):
+            return Dialect(" ")
+        dialects = [dialect for dialect in dialects if evenness[dialect] > 0.5] or [Dialect(NO_SEPARATOR)]
+    start = "".join(sample)[: 5 * _SAMPLE_CHARACTERS]
+    scores = ConsistencyDetector().compute_consistency_scores(start, [SimpleDialect(*each) for each in dialects])
+    return max(dialects, key=lambda dialect: scores[SimpleDialect(*dialect)].Q or 0)
 
 
-@dataclass
-class _Survey:
-    """How a file looks when each line is simply cut at the separator."""
-
-    width: int
-    rows: int
-    misfits: int
-    opening: int
-    """Cells that start with a quotation mark."""
-    wrapped: int
-    """Cells just as a CSV writer quotes them."""
-    doubled: int
-    """Wrapped cells with a doubled mark inside."""
-    stray: int
-    """Cells with a mark that no CSV writer would leave so."""
+def _evenness(sample: list[str], dialect: Dialect) -> float:
+    """The share of rows with the commonest number of cells, if that is several. Prose has no tabs, so any count."""
+    widths = Counter(map(len, csv.reader(sample, **dialect.keywords())))
+    counts = [0, *(count for width, count in widths.items() if width > 1)]
+    return (sum(counts) if dialect.delimiter == "\t" else max(counts)) / widths.total()
 
 
-def _survey(lines: Iterable[str], separator: str) -> _Survey:
-    widths: Counter[int] = Counter()
-    opening = wrapped = doubled = stray = 0
-    for line in filter(str.strip, lines):
-        widths[line.count(separator) + 1] += 1
-        if '"' not in line:
-            continue
-        for cell in map(str.strip, line.split(separator)):
-            opening += cell.startswith('"')
-            if _WRAPPED.fullmatch(cell):
-                wrapped += 1
-                doubled += '""' in cell
-            else:
-                stray += '"' in cell
-    width, fitting = max(widths.items(), key=lambda item: (item[0] > 1, item[1]), default=(1, 0))
-    return _Survey(width, widths.total(), widths.total() - fitting, opening, wrapped, doubled, stray)
-
-
-def _guess_quoting(lines: _Lines, separator: str, log: Log) -> str:
-    """Judged on the whole file: one quotation mark on the last line can decide it."""
-    name = lines.text.name
-    literal = _survey(lines, separator)
-    if not literal.opening:
-        return "none"
-    is_tab = separator in ("\t", _NO_SEPARATOR)
-    could_be_literal = not too_many(literal.misfits, literal.rows) if is_tab else not literal.misfits
-    looks_written_as_csv = literal.doubled > 10 * literal.stray or literal.wrapped >= max(3, 0.8 * literal.rows)
-    try:
-        needs_quotes, swallowing_line = _quoted_cells(lines, separator, literal.width)
-    except _BrokenQuoteError:
-        if any('\\"' in line for line in lines) and _parses_with_backslashes(lines, separator):
-            return "backslash"
-        if looks_written_as_csv or not could_be_literal:
-            raise
-    else:
-        if swallowing_line and could_be_literal and not looks_written_as_csv:
-            if not is_tab:
-                raise InputError(
-                    f"Line {swallowing_line} of {name} opens a quotation mark that closes on a later line, yet each of "
-                    "those lines could be a row. Set the option quoting to csv for one text, or to none for several."
-                )
-        elif not is_tab or needs_quotes or looks_written_as_csv:
-            return "csv"
-    if literal.doubled or (literal.wrapped and not (is_tab and literal.stray)):
-        log.warn(
-            f"{name} is not quoted as CSV is, so its quotation marks were kept as text, even in the "
-            f"{counted(literal.wrapped, 'cell')} wholly inside them. The option quoting decides otherwise."
+def _checked_quoting(text: Text, sniffed: Dialect, named: str | None, log: Log) -> Dialect:
+    """A quoting that the whole file keeps to. The sniff saw only its start, and GLUE's quotation marks are text."""
+    separator = sniffed.delimiter
+    candidates = [Dialect(separator, *_QUOTINGS[each]) for each in ([named] if named else ["csv", "backslash"])]
+    for dialect in [sniffed, *candidates] if sniffed.quotechar == "'" and not named else candidates:
+        # Tabs seldom need quotes, and apostrophes are seldom quotes: there, a single stray mark speaks against them.
+        if not _misquoted_line(text, dialect, exact=not named and (separator == "\t" or dialect.quotechar == "'")):
+            return dialect
+    if named or not (separator == "\t" or _is_even(text, sniffed)):
+        raise InputError(
+            f"Line {_misquoted_line(text, candidates[0])} of {text.name} opens a quotation mark that is not closed at "
+            'the end of its cell. Close it and double any inside (""), or set the option quoting to none if they are '
+            "ordinary text."
         )
-    return "none"
+    if sniffed.quotechar == '"' or separator != "\t":
+        log.warn(f"{text.name} {_MARKS_KEPT}")
+    return Dialect(separator)
 
 
-def _quoted_cells(lines: _Lines, separator: str, width: int) -> tuple[bool, int]:
-    """Read as CSV: whether any cell needs its quotes, and the first line (or 0) where one seems to swallow rows."""
-    needs_quotes, swallowing_line = False, 0
-    for line, cells in _records(lines, separator, "csv"):
-        content = "".join(cells)
-        breaks, separators = content.count("\n"), content.count(separator)
-        needs_quotes |= breaks + separators > 0
-        if not swallowing_line and separators >= 0.8 * breaks * (width - 1) > 0:
-            swallowing_line = line
-    return needs_quotes, swallowing_line
-
-
-def _parses_with_backslashes(lines: _Lines, separator: str) -> bool:
-    try:
-        return all(_records(lines, separator, "backslash"))
-    except _BrokenQuoteError:
+def _marks_may_be_text(text: Text, dialect: Dialect, grid: pd.DataFrame, line_count: int) -> bool:
+    """Whether a few marks only happen to pair up: across lines that could each be a row, or needlessly among tabs."""
+    is_joined = len(grid) < line_count
+    if dialect.quotechar != '"' or dialect.delimiter == NO_SEPARATOR or not (is_joined or dialect.delimiter == "\t"):
         return False
+    # A CSV writer shows in doubled or escaped marks, or in a pair of marks on most rows.
+    if b'""' in text.data or dialect.escapechar or not 0 < text.data.count(b'"') < 1.6 * len(grid):
+        return False
+    return _is_even(text, dialect) if is_joined else not any(matches(cells, "\t").any() for _, cells in grid.items())
+
+
+def _is_even(text: Text, dialect: Dialect) -> bool:
+    """Whether every line could be a row of its own."""
+    return len({line.count(dialect.delimiter) for line in text.lines() if line.strip()}) == 1
+
+
+def _misquoted_line(text: Text, dialect: Dialect, *, exact: bool = False) -> int:
+    """The first line with a quoted cell that does not end in its mark, or 0. pandas would read on in silence."""
+    separator, mark, escape = map(re.escape, dialect)
+    if not mark:
+        return 0
+    cell_start = f"(?:(?<![^{separator}\n])|(?<=[{separator}\n] ))"
+    content = f"[^{mark}{escape}]++|{mark}{mark}" + (f"|{escape}." if escape else "")
+    quoted = f"{cell_start}{mark}(?:{content})*+{mark}(?![^{separator}\n])"
+    stray = "" if exact else f"|(?!{cell_start}){mark}"
+    valid = next(re.finditer(f"(?s)(?:[^{mark}]++|{quoted}{stray})*+".encode(), text.data))
+    return 0 if valid.end() == len(text.data) else 1 + text.data.count(b"\n", 0, valid.end())
+
+
+def _parse(text: Text, dialect: Dialect, line_count: int) -> tuple[pd.DataFrame, list[int]]:
+    """The cells under their line numbers, and how many of them each of the first rows has."""
+    lines = (line.decode().replace("\r", " ") for line in io.BytesIO(text.data))
+    widths = list(map(len, islice(csv.reader(lines, **dialect.keywords()), SAMPLE_ROWS)))
+    limits.check_columns(width := max(int(np.median(widths)), *widths[: 3 * TITLE_ROWS]), text.name)
+    # Under a header of its own, pandas pads short rows and cuts long ones.
+    columns = range(width + _SPARE_COLUMNS)
+    stream = io.BytesIO(f"{dialect.delimiter * columns[-1]}\n".encode() + text.data)
+    try:
+        grid = pd.read_csv(stream, usecols=columns, **dialect.keywords(), **_AS_WRITTEN).astype("str")
+    except pd.errors.ParserError as error:
+        raise InputError(f"{text.name} cannot be parsed ({error}). Set the options separator and quoting.") from error
+    heights = np.ones(len(grid), dtype=int)
+    if len(grid) < line_count:
+        heights += sum(cells.str.count("\n").to_numpy() for _, cells in grid.items())
+    return grid.set_axis(1 + np.cumsum(heights) - heights), widths

@@ -1,6 +1,5 @@
 """Data that a program holds, such as a DataFrame or arrays, to a task. It passes the same checks as a file."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,15 +11,14 @@ from pandas.api.types import infer_dtype, is_integer_dtype, is_list_like
 
 from core.errors import InputError
 from core.progress import warn
-from core.tasks import limits
 from core.tasks.columns import SEPARATOR_HINT
-from core.tasks.layout import split_in_name
 from core.tasks.options import ReadOptions
-from core.tasks.reader import reading_of
 from core.tasks.reading import Log, Reading, listed
-from core.tasks.table import Table, column_names, no_rows, text_frame
+from core.tasks.rows import reading_of_tables
+from core.tasks.splits import split_in_name
+from core.tasks.table import Table, table_from_frame
 from core.tasks.task import SPLITS, Task
-from core.tasks.vectors import Vectors, vectors_from
+from core.tasks.vectors import vectors_table
 
 _TAKEN = (
     "Give a pandas DataFrame, a dict of columns, (texts, labels), (texts, texts_b, labels), (X, y) with a vector in "
@@ -42,13 +40,13 @@ def read_data(data: Any, options: ReadOptions | None = None, *, name: str | None
         log.warn(f"{name} is not a file, so these keywords do not apply: {', '.join(unused)}.")
     try:
         if isinstance(data, Task):
-            documents = [("", _task_document(data, name, log))]
+            tables = [_from_task(data, name, log)]
             label_type = options.label_type or ("scores" if data.is_regression else "classes")
             options = options.model_copy(update={"label_type": label_type})
         else:
-            parts = _splits(data, name, log) or {"": data}
-            documents = [(key, _document(part, f"{name} ({key})" if key else name, log)) for key, part in parts.items()]
-        reading = reading_of(documents, name, options, log)
+            parts = _splits(data, name, log).items()
+            tables = [replace(_from_any(part, f"{name} ({split})", log), split=split) for split, part in parts]
+        reading = reading_of_tables(tables or [_from_any(data, name, log)], name, options, log)
     except InputError as error:
         raise InputError(_in_python_terms(str(error))) from None
     task = replace(reading.task, note=data.note) if isinstance(data, Task) else reading.task
@@ -117,7 +115,7 @@ def _is_dataset(data: Any) -> bool:
     return all(hasattr(type(data), member) for member in ("features", "to_pandas", "__len__"))
 
 
-def _document(data: Any, name: str, log: Log) -> Table | Vectors:
+def _from_any(data: Any, name: str, log: Log) -> Table:
     if not is_table(data):
         raise InputError(f"{name} is of the type {type(data).__name__}, and cannot be read as a task. {_TAKEN}")
     if isinstance(data, tuple):
@@ -127,16 +125,15 @@ def _document(data: Any, name: str, log: Log) -> Table | Vectors:
     return _table(_dataset_frame(data) if _is_dataset(data) else data, name, log)
 
 
-def _from_tuple(data: tuple[Any, ...], name: str, log: Log) -> Table | Vectors:
+def _from_tuple(data: tuple[Any, ...], name: str, log: Log) -> Table:
     *inputs, labels = (_array(part, name) for part in data)
-    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
-    if labels.ndim > 1:
+    if labels.shape[1:] not in ((), (1,)):
         raise InputError(f"The labels of {name} have the shape {labels.shape}. Give one label for each row.")
     if len(inputs) == 1 and inputs[0].ndim > 1 and inputs[0].dtype.kind in "fiubc":
-        return vectors_from({"x": inputs[0], "y": _label_array(labels)}, name, log, first_line=0)
+        return vectors_table({"x": inputs[0], "y": labels}, name, log, first_line=0)
     if len(inputs) == 1 and inputs[0].shape[1:] in ((1,), (2,)):
         inputs = list(inputs[0].T)
-    if any(side.ndim > 1 or (side.size and side.dtype.kind in "fiubc") for side in inputs):
+    if any(side.size and (is_list_like(side[0]) or side.dtype.kind in "fiubc") for side in inputs):
         raise InputError(f"The inputs of {name} are not texts, pairs of texts or vectors of one width. {_TAKEN}")
     columns = dict(zip(("text", "text_b"), inputs, strict=False))
     return _table(_frame({**columns, "label": labels}, name), name, log)
@@ -150,15 +147,14 @@ def _array(values: Any, name: str) -> np.ndarray:
         values = (values.float() if values.is_floating_point() else values).detach().cpu().numpy()
     if hasattr(values, "toarray"):  # A sparse matrix.
         values = values.toarray()
-    array = np.asarray(values) if hasattr(values, "__array__") else np.array(list(values), dtype=object)
-    if array.dtype == object and array.ndim == 1 and len(array) and is_list_like(array[0]):
-        array = np.array(array.tolist(), dtype=object)  # A column with a vector or a pair in each cell.
+    try:
+        array = np.asarray(values) if hasattr(values, "__array__") else np.array(list(values), dtype=object)
+        if array.dtype == object and array.ndim == 1 and len(array) and is_list_like(array[0]):
+            array = np.array(array.tolist(), dtype=object)  # A column with a vector or a pair in each cell.
+    except ValueError as error:
+        raise InputError(f"The rows of {name} differ in shape. Give vectors of one width.") from error
     is_numbers = array.ndim > 1 and infer_dtype(array.ravel()) in ("floating", "integer", "mixed-integer-float")
     return array.astype(np.float64) if array.dtype == object and is_numbers else array
-
-
-def _label_array(labels: np.ndarray | pd.Series) -> np.ndarray:
-    return pd.Series(labels).astype("str").fillna("").to_numpy(dtype=str)
 
 
 def _frame(columns: Mapping[Any, Any], name: str) -> pd.DataFrame:
@@ -179,16 +175,15 @@ def _dataset_frame(dataset: Any) -> pd.DataFrame:
     return frame
 
 
-def _task_document(task: Task, name: str, log: Log) -> Table | Vectors:
+def _from_task(task: Task, name: str, log: Log) -> Table:
     needed = ["label"] if task.vectors is not None else ["text", "label"]
     if not isinstance(task.rows, pd.DataFrame) or not set(needed) <= set(task.rows):
         raise InputError(f"The rows of the task {name} must be a DataFrame with {listed(needed)} among its columns.")
     rows = task.rows.reset_index(drop=True)
     if task.vectors is not None:
-        arrays = {
-            key: _label_array(rows[column]) for key, column in (("y", "label"), ("split", "split")) if column in rows
-        }
-        return vectors_from({"x": _array(task.vectors, name), **arrays}, name, log, first_line=0)
+        splits = {"split": rows["split"].to_numpy()} if "split" in rows else {}
+        arrays = {"x": _array(task.vectors, name), "y": rows["label"].to_numpy(), **splits}
+        return vectors_table(arrays, name, log, first_line=0)
     table = _table(rows[[column for column in ("split", "text", "text_b", "label") if column in rows]], name, log)
     if "start" not in rows:
         return table
@@ -198,21 +193,8 @@ def _task_document(task: Task, name: str, log: Log) -> Table | Vectors:
 
 
 def _table(frame: pd.DataFrame, name: str, log: Log) -> Table:
-    if frame.empty:
-        raise no_rows(name)
-    limits.check_rows(len(frame), name)
-    limits.check_columns(len(frame.columns), name)
-    columns = {
-        column: (cells.map(_cell) if cells.dtype == object else cells.astype("str").fillna("")).tolist()
-        for column, (_, cells) in zip(column_names(map(str, frame.columns)), frame.items(), strict=True)
-    }
-    return Table(name, text_frame(columns, range(len(frame)), name, log), not is_integer_dtype(frame.columns))
-
-
-def _cell(value: Any) -> str:
-    if is_list_like(value):
-        return json.dumps(value.tolist() if isinstance(value, np.ndarray) else value, default=str)
-    return "" if pd.isna(value) else str(value)
+    table = table_from_frame(name, frame.reset_index(drop=True), log)
+    return replace(table, has_header=not is_integer_dtype(frame.columns))
 
 
 def _in_python_terms(message: str) -> str:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -11,16 +12,16 @@ import pandas as pd
 
 from core.errors import InputError
 from core.tasks import limits
-from core.tasks.decoding import Text
+from core.tasks.header import table_from_grid
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log, listed
 from core.tasks.splits import SPLIT_WORDS
-from core.tasks.table import BLOCK_ROWS, Table, column_names, no_rows, table_from_records, text_frame, too_many
+from core.tasks.table import Table, no_rows, table_from_frame, too_many
+from core.tasks.text import Text
 
 # Numbers stay as they are written, like the cells of any other table.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
-_BLOCK_CHARACTERS = 1 << 20
-_AFTER_ITEM = re.compile(r"\s*([,\]])\s*")
+_BLOCK_ROWS = 10_000
 _REMARKS = re.compile(r"^(```|//|#).*", re.MULTILINE)
 _START = re.compile(r'\s*(\{\s*["\'}]|\[\s*([\[{\]]|"[^"\n]*"\s*,|-?\d[\d.]*\s*,\s*"))')
 
@@ -29,89 +30,71 @@ def is_json(text: Text) -> bool:
     return bool(_START.match(_REMARKS.sub("", text.lines().read(4096))))
 
 
-def json_tables(text: Text, options: ReadOptions, log: Log) -> list[Table]:
-    # Bounded, since a whole document may stand on one line.
-    start = text.lines().read(4 * _BLOCK_CHARACTERS)
-    first_lines = list(islice(filter(str.strip, start.split("\n")), 20))
-    whole_records = sum(_record(line) is not None for line in first_lines)
-    opens_document = any(re.search(r"[\[{]\s*$|^\s*\[\s*[\[{]", line) for line in first_lines[:2])
-    if whole_records >= len(first_lines) / 2 > 0.5 and not opens_document:
-        limits.check_rows(text.line_count(), text.name)
-        return [_table(text.name, _lines(text, log), options, log)]
-    if start.lstrip().startswith("["):
-        return [_table(text.name, enumerate(_items(text), start=1), options, log)]
-
-    document = _document(text)
+def json_tables(text: Text, headings: frozenset[str], options: ReadOptions, log: Log) -> list[Table]:
+    """One table, or one for each split where the document's keys name splits."""
+    start = list(islice(filter(str.strip, text.lines().read(1 << 22).split("\n")), 20))
+    opens_document = any(re.search(r"[\[{]\s*$|^\s*\[\s*[\[{]", line) for line in start[:2])
+    if sum(_record(line) is not None for line in start) >= len(start) / 2 > 0.5 and not opens_document:
+        return [_table(text.name, _lines(text, log), headings, options, log)]
+    try:
+        document = _DECODER.decode(text.data.decode())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{text.name} is not valid JSON ({error}). Mend that place, or export it again.") from error
     keys = document if isinstance(document, dict) else {}
     parts = {key: part for key, part in keys.items() if key.casefold() in SPLIT_WORDS and isinstance(part, dict | list)}
     if len(parts) < min(2, len(keys) or 1):
-        return [_document_table(text.name, document, options, log)]
-    if unused := [key for key in keys if key not in parts]:
+        parts = {"": document}
+    elif unused := [key for key in keys if key not in parts]:
         log.warn(f"These parts of {text.name} were not read: {listed(unused)}.")
-    return [
-        replace(_document_table(f"{text.name} ({key})", part, options, log), split=SPLIT_WORDS[key.casefold()])
-        for key, part in parts.items()
-    ]
+    tables = []
+    for key, part in parts.items():
+        name = f"{text.name} ({key})" if key else text.name
+        table = _table(name, enumerate(_records(name, part), start=1), headings, options, log)
+        tables.append(replace(table, split=SPLIT_WORDS.get(key.casefold(), "")))
+    return tables
 
 
-def _document(text: Text) -> Any:
-    try:
-        return _DECODER.decode(text.data.decode(text.encoding))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{text.name} is not valid JSON ({error}). Mend that place, or export it again.") from error
+def _table(
+    name: str, records: Iterator[tuple[int, Any]], headings: frozenset[str], options: ReadOptions, log: Log
+) -> Table:
+    """Records are objects with named fields, or else lists, of which the first may be a header."""
+    blocks, are_lists = [], set()
+    while block := {line: _flat(record) for line, record in islice(records, _BLOCK_ROWS)}:
+        rows = list(block.values())
+        are_lists |= {isinstance(row, list) for row in rows}
+        if len(are_lists) > 1:
+            raise InputError(f"{name} has lists among its rows, and other things too. Write each row as an object.")
+        limits.check_rows(max(block), name)
+        keys = range(max(map(len, rows))) if any(are_lists) else dict.fromkeys(chain.from_iterable(rows))
+        limits.check_columns(len(keys), name)
+        frame = pd.DataFrame(rows, list(block), pd.Index(keys, dtype=object), dtype=object)
+        blocks.append(table_from_frame(name, frame, log).cells)
+    if not blocks:
+        raise no_rows(name)
+    cells = pd.concat(blocks).fillna("")
+    return table_from_grid(name, cells, headings, options, log) if any(are_lists) else Table(name, cells)
 
 
-def _items(text: Text) -> Iterator[Any]:
-    """The items of a document that is a list, one at a time: parsed whole, it takes six times its size in memory."""
-    stream, count = text.lines(), 0
-    rest, place = stream.read(4 * _BLOCK_CHARACTERS).lstrip().removeprefix("["), 0
-    while True:
-        try:
-            item, end = _DECODER.raw_decode(rest, place)
-            after = _AFTER_ITEM.match(rest, end)
-        except (ValueError, RecursionError):
-            after = None
-        if after:
-            limits.check_rows(count := count + 1, text.name)
-            yield item
-            place = after.end()
-            if after[1] == "]":
-                break
-        elif (more := stream.read(max(_BLOCK_CHARACTERS, len(rest) - place))) or rest[place : place + 1].isspace():
-            rest, place = (rest[place:] + more).lstrip(), 0
-        else:
-            break
-    if not after or (rest[place:] + stream.read()).strip():
-        _document(text)  # Raises, with the place of the fault, unless the list is merely empty.
-
-
-def _record(line: str) -> Any:
-    try:
-        value = _DECODER.decode(line.lstrip("\ufeff").rstrip().removesuffix(","))
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict | list) else None
+def _record(line: str) -> dict | list | None:
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := _DECODER.decode(line.lstrip("\ufeff").rstrip().removesuffix(",")), dict | list):
+            return value
+    return None
 
 
 def _lines(text: Text, log: Log) -> Iterator[tuple[int, Any]]:
-    broken, total = [], 0
+    limits.check_rows(total := text.data.count(b"\n"), text.name)
+    broken = []
     for number, line in enumerate(text.lines(), start=1):
-        if not line.strip():
-            continue
-        total += 1
-        if (record := _record(line)) is None:
+        if (record := _record(line)) is not None:
+            yield number, record
+        elif line.strip():
             broken.append(number)
             log.drop(text.name, number, "broken JSON", line)
-        else:
-            yield number, record
     if too_many(len(broken), total):
         raise InputError(
             f"Lines {listed(broken, quote=False)} of {text.name} are not valid JSON. Write one object on each line."
         )
-
-
-def _document_table(name: str, document: Any, options: ReadOptions, log: Log) -> Table:
-    return _table(name, enumerate(_records(name, document), start=1), options, log)
 
 
 def _records(name: str, document: Any) -> Iterable[Any]:
@@ -140,43 +123,10 @@ def _records(name: str, document: Any) -> Iterable[Any]:
     return [document]
 
 
-def _table(name: str, records: Iterable[tuple[int, Any]], options: ReadOptions, log: Log) -> Table:
-    rest = iter(records)
-    if (first := next(rest, None)) is None:
-        raise no_rows(name)
-    records = chain([first], rest)
-    if isinstance(first[1], list):
-        rows = ((line, list(map(_cell, row if isinstance(row, list) else [row]))) for line, row in records)
-        return table_from_records(name, rows, options, log)
-
-    blocks: list[pd.DataFrame] = []
-    while block := [(line, _flat(record)) for line, record in islice(records, BLOCK_ROWS)]:
-        limits.check_rows(len(blocks) * BLOCK_ROWS + len(block), name)
-        keys = dict.fromkeys(key for _, record in block for key in record)
-        limits.check_columns(len(keys), name)
-        columns = {key: [record.get(key, "") for _, record in block] for key in keys}
-        blocks.append(
-            text_frame(dict(zip(column_names(keys), columns.values(), strict=True)), [n for n, _ in block], name, log)
-        )
-    return Table(name, pd.concat(blocks).fillna(""))
-
-
-def _flat(record: Any) -> dict[str, str]:
+def _flat(record: Any) -> dict | list:
     """One level of nesting becomes names such as "meta.label"."""
     if not isinstance(record, dict):
-        return {"text": _cell(record)}
-    cells = {}
-    for key, value in record.items():
-        if isinstance(value, dict):
-            cells.update({f"{key}.{inner}": _cell(cell) for inner, cell in value.items()})
-        else:
-            cells[key] = _cell(value)
-    return cells
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, list) and len(value) <= 1:
-        value = value[0] if value else None
-    if isinstance(value, str):
-        return value
-    return "" if value is None else json.dumps(value, ensure_ascii=False)
+        return record if isinstance(record, list) else {"text": record}
+    for key in [key for key, value in record.items() if isinstance(value, dict)]:
+        record.update({f"{key}.{inner}": cell for inner, cell in record.pop(key).items()})
+    return record

@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+import pandas as pd
+
 from core.errors import InputError
-from core.tasks.headings import KNOWN, heading_key
+from core.tasks.columns import KNOWN
 from core.tasks.reading import Log
-from core.tasks.table import Table, no_rows, text_frame, too_many
+from core.tasks.table import Table, heading_key, no_rows, table_from_frame, too_many
 
 _FASTTEXT = re.compile(r"(?<!\S)__label__([^\s,;|]+)(?!\S)")
 _TWO_LEVELS = re.compile(r"([^\W\d]\w*):([^\W\d]\w*)")
@@ -18,7 +20,7 @@ _LABEL_THEN_TEXT = re.compile(
 
 
 def label_first_share(sample: list[str]) -> float:
-    """How well the lines fit this form, on the scale of the separators' scores."""
+    """How well the lines fit this form, where 1 ties with a separator that cuts all lines alike."""
     if sum(bool(_FASTTEXT.search(line)) for line in sample) > len(sample) / 2:
         # Tabs between further cells make a table, such as one of pairs.
         return 0 if all(line.strip().count("\t") > 1 for line in sample) else 1.5
@@ -60,7 +62,7 @@ def labelled_lines_table(name: str, numbered_lines: Iterable[tuple[int, str]], l
             f"The labels have two levels, such as '{labels[0]}', and the first is used. "
             "For both, set the label column to fine_label."
         )
-    return Table(name, text_frame(columns, numbers, name, log))
+    return table_from_frame(name, pd.DataFrame(columns, numbers), log)
 
 
 def _drop_unlabelled(name: str, lines: dict[int, str], log: Log) -> None:

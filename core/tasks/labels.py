@@ -1,6 +1,5 @@
 """The cells of a label column to classes or scores."""
 
-import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -8,10 +7,11 @@ from collections import defaultdict
 import pandas as pd
 
 from core.errors import InputError
-from core.tasks import headings, limits
+from core.tasks import limits
+from core.tasks.columns import LABELS
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log, listed
-from core.tasks.table import NUMBER, too_many
+from core.tasks.table import NUMBER, as_number, heading_key, too_many
 
 _NO_LABEL = {"", "#n/a", "#value!", "#ref!", "#name?", "#div/0!"}
 # Among numbers these mean "missing". Among words they may be classes: "none" in hate speech, "NA" for a region.
@@ -29,7 +29,7 @@ def parse_labels(cells: pd.Series, column: str, options: ReadOptions, log: Log) 
         ignored.add("-")
     keys = {cell: key for cell, key in keys.items() if key not in ignored}
 
-    numbers = {cell: number for cell, key in keys.items() if (number := _number(key)) is not None}
+    numbers = {cell: number for cell, key in keys.items() if (number := as_number(key)) is not None}
     words = [cell for cell, key in keys.items() if cell not in numbers and key not in _MAYBE_NO_LABEL]
     is_numeric = len(numbers) > 1 and not too_many(sum(counts[cell] for cell in words), len(cells))
     if options.label_type == "scores" and not is_numeric and words:
@@ -74,13 +74,6 @@ def _tidy(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFC", cell).translate(_INVISIBLE).split()).removeprefix("__label__")
 
 
-def _number(key: str) -> float | None:
-    if not NUMBER.fullmatch(key):
-        return None
-    number = float(key.replace(",", ".").replace("−", "-"))
-    return number if math.isfinite(number) else None
-
-
 def _are_scores(numbers: dict[str, float], column: str, log: Log) -> bool:
     values = set(numbers.values())
     if not all(value.is_integer() for value in values):
@@ -89,11 +82,11 @@ def _are_scores(numbers: dict[str, float], column: str, log: Log) -> bool:
                 "The labels were read as scores, since some are fractions. For classes, set label_type to classes."
             )
         return True
-    key = headings.heading_key(column)
-    if key in headings.LABELS[-1] and len(values) > 10:
+    key = heading_key(column)
+    if key in LABELS[-1] and len(values) > 10:
         log.warn(f"The whole numbers of '{column}' were read as scores. For classes, set label_type to classes.")
         return True
-    if len(values) > _FEW_VALUES or (key in headings.LABELS[-1] and len(values) > 2):
+    if len(values) > _FEW_VALUES or (key in LABELS[-1] and len(values) > 2):
         log.warn(
             f"The {len(values):,} whole numbers of '{column}' were read as classes. "
             "For scores, set label_type to scores."

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from core.access import may_name
 from core.errors import InputError
+from core.tasks.from_files import read_task
 from core.tasks.health import check_health
 from core.tasks.options import ReadOptions
-from core.tasks.reader import binned, read_task
 from core.tasks.reading import Reading
-from core.tasks.starters import starter_names, starter_task
-from core.tasks.store import list_tasks, stored_reading
+from core.tasks.store import list_tasks, starter_names, starter_task, stored_reading
 from core.tasks.task import Task
 
 
@@ -54,4 +53,4 @@ def _find(source: str | Path, options: ReadOptions) -> Reading:
     if unused := sorted(set(options.model_dump(exclude_none=True)) - {"bins"}):
         ignored = f"'{source}' is a ready task and not a file, so these options do not apply: {', '.join(unused)}."
         reading = replace(reading, warnings=[*reading.warnings, ignored])
-    return binned(reading, options.bins)
+    return reading.binned(options.bins)

@@ -1,4 +1,4 @@
-"""What a user can say about a file when its content does not settle the matter."""
+"""What a user can say about a file when its content does not settle the matter. This module imports nothing heavy."""
 
 from typing import Any, Literal
 
@@ -8,32 +8,32 @@ from core.errors import InputError
 
 
 class ReadOptions(BaseModel):
-    """Every field is optional: what is left out is inferred from the content."""
+    """How a task is read. Every field is optional: what is left out is inferred from the content."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
-    text: str | None = Field(None, description="The text column, by header or by number from 0.")
-    text_b: str | None = Field(None, description="The second text column of a pair, by header or by number from 0.")
+    text: str | None = Field(None, description="Take the texts from this column, given by header or by number from 0.")
+    text_b: str | None = Field(None, description="Take the second text of each pair from this column.")
     label: str | None = Field(
-        None, description="The label column; for CoNLL-U it is upos, xpos, deprel or a feature such as Tense."
+        None, description="Take the labels from this column. For CoNLL-U, give upos, xpos, deprel or a feature."
     )
-    split_column: str | None = Field(None, description="The column that says train, dev or test; 'none' ignores it.")
+    split_column: str | None = Field(None, description="This column says train, dev or test. Give none to use none.")
     bins: int | None = Field(None, ge=2, le=100, description="Turn scores into this many classes of about equal size.")
     label_type: Literal["classes", "scores"] | None = Field(
-        None, description="Whether numeric labels are classes or scores."
+        None, description="Read numeric labels as classes or as scores."
     )
-    ignore_labels: str | None = Field(None, description="Labels that mean 'no label', separated by commas.")
+    ignore_labels: str | None = Field(None, description="Leave out the rows with these labels, separated by commas.")
     separator: str | None = Field(
-        None, description="Between columns: tab, comma, semicolon, pipe, space (label first) or any one character."
+        None, description="Cut lines at a tab, comma, semicolon, pipe, space (label first) or any one character."
     )
     quoting: Literal["csv", "backslash", "none"] | None = Field(
-        None, description='How a cell holds a quotation mark: csv (""), backslash (\\") or none (as it is).'
+        None, description='Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).'
     )
-    header: bool | None = Field(None, description="Whether the first row names the columns.")
-    skip_lines: int | None = Field(None, ge=0, description="Lines to skip at the top of each table.")
-    encoding: str | None = Field(None, description="The text encoding, such as utf-8, cp1251 or shift_jis.")
-    sheet: str | None = Field(None, description="The sheet of an Excel workbook, by name.")
-    split_seed: int | None = Field(None, ge=0, description="The seed of the splits that are made (0 by default).")
+    header: bool | None = Field(None, description="Say whether the first row names the columns.")
+    skip_lines: int | None = Field(None, ge=0, description="Skip this many lines at the top of each table.")
+    encoding: str | None = Field(None, description="Read the file in this encoding, such as cp1251 or shift_jis.")
+    sheet: str | None = Field(None, description="Read the sheet of this name from an Excel workbook.")
+    split_seed: int | None = Field(None, ge=0, description="Seed the splits that are made. The default seed is 0.")
 
     def __init__(self, **fields: Any) -> None:
         try:

@@ -1,7 +1,7 @@
 """A task together with the account of how it was read."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import pandas as pd
@@ -29,6 +29,18 @@ class Reading:
     """The columns that were used, whether named or guessed."""
     preview: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The first rows with all their columns, as the file has them."""
+
+    def binned(self, bins: int | None) -> "Reading":
+        if bins is None:
+            return self
+        if not self.task.is_regression:
+            unused = f"{self.task.name} has classes and not scores, so the option bins does not apply."
+            return replace(self, warnings=[*self.warnings, unused])
+        task = self.task.binned(bins)
+        done = f"The scores were binned into {len(task.classes)} classes, with edges from the train split."
+        if len(task.classes) < bins:
+            done += f" Too many scores are equal for {bins} classes."
+        return replace(self, task=task, warnings=[*self.warnings, done])
 
 
 class ChoiceError(InputError):

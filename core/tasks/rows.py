@@ -1,61 +1,46 @@
-"""The documents of a task to one frame of rows, each still with its file and line."""
+"""The tables or treebanks of a task to one frame of rows, each still with its file and line, and on to a reading."""
 
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from core.errors import InputError
-from core.tasks import headings, limits
-from core.tasks.columns import Columns, choose_columns, no_such_column
+from core.tasks import limits
+from core.tasks.cleaning import clean_task
+from core.tasks.columns import ALL_LABELS, Columns, choose_columns, no_such_column
 from core.tasks.conllu import TAGS, word_rows
-from core.tasks.decoding import Text
-from core.tasks.headings import heading_key
 from core.tasks.options import ReadOptions
-from core.tasks.reading import Log, counted, listed
+from core.tasks.reading import ChoiceError, Log, Reading, counted, listed
 from core.tasks.splits import SPLIT_WORDS
-from core.tasks.table import Table
-from core.tasks.vectors import Vectors
+from core.tasks.table import Table, heading_key, matches
+from core.tasks.text import Text
 
+_PREVIEW_ROWS = 100
 _NESTED = r"""(?s)\[(["'].*["'], ["'].*["']|[\[{].*[\]}])\]|\{".*": .*\}"""
+# Any other text has no space around it and no carriage return or zero byte, and is in composed form.
+_UNUSUAL = "[^\x01-\x0c\x0e-\u02ff\u2010-\u2027]|^[\x01- \x85\xa0]|[\x01- \x85\xa0]$"
 
 
-@dataclass(frozen=True, eq=False)
-class RawRows:
-    rows: pd.DataFrame
-    """A task's columns with the labels still as written, and `file` and `line`. A split that is not given is ""."""
-    chosen: ReadOptions
-    columns: list[str]
-    vectors: np.ndarray | None = None
+def reading_of_tables(tables: list[Table], name: str, options: ReadOptions, log: Log) -> Reading:
+    """The first table, which is train's, settles the columns for all. The list is emptied, to free its memory."""
+    if any(table.vectors is not None for table in tables):
+        return _reading_of_vectors(tables, name, options, log)
+    # Through objects, which copies: a slice would keep the whole table alive.
+    preview = tables[0].cells.head(_PREVIEW_ROWS).astype(object).astype("str")
+    try:
+        rows, chosen = _rows_of_tables(tables, options, log)
+        tables.clear()
+        task = clean_task(name, rows, None, str(chosen.label), options, log)
+    except InputError as error:
+        choice = ChoiceError(str(error))
+        choice.preview = preview
+        raise choice from None
+    return Reading(task, log.all_warnings(), log.dropped_rows(), list(preview), chosen, preview).binned(options.bins)
 
 
-def rows_of_tables(tables: Sequence[tuple[str, Table]], options: ReadOptions, log: Log) -> RawRows:
-    """The first table, which is train's, settles the columns for all."""
-    leader = tables[0][1]
-    chosen = choose_columns(leader, options, log)
-    if chosen.label is None:
-        raise no_such_column(leader, "a label", "label")
-    frames = []
-    for split, table in tables:
-        columns = chosen if table is leader else _same_columns(table, split, leader, chosen)
-        if columns.label is None:
-            log.warn(f"{table.name} has no labels, so its {counted(len(table.cells), 'row')} cannot be used.")
-            continue
-        texts = {role: _texts(table, column) for role, column in zip(("text", "text_b"), columns.texts, strict=False)}
-        _warn_of_overflow(table, columns, log)
-        splits = split or (_splits(table, columns.split, columns.text) if columns.split else "")
-        frames.append(_placed(pd.DataFrame({"split": splits, **texts, "label": table.cells[columns.label]}), table))
-        if table.spans is not None:
-            frames[-1] = frames[-1].assign(text=table.cells[columns.text], **table.spans)
-    if tables[0][0] and chosen.split:
-        log.warn(f"The splits were given apart, so the column '{chosen.split}' is not used.")
-    used = ReadOptions(text=chosen.text, text_b=chosen.text_b, label=chosen.label, split_column=chosen.split)
-    return RawRows(pd.concat(frames, ignore_index=True), used, list(leader.cells.columns))
-
-
-def rows_of_treebanks(treebanks: Sequence[tuple[str, Text]], options: ReadOptions, log: Log) -> RawRows:
+def reading_of_treebanks(treebanks: list[tuple[str, Text]], name: str, options: ReadOptions, log: Log) -> Reading:
     label = options.label or "upos"
     frames, features = [], set()
     for split, text in treebanks:
@@ -66,21 +51,49 @@ def rows_of_treebanks(treebanks: Sequence[tuple[str, Text]], options: ReadOption
     if not (matching := [choice for choice in choices if choice.casefold() == label.casefold()]):
         raise InputError(f"No word of the treebank has '{label}'. Set label to one of: {', '.join(choices)}.")
     rows = pd.concat(frames, ignore_index=True)[["split", "text", "start", "end", "label", "file", "line"]]
-    return RawRows(rows, ReadOptions(label=matching[0]), choices)
+    task = clean_task(name, rows, None, matching[0], options, log)
+    return Reading(task, log.all_warnings(), log.dropped_rows(), choices, ReadOptions(label=matching[0])).binned(
+        options.bins
+    )
 
 
-def rows_of_vectors(files: Sequence[tuple[str, Vectors]], options: ReadOptions) -> RawRows:
-    if len(shapes := {file.values.shape[1:] for _, file in files}) > 1:
-        raise InputError(
-            f"The splits have vectors of different shapes: {listed(sorted(shapes))}. Use one model for all."
-        )
+def _reading_of_vectors(tables: list[Table], name: str, options: ReadOptions, log: Log) -> Reading:
+    arrays = [table.vectors for table in tables if table.vectors is not None]
+    if len(arrays) < len(tables):
+        raise InputError(f"{name} mixes tables and vectors. Give only one kind.")
+    if len(shapes := {array.shape[1:] for array in arrays}) > 1:
+        raise InputError(f"The splits have vectors of different shapes: {listed(sorted(shapes))}. Use one model.")
     frames = []
-    for split, file in files:
-        has_splits = "split" in file.labels.cells and (options.split_column or "").casefold() != "none"
-        splits = split or (_splits(file.labels, "split", "label") if has_splits else "")
-        frames.append(_placed(pd.DataFrame({"split": splits, "label": file.labels.cells["label"]}), file.labels))
-    vectors = files[0][1].values if len(files) == 1 else np.concatenate([file.values for _, file in files])
-    return RawRows(pd.concat(frames, ignore_index=True), ReadOptions(label="y"), [], vectors)
+    for table in tables:
+        has_splits = "split" in table.cells and (options.split_column or "").casefold() != "none"
+        splits = table.split or (_splits(table, "split", "label") if has_splits else "")
+        frames.append(_placed(pd.DataFrame({"split": splits, "label": table.cells["label"]}), table))
+    vectors = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+    task = clean_task(name, pd.concat(frames, ignore_index=True), vectors, "y", options, log)
+    return Reading(task, log.all_warnings(), log.dropped_rows(), [], ReadOptions(label="y")).binned(options.bins)
+
+
+def _rows_of_tables(tables: list[Table], options: ReadOptions, log: Log) -> tuple[pd.DataFrame, ReadOptions]:
+    leader = tables[0]
+    chosen = choose_columns(leader, options, log)
+    if chosen.label is None:
+        raise no_such_column(leader, "a label", "label")
+    frames = []
+    for table in tables:
+        columns = chosen if table is leader else _same_columns(table, leader, chosen)
+        if columns.label is None:
+            log.warn(f"{table.name} has no labels, so its {counted(len(table.cells), 'row')} cannot be used.")
+            continue
+        texts = {role: _texts(table, column) for role, column in zip(("text", "text_b"), columns.texts, strict=False)}
+        _warn_of_overflow(table, columns, log)
+        splits = table.split or (_splits(table, columns.split, columns.text) if columns.split else "")
+        frames.append(_placed(pd.DataFrame({"split": splits, **texts, "label": table.cells[columns.label]}), table))
+        if table.spans is not None:
+            frames[-1] = frames[-1].assign(text=table.cells[columns.text], **table.spans)
+    if leader.split and chosen.split:
+        log.warn(f"The splits were given apart, so the column '{chosen.split}' is not used.")
+    used = ReadOptions(text=chosen.text, text_b=chosen.text_b, label=chosen.label, split_column=chosen.split)
+    return pd.concat(frames, ignore_index=True), used
 
 
 def _placed(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
@@ -91,21 +104,16 @@ def _texts(table: Table, column: str) -> pd.Series:
     texts = table.cells[column]
     if (too_long := texts.str.len() > limits.MAX_CELL_CHARACTERS).any():
         raise limits.long_cell(table.name, too_long.idxmax())
-    if texts.str.fullmatch(_NESTED).mean() > 0.5:
+    if texts.iloc[:: 1 + len(texts) // 1_000].str.fullmatch(_NESTED).mean() > 0.5:
         raise InputError(
             f"The column '{column}' of {table.name} holds lists or objects, and not texts. "
             "Join each into one text, or choose another column with the option text."
         )
-    if texts.str.contains("\r", regex=False).any():
-        texts = texts.str.replace("\r\n?", "\n", regex=True)
-    if texts.str.contains("\0", regex=False).any():
-        texts = texts.str.replace("\0", "", regex=False)
+    if not (unusual := matches(texts, _UNUSUAL)).any():
+        return texts
+    mended = texts[unusual].str.replace("\r\n?", "\n", regex=True).str.replace("\0", "").str.strip()
     # macOS may write an accent as a character of its own. The composed form is the same text, and what models know.
-    beyond_ascii = texts[~texts.str.isascii()]
-    if lines := [line for line, text in beyond_ascii.items() if not unicodedata.is_normalized("NFC", text)]:
-        texts = texts.copy()
-        texts.loc[lines] = texts.loc[lines].str.normalize("NFC")
-    return texts.str.strip()
+    return texts.mask(unusual, mended.map(partial(unicodedata.normalize, "NFC")))
 
 
 def _warn_of_overflow(table: Table, columns: Columns, log: Log) -> None:
@@ -143,7 +151,7 @@ def _splits(table: Table, column: str, content: str) -> pd.Series:
     return splits
 
 
-def _same_columns(table: Table, split: str, leader: Table, chosen: Columns) -> Columns:
+def _same_columns(table: Table, leader: Table, chosen: Columns) -> Columns:
     """The leader's columns in another file: by name where both have a header, else by position."""
     names, leaders = list(table.cells.columns), list(leader.cells.columns)
     if table.has_header and leader.has_header:
@@ -155,8 +163,8 @@ def _same_columns(table: Table, split: str, leader: Table, chosen: Columns) -> C
     has_second = chosen.text_b is None or text_b is not None
     if text and has_second and label and _holds_same_kind(table.cells[label], leader.cells[chosen.label]):
         return Columns(text, text_b, label, None)
-    may_have_labels = any(heading_key(name) in headings.ALL_LABELS for name in names)
-    if split == "test" and not may_have_labels and not _has_labels_of(table, leader.cells[chosen.label]):
+    may_have_labels = any(heading_key(name) in ALL_LABELS for name in names)
+    if table.split == "test" and not may_have_labels and not _has_labels_of(table, leader.cells[chosen.label]):
         return Columns(chosen.text, chosen.text_b, None, None)
     raise InputError(
         f"The columns of {table.name} ({listed(names)}) do not match those of {leader.name} ({listed(leaders)}). "

@@ -14,15 +14,12 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
+from typing import IO, Any
 
 from core.errors import InputError
 from core.tasks import limits
 
-_UNPACKERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh\d1AY&SY": bz2.open,
-    rb"\xfd7zXZ\x00": lzma.open,
-}
+_UNPACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY&SY": bz2.open, rb"\xfd7zXZ\x00": lzma.open}
 _UNPACKING_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, ValueError)
 _UTF8_FLAG = 0x800
 _SYSTEM_FILES = re.compile(r"\..*|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini", re.IGNORECASE)
@@ -34,32 +31,45 @@ class Source:
 
     name: str
     size: int
-    fetch: Callable[[], bytes]
+    open: Callable[[], IO[bytes]]
 
     @property
     def parts(self) -> tuple[str, ...]:
         return PurePosixPath(self.name).parts
 
+    @contextmanager
+    def unpacked(self) -> Iterator[IO[bytes]]:
+        with _readable(self.name), self.open() as stream:
+            start = stream.read(10)
+            stream.seek(0)
+            yield next((unpack(stream) for magic, unpack in _UNPACKERS.items() if re.match(magic, start)), stream)
+
     def read(self) -> bytes:
         limits.check_bytes(self.size, self.name)
-        with _readable(self.name):
-            data = self.fetch()
-            for magic, unpack in _UNPACKERS.items():
-                if re.match(magic, data):
-                    # Measured first, so that a file past the limit is refused without filling the memory.
-                    with unpack(io.BytesIO(data)) as stream:
-                        size = 0
-                        while block := stream.read(1 << 22):
-                            size += len(block)
-                            limits.check_bytes(size, self.name)
-                        stream.seek(0)
-                        return stream.read(size)
-        return data
+        with self.unpacked() as stream:
+            if not isinstance(stream, gzip.GzipFile | bz2.BZ2File | lzma.LZMAFile):
+                return stream.read()
+            # Measured first, so that a file past the limit is refused without filling the memory.
+            size = 0
+            while block := stream.read(1 << 18):
+                limits.check_bytes(size := size + len(block), self.name)
+            stream.seek(0)
+            return stream.read(size)
 
 
 def file_source(path: Path, name: str | None = None) -> Source:
     with _readable(str(path)):
-        return Source(name or path.name, path.stat().st_size, path.read_bytes)
+        return Source(name or path.name, path.stat().st_size, lambda: path.open("rb"))
+
+
+@contextmanager
+def open_unpacked(path: Path) -> Iterator[IO[bytes]]:
+    """The bytes of one file of any size."""
+    with sources_at(path) as sources:
+        if len(sources) != 1:
+            raise InputError(f"{path.name} holds {len(sources)} files. Unpack it, and name the one to read.")
+        with sources[0].unpacked() as stream:
+            yield stream
 
 
 @contextmanager
@@ -75,7 +85,7 @@ def sources_at(path: Path) -> Iterator[list[Source]]:
     with archive:
         members = [member for member in archive.infolist() if not member.is_dir()]
         limits.check_files(len(members), path.name)
-        sources = [Source(_member_name(m), m.file_size, partial(archive.read, m)) for m in members]
+        sources = [Source(_member_name(m), m.file_size, partial(archive.open, m)) for m in members]
         yield _below_common_folder(sources, path)
 
 
@@ -124,7 +134,7 @@ def _below_common_folder(sources: list[Source], path: Path) -> list[Source]:
         raise InputError(f"{path.name} holds no files. Put the task's files into it.")
     levels = zip(*(source.parts[:-1] for source in sources), strict=False)
     depth = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
-    return [Source("/".join(s.parts[depth:]), s.size, s.fetch) for s in sorted(sources, key=lambda s: s.parts)]
+    return [Source("/".join(s.parts[depth:]), s.size, s.open) for s in sorted(sources, key=lambda s: s.parts)]
 
 
 @contextmanager

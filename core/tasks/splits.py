@@ -1,10 +1,15 @@
 """Train, dev and test splits: seeded, stratified, and with no text on two sides."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from core.tasks.table import matches
 from core.tasks.task import SPLITS
 
 HELD_OUT = {"test": 0.15, "dev": 0.15}
@@ -14,6 +19,16 @@ SPLIT_WORDS = {
     **dict.fromkeys(["test", "testing", "te", "tst"], "test"),
 }
 _SCORE_STRATA = 10
+_BLOCK_ROWS = 100_000
+
+
+def split_in_name(name: str) -> str:
+    """The split that a name such as "en_ewt-ud-dev.conllu" or "TrainSet" ends on, or "" for none."""
+    words = [word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+    words = [word.removesuffix("set").removesuffix("data") for word in words]
+    # "tr" and "te" are language codes too, so a full word wins over them.
+    found = sorted((word for word in words if word in SPLIT_WORDS), key=lambda word: len(word) > 2)
+    return SPLIT_WORDS[found[-1]] if found else ""
 
 
 def make_splits(
@@ -97,8 +112,8 @@ def text_numbers(rows: pd.DataFrame) -> np.ndarray:
     """(rows, sides): one number for each distinct text, whatever its case and spacing."""
     sides = [rows[column] for column in ("text", "text_b") if column in rows]
     # Hashes, so that no second copy of the texts is held. Numbering by first appearance makes them repeatable.
-    hashes = [np.fromiter(map(_text_hash, _cells(side)), dtype=np.int64, count=len(rows)) for side in sides]
-    return pd.factorize(np.concatenate(hashes))[0].reshape(len(sides), -1).T
+    blocks = (side.iloc[start : start + _BLOCK_ROWS] for side in sides for start in range(0, len(rows), _BLOCK_ROWS))
+    return pd.factorize(np.concatenate(list(map(_hashes, blocks))))[0].reshape(len(sides), -1).T
 
 
 def vector_numbers(vectors: np.ndarray) -> np.ndarray:
@@ -157,10 +172,16 @@ def _strata(labels: pd.Series) -> np.ndarray:
     return np.argsort(np.argsort(np.bincount(codes), kind="stable"))[codes]
 
 
-def _text_hash(text: str) -> int:
-    return hash(" ".join(text.casefold().split()))
+def _hashes(texts: pd.Series) -> np.ndarray:
+    """A hash of each text without case and extra spaces. Arrow folds most texts, many times as fast as Python."""
+    folded = pc.ascii_lower(pa.array(texts, pa.large_string())).cast(pa.large_binary()).to_numpy(zero_copy_only=False)
+    unusual = matches(texts, _beyond_ascii_lower())
+    folded[unusual] = np.array([" ".join(text.casefold().split()).encode() for text in texts[unusual]], dtype=object)
+    return np.fromiter(map(hash, folded), dtype=np.int64, count=len(folded))
 
 
-def _cells(column: pd.Series, block: int = 20_000) -> Iterator[str]:
-    for start in range(0, len(column), block):
-        yield from column.iloc[start : start + block].tolist()
+@cache
+def _beyond_ascii_lower() -> str:
+    """A pattern for the texts that need more than their capitals A to Z made small."""
+    characters = "".join(c for c in map(chr, range(128, 0x2100)) if c.casefold() != c or c.isspace())
+    return f"[\t-\r\x1c-\x1f{characters}\u2100-\U0010ffff]|  |^ | $"

@@ -22,12 +22,17 @@ from pydantic import BaseModel, ConfigDict
 from core.access import require_writable
 from core.errors import InputError
 from core.storage import atomic, fingerprint, read_json, workspace, write_json
+from core.tasks.from_files import read_task
 from core.tasks.in_memory import well_formed
+from core.tasks.options import ReadOptions
 from core.tasks.reading import Reading, no_dropped_rows
-from core.tasks.starters import starter_names, starter_task
 from core.tasks.task import Kind, Task
 
 MAX_NAME_CHARACTERS = 200
+_STARTERS = Path(__file__).parent / "starter"
+_STARTER_NOTE = (
+    "A starter task: model-written and model-labelled. Use it to try things out, not for results to publish."
+)
 
 
 class TaskInfo(BaseModel):
@@ -147,6 +152,21 @@ def stored_tasks() -> tuple[list[TaskInfo], list[str]]:
         except InputError as error:
             problems.append(str(error))
     return sorted(infos, key=lambda info: info.name.casefold()), problems
+
+
+def starter_names() -> list[str]:
+    """The small tasks that ship in the package."""
+    return sorted(path.stem for path in _STARTERS.glob("*.tsv"))
+
+
+def starter_task(name: str) -> Task:
+    task = _read_starter(name)
+    return with_fields(task, rows=task.rows.copy(), note=_STARTER_NOTE)
+
+
+@cache
+def _read_starter(name: str) -> Task:
+    return read_task(_STARTERS / f"{name}.tsv", ReadOptions(separator="tab", quoting="none")).task
 
 
 def _entry_path(name: str) -> Path:

@@ -1,6 +1,5 @@
 """Transfer results from elsewhere, as a table with the columns source, target, score and, if wished, seed."""
 
-import math
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +8,13 @@ import pandas as pd
 from core.errors import InputError
 from core.progress import warn
 from core.tasks import ReadOptions
-from core.tasks.formats import read_documents
 from core.tasks.reading import Log
 from core.tasks.sources import file_source
-from core.tasks.table import Table, no_rows
+from core.tasks.table import NoRowsError, as_number
+from core.tasks.table_files import as_tables, text_or_tables
 from core.transfer.spec import NO_TRANSFER, Measurement, TransferSpec
 
-_NEEDED = ("source", "target", "score")
+_NEEDED = frozenset(["source", "target", "score"])
 _NO_SOURCE = ("", "-", "none", "no transfer", NO_TRANSFER)
 
 
@@ -25,44 +24,28 @@ def read_measurements(path: str | Path) -> tuple[Measurement, ...]:
 
 
 def parse_measurements(data: bytes, name: str) -> tuple[Measurement, ...]:
-    log = Log()
+    options, log = ReadOptions(), Log()
     try:
-        table = read_documents(data, name, ReadOptions(), log)[0]
-    except InputError as error:
-        if str(error) != str(no_rows(name)):
-            raise
+        table = as_tables(text_or_tables(data, name, _NEEDED, options, log), _NEEDED, options, log)[0]
+    except NoRowsError as error:
         raise InputError(f"{name} has no results. Add a line for each source and target.") from error
-    cells = _under_header(table.cells if isinstance(table, Table) else pd.DataFrame(), name)
+    cells = table.cells.rename(columns=str.lower)
+    if not set(cells) >= _NEEDED or cells.columns.has_duplicates:
+        raise InputError(
+            f"{name} needs a header that names source, target and score once each, and maybe seed. Mend it."
+        )
     if log.dropped:
         raise InputError(f"Line {log.dropped[0][1]} of {name} has {log.dropped[0][2]}. Mend or delete that line.")
     measurements = []
     for line, row in zip(cells.index, cells.to_dict("records"), strict=True):
         row = {column: cell.replace("\xa0", " ").strip() for column, cell in row.items()}
         source = NO_TRANSFER if row["source"].lower() in _NO_SOURCE else row["source"]
-        score = _number(row["score"], f"Line {line} of {name}")
+        if (score := as_number(row["score"].removesuffix("%"))) is None:
+            raise InputError(
+                f"Line {line} of {name} has the score '{row['score']}', which is no number. Mend the line."
+            )
         measurements.append(Measurement(source=source, target=row["target"], score=score, seed=row.get("seed", "")))
-    if not measurements:
-        raise InputError(f"{name} has no results under its header. Add a line for each source and target.")
     return tuple(measurements)
-
-
-def _under_header(cells: pd.DataFrame, name: str) -> pd.DataFrame:
-    """The task reader looks for other headings, so it may have taken ours for a row."""
-    rows = [list(cells.columns), *cells.head(30).to_numpy().tolist()]
-    for number, row in enumerate(rows):
-        if set(_NEEDED) <= set(header := [str(cell).strip().lower() for cell in row]):
-            return cells.iloc[number:].set_axis(header, axis=1)
-    raise InputError(f"{name} needs a header with the columns source, target and score, and may have seed. Add it.")
-
-
-def _number(cell: str, place: str) -> float:
-    try:
-        value = float(cell.replace(",", ".").replace("−", "-").removesuffix("%"))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise InputError(f"{place} has the score '{cell}', which is no number. Mend or delete that line.")
-    return value
 
 
 def as_trainings(spec: TransferSpec) -> pd.DataFrame:

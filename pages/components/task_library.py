@@ -7,7 +7,6 @@ import streamlit as st
 
 from core.tasks import TaskInfo, delete_task, list_tasks, save_task
 from core.tasks.lookup import named_reading
-from core.tasks.reader import binned
 from core.tasks.reading import Reading, counted
 from core.tasks.store import stored_tasks
 from pages.components.confirmation import confirmed, rerun_with_message, show_message
@@ -86,6 +85,6 @@ def _offer_bins(reading: Reading) -> None:
         asked = st.button("Save a binned copy", key="task_save_binned")
     if asked:
         with explained():
-            copy = binned(reading, bins)
+            copy = reading.binned(bins)
             task = replace(copy.task, name=f"{copy.task.name}_{bins}_bins")
             saved(save_task(task, copy.warnings, dropped=copy.dropped))

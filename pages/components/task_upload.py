@@ -16,8 +16,7 @@ from core.errors import InputError
 from core.storage import fingerprint
 from core.tasks import Reading, ReadOptions, TaskInfo, list_tasks, read_task, save_task
 from core.tasks.delimited import SEPARATORS
-from core.tasks.layout import default_name
-from core.tasks.reader import binned
+from core.tasks.from_files import default_name
 from core.tasks.reading import ChoiceError
 from core.tasks.splits import SPLIT_WORDS
 from pages.components.display import changed_at, file_name, wrapping_columns
@@ -198,7 +197,7 @@ def _save_row(reading: Reading, identity: str) -> Reading:
                 key=f"task_bins_{identity}",
                 help="Probes need classes. Each gets about the same number of rows.",
             )
-            reading = binned(reading, bins)
+            reading = reading.binned(bins)
         asked = st.button("Save task", type="primary", key="task_save", icon=":material/save:")
         taken = any(info.name == name and info.digest != reading.task.digest for info in list_tasks())
         overwrite = taken and st.checkbox("Replace the task of this name", key=f"task_replace_{identity}")

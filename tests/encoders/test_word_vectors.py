@@ -121,8 +121,8 @@ BROKEN = {
     "Line 2 of words.txt is not a word and 3 numbers": GLOVE.replace("2.0 0.0", "2.0"),
     "Line 3 of": GLOVE.replace("4.0", "nan"),
     "is binary": b"2 3\nthe " + np.ones(3, "f").tobytes(),
-    "damaged archive": FORMS["gzip"][:-12],
-    "zip of 2 files": zipped(a=GLOVE, b=GLOVE),
+    "cannot be unpacked: it is damaged": FORMS["gzip"][:-12],
+    "holds 2 files": zipped(a=GLOVE, b=GLOVE),
 }
 
 

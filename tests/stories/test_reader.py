@@ -1,6 +1,7 @@
 import gzip
 import json
 
+import pandas as pd
 import pytest
 
 from core.errors import InputError
@@ -44,6 +45,11 @@ def test_every_layout_gives_the_same_stories(read, name):
     }
     for file, content in saved.items():
         assert [[each.context, *each.sentences] for each in read(file, content)[0]] == [FIRST, SECOND]
+
+
+def test_lists_of_sentences_in_parquet(read):
+    stories, _ = read("a.parquet", pd.DataFrame({"story": [FIRST, SECOND], "ratings": [[1, 2], [4]]}).to_parquet())
+    assert [([each.context, *each.sentences], each.rating) for each in stories] == [(FIRST, 1.5), (SECOND, 4)]
 
 
 def test_ratings_generators_and_other_metrics(read):

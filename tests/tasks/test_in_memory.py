@@ -109,8 +109,11 @@ def test_options_choose_columns(frame):
         ((["a b", "c d"], np.eye(2)), "one label for each row"),
         ((np.arange(4.0), [0, 1, 0, 1]), "not texts, pairs of texts or vectors"),
         ((np.eye(3), [0, 1]), "X has 3 rows"),
-        ((np.array([[0, 1], [np.nan, 1]]), [0, 1]), "NaN.* row 1"),
-        (([["a", "b", "c"], ["d", "e"]], [0, 1]), "lists or objects"),
+        ((np.array([[0, 1], [np.nan, 1]]), [0, 1]), "Row 1 .* NaN"),
+        (([["a", "b", "c"], ["d", "e"]], [0, 1]), "not texts, pairs of texts"),
+        (([[1.0, 2.0], [3.0]], [0, 1]), "vectors of one width"),
+        (([np.ones((2, 2)), np.ones((2, 3))], [0, 1]), "vectors of one width"),
+        ({"text": [["a", "b"], ["c", "d", "e"]], "label": [0, 1]}, "lists or objects"),
         (
             {"text": ["a b", "c d"], "label": [0, 1], "split": ["train", "line 3"]},
             """Row 1 .* 'line 3'.*split_column="none".""",

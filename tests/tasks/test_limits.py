@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from core.errors import InputError
-from core.tasks import delimited, limits, read_task, table
+from core.tasks import delimited, header, limits, read_task, sources
 
 
 def saved(rows, method, **options):
@@ -21,7 +21,7 @@ FORMS = [("to_csv", {}), ("to_json", {}), ("to_json", {"orient": "records"}), ("
 def test_a_file_past_the_limit_is_not_opened(tmp_path, monkeypatch):
     with (path := tmp_path / "huge.csv").open("wb") as sparse:
         sparse.truncate(limits.MAX_BYTES + 1)
-    monkeypatch.setattr(type(path), "read_bytes", lambda _: pytest.fail("it was read"))
+    monkeypatch.setattr(sources.Source, "unpacked", lambda _: pytest.fail("it was read"))
     with pytest.raises(InputError, match="more than 2 GB"):
         read_task(path)
 
@@ -38,7 +38,7 @@ def test_the_unpacked_size_counts(read, monkeypatch):
 
 
 def test_too_many_lines_are_refused_before_any_is_parsed(read, monkeypatch):
-    monkeypatch.setattr(delimited, "_guess_separator", lambda _: pytest.fail("it was parsed"))
+    monkeypatch.setattr(delimited, "_sniffed", lambda *_: pytest.fail("it was parsed"))
     with pytest.raises(InputError, match="more than 5,000,000 rows"):
         read(b"a,1\n" * (limits.MAX_ROWS + 1))
 
@@ -59,7 +59,7 @@ def test_a_long_text_within_the_limit_is_whole(read, rows, content):
 
 
 def test_too_many_columns_are_refused_before_a_header_is_sought(read, monkeypatch):
-    monkeypatch.setattr(table, "_find_start", lambda *_: pytest.fail("it was sought"))
+    monkeypatch.setattr(header, "_find_start", lambda *_: pytest.fail("it was sought"))
     with pytest.raises(InputError, match="more than 2,000 columns"):
         read(("a," * 2_001 + "\n") * 3)
 

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from core.errors import InputError
 from core.tasks.maker import corpus, make_task
-from core.tasks.maker.sentences import cut_sentences
+from core.tasks.maker.corpus import cut_sentences
 
 KINDS = ["sentlen", "bshift", "tense", "somo"]
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from core.tasks import SPLITS, Task
 from core.tasks.health import check_health
-from core.tasks.splits import make_splits
+from core.tasks.splits import make_splits, text_numbers
 
 
 def table(labels, **texts):
@@ -75,3 +75,9 @@ def test_health_notices_a_side_of_a_pair_in_two_splits():
     rows = table(["a", "b"] * 30, text_b=[f"other {n}" for n in range(60)]).assign(split=list(SPLITS) * 20)
     rows.loc[2, "text_b"] = "text 0"
     assert [(finding.check, finding.count) for finding in check_health(Task("pairs", rows))] == [("shared texts", 1)]
+
+
+@given(st.lists(st.text("aAsSß éÉ\t\xa0\x1fσςΣ\u212ak\u3000", max_size=3), min_size=1, max_size=60))
+def test_texts_are_the_same_whatever_their_case_and_spacing(texts):
+    expected = pd.factorize(pd.Series([" ".join(text.casefold().split()) for text in texts]))[0]
+    assert list(text_numbers(pd.DataFrame({"text": texts}))[:, 0]) == list(expected)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from core.errors import InputError
-from core.tasks import ReadOptions, json_tables
+from core.tasks import ReadOptions
 
 
 def notes(reading):
@@ -28,9 +28,66 @@ def test_an_unclear_quotation_mark_is_the_users_choice(read, rows, tsv, content)
     assert len(read(text, quoting="csv").task.rows) == 38
 
 
+def test_a_text_that_is_a_quotation_keeps_its_marks_among_tabs(read, rows, tsv, content):
+    rows[3] = ('"A triumph"', "pos")
+    assert content(reading := read(tsv(rows))) == rows
+    assert "kept as text" in notes(reading)
+
+
 def test_backslash_quoting(read, rows, content):
     rows[2] = ('He said "no", twice', "neg")
     assert content(read("\n".join(f"{json.dumps(text)},{label}" for text, label in rows))) == rows
+
+
+@pytest.mark.parametrize("everywhere", [False, True])
+def test_single_quotes_are_quotes(read, rows, content, everywhere):
+    rows[2], rows[7] = ("It's long; I slept", "neg"), ('"Fun" it was', "pos")
+
+    def cell(text):
+        return "'{}'".format(text.replace("'", "''")) if everywhere or ";" in text else text
+
+    assert content(read("\n".join(";".join(map(cell, row)) for row in [("text", "label"), *rows]))) == rows
+
+
+def test_apostrophes_are_no_quotes(read, rows, tsv, content):
+    rows[1], rows[4], rows[8] = ("'Tis fine", "pos"), ("'Alien'", "neg"), ("It is the boys'", "neg")
+    assert content(read(tsv(rows))) == content(read(tsv(rows).replace("\t", ","))) == rows
+
+
+def test_a_lone_carriage_return_stays_inside_its_text(read, rows, tsv, content):
+    rows[5] = ("It began well.\rIt ended better.", "pos")
+    reading = read(tsv(rows))
+    assert content(reading) == [(text.replace("\r", "\n"), label) for text, label in rows]
+    assert reading.dropped.empty
+
+
+@pytest.mark.parametrize("separator", ",\t")
+def test_what_comes_after_the_sniffed_start_counts(read, rows, content, separator):
+    rows = [(f"{text} Take {n}.", label) for n in range(40) for text, label in rows]
+    rows[-3] = (f'One "more"{separator} on\ntwo lines', "pos")
+    text = pd.DataFrame(rows, columns=["text", "label"]).to_csv(sep=separator, index=False)
+    reading = read(text + separator.join(["too", "many", "cells", *"abcdefgh"]))
+    assert content(reading) == rows
+    assert list(reading.dropped["line"]) == [len(rows) + 3]
+
+
+def test_an_open_quotation_mark_is_refused_with_its_line(read, rows, tsv):
+    rows[3], rows[9] = ('"Good, and long"', "pos"), ('"Never closed', "pos")
+    with pytest.raises(InputError, match=r"Line 11 .* not closed"):
+        read(tsv(rows).replace("\t", ","))
+
+
+@pytest.mark.parametrize("separator", ["§", "^", "]", ":"])
+def test_any_character_may_separate(read, rows, content, separator):
+    rows[3] = (f"With {separator} inside", "pos")
+    text = "\n".join(["skip me", *(f'"{text}"{separator}{label}' for text, label in rows)])
+    assert content(read(text, separator=separator, skip_lines=1)) == rows
+
+
+def test_utf8_full_of_symbols_is_still_utf8(read, rows, tsv, content):
+    rows = [(f"\x1b[31m{n}\x1b[0m é¤§±×÷¶•\x85\x97.", label) for n, (_, label) in enumerate(rows)]
+    rows = [(f"{text} and some plain words to end on", label) for text, label in rows]
+    assert content(read(tsv(rows))) == rows
 
 
 def test_dropped_rows_have_their_line_numbers(read, rows):
@@ -128,10 +185,13 @@ def test_json_lines_report_broken_lines_and_missing_labels(read, rows):
     assert (list(reading.dropped["line"]), reading.task.classes, reading.task.kind) == ([3, 7], ["neg", "pos"], "pair")
 
 
-@pytest.mark.parametrize("block", [1, 7, 64])
+def test_half_a_character_in_json_becomes_a_question_mark(read, rows, content):
+    reading = read(json.dumps([{"text": f"{text}\ud83d", "label": label, "\ud83d": 1} for text, label in rows]))
+    assert content(reading) == [(f"{text}?", label) for text, label in rows]
+
+
 @pytest.mark.parametrize("indent", [None, 3])
-def test_a_json_list_is_the_same_wherever_its_blocks_end(read, rows, content, monkeypatch, block, indent):
-    monkeypatch.setattr(json_tables, "_BLOCK_CHARACTERS", block)
+def test_a_json_list_is_read_whole_or_refused(read, rows, content, indent):
     text = json.dumps([{"text": text, "label": label} for text, label in rows], indent=indent)
     assert content(read(text)) == rows
     for damaged in (text[:-1], text[: len(text) // 2], text + text, text.replace("},", "}", 1)):

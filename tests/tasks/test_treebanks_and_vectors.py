@@ -88,7 +88,7 @@ def test_equal_vectors_share_a_split(read):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"X": [[1.0], [np.nan], [2.0]], "y": [0, 1, 0]}, "in row 1"),
+        ({"X": [[1.0], [np.nan], [2.0]], "y": [0, 1, 0]}, "Row 1 .* NaN"),
         ({"X": np.ones((3, 2)), "y": [0, 1]}, "X has 3 rows"),
         ({"X": np.ones(3), "y": [0, 1, 0]}, "has shape"),
         ({"X": np.ones((2, 2)), "y": np.array(["a", None])}, "unsafe"),

@@ -1,5 +1,6 @@
 """A name to a task with three splits, and a note on where its rows came from."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -8,18 +9,14 @@ import pandas as pd
 
 from core import progress
 from core.errors import InputError
-from core.tasks.catalogue.download import download
-from core.tasks.catalogue.entries import CATALOGUE
-from core.tasks.catalogue.entry import CatalogueEntry
-from core.tasks.catalogue.local import local_names, task_folders, treebank_files
-from core.tasks.catalogue.published import read_part
+from core.tasks.catalogue.download import download, read_part
+from core.tasks.catalogue.entries import CATALOGUE, CatalogueEntry
 from core.tasks.conllu import word_rows
-from core.tasks.decoding import decode
-from core.tasks.reader import read_task
+from core.tasks.from_files import read_task
 from core.tasks.reading import Log
-from core.tasks.sources import file_source
 from core.tasks.splits import make_splits
 from core.tasks.task import SPLITS, Task
+from core.tasks.text import read_text
 
 _DEV_SHARE = 0.1
 # Large tasks keep nearly all of their training rows.
@@ -29,20 +26,45 @@ _MAX_DEV_ROWS = 10_000
 def fetch_task(name: str) -> Task:
     """The task `name`, from ENCODERSCOPE_DATA if that folder has it, else downloaded once into the workspace."""
     entry = CATALOGUE.get(name)
-    if folder := task_folders().get(name):
+    if folder := _task_folders().get(name):
         origin = f"Read from ENCODERSCOPE_DATA/tasks/{name}, whose splits may differ from the published ones."
         return replace(read_task(folder, name=name).task, note=_note(entry, origin) if entry else origin)
     if entry is None:
         choices = ", ".join(dict.fromkeys([*CATALOGUE, *local_names()]))
         raise InputError(f"The catalogue has no task called '{name}'. Choose one of: {choices}.")
 
-    if files := treebank_files(entry):
+    if files := _treebank_files(entry):
         uses = "; ".join(f"{split} from {' and '.join(path.name for path in paths)}" for split, paths in files.items())
         origin = f"Read from ENCODERSCOPE_DATA: {uses}{'' if 'dev' in files else '; dev is cut from train'}."
     else:
         files = _download_all(entry)
         origin = f"Downloaded from {entry.source}. {entry.splits}"
     return Task(name, _rows(entry, files), note=_note(entry, origin))
+
+
+def local_names() -> list[str]:
+    """The tasks that need no download, whether the catalogue knows them or not."""
+    treebanks = [name for name, entry in CATALOGUE.items() if _treebank_files(entry)]
+    return sorted({*_task_folders(), *treebanks})
+
+
+def _task_folders() -> dict[str, Path]:
+    return {path.name: path for path in _matching("tasks/[!.]*") if path.is_dir()}
+
+
+def _treebank_files(entry: CatalogueEntry) -> dict[str, list[Path]]:
+    """By split. Empty unless one of the entry's sets of files is there whole."""
+    present = {path.name.partition(".")[0]: path for path in _matching("ud/*/*.conllu*")} if entry.is_treebank else {}
+    for layout in entry.local_treebanks:
+        if all(stem in present for stems in layout.values() for stem in stems):
+            return {split: [present[stem] for stem in stems] for split, stems in layout.items()}
+    return {}
+
+
+def _matching(pattern: str) -> list[Path]:
+    """ENCODERSCOPE_DATA has tasks/<name>/ for tables, and ud/<language>/ for treebanks."""
+    root = os.environ.get("ENCODERSCOPE_DATA")
+    return sorted(Path(root).expanduser().glob(pattern)) if root else []
 
 
 def _download_all(entry: CatalogueEntry) -> dict[str, list[Path]]:
@@ -73,7 +95,7 @@ def _rows(entry: CatalogueEntry, files: Mapping[str, list[Path]]) -> pd.DataFram
 
 
 def _words(path: Path) -> pd.DataFrame:
-    rows, _ = word_rows(decode(file_source(path).read(), path.name, None, Log()), "upos", Log())
+    rows, _ = word_rows(read_text(path), "upos", Log())
     if not (tagged := rows["label"] != "").any():
         raise InputError(f"{path} holds no tagged words. Delete it, and fetch the task again.")
     return rows[tagged].drop(columns="line")

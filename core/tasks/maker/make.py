@@ -1,25 +1,33 @@
 """Corpus -> distinct sentences -> labelled groups -> balanced splits."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
+import pandas as pd
+
 from core.errors import InputError
 from core.tasks.conllu import Sentence
-from core.tasks.maker.bshift import invert_bigrams
 from core.tasks.maker.corpus import read_corpus
-from core.tasks.maker.dealing import Group, deal
-from core.tasks.maker.sentlen import label_lengths
+from core.tasks.maker.recipes import (
+    MAX_WORDS,
+    MIN_WORDS,
+    Group,
+    count_words,
+    invert_bigrams,
+    label_lengths,
+    label_tenses,
+    wording,
+)
 from core.tasks.maker.somo import exchange_words
-from core.tasks.maker.tense import label_tenses
-from core.tasks.maker.words import MAX_WORDS, MIN_WORDS, count_words, wording
 from core.tasks.task import SPLITS, Task
 
 DEFAULT_MAX_ROWS = 20_000
 _MIN_CLASS_ROWS = 30
 MIN_MAX_ROWS = 12
+_SHARES = {"train": 0.7, "dev": 0.1, "test": 0.2}
 
 
 class Recipe(NamedTuple):
@@ -77,7 +85,7 @@ def make_task(
     sizes = Counter(group.label for group in groups for _ in group.texts)
     # Only SentLen has classes to spare: one thin band of lengths would shrink all the others to its size.
     rare = sorted(label for label, size in sizes.items() if size < _MIN_CLASS_ROWS)
-    rows = deal([group for group in groups if group.label not in rare], max_rows, rng)
+    rows = _balanced_splits([group for group in groups if group.label not in rare], max_rows, rng)
     if rows["label"].nunique() < 2 or rows["split"].nunique() < len(SPLITS):
         found = ", ".join(f"{size:,} '{label}'" for label, size in sorted(sizes.items())) or "no examples"
         raise InputError(
@@ -93,6 +101,23 @@ def make_task(
     if rare:
         note += f" Left out for having under {_MIN_CLASS_ROWS} sentences: {', '.join(rare)}."
     return Task(name or f"{kind}_{path.name.lstrip('.').partition('.')[0]}", rows, note=note)
+
+
+def _balanced_splits(groups: list[Group], max_rows: int | None, rng: Random) -> pd.DataFrame:
+    """Each split gets whole groups, and the same number of rows of each class."""
+    piles: dict[str, dict[str, list[str]]] = defaultdict(lambda: {split: [] for split in _SHARES})
+    for label, texts in rng.sample(groups, len(groups)):
+        pile = piles[label]
+        _, furthest_behind = min((len(pile[split]) / share, split) for split, share in _SHARES.items())
+        pile[furthest_behind] += texts
+    rows = []
+    for split in _SHARES:
+        each = min((len(pile[split]) for pile in piles.values()), default=0)
+        if each and max_rows is not None:
+            each = min(each, max_rows // len(piles))
+        part = [(split, label, text) for label, pile in piles.items() for text in pile[split][:each]]
+        rows += rng.sample(part, len(part))
+    return pd.DataFrame(rows, columns=["split", "label", "text"])
 
 
 def _distinct(sentences: list[Sentence]) -> list[Sentence]:

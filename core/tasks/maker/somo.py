@@ -11,8 +11,7 @@ from random import Random
 from typing import NamedTuple
 
 from core.tasks.conllu import Sentence, Word
-from core.tasks.maker.dealing import Group
-from core.tasks.maker.words import case_shape, is_letters, wording
+from core.tasks.maker.recipes import Group, case_shape, is_letters, wording
 
 # Each round, every sentence without a partner offers another of its words.
 _ROUNDS = 6

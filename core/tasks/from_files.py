@@ -1,33 +1,72 @@
-"""What the files of a folder or zip are: the files of splits, or a text each in a folder for each class."""
+"""A path to a task. The files of a folder or zip are those of its splits, or a text each in a folder for each class."""
 
+import os
 import re
-from pathlib import PurePosixPath
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
 
 from core.errors import InputError
 from core.tasks import limits
-from core.tasks.decoding import decode
+from core.tasks.columns import KNOWN
+from core.tasks.conllu import is_conllu
 from core.tasks.options import ReadOptions
-from core.tasks.reading import Log, counted, listed
-from core.tasks.sources import Source
-from core.tasks.splits import SPLIT_WORDS
-from core.tasks.table import Table, text_frame
+from core.tasks.reading import Log, Reading, counted, listed
+from core.tasks.rows import reading_of_tables, reading_of_treebanks
+from core.tasks.sources import Source, sources_at
+from core.tasks.splits import split_in_name
+from core.tasks.table import Table, table_from_frame
+from core.tasks.table_files import as_tables, text_or_tables
 from core.tasks.task import SPLITS
+from core.tasks.text import Text, decode
 
 _NOT_DATA = re.compile(r"(readme|licen[cs]e|citation|dataset_info)\b.*|.*\.(md|py|ipynb|pdf|html|sh|ya?ml)", re.I)
 _TEXT_FILE = re.compile(r"[^.]*|.*\.(txt|text|eml|\d+)", re.I)
 _UNLABELLED_FOLDERS = ("unsup", "unlabeled", "unlabelled")
 
 
-def split_in_name(name: str) -> str:
-    """The split that a name such as "en_ewt-ud-dev.conllu" or "TrainSet" ends on, or "" for none."""
-    words = [word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
-    words = [word.removesuffix("set").removesuffix("data") for word in words]
-    # "tr" and "te" are language codes too, so a full word wins over them.
-    found = sorted((word for word in words if word in SPLIT_WORDS), key=lambda word: len(word) > 2)
-    return SPLIT_WORDS[found[-1]] if found else ""
+def read_task(path: str | Path, options: ReadOptions | None = None, *, name: str | None = None) -> Reading:
+    """Read a file, a folder of split files, a folder of class folders, or a zip of any of those."""
+    # Not resolved: a link in a download cache has the telling name, and its target has none.
+    path = Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+    options, log = options or ReadOptions(), Log()
+    name = name or default_name(path.name, path.is_dir())
+    with sources_at(path) as sources:
+        table = _class_folders_table(sources, path.name, options, log)
+        tables, treebanks = ([table], []) if table else _read_files(sources, path.name, options, log)
+    if tables and treebanks:
+        raise InputError(f"{path.name} mixes tables and treebanks. Give files of one kind.")
+    tables.sort(key=lambda table: table.split != "train")
+    return (
+        reading_of_tables(tables, name, options, log) if tables else reading_of_treebanks(treebanks, name, options, log)
+    )
 
 
-def split_files(sources: list[Source], folder: str, log: Log) -> list[tuple[str, Source]]:
+def default_name(path_name: str, is_folder: bool) -> str:
+    if is_folder:
+        return path_name
+    return PurePosixPath(re.sub(r"(?i)\.(gz|bz2|xz)$", "", path_name)).stem or path_name
+
+
+def _read_files(
+    sources: list[Source], folder: str, options: ReadOptions, log: Log
+) -> tuple[list[Table], list[tuple[str, Text]]]:
+    """The tables, and the treebanks with their splits."""
+    files = _split_files(sources, folder, log)
+    limits.check_bytes(sum(source.size for _, source in files), folder)
+    tables, treebanks, size = [], [], 0
+    for split, source in files:
+        limits.check_bytes(size := size + len(data := source.read()), folder)
+        found = text_or_tables(data, source.name, KNOWN, options, log)
+        if isinstance(found, Text) and options.separator is None and is_conllu(found):
+            treebanks.append((split, found))
+        else:
+            tables += [replace(table, split=table.split or split) for table in as_tables(found, KNOWN, options, log)]
+    return tables, treebanks
+
+
+def _split_files(sources: list[Source], folder: str, log: Log) -> list[tuple[str, Source]]:
     """The files to read, each with its split. A file alone has none, whatever its name."""
     files = [source for source in sources if not _NOT_DATA.fullmatch(source.parts[-1])] or sources
     if len(files) == 1:
@@ -52,7 +91,7 @@ def split_files(sources: list[Source], folder: str, log: Log) -> list[tuple[str,
     return sorted(found, key=lambda item: SPLITS.index(item[0]))
 
 
-def class_folders_table(sources: list[Source], folder: str, options: ReadOptions, log: Log) -> Table | None:
+def _class_folders_table(sources: list[Source], folder: str, options: ReadOptions, log: Log) -> Table | None:
     """A table of `class/text.txt` or `split/class/text.txt`, or None where the files are not laid out so."""
     texts = [source for source in sources if len(source.parts) > 1 and _TEXT_FILE.fullmatch(source.parts[-1])]
     has_splits = all(split_in_name(top) for top in {source.parts[0] for source in texts})
@@ -72,27 +111,16 @@ def class_folders_table(sources: list[Source], folder: str, options: ReadOptions
         log.warn(f"Skipped {counted(len(unused), 'file')} beside the classes' texts: {listed(unused, most=4)}.")
     limits.check_bytes(sum(source.size for source in texts), folder)
 
-    columns: dict[str, list[str]] = {"text": [], "label": [], "split": []}
-    recoded, size = [], 0
+    rows, recoded, size = [], [], 0
     for source in texts:
-        about_file = Log()
-        data = source.read()
-        limits.check_bytes(size := size + len(data), folder)
-        content = decode(data, source.name, options.encoding, about_file).lines().read()
+        limits.check_bytes(size := size + len(data := source.read()), folder)
+        content = decode(data, source.name, options.encoding, about_file := Log()).lines().read()
         recoded += [source.name] * len(about_file.warnings)
-        if not content.strip():
+        if content.strip():
+            rows.append((content, source.parts[-2], split_in_name(source.parts[0])))
+        else:
             log.drop(source.name, 1, "no text")
-            continue
-        for column, cell in zip(columns, (content, source.parts[-2], split_in_name(source.parts[0])), strict=True):
-            columns[column].append(cell)
     if recoded:
         log.warn(f"Read as Windows-1252, since they are not UTF-8: {listed(recoded, most=4)}.")
-    if not has_splits:
-        columns.pop("split")
-    return Table(folder, text_frame(columns, range(1, len(columns["text"]) + 1), folder, log))
-
-
-def default_name(path_name: str, is_folder: bool) -> str:
-    if is_folder:
-        return path_name
-    return PurePosixPath(re.sub(r"(?i)\.(gz|bz2|xz)$", "", path_name)).stem or path_name
+    frame = pd.DataFrame(rows, range(1, len(rows) + 1), ["text", "label", "split"])
+    return table_from_frame(folder, frame if has_splits else frame.drop(columns="split"), log)

@@ -1,106 +1,32 @@
-"""A path to a task: find the files, read them, settle the labels, and complete the splits."""
+"""Rows as they were written to a task: drop the unusable ones, settle the labels, and complete the splits."""
 
-import os
 import re
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from core.errors import InputError
 from core.tasks import limits
-from core.tasks.formats import Document, read_documents
 from core.tasks.labels import parse_labels, parse_tags
-from core.tasks.layout import class_folders_table, default_name, split_files
 from core.tasks.options import ReadOptions
-from core.tasks.reading import ChoiceError, Log, Reading, counted, listed
-from core.tasks.rows import RawRows, rows_of_tables, rows_of_treebanks, rows_of_vectors
-from core.tasks.sources import sources_at
+from core.tasks.reading import Log, counted, listed
 from core.tasks.splits import complete_splits, linked_groups, vector_numbers
-from core.tasks.table import Table
+from core.tasks.table import matches
 from core.tasks.task import Task
-from core.tasks.vectors import Vectors
-
-_PREVIEW_ROWS = 100
 
 
-def read_task(path: str | Path, options: ReadOptions | None = None, *, name: str | None = None) -> Reading:
-    """Read a file, a folder of split files, a folder of class folders, or a zip of any of those."""
-    # Not resolved: a link in a download cache has the telling name, and its target has none.
-    path = Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
-    options, log = options or ReadOptions(), Log()
-    return reading_of(_documents(path, options, log), name or default_name(path.name, path.is_dir()), options, log)
-
-
-def reading_of(documents: list[tuple[str, Any]], name: str, options: ReadOptions, log: Log) -> Reading:
-    """The task in some tables, treebanks or sets of vectors, each with its split or "". Train comes first."""
-    first = documents[0][1]
-    if len({type(document) for _, document in documents}) > 1:
-        raise InputError(f"{name} mixes tables, treebanks and vectors. Give only one kind.")
-    # Through objects, which copies: a slice would keep the whole table alive.
-    preview = (
-        first.cells.head(_PREVIEW_ROWS).astype(object).astype("str") if isinstance(first, Table) else pd.DataFrame()
-    )
-    try:
-        if isinstance(first, Table):
-            raw = rows_of_tables(documents, options, log)
-        elif isinstance(first, Vectors):
-            raw = rows_of_vectors(documents, options)
-        else:
-            raw = rows_of_treebanks(documents, options, log)
-        documents.clear()  # Frees the columns that the task does not use.
-        del first
-        task = _task(name, raw, options, log)
-    except InputError as error:
-        if preview.empty:
-            raise
-        choice = ChoiceError(str(error))
-        choice.preview = preview
-        raise choice from None
-    return binned(Reading(task, log.all_warnings(), log.dropped_rows(), raw.columns, raw.chosen, preview), options.bins)
-
-
-def binned(reading: Reading, bins: int | None) -> Reading:
-    if bins is None:
-        return reading
-    if not reading.task.is_regression:
-        unused = f"{reading.task.name} has classes and not scores, so the option bins does not apply."
-        return replace(reading, warnings=[*reading.warnings, unused])
-    task = reading.task.binned(bins)
-    done = f"The scores were binned into {len(task.classes)} classes, with edges from the train split."
-    if len(task.classes) < bins:
-        done += f" Too many scores are equal for {bins} classes."
-    return replace(reading, task=task, warnings=[*reading.warnings, done])
-
-
-def _documents(path: Path, options: ReadOptions, log: Log) -> list[tuple[str, Document]]:
-    """What each file holds, with its split or "". Train comes first."""
-    with sources_at(path) as sources:
-        if table := class_folders_table(sources, path.name, options, log):
-            return [("", table)]
-        files = split_files(sources, path.name, log)
-        limits.check_bytes(sum(source.size for _, source in files), path.name)
-        documents, size = [], 0
-        for split, source in files:
-            data = source.read()
-            limits.check_bytes(size := size + len(data), path.name)
-            for document in read_documents(data, source.name, options, log):
-                documents.append((document.split or split if isinstance(document, Table) else split, document))
-    return sorted(documents, key=lambda item: item[0] != "train")
-
-
-def _task(name: str, raw: RawRows, options: ReadOptions, log: Log) -> Task:
-    limits.check_rows(len(raw.rows), name)
-    rows = _without_placeholder_labels(raw.rows, log)
+def clean_task(
+    name: str, rows: pd.DataFrame, vectors: np.ndarray | None, column: str, options: ReadOptions, log: Log
+) -> Task:
+    """`rows` has a task's columns, `file` and `line`, and "" where no split is given. `column` held the labels."""
+    limits.check_rows(len(rows), name)
+    rows = _without_placeholder_labels(rows, log)
     if "text_b" in rows:
         rows = _drop(rows, (rows["text"] == "") | (rows["text_b"] == ""), "a text missing", log)
     elif "text" in rows:
         rows = _drop(rows, rows["text"] == "", "no text", log)
     if "text" in rows and "start" not in rows:
         rows = _drop(rows, _is_total(rows), "a spreadsheet's total", log)
-    column = raw.chosen.label or "label"
     cells = rows["label"]
     labels = parse_tags(cells, column, options) if "start" in rows else parse_labels(cells, column, options, log)
     rows = _drop(rows, labels.isna(), "no usable label", log).assign(label=labels.dropna())
@@ -109,7 +35,7 @@ def _task(name: str, raw: RawRows, options: ReadOptions, log: Log) -> Task:
     _check_labels_agree(rows)
     _warn_of_damage(rows, log)
 
-    vectors = raw.vectors if raw.vectors is None or len(rows) == len(raw.vectors) else raw.vectors[rows.index]
+    vectors = vectors if vectors is None or len(rows) == len(vectors) else vectors[rows.index]
     rows = rows.drop(columns=["file", "line"]).reset_index(drop=True)
     groups = None if vectors is None else linked_groups(vector_numbers(vectors))[0]
     splits, warnings = complete_splits(rows, seed=options.split_seed or 0, groups=groups)
@@ -185,8 +111,13 @@ def _warn_of_damage(rows: pd.DataFrame, log: Log) -> None:
         label = "|".join(re.sub(r"([!-/:-@\[-^`{-~])", r"\\\1", name) for name in classes)
         swallowed = f"[,;|\t](?:{label})\n|\n(?:{label})[;|\t]|\n(?:{label}),[^ 0-9]"
         signs["what looks like other rows inside, as after a stray quotation mark"] = swallowed
+    if not _in_either_text(rows, "|".join(signs.values())).any():
+        return
     for what, pattern in signs.items():
-        found = np.logical_or.reduce([rows[side].str.contains(pattern) for side in ("text", "text_b") if side in rows])
-        if found.any():
+        if (found := _in_either_text(rows, pattern)).any():
             file, line = rows.loc[found, ["file", "line"]].iloc[0]
             log.warn(f"Kept {counted(int(found.sum()), 'text')} with {what}. The first is on line {line} of {file}.")
+
+
+def _in_either_text(rows: pd.DataFrame, pattern: str) -> np.ndarray:
+    return np.logical_or.reduce([matches(rows[side], pattern) for side in ("text", "text_b") if side in rows])
