@@ -10,7 +10,7 @@ from core.errors import InputError
 class ReadOptions(BaseModel):
     """How a task is read. Every field is optional: what is left out is inferred from the content."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
 
     text: str | None = Field(None, description="Take the texts from this column, given by header or by number from 0.")
     text_b: str | None = Field(None, description="Take the second text of each pair from this column.")

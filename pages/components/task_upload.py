@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from core.access import is_shared, require_own_machine
+from core.analysis.options import options_of
 from core.errors import InputError
 from core.storage import fingerprint
 from core.tasks import Reading, ReadOptions, TaskInfo, list_tasks, read_task, save_task
@@ -29,6 +31,7 @@ Source = Sequence[UploadedFile] | str
 T = TypeVar("T")
 
 _AUTOMATIC = "Automatic"
+_ROLES = {"text": "Text", "text_b": "Second text (text_b)", "label": "Label", "split_column": "Split column"}
 
 
 def source_widgets() -> Source:
@@ -123,27 +126,20 @@ def _name(uploads: Sequence[UploadedFile]) -> str:
 
 
 def _file_options(identity: str) -> ReadOptions:
+    """A widget for each reading option, but for the columns and the bins, which have places of their own."""
+    options = [each for name, each in options_of(ReadOptions).items() if name not in (*_ROLES, "bins")]
     given: dict[str, Any] = {}
-    picks: dict[str, tuple[str, list[Any]]] = {
-        "separator": ("Separator", list(SEPARATORS)),
-        "quoting": ("Quoting", ["csv", "backslash", "none"]),
-        "header": ("Header", [True, False]),
-        "label_type": ("Label type", ["classes", "scores"]),
-    }
-    texts = {"encoding": "Encoding", "sheet": "Sheet", "ignore_labels": "Ignore labels"}
-    numbers = {"skip_lines": "Skip lines", "split_seed": "Split seed"}
     with st.expander("Reading options"):
-        places = iter([place for row in "ab" for place in wrapping_columns(5, f"task_options_{row}", least=140)])
-
-        def about(field: str) -> dict[str, Any]:
-            return {"key": f"task_{field}_{identity}", "help": plain(ReadOptions.model_fields[field].description)}
-
-        for field, (label, values) in picks.items():
-            given[field] = next(places).selectbox(label, values, index=None, placeholder=_AUTOMATIC, **about(field))
-        for field, label in texts.items():
-            given[field] = next(places).text_input(label, placeholder=_AUTOMATIC, **about(field)).strip() or None
-        for field, label in numbers.items():
-            given[field] = next(places).number_input(label, 0, **about(field)) or None
+        places = [place for row in "ab" for place in wrapping_columns(5, f"task_options_{row}", least=140)]
+        for place, option in zip(cycle(places), options):
+            about = {"key": f"task_{option.name}_{identity}", "help": plain(option.help), "placeholder": _AUTOMATIC}
+            choices = {"separator": SEPARATORS, "header": (True, False)}.get(option.name, option.choices)
+            if choices:
+                given[option.name] = place.selectbox(option.title, list(choices), index=None, **about)
+            elif option.is_number:
+                given[option.name] = place.number_input(option.title, 0, value=None, **about) or None
+            else:
+                given[option.name] = place.text_input(option.title, **about).strip() or None
     return ReadOptions(**given)
 
 
@@ -159,10 +155,9 @@ def _column_choices(guess: Reading | InputError, identity: str) -> dict[str, str
         return {}
     # The picks outlast a change of the reading options, as long as the columns do.
     identity = fingerprint([identity, columns])
-    roles = {"text": "Text", "text_b": "Second text (text_b)", "label": "Label", "split_column": "Split column"}
     picked: dict[str, str | None] = {}
     places = wrapping_columns(4, "task_columns", least=180)
-    for place, (field, label) in zip(places, (roles if is_table else {"label": "Label"}).items(), strict=False):
+    for place, (field, label) in zip(places, (_ROLES if is_table else {"label": "Label"}).items(), strict=False):
         choices = [None, *columns] if field in ("text_b", "split_column") or not getattr(guessed, field) else columns
         picked[field] = place.selectbox(
             plain(label),

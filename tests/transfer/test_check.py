@@ -6,7 +6,7 @@ import pytest
 
 from core.encoders import encode_texts
 from core.errors import InputError
-from core.figures.transfer import finding
+from core.figures.transfer.checked import gains_finding
 from core.runs import run
 from core.tasks import Task
 from core.transfer import Training, TransferSpec, read_measurements, save_best_model
@@ -43,7 +43,7 @@ def test_real_training_finds_the_source_that_helps(spec_for, home):
     assert len(tables["pretraining"]) == 2 * 2
     scored = tables["metrics"].set_index(["method", "metric"]).loc["shared_words", "reciprocal_rank"]
     assert (scored["value"], scored["chance"]) == (1, 0.75)
-    assert "In real training kin is best on dev" in finding(tables)
+    assert "In real training kin is best on dev" in gains_finding(tables, tables["gains"]["target"].iloc[0])
 
     for folder in "cells", "cache":
         shutil.rmtree(home / folder)

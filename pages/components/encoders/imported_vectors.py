@@ -1,7 +1,6 @@
 """The panel that exports a task's texts, imports vectors for them, and deletes imported vectors."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
@@ -13,7 +12,7 @@ from core.errors import InputError
 from core.tasks import TaskInfo, list_tasks
 from core.tasks.lookup import named_reading
 from pages.components.confirmation import confirmed, rerun_with_message, show_message
-from pages.components.display import size_in_words
+from pages.components.display import size_in_words, uploaded_file
 from pages.components.frame import explained, plain
 
 
@@ -81,8 +80,7 @@ def _import(name: str, info: TaskInfo, upload: UploadedFile | None, path: str) -
     if upload is None:
         require_own_machine(path)
         return import_vectors(name, task, Path(path).expanduser())
-    with TemporaryDirectory() as folder:
-        (copy := Path(folder) / (Path(upload.name).name or "vectors")).write_bytes(upload.getbuffer())
+    with uploaded_file(upload) as copy:
         return import_vectors(name, task, copy)
 
 
