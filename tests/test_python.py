@@ -120,3 +120,10 @@ def test_a_users_own_core_folder_is_named(tmp_path):
     assert python("import encoderscope", tmp_path).returncode == 0  # a plain folder hides nothing
     (tmp_path / "core" / "__init__.py").touch()
     assert f"your own {tmp_path / 'core'}" in python("import encoderscope", tmp_path).stderr
+
+
+def test_a_report_names_the_choices_that_each_figure_depends_on(tmp_path):
+    report = es.load_result("density").report(tmp_path / "density.html").read_text(encoding="utf-8")
+    # The heatmap has every task, a leaderboard is the same under either heatmap, and one curve of 48 is shown.
+    titles = "Encoders and layers: Set size", "Leaderboard: imdb", "The chosen dimensions: snli on all-MiniLM-L6-v2"
+    assert all(f"<h4>{title}</h4>" in report for title in titles)

@@ -23,7 +23,7 @@ class _Undecided(Exception):
 
 class _ViewOfAll(View):
     def answer(self, option: Option, every: list[Any]) -> Any:
-        if len(every) > 1 and option.name not in self.given:
+        if every and len(option.choices or ()) > 1 and option.name not in self.given:
             raise _Undecided(option, every)
         return super().answer(option, every)
 

@@ -2,7 +2,6 @@
 
 import base64
 import json
-from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -71,15 +70,20 @@ def _section(result: Result) -> dict[str, Any]:
 
 
 def _blocks(result: Result, tab: Tab) -> list[dict[str, Any]]:
-    """A tab for each of its choices. What is the same for several stands once, and the rest says what it is of."""
+    """A tab for each of its choices. Each block stands once, and names the choices that it depends on."""
     found: dict[str, tuple[list[str], dict[str, Any]]] = {}
     for labels, blocks in in_every_view(result, lambda view: list(tab.draw(view))):
         for laid_out in filter(None, map(_block, blocks)):
-            found.setdefault(json.dumps(laid_out), (labels, laid_out))
-    counts = Counter(block.get("name") for _, block in found.values())
+            earlier, _ = found.get(key := json.dumps(laid_out), (labels, None))
+            found[key] = [label for label in earlier if label in labels], laid_out
+    above: list[str] = []
     for labels, block in found.values():
-        if "name" in block and labels and counts[block["name"]] > 1:
-            block["title"] += f": {', '.join(labels)}"
+        if labels and "name" in block:
+            block["title"] += f": {' · '.join(labels)}"
+        elif labels and labels != above and not all(label in block["text"] for label in labels):
+            # A note would otherwise seem to be about the figure above it.
+            block["lead"] = f"{' · '.join(labels)}. {block['lead']}"
+        above = labels or above
     return [block for _, block in found.values()]
 
 

@@ -49,9 +49,9 @@ def _shown(view: View) -> tuple[str, pd.DataFrame]:
         return "", summary
     by_reader = {f"All tasks on {name}": summary[readers == name] for name in readers.unique()}
     by_task = {f"All encoders on {name}": summary[tasks == name] for name in tasks.unique()}
-    every = min(list(by_reader), list(by_task), key=len) if len(summary) > _CURVES_AT_ONCE else ["Everything"]
+    every = min(list(by_reader), list(by_task), key=len) if len(summary) > _CURVES_AT_ONCE else []
     choices = {"Everything": summary, **by_reader, **by_task}
-    name = view.pick("show", "Show", choices.keys(), every[0], every=every)
+    name = view.pick("show", "Show", choices.keys(), next(iter(every), None), every=every)
     return name * (name in by_reader), choices[name]
 
 
@@ -147,9 +147,8 @@ def one_curve(view: View) -> tuple[dict, Tables, str]:
     """The picked curve: its line of the summary, its part of each table, and its colour."""
     summary = _summary(view)
     names = curve_names(summary).tolist()
-    line = summary.to_dict("records")[
-        names.index(view.pick("curve", "Curve", names, every=names * (len(names) <= _FEW_CURVES)))
-    ]
+    name = view.pick("curve", "Curve", names, every=names if len(names) <= _FEW_CURVES else names[:1])
+    line = summary.to_dict("records")[names.index(name)]
     parts = {name: own for name, table in view.tables.items() if len(own := lines_of(table, line))}
     return line, parts, view.task_colours(summary["task"])[line["task"]]
 
