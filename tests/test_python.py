@@ -127,3 +127,9 @@ def test_a_report_names_the_choices_that_each_figure_depends_on(tmp_path):
     # The heatmap has every task, a leaderboard is the same under either heatmap, and one curve of 48 is shown.
     titles = "Encoders and layers: Set size", "Leaderboard: imdb", "The chosen dimensions: snli on all-MiniLM-L6-v2"
     assert all(f"<h4>{title}</h4>" in report for title in titles)
+
+
+@pytest.mark.parametrize("choice", [{"retention": 80}, {"retention": "a"}, {"log": "no"}, {"reading": ["ratio"]}])
+def test_a_figure_refuses_a_choice_that_its_page_could_not_make(choice):
+    with pytest.raises(es.InputError, match=f"{next(iter(choice))} cannot be"):
+        es.load_result("density").figure(**choice)

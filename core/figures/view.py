@@ -11,8 +11,10 @@ It may also have `cautions(view)`, sentences that stand beside the finding on th
 All of them must cope without the tables that quote the user's data.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import operator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
@@ -127,13 +129,26 @@ class View:
         return self.chosen[option.name]
 
     def answer(self, option: Option, every: list[Any]) -> Any:
-        value = self.given.get(option.name, option.default)
-        if option.choices and not all(each in option.choices for each in (value if option.many else [value])):
-            raise InputError(f"{option.name} cannot be {value!r} here. Choose from {listed(option.choices, 12)}.")
+        if (value := self.given.get(option.name)) is None:
+            return option.default
+        if option.many and option.choices and not isinstance(value, list | tuple):
+            value = [value]
+        if not all(_fits(option, each) for each in (value if option.many and option.choices else [value])):
+            kind = "True or False" if option.type is bool else f"a number that is {option.allowed()}"
+            cure = f"Choose from {listed(option.choices, 12)}" if option.choices else f"Give {kind}"
+            raise InputError(f"{option.name} cannot be {value!r} here. {cure}.")
         return value
 
     def task_colours(self, names: Iterable[str]) -> dict[str, str]:
         return colours(names)
+
+
+def _fits(option: Option, value: Any) -> bool:
+    if option.choices:
+        return isinstance(value, Hashable) and value in option.choices
+    if option.is_number and not option.many:
+        return isinstance(value, Real) and all(getattr(operator, end)(value, limit) for end, limit in option.limits)
+    return option.type is not bool or isinstance(value, bool)
 
 
 class Tab(NamedTuple):
