@@ -90,6 +90,8 @@ def test_the_other_analyses(small_bert, keyword_task, tmp_path):
         (lambda: es.density(42), "type int"),
         (lambda: es.density(vectors(1), max_dim=3), "Did you mean 'max_dims'"),
         (lambda: es.density(vectors(1), retention=2), "'retention' is not valid"),
+        (lambda: es.density(vectors(1), baselines=[["pca"]]), "'baselines' is not valid"),
+        (lambda: es.controls(vectors(1), widths="16, 9..2"), "9..2 in widths is empty"),
         (lambda: es.distil([vectors(1), vectors(2)]), "takes one task"),
         (lambda: es.stories(["It began. It ended."], steps=5), "there is no corpus"),
         (lambda: es.load_result("flow").figure("curves"), "It has: flow_hidden"),
@@ -100,6 +102,11 @@ def test_the_other_analyses(small_bert, keyword_task, tmp_path):
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(es.InputError, match=message):
         call()
+
+
+def test_layers_can_be_an_array(tiny_model):
+    result = es.density("news_topics", encoder=tiny_model, layer=np.arange(2), max_rows=40, max_dims=1, baselines=[])
+    assert result.spec.encoders[0].layers == (0, 1)
 
 
 def test_long_work_shows_a_bar(capsys, monkeypatch):

@@ -73,8 +73,9 @@ class Frozen(BaseModel):
             first = error.errors()[0]
             if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
                 raise cause from None
-            place = ".".join(map(str, first["loc"]))
-            raise InputError(f"The option '{place}' is not valid. {first['msg']}.") from error
+            # The rest of the place is a position in a list, or one type of several that would do.
+            name = next(iter(first["loc"]), "")
+            raise InputError(f"The option '{name}' is not valid. {first['msg']}.") from error
 
     def only(self, model: type[Model]) -> Model:
         """The fields that `model` has. A cell takes no more, so that its key changes only with what it uses."""
@@ -162,12 +163,14 @@ class Option:
             return value
         if isinstance(value, Mapping):
             value = value.items()
+        elif hasattr(value, "tolist"):  # NumPy's integers are not Python's
+            value = value.tolist()
         items = list(value) if isinstance(value, Iterable) and not isinstance(value, str | BaseModel) else [value]
         if self.choices or self.is_number:
             typed = [item.replace(",", " ").split() if isinstance(item, str) else [item] for item in items]
             items = [each for words in typed for word in words for each in self._values_of(word)]
         if self.choices:
-            items = list(dict.fromkeys(items))
+            items = [each for at, each in enumerate(items) if each not in items[:at]]
         return items or (None if self.optional else [])
 
     def _values_of(self, word: Any) -> list[Any]:
@@ -180,6 +183,8 @@ class Option:
             values = range(int(first), int(last) + 1) if dots else [None if word == "all" else float(word)]
         except ValueError:
             raise InputError(f"'{word}' in {self.name} is not a number. Write values such as 16, 64 or 0..9.") from None
+        if not values:
+            raise InputError(f"The range {word} in {self.name} is empty. Write its lower end first.")
         if values[_LONGEST_RANGE:]:
             raise InputError(f"The range {word} in {self.name} has over {_LONGEST_RANGE:,} values. Shorten it.")
         return list(values)
