@@ -92,6 +92,7 @@ def test_the_other_analyses(small_bert, keyword_task, tmp_path):
         (lambda: es.density(vectors(1), retention=2), "'retention' is not valid"),
         (lambda: es.density(vectors(1), baselines=[["pca"]]), "'baselines' is not valid"),
         (lambda: es.controls(vectors(1), widths="16, 9..2"), "9..2 in widths is empty"),
+        (lambda: es.density(vectors(1), again="never"), "'again' is not valid"),
         (lambda: es.distil([vectors(1), vectors(2)]), "takes one task"),
         (lambda: es.stories(["It began. It ended."], steps=5), "there is no corpus"),
         (lambda: es.load_result("flow").figure("curves"), "It has: flow_hidden"),

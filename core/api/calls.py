@@ -45,6 +45,7 @@ def call(
         return {name: value for name, value in values.items() if name in names}
 
     options, reading = kind.options(), kind.reading(**taken(options_of(kind.reading)))
+    how = RunOptions(**taken(options_of(RunOptions)))
     with collecting_warnings() as warnings:
         chosen = taken(options)
         for name, sources in data.items():
@@ -57,7 +58,7 @@ def call(
     # The same call again finds its own model in the folder, which saving checks file by file.
     if out and not (Run.of(spec).folder.is_dir() and (out / "model.safetensors").is_file()):
         require_free(out)
-    result = run(spec, progress=progress, **taken(options_of(RunOptions)))
+    result = run(spec, progress=progress, **dict(how))
     if out and (save := analysis_named(spec.analysis).save):
         save(result.tables, out)
     return replace(result, warnings=list(dict.fromkeys([*warnings, *result.warnings])))
