@@ -110,6 +110,12 @@ def test_layers_can_be_an_array(tiny_model):
     assert result.spec.encoders[0].layers == (0, 1)
 
 
+def test_stories_have_no_splits_so_a_key_such_as_test_names_a_set():
+    table = pd.DataFrame({"story": ["It rained. We stayed in."], "reference": ["We went in."]})
+    result = es.stories({"dev": table, "test": table}, baselines="bleu")
+    assert [each.name for each in result.spec.stories] == ["dev", "test"]
+
+
 def test_long_work_shows_a_bar(capsys, monkeypatch):
     monkeypatch.setattr("core.api.functions._QUIET_SECONDS", 0)
     es.density(vectors(1), **QUICK)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from core import tasks
-from core.analysis import Spec
+from core.analysis import Spec, TaskRef
 from core.analysis.options import Option
 from core.analysis.registry import spec_named
 from core.api.calls import call, call_options, data_option
@@ -41,6 +41,7 @@ def documentation(kind: type[Spec]) -> str:
 def function_for(analysis: str) -> Callable[..., "Result"]:
     kind = spec_named(analysis)
     first, options = data_option(kind), keywords(kind)
+    has_splits = first.type is TaskRef
     by_field = {each.field: name for name, each in options.items() if each.field not in options}
 
     def function(data: Any = None, **given: Any) -> "Result":
@@ -50,9 +51,9 @@ def function_for(analysis: str) -> Callable[..., "Result"]:
         for name in values.keys() - options.keys():
             close = "".join(f" Did you mean '{each}'?" for each in get_close_matches(name, options, 1))
             raise InputError(f"{analysis}() has no option '{name}'.{close} help(encoderscope.{analysis}) lists them.")
-        sources = {} if data is None else {first.name: _named(data, values.get("name"))}
+        sources = {} if data is None else {first.name: _named(data, values.get("name"), has_splits)}
         for name in [name for name in values if options[name].type is first.type]:
-            sources[name] = _named(values.pop(name), name)
+            sources[name] = _named(values.pop(name), name, has_splits)
         if not sources and first.default is None:
             raise InputError(f"{analysis}() needs data: a path, the name of a task, or data such as a DataFrame.")
         with _progress_bar(analysis, shown=values.get("progress", True)) as progress:
@@ -68,7 +69,7 @@ def function_for(analysis: str) -> Callable[..., "Result"]:
     return function
 
 
-def _named(data: Any, name: str | None) -> dict[str, Any]:
+def _named(data: Any, name: str | None, has_splits: bool) -> dict[str, Any]:
     """Several tasks come as a list, or as a dict by name whose keys are not splits. All else is one."""
     from core.tasks.in_memory import is_table
     from core.tasks.splits import split_in_name
@@ -81,7 +82,7 @@ def _named(data: Any, name: str | None) -> dict[str, Any]:
         return str(each) if isinstance(each, str | Path) else each.name if isinstance(each, tasks.Task) else otherwise
 
     if isinstance(data, Mapping) and data and all(map(is_whole, data.values())):
-        if not any(split_in_name(str(key)) for key in data):
+        if not (has_splits and any(split_in_name(str(key)) for key in data)):
             return {str(key): each for key, each in data.items()}
     elif isinstance(data, list) and data and all(map(is_whole, data)):
         named = {usual_name(each, f"{name or 'data'} {number}"): each for number, each in enumerate(data, 1)}
