@@ -14,7 +14,6 @@ import streamlit as st
 from core.access import is_read_only, is_shared
 from core.analysis import Spec
 from core.analysis.registry import spec_named
-from core.analysis.spec import brief
 from core.errors import InputError
 from core.runs import Result, estimate_seconds, examples, load_result, submit
 from core.runs.cluster import dashboard_scheduler
@@ -74,7 +73,7 @@ def start(spec: Spec, *, again: bool = False) -> None:
     st.rerun()
 
 
-def run_button(make_spec: Callable[[], Spec], label: str = "Run", about: str = "") -> None:
+def run_button(make_spec: Callable[[], Spec], label: str = "Run", *, is_fresh: bool = False) -> None:
     """Where there is no spec to run, it is off and says why."""
     try:
         spec = make_spec()
@@ -85,6 +84,7 @@ def run_button(make_spec: Callable[[], Spec], label: str = "Run", about: str = "
         return
     pressed = st.button(label, on_click=address.update, **_RUN_BUTTON)
     where = " on one machine; it goes to the cluster" * bool(dashboard_scheduler())
+    about = f"It runs {plain(spec.title())}, with the default settings and not those below. " * is_fresh
     st.caption(f"{about}Takes roughly {in_words(seconds)}{where}.")
     if pressed:
         start(spec)
@@ -125,10 +125,8 @@ def _launcher(kind: type[Spec], shown: Spec | None, lay_out: LayOut, start: Mapp
         is_elsewhere = not is_own or (tasks and carried("tasks") and not set(names) <= set(tasks))
         with top:
             if is_elsewhere and not is_changed:
-                what, which = (
-                    (names[0], "") if len(names) == 1 else (f"{len(names)} tasks", f" on {plain(brief(names))}")
-                )
-                run_button(new.spec, f"Run on {plain(what)}", f"It uses the default settings{which}. ")
+                what = names[0] if len(names) == 1 else f"{len(names)} tasks"
+                run_button(new.spec, f"Run on {plain(what)}", is_fresh=True)
             else:
                 run_button(form.spec)
             if shown:

@@ -109,3 +109,8 @@ def test_the_page_never_encodes_for_a_download(open_page, text_of, tiny_model):
     assert not offered(app := open_page(PAGE, run=name, tab="Download")) and "no longer in the cache" in text_of(
         app.caption
     )
+
+
+def test_a_run_button_that_departs_from_the_form_names_the_models_that_it_runs(open_page, text_of):
+    app = open_page("pages/Layer_flow.py", run="flow")
+    assert "It runs all-MiniLM-L12-v2 to all-MiniLM-L6-v2 on film_reviews" in text_of(app.sidebar.caption)
