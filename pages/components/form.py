@@ -31,6 +31,7 @@ _BINS = Option(
     3,
     limits=(("ge", 2), ("le", 20)),
 )
+_NEW_ROWS = Option("new_rows", "Use the new rows", type=bool, default=False)
 
 
 class Form:
@@ -42,7 +43,7 @@ class Form:
         self.problem: InputError | None = None
         """What a special widget refused."""
         self._drawn: set[str] = set()
-        self._bins = _BINS.default
+        self._bins, self._renewed = _BINS.default, list[str]()
         if shown:
             # A shared dashboard keeps its server's folders to itself.
             self.base = (without_paths(Result("", shown, {}, [])).spec if is_shared() else shown).to_options()
@@ -107,6 +108,10 @@ class Form:
         self._drawn.add(name)
         if address.has(EDIT + name):
             self.edits[name] = value
+        if option.type is TaskRef and (replaced := self._replaced(value)):
+            st.caption(f":material/warning: {plain(listed(replaced))} had other rows when this result was made.")
+            if address.ask(EDIT + _NEW_ROWS.name, _NEW_ROWS):
+                self._renewed, self.edits[name] = replaced, value
         if option.type is TaskRef and (scored := self._scored(value)):
             self._bins = address.ask(EDIT + "bins", replace(_BINS, title=f"Classes for {plain(listed(scored))}"))
         return value
@@ -127,7 +132,17 @@ class Form:
 
     def _kept_tasks(self) -> dict[str, TaskRef]:
         """Those of the result on screen. One that is not stored here could only be downloaded, which no form does."""
-        return {ref.name: ref for ref in (self.shown.task_refs() if self.shown else ()) if ref.is_stored()}
+        refs = self.shown.task_refs() if self.shown else ()
+        return {ref.name: ref for ref in refs if ref.is_stored() and ref.name not in self._renewed}
+
+    def _replaced(self, picked: Any) -> list[str]:
+        """The kept tasks that the library holds with other rows, as after a mended file was uploaded again."""
+        kept, names = self._kept_tasks(), []
+        for info in list_tasks():
+            if info.name in names_in(picked) and (ref := kept.get(info.name)):
+                bins = ref.options.bins if ref.options and info.is_regression else None
+                names += [info.name] * (ref.digest != (pinned(info, bins) if bins else info).digest)
+        return names
 
     def _scored(self, picked: Any) -> list[str]:
         fresh = set(names_in(picked)) - self._kept_tasks().keys() if issubclass(self.kind, EncodersSpec) else ()

@@ -114,3 +114,16 @@ def test_the_page_never_encodes_for_a_download(open_page, text_of, tiny_model):
 def test_a_run_button_that_departs_from_the_form_names_the_models_that_it_runs(open_page, text_of):
     app = open_page("pages/Layer_flow.py", run="flow")
     assert "It runs all-MiniLM-L12-v2 to all-MiniLM-L6-v2 on film_reviews" in text_of(app.sidebar.caption)
+
+
+def test_a_task_that_was_saved_anew_is_named_and_can_be_run(open_page, widget, text_of, planted, monkeypatch):
+    submitted = []
+    monkeypatch.setattr("pages.components.run_panel.start", submitted.append)
+    save_task(planted({1: 4}, name="mine", rows=300, width=8))
+    name = run(DensitySpec(tasks=["mine"], max_dims=2, resamples=0, baselines=())).run
+    assert "other rows" not in text_of(open_page(PAGE, run=name).sidebar.caption)
+    mended = save_task(planted({2: 4}, name="mine", rows=300, width=8), replace=True)
+    app = open_page(PAGE, run=name)
+    assert "mine had other rows" in text_of(app.sidebar.caption)
+    widget(widget(app, "Use the new rows").set_value(True).run(), "Run").click().run()
+    assert (submitted[0].tasks[0].digest, submitted[0].max_dims) == (mended.digest, 2)
