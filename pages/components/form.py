@@ -23,6 +23,7 @@ from pages.components.pickers import carried, carry, encoder_choices, names_in, 
 
 EDIT = "set."
 """What the address puts before an option that differs from the result on screen."""
+_DROPPED = "edits_dropped"
 _BINS = Option(
     "bins",
     "Classes for scores",
@@ -32,6 +33,16 @@ _BINS = Option(
     limits=(("ge", 2), ("le", 20)),
 )
 _NEW_ROWS = Option("new_rows", "Use the new rows", type=bool, default=False)
+
+
+def upload_key(name: str) -> str:
+    """The address cannot hold an upload. A new key empties its widget: for another run, or once edits are dropped."""
+    return f"upload_{name}_{address.get('run')}_{st.session_state.get(_DROPPED, 0)}"
+
+
+def drop_edits() -> None:
+    st.session_state[_DROPPED] = st.session_state.get(_DROPPED, 0) + 1
+    address.update(without=EDIT)
 
 
 class Form:

@@ -22,7 +22,7 @@ from core.runs.records import Run, State, find_run, list_runs
 from core.runs.results import has_tables
 from core.storage import workspace
 from pages.components import address
-from pages.components.form import EDIT, Form
+from pages.components.form import EDIT, Form, drop_edits
 from pages.components.frame import explained, page, plain
 from pages.components.pickers import carried, names_in
 from pages.components.result import Extras, show_result
@@ -136,8 +136,9 @@ def _launcher(kind: type[Spec], shown: Spec | None, lay_out: LayOut, start: Mapp
 def _say_whose_settings(is_changed: bool) -> None:
     st.space("xsmall")
     st.markdown("**Settings of a new run**" if is_changed else "**Settings of this result**")
+    change: Callable[[], None]
     if is_changed:
-        label, icon, change = "Back to this result's", "undo", partial(address.update, without=EDIT)
+        label, icon, change = "Back to this result's", "undo", drop_edits
     else:
         label, icon, change = "Start from the defaults", "add", partial(address.update, {_NEW: 1})
     st.button(label, icon=f":material/{icon}:", type="tertiary", on_click=change)

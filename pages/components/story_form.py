@@ -19,7 +19,7 @@ from core.stories.store import STARTERS, AntonymsRef, StoriesRef, open_upload
 from core.tasks.reading import counted
 from pages.components import address
 from pages.components.display import changed_at, offer_to_save, uploaded_file
-from pages.components.form import EDIT, Form
+from pages.components.form import EDIT, Form, upload_key
 from pages.components.frame import plain
 from pages.components.pickers import names_in
 
@@ -71,10 +71,10 @@ def lay_out(form: Form) -> None:
 
 def _pick_stories(form: Form, name: str, starter: str | None, columns: StoryColumns) -> None:
     """The sets that the result on screen has, and those of any upload or path. With none at all, the starter set."""
-    option, key, home = form.options[name], f"{name}_{address.get('run')}", str(workspace())
+    option, home = form.options[name], str(workspace())
     usual = dict(zip(names_in(form.usual(name)), form.usual(name) or (), strict=True))
     place = st.container()
-    uploads = st.file_uploader(option.title, accept_multiple_files=True, key=f"files_{key}", help=_FORMATS)
+    uploads = st.file_uploader(option.title, accept_multiple_files=True, key=upload_key(name), help=_FORMATS)
     path = None if is_shared() else address.ask(f"{EDIT}{name}_path", Option("", "Or the path of a file"))
     opened = [_uploaded(upload.file_id, home, columns.model_dump(), upload) for upload in uploads]
     opened += [_at_path(path := path.strip().strip('"'), changed_at(path), home, columns.model_dump())] if path else []
@@ -107,7 +107,7 @@ def _pick_scorer(form: Form) -> Any:
 
 def _pick_antonyms(form: Form) -> None:
     option = form.options["antonyms"]
-    upload = st.file_uploader(option.title, key=f"antonyms_{address.get('run')}", help=plain(option.help))
+    upload = st.file_uploader(option.title, key=upload_key("antonyms"), help=plain(option.help))
     form.give("antonyms", _antonyms(upload.file_id, str(workspace()), upload) if upload else form.usual("antonyms"))
     st.caption(f"In use: {plain(ref.path.rpartition('/')[2] if (ref := form.value('antonyms')) else option.empty)}.")
 

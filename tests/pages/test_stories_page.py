@@ -66,6 +66,12 @@ def test_an_upload_is_scored_without_a_training(open_page, press_run, text_of, w
     assert "No metric scores row 12" in text_of(app.markdown)
 
 
+def test_going_back_to_the_results_settings_drops_an_upload(open_page, text_of, widget):
+    app = open_page(PAGE, run="stories-starter")
+    widget(app, "Files of stories").set_value([("mine.jsonl", rated_file(), "text/plain")]).run()
+    assert "Settings of this result" in text_of(widget(app, "Back to this result's").click().run().sidebar.markdown)
+
+
 def test_a_users_text_stays_text(open_page, tmp_path):
     (tmp_path / "mine.txt").write_text(f"It began. Then {HOSTILE} came. It ended.")
     (tmp_path / "mine.jsonl").write_bytes(rated_file())
