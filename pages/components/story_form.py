@@ -40,7 +40,7 @@ def lay_out(form: Form) -> None:
     with st.expander("Baselines and columns"):
         for name in "baselines", "language_model", "baseline_encoder", "explain", "seed":
             form.ask(name)
-        st.caption("The columns of the files to score, by header or by number from 0:")
+        st.caption("The columns of a file that you now upload or name, by header or by number from 0:")
         columns = {
             name: address.ask(EDIT + name, replace(each, empty="inferred"))
             for name, each in options_of(StoryColumns).items()
