@@ -159,3 +159,12 @@ def test_lists_as_people_type_them():
     assert (options["kinds"].parse("all"), options["kinds"].parse("none")) == (["linear", "low_rank", "mlp"], [])
     with pytest.raises(es.InputError, match="'wide' in widths is not a number"):
         options["widths"].parse("wide")
+
+
+def test_the_last_layer_of_models_of_different_depths_reads_back_as_last(small_bert):
+    from core.analysis.pinning import as_task
+    from core.density import DensitySpec
+
+    models = [str(small_bert(layers=depth)) for depth in (2, 3)]
+    spec = DensitySpec.from_options({"tasks": [as_task("news_topics")], "encoder": models, "layer": "1, last"})
+    assert [each.layers for each in spec.changed({"max_length": 32}).encoders] == [(1, 2), (1, 3)]

@@ -170,5 +170,8 @@ class EncoderOptions(Frozen):
         if models and all(each.layers == tuple(range(own.layers[-1] + 1)) for each, own in pairs):
             fields["layer"] = ("all",)
         elif any(each.layers != own.layers for each, own in pairs):
-            fields["layer"] = models[0].layers
+            # Models of different depths can share "last", and not its number.
+            is_uneven = len({each.layers for each in models}) > 1
+            first, own = pairs[0]
+            fields["layer"] = ["last" if is_uneven and n in own.layers else n for n in first.layers]
         return cls(**fields)
