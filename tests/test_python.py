@@ -147,3 +147,8 @@ def test_a_report_names_the_choices_that_each_figure_depends_on(tmp_path):
 def test_a_figure_refuses_a_choice_that_its_page_could_not_make(choice):
     with pytest.raises(es.InputError, match=f"{next(iter(choice))} cannot be"):
         es.load_result("density").figure(**choice)
+
+
+def test_no_generator_is_put_first_in_a_tie():
+    table = pd.DataFrame({"story": "It rained. We stayed in.", "reference": "We went in.", "generator": ["a", "b"]})
+    assert "BLEU ties a and b for first of 2 generators" in es.stories(table, baselines="bleu").finding

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from core.analysis import Tables
+from core.figures.phrases import listed
 from core.figures.theme import NEUTRAL, PALETTE
 from core.stories.evaluation import PEOPLE
 from core.stories.scoring import BLENDED, UNION
@@ -143,6 +144,9 @@ def of_generators(tables: Tables, name: str, metric: str | None = None) -> str:
             return f"{by} gives {'the' if name == 'typed story' else 'the story in'} {name} {first['mean']:z.3f}."
         return f"{by} gives the {first['stories']:,} stories of {name} a mean of {_with_interval(first, 'mean')}."
     second = lines.iloc[1]
+    if len(tied := lines[lines["mean"] == first["mean"]]) > 1:
+        names = listed(tied["generator"].tolist())
+        return f"On {name}, {by} ties {names} for first of {len(lines)} generators, at {first['mean']:z.3f}."
     text = (
         f"On {name}, {by} puts {first['generator']} first of {len(lines)} generators, at "
         f"{_with_interval(first, 'mean')}. Next is {second['generator']} at {second['mean']:z.3f}"
