@@ -211,10 +211,9 @@ def _pick_result(name: str, runs: dict[str, State], shipped: dict[str, str]) -> 
     titles = {run: title + f" · {run[-6:]}" * (counts[title] > 1) for run, title in titles.items()}
     if len(titles) > 1:
         # No callback: one also fires when the list changes, and would turn the page away from a run just started.
-        runs_shown = list(titles)
-        chosen = st.selectbox(
-            "Result shown", runs_shown, runs_shown.index(name), titles.__getitem__, key=f"shown_run_{name}"
-        )
+        # The key has the label, or the browser would go on showing "starting" once the run has finished.
+        runs_shown, key = list(titles), f"shown_run_{name}_{titles[name]}"
+        chosen = st.selectbox("Result shown", runs_shown, runs_shown.index(name), titles.__getitem__, key=key)
         if chosen != name:
             address.turn_to(chosen)
             st.rerun()
