@@ -187,8 +187,9 @@ def _dimension(view: View) -> Blocks:
 def _stability(view: View) -> Blocks:
     line, own, colour = one_curve(view)
     for left in own["removal"].itertuples() if "removal" in own else ():
+        first = f"{left.k} dimensions" if left.k > 1 else "dimension"
         yield Note(
-            f"Without its first {left.k} dimensions, {line['task']} scores {left.test_accuracy:.3f} "
+            f"Without its first {first}, {line['task']} scores {left.test_accuracy:.3f} "
             f"({left.accuracy_low:.3f} to {left.accuracy_high:.3f}), against {line['full_accuracy']:.3f} with all "
             f"and a base rate of {line['base_rate']:.3f}."
         )
