@@ -95,14 +95,16 @@ def _pick_stories(form: Form, name: str, starter: str | None, columns: StoryColu
 
 
 def _pick_scorer(form: Form) -> Any:
-    shown, stored = form.usual("model"), stored_scorers()
-    usual, typed = shown.path if shown else next(iter(stored), None), address.get(EDIT + "model")
-    choices = {path: stored.get(path, path) for path in [*stored, usual, typed] if path}
+    """A stored scorer goes by its label, so that the address of a shared dashboard holds no folder of its server."""
+    shown, labels = form.usual("model"), stored_scorers()
+    folders = {label: path for path, label in labels.items()}
+    usual = labels.get(shown.path, shown.path) if shown else next(iter(folders), None)
+    choices = {each: each for each in [*folders, usual, address.get(EDIT + "model")] if each}
     option = replace(
         form.options["model"], default=usual, choices=choices, widget="open", empty="type the path of its folder"
     )
-    folder = address.ask(EDIT + "model", option)
-    return shown if shown and folder == usual else folder and folder.strip('"')
+    picked = address.ask(EDIT + "model", option)
+    return shown if shown and picked == usual else picked and folders.get(picked, picked.strip('"'))
 
 
 def _pick_antonyms(form: Form) -> None:

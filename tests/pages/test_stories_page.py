@@ -72,6 +72,15 @@ def test_going_back_to_the_results_settings_drops_an_upload(open_page, text_of, 
     assert "Settings of this result" in text_of(widget(app, "Back to this result's").click().run().sidebar.markdown)
 
 
+def test_a_stored_scorer_is_picked_without_its_folder_in_the_address(open_page, widget, text_of, monkeypatch):
+    stored = {"/srv/models/a": "First (a)", "/srv/models/b": "Second (b)"}
+    monkeypatch.setattr("pages.components.story_form.stored_scorers", lambda: stored)
+    app = open_page(PAGE, **{"set.new": "1", "set.scorer": "saved"})
+    widget(app.sidebar, "Scorer").select_index(1).run()
+    assert "Second" in str(app.query_params) and "/srv" not in str(app.query_params)
+    assert "/srv/models/b" in text_of(app.sidebar.info)  # it was looked for there
+
+
 def test_a_users_text_stays_text(open_page, tmp_path):
     (tmp_path / "mine.txt").write_text(f"It began. Then {HOSTILE} came. It ended.")
     (tmp_path / "mine.jsonl").write_bytes(rated_file())
