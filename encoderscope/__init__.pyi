@@ -539,19 +539,29 @@ def distil(
     data: Any = ...,
     *,
     teacher: str | Path | Encoder = ...,
+    speed_up: float | str | Sequence[float] = ...,
+    minutes: float | None = ...,
+    unlabelled: Any = ...,
+    variations: int | None = ...,
     student: str | Path | Encoder | None = ...,
     student_layers: int | str | Sequence[int] = ...,
+    student_width: int | None = ...,
+    student_feed_forward: int | None = ...,
+    keep: Literal["first", "spread"] = ...,
     methods: Literal["emd", "emd_softmax", "emd_fixed", "skip", "last", "predictions", "no_teacher"]
     | Sequence[Literal["emd", "emd_softmax", "emd_fixed", "skip", "last", "predictions", "no_teacher"]]
     | Literal["all", "none"] = ...,
+    baselines: bool = ...,
+    pretrained: str | Path | Encoder | None = ...,
+    recipe: Literal["scaled", "raw", "published"] = ...,
+    epochs: int = ...,
+    learning_rate: float | None = ...,
+    batch_size: int = ...,
+    layer_weight: float = ...,
     beta: float = ...,
     temperature: float = ...,
     tau: float = ...,
     fit_maps: bool = ...,
-    epochs: int = ...,
-    learning_rate: float | None = ...,
-    batch_size: int = ...,
-    keep: Literal["first", "spread"] = ...,
     seeds: int = ...,
     fine_tune_teacher: bool = ...,
     teacher_epochs: int = ...,
@@ -589,28 +599,52 @@ def distil(
         such as a DataFrame.
     teacher (default: sentence-transformers/all-MiniLM-L12-v2)
         A fine-tuned classifier, or an encoder that is fine-tuned first. Give a Hugging Face name or a folder.
-    student (default: the teacher's own layers)
+    speed_up (default: about 10)
+        The student is the largest that runs this many times as fast as the teacher on this machine's processor.
+        Several numbers make several students, and show how quality trades against speed.
+    minutes (default: a fixed amount of text)
+        The student is taught on as much text as fits into about this time, baselines included. Fine-tuning a
+        teacher, and further methods and seeds, come on top.
+    unlabelled (default: none)
+        Files with more texts like the task's, for the teacher to teach on: any table, or a text on each line.
+    variations (default: what the minutes allow, or else 20 a row and at most 20,000)
+        The teacher also teaches on this many variations of the training rows and of any unlabelled text.
+    student (default: cut from the teacher)
         A pretrained model to start from. Give a Hugging Face name or a folder.
-    student_layers (default: all of a pretrained student's, or a third of the teacher's)
+    student_layers (default: picked for you)
         Cut the student to this many layers. Several numbers make several students.
+    student_width (default: picked for you)
+        The width of a student that is cut from the teacher. It keeps whole heads, so this also sets their number.
+    student_feed_forward (default: picked for you)
+        Each layer of a student that is cut from the teacher keeps this many neurons.
+    keep (default: first)
+        A cut in depth alone keeps the first layers, or some from all over.
     methods (default: emd)
         A student is trained by each. The first is compared with the others, and is the one that is saved.
+    baselines (default: on)
+        Also train each student without a teacher and a pretrained model on the labels, and quantise the teacher.
+    pretrained (default: sentence-transformers/all-MiniLM-L6-v2)
+        The first layers of this model make the pretrained baseline. Give a Hugging Face name or a folder.
+    recipe (default: scaled)
+        The scaled recipe divides each layer loss by its target's variance. The raw one compares states and
+        attention scores as they are. The published one is raw, with the schedule and the teacher's step size of
+        BERT-EMD.
+    epochs (default: 3)
+        A student passes this many times over its text.
+    learning_rate (default: by the model's width)
+        The peak step size of AdamW.
+    batch_size (default: 32)
+        Each step trains on this many rows.
+    layer_weight (default: 25)
+        The weight of the scaled layer losses beside the predictions.
     beta (default: 0.005)
-        The weight of the three layer losses beside the predictions.
+        The weight of the raw layer losses beside the predictions.
     temperature (default: 1)
         This softens both models' predictions.
     tau (default: 1)
         The temperature of cost attention's softmax.
     fit_maps (default: on)
         Start the maps to the teacher's width from a ridge fit, and not at random.
-    epochs (default: 3)
-        A student passes this many times over the training rows.
-    learning_rate (default: 0.04 over the model's width)
-        The peak step size of AdamW.
-    batch_size (default: 32)
-        Each step trains on this many rows.
-    keep (default: first)
-        A cut keeps the first layers, or some from all over.
     seeds (default: 1)
         Train each student with this many seeds.
     fine_tune_teacher (default: off)
@@ -627,7 +661,7 @@ def distil(
         Train in bfloat16 where that is safe. It is about twice as quick on recent GPUs and processors, and far
         slower on old ones. Scores and speeds are always measured in float32.
     preset (default: default)
-        The published method takes the paper's softmax, weights, step size and random maps.
+        The published method takes the raw losses, softmax, step sizes, schedule and random maps of BERT-EMD.
     max_rows (default: all rows)
         Cap each split, keeping its class balance.
     seed (default: 0)

@@ -2,17 +2,21 @@ from dataclasses import replace
 from pathlib import Path
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from core.access import is_shared
 from core.emd import save_student
-from core.emd.distil.spec import TEACHER
-from core.emd.distil.summary import chosen_training, lines_of
+from core.emd.distil.summary import chosen_training, lines_of, students_of, with_architectures
+from core.emd.distil.unlabelled import UnlabelledRef, open_upload
 from core.encoders import model_list
+from core.errors import InputError
 from core.figures.distil.findings import training_name
 from core.figures.view import View
+from core.storage import workspace
 from pages.components import address
-from pages.components.display import offer_to_save
+from pages.components.display import offer_to_save, uploaded_file
 from pages.components.form import EDIT, Form
+from pages.components.frame import plain
 from pages.components.run_panel import analysis_page
 
 
@@ -22,21 +26,46 @@ def pair_labels(form: Form) -> None:
     form.ask("teacher_label", default=pairs, choices={pair: pair for pair in [*pairs, *typed]}, widget="open")
 
 
+@st.cache_data(max_entries=16, show_spinner="Reading the texts")
+def _uploaded(file_id: str, home: str, _upload: UploadedFile) -> UnlabelledRef:
+    with uploaded_file(_upload) as path:
+        return open_upload(path)
+
+
+def upload_unlabelled(form: Form) -> None:
+    """The files of the result on screen stay in use until they are unticked."""
+    option, run = form.options["unlabelled"], address.get("run")
+    uploads = st.file_uploader(option.title, accept_multiple_files=True, key=f"unlabelled_{run}", help=option.help)
+    files = [
+        file
+        for place, file in enumerate(form.usual("unlabelled"))
+        if st.checkbox(f"{plain(file.name)}: {file.rows:,} rows", True, key=f"unlabelled_{run}_{place}")
+    ]
+    try:
+        files += [_uploaded(upload.file_id, str(workspace()), upload) for upload in uploads]
+    except InputError as error:
+        form.problem = error
+    form.give("unlabelled", tuple(files))
+
+
 def save_a_student(view: View) -> None:
-    if "models" not in (tables := view.tables) or view.result.about.imported or is_shared():
+    if "models" not in (tables := with_architectures(view.tables)) or view.result.about.imported or is_shared():
         return
-    students = tables["summary"][tables["summary"]["method"] != TEACHER]
-    best = [chosen_training(tables["trainings"], line.method, line.layers) for line in students.itertuples()]
-    choices = {training_name(each): each for each in best if each is not None}
+    students = students_of(tables["summary"]).itertuples()
+    best = [chosen_training(tables["trainings"], line.method, architecture=line.architecture) for line in students]
+    if not (choices := {training_name(each): each for each in best if each is not None}):
+        return
     st.subheader("Save a student", anchor=False)
     usual, help = training_name(chosen_training(tables["trainings"])), "Of each method's seeds, the best on dev."
     chosen = choices[view.pick("student", "Student to save", choices.keys(), usual, help=help)]
 
     def save(folder: Path) -> Path:
-        return Path(model_list.add(str(save_student(tables, folder, method=chosen["method"], layers=chosen["layers"]))))
+        saved = save_student(tables, folder, method=chosen["method"], architecture=chosen["architecture"])
+        return Path(model_list.add(str(saved)))
 
     key = lines_of(tables["models"], chosen)["model"].iloc[0]
     offer_to_save(view.result, "Save", f"{chosen['layers']}-layers-{chosen['method']}-{key[:6]}", save)
 
 
-analysis_page("distil", lambda form: form.lay_out({"teacher_label": pair_labels}), {"Quality": save_a_student})
+SPECIAL = {"teacher_label": pair_labels, "unlabelled": upload_unlabelled}
+analysis_page("distil", lambda form: form.lay_out(SPECIAL), {"Quality": save_a_student})

@@ -117,7 +117,8 @@ def work_on(record: Run, progress: Listener | None = None, executor: Executor | 
 
     def end(**changes: object) -> None:
         reserve.unlink(missing_ok=True)
-        record.drop_partials()
+        if changes["status"] != "cancelled":
+            record.drop_partials()
         record.update(seconds=time.monotonic() - started, seconds_left=None, **changes)
 
     try:

@@ -60,9 +60,11 @@ def execute(
         return [tables for stage in stages for tables in stage.tables()]
 
     def note_models() -> None:
+        nonlocal due
         if new := {key for tables in parts() for key in models_in(tables)} - models:
             models.update(new)
             on_models(sorted(models))
+            due = 0.0  # so that a cancelled run still shows every model that it had finished
 
     def on_change(unfinished: Callable[[], list[Tables]]) -> None:
         """Combine what there is, as often as that costs little."""

@@ -11,7 +11,7 @@ from core.stories.column_options import StoryColumns
 from core.stories.columns import HEADINGS, stories_by_line, story_from
 from core.stories.story import Story
 from core.stories.text import sentences_of
-from core.tasks.delimited import MARKS, NO_SEPARATOR, delimited_table
+from core.tasks.delimited import MARKS, NO_SEPARATOR, delimited_table, header_line
 from core.tasks.header import TITLE_ROWS
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log
@@ -56,7 +56,7 @@ def _from_text(text: Text, columns: StoryColumns, log: Log) -> list[Story]:
     # Commas in prose have a space after them, and commas between cells have none.
     is_prose = re.search("[,;] ", top := "".join(start)) and not re.search(r'(?m)[\t|]|[,;]["\w]|^"', top)
     has_cells = re.search(r"\.[ct]sv(\.gz)?$", text.name.lower()) and not is_prose
-    header = _header_line(start, _STORY_HEADINGS | {heading_key(columns.story or "story")})
+    header = header_line(start, _STORY_HEADINGS | {heading_key(columns.story or "story")})
     if header is None and not (has_cells or columns.separator or columns.story):
         return _plain(text)
     is_one_column = header is not None and not columns.separator and not re.search(f"[{MARKS}]", start[header])
@@ -65,16 +65,6 @@ def _from_text(text: Text, columns: StoryColumns, log: Log) -> list[Story]:
     # A table of one column writes an empty cell so, and the table reader passes over it.
     empty = [number for number, line in enumerate(text.lines(), 1) if is_one_column and line.strip() == '""']
     return _from_table(delimited_table(text, _HEADINGS, options, log), columns, log, empty)
-
-
-def _header_line(lines: list[str], headings: frozenset[str]) -> int | None:
-    """The number, from 0, of the line that names the story's column. One of several cells goes before a title."""
-    is_wide = {}
-    for number, cells in enumerate(re.split(f"[{MARKS}]", line) for line in lines):
-        is_short = all(len(cell.split()) <= 5 and not cell.strip().endswith((".", "!")) for cell in cells)
-        if is_short and headings & set(map(heading_key, cells)):
-            is_wide[number] = len(cells) > 1
-    return max(is_wide, key=is_wide.__getitem__, default=None)
 
 
 def _from_table(table: Table, columns: StoryColumns, log: Log, empty: list[int] | None = None) -> list[Story]:

@@ -125,6 +125,19 @@ def choose_columns(table: Table, options: ReadOptions, log: Log) -> Columns:
     return Columns(text, text_b, label, None if ignores_splits else split)
 
 
+def text_columns(table: Table) -> list[str]:
+    """The column of texts, or the two of a pair, in a table that needs no label."""
+    sample = table.cells.sample(min(len(table.cells), _SAMPLE_ROWS), random_state=0)
+    profiles = [_profile(name, sample[name], table.has_header) for name in table.cells]
+    try:
+        return list(filter(None, _guess_texts(table, [each for each in profiles if each.filled], None, Log())))
+    except InputError:
+        raise InputError(
+            f"It is not clear which column of {table.name} holds the texts: it has {listed(table.cells.columns)}. "
+            "Name that column text, and for pairs the other text_b."
+        ) from None
+
+
 def is_identifier(name: str) -> bool:
     return bool(re.search(r"(?i:(^|[\W_])(q?id|idx|index|uuid)[\W\d]*$)|[a-z]I[Dd]$|^Unnamed", name))
 

@@ -53,6 +53,16 @@ class Dialect(NamedTuple):
         }
 
 
+def header_line(lines: list[str], headings: frozenset[str]) -> int | None:
+    """The number, from 0, of the line that has one of these headings. One of several cells goes before a title."""
+    is_wide = {}
+    for number, cells in enumerate(re.split(f"[{MARKS}]", line) for line in lines):
+        is_short = all(len(cell.split()) <= 5 and not cell.strip().endswith((".", "!")) for cell in cells)
+        if is_short and headings & set(map(heading_key, cells)):
+            is_wide[number] = len(cells) > 1
+    return max(is_wide, key=is_wide.__getitem__, default=None)
+
+
 def delimited_table(text: Text, headings: frozenset[str], options: ReadOptions, log: Log) -> Table:
     limits.check_rows(line_count := text.data.count(b"\n") + (not text.data.endswith(b"\n")), text.name)
     csv.field_size_limit(limits.MAX_BYTES)

@@ -19,20 +19,18 @@ from core.progress import report
 from core.training.checkpoint import Weights, copy_of_weights, load_checkpoint, save_checkpoint
 
 CHECKPOINT_SECONDS = 60.0
-_WARM_UP = 0.06
 _WEIGHT_DECAY = 0.01
 _LOGS = 30
-_SORTED_BATCHES = 8
 
 Line = dict[str, Any]
 
 
 def shuffled_batches(
-    rows: np.ndarray, lengths: np.ndarray, size: int, rng: np.random.Generator
+    rows: np.ndarray, lengths: np.ndarray, size: int, rng: np.random.Generator, sorted_together: int = 8
 ) -> Iterator[np.ndarray]:
     """The batches of one epoch: shuffled, yet each of like lengths, so that little of the work is padding."""
     shuffled = rng.permutation(rows)
-    ordered = shuffled[np.lexsort((lengths[shuffled], np.arange(len(rows)) // (size * _SORTED_BATCHES)))]
+    ordered = shuffled[np.lexsort((lengths[shuffled], np.arange(len(rows)) // (size * sorted_together)))]
     for start in rng.permutation(np.arange(0, len(rows), size)):
         yield ordered[start : start + size]
 
@@ -69,6 +67,7 @@ class Budget:
     steps: int | None = None
     seconds: float | None = None
     evaluations: int = 5
+    warm_up: float = 0.06
     patience: int | None = None
     """Stop after this many evaluations without better weights. The end is then unknown, so the rate stays constant."""
 
@@ -77,7 +76,7 @@ class Budget:
 
     def rate(self, used: float) -> float:
         """The share of the peak learning rate, once this share of the budget is used."""
-        return 1.0 if self.patience else min(used / _WARM_UP, (1 - used) / (1 - _WARM_UP))
+        return 1.0 if self.patience else min(used / self.warm_up, (1 - used) / (1 - self.warm_up))
 
     def evaluations_due(self, used: float) -> int:
         # The hair keeps rounding from moving an evaluation past the end of its epoch.

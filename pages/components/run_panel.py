@@ -153,17 +153,12 @@ def _result_of(name: str, state: State | None) -> Result | None:
     """Say how a run stands, and return what there is to draw of it. An example has no state."""
     if state and state.is_active:
         _watch(name, state.partial)
-        with suppress(InputError):  # the run may have ended this moment
-            if state.partial:
-                so_far = Run(name).partial_result(state.partial)
-                st.caption("These are the parts finished so far.")
-                return so_far
-        return None
+        return _partial_result(name, state)
     if state and state.status != "finished":
         why_it_stopped(state)
         _offer_to_resume(name, state)
         if not has_tables(Run(name).folder / "tables"):
-            return None
+            return _partial_result(name, state)
     result = _load(name, str(workspace()), state.submitted if state else 0)
     for failure in result.about.failures:
         st.error(plain(failure), icon=":material/error:")
@@ -175,6 +170,15 @@ def _result_of(name: str, state: State | None) -> Result | None:
     elif state.status == "finished" and result.about.failures:
         _offer_to_resume(name, state)
     return result
+
+
+def _partial_result(name: str, state: State) -> Result | None:
+    with suppress(InputError):  # the run may have ended this moment
+        if state.partial:
+            so_far = Run(name).partial_result(state.partial)
+            st.caption("These are the parts finished so far.")
+            return so_far
+    return None
 
 
 def _offer_to_resume(name: str, state: State) -> None:

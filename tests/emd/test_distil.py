@@ -10,15 +10,16 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from core.cli import main
 from core.emd import DistilSpec, save_student
-from core.emd.distil.classifier import Classifier, cut, kept_layers, load_classifier
+from core.emd.distil.classifier import Classifier, cut, load_classifier
 from core.emd.distil.objectives import FromLayers
-from core.emd.distil.spec import METHODS
+from core.emd.distil.shapes import kept_layers
 from core.encoders import model_list
 from core.errors import InputError
 from core.figures import distil as figures
 from core.runs import run
 from core.storage import copy_model
 
+METHODS = ("emd", "emd_softmax", "emd_fixed", "skip", "last", "predictions", "no_teacher")
 QUICK = {"epochs": 4, "teacher_epochs": 5, "batch_size": 16, "student_layers": (2,)}
 
 
@@ -83,7 +84,9 @@ def test_a_failed_training_moves_no_credit_to_another_method(teacher, keyword_ta
         return losses(self, step)
 
     monkeypatch.setattr(FromLayers, "losses", failing)
-    result = run(DistilSpec(task=keyword_task(), teacher=teacher, methods=("emd", "skip"), seeds=2, epochs=1))
+    result = run(
+        DistilSpec(task=keyword_task(), teacher=teacher, methods=("emd", "skip"), seeds=2, **QUICK | {"epochs": 1})
+    )
     summary = result.tables["summary"]
     assert summary[["method", "seeds"]].to_numpy().tolist() == [["teacher", 1], ["emd", 1], ["skip", 2]]
     assert summary["lead"].notna().tolist() == [False, False, True] and len(result.about.failures) == 1

@@ -1,17 +1,21 @@
 import json
 
 import pandas as pd
+import pytest
 
 from core.emd import DistilSpec
+from core.emd.distil.summary import with_architectures
 from core.encoders import model_list
 from core.figures import charts_of, finding_of
 from core.figures.distil.findings import student_finding
 from core.figures.view import View
 from core.runs import Result, run, stages
 from core.runs.examples import load_example
+from core.runs.records import Run
 from core.tasks import save_task
 
 PAGE = "pages/Distil.py"
+QUICK = {"epochs": 2, "variations": 40, "baselines": False}
 
 
 def press(app, label):
@@ -27,7 +31,8 @@ def distances(app):
 def test_it_opens_on_the_example_and_plays_the_flow(open_page, text_of):
     app = open_page(PAGE)
     assert not app.error and "times as fast as its teacher" in text_of(app.markdown)
-    assert len(app.dataframe[0].value) == 8 and "Save" not in [button.label for button in app.button]
+    assert len(app.dataframe[0].value) == len(load_example("distil").tables["summary"])
+    assert "Save" not in [button.label for button in app.button]
     app = open_page(PAGE, tab="The flow, step by step")
     last, latest = app.select_slider[0].value, distances(app)
     press(app, "Play")
@@ -39,16 +44,19 @@ def test_it_opens_on_the_example_and_plays_the_flow(open_page, text_of):
 
 
 def test_the_finding_names_a_method_that_is_clearly_better():
-    tables = load_example("distil").tables
+    tables = with_architectures(load_example("distil").tables)
     summary = tables["summary"].set_index("method")
-    summary.loc["skip":"no_teacher", ["lead", "lead_low", "lead_high"]] = 0.02, 0.01, 0.03
-    summary.loc["predictions", ["lead", "lead_low", "lead_high"]] = -0.02, -0.03, -0.01
+    for method, lead in ("skip", 0.02), ("predictions", -0.02), ("no_teacher", 0.05):
+        summary.loc[method] = summary.loc["emd"]
+        summary.loc[method, ["lead", "lead_low", "lead_high"]] = lead, lead - 0.01, lead + 0.01
+    summary = summary.loc[["teacher", "emd", "skip", "predictions", "no_teacher"]]
     finding = student_finding(tables | {"summary": summary.reset_index()})
     assert "EMD is ahead of “Skip”: +2.0 points" in finding and "It is behind “Predictions only”" in finding
+    assert "It is ahead of the same student without a teacher: +5.0 points" in finding
 
 
 def test_a_student_is_saved_and_never_over_other_files(open_page, text_of, small_bert, keyword_task, tmp_path):
-    result = run(DistilSpec(task=keyword_task(rows=100), teacher=small_bert(), epochs=1, teacher_epochs=1))
+    result = run(DistilSpec(task=keyword_task(rows=100), teacher=small_bert(), teacher_epochs=1, **QUICK))
     app = open_page(PAGE, run=result.run)
     (tmp_path / "notes.txt").touch()
     for folder in tmp_path, tmp_path / "student":
@@ -61,7 +69,9 @@ def test_a_student_is_saved_and_never_over_other_files(open_page, text_of, small
 def test_every_stage_of_a_training_can_be_drawn(small_bert, keyword_task, monkeypatch):
     monkeypatch.setattr(stages, "_PARTIAL_EVERY_SECONDS", 0)
     monkeypatch.setattr(stages, "_PARTIAL_SHARE_OF_TIME", 1e9)
-    spec = DistilSpec(task=keyword_task(rows=100), teacher=small_bert(), methods=("skip", "emd"), teacher_epochs=2)
+    spec = DistilSpec(
+        task=keyword_task(rows=100), teacher=small_bert(), methods=("skip", "emd"), teacher_epochs=2, **QUICK
+    )
     shown: dict[tuple, dict[str, pd.DataFrame]] = {}
     stages.execute(spec, on_partial=lambda t: shown.setdefault((*sorted(t), len(t.get("summary", ()))), t))
     drawn = []
@@ -69,14 +79,27 @@ def test_every_stage_of_a_training_can_be_drawn(small_bert, keyword_task, monkey
         view = View(Result("distil-0", spec, tables, []))
         assert finding_of(view.result)
         drawn.append((len(tables.get("summary", ())), len(list(charts_of(view)))))
-    assert (0, 1) in drawn and any(finished == 1 and charts >= 7 for finished, charts in drawn)
+    assert (0, 1) in drawn and any(finished == 1 and charts >= 5 for finished, charts in drawn)
+
+
+def test_a_cancelled_run_shows_its_finished_students(open_page, text_of, small_bert, keyword_task, monkeypatch):
+    def stop(self):
+        if self.job.method == "predictions":
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("core.emd.distil.objectives.FromPredictions._set_dropout", stop)
+    spec = DistilSpec(task=keyword_task(rows=100), teacher=small_bert(), methods=("emd", "predictions"), **QUICK)
+    with pytest.raises(KeyboardInterrupt):
+        run(spec)
+    app = open_page(PAGE, run=Run.of(spec).id)
+    assert app.dataframe[0].value["method"].tolist() == ["Teacher", "EMD"]
+    assert {"Resume", "Save"} <= {button.label for button in app.button}
 
 
 def test_the_form_refuses_a_teacher_of_another_task(open_page, text_of, small_bert, keyword_task, widget):
     save_task(keyword_task())
     model_list.add(teacher := small_bert(labels=("x", "y", "z")))
     app = open_page(PAGE, **{"set.new": "1"})
-    widget(app.sidebar, "Student").set_value(None)
     widget(app.sidebar, "Teacher").set_value(teacher).run()
     assert "gives 3 labels" in text_of(app.info)
     widget(app.sidebar, "Fine-tune the teacher first").set_value(True).run()

@@ -10,10 +10,11 @@ import numpy as np
 import torch
 import transformers
 
-from core.emd.alignment import tokenize
+from core.emd.alignment import Text, tokenize
 from core.emd.capture import expose_attention, model_inputs
-from core.emd.distil.jobs import Rows, StudentJob, TeacherJob
+from core.emd.distil.jobs import Rows, TeacherJob
 from core.emd.distil.metrics import truth_of
+from core.emd.distil.shapes import kept_layers
 from core.encoders import Encoder, files
 from core.encoders.loading import best_device, explaining_failure, load_pretrained, load_tokenizer, seeded
 from core.encoders.tokens import require_offsets, sorted_batches
@@ -56,11 +57,6 @@ def change_outputs(model: Any, order: Sequence[int], scale: float = 1.0, shift: 
     head.weight.copy_(scale * head.weight[list(order)])
     if head.bias is not None:
         head.bias.copy_(scale * head.bias[list(order)] + shift)
-
-
-def kept_layers(depth: int, layers: int, keep: str) -> list[int]:
-    """The layers that a cut keeps, counted from 0. A spread starts at 0, since the embeddings suit no other."""
-    return list(range(layers)) if keep == "first" else np.linspace(0, depth - 1, layers).round().astype(int).tolist()
 
 
 def cut(model: Any, kept: Sequence[int]) -> Any:
@@ -121,6 +117,31 @@ class Classifier:
             self.scale, self.shift = scores.std(), scores.mean() * (head_of(model).bias is not None)
             self.truth = (self.truth - self.shift) / self.scale
 
+    def with_model(self, model: Any) -> "Classifier":
+        """The same rows and tokens for another model that has this tokenizer."""
+        other = copy.copy(self)
+        other.model = expose_attention(model).to(self.model.device).eval()
+        return other
+
+    def with_texts(self, texts: Sequence[Text]) -> "Classifier":
+        """The same model, with these unlabelled texts as further rows after the task's."""
+        other = copy.copy(self)
+        if texts:
+            other.texts = [*self.texts, *texts]
+            other.tokens = self.tokens + tokenize(self.tokenizer, texts, max_length=self.max_length)
+            other.lengths = np.array([len(tokens.ids) for tokens in other.tokens])
+        return other
+
+    def extra_rows(self) -> np.ndarray:
+        return np.arange(len(self.truth), len(self.texts))
+
+    def taught_rows(self) -> np.ndarray:
+        return np.concatenate([self.rows_of("train"), self.extra_rows()])
+
+    def first_rows(self, rows: np.ndarray, tokens: int) -> np.ndarray:
+        """The first of these rows, until they have so many tokens."""
+        return rows[: 1 + np.searchsorted(self.lengths[rows].cumsum(), tokens)]
+
     def rows_of(self, split: str) -> np.ndarray:
         return np.flatnonzero(self.task.in_split(split))
 
@@ -167,12 +188,3 @@ def teacher_of(job: TeacherJob, outputs: tuple[int, ...] = ()) -> Classifier:
     order = outputs or range(teacher.model.config.num_labels)
     change_outputs(teacher.model, order, 1 / teacher.scale, -teacher.shift / teacher.scale)
     return teacher
-
-
-def student_of(job: StudentJob, teacher: Classifier) -> Classifier:
-    """The student before its training. One from the teacher's own layers also has the teacher's head."""
-    if job.model:
-        return fresh_classifier(job.model, job.teacher.rows, job.seed, job.layers, job.keep)
-    kept = kept_layers(teacher.model.config.num_hidden_layers, job.layers, job.keep)
-    with torch.random.fork_rng(devices=[]):
-        return Classifier(cut(teacher.model, kept), job.teacher.model, job.teacher.rows)

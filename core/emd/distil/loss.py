@@ -16,6 +16,7 @@ from core.emd.transport import Weights, one_to_one, renewed_weights, solve_flow
 _CLOSE = 1e-2
 _RIDGE = 0.1
 _BLOCK = 1024
+_LEAST_VARIANCE = 1e-5
 
 
 def _sums_of_squares(rows: torch.Tensor) -> torch.Tensor:
@@ -58,19 +59,28 @@ def moved_cost(distances: torch.Tensor, flow: np.ndarray) -> torch.Tensor:
     return (distances * distances.new_tensor(flow / flow.sum())).sum()
 
 
-def prediction_loss(student: torch.Tensor, teacher: torch.Tensor, temperature: float) -> torch.Tensor:
-    """Soft cross-entropy between logits, or the squared error where there is one output."""
+def prediction_loss(
+    student: torch.Tensor, teacher: torch.Tensor, temperature: float, *, is_scaled: bool = False
+) -> torch.Tensor:
+    """Soft cross-entropy between logits, or the squared error where there is one output.
+
+    Scaled, it is T^2 * KL(teacher || student), whose gradient does not shrink as the temperature T rises.
+    """
     if student.shape[1] == 1:
         return nn.functional.mse_loss(student, teacher)
+    if is_scaled:
+        ours, theirs = ((each / temperature).log_softmax(dim=1) for each in (student, teacher))
+        return temperature**2 * nn.functional.kl_div(ours, theirs, reduction="batchmean", log_target=True)
     return nn.functional.cross_entropy(student / temperature, (teacher / temperature).softmax(dim=1))
 
 
 class Maps(nn.Module):
     """Linear maps from the student's width to the teacher's: one for the embeddings, and one for all layers."""
 
-    def __init__(self, student_width: int, teacher_width: int) -> None:
+    def __init__(self, student_width: int, teacher_width: int, *, are_learned: bool = True) -> None:
         super().__init__()
-        self.embedding, self.hidden = (nn.Linear(student_width, teacher_width) for _ in range(2))
+        kind: Any = nn.Linear if are_learned else nn.Identity
+        self.embedding, self.hidden = (kind(student_width, teacher_width) for _ in range(2))
 
     @torch.no_grad()
     def fit(self, teacher: States, student: States) -> None:
@@ -107,6 +117,16 @@ class Maps(nn.Module):
                 both = [scores.mean(dim=2, keepdim=True) for scores in both]
             found["attention"] = squared_errors(*both)
         return found
+
+
+def variances(teacher: States) -> dict[str, torch.Tensor]:
+    """The variance of each of the teacher's layers, shaped to divide what `Maps.distances` gives."""
+    hidden = teacher.hidden.var(dim=1).mean(dim=1, keepdim=True).clamp(min=_LEAST_VARIANCE)
+    found = {"embedding": hidden[0, 0], "hidden": hidden[1:]}
+    if len(teacher.scores):
+        found["attention"] = teacher.scores[:, teacher.visible].flatten(1).var(dim=1, keepdim=True)
+        found["attention"].clamp_(min=_LEAST_VARIANCE)
+    return found
 
 
 def layer_losses(

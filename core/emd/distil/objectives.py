@@ -1,5 +1,7 @@
 """What the training loop trains: a classifier on the task's labels, or a student on its teacher."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,10 +9,9 @@ import torch
 from torch import nn
 
 from core.emd.distil.classifier import Classifier, head_of
-from core.emd.distil.jobs import StudentJob
-from core.emd.distil.loss import Maps, flow_for, layer_losses, prediction_loss
+from core.emd.distil.jobs import Fitting, StudentJob
+from core.emd.distil.loss import Maps, flow_for, layer_losses, prediction_loss, variances
 from core.emd.distil.metrics import compute_metrics
-from core.emd.distil.spec import Fitting
 from core.emd.distil.states import StateReader, States
 from core.emd.distil.teacher_cache import TeacherCache
 from core.emd.transport import Weights
@@ -23,6 +24,10 @@ _RATE_TIMES_WIDTH = 0.04
 _NEW_PARTS_FASTER = 10
 _SCORING_SHARE_OF_TIME = 0.1
 _TOKENS_FOR_THE_MAPS = 4096
+_LOGIT_SPREAD = 1.5
+_PUBLISHED_WARM_UP = 0.1
+_SORTED_BATCHES = 64
+TAUGHT_EVALUATIONS = 5
 
 
 class FromLabels(Objective):
@@ -32,22 +37,29 @@ class FromLabels(Objective):
         self.classifier, self.fitting, self.measure = classifier, fitting, measure
         self.module = nn.ModuleDict({"model": classifier.model})
         self.notes = {}
-        rng, rows = np.random.default_rng(seed), classifier.rows_of("train")
-        epochs = (shuffled_batches(rows, classifier.lengths, fitting.batch_size, rng) for _ in range(fitting.epochs))
+        rng, rows = np.random.default_rng(seed), classifier.taught_rows()
+        # Variations differ far more in length than a task's rows, so more of them are sorted to keep padding low.
+        more = {"sorted_together": _SORTED_BATCHES} if len(classifier.extra_rows()) else {}
+        epochs = (
+            shuffled_batches(rows, classifier.lengths, fitting.batch_size, rng, **more) for _ in range(fitting.epochs)
+        )
         self.batches = [batch for epoch in epochs for batch in epoch]
 
     def budget(self) -> Budget:
         """Dev is scored as often as a tenth of the time allows. A training row costs three times a dev row."""
         work = 3 * sum(map(len, self.batches)) / len(self.classifier.rows_of("dev"))
-        return Budget(steps=len(self.batches), evaluations=int(np.clip(_SCORING_SHARE_OF_TIME * work, 2, 15)))
+        most = TAUGHT_EVALUATIONS if len(self.classifier.extra_rows()) else 15
+        budget = Budget(steps=len(self.batches), evaluations=int(np.clip(_SCORING_SHARE_OF_TIME * work, 2, most)))
+        return replace(budget, warm_up=_PUBLISHED_WARM_UP) if self.fitting.recipe == "published" else budget
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         model = self.classifier.model
         rate = self.fitting.learning_rate or _RATE_TIMES_WIDTH / model.config.hidden_size
+        faster = 1 if self.fitting.recipe == "published" else _NEW_PARTS_FASTER
         body = set(model.parameters()) - set(head_of(model).parameters())
         return [
             {"params": [each for each in self.module.parameters() if each in body], "lr": rate},
-            {"params": [each for each in self.module.parameters() if each not in body], "lr": _NEW_PARTS_FASTER * rate},
+            {"params": [each for each in self.module.parameters() if each not in body], "lr": faster * rate},
         ]
 
     def losses(self, step: int) -> dict[str, torch.Tensor]:
@@ -71,40 +83,62 @@ class FromLabels(Objective):
 class FromPredictions(FromLabels):
     def __init__(self, student: Classifier, job: StudentJob, cache: TeacherCache) -> None:
         super().__init__(student, job.fitting, job.teacher.rows.measure, job.seed)
-        self.job, self.cache = job, cache
+        self.job, self.cache, self.is_scaled = job, cache, job.fitting.recipe == "scaled"
+        self.temperature = job.loss.temperature
+        if self.is_scaled:
+            # A teacher that is sure of everything shows little but its labels, so its logits are scaled too.
+            self.temperature *= max(1.0, float(cache.logits[cache.train].std(axis=1).mean()) / _LOGIT_SPREAD)
+
+    def _set_dropout(self) -> None:
+        """The scaled recipe has none: its targets were made without, and new text keeps it from overfitting."""
+        self.classifier.model.train(not self.is_scaled)
 
     def losses(self, step: int) -> dict[str, torch.Tensor]:
+        self._set_dropout()
         loss = self._prediction_loss(self._logits(step), step)
         return {"total": loss, "prediction": loss}
 
     def _prediction_loss(self, logits: torch.Tensor, step: int) -> torch.Tensor:
         taught = torch.from_numpy(self.cache.logits[self.batches[step]]).to(logits.device)
-        return prediction_loss(logits, taught, self.job.loss.temperature)
+        return prediction_loss(logits, taught, self.temperature, is_scaled=self.is_scaled)
 
 
 class FromLayers(FromPredictions):
     """`notes` holds the layer weights, and the sums of the distances since the last line of the log."""
 
-    def __init__(self, reader: StateReader, job: StudentJob, cache: TeacherCache) -> None:
+    def __init__(
+        self, reader: StateReader, job: StudentJob, cache: TeacherCache, targets: Callable[[States], States]
+    ) -> None:
         super().__init__(reader.classifier, job, cache)
-        self.reader = reader
+        self.reader, self.targets = reader, targets
+        self.is_aligned = self.is_scaled and not job.student.model
+        """Whether the student starts in its targets' own space, with heads that are the teacher's."""
         rows = np.concatenate(self.batches)
         rows = rows[: 1 + np.searchsorted(reader.sizes[rows].cumsum(), _TOKENS_FOR_THE_MAPS)]
         with torch.no_grad(), seeded(job.seed):
-            teacher, student = cache.states(rows), reader.read(rows)[1]
-            self.maps = Maps(student.hidden.shape[2], teacher.hidden.shape[2]).to(student.hidden.device)
-        if job.loss.fit_maps and job.model:
-            self.maps.fit(teacher, student)
-        elif job.loss.fit_maps:
-            self.maps.keep_axes()
+            teacher, student = targets(cache.states(rows)), reader.read(rows)[1]
+            widths = student.hidden.shape[2], teacher.hidden.shape[2]
+            self.maps = Maps(*widths, are_learned=not self.is_aligned).to(student.hidden.device)
+        if job.loss.fit_maps and not self.is_aligned:
+            if job.student.model or job.is_narrow:
+                self.maps.fit(teacher, student)
+            else:
+                self.maps.keep_axes()
+        self.variances, self.sources = variances(teacher), job.layers_taken
         _warn_of_attention(teacher, student)
         self.module.add_module("maps", self.maps)
-        weights = Weights.uniform(len(teacher.hidden) - 1, job.layers)
+        weights = Weights.uniform(len(teacher.hidden) - 1, job.student.shape.layers)
         self.notes = {"weights": [each.tolist() for each in weights], "sums": {}, "steps": 0}
 
     def losses(self, step: int) -> dict[str, torch.Tensor]:
+        self._set_dropout()
         logits, student = self.reader.read(self.batches[step])
-        distances = self.maps.distances(self.cache.states(self.batches[step]), student)
+        distances = self.maps.distances(self.targets(self.cache.states(self.batches[step])), student)
+        if self.is_scaled:
+            distances = {kind: each / self.variances[kind] for kind, each in distances.items()}
+        if self.is_aligned and "attention" in distances:
+            # A head is compared only with the head that it was cut from, so this term has no flow.
+            distances["attention"] = distances["attention"][self.sources].diagonal().mean()
         if not all(each.isfinite().all() for each in distances.values()):
             raise diverged(step)
         terms, weights = layer_losses(distances, self._weights(), self.job.method, self.job.loss.tau)
@@ -115,7 +149,11 @@ class FromLayers(FromPredictions):
         }
         self.notes = {"weights": [each.tolist() for each in weights], "sums": sums, "steps": self.notes["steps"] + 1}
         prediction = self._prediction_loss(logits, step)
-        return {"total": self.job.loss.beta * sum(terms.values()) + prediction, "prediction": prediction, **terms}
+        return {
+            "total": self.job.loss.layer_weight * sum(terms.values()) + prediction,
+            "prediction": prediction,
+            **terms,
+        }
 
     def remarks(self) -> Line:
         """The mean distances since the last line, and the flow for them under the present weights."""

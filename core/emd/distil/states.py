@@ -1,6 +1,7 @@
 """What is compared of a batch: each layer's states and raw attention scores, with the padding taken out."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -8,6 +9,10 @@ import torch
 from core.emd.alignment import align, membership
 from core.emd.capture import is_masked, run_layers
 from core.emd.distil.classifier import Classifier
+from core.emd.distil.importance import Importance
+
+# Every second site, from the first, is what transformers calls a hidden state.
+_LAYER_OUTPUTS = slice(0, None, 2)
 
 
 class States(NamedTuple):
@@ -24,8 +29,10 @@ class States(NamedTuple):
 class StateReader:
     """One model's side of the comparison. Under different tokenizers, a token here is a piece that both read."""
 
-    def __init__(self, classifier: Classifier, pieces: list[list[list[int]]] | None) -> None:
-        self.classifier, self.pieces = classifier, pieces
+    def __init__(self, classifier: Classifier, pieces: list[list[list[int]]] | None, *, after_softmax: bool) -> None:
+        self.classifier, self.pieces, self.after_softmax = classifier, pieces, after_softmax
+        self.reduce: Callable[[States], States] = lambda states: states
+        """What is kept of the states."""
         self.sizes = classifier.lengths if pieces is None else np.array([len(row) for row in pieces])
 
     def read(self, rows: np.ndarray) -> tuple[torch.Tensor, States]:
@@ -37,6 +44,8 @@ class StateReader:
         no_scores = hidden.new_zeros(0, batch, 1, tokens, tokens)
         scores = torch.stack(layers.scores).float() if layers.scores else no_scores
         masked = is_masked(scores[:, :, 0]).any(dim=0)
+        if self.after_softmax:
+            scores = scores.softmax(dim=-1)
         if self.pieces is not None:
             members = np.zeros((batch, max(1, self.sizes[rows].max()), tokens), dtype=np.float32)
             for place, row in enumerate(rows):
@@ -47,7 +56,7 @@ class StateReader:
         visible = ~masked.flatten()[entries]
         scores = scores.permute(0, 1, 3, 4, 2).flatten(1, 3).index_select(1, entries)
         hidden = hidden.flatten(1, 2).index_select(1, real.flatten().nonzero()[:, 0])
-        return layers.output.logits.float(), States(hidden, scores, visible)
+        return layers.output.logits.float(), self.reduce(States(hidden, scores, visible))
 
 
 def _pooled(
@@ -60,13 +69,32 @@ def _pooled(
     return means @ hidden, sums / open_pairs.clamp(min=1)[:, None], open_pairs == 0
 
 
-def readers(teacher: Classifier, student: Classifier) -> tuple[StateReader, StateReader]:
+def readers(teacher: Classifier, student: Classifier, *, after_softmax: bool) -> tuple[StateReader, StateReader]:
     """Each model gets the ids of its own tokenizer, and nothing of the other's."""
     both = list(zip(teacher.texts, teacher.tokens, student.tokens, strict=True))
-    if all(ours.ids == theirs.ids for _, ours, theirs in both):
-        return StateReader(teacher, None), StateReader(student, None)
-    pieces = [align(*row) for row in both]
+    sides: list[Any] = [None, None]
+    if any(ours.ids != theirs.ids for _, ours, theirs in both):
+        pieces = [align(*row) for row in both]
+        sides = [[[getattr(piece, side) for piece in row] for row in pieces] for side in ("teacher", "student")]
     return (
-        StateReader(teacher, [[piece.teacher for piece in row] for row in pieces]),
-        StateReader(student, [[piece.student for piece in row] for row in pieces]),
+        StateReader(teacher, sides[0], after_softmax=after_softmax),
+        StateReader(student, sides[1], after_softmax=after_softmax),
     )
+
+
+def mean_of_heads(states: States) -> States:
+    """Unrelated models can be compared in this form, since it needs no heads that correspond."""
+    return states._replace(scores=states.scores.mean(dim=2, keepdim=True))
+
+
+def most_important(states: States, importance: Importance, width: int) -> States:
+    """The teacher's first coordinates and heads: all that a student of this width or less is compared with."""
+    heads = importance.heads[:, None, : width * importance.heads.shape[1] // states.hidden.shape[2]]
+    scores = states.scores.take_along_dim(heads, dim=2)
+    return States(importance.coordinates(states.hidden, _LAYER_OUTPUTS, width), scores, states.visible)
+
+
+def as_targets(states: States, importance: Importance, width: int) -> States:
+    """From what `most_important` keeps to the states that a student of this width should have."""
+    scores = states.scores[:, :, : width * importance.heads.shape[1] // len(importance.axes)]
+    return States(importance.targets(states.hidden, _LAYER_OUTPUTS, width), scores, states.visible)

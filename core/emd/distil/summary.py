@@ -1,4 +1,4 @@
-"""From single trainings to a line for each depth and method, with intervals over the test rows and the seeds."""
+"""From single trainings to a line for each architecture and method, with intervals over the test rows and the seeds."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from core.emd.distil.spec import TEACHER
+from core.analysis import Tables
+from core.emd.distil.shapes import layers_in_words
+from core.emd.distil.spec import INT8, PRETRAINED, TEACHER
 from core.probes.statistics import t95, wilson
 
-KEYS = ["layers", "method", "seed"]
+KEYS = ["architecture", "method", "seed"]
+_COMPARISONS = ("kept", "lead", "divergence", "divergence_lead")
 _MEASURES = ["accuracy", "f1", "matthews", "pearson", "spearman"]
 
 
@@ -34,43 +37,82 @@ def _arrays(lines: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def summarise(trainings: pd.DataFrame) -> pd.DataFrame:
-    """`lead` is how far the first student's method is ahead of each line's, on the seeds that both have."""
-    leading = trainings["method"].iloc[min(1, len(trainings) - 1)]
-    teacher_score, teacher_resampled = _arrays(trainings[trainings["method"] == TEACHER])
+    """`lead` is how far the first method is ahead of each line's, at the same architecture and on the same seeds.
+
+    The pretrained baseline has an architecture of its own, and is compared with the first student.
+    """
+    teacher, students = trainings[trainings["method"] == TEACHER], students_of(trainings)
+    leaders = students[students["method"].isin(students["method"].head(1))]
     lines = []
-    for (layers, method), own in trainings.groupby(["layers", "method"], sort=False):
-        scores, resampled = _arrays(own)
-        mean, low, high = mean_with_interval(scores, resampled)
-        line: dict[str, Any] = {"method": method, "layers": layers, "seeds": len(own)}
-        line |= own.iloc[0][["parameters", "measure", "base_rate", "test_rows"]].to_dict()
-        if line["measure"] == "accuracy":  # resampling sees no doubt in a perfect score
-            least, most = wilson(mean, line["test_rows"])
-            low, high = min(low, least), max(high, most)
-        lowest = 0.0 if line["measure"] in ("accuracy", "f1") else -1.0
-        line |= _named("score", (mean, max(low, lowest), min(high, 1.0))) | {"spread": own["score"].std()}
-        line |= own.filter(["dev_score", *_MEASURES]).mean().to_dict()
-        line |= _named("kept", [np.nan] * 3) | _named("lead", [np.nan] * 3)
-        if method != TEACHER and teacher_resampled.min() > 0:
-            kept = mean_with_interval(scores / teacher_score, resampled / teacher_resampled)
-            # Where both made the very same mistakes, the student's own interval stands in.
-            alone = np.divide([mean, line["score_low"], line["score_high"]], teacher_score).tolist()
-            line |= _named("kept", kept if kept[1] < kept[2] else alone)
-        first = trainings[(trainings["method"] == leading) & (trainings["layers"] == layers)].set_index("seed")
-        if method not in (TEACHER, leading) and len(paired := own[own["seed"].isin(first.index)]):
-            ahead, behind = _arrays(first.loc[paired["seed"]]), _arrays(paired)
+    for (architecture, method), own in trainings.groupby(["architecture", "method"], sort=False):
+        line: dict[str, Any] = {"method": method, "architecture": architecture, "seeds": len(own)}
+        line |= own.iloc[0][["layers", "parameters", "bytes", "measure", "base_rate", "test_rows"]].to_dict()
+        line |= _score(own) | own.filter(["dev_score", *_MEASURES, "dev_divergence"]).mean().to_dict()
+        line |= {f"{name}{end}": np.nan for name in _COMPARISONS for end in ("", "_low", "_high")}
+        if method != TEACHER:
+            line |= _kept(own, teacher, line) | _named("divergence", _mean_over_rows(_divergences(own)))
+        rivals = leaders["architecture"].head(1) if method == PRETRAINED else [architecture]
+        first = leaders[leaders["architecture"].isin(rivals)].set_index("seed")
+        paired = own[own["seed"].isin(first.index)]
+        if len(paired) and method not in (TEACHER, first["method"].iloc[0]):
+            ahead, behind = _arrays(first := first.loc[paired["seed"]]), _arrays(paired)
             line |= _named("lead", mean_with_interval(ahead[0] - behind[0], ahead[1] - behind[1]))
+            line |= _named("divergence_lead", _mean_over_rows(_divergences(paired) - _divergences(first)))
         lines.append(line)
     return pd.DataFrame(lines)
 
 
-def chosen_training(trainings: pd.DataFrame, method: str | None = None, layers: int | None = None) -> pd.Series | None:
-    """The training that is best on dev, of a method that is by default the first."""
-    students = trainings[trainings["method"] != TEACHER]
-    if len(students) and method is None:
+def _score(own: pd.DataFrame) -> dict[str, float]:
+    mean, low, high = mean_with_interval(*_arrays(own))
+    if (measure := own["measure"].iloc[0]) == "accuracy":  # resampling sees no doubt in a perfect score
+        least, most = wilson(mean, own["test_rows"].iloc[0])
+        low, high = min(low, least), max(high, most)
+    lowest = 0.0 if measure in ("accuracy", "f1") else -1.0
+    return _named("score", (mean, max(low, lowest), min(high, 1.0))) | {"spread": own["score"].std()}
+
+
+def _kept(own: pd.DataFrame, teacher: pd.DataFrame, line: dict[str, Any]) -> dict[str, float]:
+    (scores, resampled), (teacher_score, teacher_resampled) = _arrays(own), _arrays(teacher)
+    if teacher_resampled.min() <= 0:
+        return {}
+    kept = mean_with_interval(scores / teacher_score, resampled / teacher_resampled)
+    # Where both made the very same mistakes, the student's own interval stands in.
+    alone = np.divide([line["score"], line["score_low"], line["score_high"]], teacher_score).tolist()
+    return _named("kept", kept if kept[1] < kept[2] else alone)
+
+
+def _divergences(lines: pd.DataFrame) -> np.ndarray:
+    return np.stack(lines["row_divergences"].tolist())
+
+
+def _mean_over_rows(values: np.ndarray) -> tuple[float, float, float]:
+    """`values` is (seeds, rows). Divided by the root of their number, the rows vary as their resampled means do."""
+    return mean_with_interval(values.mean(axis=1), values / np.sqrt(values.shape[1]))
+
+
+def students_of(table: pd.DataFrame) -> pd.DataFrame:
+    return table[~table["method"].isin([TEACHER, INT8])]
+
+
+def chosen_training(
+    trainings: pd.DataFrame, method: str | None = None, layers: int | None = None, architecture: str | None = None
+) -> pd.Series | None:
+    """The training that is best on dev. The method is by default the first."""
+    if method is None and len(students := students_of(trainings)):
         method = students["method"].iloc[0]
-    own = trainings[(trainings["method"] == method) & (True if layers is None else trainings["layers"] == layers)]
+    own = trainings[trainings["method"] == method]
+    for column, wanted in ("layers", layers), ("architecture", architecture):
+        own = own if wanted is None else own[own[column] == wanted]
     return own.loc[own["dev_score"].idxmax()] if len(own) else None
 
 
 def lines_of(table: pd.DataFrame, training: Any) -> pd.DataFrame:
     return table[np.logical_and.reduce([table[key] == training[key] for key in KEYS])]
+
+
+def with_architectures(tables: Tables) -> Tables:
+    """Results that were stored before students could be narrow name a training by its depth alone."""
+    older = {name: table for name, table in tables.items() if "method" in table and "architecture" not in table}
+    return tables | {
+        name: each.assign(architecture=each["layers"].map(layers_in_words)) for name, each in older.items()
+    }

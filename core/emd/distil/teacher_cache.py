@@ -1,4 +1,4 @@
-"""The teacher's outputs on the training rows: computed once, and reused by every epoch, method and seed.
+"""The teacher's outputs on the rows that it teaches on: computed once, and reused by every epoch, method and seed.
 
 Logits are always kept. States are kept for as many rows as fit the budget, and computed anew for the rest. Either
 way they are rounded to bfloat16, so that the budget changes the time and not the result.
@@ -6,12 +6,15 @@ way they are rounded to bfloat16, so that the budget changes the time and not th
 
 import os
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import torch
 from filelock import FileLock
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
 
 from core.emd.distil.states import StateReader, States
 from core.errors import InputError
@@ -20,6 +23,8 @@ from core.storage import atomic, disk_bytes, fingerprint, workspace
 
 BUDGET_VARIABLE = "ENCODERSCOPE_TEACHER_GB"
 _USUAL_BUDGET_GB = 4
+ROOM_FOR_STATES = 0.9
+"""The rest of the budget is for the logits and the cuts."""
 
 
 def budget_bytes() -> int:
@@ -29,18 +34,35 @@ def budget_bytes() -> int:
         raise InputError(f"{BUDGET_VARIABLE} is no number. Set it to the gigabytes of disk to use.") from None
 
 
+def _root() -> Path:
+    (root := workspace("cache") / "teachers").mkdir(exist_ok=True)
+    return root
+
+
+def stored_tensors(
+    key: str, compute: Callable[[], dict[str, torch.Tensor]], device: torch.device
+) -> dict[str, torch.Tensor]:
+    """What is derived from a teacher, computed once for all trainings. A damaged file counts as absent."""
+    path = _root() / key / "tensors.safetensors"
+    with FileLock(_root() / f"{key}.lock"):
+        with suppress(OSError, SafetensorError):
+            return {name: each.to(device) for name, each in load_file(path).items()}
+        tensors = {name: each.contiguous() for name, each in compute().items()}
+        with atomic(path) as scratch:
+            scratch.write_bytes(save(tensors))
+    return tensors
+
+
 class TeacherCache:
-    def __init__(self, reader: StateReader, key: str, *, with_states: bool) -> None:
-        """`key` names the teacher and the rows."""
-        self.reader, self.train = reader, reader.classifier.rows_of("train")
-        self.root = workspace("cache") / "teachers"
-        self.root.mkdir(exist_ok=True)
+    def __init__(self, reader: StateReader, key: str, states_key: str | None) -> None:
+        """`key` names the teacher and the rows. `states_key` names what the reader keeps, if states are needed."""
+        self.reader, self.train, self.root = reader, reader.classifier.taught_rows(), _root()
         self.offsets: dict[int, int] = {}
         self.logits = np.zeros((len(reader.sizes), reader.classifier.model.config.num_labels), dtype=np.float32)
         logits = self.root / key / "logits.npy"
         with FileLock(self.root / f"{key}.lock"):
-            if with_states:
-                self._open_states(self.root / fingerprint([key, reader.pieces]), logits)
+            if states_key:
+                self._open_states(self.root / fingerprint([key, states_key, reader.pieces]), logits)
             if (stored := _stored(logits)) is None:
                 with reader.classifier.training_precision():
                     stored = reader.classifier.outputs(self.train, "Asking the teacher")
@@ -66,7 +88,7 @@ class TeacherCache:
         self.lengths = np.prod(self.shapes[0]) * sizes + (np.prod(self.shapes[1]) + 1) * sizes**2
         ends = np.cumsum(self.lengths[self.train])
         if (stored := _stored(folder / "states.npy")) is None:
-            room = min(budget_bytes(), shutil.disk_usage(self.root).free // 2)
+            room = min(ROOM_FOR_STATES * budget_bytes(), shutil.disk_usage(self.root).free // 2)
             total = int(ends[2 * ends <= room].max(initial=0))
             _make_room(self.root, budget_bytes() - 2 * total)
             stored = self._write_states(folder / "states.npy", logits, ends, total) if total else np.zeros(0, np.int16)
@@ -121,7 +143,8 @@ def _store(path: Path, array: np.ndarray) -> None:
 
 
 def _make_room(root: Path, allowed: int) -> None:
-    """The budget is for all teachers together, so the oldest states go."""
-    for states in sorted(root.glob("*/states.npy"), key=lambda path: path.stat().st_mtime):
-        if disk_bytes(root) > allowed:
-            shutil.rmtree(states.parent, ignore_errors=True)
+    """The budget is for all teachers together, so the oldest states go, and then the oldest cuts."""
+    for name in "states.npy", "tensors.safetensors":
+        for file in sorted(root.glob(f"*/{name}"), key=lambda path: path.stat().st_mtime):
+            if disk_bytes(root) > allowed:
+                shutil.rmtree(file.parent, ignore_errors=True)

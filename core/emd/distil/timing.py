@@ -1,55 +1,93 @@
-"""How much quicker the students are. Training changes no speed, so they are timed as they start."""
+"""How fast the models are. Training changes no speed, so students are timed before it."""
 
+import copy
 import time
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
 from core.analysis import Tables
-from core.emd.distil.classifier import student_of, teacher_of
-from core.emd.distil.jobs import StudentJob
+from core.emd.distil.classifier import Classifier, fresh_classifier
+from core.emd.distil.jobs import SpeedJob, TeacherJob
+from core.emd.distil.shapes import layers_in_words
+from core.emd.distil.students import of_the_same_speed
 from core.probes.statistics import t95
 from core.progress import report, warn
 
-_TOKENS, _ROUNDS = 2000, 10
+TIMED_TOKENS, ROUNDS = 2000, 10
 _WIDEST_INTERVAL = 0.15
 
 
-def time_models(*jobs: StudentJob) -> Tables:
-    """The teacher and one student of each depth take turns on the same dev texts, forwards and backwards."""
-    teacher = teacher_of(jobs[0].teacher)
-    timed = [teacher, *(student_of(job, teacher) for job in jobs)]
-    rows = teacher.rows_of("dev")
-    rows = rows[: 1 + np.searchsorted(teacher.lengths[rows].cumsum(), _TOKENS)]
-    inputs = [[each.inputs(rows[places]) for places in each.batches(rows)] for each in timed]
-    for each in timed:  # as from_pretrained would load it
-        each.model.set_attn_implementation("sdpa" if each.model._supports_sdpa else "eager")
-    seconds = np.empty((1 + _ROUNDS, len(timed)))
+def in_int8(teacher: Classifier) -> Classifier | None:
+    """The teacher with its linear layers quantised dynamically, or None where this build of torch cannot do that."""
+    quantised = as_shipped(teacher, "cpu")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.ao.quantization.quantize_dynamic(quantised.model, {torch.nn.Linear}, inplace=True)
+    except (AttributeError, RuntimeError):
+        warn("This build of torch has no dynamic quantisation, so the teacher in int8 is left out.")
+        return None
+    return quantised
+
+
+def int8_name(teacher: Classifier) -> str:
+    return f"{layers_in_words(teacher.model.config.num_hidden_layers)}, int8"
+
+
+def as_shipped(classifier: Classifier, device: Any) -> Classifier:
+    """A copy with the attention kernel that from_pretrained would choose."""
+    shipped = copy.copy(classifier)
+    shipped.model = copy.deepcopy(classifier.model).to(device)
+    shipped.model.set_attn_implementation("sdpa" if shipped.model._supports_sdpa else "eager")
+    return shipped
+
+
+def inference(classifier: Classifier, rows: np.ndarray) -> Callable[[], object]:
+    """A function that runs the model on these rows, and waits for the answers."""
+    batches = [classifier.inputs(rows[places]) for places in classifier.batches(rows)]
+    return torch.inference_mode()(lambda: [classifier.model(**batch).logits.cpu() for batch in batches])
+
+
+def seconds_in_turns(works: Sequence[Callable[[], object]], rounds: int) -> np.ndarray:
+    """(rounds, works). They take turns forwards and backwards, after a round that warms up."""
+    seconds = np.empty((1 + rounds, len(works)))
     for number in range(len(seconds)):
         report(number / len(seconds), "Timing the models")
-        for place in range(len(timed))[:: -1 if number % 2 else 1]:
-            seconds[number, place] = _seconds(timed[place].model, inputs[place])
-    seconds = seconds[1:]  # the first round warms up
+        for place in range(len(works))[:: -1 if number % 2 else 1]:
+            started = time.perf_counter()
+            works[place]()
+            seconds[number, place] = time.perf_counter() - started
+    return seconds[1:]
+
+
+def time_models(job: SpeedJob) -> Tables:
+    teacher = stand_in_teacher(job.teacher)
+    depth, device = teacher.model.config.num_hidden_layers, "cpu" if job.on_cpu else teacher.model.device.type
+    timed = {(True, layers_in_words(depth)): as_shipped(teacher, device)}
+    for name, student in job.students:
+        timed[False, name] = as_shipped(of_the_same_speed(student, job.teacher, teacher), device)
+    if job.with_int8 and (quantised := in_int8(teacher)):
+        timed[False, int8_name(teacher)] = quantised
+    rows = teacher.first_rows(teacher.rows_of("dev"), TIMED_TOKENS)
+    seconds = seconds_in_turns([inference(each, rows) for each in timed.values()], ROUNDS)
     logs = np.log(seconds[:, :1] / seconds)
-    mean, half = logs.mean(axis=0), t95(_ROUNDS - 1) * logs.std(axis=0, ddof=1) / np.sqrt(_ROUNDS)
+    mean, half = logs.mean(axis=0), t95(ROUNDS - 1) * logs.std(axis=0, ddof=1) / np.sqrt(ROUNDS)
     if half.max() > _WIDEST_INTERVAL:
         warn(f"The speeds are good only to about {half.max():.0%}: the machine was busy, or the models are tiny.")
     columns = {
-        "is_teacher": [each is teacher for each in timed],
-        "layers": [each.model.config.num_hidden_layers for each in timed],
         "texts_per_second": len(rows) / np.median(seconds, axis=0),
         "speed_up": np.exp(mean),
         "speed_up_low": np.exp(mean - half),
         "speed_up_high": np.exp(mean + half),
-        "device": teacher.model.device.type,
+        "device": device,
     }
-    return {"speed": pd.DataFrame(columns)}
+    return {"speed": pd.DataFrame(timed.keys(), columns=["is_teacher", "architecture"]).assign(**columns)}
 
 
-@torch.inference_mode()
-def _seconds(model: torch.nn.Module, batches: list[dict[str, torch.Tensor]]) -> float:
-    started = time.perf_counter()
-    for batch in batches:
-        model(**batch).logits.cpu()
-    return time.perf_counter() - started
+def stand_in_teacher(job: TeacherJob) -> Classifier:
+    """A model that is as fast as the teacher, and needs no fine-tuning first."""
+    return fresh_classifier(job.model, job.rows, job.rows.seed)

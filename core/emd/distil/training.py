@@ -1,5 +1,8 @@
 """The cells that need torch: ready the teacher, and train a student."""
 
+from collections.abc import Callable
+from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,13 +10,17 @@ import pandas as pd
 
 from core.analysis import Tables
 from core.emd.distil import label_matching, metrics
-from core.emd.distil.classifier import Classifier, fresh_classifier, student_of, teacher_of
-from core.emd.distil.jobs import StudentJob, TeacherJob, classifier_labels
+from core.emd.distil.classifier import Classifier, fresh_classifier, teacher_of
+from core.emd.distil.extra_text import extra_texts
+from core.emd.distil.jobs import ExtraText, Int8Job, StudentJob, TeacherJob, classifier_labels
 from core.emd.distil.model_card import model_card, public_name
 from core.emd.distil.objectives import FromLabels, FromLayers, FromPredictions
-from core.emd.distil.spec import TEACHER
-from core.emd.distil.states import readers
+from core.emd.distil.shapes import layers_in_words
+from core.emd.distil.spec import INT8, TEACHER, WITHOUT_TEACHER
+from core.emd.distil.states import States, as_targets, mean_of_heads, most_important, readers
+from core.emd.distil.students import importance_of, student_of, teacher_key
 from core.emd.distil.teacher_cache import TeacherCache
+from core.emd.distil.timing import in_int8, int8_name
 from core.progress import preview, step, warn
 from core.storage import atomic, fingerprint
 from core.training.loop import train
@@ -46,6 +53,7 @@ def ready_teacher(job: TeacherJob) -> Tables:
         ]
         with step(0.4, 1):
             line = _tested(teacher, job.rows.measure, outputs)
+        line["dev_outputs"] = _packed(teacher, answers[: len(dev), outputs])
         tables = {"trainings": pd.DataFrame([{**_teacher_names(teacher, job), "dev_score": dev_score, **line}])}
     if cut := sum(tokens.is_cut for tokens in teacher.tokens):
         warn(f"{cut:,} of {len(teacher.tokens):,} rows are longer than {teacher.max_length} tokens, and were cut.")
@@ -55,23 +63,57 @@ def ready_teacher(job: TeacherJob) -> Tables:
 
 
 def _teacher_names(teacher: Classifier, job: TeacherJob) -> dict[str, object]:
-    return {"layers": teacher.model.config.num_hidden_layers, "method": TEACHER, "seed": job.rows.seed}
+    depth = teacher.model.config.num_hidden_layers
+    return {"architecture": layers_in_words(depth), "layers": depth, "method": TEACHER, "seed": job.rows.seed}
+
+
+def score_int8(job: Int8Job) -> Tables:
+    teacher = teacher_of(job.teacher, job.teacher_outputs)
+    if (quantised := in_int8(teacher)) is None:
+        return {}
+    names = _teacher_names(teacher, job.teacher) | {"architecture": int8_name(teacher), "method": INT8}
+    line = _tested(quantised, job.teacher.rows.measure) | _size(teacher.model)
+    # The quantised weights are no parameters, and take one byte each in place of four.
+    line["bytes"] -= 3 * (line["parameters"] - _size(quantised.model)["parameters"])
+    return {"trainings": pd.DataFrame([names | line])}
 
 
 def train_student(job: StudentJob) -> Tables:
-    teacher = teacher_of(job.teacher, job.teacher_outputs)
-    student = student_of(job, teacher)
-    facts = {"starts_from": public_name(job.model) if job.model else "the teacher's own layers"}
-    if job.method == "no_teacher":
-        return _trained(FromLabels(student, job.fitting, job.teacher.rows.measure, job.seed), job, job.names, facts)
-    theirs, ours = readers(teacher, student)
-    with step(0, 0.1):
-        cache = TeacherCache(
-            theirs, fingerprint([job.teacher.key, job.teacher_outputs]), with_states=job.compares_layers
-        )
-    objective = FromLayers(ours, job, cache) if job.compares_layers else FromPredictions(student, job, cache)
-    with step(0.1, 1):
-        return _trained(objective, job, job.names, facts | {"teacher": public_name(job.teacher.model)})
+    teacher, rows = teacher_of(job.teacher, job.teacher_outputs), job.teacher.rows
+    with step(0, 0.05):
+        student = student_of(job, teacher)
+    own = "a cut of the teacher" if job.is_narrow else "the teacher's own layers"
+    facts: dict[str, Any] = {"starts_from": public_name(job.student.model) if job.student.model else own}
+    if job.method in WITHOUT_TEACHER:
+        with step(0.05, 1):
+            return _trained(FromLabels(student, job.fitting, rows.measure, job.seed), job, job.names, facts)
+    with step(0.05, share := 0.5 if job.extra != ExtraText() else 0.1):
+        objective = taught_objective(job, teacher, student)
+    facts |= {"teacher": public_name(job.teacher.model), **job.extra.model_dump(exclude={"files"})}
+    with step(share, 1):
+        return _trained(objective, job, job.names, facts)
+
+
+def taught_objective(job: StudentJob, teacher: Classifier, student: Classifier) -> FromPredictions:
+    """This asks the teacher about all the text, unless its answers are stored."""
+    importance = importance_of(job, teacher) if job.is_narrow and job.fitting.recipe == "scaled" else None
+    texts = extra_texts(job.extra, job.teacher.rows, teacher.tokenizer)
+    teacher = teacher.with_texts(texts)
+    student = student.with_texts(texts) if job.student.model else teacher.with_model(student.model)
+    theirs, ours = readers(teacher, student, after_softmax=job.fitting.recipe == "scaled")
+    key = fingerprint([teacher_key(job), texts])
+    if not job.compares_layers:
+        return FromPredictions(student, job, TeacherCache(theirs, key, None))
+    kept = f"after softmax: {theirs.after_softmax}"
+    targets: Callable[[States], States] = copy
+    if importance:
+        theirs.reduce = partial(most_important, importance=importance, width=job.widest)
+        targets = partial(as_targets, importance=importance, width=job.student.shape.width)
+        kept = fingerprint([job.widest, importance.signature()])
+    elif job.student.model and theirs.after_softmax:
+        theirs.reduce = ours.reduce = mean_of_heads
+        kept = "mean of heads"
+    return FromLayers(ours, job, TeacherCache(theirs, key, kept), targets)
 
 
 def _trained(
@@ -90,6 +132,7 @@ def _trained(
     kept = history.log[history.kept or 0]
     with step(0.92, 1):
         line = {**names, "dev_score": kept["held_out"]["score"], **_tested(classifier, objective.measure)}
+        line["dev_outputs"] = _packed(classifier, classifier.outputs(classifier.rows_of("dev")))
     facts = {
         "task": task.name,
         "labels": task.classes,
@@ -125,9 +168,20 @@ def _tested(classifier: Classifier, measure: str, order: list[int] | None = None
         "base_rate": metrics.base_rate(truth, classes, measure),
         **found,
         "test_rows": len(rows),
-        "parameters": sum(parameter.numel() for parameter in classifier.model.parameters()),
+        **_size(classifier.model),
+        "outputs": _packed(classifier, outputs),
         "resampled": metrics.resampled(outputs, truth, classes, measure).tobytes(),
     }
+
+
+def _size(model: Any) -> dict[str, int]:
+    parameters = sum(parameter.numel() for parameter in model.parameters())
+    return {"parameters": parameters, "bytes": 4 * parameters}
+
+
+def _packed(classifier: Classifier, outputs: np.ndarray) -> bytes:
+    """The logits, or the scores in the task's units, as one cell of a table."""
+    return (outputs * classifier.scale + classifier.shift).astype(np.float32).tobytes()
 
 
 def log_tables(log: list[dict[str, Any]], names: dict[str, object]) -> Tables:

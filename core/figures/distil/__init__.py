@@ -3,11 +3,18 @@
 import pandas as pd
 
 from core.analysis import Tables
-from core.emd.distil.spec import MEASURE_NAMES, METHOD_NAMES, TEACHER
-from core.emd.distil.summary import KEYS, chosen_training, lines_of
+from core.emd.distil.spec import MEASURE_NAMES, METHOD_NAMES, PRETRAINED
+from core.emd.distil.summary import KEYS, chosen_training, lines_of, students_of, with_architectures
 from core.figures import flow, released
 from core.figures.distil import charts
-from core.figures.distil.findings import measure_name, model_names, student_finding, training_name
+from core.figures.distil.findings import (
+    measure_name,
+    model_names,
+    pretrained_in_words,
+    student_finding,
+    text_in_words,
+    training_name,
+)
 from core.figures.flow.findings import KIND_NAMES
 from core.figures.flow.flows import sankey
 from core.figures.flow.matrices import distance_matrix
@@ -15,39 +22,52 @@ from core.figures.phrases import PROBING_TERMS, with_interval
 from core.figures.view import Blocks, Chart, Column, Note, Tab, Table, View, having
 
 METHOD = (
-    "A student learns from a fine-tuned teacher's predictions and, by BERT-EMD (Li et al. 2020), from its embeddings, "
-    "hidden states and raw attention scores, with the layers matched by the earth mover's distance at every step. "
-    "Every method has the same rows, steps and seeds. The weights that score best on dev are kept, and scores are from "
-    "the test rows. The 95% intervals cover the choice of test rows and, with several seeds, the seed. Speed is "
-    "measured on dev texts in float32, with the models taking turns."
+    "A student is cut from a fine-tuned teacher, or starts from a pretrained model. It learns from the teacher's "
+    "predictions and, by BERT-EMD (Li et al. 2020), from its embeddings, hidden states and attention, with the layers "
+    "matched by the earth mover's distance at every step. Every taught method has the same texts, steps and seeds, and "
+    "no unlabelled text or variation equals a dev or test text. Without a teacher, the same student learns from the "
+    "labels. The weights that score best on dev are kept, and scores are from the test rows. The 95% intervals cover "
+    "the choice of test rows and, with several seeds, the seed of the training. Speed is measured on dev texts, with "
+    "the models taking turns."
 )
 TERMS = {
     **flow.TERMS,
     "Cost attention": "After each step, the layers that were cheap to move get more weight in the flow.",
-    "Beta": "The weight of the losses on layers, beside that on the teacher's predictions.",
+    "Architecture": "A narrow student is named by its layers, its width and its feed-forward size.",
+    "Divergence": "How far a model's probabilities are from the teacher's on the test rows: the mean KL, in nats.",
     "Base rate": PROBING_TERMS["Base rate"],
 }
 
 
 def first_line(view: View) -> str:
-    return student_finding(view.tables)
+    return student_finding(with_architectures(view.tables))
 
 
 def headline(tables: Tables) -> list[pd.DataFrame]:
-    columns = ["method", "layers", "seeds", "score", "score_low", "score_high", "spread", "base_rate", "kept"]
-    return [tables["summary"].filter([*columns, "lead", "lead_low", "lead_high", "speed_up", "parameters"])]
+    columns = ["method", "architecture", "seeds", "score", "score_low", "score_high", "spread", "base_rate", "kept"]
+    more = ["lead", "lead_low", "lead_high", "divergence", "speed_up", "parameters"]
+    return [with_architectures(tables)["summary"].filter([*columns, *more])]
 
 
 def _quality(view: View) -> Blocks:
-    tables, summary, measure = view.tables, view.tables["summary"], measure_name(view.tables)
+    tables = with_architectures(view.tables)
+    summary, measure = tables["summary"], measure_name(tables)
     if has_speed := "speed_up" in summary:
-        caption = "A disc's area is the number of parameters. Dashes are the other methods. Bars are 95% intervals."
+        base_rate = summary["base_rate"].iloc[0]
+        caption = f"A disc's area is the model's size, and a bar its 95% interval. The base rate is {base_rate:.2f}."
         yield Chart(
             "trade_off", "Quality against speed and size", charts.trade_off(summary, measure), summary, caption, True
         )
     caption = "Means with 95% intervals; a ring is one seed. To compare two methods, read the paired lead in the table."
     figure = charts.by_method(summary, tables["trainings"], measure)
     yield Chart("by_method", "Quality by method", figure, tables["trainings"], caption, has_speed)
+    notes = [pretrained_in_words(line) for _, line in summary[summary["method"] == PRETRAINED].iterrows()]
+    if "plan" in tables:
+        yield Note(" ".join([text_in_words(tables["plan"].iloc[0]), *notes]), "caption")
+    yield _models(summary, measure)
+
+
+def _models(summary: pd.DataFrame, measure: str) -> Table:
     shown = summary.assign(
         method=summary["method"].map(METHOD_NAMES),
         score=with_interval(summary, "score"),
@@ -59,6 +79,7 @@ def _quality(view: View) -> Blocks:
         "spread": Column("Seeds' SD", "The standard deviation between seeds."),
         "kept": Column("Kept, %", "The student's score over the teacher's.", "%.1f"),
         "lead": Column(f"Lead of {shown['method'].iloc[1]}, points", "Paired on the same rows and seeds."),
+        "divergence": Column("Divergence", TERMS["Divergence"]),
         **{name: name.capitalize() for name, title in MEASURE_NAMES.items() if title != measure},
         "speed_up": Column("Speed, ×", "Texts a second, over the teacher's, on the machine that trained it.", "%.1f"),
         "parameters": Column("Size, M", "Millions of parameters.", "%.1f"),
@@ -68,28 +89,48 @@ def _quality(view: View) -> Blocks:
     caption = f"{line['test_rows']:,} test rows, on which the best constant answer scores {line['base_rate']:.3f}. " + (
         f"Means of up to {seeds} seeds." if seeds > 1 else "With one seed, the intervals cover the test rows alone."
     )
-    columns = {"method": "Method", "layers": "Layers", "score": f"Test {measure} (95%)", **columns}
-    yield Table("summary", "The models", shown, columns, caption, summary)
+    columns = {"method": "Method", "architecture": "Architecture", "score": f"Test {measure} (95%)", **columns}
+    return Table("summary", "The models", shown, columns, caption, summary)
 
 
-def _pick_training(view: View) -> pd.Series:
+def _disagreements(view: View) -> Blocks:
+    tables = view.tables
+    name = training_name(chosen_training(tables["trainings"]))
+    if "classes" in tables:
+        classes = tables["classes"]
+        names = tables["labels"]["label"] if "labels" in tables else None
+        classes = classes.assign(
+            label=[f"Class {each + 1}" if names is None else names[each] for each in classes["class"]]
+        )
+        differ, rows = classes["disagreements"].sum(), classes["rows"].sum()
+        caption = f"{name} and its teacher differ on {differ:,} of {rows:,} test rows. The bars are by true class."
+        yield Chart("disagreements", "Disagreements by class", charts.disagreement_bars(classes), classes, caption)
+    if "disagreements" in tables:
+        rows = tables["disagreements"]
+        titles = {"text": "Text", "text_b": "Second text", "label": "Label", "teacher": "Teacher", "student": "Student"}
+        columns = {
+            each: title for each, title in {**titles, "divergence": "Divergence", "row": "Row"}.items() if each in rows
+        }
+        caption = f"The {len(rows):,} test rows on which {name} is furthest from its teacher."
+        yield Table("disagreeing_rows", "Disagreements by row", rows, columns, caption)
+
+
+def _pick_training(view: View, tables: Tables, table: str, name: str) -> pd.Series:
     """At first the one under way, and once all have finished the one that is best on dev."""
-    trainings = {training_name(line): line for _, line in view.tables["losses"][KEYS].drop_duplicates().iterrows()}
-    finished = view.tables.get("trainings", pd.DataFrame(columns=KEYS))
+    trainings = {training_name(line): line for _, line in tables[table][KEYS].drop_duplicates().iterrows()}
+    finished = tables.get("trainings", pd.DataFrame(columns=KEYS))
     done = {training_name(line) for _, line in finished.iterrows()}
-    start = next((name for name in trainings if name not in done), None)
+    start = next((each for each in trainings if each not in done), None)
     if start is None:
-        start = training_name(chosen_training(finished) if (finished["method"] != TEACHER).any() else finished.iloc[0])
-    return trainings[view.pick("training", "Training shown", trainings.keys(), start)]
+        start = training_name(chosen_training(finished) if len(students_of(finished)) else finished.iloc[0])
+    return trainings[view.pick(name, "Training shown", trainings.keys(), start if start in trainings else None)]
 
 
 def _training(view: View) -> Blocks:
-    tables, training = view.tables, _pick_training(view)
+    training = _pick_training(view, tables := with_architectures(view.tables), "losses", "training")
     losses = lines_of(tables["losses"], training)
     caption = f"{training_name(training)}."
-    caption += " The total is the prediction loss plus beta times the three layer terms." * (
-        losses["term"].nunique() > 2
-    )
+    caption += " The total is the prediction loss plus a multiple of the layer terms." * (losses["term"].nunique() > 2)
     yield Chart("losses", "Losses", charts.loss_curves(losses), losses, caption, True)
     if "dev" in tables:
         teacher = tables["summary"]["dev_score"].iloc[0] if "summary" in tables else None
@@ -105,11 +146,10 @@ def _training(view: View) -> Blocks:
 
 
 def _flow(view: View) -> Blocks:
-    if (flows := lines_of(view.tables["flows"], training := _pick_training(view))).empty:
-        yield Note("This training compares no layers, so it has no flow.", "hint")
-        return
-    weights, steps = lines_of(view.tables["weights"], training), sorted(map(int, flows["step"].unique()))
-    kept = lines_of(view.tables["trainings"], training)["kept_step"].tolist() if "trainings" in view.tables else []
+    training = _pick_training(view, tables := with_architectures(view.tables), "flows", "flow_of")
+    flows = lines_of(tables["flows"], training)
+    weights, steps = lines_of(tables["weights"], training), sorted(map(int, flows["step"].unique()))
+    kept = lines_of(tables["trainings"], training)["kept_step"].tolist() if "trainings" in tables else []
     help = "It starts at the step whose weights were kept, or else at the latest."
     step = view.pick(
         "step",
@@ -121,7 +161,7 @@ def _flow(view: View) -> Blocks:
     )
     kinds = dict(list(flows[flows["step"] == step].groupby("kind", sort=False)))
     for kind, lines in kinds.items():
-        figure = sankey(lines, weights[weights["step"] == step], names=model_names(view.tables), title=KIND_NAMES[kind])
+        figure = sankey(lines, weights[weights["step"] == step], names=model_names(tables), title=KIND_NAMES[kind])
         yield Chart(
             f"flow_{kind}",
             "The flow",
@@ -152,6 +192,7 @@ def _flow(view: View) -> Blocks:
 
 FIGURES = [
     Tab("Quality", _quality, lambda tables: len(tables.get("summary", ())) > 1),
+    Tab("Disagreements", _disagreements, lambda tables: tables.keys() & {"classes", "disagreements"}),
     Tab("Training", _training, having("losses")),
     Tab("The flow, step by step", _flow, having("losses", "flows")),
 ]

@@ -5,28 +5,29 @@ from typing import Any
 import pandas as pd
 
 from core.analysis import Tables
-from core.emd.distil.spec import MEASURE_NAMES, METHOD_NAMES, TEACHER
-from core.emd.distil.summary import chosen_training
+from core.emd.distil.spec import MEASURE_NAMES, METHOD_NAMES, PRETRAINED, TEACHER, WITHOUT_TEACHER
+from core.emd.distil.summary import chosen_training, students_of
 from core.figures.phrases import listed, points
 from core.figures.theme import NEUTRAL, PALETTE, short_encoders
 
-METHOD_COLOURS = dict(zip(METHOD_NAMES, [NEUTRAL, *(PALETTE[i] for i in (2, 5, 0, 1, 4, 10, 3))], strict=True))
+METHOD_COLOURS = dict(
+    zip(METHOD_NAMES, [NEUTRAL, *(PALETTE[i] for i in (2, 5, 0, 1, 4, 10, 3, 6)), NEUTRAL], strict=True)
+)
 """EMD, skip and last look as they do on the Layer flow page."""
 
 
-def layers_in_words(layers: int) -> str:
-    return "1 layer" if layers == 1 else f"{layers} layers"
+def model_name(line: Any) -> str:
+    return f"{METHOD_NAMES[line['method']]}, {line['architecture']}"
 
 
 def training_name(training: Any) -> str:
-    name = f"{METHOD_NAMES[training['method']]}, {layers_in_words(training['layers'])}"
-    return name if training["method"] == TEACHER else f"{name}, seed {training['seed']}"
+    return model_name(training) + f", seed {training['seed']}" * (training["method"] != TEACHER)
 
 
 def model_names(tables: Tables) -> tuple[str, str]:
     teacher, student = tables["about"].iloc[0][["teacher", "student"]]
     short = short_encoders([teacher, *[student] * isinstance(student, str)])
-    return short[teacher], short.get(student, "the teacher's own layers")
+    return short[teacher], short.get(student, "cut from the teacher")
 
 
 def measure_name(tables: Tables) -> str:
@@ -44,9 +45,25 @@ def student_finding(tables: Tables) -> str:
             f"The teacher's {measure} on {task} is {teacher['score']:.3f}, against a base rate of "
             f"{teacher['base_rate']:.2f}. No student has finished."
         )
-    peers = summary[(summary["layers"] == chosen["layers"]) & (summary["method"] != TEACHER)]
+    students = students_of(summary)
+    peers = students[students["architecture"] == chosen["architecture"]]
     own = peers[peers["method"] == chosen["method"]].iloc[0]
-    return " ".join(filter(None, [_bargain(own, teacher, measure, task), _comparison(own, peers)]))
+    pretrained = students[(students["method"] == PRETRAINED) & (students["score"] > own["score"])]
+    sentences = [_bargain(own, teacher, measure, task), _teaching(own, peers), _comparison(own, peers)]
+    return " ".join(filter(None, [*sentences, *(pretrained_in_words(line) for _, line in pretrained.iterrows())]))
+
+
+def pretrained_in_words(line: pd.Series) -> str:
+    speed = f", at {line['speed_up']:.1f} times the teacher's speed" if pd.notna(line.get("speed_up")) else ""
+    return f"A small pretrained model that learns from the labels alone scores {line['score']:.3f}{speed}."
+
+
+def text_in_words(plan: pd.Series) -> str:
+    """What the teacher taught on, and what was kept from it."""
+    names = {"training_rows": "training rows", "unlabelled_rows": "unlabelled texts", "variations": "variations"}
+    kinds = listed(f"{plan[column]:,} {name}" for column, name in names.items() if plan[column])
+    kept_out = f" Further texts that were kept out because they equal a dev or test text: {plan['kept_out']:,}."
+    return f"The teacher taught on {kinds}." + kept_out * bool(plan["unlabelled_rows"] or plan["variations"])
 
 
 def _bargain(own: pd.Series, teacher: pd.Series, measure: str, task: str) -> str:
@@ -62,18 +79,33 @@ def _bargain(own: pd.Series, teacher: pd.Series, measure: str, task: str) -> str
     return f"{student} {speed}keeps {share} of the teacher's {measure} on {task}: {figures}."
 
 
+def _gap(own: pd.Series, rival: pd.Series) -> str:
+    seeds = ", with one seed." if 1 in (own["seeds"], rival["seeds"]) else "."
+    return points(rival["lead"], rival["lead_low"], rival["lead_high"]) + seeds
+
+
+def _teaching(own: pd.Series, peers: pd.DataFrame) -> str:
+    """What the teaching bought: the lead over the same student on the labels alone."""
+    if (untaught := peers[peers["method"] == "no_teacher"].dropna(subset="lead")).empty:
+        return ""
+    rival = untaught.iloc[0]
+    verdict = (
+        "is ahead of" if rival["lead_low"] > 0 else "is behind" if rival["lead_high"] < 0 else "cannot be told from"
+    )
+    return f"It {verdict} the same student without a teacher: {_gap(own, rival)}"
+
+
 def _comparison(own: pd.Series, peers: pd.DataFrame) -> str:
     """Against skip, as the paper asks, or else against the strongest other method. Then any that is clearly ahead."""
-    others = peers.dropna(subset="lead")
+    others = peers[~peers["method"].isin(WITHOUT_TEACHER)].dropna(subset="lead")
     if others.empty:
         return ""
     skip = others[others["method"] == "skip"]
     rival = skip.iloc[0] if len(skip) else others.loc[others["lead"].idxmin()]
     ours, theirs = METHOD_NAMES[own["method"]], f"“{METHOD_NAMES[rival['method']]}”"
-    gap = points(rival["lead"], rival["lead_low"], rival["lead_high"])
     verdict = f"{ours} and {theirs} cannot be told apart"
     if rival["lead_low"] > 0 or rival["lead_high"] < 0:
         verdict = f"{ours} is {'ahead of' if rival['lead'] > 0 else 'behind'} {theirs}"
-    sentence = f"{verdict}: {gap}" + (", with one seed." if 1 in (own["seeds"], rival["seeds"]) else ".")
+    sentence = f"{verdict}: {_gap(own, rival)}"
     ahead = others[(others["lead_high"] < 0) & (others["method"] != rival["method"])]["method"]
     return sentence + f" It is behind {listed(f'“{METHOD_NAMES[each]}”' for each in ahead)}." * bool(len(ahead))

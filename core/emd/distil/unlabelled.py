@@ -1,0 +1,60 @@
+"""Files of unlabelled text, pinned by their content. A spec holds the hash, and the workspace the texts."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from core.access import require_own_machine
+from core.analysis import Frozen
+from core.errors import InputError
+from core.storage import fingerprint, read_json, workspace, write_json
+
+
+class UnlabelledRef(Frozen):
+    """Texts by their content. The path is only a way to find that content in another workspace."""
+
+    name: str
+    digest: str = Field(pattern="^[0-9a-f]{24}$")
+    rows: int
+    is_pair: bool
+    path: str | None = None
+
+    def require(self) -> None:
+        if not _file(self.digest).is_file() and not (self.path and open_unlabelled(self.path).digest == self.digest):
+            raise InputError(
+                f"The unlabelled text '{self.name}' is not in this workspace as it was when the spec was made. "
+                "Supply the same file, or start a new run."
+            )
+
+    def load(self) -> list[tuple[str, ...]]:
+        self.require()
+        return list(map(tuple, read_json(_file(self.digest))["texts"]))
+
+
+def _file(digest: str) -> Path:
+    return workspace("tasks") / "unlabelled" / f"{digest}.json"
+
+
+def open_unlabelled(source: str | Path) -> UnlabelledRef:
+    require_own_machine(source)
+    if not (path := Path(source).expanduser()).is_file():
+        raise InputError(f"There is no file {path}. Name a table of unlabelled texts, or a file with a text a line.")
+    return open_upload(path).model_copy(update={"path": str(path.resolve())})
+
+
+def open_upload(path: Path) -> UnlabelledRef:
+    """Pin a file whose path will not last."""
+    from core.tasks.plain_texts import read_texts
+
+    texts = read_texts(path)
+    if not _file(digest := fingerprint(texts)).is_file():
+        write_json(_file(digest), {"texts": texts})
+    return UnlabelledRef(name=path.name, digest=digest, rows=len(texts), is_pair=len(texts[0]) == 2)
+
+
+def _as_unlabelled(value: Any) -> Any:
+    return open_unlabelled(value) if isinstance(value, str | Path) else value
+
+
+AnyUnlabelled = Annotated[UnlabelledRef, BeforeValidator(_as_unlabelled)]
