@@ -13,6 +13,7 @@ from core.errors import InputError
 from core.figures.distil.findings import training_name
 from core.figures.view import View
 from core.storage import workspace
+from core.tasks.reading import counted
 from pages.components import address
 from pages.components.display import offer_to_save, uploaded_file
 from pages.components.form import EDIT, Form
@@ -39,7 +40,7 @@ def upload_unlabelled(form: Form) -> None:
     files = [
         file
         for place, file in enumerate(form.usual("unlabelled"))
-        if st.checkbox(f"{plain(file.name)}: {file.rows:,} rows", True, key=f"unlabelled_{run}_{place}")
+        if st.checkbox(f"{plain(file.name)}: {counted(file.rows, 'row')}", True, key=f"unlabelled_{run}_{place}")
     ]
     try:
         files += [_uploaded(upload.file_id, str(workspace()), upload) for upload in uploads]

@@ -103,7 +103,7 @@ def _disagreements(view: View) -> Blocks:
             label=[f"Class {each + 1}" if names is None else names[each] for each in classes["class"]]
         )
         differ, rows = classes["disagreements"].sum(), classes["rows"].sum()
-        caption = f"{name} and its teacher differ on {differ:,} of {rows:,} test rows. The bars are by true class."
+        caption = f"The student ({name}) and its teacher differ on {differ:,} of {rows:,} test rows, here by true class."
         yield Chart("disagreements", "Disagreements by class", charts.disagreement_bars(classes), classes, caption)
     if "disagreements" in tables:
         rows = tables["disagreements"]
@@ -111,7 +111,7 @@ def _disagreements(view: View) -> Blocks:
         columns = {
             each: title for each, title in {**titles, "divergence": "Divergence", "row": "Row"}.items() if each in rows
         }
-        caption = f"The {len(rows):,} test rows on which {name} is furthest from its teacher."
+        caption = f"The test rows on which the student ({name}) is furthest from its teacher come first."
         yield Table("disagreeing_rows", "Disagreements by row", rows, columns, caption)
 
 

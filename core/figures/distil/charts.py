@@ -10,7 +10,7 @@ from core.figures.charts import named_axis, whiskers
 from core.figures.distil.findings import METHOD_COLOURS, model_name
 from core.figures.theme import DASHES, NEUTRAL, PALETTE, SEQUENTIAL, faded, styled
 
-_LARGEST_MARK = 46
+_LARGEST_MARK = 36
 _TERMS = {
     "total": ("Total", NEUTRAL),
     "prediction": ("Prediction", PALETTE[3]),
@@ -81,7 +81,7 @@ def disagreement_bars(classes: pd.DataFrame) -> go.Figure:
     ]
     figure = styled(go.Figure(traces), height=140 + 34 * len(classes)).update_traces(orientation="h", hoverinfo="text")
     figure.update_layout(barmode="stack", showlegend=True, legend_traceorder="normal")
-    figure.update_xaxes(title="Test rows on which they differ", tickformat=".0%", showgrid=True, rangemode="tozero")
+    figure.update_xaxes(title="Test rows on which they differ", tickformat=".1~%", showgrid=True, rangemode="tozero")
     return figure.update_yaxes(**named_axis(classes["label"].tolist(), 34), range=[len(classes) - 0.4, -0.6])
 
 

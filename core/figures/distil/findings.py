@@ -62,13 +62,13 @@ def text_in_words(plan: pd.Series) -> str:
     """What the teacher taught on, and what was kept from it."""
     names = {"training_rows": "training rows", "unlabelled_rows": "unlabelled texts", "variations": "variations"}
     kinds = listed(f"{plan[column]:,} {name}" for column, name in names.items() if plan[column])
-    kept_out = f" Further texts that were kept out because they equal a dev or test text: {plan['kept_out']:,}."
+    kept_out = f" Dev and test texts were kept out: {plan['kept_out']:,} turned up."
     return f"The teacher taught on {kinds}." + kept_out * bool(plan["unlabelled_rows"] or plan["variations"])
 
 
 def _bargain(own: pd.Series, teacher: pd.Series, measure: str, task: str) -> str:
     figures = f"{own['score']:.3f} against {teacher['score']:.3f}, base rate {own['base_rate']:.2f}"
-    student = f"The {own['layers']}-layer student"
+    student = f"The student ({own['architecture']})"
     if own["score_low"] <= own["base_rate"]:
         return f"{student} does not clearly beat the base rate on {task} ({measure} {figures})."
     has_speed = pd.notna(own.get("speed_up"))
