@@ -98,7 +98,9 @@ def ingredients() -> None:
     from core.emd.distil.metrics import compute_metrics
     from core.emd.distil.students import student_of
 
-    whole = run_and_print("All, with skip, and without layer losses", **sst2_options(methods=["emd", "skip", "predictions"]))
+    whole = run_and_print(
+        "All, with skip, and without layer losses", **sst2_options(methods=["emd", "skip", "predictions"])
+    )
     plan, spec = whole.tables["plan"].iloc[0], DistilSpec(**sst2_options())
     job = jobs.student_jobs(spec, whole.tables["plan"], tuple(whole.tables["labels"]["output"].tolist()))[0]
     cut = student_of(job, teacher_of(job.teacher, job.teacher_outputs))

@@ -56,7 +56,7 @@ def test_every_method_learns_a_planted_word(teacher, keyword_task, small_bert):
     layer_terms = losses[["embedding", "hidden", "attention"]].sum(axis=1)
     assert losses["total"].tolist() == pytest.approx((spec.beta * layer_terms + losses["prediction"]).tolist(), 1e-4)
     assert tables["flow"].groupby("kind")["flow"].sum().tolist() == pytest.approx([1, 1])
-    assert "EMD and “Skip” cannot be told apart" in figures.finding(tables) and len(figures.gallery(tables)) == 6
+    assert "EMD and “Skip” cannot be told apart" in figures.finding(tables) and len(figures.gallery(tables)) == 11
 
 
 @pytest.mark.parametrize("task", [{"pair": True}, {"labels": (10.5, 30.5)}], ids=["pairs", "scores"])

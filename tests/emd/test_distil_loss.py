@@ -66,23 +66,30 @@ def test_a_nan_distance_never_reaches_the_solver(monkeypatch):
 def test_the_prediction_loss_is_soft_cross_entropy_or_squared_error():
     odds = torch.tensor([[0, 2 * np.log(3)]])
     assert prediction_loss(odds, 0 * odds, 2).item() == pytest.approx(-(np.log(0.25) + np.log(0.75)) / 2)
+    scaled = prediction_loss(odds, 0 * odds, 2, is_scaled=True).item()
+    assert scaled == pytest.approx(4 * stats.entropy([0.5, 0.5], [0.25, 0.75]))
     assert prediction_loss(torch.tensor([[1.0], [4]]), torch.tensor([[2.0], [1]]), 2).item() == 5
 
 
 @pytest.fixture
 def both_readers(small_bert, keyword_task):
-    def make(**student):
+    def make(after_softmax=False, **student):
         spec = DistilSpec(task=keyword_task(rows=60), teacher=small_bert(), student=small_bert(2, 16, **student))
         rows = teacher_job(spec).rows
-        return readers(fresh_classifier(spec.teacher, rows, 0), fresh_classifier(spec.student, rows, 0))
+        return readers(
+            fresh_classifier(spec.teacher, rows, 0),
+            fresh_classifier(spec.student, rows, 0),
+            after_softmax=after_softmax,
+        )
 
     return make
 
 
 @torch.no_grad()
 @pytest.mark.parametrize("student", [{}, {"splits_words": True, "heads": 4}])
-def test_padding_changes_nothing(both_readers, student):
-    theirs, ours = both_readers(**student)
+@pytest.mark.parametrize("after_softmax", [False, True])
+def test_padding_changes_nothing(both_readers, student, after_softmax):
+    theirs, ours = both_readers(after_softmax, **student)
     maps, rows = Maps(16, 32), np.arange(8)
     assert len(set(ours.sizes[rows])) > 1 and (ours.pieces is None) == (not student)
 
@@ -99,9 +106,9 @@ def test_padding_changes_nothing(both_readers, student):
 def test_the_teacher_is_asked_again_only_beyond_the_budget(both_readers, monkeypatch, home, gigabytes, kept):
     monkeypatch.setenv(BUDGET_VARIABLE, str(gigabytes))
     theirs = both_readers()[0]
-    TeacherCache(theirs, "key", with_states=True)
+    TeacherCache(theirs, "key", "states")
     assert sum(path.stat().st_size for path in home.rglob("states.npy")) <= gigabytes * 1e9 + 128
-    cache, asked, read = TeacherCache(theirs, "key", with_states=True), [], theirs.read
+    cache, asked, read = TeacherCache(theirs, "key", "states"), [], theirs.read
     monkeypatch.setattr(theirs, "read", lambda rows: asked.extend(rows) or read(rows))
     states = cache.states(cache.train)
     assert 36 - len(asked) in kept

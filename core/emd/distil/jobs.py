@@ -287,9 +287,9 @@ def student_jobs(spec: DistilSpec, plan: pd.DataFrame, teacher_outputs: tuple[in
 
 
 def _pretrained_like(model: Encoder, shape: Shape) -> Student:
-    """The fewest of the model's first layers that do no less arithmetic than a student of this shape."""
+    """The model's first layers: two, or as many as do no less arithmetic than a student of this shape."""
     full = full_shape(model)
-    layers = min(full.layers, math.ceil(full.layers * shape.arithmetic / full.arithmetic))
+    layers = min(full.layers, max(2, math.ceil(full.layers * shape.arithmetic / full.arithmetic)))
     return Student(model=model, shape=full.model_copy(update={"layers": layers}), keep="first")
 
 

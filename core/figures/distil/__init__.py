@@ -103,7 +103,9 @@ def _disagreements(view: View) -> Blocks:
             label=[f"Class {each + 1}" if names is None else names[each] for each in classes["class"]]
         )
         differ, rows = classes["disagreements"].sum(), classes["rows"].sum()
-        caption = f"The student ({name}) and its teacher differ on {differ:,} of {rows:,} test rows, here by true class."
+        caption = (
+            f"The student ({name}) and its teacher differ on {differ:,} of {rows:,} test rows, here by true class."
+        )
         yield Chart("disagreements", "Disagreements by class", charts.disagreement_bars(classes), classes, caption)
     if "disagreements" in tables:
         rows = tables["disagreements"]
