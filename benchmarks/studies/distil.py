@@ -10,7 +10,7 @@ import os
 import re
 import sys
 import time
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -48,11 +48,12 @@ def review_sentences(count: int) -> Path:
 
 
 def run_and_print(title: str, **options: Any) -> Result:
-    minutes, last = Counter[str](), ["Starting", time.process_time()]
+    minutes, part, since = defaultdict[str, float](float), "Starting", time.process_time()
 
     def listen(share: float, message: str) -> None:
-        minutes[last[0]] += (time.process_time() - last[1]) / 120
-        last[:] = message.partition(":")[0], time.process_time()
+        nonlocal part, since
+        minutes[part] += (time.process_time() - since) / 120
+        part, since = message.partition(":")[0], time.process_time()
         print(f"\r{share:4.0%} {message:90.90}", end="", file=sys.stderr)
 
     result = run(DistilSpec(**options), progress=listen)
@@ -115,7 +116,7 @@ def ingredients() -> None:
         "student_feed_forward": plan["feed_forward"],
     }
     run_and_print("Without extra text", **fixed, **shape, variations=0)
-    run_and_print("Without unlabelled text, in the same minutes", **sst2_options(unlabelled=[], **shape))
+    run_and_print("Without unlabelled text, in the same minutes", **sst2_options(unlabelled=[], speed_up=[], **shape))
     key = lines_of(whole.tables["models"], chosen_training(whole.tables["trainings"]))["model"].iloc[0]
     random_weights = {"student": f"untrained:{workspace('models') / key}", "methods": ["predictions"]}
     run_and_print("Without the cut and the layer losses", **sst2_options(speed_up=[], **random_weights))

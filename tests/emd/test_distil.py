@@ -100,8 +100,9 @@ def test_a_cut_keeps_the_layers_that_it_names(teacher):
         assert torch.equal(ours.output.dense.weight, theirs.output.dense.weight)
 
 
-def test_a_resumed_training_equals_an_unbroken_one(teacher, keyword_task, monkeypatch):
-    spec = DistilSpec(task=keyword_task(), teacher=teacher, **QUICK | {"epochs": 1})
+@pytest.mark.parametrize("cut", [{}, {"student_width": 16, "variations": 240, "batch_size": 32, "baselines": False}])
+def test_a_resumed_training_equals_an_unbroken_one(teacher, keyword_task, monkeypatch, cut):
+    spec = DistilSpec(task=keyword_task(), teacher=teacher, **QUICK | {"epochs": 1} | cut)
     unbroken, steps, losses = run(spec).tables, [], FromLayers.losses
 
     def stopping(self, step):

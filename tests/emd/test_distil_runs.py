@@ -6,14 +6,12 @@ import sys
 import zipfile
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.special import softmax
 from scipy.stats import entropy
 
 from core.emd import DistilSpec, save_student
 from core.emd.distil import planning
-from core.emd.distil.objectives import FromLayers
 from core.errors import InputError
 from core.figures import chart_names, finding_of
 from core.runs import run
@@ -102,26 +100,6 @@ def test_a_pretrained_student_is_taught_on_extra_text_too(spec_for, small_bert):
     result = run(spec_for(student=student, variations=400, batch_size=16, baselines=False))
     assert result.tables["summary"]["score"].iloc[1] > 0.9
     assert set(result.tables["flow"]["kind"]) == {"hidden", "attention"}
-
-
-def test_a_resumed_training_equals_an_unbroken_one(spec_for, monkeypatch):
-    spec = spec_for(**NARROW)
-    unbroken, steps, losses = run(spec).tables, [], FromLayers.losses
-
-    def stopping(self, step):
-        steps.append(step)
-        if len(steps) == 8:
-            raise KeyboardInterrupt
-        return losses(self, step)
-
-    monkeypatch.setattr(FromLayers, "losses", stopping)
-    monkeypatch.setattr("core.training.loop.CHECKPOINT_SECONDS", 0)
-    with pytest.raises(KeyboardInterrupt):
-        run(spec, again=True)
-    resumed = run(spec).tables
-    assert steps == [*range(8), *range(7, 14)]
-    for name in "trainings", "losses", "flows":
-        pd.testing.assert_frame_equal(resumed[name], unbroken[name])
 
 
 def test_more_minutes_buy_more_text_within_the_budget(spec_for, steady_clock, monkeypatch):

@@ -161,7 +161,7 @@ def _amounts_for_minutes(
     if (needed := fixed + least * each_token) > 60 * job.minutes:
         raise InputError(
             f"{job.minutes:g} minutes are too few here: the teacher's pass over the training rows takes about "
-            f"{least * costs.teacher / 60:.1f}, and the shortest run about {needed / 60:.1f}. "
+            f"{least * costs.teacher:,.0f} seconds, and the shortest run about {needed / 60:.1f} minutes. "
             "Allow more minutes, lower the epochs, or cap the rows (--max-rows)."
         )
     tokens, storable = (60 * job.minutes - fixed) / each_token, _storable_tokens(job, teacher, shapes)

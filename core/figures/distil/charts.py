@@ -145,8 +145,8 @@ def dev_curves(dev: pd.DataFrame, measure: str, teacher_score: float | None) -> 
         traces.append(go.Scatter(x=means.index, y=means, name=name, line=line, yhoverformat=".3f"))
     figure = _over_steps(traces, f"Dev {measure}").update_traces(mode="lines+markers", marker_size=5)
     if teacher_score is not None and is_student.any():
-        place = {"annotation_text": "Teacher", "annotation_position": "bottom left"}
-        figure.add_hline(teacher_score, line={"color": NEUTRAL, "dash": "dot"}, **place)
+        label = {"annotation_text": "Teacher", "annotation_position": "bottom left"}
+        figure.add_hline(teacher_score, line={"color": NEUTRAL, "dash": "dot"}, **label)
     return figure
 
 
