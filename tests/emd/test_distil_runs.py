@@ -155,4 +155,6 @@ def test_which_calls_keep_the_raw_recipe(spec_for, small_bert):
     for options in {"student": small_bert()}, {"student_layers": [2]}, {"keep": "spread"}, {"beta": 0.01}:
         assert kind(**options) == kind(**options, preset="published") == ("raw", 0, False)
     assert kind(baselines=False) == kind(student_layers=[2], minutes=5, baselines=False) == ("scaled", None, False)
+    assert kind(student_layers=[2], recipe="scaled", pretrained=small_bert()) == ("scaled", None, True)
+    assert kind(student_layers=[2], baselines=False) == ("scaled", None, False)
     assert kind(preset="published", baselines=False) == ("published", None, False)

@@ -42,7 +42,6 @@ def _check_task(task: Task, measure: str) -> None:
 
 def _check_unlabelled(spec: DistilSpec, task: Task) -> None:
     for file in spec.unlabelled:
-        file.require()
         if file.is_pair and not task.is_pair:
             raise InputError(
                 f"{file.name} holds pairs of texts, and {task.name} has single texts. Keep one column of texts in it."

@@ -46,7 +46,7 @@ PUBLISHED: dict[str, Any] = {
 _OF_WHOLE_LAYERS = ("student", "student_layers", "keep", "beta")
 _OF_THE_CUT = (
     *("speed_up", "minutes", "unlabelled", "variations", "student_width", "student_feed_forward"),
-    *("recipe", "layer_weight", "pretrained"),
+    *("layer_weight", "pretrained"),
 )
 
 
@@ -224,7 +224,8 @@ class DistilSpec(Spec):
             default = cls.model_fields[name].default
             return fields.get(name, default) not in (default, [])
 
-        if any(map(is_set, _OF_WHOLE_LAYERS)) and not any(map(is_set, _OF_THE_CUT)):
+        asks_for_more = any(map(is_set, _OF_THE_CUT)) or fields.keys() & {"recipe", "baselines"}
+        if any(map(is_set, _OF_WHOLE_LAYERS)) and not asks_for_more:
             return fields | {"recipe": "raw", "variations": 0, "baselines": False}
         if fields.get("preset") == "published" and not is_set("recipe"):
             fields = fields | {"recipe": "published"}

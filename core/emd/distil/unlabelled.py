@@ -20,15 +20,12 @@ class UnlabelledRef(Frozen):
     is_pair: bool
     path: str | None = None
 
-    def require(self) -> None:
+    def load(self) -> list[tuple[str, ...]]:
         if not _file(self.digest).is_file() and not (self.path and open_unlabelled(self.path).digest == self.digest):
             raise InputError(
                 f"The unlabelled text '{self.name}' is not in this workspace as it was when the spec was made. "
                 "Supply the same file, or start a new run."
             )
-
-    def load(self) -> list[tuple[str, ...]]:
-        self.require()
         return list(map(tuple, read_json(_file(self.digest))["texts"]))
 
 
