@@ -22,7 +22,7 @@ import torch
 from core.emd import DistilSpec
 from core.emd.distil import jobs
 from core.emd.distil.classifier import Classifier, teacher_of
-from core.emd.distil.loss import layer_losses, prediction_loss
+from core.emd.distil.loss import layer_losses, prediction_loss, variances
 from core.emd.distil.objectives import FromLayers
 from core.emd.distil.planning import make_plan
 from core.emd.distil.states import States
@@ -44,7 +44,7 @@ def plain_loss(objective: FromLayers, step: int, targets: States) -> torch.Tenso
     embedding, *hidden = (each[real] for each in output.hidden_states)
     weights = [each.permute(0, 2, 3, 1)[real[:, :, None] & real[:, None]] for each in output.attentions]
     matrix = torch.stack([torch.stack([error(ours, theirs) for ours in hidden]) for theirs in targets.hidden[1:]])
-    scales = objective.variances
+    scales = variances(targets)
     heads = [
         error(ours, targets.scores[i]) / scales["attention"][i]
         for ours, i in zip(weights, objective.sources, strict=True)

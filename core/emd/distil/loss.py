@@ -120,8 +120,12 @@ class Maps(nn.Module):
 
 
 def variances(teacher: States) -> dict[str, torch.Tensor]:
-    """The variance of each of the teacher's layers, shaped to divide what `Maps.distances` gives."""
-    hidden = teacher.hidden.var(dim=1).mean(dim=1, keepdim=True).clamp(min=_LEAST_VARIANCE)
+    """The variance of each of the teacher's layers, shaped to divide what `Maps.distances` gives.
+
+    It is taken for each batch, since attention weights are far larger in short texts than in long ones.
+    """
+    centred = teacher.hidden - teacher.hidden.mean(dim=1, keepdim=True)
+    hidden = centred.square().mean(dim=(1, 2))[:, None].clamp(min=_LEAST_VARIANCE)
     found = {"embedding": hidden[0, 0], "hidden": hidden[1:]}
     if len(teacher.scores):
         found["attention"] = teacher.scores[:, teacher.visible].flatten(1).var(dim=1, keepdim=True)

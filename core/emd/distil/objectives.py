@@ -124,7 +124,7 @@ class FromLayers(FromPredictions):
                 self.maps.fit(teacher, student)
             else:
                 self.maps.keep_axes()
-        self.variances, self.sources = variances(teacher), job.layers_taken
+        self.sources = job.layers_taken
         _warn_of_attention(teacher, student)
         self.module.add_module("maps", self.maps)
         weights = Weights.uniform(len(teacher.hidden) - 1, job.student.shape.layers)
@@ -133,9 +133,11 @@ class FromLayers(FromPredictions):
     def losses(self, step: int) -> dict[str, torch.Tensor]:
         self._set_dropout()
         logits, student = self.reader.read(self.batches[step])
-        distances = self.maps.distances(self.targets(self.cache.states(self.batches[step])), student)
+        teacher = self.targets(self.cache.states(self.batches[step]))
+        distances = self.maps.distances(teacher, student)
         if self.is_scaled:
-            distances = {kind: each / self.variances[kind] for kind, each in distances.items()}
+            scales = variances(teacher)
+            distances = {kind: each / scales[kind] for kind, each in distances.items()}
         if self.is_aligned and "attention" in distances:
             # A head is compared only with the head that it was cut from, so this term has no flow.
             distances["attention"] = distances["attention"][self.sources].diagonal().mean()
