@@ -46,7 +46,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--no-peer", action="store_true", help="Leave out scikit-learn.")
     with_peer = not parser.parse_args().no_peer
-    spec = TransferSpec(tasks=suite(), encoders=[resolve_encoder(max_length=MAX_LENGTH)], max_rows=4000)
+    spec = TransferSpec(tasks=suite(), encoders=[resolve_encoder(max_length=MAX_LENGTH)], max_rows=4000, tune=None)
     jobs = [RowsJob(**dict(job)) for job in spec.jobs()]
     for job in jobs:
         list(encode_task(job.without_test(), job.encoder))

@@ -43,7 +43,7 @@ def plan_study(task: TaskRef, sources: Sequence[TaskRef] = (), encoder: str = DE
         others = [each for each in offered if each.name != task.name and each.own_vectors == task.own_vectors]
         if not others:
             raise InputError(f"It needs another task with {'vectors' if task.own_vectors else 'texts'} as a source.")
-        return TransferSpec(tasks=[task, *others], targets=[task.name], **shared)
+        return TransferSpec(tasks=[task, *others], targets=[task.name], tune=None, **shared)
 
     # The untrained encoder would double the time for encoding, which is most of the time.
     makers: dict[str, Callable[[], Spec]] = {

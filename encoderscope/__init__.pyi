@@ -137,6 +137,10 @@ def transfer(
     source: str | Sequence[str] = ...,
     target: str | Sequence[str] = ...,
     target_rows: int | None = ...,
+    tune: str | Path | Encoder | None = ...,
+    keep_shared: bool = ...,
+    check_target: str | Sequence[str] = ...,
+    minutes: float | None = ...,
     measured: Any = ...,
     layer: int | str | Sequence[int | str] = ...,
     pooling: Literal["mean", "cls", "max", "last"]
@@ -147,12 +151,14 @@ def transfer(
     word_counts: str | None = ...,
     check: str | Path | Encoder | None = ...,
     seeds: int = ...,
+    draws: int = ...,
     source_epochs: int | None = ...,
     target_epochs: int | None = ...,
     learning_rate: float | None = ...,
     check_max_length: int = ...,
     max_rows: int | None = ...,
     seed: int = ...,
+    out: str | Path | None = ...,
     text: str | None = ...,
     text_b: str | None = ...,
     label: str | None = ...,
@@ -197,6 +203,16 @@ def transfer(
         Give advice for only these of the tasks.
     target_rows (default: all rows)
         Pre-training matters most when a target has few rows. With thousands, the ranking drowns in noise.
+    tune (default: auto)
+        The tuned gain is predicted by tuning this model on each source. With auto it is the model of the check, or
+        else a two-layer BERT. With none, only the quick methods run.
+    keep_shared (default: off)
+        Tune on a source's rows even where the target has the same texts. This flatters the source.
+    check_target (default: all)
+        Train for only these targets. The others keep their predictions.
+    minutes (default: no search)
+        Find one target's best source in about this time: train the best predicted sources, and drop clear losers
+        early. The quick methods are left out.
     measured (default: none)
         Check the advice against a table with the columns source, target, score and, for several runs, seed.
     layer (default: last)
@@ -210,15 +226,18 @@ def transfer(
     word_counts (default: counted in the training texts)
         The path of a file with lines such as `the 53097401`. Only sif: encoders use it.
     check (default: no check)
-        Check the advice by really training this model: lstm (as published), a Hugging Face name or a folder.
-        Transformers take tens of times as long as the LSTM.
+        Check the advice by really training this model: default (a two-layer BERT), any other Hugging Face name or
+        folder, or lstm (as published).
     seeds (default: 3)
         Repeat every training with this many seeds.
-    source_epochs (default: 8 for the LSTM, else 2)
-        The most passes over a source.
-    target_epochs (default: 30 for the LSTM, else 8)
-        The most passes over a target.
-    learning_rate (default: 0.002 for the LSTM, else 0.00005)
+    draws (default: 4)
+        Fine-tune on this many draws of the target's rows, for a fixed number of steps. With 0, and always for the
+        LSTM, there is one set of rows and early stopping.
+    source_epochs (default: set by the model and rows)
+        The passes over a source.
+    target_epochs (default: set by the model and rows)
+        The passes over a target.
+    learning_rate (default: set by the model)
         The step size of Adam.
     check_max_length (default: 100)
         A training reads this many words (LSTM) or tokens of each row.
@@ -226,6 +245,8 @@ def transfer(
         Cap each split, keeping its class balance.
     seed (default: 0)
         This seeds every random choice of the run.
+    out (default: none)
+        Write the best model to this new or empty folder.
     text (default: none)
         Take the texts from this column, given by header or by number from 0.
     text_b (default: none)

@@ -12,7 +12,7 @@ from core.figures.transfer import chosen
 from core.figures.view import View
 from core.transfer import TransferSpec, save_best_model
 from core.transfer.measured import parse_measurements
-from core.transfer.spec import LSTM
+from core.transfer.spec import AUTO, LSTM, NO_TRANSFER, NONE, SMALL_MODEL
 from pages.components import address
 from pages.components.display import offer_to_save
 from pages.components.form import Form
@@ -20,7 +20,8 @@ from pages.components.frame import plain
 from pages.components.pickers import encoder_choices, names_in
 from pages.components.run_panel import analysis_page, run_button
 
-_USUAL_TARGET_ROWS = 500
+_USUAL_MINUTES = 5.0
+_CHECKED_TAB = "Real training"
 
 
 def among_tasks(name: str, form: Form) -> None:
@@ -30,48 +31,87 @@ def among_tasks(name: str, form: Form) -> None:
 
 
 def lay_out(form: Form) -> None:
-    special = {name: partial(among_tasks, name) for name in ("source", "target")}
-    form.lay_out({**special, "check": lambda form: form.ask("check", first=(LSTM,))})
+    special = {name: partial(among_tasks, name) for name in ("source", "target", "check_target")}
+    models = {"check": (SMALL_MODEL, LSTM), "tune": (AUTO, NONE, SMALL_MODEL)}
+    form.lay_out({**special, **{name: partial(Form.ask, name=name, first=first) for name, first in models.items()}})
 
 
-def offer_a_check(view: View) -> None:
-    spec, target, tables = cast(TransferSpec, view.spec), chosen(view)[0], view.tables
-    if view.result.about.imported or is_read_only():
+def may_run(view: View) -> bool:
+    return not (view.result.about.imported or is_read_only())
+
+
+def usual_model(spec: TransferSpec) -> str:
+    """The model whose tuned sources are kept already, or the published one under the published preset."""
+    if spec.check:
+        return spec.check.model.name if spec.check.model else LSTM
+    return LSTM if spec.preset == "published" else spec.tune.name if spec.tune else SMALL_MODEL
+
+
+def offer_a_search(view: View) -> None:
+    spec, target = cast(TransferSpec, view.spec), chosen(view)[0]
+    if not may_run(view) or spec.why_not_trainable():
         return
-    if "models" in tables and target in set(tables["models"]["target"]):
-        best = tables["models"].set_index("target").loc[target]
-        st.markdown(
-            f"The best model on dev was pre-trained on {plain(best['source'])}, and scores {best['score']:.3f} on test."
-        )
+    st.subheader(f"Find the best source for {plain(target)}", anchor=False)
+    st.caption("Train the best predicted sources, drop the clear losers early, and end with a verdict and a model.")
+    option = replace(spec.options()["minutes"], title="Minutes", default=spec.minutes or _USUAL_MINUTES, optional=False)
+    edits = {"minutes": address.ask("check.minutes", option, width=130), "check_target": [target]}
+    edits |= {"tune": spec.tune or AUTO, "check": spec.tune or SMALL_MODEL}
+    run_button(lambda: spec.changed(edits), "Find my best source", view={"target": target, "tab": _CHECKED_TAB})
 
-        def save(folder: Path) -> Path:
-            return Path(model_list.add(str(save_best_model(tables, target, folder))))
 
-        offer_to_save(view.result, "Save as an encoder", f"transferred-{best['model'][:8]}", save)
+def offer_the_model(view: View, target: str) -> None:
+    best = view.tables["models"].set_index("target").loc[target]
+    source = "uses no source" if best["source"] == NO_TRANSFER else f"was pre-trained on {plain(best['source'])}"
+    st.markdown(f"The model that is kept {source}, and scores {best['score']:.1%} on test.")
+
+    def save(folder: Path) -> Path:
+        return Path(model_list.add(str(save_best_model(view.tables, target, folder))))
+
+    offer_to_save(view.result, "Save as an encoder", f"transferred-{best['model'][:8]}", save)
+
+
+def offer_a_check(spec: TransferSpec, target: str) -> None:
     st.subheader("Check by training here", anchor=False)
     if obstacle := spec.why_not_trainable():
         st.caption(obstacle)
-    else:
-        st.caption("Pre-train on each source once, fine-tune on the target, and compare with no pre-training.")
-        options = spec.options()
-        asked = [
-            encoder_choices(
-                replace(options["check"], default=LSTM, optional=False),
-                filter(None, [address.get("check.check")]),
-                [LSTM],
-            ),
-            replace(options["target"], default=[target], choices=told_apart(ref.name for ref in spec.target_refs())),
-            replace(options["target_rows"], default=spec.target_rows or _USUAL_TARGET_ROWS),
-            options["seeds"],
-        ]
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            edits = {option.name: address.ask(f"check.{option.name}", option, width=230) for option in asked}
-        run_button(lambda: spec.changed(edits | {"target": edits["target"] or spec.targets}), "Check by training")
+        return
+    st.caption("Fine-tune on the target after every source, and compare with no source. The other targets stay.")
+    options, targets = spec.options(), told_apart(ref.name for ref in spec.target_refs())
+    done = [] if spec.minutes else [ref.name for ref in spec.checked_refs()]
+    asked = [
+        encoder_choices(
+            replace(options["check"], default=usual_model(spec), optional=False),
+            filter(None, [address.get("check.check")]),
+            [SMALL_MODEL, LSTM],
+        ),
+        replace(options["check_target"], default=list(dict.fromkeys([*done, target])), choices=targets),
+        replace(options["target_rows"], default=spec.target_rows),
+        replace(options["seeds"], default=spec.to_options()["seeds"]),
+    ]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        edits = {option.name: address.ask(f"check.{option.name}", option, width=230) for option in asked}
+    shown = target if target in (edits["check_target"] or [target]) else edits["check_target"][-1]
+    view = {"target": shown, "tab": _CHECKED_TAB}
+    run_button(lambda: spec.changed(edits | {"minutes": None}), "Check by training", view=view)
+
+
+def offer_an_upload(spec: TransferSpec, target: str) -> None:
     st.subheader("Or use results of your own", anchor=False)
     help = "Use this run's task names. Higher scores are better. The source `none` is the run without transfer."
     if upload := st.file_uploader(plain(spec.options()["measured"].help), key="measured_file", help=help):
         measured = parse_measurements(upload.getvalue(), upload.name)
-        run_button(lambda: TransferSpec(**dict(spec) | {"check": None, "measured": measured}), "Score the methods")
+        targets = [each.target for each in measured]
+        view = {"target": target if target in targets else targets[0], "tab": _CHECKED_TAB}
+        run_button(lambda: spec.with_results(measured), "Score the methods", view=view)
 
 
-analysis_page("transfer", lay_out, {"Real training": offer_a_check})
+def under_real_training(view: View) -> None:
+    spec, target = cast(TransferSpec, view.spec), chosen(view)[0]
+    if may_run(view):
+        if "models" in view.tables and target in set(view.tables["models"]["target"]):
+            offer_the_model(view, target)
+        offer_a_check(spec, target)
+        offer_an_upload(spec, target)
+
+
+analysis_page("transfer", lay_out, {"Predicted": offer_a_search, _CHECKED_TAB: under_real_training})

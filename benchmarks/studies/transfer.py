@@ -1,72 +1,215 @@
-"""The transfer methods against real training of the published LSTM. It resumes where it stopped.
+"""The transfer methods against real tuning of a pretrained encoder. It resumes where it stopped.
 
-    ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.transfer choose|report
+On one machine, with ENCODERSCOPE_DATA pointing at the public data sets:
 
-`choose` has the targets on which the default method was chosen, and `report` those on which it is reported.
+    python -m benchmarks.studies.transfer main --out OUT          # the two-layer BERT
+    python -m benchmarks.studies.transfer carry_over --out OUT    # all-MiniLM-L6-v2: very slow without a GPU
+    python -m benchmarks.studies.transfer show OUT                # print the tables, and save the page's example
+
+For a machine without a network, `pack` writes the capped tasks and one part's model to a folder:
+
+    python -m benchmarks.studies.transfer pack main PACK
+    python -m benchmarks.studies.transfer main --tasks PACK/tasks.parquet --model PACK/model --workers 14 --out OUT
+
+and likewise for carry_over, whose weights are packed as float16. Each part stands alone and writes OUT/PART.zip. Only
+`show` needs Plotly.
 """
 
+import argparse
+import multiprocessing
+import os
+import shutil
 import sys
 import time
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
 
-from benchmarks.studies.suite import MAX_LENGTH, run_aloud, suite
-from core.encoders import DEFAULT_ENCODER, resolve_encoder
-from core.figures.transfer.checked import metrics_table
+import pandas as pd
+
+from benchmarks.studies.suite import MAX_LENGTH, data_folder
+from core.encoders import DEFAULT_ENCODER, Encoder, files, resolve_encoder
+from core.runs import Result, export_bundle, run
+from core.runs.bundle_format import open_bundle
 from core.runs.examples import save_example
+from core.tasks import Task, load_task
 from core.transfer import Training, TransferSpec
+from core.transfer.methods import TUNED_GAIN
+from core.transfer.spec import NO_TRANSFER, SMALL_MODEL
 
-TARGETS = {"choose": ("cola", "rte", "imdb", "qqp"), "report": ("sst5", "trec", "mrpc", "sick")}
-SEEDS = {"choose": 2, "report": 3}
-EXAMPLES = {
-    "choose": ("transfer-choice", "the four targets on which the default method was chosen"),
-    "report": ("transfer", "four public targets of 500 rows, checked by training the published LSTM"),
-}
-
-
-class Stopwatch(ThreadPoolExecutor):
-    """CPU seconds by kind of cell. Cells that an earlier run finished cost nothing here."""
-
-    def __init__(self) -> None:
-        super().__init__(1)
-        self.seconds = {"predicting": 0.0, "training": 0.0}
-
-    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
-        started = time.process_time()
-        future = super().submit(fn, *args, **kwargs)
-        wait([future])
-        self.seconds["training" if args[0].__module__.endswith("check") else "predicting"] += (
-            time.process_time() - started
-        )
-        return future
+# The method was fixed on the first half. The second, one task of each of four kinds, was named before it was run.
+HALVES = {"choosing": ("sst5", "trec", "mrpc", "sick"), "reporting": ("sst2", "snli", "qqp", "tense")}
+TARGETS = (*HALVES["choosing"], *HALVES["reporting"])
+TASKS = (*TARGETS, "imdb", "qnli", "bshift", "sentlen", "coordinv")
+ROWS = {"train": 6400, "dev": 1000, "test": 2000}
+TARGET_ROWS = 128
+MODELS = {"main": SMALL_MODEL, "carry_over": DEFAULT_ENCODER}
+SEEDS = {"main": 3, "carry_over": 2}
+EXAMPLE = ("transfer-tuned", "eight public targets of 128 rows, checked by tuning a two-layer BERT")
 
 
-def spec(part: str) -> TransferSpec:
-    targets = TARGETS[part]
-    return TransferSpec(
-        tasks=list(dict.fromkeys([*suite(), *targets])),
-        sources=suite(),
-        targets=targets,
-        encoders=[resolve_encoder(max_length=MAX_LENGTH)],
-        max_rows=10_000,
-        target_rows=500,
-        check=Training(seeds=SEEDS[part]),
+def capped_tasks() -> list[Task]:
+    """A text is cut to as many words as a model reads tokens at most. Only IMDB has many that are longer."""
+    tasks = []
+    for name in TASKS:
+        task = load_task(data_folder() / "tasks" / name)
+        for split, rows in ROWS.items():
+            task = task.capped(rows, splits=(split,))
+        texts = task.rows.filter(["text", "text_b"]).map(lambda text: " ".join(text.split()[:MAX_LENGTH]))
+        tasks.append(Task(name, task.rows.assign(**texts).reset_index(drop=True)))
+    return tasks
+
+
+def packed_tasks(path: Path) -> list[Task]:
+    by_task = pd.read_parquet(path).groupby("task", sort=False)
+    return [Task(str(name), rows.drop(columns="task").dropna(axis=1).reset_index(drop=True)) for name, rows in by_task]
+
+
+def pack(part: str, folder: Path) -> None:
+    from safetensors.torch import load_file, save_file
+
+    shutil.copytree(files.locate(MODELS[part], weights=True)[0], folder / "model", dirs_exist_ok=True)
+    if part == "carry_over":
+        weights = load_file(path := folder / "model" / "model.safetensors")
+        halved = {name: each.half() if each.is_floating_point() else each.clone() for name, each in weights.items()}
+        save_file(halved, path, {"format": "pt"})
+    rows = pd.concat(task.rows.assign(task=task.name) for task in capped_tasks())
+    rows.to_parquet(folder / "tasks.parquet", index=False, compression="zstd", compression_level=19)
+
+
+def compute(part: str, given: argparse.Namespace) -> None:
+    def model(**options: int) -> Encoder:
+        return resolve_encoder(given.model or MODELS[part], **options).model_copy(update={"name": MODELS[part]})
+
+    spec = TransferSpec(
+        tasks=packed_tasks(given.tasks) if given.tasks else capped_tasks(),
+        targets=given.targets,
+        encoders=[model(max_length=MAX_LENGTH)],
+        target_rows=TARGET_ROWS,
+        max_rows=given.max_rows,
+        check=Training(model=model(), seeds=given.seeds or SEEDS[part], draws=given.draws),
     )
+    started = told = time.monotonic()
+
+    def tell(share: float, message: str) -> None:
+        nonlocal told
+        if time.monotonic() - told > 15:
+            told = time.monotonic()
+            print(f"{told - started:4.0f} s {share:4.0%} {message[:90]}", file=sys.stderr, flush=True)
+
+    if given.workers:  # each gets one core
+        os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"], "1"))
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(given.workers, spawn) if given.workers else nullcontext() as pool:
+        result = run(spec, executor=pool, progress=tell)
+        # Transfer's tables quote no text, and leaving texts out would also shorten the models' names.
+        bundle = export_bundle(result, given.out / f"{part}.zip", with_texts=True)
+    print(*result.about.failures, f"Wrote {bundle} after {time.monotonic() - started:.0f} s.", sep="\n")
 
 
-def main(part: str) -> None:
-    stopwatch = Stopwatch()
-    result = run_aloud(spec(part), stopwatch)
-    save_example(result, *EXAMPLES[part])
-    tables = result.tables
-    print(tables["agreement"].round(3).to_string(index=False))
-    print(tables["gains"].pivot(index="source", columns="target", values="gain").round(3).to_string())
-    print(metrics_table(tables["metrics"], DEFAULT_ENCODER).round(2).to_string(index=False))
-    print({kind: f"{seconds:.0f} CPU seconds" for kind, seconds in stopwatch.seconds.items()})
+def read(folder: Path, part: str) -> Result:
+    """A part's result, with its model pinned to the Hub and not to the folder that it was read from."""
+    with open_bundle(folder / f"{part}.zip") as bundle:
+        result = bundle.result(bundle.names[0])
+    spec, hub = result.spec, resolve_encoder(MODELS[part])
+    frozen = spec.encoders[0].model_copy(update={"source": hub.source, "revision": hub.revision})
+    pinned = {"encoders": (frozen,), "tune": hub, "check": spec.check.model_copy(update={"model": hub})}
+    return replace(result, spec=spec.model_copy(update=pinned))
+
+
+def say(title: str, table: pd.DataFrame) -> None:
+    print(f"\n{title}\n{table.round(3).to_string()}")
+
+
+def tuned_gains(result: Result) -> pd.Series:
+    potential = result.tables["potential"]
+    own = potential[(potential["method"] == TUNED_GAIN) & (potential["source"] != NO_TRANSFER)]
+    return own.set_index(["target", "source"])["score"]
+
+
+def real_gains(result: Result) -> pd.DataFrame:
+    return result.tables["gains"].query("source != @NO_TRANSFER").set_index(["target", "source"])
+
+
+def show_part(result: Result) -> None:
+    from core.figures.transfer.scores import metrics_table
+
+    tables, gains = result.tables, real_gains(result)
+    print(f"\n======== {result.spec.tune.name}, in {result.about.seconds:.0f} s", *result.about.failures, sep="\n")
+    agreed = tables["agreement"].set_index("target")[["spearman", "accuracy_spearman", "p_value", "base_rate"]]
+    alone = tables["gains"].query("source == @NO_TRANSFER").set_index("target")["score"]
+    say("The seeds' agreement (spearman is by log-loss)", agreed.assign(no_transfer=alone))
+    say("Gains in points", 100 * gains["gain"].unstack("target"))
+    say("Verdicts", pd.crosstab(gains.index.get_level_values("target"), gains["effect"], rownames=["target"]))
+    chosen = tables["gains"][tables["gains"]["chosen"]].set_index("target")
+    say("Picked on dev", chosen[["source", "score", "gain", "gain_low", "gain_high", "effect"]])
+    own = tables["correlations"].query("method == @TUNED_GAIN")
+    say("Spearman of the tuned gain", own.pivot(index="measure", columns="target", values="spearman"))
+    for half, targets in HALVES.items():
+        if not (is_in := gains.index.get_level_values("target").isin(targets)).any():
+            continue
+        for measure in "log_loss", "accuracy":
+            table = metrics_table(tables, result.spec.encoders[0].name, targets, measure)
+            say(f"The {half} targets, ranked by {measure}", table.set_index("method"))
+        same = (tuned_gains(result)[gains.index[is_in]] > 0) == (gains["gain"][is_in] > 0)
+        print(f"The tuned gain has the sign of the gain in accuracy for {same.sum()} of {len(same)} pairs.")
+
+
+def show_carry_over(small: Result, large: Result) -> None:
+    ours, theirs = real_gains(small), real_gains(large)
+    pairs = {
+        "real, log-loss": (ours["loss_gain"], theirs["loss_gain"]),
+        "real, accuracy": (ours["gain"], theirs["gain"]),
+        "predicted, log-loss": (tuned_gains(small), theirs["loss_gain"]),
+        "predicted, accuracy": (tuned_gains(small), theirs["gain"]),
+    }
+    columns = {
+        name: pd.concat(both, axis=1).groupby("target").apply(lambda own: own.corr(method="spearman").iloc[0, 1])
+        for name, both in pairs.items()
+    }
+    table = pd.DataFrame(columns)
+    table.loc["mean"] = table.mean()
+    say("Spearman of the two-layer BERT's rankings with real training of all-MiniLM-L6-v2", table)
+
+
+def show(folder: Path) -> None:
+    results = {part: read(folder, part) for part in MODELS if (folder / f"{part}.zip").is_file()}
+    if not results:
+        sys.exit(f"{folder} has neither main.zip nor carry_over.zip.")
+    for result in results.values():
+        show_part(result)
+    if len(results) == 2:
+        show_carry_over(*results.values())
+    if "main" in results and results["main"].spec.targets == TARGETS and not results["main"].spec.max_rows:
+        save_example(results["main"], *EXAMPLE, command="python -m benchmarks.studies.transfer main")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for part in MODELS:
+        command = commands.add_parser(part)
+        command.add_argument("--out", type=Path, required=True, help="The folder for the bundle.")
+        command.add_argument("--tasks", type=Path, help="The file that `pack` wrote.")
+        command.add_argument("--model", help="A folder with the part's model.")
+        command.add_argument("--workers", type=int, default=0, help="Processes that share the GPU or the cores.")
+        command.add_argument("--targets", nargs="+", choices=TARGETS, default=TARGETS)
+        command.add_argument("--seeds", type=int)
+        command.add_argument("--draws", type=int, default=4)
+        command.add_argument("--max-rows", type=int, help="Cap each split, for a trial.")
+    packing = commands.add_parser("pack")
+    packing.add_argument("part", choices=MODELS)
+    packing.add_argument("folder", type=Path)
+    commands.add_parser("show").add_argument("folder", type=Path)
+    given = parser.parse_args()
+    if given.command == "pack":
+        pack(given.part, given.folder)
+    elif given.command == "show":
+        show(given.folder)
+    else:
+        compute(given.command, given)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] not in (["choose"], ["report"]):
-        sys.exit(__doc__)
-    main(sys.argv[1])
+    main()

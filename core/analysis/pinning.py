@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 from pydantic import BeforeValidator, ConfigDict
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 TASK_HELP = "A file, a folder of split files, or the name of a stored, starter or catalogue task."
 MODEL_HELP = "Give a Hugging Face name or a folder."
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class TaskRef(Frozen):
@@ -56,7 +58,26 @@ class TaskRef(Frozen):
         return _load(self, workspace())
 
 
-@lru_cache(maxsize=32)
+def cached_by_task(function: Function) -> Function:
+    """Keep the results of `function(ref, ...)` for as long as a spec holds the task, and the latest few beyond that.
+
+    A run reads its tasks in a cycle, so a cache of a fixed size would miss every time once there were more tasks.
+    Tasks that bring vectors are too large to keep them all.
+    """
+    latest = lru_cache(maxsize=32)(function)
+    held: WeakKeyDictionary[TaskRef, dict[tuple, Any]] = WeakKeyDictionary()
+
+    @wraps(function)
+    def cached(ref: TaskRef, *more: Any) -> Any:
+        results = {} if ref.own_vectors else held.setdefault(ref, {})
+        if more not in results:
+            results[more] = latest(ref, *more)
+        return results[more]
+
+    return cast(Function, cached)
+
+
+@cached_by_task
 def _load(ref: TaskRef, home: Path) -> "Task":
     task = tasks.task_by_digest(ref.digest) or tasks.load_task(ref.path or ref.name, ref.options)
     if task.digest != ref.digest:

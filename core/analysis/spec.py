@@ -44,6 +44,8 @@ class Spec(Frozen):
     least_tasks: ClassVar[int] = 1
     saves: ClassVar[str] = ""
     """What `--out` writes, if the analysis has that."""
+    needs_out: ClassVar[bool] = True
+    """Whether the command insists on `--out`, where it has that flag."""
     reading: ClassVar[type[BaseModel]] = ReadOptions
     """The options for reading its data."""
 
@@ -85,6 +87,10 @@ class Spec(Frozen):
     def changed(self, edits: Mapping[str, Any]) -> Self:
         """With some options set anew. The other options keep their pinned values."""
         return self.from_options(self.to_options() | dict(edits)) if edits else self
+
+    def why_not_saved(self) -> str | None:
+        """Say why this spec leaves nothing for `--out`, so that it is refused before the run."""
+        return None
 
     def task_refs(self) -> tuple[TaskRef, ...]:
         values = (value if isinstance(value, tuple) else (value,) for _, value in self)

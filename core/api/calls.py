@@ -55,6 +55,8 @@ def call(
             chosen[name], reading = refs if options[name].many else refs[0], kind.reading()
         spec = kind.from_options(chosen)
     out = Path(values["out"]).expanduser() if values.get("out") else None
+    if out and (obstacle := spec.why_not_saved()):
+        raise InputError(obstacle)
     # The same call again finds its own model in the folder, which saving checks file by file.
     if out and not (Run.of(spec).folder.is_dir() and (out / "model.safetensors").is_file()):
         require_free(out)

@@ -57,9 +57,8 @@ def _command(
             say(f"{kind.saves.capitalize()} is in {Path(values['out']).expanduser().resolve()}")
 
     command.__doc__ = help
-    return with_flags(options.values(), first=[argument(first, metavar, required=needs_data)], required=["out"])(
-        command
-    )
+    data_argument = argument(first, metavar, required=needs_data)
+    return with_flags(options.values(), first=[data_argument], required=["out"] * kind.needs_out)(command)
 
 
 def _stories() -> typer.Typer:

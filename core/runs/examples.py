@@ -15,11 +15,14 @@ from core.runs.results import Result
 from core.storage import read_json, write_file
 
 FOLDER = Path(__file__).parents[1] / "examples"
+# Otherwise the shortest name comes first.
+_FIRST = ("transfer-tuned",)
 
 
 def list_examples(analysis: str = "") -> dict[str, str]:
-    """Titles by name. A name starts with its analysis, and the shortest comes first."""
-    folders = sorted(path.parent for path in FOLDER.glob(f"runs/{analysis}*/run.json"))
+    """Titles by name. A name starts with its analysis, and a page opens on the first."""
+    found = (path.parent for path in FOLDER.glob(f"runs/{analysis}*/run.json"))
+    folders = sorted(found, key=lambda folder: (folder.name not in _FIRST, folder.name))
     return {folder.name: read_json(folder / "run.json")["title"] for folder in folders}
 
 

@@ -13,7 +13,7 @@ from core.storage import SCRATCH, disk_bytes, remove, scratch_beside, workspace
 
 MAX_TITLE_CHARACTERS = 200
 _HOUR, _DAY = 3600, 86_400
-_KEEP_CHECKPOINTS = 30 * _DAY
+_KEEP_CHECKPOINTS = _KEEP_UNUSED_SOURCES = 30 * _DAY
 _FOLDERS_WITH_SCRATCH = ("runs", "cells", "models", "cache/checkpoints", "cache/pretrained")
 
 
@@ -101,9 +101,10 @@ def _remove_whole(folder: Path) -> None:
 
 
 def sweep() -> None:
-    """Delete what killed processes left half written, and the checkpoints of trainings that nobody will resume."""
+    """Delete what killed processes left half written, checkpoints that nobody will resume, and long unused sources."""
     root = workspace()
     limits = {path: _DAY for folder in _FOLDERS_WITH_SCRATCH for path in (root / folder).glob(SCRATCH)}
+    limits |= dict.fromkeys((root / "cache" / "pretrained").glob("[!.]*"), _KEEP_UNUSED_SOURCES)
     if checkpoints := list((root / "cache" / "checkpoints").glob("[!.]*")):
         may_resume = any(not state or state.status != "finished" or state.failures for state in _states().values())
         limits |= dict.fromkeys(checkpoints, _KEEP_CHECKPOINTS if may_resume else _HOUR)

@@ -75,9 +75,11 @@ def execute(
                 on_partial(analysis.combine(spec, joined([*parts(), *unfinished()])))
             due = time.monotonic() + max(_PARTIAL_EVERY_SECONDS, (time.monotonic() - started) / _PARTIAL_SHARE_OF_TIME)
 
+    later = 0.0
     for number in range(len(analysis.stages)):
         stages.append(stage := Stage(analysis.cells(number, spec, joined(parts())), attempt, on_change))
-        later = analysis.later_seconds(spec) if number + 1 < len(analysis.stages) else 0
+        later = max(0, later - stage.seconds) if number else analysis.later_seconds(spec)
+        later = later if number + 1 < len(analysis.stages) else 0
         with step(done, done := done + (1 - done) * stage.seconds / (stage.seconds + later)):
             stage.work(executor)
         note_models()

@@ -1,5 +1,6 @@
-"""Transfer, as the runner sees it: profiles and pre-training, then scores and fine-tuning, then the best models."""
+"""Transfer, as the runner sees it: the quick methods, training on the sources, then on the targets, the best models."""
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -8,147 +9,155 @@ import pandas as pd
 from core.analysis import Analysis, Cell, Tables, TaskRef
 from core.encoders.encoder import OWN_VECTORS
 from core.errors import InputError
+from core.progress import collecting_warnings
 from core.storage import copy_model
-from core.transfer import check, evaluation, profile, text_scores, vector_scores
+from core.transfer import check, plan, profile, search, text_scores, tuning, vector_scores
 from core.transfer.check import TrainingJob
-from core.transfer.measured import as_trainings
-from core.transfer.potential import potential
 from core.transfer.profile import RowsJob
+from core.transfer.results import combine
 from core.transfer.spec import NO_TRANSFER, TransferOptions, TransferSpec
+from core.transfer.tuning_jobs import DrawsJob, PredictionJob, SourceJob
+from core.transfer.verdicts import chosen_on_dev
 
 
-def _jobs(spec: TransferSpec, tasks: list[TaskRef], train_rows: int | None) -> list[RowsJob]:
-    return [RowsJob(**dict(job), train_rows=train_rows) for job in spec.jobs() if job.task in tasks]
+def _quick_jobs(spec: TransferSpec, tasks: list[TaskRef], train_rows: int | None) -> list[RowsJob]:
+    """A search has none: encoding every task can take longer than it may."""
+    names = set() if spec.minutes else {task.name for task in tasks}
+    return [RowsJob(**dict(job), train_rows=train_rows) for job in spec.jobs() if job.task.name in names]
 
 
-def _seeds(spec: TransferSpec) -> range:
-    return range(spec.seed, spec.seed + (spec.check.seeds if spec.check else 0))
-
-
-def _fine_tuning(spec: TransferSpec, source: TaskRef | None, target: TaskRef, seed: int) -> TrainingJob:
-    job = TrainingJob.of(spec, target, seed, is_target=True)
-    return job.after(TrainingJob.of(spec, source, seed, is_target=False)) if source else job
-
-
-def _first_cells(spec: TransferSpec, _: Tables) -> list[Cell]:
-    jobs = dict.fromkeys(_jobs(spec, spec.source_refs(), None) + _jobs(spec, spec.target_refs(), spec.target_rows))
+def _profile_cells(spec: TransferSpec, _: Tables) -> list[Cell]:
+    jobs = _quick_jobs(spec, spec.source_refs(), None) + _quick_jobs(spec, spec.target_refs(), spec.target_rows)
+    options, on_words = spec.only(TransferOptions), []
     cells = [
-        Cell(
-            job.label,
-            profile.compute,
-            (job, spec.only(TransferOptions)),
-            partial(profile.seconds, job),
-            job.is_light,
-            "profile",
-        )
-        for job in jobs
+        Cell(job.label, profile.compute, (job, options), partial(profile.seconds, job), job.is_light, "profile")
+        for job in dict.fromkeys(jobs)
     ]
-    for source in dict.fromkeys(source for source, _ in spec.pairs()):
-        for job in (TrainingJob.of(spec, source, seed, is_target=False) for seed in _seeds(spec)):
-            cells.append(Cell(f"Pre-training on {job.label}", check.pretrain, (job,), job.seconds, name="pretraining"))
-    return cells
+    sources = text_scores.Sources(tasks=spec.source_refs())
+    for target in filter(spec.sources_for, spec.target_refs()):
+        job = RowsJob(
+            task=target, encoder=OWN_VECTORS, max_rows=spec.max_rows, seed=spec.seed, train_rows=spec.target_rows
+        )
+        label = f"Words of {target.name}"
+        on_words.append(Cell(label, text_scores.compute, (job, sources), lambda: 0.3, lambda: True, "words"))
+    # The first of those reads every source's words for them all, so it should run beside cells of the other kind.
+    return on_words[:1] + cells + on_words[1:]
 
 
 def _score_cells(spec: TransferSpec, tables: Tables) -> list[Cell]:
-    profiles, cells, on_words = profile.profiles_in(tables), [], []
-    for job in _jobs(spec, spec.target_refs(), spec.target_rows):
-        keys = [(source.name, job.encoder.name, 0) for source, target in spec.pairs() if target == job.task]
+    profiles, cells = profile.profiles_in(tables), []
+    for job in _quick_jobs(spec, spec.target_refs(), spec.target_rows):
+        keys = [(source.name, job.encoder.name, 0) for source in spec.sources_for(job.task)]
         sources = [profiles[key] for key in keys if key in profiles]
         if sources and (own := profiles.get((job.task.name, job.encoder.name, job.train_rows or 0))):
             label, arguments = f"Sources for {job.label}", (job, spec.only(TransferOptions), own, *sources)
             cells.append(
                 Cell(label, vector_scores.compute, arguments, job.probing_seconds, job.is_light, "vector_scores")
             )
-    for target in dict.fromkeys(target for _, target in spec.pairs()):
-        job = RowsJob(
-            task=target, encoder=OWN_VECTORS, max_rows=spec.max_rows, seed=spec.seed, train_rows=spec.target_rows
-        )
-        others = text_scores.Sources(tasks=[source for source in spec.source_refs() if source != target])
-        on_words.append(
-            Cell(
-                f"Words of {target.name}", text_scores.compute, (job, others), lambda: 0.3, lambda: True, "word_scores"
-            )
-        )
-    # The first of those reads every source's words for them all, so it should run beside cells of the other kind.
-    return on_words[:1] + cells + on_words[1:]
+    return cells
 
 
-def _second_cells(spec: TransferSpec, tables: Tables) -> list[Cell]:
-    lines = tables.get("pretraining", pd.DataFrame()).to_dict("records")
-    ready = {(line["source"], line["seed"]) for line in lines if line["status"] == "finished"}
-    jobs = [_fine_tuning(spec, None, target, seed) for target in spec.target_refs() for seed in _seeds(spec)]
-    jobs += [
-        _fine_tuning(spec, s, t, seed) for s, t in spec.pairs() for seed in _seeds(spec) if (s.name, str(seed)) in ready
+def _target_jobs(spec: TransferSpec) -> list[PredictionJob | DrawsJob | TrainingJob]:
+    return [*plan.prediction_jobs(spec), *plan.check_jobs(spec)]
+
+
+def _sources_of(jobs: Iterable[PredictionJob | DrawsJob | TrainingJob]) -> list[SourceJob | TrainingJob]:
+    return list(dict.fromkeys(job.source for job in jobs if job.source))
+
+
+def _source_cells(spec: TransferSpec, _: Tables) -> list[Cell]:
+    return [
+        Cell(f"Tuning on {job.label}", tuning.tune, (job,), job.seconds, name="tuning")
+        if isinstance(job, SourceJob)
+        else Cell(f"Pre-training on {job.label}", check.pretrain, (job,), job.seconds, name="pretraining")
+        for job in _sources_of(_target_jobs(spec))
     ]
-    cells = [Cell(f"Training on {job.label}", check.fine_tune, (job,), job.seconds, name="fine_tuning") for job in jobs]
-    return _score_cells(spec, tables) + cells
+
+
+def _target_cell(job: PredictionJob | DrawsJob | TrainingJob) -> Cell:
+    if isinstance(job, PredictionJob):
+        return Cell(f"Predicting {job.label}", tuning.predict, (job,), job.seconds, name="tuned_logme")
+    if isinstance(job, DrawsJob):
+        return Cell(f"Training on {job.label}, seed {job.seed}", tuning.fine_tune, (job,), job.seconds, name="draws")
+    return Cell(f"Training on {job.label}", check.fine_tune, (job,), job.seconds, name="early_stopping")
+
+
+def _target_cells(spec: TransferSpec, tables: Tables) -> list[Cell]:
+    lines = [line for name in ("tuning", "pretraining") for line in tables.get(name, pd.DataFrame()).to_dict("records")]
+    ready = {line.get("key") or (line["source"], line["seed"]) for line in lines if line["status"] == "finished"}
+
+    def is_ready(source: SourceJob | TrainingJob | None) -> bool:
+        return not source or source.key in ready or (source.task.name, str(source.seed)) in ready
+
+    return [_target_cell(job) for job in _target_jobs(spec) if is_ready(job.source)]
+
+
+def _search_cells(number: int, spec: TransferSpec, tables: Tables) -> list[Cell]:
+    return list(map(_target_cell, search.round_jobs(number, spec, tables))) if spec.minutes else []
 
 
 def _model_cells(spec: TransferSpec, tables: Tables) -> list[Cell]:
-    """For each target, the source with the best mean dev accuracy, with its best seed on dev."""
+    """Each target keeps the model that is best on dev."""
     if not (spec.check and spec.check.model and "trainings" in tables):
         return []
-    refs, cells = {ref.name: ref for ref in spec.tasks}, []
-    transferred = tables["trainings"][tables["trainings"]["source"] != NO_TRANSFER].dropna(subset="dev_score")
-    for target, lines in transferred.groupby("target", sort=False):
-        source = lines.groupby("source")["dev_score"].mean().idxmax()
-        seed = lines[lines["source"] == source].set_index("seed")["dev_score"].idxmax()
-        job = _fine_tuning(spec, refs[source], refs[target], int(seed))
-        cells.append(
-            Cell(f"Keeping the best model for {target}", check.keep_model, (job,), job.seconds, name="best_model")
-        )
+    cells = []
+    for target in spec.checked_refs():
+        lines = tables["trainings"][tables["trainings"]["target"] == target.name]
+        label = f"Keeping the best model for {target.name}"
+        if spec.check.draws and (source := chosen_on_dev(lines)):
+            first = plan.draws_jobs(spec, target)[source, spec.seed].model_copy(update={"draws": (0,)})
+            cells.append(Cell(label, tuning.keep_model, (first,), first.seconds, name="best_classifier"))
+        elif source := chosen_on_dev(lines[lines["source"] != NO_TRANSFER]):
+            seed = lines[lines["source"] == source].set_index("seed")["dev_score"].idxmax()
+            job = plan.early_stopping_jobs(spec, target)[source, int(seed)]
+            cells.append(Cell(label, check.keep_model, (job,), job.seconds, name="best_model"))
     return cells
 
 
 def _later_seconds(spec: TransferSpec) -> float:
-    seconds = sum(job.probing_seconds() for job in _jobs(spec, spec.target_refs(), spec.target_rows))
-    for target in spec.target_refs() if spec.check else ():
-        trainings = len(_seeds(spec)) * (1 + sum(each == target for _, each in spec.pairs()))
-        seconds += trainings * _fine_tuning(spec, None, target, spec.seed).seconds()
-    return seconds
+    jobs = _target_jobs(spec)
+    seconds = sum(job.probing_seconds() for job in _quick_jobs(spec, spec.target_refs(), spec.target_rows))
+    # A training on a target takes as long after one source as after another.
+    usual = {(type(job), job.task.name): job.seconds() for job in jobs if not job.source}
+    seconds += sum(usual[type(job), job.task.name] for job in jobs) + sum(job.seconds() for job in _sources_of(jobs))
+    return max(60 * spec.minutes, seconds + 30 * spec.minutes) if spec.minutes else seconds
 
 
-def _sets(spec: TransferSpec, tables: Tables) -> pd.DataFrame:
-    """Each task's condensed set, as a source and as a target."""
-    profiles, lines = profile.profiles_in(tables), []
-    for role, refs, cap in ("source", spec.source_refs(), 0), ("target", spec.target_refs(), spec.target_rows or 0):
-        for line in tables["profiles"].drop(columns="packed").to_dict("records"):
-            if line.pop("cap") == cap and line["task"] in {ref.name for ref in refs}:
-                dimensions = profiles[line["task"], line["encoder"], cap].dimensions
-                lines.append({"role": role, **line, "dimensions": " ".join(map(str, dimensions))})
-    return pd.DataFrame(lines).rename(columns={"size": "cfs_size"})
-
-
-def _trainings(spec: TransferSpec, tables: Tables) -> pd.DataFrame | None:
-    """A source whose pre-training diverged gets a line for each target, so that it is explained in its place."""
-    if spec.measured:
-        return as_trainings(spec)
-    if "trainings" not in tables:
-        return None
-    lost = [
-        {"source": source.name, "target": target.name, "seed": line["seed"], "status": "diverged", "epochs": 0}
-        for line in tables.get("pretraining", pd.DataFrame()).to_dict("records")
-        for source, target in spec.pairs()
-        if line["status"] == "diverged" and source.name == line["source"]
-    ]
-    return pd.concat([tables["trainings"], pd.DataFrame(lost)], ignore_index=True) if lost else tables["trainings"]
-
-
-def _combine(spec: TransferSpec, tables: Tables) -> Tables:
-    if "vector_scores" not in tables:
-        raise InputError("No source and target could be compared on one encoder. Give two tasks that can.")
-    result = {"potential": potential(spec, tables), "sets": _sets(spec, tables)}
-    if (trainings := _trainings(spec, tables)) is not None:
-        result |= {**evaluation.judged(trainings, result["potential"]), "trainings": trainings}
-    return result | {name: tables[name] for name in ("shared_texts", "pretraining", "models") if name in tables}
-
-
-ANALYSIS = Analysis(TransferSpec, (_first_cells, _second_cells, _model_cells), _combine, _later_seconds)
+def _require_a_target(spec: TransferSpec) -> None:
+    """Refuse a check for which every target is too small. Where only some are, their own cells say so."""
+    errors = []
+    for target in spec.checked_refs() if spec.check and spec.check.draws else ():
+        try:
+            with collecting_warnings():
+                DrawsJob.of(spec, spec.check, target, spec.seed).require_rows()
+            return
+        except InputError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
 
 
 def save_best_model(tables: Tables, target: str, folder: str | Path) -> Path:
-    """Copy the best transferred Hugging Face model of a checked run. The folder can then be named as an encoder."""
+    """Copy the Hugging Face model that a check found best on dev. The folder can then be named as an encoder."""
     kept = tables["models"].set_index("target")["model"] if "models" in tables else {}
     if target not in kept:
         raise InputError(f"No model is kept for '{target}' here. Check the advice with a Hugging Face model first.")
     return copy_model(kept[target], folder)
+
+
+def _save_only_model(tables: Tables, folder: Path) -> Path:
+    if "models" not in tables:
+        raise InputError("No training on the target finished, so there is no model to save. Run without --out for why.")
+    return save_best_model(tables, tables["models"]["target"].iloc[0], folder)
+
+
+_ROUNDS = [partial(_search_cells, number) for number in range(len(search.ROUNDS))]
+ANALYSIS = Analysis(
+    TransferSpec,
+    (_profile_cells, _score_cells, _source_cells, _target_cells, *_ROUNDS, _model_cells),
+    combine,
+    _later_seconds,
+    shows_partial=True,
+    check=_require_a_target,
+    save=_save_only_model,
+)

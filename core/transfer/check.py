@@ -1,5 +1,8 @@
-"""The cells of the real training: pre-train on each source once, then fine-tune on each target."""
+"""The published check: pre-train on each source once, then fine-tune on one set of a target's rows, stopping early."""
 
+import os
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -87,27 +90,50 @@ class TrainingJob(Frozen):
 
 class Trained(NamedTuple):
     model: Any
-    dev_accuracy: float
-    test_accuracy: float
-    epochs: int
-    """The epoch that was kept; 0 if the training diverged."""
+    epochs: int = 0
+    """The epoch that was kept, or the passes that were made. It is 0 if the training diverged."""
+    dev_accuracy: float = np.nan
+    hits: np.ndarray | None = None
+    """Which test rows it gets right."""
+    loss: float = np.nan
+
+    @property
+    def test_accuracy(self) -> float:
+        return np.nan if self.hits is None else float(self.hits.mean())
+
+
+def require_texts(task: Task) -> None:
+    if task.kind not in ("single", "pair"):
+        raise InputError(f"Real training needs whole texts, and {task.name} has none. Leave it out of the check.")
+    require_classes(task)
+
+
+def base_rate(task: Task) -> float:
+    return float(task.rows["label"][task.in_split("test")].value_counts(normalize=True).max())
+
+
+def hits_table(trainings: Iterable[Trained], **names: str) -> pd.DataFrame:
+    """For each test row, the share of these trainings that get it right. A gain's interval needs that."""
+    hits = [each.hits for each in trainings if each.hits is not None]
+    return pd.DataFrame([{**names, "hits": np.mean(hits, axis=0).tobytes()}] if hits else [])
+
+
+def kept_folder(key: str) -> Path:
+    """Where a source's encoder is kept. Its date is that of its last use, which decides when it is cleared away."""
+    folder = workspace("cache") / "pretrained" / key
+    with suppress(OSError):
+        os.utime(folder)
+    return folder
 
 
 def _train(job: TrainingJob, *, scores_test: bool = True) -> Trained:
     from core.transfer.training import train_classifier  # late, since it needs torch
 
-    task = job.load()
-    if task.kind not in ("single", "pair"):
-        raise InputError(f"Real training needs whole texts, and {task.name} has none. Leave it out of the check.")
-    require_classes(task)
-    if job.source and not _checkpoint(job.source).is_dir():
+    require_texts(task := job.load())
+    if job.source and not kept_folder(job.source.key).is_dir():
         pretrain(job.source)  # the cache was cleared since
-    pretrained = _checkpoint(job.source) if job.source else None
+    pretrained = kept_folder(job.source.key) if job.source else None
     return train_classifier(job, task if scores_test else task.capped(1, splits=("test",)), pretrained)
-
-
-def _checkpoint(job: TrainingJob) -> Path:
-    return workspace("cache") / "pretrained" / job.key
 
 
 def _line(job: TrainingJob, trained: Trained, **names: str) -> dict[str, object]:
@@ -126,17 +152,17 @@ def _line(job: TrainingJob, trained: Trained, **names: str) -> dict[str, object]
 def pretrain(job: TrainingJob) -> Tables:
     trained = _train(job, scores_test=False)
     if trained.epochs:
-        with atomic(_checkpoint(job)) as scratch:
+        with atomic(kept_folder(job.key)) as scratch:
             scratch.mkdir()
             trained.model.save_body(scratch)
     return {"pretraining": pd.DataFrame([_line(job, trained, source=job.task.name)])}
 
 
 def fine_tune(job: TrainingJob) -> Tables:
-    trained, task = _train(job), job.load()
-    line = _line(job, trained, source=job.source.task.name if job.source else NO_TRANSFER, target=job.task.name)
-    base_rate = np.max(task.rows["label"][task.in_split("test")].value_counts(normalize=True))
-    return {"trainings": pd.DataFrame([line | {"score": trained.test_accuracy, "base_rate": base_rate}])}
+    trained = _train(job)
+    names = {"source": job.source.task.name if job.source else NO_TRANSFER, "target": job.task.name}
+    line = _line(job, trained, **names) | {"score": trained.test_accuracy, "base_rate": base_rate(job.load())}
+    return {"trainings": pd.DataFrame([line]), "hits": hits_table([trained], **names, seed=str(job.seed))}
 
 
 def keep_model(job: TrainingJob) -> Tables:

@@ -1,43 +1,15 @@
-"""What real training showed: the gains, whether the seeds agree, and how well each method foresaw them."""
+"""Whether the seeds of real training agree on a ranking, and how well each method foresaw it."""
 
 import numpy as np
 import pandas as pd
 
 from core.analysis import Tables, joined
-from core.probes.statistics import t95
 from core.progress import warn
 from core.transfer import ranking_metrics
 from core.transfer.spec import NO_TRANSFER
+from core.transfer.verdicts import LEVEL, gains
 
-_LEVEL = 0.05
-
-
-def _gain_line(scores: pd.Series, baseline: pd.Series) -> dict[str, object]:
-    """Both series are indexed by seed. Runs of one seed share their start and order of rows, so they are paired."""
-    gain, paired, half = scores.mean() - baseline.mean(), (scores - baseline).dropna(), np.nan
-    if len(paired) == len(scores) > 1:
-        gain, half = paired.mean(), t95(len(paired) - 1) * paired.sem()
-    elif min(len(scores), len(baseline)) > 1:
-        half = t95(min(len(scores), len(baseline)) - 1) * np.hypot(scores.sem(), baseline.sem())
-    effect = "helps" if gain - half > 0 else "hurts" if gain + half < 0 else "unclear"
-    return {"gain": gain, "gain_low": gain - half, "gain_high": gain + half, "effect": effect}
-
-
-def gains(trainings: pd.DataFrame) -> pd.DataFrame:
-    """A line for each source of one target, and one for no transfer."""
-    by_source = {name: lines.set_index("seed") for name, lines in trainings.groupby("source", sort=False)}
-    baseline = by_source[NO_TRANSFER]["score"].dropna() if NO_TRANSFER in by_source else pd.Series(dtype=float)
-    lines = []
-    for source, own in by_source.items():
-        scores = own["score"].dropna()
-        line = {"source": source, "seeds": len(scores), "diverged": len(own) - len(scores), "score": scores.mean()}
-        line |= {"score_sd": scores.std(), "dev_score": own["dev_score"].mean(), **_gain_line(scores, baseline)}
-        lines.append(
-            line | ({"effect": ""} if source == NO_TRANSFER else {} if len(scores) else {"effect": "diverged"})
-        )
-    table = pd.DataFrame(lines)
-    true = table["score"].where(table["source"] != NO_TRANSFER).round(12)
-    return table.assign(rank=true.rank(ascending=False, method="min").astype("Int64"))
+ACCURACY, LOG_LOSS = "accuracy", "log_loss"
 
 
 def agreement(trainings: pd.DataFrame) -> dict[str, object]:
@@ -49,6 +21,7 @@ def agreement(trainings: pd.DataFrame) -> dict[str, object]:
     from scipy.special import fdtrc
 
     runs = trainings[trainings["source"] != NO_TRANSFER].dropna(subset="score")
+    runs = runs.groupby(["source", "seed"], sort=False, as_index=False)["score"].mean()
     grid = runs.pivot(index="source", columns="seed", values="score").dropna(axis=1)
     (sources, seeds), spearman, scores = grid.shape, np.nan, runs["score"]
     freedom = len(runs) - sources
@@ -64,43 +37,72 @@ def agreement(trainings: pd.DataFrame) -> dict[str, object]:
     means = scores.groupby(runs["source"]).transform("mean")
     between = np.square(means - scores.mean()).sum() / (sources - 1)
     p_value = fdtrc(sources - 1, freedom, between / max(np.square(scores - means).sum() / freedom, 1e-24))
-    return line | {"p_value": p_value, "predictable": p_value < _LEVEL and not spearman <= 0}
+    return line | {"p_value": p_value, "predictable": p_value < LEVEL and not spearman <= 0}
+
+
+def _agreement_line(trainings: pd.DataFrame) -> dict[str, object]:
+    """Log-loss decides where it is known, since it varies less from draw to draw than accuracy does."""
+    by_accuracy = agreement(trainings)
+    has_loss = "loss" in trainings and trainings["loss"].notna().any()
+    agreed = agreement(trainings.assign(score=-trainings["loss"])) if has_loss else by_accuracy
+    return agreed | {
+        "base_rate": trainings["base_rate"].max(),
+        "measure": LOG_LOSS if has_loss else ACCURACY,
+        "accuracy_spearman": by_accuracy["spearman"],
+        "checked_on": trainings["checked_on"].iloc[0],
+    }
 
 
 def _scored(potential: pd.DataFrame, gained: pd.DataFrame) -> Tables:
-    """Every method of one target against its true scores, each beside a random order."""
-    true = gained.set_index("source")["score"].dropna()
-    baseline = true.get(NO_TRANSFER, np.nan)
-    true = true.drop(NO_TRANSFER, errors="ignore")
-    if len(true) < 2 or potential.empty:
+    """Every method of one target against its true scores, each beside a random order.
+
+    Regret and the curve are always in accuracy, for the source that dev picks among those tried.
+    """
+    truth = gained.set_index("source").dropna(subset="score")
+    baseline = truth["score"].get(NO_TRANSFER, np.nan)
+    truth = truth.drop(NO_TRANSFER, errors="ignore")
+    if len(truth) < 2 or potential.empty:
         return {}
-    values, tied = true.to_numpy(), np.zeros(len(true))
-    by_chance, random_curve = ranking_metrics.metrics(tied, values, baseline), ranking_metrics.best_so_far(tied, values)
-    lines, curves = [], []
+    scores, tied = truth["score"].to_numpy(), np.zeros(len(truth))
+    dev = truth["dev_score"].to_numpy() if truth["dev_score"].notna().all() else None
+    measures = {ACCURACY: scores} | ({LOG_LOSS: -truth["loss"].to_numpy()} if truth["loss"].notna().all() else {})
+
+    def metrics(predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
+        found = ranking_metrics.metrics(predicted, scores, baseline, dev) | ranking_metrics.of_order(predicted, true)
+        # Where the top k is every source, any order is perfect.
+        return found | {name: np.nan for name, k in ranking_metrics.TOP_OF.items() if k >= len(truth)}
+
+    by_chance = {
+        measure: ranking_metrics.metrics(tied, scores, baseline, dev) | ranking_metrics.of_order(tied, true)
+        for measure, true in measures.items()
+    }
+    random_curve, lines, correlations, curves = ranking_metrics.best_so_far(tied, scores, dev), [], [], []
     for (encoder, method), own in potential.groupby(["encoder", "method"], sort=False):
-        predicted = own.set_index("source")["score"].reindex(true.index).to_numpy()
+        predicted = own.set_index("source")["score"].reindex(truth.index).to_numpy()
         if np.isnan(predicted).all():
             continue
         names = {"encoder": encoder, "method": method}
-        found = ranking_metrics.metrics(predicted, values, baseline)
-        # Where the top k is every source, any order is perfect.
-        found |= {name: np.nan for name, k in ranking_metrics.TOP_OF.items() if k >= len(true)}
-        counts = {"sources": len(true), "unranked": int(np.isnan(predicted).sum())}
-        lines += [
-            {**names, "metric": name, "value": found[name], "chance": by_chance[name], **counts} for name in found
-        ]
-        curve = {"tried": np.arange(1, len(true) + 1), "best_score": ranking_metrics.best_so_far(predicted, values)}
-        curves.append({"tried": pd.DataFrame({**names, **curve, "random_score": random_curve, "baseline": baseline})})
-    return joined([{"metrics": pd.DataFrame(lines)}, *curves])
+        for measure, true in measures.items():
+            about = {"sources": len(truth), "unranked": int(np.isnan(predicted).sum()), "measure": measure}
+            lines += [
+                {**names, "metric": name, "value": value, "chance": by_chance[measure][name], **about}
+                for name, value in metrics(predicted, true).items()
+            ]
+            correlations.append({**names, "measure": measure, "spearman": ranking_metrics.spearman(predicted, true)})
+        best = ranking_metrics.best_so_far(predicted, scores, dev)
+        curve = {"tried": np.arange(1, len(truth) + 1), "best_score": best, "random_score": random_curve}
+        curves.append({"tried": pd.DataFrame({**names, **curve, "baseline": baseline})})
+    return joined([{"metrics": pd.DataFrame(lines), "correlations": pd.DataFrame(correlations)}, *curves])
 
 
-def judged(trainings: pd.DataFrame, potential: pd.DataFrame) -> Tables:
+def judged(trainings: pd.DataFrame, potential: pd.DataFrame, hits: pd.DataFrame | None = None) -> Tables:
     parts = []
     for target, own in trainings.groupby("target", sort=False):
-        gained, agreed = gains(own), agreement(own)
-        if agreed["predictable"] is not None and not agreed["predictable"]:
+        gained = gains(own, None if hits is None else hits[hits["target"] == target])
+        agreed, predicted = _agreement_line(own), potential[potential["target"] == target]
+        if len(predicted) and agreed["predictable"] is not None and not agreed["predictable"]:
             warn(f"For {target}, the seeds do not agree on a ranking, so there is nothing to predict.")
-        line = pd.DataFrame([agreed | {"base_rate": own["base_rate"].max()}]).astype({"predictable": "boolean"})
-        tables = {"gains": gained, "agreement": line, **_scored(potential[potential["target"] == target], gained)}
+        line = pd.DataFrame([agreed]).astype({"predictable": "boolean"})
+        tables = {"gains": gained, "agreement": line, **_scored(predicted, gained)}
         parts.append({name: table.assign(target=target)[["target", *table.columns]] for name, table in tables.items()})
     return joined(parts)

@@ -9,6 +9,11 @@ class Method(NamedTuple):
 
 
 METHODS = {
+    "tuned_gain": Method(
+        "Tuned gain",
+        "LogME of the target on the encoder that was tuned on the source, less LogME on the untouched one. Below "
+        "zero means: do not transfer.",
+    ),
     "consensus": Method("Consensus", "The mean standard score of LogME, shared words and source size."),
     "information_transfer": Method(
         "Information transfer",
@@ -25,8 +30,9 @@ METHODS = {
     "shared_words": Method("Shared words", "The share of a target text's words that the source's training texts use."),
     "source_size": Method("Source size", "The source's training rows: the naive baseline."),
 }
-DEFAULT_METHOD = "consensus"
-PUBLISHED_METHOD = "information_transfer"
-# The three with the best NDCG@5 on cola, rte, imdb and qqp. docs/transfer.md reports them on other targets.
+TUNED_GAIN, CONSENSUS = "tuned_gain", "consensus"
+QUICK_METHODS = tuple(name for name in METHODS if name != TUNED_GAIN)
+PUBLISHED_METHODS = ("information_transfer", "weight_similarity")
+# The three with the best NDCG@5 on cola, rte, imdb and qqp. The truth there was the LSTM.
 IN_CONSENSUS = ("logme", "shared_words", "source_size")
 ALL_ENCODERS = "(all encoders)"

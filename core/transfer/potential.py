@@ -8,12 +8,13 @@ import pandas as pd
 from core.analysis import Tables
 from core.probes.statistics import jackknife_margin
 from core.transfer import jackknife
-from core.transfer.methods import ALL_ENCODERS, IN_CONSENSUS, METHODS
-from core.transfer.spec import TransferSpec
+from core.transfer.methods import ALL_ENCODERS, IN_CONSENSUS, QUICK_METHODS, TUNED_GAIN
+from core.transfer.spec import NO_TRANSFER, TransferSpec
 from core.transfer.text_scores import TEXT_METHODS
 from core.transfer.vector_scores import OTHER_WIDTH, VECTOR_METHODS
 
 _NOT_COMPUTED = "Not computed: a task failed on this encoder, or has no vectors from it."
+_NOT_TUNED = "Not computed: the source is still being tuned, or that failed."
 _NO_INTERVAL = ("weight_similarity", "set_overlap", "source_size")
 _DECIMALS = 12
 
@@ -66,6 +67,16 @@ def _lines(scores: np.ndarray, notes: Sequence[str], **names: object) -> pd.Data
     return pd.DataFrame({**names, **columns, "note": np.where(np.isnan(score), notes, "")})
 
 
+def _tuned_gains(model: str, target: str, sources: list[str], found: Mapping[tuple, tuple]) -> list[pd.DataFrame]:
+    """No source is one more candidate, with a gain of zero."""
+    sources, missing = [*sources, NO_TRANSFER], (jackknife.exact(np.nan), _NOT_TUNED)
+    cells = [found.get((source, target, model, TUNED_GAIN), missing) for source in sources]
+    # Where no encoder explains the labels at all, what is left of a gain is the grain of LogME's search.
+    gains = (np.array([cell[0] for cell in cells]) - cells[-1][0]).round(6) + 0.0
+    names = {"source": sources, "target": target, "encoder": model, "method": TUNED_GAIN}
+    return [_lines(gains, [cell[1] for cell in cells], **names)] if np.isfinite(gains[:-1]).any() else []
+
+
 def potential(spec: TransferSpec, tables: Tables) -> pd.DataFrame:
     """A line for every source, target, encoder and method. Where a method does not apply, `note` says why."""
     found = {
@@ -73,14 +84,15 @@ def potential(spec: TransferSpec, tables: Tables) -> pd.DataFrame:
             np.frombuffer(line["values"]),
             line["note"],
         )
-        for name in ("vector_scores", "text_scores")
+        for name in ("vector_scores", "text_scores", "tuned_scores")
         for line in tables.get(name, pd.DataFrame()).to_dict("records")
     }
     missing = (jackknife.exact(np.nan), _NOT_COMPUTED)
     parts = []
-    for target in (ref.name for ref in spec.target_refs()):
-        sources = [ref.name for ref in spec.source_refs() if ref.name != target]
-        profiles = tables["profiles"]
+    profiles = tables["profiles"] if "vector_scores" in tables else pd.DataFrame(columns=["task", "encoder"])
+    for ref in spec.target_refs():
+        target, sources = ref.name, [source.name for source in spec.sources_for(ref)]
+        parts += _tuned_gains(spec.tune.name, target, sources, found) if spec.tune else []
         encoders = list(dict.fromkeys(profiles["encoder"][profiles["task"] == target])) if sources else []
         agreed = {}
         for encoder in encoders:
@@ -96,7 +108,7 @@ def potential(spec: TransferSpec, tables: Tables) -> pd.DataFrame:
                 scores["consensus"][usable] = consensus({method: scores[method][usable] for method in IN_CONSENSUS})
             agreed[encoder] = scores["consensus"]
             names = {"source": sources, "target": target, "encoder": encoder}
-            parts += [_lines(scores[method], notes[method], **names, method=method) for method in METHODS]
+            parts += [_lines(scores[method], notes[method], **names, method=method) for method in QUICK_METHODS]
         if len(agreed) > 1:
             names = {"source": sources, "target": target, "encoder": ALL_ENCODERS, "method": "consensus"}
             pooled = np.where(np.isnan([*agreed.values()]).all(axis=0), np.nan, consensus(agreed))

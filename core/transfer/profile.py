@@ -1,7 +1,6 @@
 """What the methods need to know about one task on one encoder. Test rows are dropped before anything is encoded."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import safetensors.numpy
 from pydantic import ConfigDict
 
 from core.analysis import Frozen, Tables, TaskJob, TaskRef
+from core.analysis.pinning import cached_by_task
 from core.density.condense import Status, condense, status_of
 from core.encoders import encode_task
 from core.encoders.encode import encoding_seconds
@@ -25,12 +25,12 @@ _USUAL_WIDTH = 768
 
 def capped(ref: TaskRef, max_rows: int | None, seed: int) -> Task:
     """A run asks for each task dozens of times. Tasks with vectors are too large to keep twice."""
-    return ref.load().capped(max_rows, seed=seed) if ref.own_vectors else _kept(ref.load(), max_rows, seed)
+    return ref.load().capped(max_rows, seed=seed) if ref.own_vectors else _kept(ref, max_rows, seed)
 
 
-@lru_cache(maxsize=32)
-def _kept(task: Task, max_rows: int | None, seed: int) -> Task:
-    return task.capped(max_rows, seed=seed)
+@cached_by_task
+def _kept(ref: TaskRef, max_rows: int | None, seed: int) -> Task:
+    return ref.load().capped(max_rows, seed=seed)
 
 
 class RowsJob(TaskJob):

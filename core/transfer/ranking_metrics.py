@@ -57,21 +57,39 @@ def ndcg(predicted: np.ndarray, true: np.ndarray, k: int = TOP) -> float:
     return float(_expected_weights(predicted, discounts) @ gains / ideal) if ideal > 1e-12 else np.nan
 
 
-def best_so_far(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
-    """The best true score among the first 1, 2, ... sources."""
-    curve, best = [], -np.inf
+def spearman(predicted: np.ndarray, true: np.ndarray) -> float:
+    """The correlation of the ranks. A ranking in which all sources tie has none, and counts as zero."""
+    ranks = [_expected_weights(scores, np.arange(len(true), dtype=float)) for scores in (predicted, true)]
+    return float(np.corrcoef(*ranks)[0, 1]) if all(map(np.ptp, ranks)) else 0.0
+
+
+def best_so_far(predicted: np.ndarray, true: np.ndarray, dev: np.ndarray | None = None) -> np.ndarray:
+    """The true score of the source that is best on `dev` among the first 1, 2, ... sources.
+
+    Without `dev` the true scores choose, which flatters every method. Of sources that tie on dev, the first is taken.
+    """
+    by_merit = np.argsort(-(true if dev is None else dev).round(12), kind="stable")[::-1]
+    merit, curve, best = np.argsort(by_merit), [], 0
     for block in _tied_blocks(predicted):
-        values, size = np.maximum(np.sort(true[block]), best), len(block)
+        winners, size = np.maximum(np.sort(merit[block]), best), len(block)
         for tried in range(1, size + 1):
-            # A value is the maximum if it is drawn, and the rest of the draw comes from those below it.
-            curve.append(values @ [comb(below, tried - 1) / comb(size, tried) for below in range(size)])
-        best = values[-1]
+            # A source wins if it is drawn, and the rest of the draw comes from those below it.
+            chances = [comb(below, tried - 1) / comb(size, tried) for below in range(size)]
+            curve.append(true[by_merit[winners]] @ chances)
+        best = winners[-1]
     return np.array(curve)
 
 
-def metrics(predicted: np.ndarray, true: np.ndarray, without_transfer: float = np.nan) -> dict[str, float]:
+def of_order(predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
+    """The metrics that the order decides. Any measure will do for `true`, if higher is better."""
+    values = [reciprocal_rank(predicted, true), precision(predicted, true), ndcg(predicted, true)]
+    return dict(zip(METRICS, map(float, values), strict=False))
+
+
+def metrics(
+    predicted: np.ndarray, true: np.ndarray, without_transfer: float = np.nan, dev: np.ndarray | None = None
+) -> dict[str, float]:
     """Regret is in per cent of the best score, which may be that of no transfer."""
-    best, curve = np.fmax(true.max(), without_transfer), best_so_far(predicted, true)
+    best, curve = np.fmax(true.max(), without_transfer), best_so_far(predicted, true, dev)
     regrets = [max(0, 100 * (best - curve[:k][-1]) / best) if best > 0 else np.nan for k in REGRET_AT]
-    values = [reciprocal_rank(predicted, true), precision(predicted, true), ndcg(predicted, true), *regrets]
-    return dict(zip(METRICS, map(float, values), strict=True))
+    return of_order(predicted, true) | {f"regret_at_{k}": float(r) for k, r in zip(REGRET_AT, regrets, strict=True)}

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from core.analysis import Frozen, Tables, TaskRef
-from core.progress import warn
+from core.analysis.pinning import cached_by_task
 from core.tasks import Task
 from core.transfer import jackknife
 from core.transfer.profile import RowsJob, capped
@@ -27,6 +27,12 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
+@cached_by_task
+def text_hashes(ref: TaskRef, max_rows: int | None, seed: int) -> pd.DataFrame:
+    """Each text of the capped task has a hash, whatever its case and spacing. The rows keep their numbers."""
+    return capped(ref, max_rows, seed).rows.filter(_SIDES).map(lambda text: hash("".join(text.lower().split())))
+
+
 class Sources(Frozen):
     tasks: tuple[TaskRef, ...]
 
@@ -35,8 +41,6 @@ class _Words(NamedTuple):
     vocabulary: pa.Array
     held: Any
     """A sparse mask of (rows, vocabulary)."""
-    hashes: np.ndarray
-    """Each text has a hash in (rows, sides), whatever its case and spacing."""
 
     @classmethod
     def of(cls, task: Task) -> "_Words":
@@ -45,8 +49,7 @@ class _Words(NamedTuple):
         texts = pa.array(list(map(" ".join, sides)), pa.large_string())
         stretches, by_row = _incidence(pc.utf8_split_whitespace(texts))
         vocabulary, by_stretch = _incidence(pa.array(list(map(words_of, stretches.to_pylist())), pa.list_(pa.string())))
-        hashes = [[hash("".join(text.lower().split())) for text in row] for row in sides]
-        return cls(vocabulary, by_row @ by_stretch, np.array(hashes, dtype=np.int64))
+        return cls(vocabulary, by_row @ by_stretch)
 
     def shares_in(self, known: pa.Array) -> np.ndarray:
         """For each row, the share of its distinct words that are known."""
@@ -63,36 +66,32 @@ def _incidence(lists: pa.Array) -> tuple[pa.Array, Any]:
     return items.dictionary, csr_array(mask, (len(lists), len(items.dictionary)))
 
 
-@lru_cache(maxsize=32)
-def _source_words(ref: TaskRef, max_rows: int | None, seed: int) -> _Words:
-    return _Words.of(capped(ref, max_rows, seed))
-
-
-@lru_cache(maxsize=32)
-def _training_side(ref: TaskRef, max_rows: int | None, seed: int) -> tuple[int, pa.Array, np.ndarray]:
-    """The number of training rows, their words, and the hashes of their texts."""
-    is_train, words = capped(ref, max_rows, seed).in_split("train"), _source_words(ref, max_rows, seed)
-    known = words.vocabulary.filter(words.held[is_train].sum(axis=0) > 0)
-    return int(is_train.sum()), known, words.hashes[is_train]
+@lru_cache(maxsize=2)
+def _training_sides(sources: Sources, max_rows: int | None, seed: int) -> dict[str, tuple[pa.Array, np.ndarray]]:
+    """Each source's training words, and the hashes of its training texts. One entry serves a whole run."""
+    sides = {}
+    for ref in sources.tasks:
+        task = capped(ref, max_rows, seed)
+        is_train = task.in_split("train")
+        words = _Words.of(Task(ref.name, task.rows[is_train]))
+        sides[ref.name] = words.vocabulary, text_hashes(ref, max_rows, seed).to_numpy()[is_train]
+    return sides
 
 
 def compute(job: RowsJob, sources: Sources) -> Tables:
-    task = job.load()
-    words = _Words.of(task) if job.train_rows else _source_words(job.task, job.max_rows, job.seed)
-    kept, is_seen = jackknife.kept_rows(job.without_test(), job.seed), ~task.in_split("test")
+    task, seen = job.load(), job.without_test()
+    words, kept = _Words.of(seen), jackknife.kept_rows(seen, job.seed)
+    own = text_hashes(job.task, job.max_rows, job.seed).loc[task.rows.index].to_numpy()
     lines, shared = [], []
-    for source in sources.tasks:
-        size, known, texts = _training_side(source, job.max_rows, job.seed)
+    for source, (known, texts) in _training_sides(sources, job.max_rows, job.seed).items():
+        if source == task.name:
+            continue
         covered: Score = "A task that brings its own vectors has no words."
         if len(known) and task.kind != "vectors":
-            covered = jackknife.means(words.shares_in(known)[is_seen], kept)
-        names = {"source": source.name, "target": task.name}
-        lines += score_lines({"shared_words": covered, "source_size": jackknife.exact(size)}, **names)
-        if (met := np.isin(words.hashes, texts).any(axis=1)).any():
+            covered = jackknife.means(words.shares_in(known), kept)
+        names = {"source": source, "target": task.name}
+        lines += score_lines({"shared_words": covered, "source_size": jackknife.exact(len(texts))}, **names)
+        if (met := np.isin(own, texts).any(axis=1)).any():
             held_out = int((met & ~task.in_split("train")).sum())
             shared.append({**names, "rows": int(met.sum()), "share": met.mean(), "held_out_rows": held_out})
-            warn(
-                f"{source.name} and {task.name} share texts: {met.sum():,} of the {met.size:,} rows of {task.name} "
-                f"({held_out:,} in dev or test) have a text that {source.name} trains on. This may flatter the source."
-            )
     return {"text_scores": pd.DataFrame(lines), "shared_texts": pd.DataFrame(shared)}

@@ -1,6 +1,7 @@
-"""One real training of the published LSTM or of a Hugging Face model, with early stopping on dev."""
+"""The models that are really trained, the published LSTM and Hugging Face models, and training with early stopping."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -101,13 +102,16 @@ class HubClassifier(nn.Module):
             load_weights(self.body, pretrained / "model.safetensors")
 
     def forward(self, rows: np.ndarray) -> torch.Tensor:
+        return self.head(self.vectors(rows))
+
+    def vectors(self, rows: np.ndarray) -> torch.Tensor:
         device, batch = self.head.weight.device, {}
         for name, values in self.inputs.items():
             filler = self.tokenizer.pad_token_id if name == "input_ids" else 0
             batch[name], batch["attention_mask"] = padded([values[row] for row in rows], filler)
         states = self.body(**{name: tensor.to(device) for name, tensor in batch.items()}).last_hidden_state
         mask = batch["attention_mask"].to(device)[:, :, None]
-        return self.head((states * mask).sum(dim=1) / mask.sum(dim=1))
+        return (states * mask).sum(dim=1) / mask.sum(dim=1)
 
     def parameter_groups(self, rate: float) -> list[dict[str, Any]]:
         # A new head at the body's step size would still be random when a small target runs out.
@@ -125,50 +129,58 @@ class HubClassifier(nn.Module):
         self.tokenizer.save_pretrained(folder)
 
 
-class _Classification(Objective):
-    module: Any
+@torch.inference_mode()
+def outputs(read: Callable[[np.ndarray], torch.Tensor], rows: np.ndarray, lengths: np.ndarray) -> torch.Tensor:
+    """What `read` gives for these rows, in their order. It gets them in batches of like lengths."""
+    batches = list(sorted_batches(lengths[rows], _EVALUATION_TOKENS))
+    return torch.cat([read(rows[batch]) for batch in batches]).cpu()[np.argsort(np.concatenate(batches))]
 
-    def __init__(self, model: nn.Module, task: Task, job: TrainingJob) -> None:
-        self.module, self.task, self.rate = model, task, job.learning_rate
+
+class Classification(Objective):
+    module: Any
+    latest: tuple[torch.Tensor, torch.Tensor]
+    """The logits and the labels of the rows that were last scored."""
+
+    def __init__(self, model: nn.Module, task: Task, batches: list[np.ndarray], groups: list[dict[str, Any]]) -> None:
+        self.module, self.task, self.batches, self.groups = model, task, batches, groups
         self.labels = torch.from_numpy(label_codes(task))
-        rng, rows = np.random.default_rng(job.seed), np.flatnonzero(task.in_split("train"))
-        epochs = (shuffled_batches(rows, self.module.lengths, BATCH_ROWS, rng) for _ in range(job.epochs))
-        self.batches = [batch for epoch in epochs for batch in epoch]
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        return self.module.parameter_groups(self.rate)
+        return self.groups
 
     def losses(self, step: int) -> dict[str, torch.Tensor]:
         logits = self.module(rows := self.batches[step])
         return {"total": nn.functional.cross_entropy(logits, self.labels[rows].to(logits.device))}
 
-    @torch.inference_mode()
-    def evaluate(self, split: str = "dev") -> dict[str, float]:
+    def scored(self, split: str) -> tuple[np.ndarray, float]:
+        """Which rows of the split are right, and their mean log-loss."""
         rows = np.flatnonzero(self.task.in_split(split))
-        batches = [rows[batch] for batch in sorted_batches(self.module.lengths[rows], _EVALUATION_TOKENS)]
-        logits, truth = torch.cat([self.module(batch).cpu() for batch in batches]), self.labels[np.concatenate(batches)]
-        accuracy = (logits.argmax(dim=1) == truth).sum().item() / len(rows)
-        loss = nn.functional.cross_entropy(logits, truth).item()
+        self.latest = logits, truth = outputs(self.module, rows, self.module.lengths), self.labels[rows]
+        return (logits.argmax(dim=1) == truth).numpy(), nn.functional.cross_entropy(logits, truth).item()
+
+    def evaluate(self) -> dict[str, float]:
+        hits, loss = self.scored("dev")
         # A loss this far above a blind guess is a blown-up model, even where it is still a number.
-        is_sound = split != "dev" or loss < 100 * np.log(len(self.task.classes))
-        return {"score": accuracy if is_sound else np.nan, "loss": loss}
+        return {"score": float(hits.mean()) if loss < 100 * np.log(len(self.task.classes)) else np.nan, "loss": loss}
 
 
 def train_classifier(job: TrainingJob, task: Task, pretrained: Path | None) -> Trained:
     """One seed gives the same new weights and the same order of rows whatever the source, so gains are paired."""
-    model: nn.Module
+    model: LstmClassifier | HubClassifier
     with seeded(job.seed):
         if job.model is None:
             # Sparse gradients are not offered on Apple's GPUs.
             model = LstmClassifier(task, job.max_length, pretrained).to("cuda" if torch.cuda.is_available() else "cpu")
         else:
             model = HubClassifier(task, job.max_length, pretrained, job.model).to(best_device())
-        objective = _Classification(model, task, job)
-        budget = Budget(steps=len(objective.batches), evaluations=job.epochs, patience=job.patience)
+        rng, rows = np.random.default_rng(job.seed), np.flatnonzero(task.in_split("train"))
+        batches = [batch for _ in range(job.epochs) for batch in shuffled_batches(rows, model.lengths, BATCH_ROWS, rng)]
+        objective = Classification(model, task, batches, model.parameter_groups(job.learning_rate))
+        budget = Budget(steps=len(batches), evaluations=job.epochs, patience=job.patience)
         try:
             history = train(objective, budget, seed=job.seed)
         except DivergedError:
-            return Trained(model, np.nan, np.nan, 0)
+            return Trained(model)
     kept = history.log[history.kept or 0]
-    epoch = kept["step"] * job.epochs // len(objective.batches)
-    return Trained(model, kept["held_out"]["score"], objective.evaluate("test")["score"], epoch)
+    hits, loss = objective.scored("test")
+    return Trained(model, kept["step"] * job.epochs // len(batches), kept["held_out"]["score"], hits, loss)

@@ -67,13 +67,16 @@ def analysis_page(
                 _pass_on(result, is_example=state is None)
 
 
-def start(spec: Spec, *, again: bool = False) -> None:
-    """Hand a spec to a worker, and turn the page to it."""
+def start(spec: Spec, *, again: bool = False, view: Mapping[str, Any] | None = None) -> None:
+    """Hand a spec to a worker, and turn the page to it, with the choices in `view`."""
     address.turn_to(submit(spec, scheduler=dashboard_scheduler(), again=again))
+    address.update(view)
     st.rerun()
 
 
-def run_button(make_spec: Callable[[], Spec], label: str = "Run", *, is_fresh: bool = False) -> None:
+def run_button(
+    make_spec: Callable[[], Spec], label: str = "Run", *, is_fresh: bool = False, view: Mapping[str, Any] | None = None
+) -> None:
     """Where there is no spec to run, it is off and says why."""
     try:
         spec = make_spec()
@@ -87,7 +90,7 @@ def run_button(make_spec: Callable[[], Spec], label: str = "Run", *, is_fresh: b
     about = f"It runs {plain(spec.title())}, with the default settings and not those below. " * is_fresh
     st.caption(f"{about}Takes roughly {in_words(seconds)}{where}.")
     if pressed:
-        start(spec)
+        start(spec, view=view)
 
 
 def _add_linked_run(analysis: str, asked: str, runs: dict[str, State]) -> str | None:

@@ -10,7 +10,7 @@ from sklearn.linear_model import BayesianRidge
 from sklearn.metrics import ndcg_score
 
 from core.probes.statistics import jackknife_margin
-from core.transfer import evaluation, jackknife, ranking_metrics
+from core.transfer import evaluation, jackknife, ranking_metrics, verdicts
 from core.transfer.logme import logme
 from core.transfer.potential import consensus, tiers
 from core.transfer.spec import NO_TRANSFER
@@ -67,7 +67,7 @@ def trainings(scores):
 
 def test_gains_have_the_interval_of_a_paired_t_test():
     scores = {NO_TRANSFER: [0.5, 0.6, 0.55], "a": [0.61, 0.7, 0.64], "b": [0.4, 0.51, 0.44], "c": [0.6, 0.5, 0.56]}
-    gains = evaluation.gains(trainings(scores | {"d": [np.nan] * 3})).set_index("source")
+    gains = verdicts.gains(trainings(scores | {"d": [np.nan] * 3})).set_index("source")
     expected = stats.ttest_rel(scores["a"], scores[NO_TRANSFER]).confidence_interval()
     assert gains.loc["a", ["gain_low", "gain_high"]].tolist() == pytest.approx(list(expected))
     assert gains["effect"].tolist() == ["", "helps", "hurts", "unclear", "diverged"]
@@ -130,5 +130,5 @@ def test_the_consensus_of_two_equal_sources_seldom_names_a_winner():
 def test_runs_without_a_common_seed_are_compared_unpaired():
     scores = {NO_TRANSFER: [0.6, 0.7, 0.8], "a": [0.61, 0.71, 0.811], "b": [0.5, 0.65]}
     lines = trainings(scores).assign(seed=list("12345678"))
-    assert evaluation.gains(lines)["effect"][1] == "unclear"
+    assert verdicts.gains(lines)["effect"][1] == "unclear"
     assert evaluation.agreement(lines)["p_value"] == pytest.approx(stats.f_oneway(scores["a"], scores["b"]).pvalue)

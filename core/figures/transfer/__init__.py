@@ -4,42 +4,36 @@ import pandas as pd
 
 from core.analysis import Tables
 from core.figures import density
-from core.figures.phrases import with_interval
-from core.figures.theme import short_encoders, told_apart
-from core.figures.transfer.advice import (
-    advice_figure,
-    advice_finding,
-    form_of,
-    part_of,
-    potential_figure,
-    usual_encoder,
-)
-from core.figures.transfer.checked import (
-    agreement_finding,
-    for_encoder,
-    gains_figure,
-    gains_finding,
-    metrics_table,
-    tried_figure,
-)
-from core.figures.view import Blocks, Chart, Column, Note, Tab, Table, View
-from core.transfer.methods import ALL_ENCODERS, DEFAULT_METHOD, METHODS, PUBLISHED_METHOD
+from core.figures.phrases import listed, with_interval
+from core.figures.theme import escape, short_encoders, told_apart
+from core.figures.transfer import advice, checked, scores
+from core.figures.transfer.advice import SHARED_MARK, form_of, part_of, usual_encoder, usual_method
+from core.figures.transfer.checked import checked_targets, gains_finding, in_points, judged
+from core.figures.view import Blocks, Chart, Column, Note, Tab, Table, View, having
+from core.transfer.evaluation import ACCURACY, LOG_LOSS
+from core.transfer.methods import ALL_ENCODERS, METHODS, PUBLISHED_METHODS, TUNED_GAIN
+from core.transfer.results import OWN_RESULTS
+from core.transfer.spec import LSTM, NO_TRANSFER
 
 METHOD = (
-    "Each source is scored for each target without training the encoder. The advice is a consensus of LogME (You et "
-    "al. 2021), shared words and the source's size. Information transfer, weight similarity and set overlap, from "
-    "“Measuring Density and Similarity of Task Relevant Information in Neural Representations”, are computed beside "
-    "it. These scores are predictions. Where they are checked, a model is pre-trained on each source, fine-tuned on "
-    "the target and compared with no pre-training over several seeds; the best source is chosen on dev and reported "
-    "on test, and each method's ranking is scored beside a random order. Intervals are 95% ones."
+    "Where the tasks have texts, a small encoder is tuned on each source. A source's tuned gain is LogME (You et al. "
+    "2021) of the target's labels on that encoder, less LogME on the untouched one. Quick methods read frozen vectors: "
+    "information transfer, weight similarity and set overlap, from “Measuring Density and Similarity of Task Relevant "
+    "Information in Neural Representations”, and a consensus of others. These scores are predictions. Where they are "
+    "checked, a model is pre-trained on each source, fine-tuned on the target and compared with no pre-training on the "
+    "same rows. The best source is chosen on dev and reported on test. A source helps if its gain is significant after "
+    "Holm's correction for the number of sources, and it beats the base rate. Intervals are 95% ones."
 )
 TERMS = {
     **density.TERMS,
     "Source and target": "The task to pre-train on, and the task that you care about.",
+    "LogME": "How well a linear model on some features explains the target's labels, as log evidence for each row.",
+    "Tuned gain": "How much LogME rises when the encoder is first tuned on the source. Zero is no source.",
     "Standard score": "How many standard deviations a source lies above the mean source of that target.",
-    "LogME": "How well a small layer that was fitted to the source explains the target's labels.",
+    "Draw": "One sample of the target's training rows. Every source is trained on the same draws.",
 }
 _METRICS = {
+    "spearman": Column("Spearman", "The correlation of the predicted ranks with the true ones.", "%.2f"),
     "reciprocal_rank": Column("Reciprocal rank", "One over the predicted rank of the truly best source.", "%.2f"),
     "precision_at_5": Column(
         "Precision@5", "The share of the predicted top five that is in the true top five.", "%.2f"
@@ -47,7 +41,7 @@ _METRICS = {
     "ndcg_at_5": Column("NDCG@5", "A source's gain is its score above the worst source's.", "%.2f"),
     **{
         f"regret_at_{k}": Column(
-            f"Regret@{k}", f"Per cent lost by trying only the top {k}. The best may be no transfer.", "%.2f"
+            f"Regret@{k}", f"Per cent of accuracy lost by trying the top {k} and keeping the best on dev.", "%.2f"
         )
         for k in (1, 3, 5)
     },
@@ -55,13 +49,24 @@ _METRICS = {
 _SET_ENDS = {"reached": "", "not_reached": ", cut short of the retention ratio", "no_signal": ", and no signal"}
 
 
+def _usual_target(tables: Tables) -> str:
+    """The target with the most to show: a checked one, and of those the one with the surest gain."""
+    if "gains" in tables and len(
+        gains := tables["gains"][tables["gains"]["target"].isin(tables["potential"]["target"])]
+    ):
+        return gains.sort_values("gain_low", ascending=False, kind="stable")["target"].iloc[0]
+    return tables["potential"].groupby("target", sort=False)["score"].count().idxmax()
+
+
 def chosen(view: View) -> tuple[str, str, str]:
     """The target, the method and the encoder."""
     potential = view.tables["potential"]
-    scored = potential[potential["method"] == "cosine"].groupby("target", sort=False)["score"].count()
-    target = view.pick("target", "Advice for", told_apart(scored.index, 32), scored.idxmax(), every=scored.index)
-    titles = {name: each.title + " (default)" * (name == DEFAULT_METHOD) for name, each in METHODS.items()}
-    method, own = view.pick("method", "Method", titles, DEFAULT_METHOD), potential[potential["target"] == target]
+    targets = potential["target"].unique()
+    target = view.pick("target", "Advice for", told_apart(targets, 32), _usual_target(view.tables), every=targets)
+    own = potential[potential["target"] == target]
+    usual, offered = usual_method(own), set(own["method"])
+    titles = {name: each.title + " (default)" * (name == usual) for name, each in METHODS.items() if name in offered}
+    method = view.pick("method", "Method", titles, usual)
     encoders = short_encoders(own["encoder"][own["method"] == method])
     return target, method, view.pick("encoder", "Encoder", encoders, usual_encoder(own, method))
 
@@ -69,40 +74,68 @@ def chosen(view: View) -> tuple[str, str, str]:
 def first_line(view: View) -> str:
     target, method, encoder = chosen(view)
     part = part_of(view.tables["potential"], encoder, method)
-    predicted = advice_finding(part[part["target"] == target], view.tables["sets"])
+    predicted = advice.advice_finding(part[part["target"] == target], view.tables.get("sets"))
     return f"{predicted} {gains_finding(view.tables, target)}".strip()
 
 
+def _checked_on(view: View, target: str) -> str:
+    """The model in words. A result of the first release names it in its spec alone."""
+    agreement, check = view.tables["agreement"].set_index("target"), getattr(view.spec, "check", None)
+    if "checked_on" in agreement:
+        name = agreement["checked_on"][target]
+    else:
+        name = (check.model.name if check.model else LSTM) if check else OWN_RESULTS
+    return "the published LSTM" if name == LSTM else short_encoders([name])[name]
+
+
 def cautions(view: View) -> list[str]:
-    target, sets, found = chosen(view)[0], view.tables["sets"], []
-    if not gains_finding(view.tables, target):
-        found.append("Only real training tells whether any source helps.")
-    if (shared := view.tables.get("shared_texts")) is not None:
-        shared = shared[shared["target"] == target]
-        found += [
-            f"{line.source} trains on texts of {line.rows:,} of the target's rows ({line.held_out_rows:,} in dev or "
-            "test), which may flatter it."
-            for line in shared.nlargest(1 if len(shared) > 2 else 2, "rows").itertuples()
-        ]
-        if len(shared) > 2:
-            found.append(f"So do {len(shared) - 1} more sources: see the warnings at the foot of the page.")
-    if ((sets["role"] == "target") & (sets["task"] == target) & (sets["status"] == "no_signal")).any():
+    (target, method, encoder), tables = chosen(view), view.tables
+    found = [f"The prediction is for {short_encoders([encoder])[encoder]}."] * (method == TUNED_GAIN)
+    if target not in checked_targets(tables):
+        found.append("It has not been checked: only real training tells whether any source helps.")
+    elif (model := _checked_on(view, target)) == OWN_RESULTS:
+        found.append("The advice was checked on your own results.")
+    else:
+        found = [] if model == short_encoders([encoder])[encoder] else found
+        found.append(f"The advice was checked on {model}, and another model may rank the sources differently.")
+    if (shared := tables.get("shared_texts")) is not None and len(shared := shared[shared["target"] == target]):
+        is_left_out = method == TUNED_GAIN and shared["left_out"].all()
+        effect = "Those rows are left out of the source." if is_left_out else "That may flatter a source."
+        counts = [f"{line.source} ({line.rows:,} rows)" for line in shared.nlargest(len(shared), "rows").itertuples()]
+        found.append(f"{target} shares texts with {listed(counts, 3)}. {effect}")
+    sets = tables["sets"].query("role == 'target' and status == 'no_signal'") if "sets" in tables else {"task": []}
+    if method != TUNED_GAIN and target in set(sets["task"]):
         found.append(f"A probe finds no clear signal in {target}, so scores that rest on its labels are mostly noise.")
     return found
 
 
 def headline(tables: Tables) -> list[pd.DataFrame]:
-    advice = pd.concat(
-        part_of(own, usual_encoder(own), DEFAULT_METHOD).sort_values("rank")
+    ranked = pd.concat(
+        advice.with_no_source(part_of(own, usual_encoder(own, usual_method(own)), usual_method(own)))
         for _, own in tables["potential"].groupby("target", sort=False)
     )
-    shown = [advice[["target", "source", "method", "score", "score_low", "score_high", "rank", "tier"]]]
-    if "gains" in tables:
-        shown.append(tables["gains"][["target", "source", "score", "gain", "gain_low", "gain_high", "effect"]])
-    if "metrics" in tables:
-        shown.append(tables["agreement"][["target", "spearman", "p_value", "predictable"]])
-        shown.append(metrics_table(tables["metrics"], tables["metrics"]["encoder"].iloc[0]))
+    shown = [ranked[["target", "source", "method", "score", "score_low", "score_high", "rank", "tier"]]]
+    own = judged(tables, checked_targets(tables))
+    if "gains" in own:
+        shown.append(own["gains"][["target", "source", "score", "gain", "gain_low", "gain_high", "loss", "effect"]])
+        shown.append(own["agreement"][["target", "checked_on", "measure", "spearman", "p_value", "predictable"]])
+    if "metrics" in own:
+        shown.append(scores.metrics_table(own, _frozen_encoders(own["metrics"])[0]))
     return shown
+
+
+def _frozen_encoders(table: pd.DataFrame) -> list[str]:
+    """Where no quick method ran, there is one empty name."""
+    names = table["encoder"][(table["method"] != TUNED_GAIN) & (table["encoder"] != ALL_ENCODERS)]
+    return list(names.unique()) or [""]
+
+
+def _frozen_encoder(table: pd.DataFrame, encoder: str) -> str:
+    return encoder if encoder in (names := _frozen_encoders(table)) else names[0]
+
+
+def _shared_pairs(tables: Tables) -> set[tuple[str, str]]:
+    return set(tables["shared_texts"].set_index(["source", "target"]).index) if "shared_texts" in tables else set()
 
 
 def _predicted(view: View) -> Blocks:
@@ -115,46 +148,44 @@ def _predicted(view: View) -> Blocks:
 def _advice(view: View) -> Blocks:
     target, method, encoder = chosen(view)
     part = part_of(view.tables["potential"], encoder, method)
-    advice = part[part["target"] == target]
+    own = part[part["target"] == target]
     yield Note(f"Sources for {target}", "heading")
     caption = "With 95% intervals over the target's rows. Sources in one grey band are too close to rank."
-    yield Chart(
-        "advice", "Sources, as predicted", advice_figure(advice, view.task_colours(advice["source"])), advice, caption
-    )
-    shown = advice.sort_values("rank")
+    figure = advice.advice_figure(own, view.task_colours(own["source"][own["source"] != NO_TRANSFER]))
+    yield Chart("advice", "Sources, as predicted", figure, own, caption)
+    shown = advice.with_no_source(own)
     shown = shown.assign(shown=with_interval(shown, "score", form_of(method)))
     columns = {"rank": "Rank", "source": "Source", "shown": f"{METHODS[method].title} (95% interval)", "tier": "Band"}
-    yield Table("ranking", "The predicted ranking", shown, columns, download=advice)
-    for note, lines in advice[advice["note"] != ""].groupby("note"):
+    yield Table("ranking", "The predicted ranking", shown, columns, download=own)
+    for note, lines in shown[shown["note"] != ""].groupby("note"):
         yield Note(str(note), "caption", f"n/a for {', '.join(lines['source'])}.")
 
 
 def _heatmap(view: View) -> Blocks:
-    target, method, encoder = chosen(view)
-    figure, sources, targets = potential_figure(part := part_of(view.tables["potential"], encoder, method))
+    (target, method, encoder), shared = chosen(view), _shared_pairs(view.tables)
+    part = part_of(view.tables["potential"], encoder, method)
+    figure, sources, targets = advice.potential_figure(part, shared)
+    caption = METHODS[method].meaning + " Shades compare sources within a column." * (method != TUNED_GAIN)
     yield Chart(
         "potential",
         "Predicted transfer",
         figure,
         part,
-        f"{METHODS[method].meaning} Shades compare sources within a column. Related tasks stand together.",
+        f"{caption} Related tasks stand together." + f" {SHARED_MARK} marks pairs that share texts." * bool(shared),
         click=lambda cell: {"source": sources[cell[0]], "target": targets[cell[1]]},
     )
-    if source := view.pick("source", "Source", ["", *part["source"][part["target"] == target]], widget="none"):
+    own = part["source"][(part["target"] == target) & (part["source"] != NO_TRANSFER)]
+    if source := view.pick("source", "Source", ["", *own], widget="none"):
         yield from _cell(view.tables, source, target, encoder)
     else:
         yield Note("Click a cell for its details, and for the advice on its target.", "hint")
 
 
-def _a_real_encoder(potential: pd.DataFrame, target: str, encoder: str) -> str:
-    return potential["encoder"][potential["target"] == target].iloc[0] if encoder == ALL_ENCODERS else encoder
-
-
 def _cell(tables: Tables, source: str, target: str, encoder: str) -> Blocks:
     pair = tables["potential"][(tables["potential"]["source"] == source) & (tables["potential"]["target"] == target)]
-    pooled, encoder = pair[pair["encoder"] == ALL_ENCODERS], _a_real_encoder(pair, target, encoder)
-    yield Note(f"on {encoder}", lead=f"{source} → {target}")
-    sets = tables["sets"].set_index(["role", "task", "encoder"])
+    encoder = _frozen_encoder(pair, encoder)
+    yield Note(f"with the quick methods on {encoder}" * bool(encoder), lead=f"{source} → {target}")
+    sets = tables["sets"].set_index(["role", "task", "encoder"]) if "sets" in tables else pd.DataFrame()
     keys = {"source": ("source", source, encoder), "target": ("target", target, encoder)}
     if all(key in sets.index for key in keys.values()):
         lines = {role: sets.loc[key] for role, key in keys.items()}
@@ -169,36 +200,122 @@ def _cell(tables: Tables, source: str, target: str, encoder: str) -> Blocks:
             f"{lines['target']['dev_full_accuracy']:.3f} with all dimensions, at a base rate of "
             f"{lines['target']['dev_base_rate']:.3f}."
         )
-    pair = pd.concat([pooled, pair[pair["encoder"] == encoder]])
-    scores = [with_interval(pair.iloc[[row]], "score", form_of(name))[0] for row, name in enumerate(pair["method"])]
-    shown = pair.assign(title=for_encoder(pair, encoder)["method"], shown=scores)
+    titled = scores.for_encoder(pair, encoder)
+    pair = pair.loc[titled.index]
+    values = [with_interval(pair.iloc[[row]], "score", form_of(name))[0] for row, name in enumerate(pair["method"])]
     columns = {"title": "Method", "shown": "Score (95% interval)", "rank": "Rank", "note": "Note"}
-    yield Table("cell", "One pair", shown, columns, download=pair)
+    yield Table("cell", "One pair", pair.assign(title=titled["method"], shown=values), columns, download=pair)
 
 
 def _checked(view: View) -> Blocks:
-    (target, method, encoder), tables = chosen(view), view.tables
-    if "gains" not in tables or target not in set(tables["gains"]["target"]):
+    target = chosen(view)[0]
+    if target in checked_targets(view.tables):
+        yield from _gains(view, target)
+    else:
         yield Note(f"The advice for {target} has not been checked.", "hint")
+    if len(targets := checked_targets(view.tables)) > 1:
+        yield from _gains_heatmap(view.tables, judged(view.tables, targets, with_methods=False)["gains"])
+
+
+def _gains(view: View, target: str) -> Blocks:
+    own = judged(view.tables, [target], with_methods=False)
+    gains, scale = own["gains"], 100 if in_points(own["gains"]) else 1
+    over = "the trainings and the test rows" if gains["covers_test_rows"].any() else "the runs, and not the test rows"
+    caption = (
+        f"Checked on {_checked_on(view, target)}. The 95% intervals cover {over}. The colours also allow for the "
+        f"number of sources. {checked.agreement_finding(own['agreement'].iloc[0], gains)}"
+    )
+    yield Chart("gains", "Sources, in real training", checked.gains_figure(gains, own["trainings"]), gains, caption)
+    ends = {end: scale * gains[end] for end in ("gain", "gain_low", "gain_high")}
+    shown = gains.assign(
+        source=gains["source"].replace({NO_TRANSFER: advice.NO_SOURCE}),
+        shown=with_interval(gains.assign(**ends), "gain", "+.1f" if scale > 1 else "+.3f"),
+        verdict=[checked.EFFECTS.get(effect, (effect.capitalize(),))[0] for effect in gains["effect"]],
+    ).sort_values("gain", ascending=False)
+    shown.loc[shown["effect"] == "", "shown"] = "–"
+    columns: dict[str, str | Column] = {"source": "Source", "verdict": "Verdict"}
+    columns |= {"shown": f"Gain{' in points' * (scale > 1)} (95% interval)", "score": "Test" if scale > 1 else "Score"}
+    more = {"loss": "Log-loss", "dev_score": "Dev", "p_value": "p (Holm)", "runs": "Trainings"}
+    columns |= {name: title for name, title in more.items() if gains[name].notna().any()}
+    caption = "The search dropped the sources with fewer trainings early." * bool(getattr(view.spec, "minutes", None))
+    yield Table("verdicts", "The verdicts", shown, columns, caption, gains)
+
+
+def _gains_heatmap(tables: Tables, gains: pd.DataFrame) -> Blocks:
+    if (gains := gains[gains["source"] != NO_TRANSFER])["gain"].isna().all():
         return
-    gains, trainings = (tables[name][tables[name]["target"] == target] for name in ("gains", "trainings"))
-    agreement = tables["agreement"].set_index("target")
-    caption = f"Means with 95% intervals over the seeds. {agreement_finding(agreement.loc[target], gains)}"
-    yield Chart("gains", "Sources, in real training", gains_figure(gains, trainings), gains, caption)
-    if "metrics" not in tables:
+    scale, form = (100, "+.1f") if gains.dropna(subset="score")["dev_score"].notna().all() else (1, "+.3f")
+    texts = [
+        "n/a" if pd.isna(line.gain) else format(scale * line.gain, form) + "*" * (line.effect in ("helps", "hurts"))
+        for line in gains.itertuples()
+    ]
+    hovers = [
+        f"<b>{escape(line.source)} → {escape(line.target)}</b><br>{checked.EFFECTS.get(line.effect, (line.effect,))[0]}"
+        for line in gains.itertuples()
+    ]
+    lines = gains.assign(shade=scale * gains["gain"], text=texts, hover=hovers)
+    title, shared = f"Real gain{' in points' * (scale > 1)}", _shared_pairs(tables)
+    figure, _, targets = advice.pairs_figure(lines, title, shared, around_zero=True)
+    caption = "* marks a source that helps or hurts." + f" {SHARED_MARK} marks pairs that share texts." * bool(shared)
+    yield Note("Every checked target", "heading")
+    yield Chart("real_gains", "Real gains", figure, gains, caption, click=lambda cell: {"target": targets[cell[1]]})
+
+
+def _against_real(view: View, gains: pd.DataFrame) -> Blocks:
+    _, method, encoder = chosen(view)
+    if (pairs := scores.against_real(part_of(view.tables["potential"], encoder, method), gains)).empty:
         return
-    encoder, scored = _a_real_encoder(tables["potential"], target, encoder), list(tables["metrics"]["target"].unique())
-    scopes = {"This target": [target], "All targets": scored}
-    scopes["Targets whose seeds agree"] = [name for name in scored if agreement["predictable"].fillna(False)[name]]
+    targets, scale = (
+        list(pairs["target"].unique()),
+        100 if gains.dropna(subset="score")["dev_score"].notna().all() else 1,
+    )
+    caption = "Each point is a source, in the colour of its target. A filled one clearly helps or hurts."
+    if method == TUNED_GAIN:
+        caption += f" The signs agree for {((pairs['predicted'] > 0) == (pairs['gain'] > 0)).sum()} of {len(pairs)}."
+    figure = scores.against_real_figure(pairs, view.task_colours(targets), scale)
+    title = "Predicted against real gain"
+    yield Chart("against_real", title, figure, pairs, caption, click=lambda point: {"target": targets[point[0]]})
+
+
+def _scored(view: View) -> Blocks:
+    (target, method, encoder), own = chosen(view), judged(view.tables, checked_targets(view.tables))
+    yield from _against_real(view, own["gains"])
+    if "metrics" not in own:
+        return
+    encoder, scored = _frozen_encoder(own["metrics"], encoder), list(own["metrics"]["target"].unique())
+    agrees = own["agreement"].set_index("target")["predictable"].fillna(False)
+    scopes = {
+        "All targets": scored,
+        "This target": [target],
+        "Targets whose seeds agree": [*filter(agrees.get, scored)],
+    }
     scopes = {name: targets for name, targets in scopes.items() if targets and set(targets) <= set(scored)}
-    scope = view.pick("scope", "Score the methods on", scopes.keys(), every=list(scopes)[:2], widget="buttons")
-    metrics = tables["metrics"][tables["metrics"]["target"].isin(scopes[scope])]
+    yield Note("How well each method predicted", "heading")
+    targets = scopes[
+        view.pick("scope", "Score the methods on", scopes.keys(), every=list(scopes)[:2], widget="buttons")
+    ]
+    metrics = own["metrics"][own["metrics"]["target"].isin(targets)]
+    has_loss = metrics["target"][metrics["measure"] == LOG_LOSS].nunique() == len(targets)
+    measures = {LOG_LOSS: "Log-loss", ACCURACY: "Accuracy"} if has_loss else {ACCURACY: "Accuracy"}
+    measure = view.pick("measure", "Rank the truth by", measures, widget="buttons")
     caption = "Lower regret is better. A method counts as chance on a target where it does not apply."
     columns: dict[str, str | Column] = {"method": "Method", **_METRICS, "targets": "Targets"}
-    yield Table("metrics", "How well each method predicted", metrics_table(metrics, encoder), columns, caption, metrics)
-    if len(tried := for_encoder(tables["tried"][tables["tried"]["target"] == target], encoder)):
-        figure = tried_figure(tried, [METHODS[method].title, METHODS[PUBLISHED_METHOD].title])
-        yield Chart("tried", "The best gain so far", figure, tried, "Click a method in the legend to add it.")
+    table = scores.metrics_table(own, encoder, targets, measure)
+    yield Table("metrics", "How well each method predicted", table, columns, caption, metrics)
+    if metrics["method"].isin(PUBLISHED_METHODS).any():
+        table = scores.published_table(own, _frozen_encoders(metrics), targets, measure)
+        columns = {"encoder": "Encoder", "method": "Method"} | {name: _METRICS[name] for name in table.columns[2:]}
+        yield Table("published", "The paper's two methods", table, columns, "The paper's Table 2, for these tasks.")
+    if len(tried := scores.for_encoder(own["tried"][own["tried"]["target"] == target], encoder)):
+        scale = 100 if in_points(own["gains"][own["gains"]["target"] == target]) else 1
+        figure = scores.tried_figure(tried, [METHODS[name].title for name in (method, *PUBLISHED_METHODS)], scale)
+        caption = "Of the sources tried, the best on dev is kept. " * (scale > 1)
+        yield Note(f"The best gain so far for {target}", "heading")
+        yield Chart("tried", "The best gain so far", figure, tried, caption + "Click a method in the legend to add it.")
 
 
-FIGURES = [Tab("Predicted", _predicted), Tab("Real training", _checked)]
+FIGURES = [
+    Tab("Predicted", _predicted),
+    Tab("Real training", _checked),
+    Tab("Predicted against real", _scored, having("gains")),
+]

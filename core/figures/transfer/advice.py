@@ -1,7 +1,7 @@
 """What is predicted: the heatmap of all pairs, and the ranked list for one target."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -9,17 +9,32 @@ import plotly.graph_objects as go
 
 from core.figures.charts import heatmap, named_axis, whiskers
 from core.figures.phrases import listed
-from core.figures.theme import NEUTRAL, colours, escape, faded, styled, told_apart
-from core.transfer.methods import ALL_ENCODERS, DEFAULT_METHOD, METHODS
+from core.figures.theme import DIVERGING, NEUTRAL, colours, escape, faded, styled, told_apart
+from core.transfer.methods import ALL_ENCODERS, CONSENSUS, METHODS, TUNED_GAIN
+from core.transfer.spec import NO_TRANSFER
 
-_FORMS = {"source_size": ",.0f", "consensus": "+.2f", "lift": "+.3f", "weight_similarity": ".1f", "set_overlap": ".2f"}
+NO_SOURCE = "no source"
+SHARED_MARK = "†"
+_CANNOT_SAY = "A quick method only orders the sources. It cannot say whether any of them beats no source."
+_FORMS = {
+    TUNED_GAIN: "+.3f",
+    "source_size": ",.0f",
+    "consensus": "+.2f",
+    "lift": "+.3f",
+    "weight_similarity": ".1f",
+    "set_overlap": ".2f",
+}
 
 
 def form_of(method: str) -> str:
     return _FORMS.get(method, ".3f")
 
 
-def usual_encoder(potential: pd.DataFrame, method: str = DEFAULT_METHOD) -> str:
+def usual_method(potential: pd.DataFrame) -> str:
+    return TUNED_GAIN if (potential["method"] == TUNED_GAIN).any() else CONSENSUS
+
+
+def usual_encoder(potential: pd.DataFrame, method: str) -> str:
     encoders = list(potential["encoder"][potential["method"] == method].unique())
     return ALL_ENCODERS if ALL_ENCODERS in encoders else encoders[0]
 
@@ -28,12 +43,37 @@ def part_of(potential: pd.DataFrame, encoder: str, method: str) -> pd.DataFrame:
     return potential[(potential["encoder"] == encoder) & (potential["method"] == method)]
 
 
-def advice_finding(advice: pd.DataFrame, sets: pd.DataFrame) -> str:
+def with_no_source(advice: pd.DataFrame) -> pd.DataFrame:
+    """One target's ranking, best first, with a line for no source even where the method cannot place it."""
+    if NO_TRANSFER not in set(advice["source"]):
+        unplaced = advice[["target", "encoder", "method"]][:1].assign(source=NO_TRANSFER, note=_CANNOT_SAY)
+        advice = pd.concat([advice, unplaced])
+    return advice.sort_values("rank", ignore_index=True, kind="stable").replace({"source": {NO_TRANSFER: NO_SOURCE}})
+
+
+def _tuned_finding(target: str, ranked: pd.DataFrame) -> str:
+    sources = ranked[ranked["source"] != NO_TRANSFER]
+    if (gaining := sources[sources["score"] > 0]).empty:
+        return f"For {target}, no source is predicted to help: do not transfer."
+    if (clear := gaining[gaining["score_low"] > 0]).empty:
+        return (
+            f"For {target}, the predicted best is {gaining['source'].iloc[0]}, but it does not clearly beat no source."
+        )
+    is_first = clear["tier"] == clear["tier"].min()
+    tied, rest = ", which are too close to rank" * bool(is_first.sum() > 1), listed(clear["source"][~is_first], 3)
+    return (
+        f"For {target}, the predicted best is {listed(clear['source'][is_first])}{tied}{f'; then {rest}' * bool(rest)}."
+    )
+
+
+def advice_finding(advice: pd.DataFrame, sets: pd.DataFrame | None) -> str:
     """For one target, encoder and method."""
     target, title = advice["target"].iloc[0], METHODS[advice["method"].iloc[0]].title
     ranked = advice.dropna(subset="score").sort_values("rank")
     if ranked.empty:
         return f"{title} gives no advice for {target}. {advice['note'].iloc[0]}"
+    if advice["method"].iloc[0] == TUNED_GAIN or sets is None:
+        return _tuned_finding(target, ranked)
     first, rest = ranked[ranked["tier"] == 1], ranked[ranked["tier"] == 2]
     if len(ranked) == 1:
         return f"For {target}, {first['source'].iloc[0]} is the only source with a score, so there is nothing to rank."
@@ -46,7 +86,7 @@ def advice_finding(advice: pd.DataFrame, sets: pd.DataFrame) -> str:
     return text + (f" But a probe finds no signal in {listed(silent)}." if len(silent) else "")
 
 
-def _standard_scores(part: pd.DataFrame) -> pd.Series:
+def standard_scores(part: pd.DataFrame) -> pd.Series:
     """Within each target: raw scores mostly tell easy targets from hard ones."""
     by_target = part.groupby("target")["score"]
     return (part["score"] - by_target.transform("mean")) / by_target.transform("std", ddof=0).clip(lower=1e-9)
@@ -59,7 +99,7 @@ def related_order(part: pd.DataFrame) -> list[str]:
     names = list(dict.fromkeys([*part["target"], *part["source"]]))
     if len(names) < 3:
         return names
-    grid = part.assign(z=_standard_scores(part)).pivot(index="source", columns="target", values="z")
+    grid = part.assign(z=standard_scores(part)).pivot(index="source", columns="target", values="z")
     scores = grid.reindex(index=names, columns=names).fillna(0).to_numpy()
     closeness = (scores + scores.T)[np.triu_indices(len(names), 1)]
     return [names[leaf] for leaf in leaves_list(linkage(closeness.max() - closeness, "average", optimal_ordering=True))]
@@ -73,28 +113,47 @@ def _hover(line: dict) -> str:
     return f"{head}{line['score']:{form}}{interval}<br>rank {line['rank']}"
 
 
-def potential_figure(part: pd.DataFrame) -> tuple[go.Figure, list[str], list[str]]:
-    """One encoder and method, with the sources and the targets in the order drawn, to read clicks by."""
-    order, form = related_order(part), form_of(part["method"].iloc[0])
-    sources, targets = ([name for name in order if name in set(part[side])] for side in ("source", "target"))
-    lines = part.assign(
-        shade=_standard_scores(part),
-        text=["n/a" if pd.isna(score) else format(score, form) for score in part["score"]],
-        hover=[_hover(line) for line in part.to_dict("records")],
+def pairs_figure(
+    lines: pd.DataFrame, scale_title: str, shared: Collection[tuple[str, str]], *, around_zero: bool
+) -> tuple[go.Figure, list[str], list[str]]:
+    """A heatmap of the columns shade, text and hover, with the sources and targets as drawn, to read clicks by."""
+    lines = lines[lines["source"] != NO_TRANSFER]
+    order = related_order(lines)
+    sources, targets = ([name for name in order if name in set(lines[side])] for side in ("source", "target"))
+    is_shared = np.array([pair in shared for pair in zip(lines["source"], lines["target"], strict=True)])
+    lines = lines.assign(
+        text=lines["text"] + np.where(is_shared, f" {SHARED_MARK}", ""),
+        hover=lines["hover"] + np.where(is_shared, "<br>The two share texts.", ""),
     )
     shades, texts, hovers = (
         lines.pivot(index="source", columns="target", values=column).loc[sources, targets]
         for column in ("shade", "text", "hover")
     )
-    figure = heatmap(shades, texts.fillna(""), hovers.fillna(""), scale_title="Standard score")
+    # One very large gain would leave all the others white.
+    end = np.fmax(lines["shade"].abs().quantile(0.95), 1e-3)
+    colouring = {"colorscale": DIVERGING, "zmin": -end, "zmax": end} if around_zero else {}
+    figure = heatmap(shades, texts.fillna(""), hovers.fillna(""), scale_title=scale_title, **colouring)
     figure.update_xaxes(title="Target: the task that you care about").update_yaxes(title="Source: pre-train on this")
     return figure, sources, targets
 
 
+def potential_figure(
+    part: pd.DataFrame, shared: Collection[tuple[str, str]] = ()
+) -> tuple[go.Figure, list[str], list[str]]:
+    """One encoder and method. The tuned gain has a true zero; the others are shaded within each target."""
+    form, is_gain = form_of(part["method"].iloc[0]), part["method"].iloc[0] == TUNED_GAIN
+    lines = part.assign(
+        shade=part["score"] if is_gain else standard_scores(part),
+        text=["n/a" if pd.isna(score) else format(score, form) for score in part["score"]],
+        hover=[_hover(line) for line in part.to_dict("records")],
+    )
+    return pairs_figure(lines, "Predicted gain" if is_gain else "Standard score", shared, around_zero=is_gain)
+
+
 def advice_figure(advice: pd.DataFrame, task_colours: Mapping[str, str] | None = None) -> go.Figure:
     """The sources of one target, best first. Those in one band are too close to rank."""
-    ranked = advice.sort_values("rank", ignore_index=True)
-    palette = task_colours or colours(ranked["source"])
+    ranked = with_no_source(advice)
+    palette = {**(task_colours or colours(ranked["source"])), NO_SOURCE: NEUTRAL}
     points = go.Scatter(
         x=ranked["score"].tolist(),
         y=ranked.index.tolist(),
@@ -113,6 +172,8 @@ def advice_figure(advice: pd.DataFrame, task_colours: Mapping[str, str] | None =
         if bottom > top:
             edges = {"xref": "x domain", "x0": 0, "x1": 1, "y0": top - 0.45, "y1": bottom + 0.45}
             figure.add_shape(type="rect", **edges, fillcolor=faded(NEUTRAL, 0.14), line={"width": 0}, layer="below")
+    if ranked["method"][0] == TUNED_GAIN:
+        figure.add_vline(0, line={"color": NEUTRAL, "width": 1.5})
     figure.update_xaxes(title=METHODS[ranked["method"][0]].title, showgrid=True, zeroline=False)
     figure.update_yaxes(**named_axis(names, 80), range=[len(ranked) - 0.5, -0.5])
     return styled(figure, height=120 + 32 * len(ranked))

@@ -1,142 +1,144 @@
-"""What real training showed, and how well it was predicted."""
+"""What real training showed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
 import pandas as pd
 import plotly.graph_objects as go
 
 from core.analysis import Tables
 from core.figures.charts import named_axis, whiskers
-from core.figures.phrases import listed
-from core.figures.theme import NEUTRAL, PALETTE, colours, escape, styled
-from core.transfer.methods import ALL_ENCODERS, METHODS
-from core.transfer.ranking_metrics import METRICS
+from core.figures.phrases import listed, points
+from core.figures.theme import NEUTRAL, PALETTE, escape, styled
+from core.progress import collecting_warnings
+from core.transfer import evaluation
 from core.transfer.spec import NO_TRANSFER
 
-RANDOM_ORDER = "Chance (random order)"
-_EFFECTS = {"helps": ("Helps", PALETTE[0]), "hurts": ("Hurts", PALETTE[3]), "unclear": ("Within the noise", NEUTRAL)}
+EFFECTS = {
+    "helps": ("Helps", PALETTE[0], "circle"),
+    "hurts": ("Hurts", PALETTE[3], "circle"),
+    "unclear": ("Within the noise", NEUTRAL, "circle"),
+    "at_base_rate": ("Not above the base rate", PALETTE[1], "circle"),
+    "untested": ("Not tested: too few runs", NEUTRAL, "circle-open"),
+}
+_JUDGED = ("trainings", "gains", "agreement", "metrics", "correlations", "tried")
+
+
+def checked_targets(tables: Tables) -> list[str]:
+    return list(tables["gains"]["target"].unique()) if "gains" in tables else []
+
+
+def judged(tables: Tables, targets: Collection[str], *, with_methods: bool = True) -> Tables:
+    """The tables of the check for these targets.
+
+    A result of the first release is judged anew from its trainings: its verdicts did not allow for the number of
+    sources or for the base rate, and its regret picked the best source on test.
+    """
+    own = {name: tables[name][tables[name]["target"].isin(targets)] for name in _JUDGED if name in tables}
+    if "gains" in own and "p_value" not in own["gains"]:
+        with collecting_warnings():
+            potential = tables["potential"] if with_methods else tables["potential"].iloc[:0]
+            own |= evaluation.judged(own["trainings"].assign(checked_on=""), potential)
+    return {name: table for name, table in own.items() if len(table)}
+
+
+def in_points(gains: pd.DataFrame) -> bool:
+    """Our own trainings give accuracies. The user's results, which have no dev score, may be in any unit."""
+    return bool(gains["dev_score"].notna().any())
+
+
+def _best_of_own_results(sources: pd.DataFrame) -> str:
+    best = sources.loc[sources["score"].idxmax()]
+    if pd.isna(best["gain"]):
+        return f"In your results {best['source']} is best."
+    interval = "" if pd.isna(best["gain_low"]) else f" ({best['gain_low']:+.3f} to {best['gain_high']:+.3f})"
+    return (
+        f"In your results {best['source']} is best: {best['score']:.3f}, {best['gain']:+.3f}{interval} against no "
+        "transfer."
+    )
+
+
+def _best_on_dev(best: pd.Series) -> str:
+    if best["source"] == NO_TRANSFER:
+        return f"In real training no source is better on dev than none: do not transfer ({best['score']:.1%} on test)."
+    lead = f"In real training {best['source']} is best on dev"
+    if pd.isna(best["gain"]):
+        return f"{lead}, and scores {best['score']:.1%} on test."
+    verdict = {"helps": ", and it helps", "hurts": ", but it hurts"}.get(best["effect"], "")
+    return (
+        f"{lead}{verdict}: {points(best['gain'], best['gain_low'], best['gain_high'])}, to {best['score']:.1%} on test."
+    )
 
 
 def gains_finding(tables: Tables, target: str) -> str:
     """The winner is chosen on dev, so that its test gain is not the luckiest of many."""
-    if "gains" not in tables or (gains := tables["gains"][tables["gains"]["target"] == target]).empty:
+    if target not in checked_targets(tables):
         return ""
-    sources = gains[gains["source"] != NO_TRANSFER].dropna(subset="score")
-    if sources.empty:
+    own = judged(tables, [target], with_methods=False)
+    gains, base_rate = own["gains"], own["agreement"]["base_rate"].iloc[0]
+    if (sources := gains[gains["source"] != NO_TRANSFER].dropna(subset="score")).empty:
         return "There is no finished result for any source."
-    has_dev = bool(sources["dev_score"].notna().all())
-    best = sources.loc[sources["dev_score" if has_dev else "score"].idxmax()]
-    lead = (
-        f"In real training {best['source']} is best on dev" if has_dev else f"In your results {best['source']} is best"
-    )
-    if pd.notna(best["gain"]):
-        interval = "" if pd.isna(best["gain_low"]) else f" ({best['gain_low']:+.3f} to {best['gain_high']:+.3f})"
-        lead += f": {best['score']:.3f}{' on test' * has_dev}, {best['gain']:+.3f}{interval} against no transfer"
-    agreed = tables["agreement"].set_index("target").loc[target]
-    sentences = [f"{lead}."]
-    if sources["gain_low"].notna().all() and "helps" not in set(sources["effect"]):
-        sentences.append("No source clearly helps.")
-    if gains["score"].max() <= agreed["base_rate"]:
-        sentences.append(f"No model beats the base rate of {agreed['base_rate']:.3f}.")
-    if pd.notna(agreed["predictable"]) and not agreed["predictable"]:
-        sentences.append("The seeds do not agree on a ranking, so there is nothing to predict.")
+    chosen = gains[gains["chosen"]]
+    sentences = [_best_on_dev(chosen.iloc[0]) if len(chosen) else _best_of_own_results(sources)]
+    helping, effects = sources["source"][sources["effect"] == "helps"], set(sources["effect"])
+    if gains["score"].max() <= base_rate + 1e-9:
+        sentences.append(f"No model beats the base rate of {base_rate:.1%}.")
+    elif effects == {"untested"}:
+        sentences += ["There are too few runs to test any gain."] * bool(sources["gain"].notna().any())
+    elif helping.empty:
+        sentences.append("No source clearly helps." if "untested" not in effects else "No tested source clearly helps.")
+    elif len(chosen) and chosen["effect"].iloc[0] != "helps":
+        sentences.append(f"A clear gain on test comes only from {listed(helping)}.")
     return " ".join(sentences)
 
 
 def agreement_finding(agreed: pd.Series, gains: pd.DataFrame) -> str:
     if pd.isna(agreed["predictable"]):
-        text = "It takes two seeds and two sources to tell a real ranking from noise, so trust no score below."
+        text = "It takes two seeds and two sources to tell a real ranking from noise."
     else:
         p_value = "< 0.001" if agreed["p_value"] < 0.001 else f"= {agreed['p_value']:.3f}"
         verdict = "Sources differ by more than seeds do" if agreed["predictable"] else "There is nothing to predict"
-        ranks = f": the {agreed['seeds']} seeds' rankings correlate at {agreed['spearman']:.2f}"
+        measure = " by log-loss" * (agreed["measure"] == evaluation.LOG_LOSS)
+        ranks = f": the {agreed['seeds']} seeds' rankings{measure} correlate at {agreed['spearman']:.2f}"
         text = f"{verdict} (p {p_value}){ranks if pd.notna(agreed['spearman']) else ''}."
     lost = gains["source"][gains["diverged"] > 0]
-    return text + (f" Trainings that diverged are left out for {listed(lost)}." if len(lost) else "")
+    return text + (f" Trainings that failed or diverged are left out for {listed(lost)}." if len(lost) else "")
 
 
 def gains_figure(gains: pd.DataFrame, trainings: pd.DataFrame) -> go.Figure:
     """One target. Without a run of no transfer there are no gains, and the scores are drawn as they are."""
-    baseline = gains["score"][gains["source"] == NO_TRANSFER].max()
-    column, zero = ("score", 0) if pd.isna(baseline) else ("gain", baseline)
-    ranked = gains[gains["source"] != NO_TRANSFER].sort_values("score", ascending=False, ignore_index=True)
-    seeds = trainings.merge(ranked[["source"]].reset_index())
+    baseline, scale = gains["score"][gains["source"] == NO_TRANSFER].max(), 100 if in_points(gains) else 1
+    column = "score" if pd.isna(baseline) else "gain"
+    ranked = gains[gains["source"] != NO_TRANSFER].sort_values(column, ascending=False, ignore_index=True)
     figure = go.Figure()
-    for effect, (name, colour) in _EFFECTS.items():
+    for effect, (name, colour, symbol) in EFFECTS.items():
         if len(own := ranked[ranked["effect"] == effect]):
             figure.add_scatter(
-                x=own[column].tolist(),
+                x=(scale * own[column]).tolist(),
                 y=own.index.tolist(),
                 name=name if column == "gain" else "Mean",
                 mode="markers",
-                marker={"size": 11, "color": colour},
-                error_x=whiskers(own["gain"], own["gain_low"], own["gain_high"]),
+                marker={"size": 11, "color": colour, "symbol": symbol},
+                error_x=whiskers(*(scale * own[end] for end in ("gain", "gain_low", "gain_high"))),
                 hovertext=[f"{escape(line.source)}: {line.score:.3f}" for line in own.itertuples()],
                 hoverinfo="text",
             )
+    by_seed = trainings.groupby(["source", "seed"], as_index=False)["score"].mean()
+    alone = by_seed[by_seed["source"] == NO_TRANSFER].set_index("seed")["score"]
+    seeds = by_seed.merge(ranked[["source"]].reset_index())
+    zero = 0 if column == "score" else seeds["seed"].map(alone).fillna(baseline)
     figure.add_scatter(
-        x=(seeds["score"] - zero).tolist(),
+        x=(scale * (seeds["score"] - zero)).tolist(),
         y=(seeds["index"] + 0.25).tolist(),
         name="One seed",
         mode="markers",
         marker={"size": 4, "color": NEUTRAL},
         hoverinfo="skip",
     )
+    title = "Score"
     if column == "gain":
         figure.add_vline(0, line={"color": NEUTRAL, "width": 1.5})
-    names = [line.source + " (diverged)" * (line.effect == "diverged") for line in ranked.itertuples()]
-    figure.update_xaxes(title="Score" if column == "score" else f"Gain over no transfer, which scores {baseline:.3f}")
-    figure.update_yaxes(**named_axis(names, 34), range=[len(ranked) - 0.4, -0.6])
+        scored = f"{baseline:.1%}" if scale > 1 else f"{baseline:.3f}"
+        title = f"Gain{' in points' * (scale > 1)} over no transfer, which scores {scored}"
+    names = [line.source + f" ({line.effect})" * (not line.seeds) for line in ranked.itertuples()]
+    figure.update_xaxes(title=title).update_yaxes(**named_axis(names, 34), range=[len(ranked) - 0.4, -0.6])
     return styled(figure, height=140 + 32 * len(ranked))
-
-
-def for_encoder(table: pd.DataFrame, encoder: str) -> pd.DataFrame:
-    """One encoder's methods and the consensus of all encoders, under the names that readers see."""
-    own = table[table["encoder"].isin([encoder, ALL_ENCODERS])]
-    titles = own["method"].map({name: method.title for name, method in METHODS.items()})
-    return own.assign(method=titles.where(own["encoder"] != ALL_ENCODERS, titles + ", all encoders"))
-
-
-def metrics_table(metrics: pd.DataFrame, encoder: str) -> pd.DataFrame:
-    """A line a method, averaged over the same targets, then chance.
-
-    Where a method does not apply it counts as a random order. `targets` counts those that it does apply to.
-    """
-    own = for_encoder(metrics, encoder).set_index(["metric", "target"])
-    chance = own["chance"].where(own["value"].notna()).groupby(["metric", "target"]).first().dropna()
-    lines = [
-        {"method": method, **lines["value"].reindex(chance.index).fillna(chance).groupby("metric").mean()}
-        | {"targets": lines.index.unique("target").size}
-        for method, lines in own.groupby("method", sort=False)
-    ]
-    lines.append(
-        {"method": RANDOM_ORDER, **chance.groupby("metric").mean(), "targets": own.index.unique("target").size}
-    )
-    return pd.DataFrame(lines, columns=["method", *METRICS, "targets"])
-
-
-def tried_figure(tried: pd.DataFrame, shown: Sequence[str]) -> go.Figure:
-    """One target, from `for_encoder`. Methods that are not in `shown` wait in the legend."""
-    baseline = tried["baseline"].iloc[0]
-    zero, palette, figure = 0 if pd.isna(baseline) else baseline, colours(tried["method"]), go.Figure()
-    for method, own in tried.groupby("method", sort=False):
-        figure.add_scatter(
-            x=own["tried"].tolist(),
-            y=(own["best_score"] - zero).tolist(),
-            name=method,
-            mode="lines+markers",
-            line_color=palette[method],
-            visible=True if method in shown else "legendonly",
-        )
-    random = tried.drop_duplicates("tried")
-    line = {"color": NEUTRAL, "dash": "dash"}
-    figure.add_scatter(
-        x=random["tried"].tolist(),
-        y=(random["random_score"] - zero).tolist(),
-        name=RANDOM_ORDER,
-        mode="lines",
-        line=line,
-    )
-    figure.update_xaxes(title="Sources tried, in the predicted order", dtick=1)
-    figure.update_yaxes(title=f"Best {'score' if pd.isna(baseline) else 'gain'} so far", hoverformat=".3f")
-    return styled(figure).update_layout(legend={"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"})

@@ -1,0 +1,73 @@
+"""The transfer methods against real training of the published LSTM. It resumes where it stopped.
+
+    ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.transfer_lstm choose|report
+
+`choose` has the targets on which the consensus was chosen, and `report` those on which it is reported.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any
+
+from benchmarks.studies.suite import MAX_LENGTH, run_aloud, suite
+from core.encoders import DEFAULT_ENCODER, resolve_encoder
+from core.figures.transfer.scores import metrics_table
+from core.runs.examples import save_example
+from core.transfer import Training, TransferSpec
+
+TARGETS = {"choose": ("cola", "rte", "imdb", "qqp"), "report": ("sst5", "trec", "mrpc", "sick")}
+SEEDS = {"choose": 2, "report": 3}
+EXAMPLES = {
+    "choose": ("transfer-choice", "the four targets on which the default method was chosen"),
+    "report": ("transfer", "four public targets of 500 rows, checked by training the published LSTM"),
+}
+
+
+class Stopwatch(ThreadPoolExecutor):
+    """CPU seconds by kind of cell. Cells that an earlier run finished cost nothing here."""
+
+    def __init__(self) -> None:
+        super().__init__(1)
+        self.seconds = {"predicting": 0.0, "training": 0.0}
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
+        started = time.process_time()
+        future = super().submit(fn, *args, **kwargs)
+        wait([future])
+        self.seconds["training" if args[0].__module__.endswith("check") else "predicting"] += (
+            time.process_time() - started
+        )
+        return future
+
+
+def spec(part: str) -> TransferSpec:
+    targets = TARGETS[part]
+    return TransferSpec(
+        tasks=list(dict.fromkeys([*suite(), *targets])),
+        sources=suite(),
+        targets=targets,
+        encoders=[resolve_encoder(max_length=MAX_LENGTH)],
+        max_rows=10_000,
+        target_rows=500,
+        check=Training(seeds=SEEDS[part]),
+        tune=None,
+    )
+
+
+def main(part: str) -> None:
+    stopwatch = Stopwatch()
+    result = run_aloud(spec(part), stopwatch)
+    save_example(result, *EXAMPLES[part])
+    tables = result.tables
+    print(tables["agreement"].round(3).to_string(index=False))
+    print(tables["gains"].pivot(index="source", columns="target", values="gain").round(3).to_string())
+    print(metrics_table(tables, DEFAULT_ENCODER).round(2).to_string(index=False))
+    print({kind: f"{seconds:.0f} CPU seconds" for kind, seconds in stopwatch.seconds.items()})
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] not in (["choose"], ["report"]):
+        sys.exit(__doc__)
+    main(sys.argv[1])

@@ -1,0 +1,116 @@
+"""From one target's trainings to each source's gain over no transfer, and whether that gain is more than noise."""
+
+import numpy as np
+import pandas as pd
+
+from core.probes.statistics import t95
+from core.transfer.spec import NO_TRANSFER
+
+LEVEL = 0.05
+Variance = tuple[float, float]
+"""One part of the variance of a gain, with its degrees of freedom."""
+
+
+def by_run(lines: pd.DataFrame) -> pd.DataFrame:
+    """Runs of one seed and draw share their rows and their order, so this index pairs them."""
+    return lines.assign(draw=lines["draw"].fillna(0) if "draw" in lines else 0).set_index(["seed", "draw"])
+
+
+def _over_trainings(gains: pd.Series) -> list[Variance]:
+    """The draws of a seed share one tuned source, so seeds may differ by more than their draws explain."""
+    runs, by_seed = len(gains), gains.groupby("seed")
+    if (seeds := by_seed.ngroups) in (1, runs):
+        return [(gains.sem() ** 2, runs - 1)]
+    within = np.square(gains - by_seed.transform("mean")).sum() / (runs - seeds) / runs
+    return [(within, runs - seeds), (max(0, by_seed.mean().sem() ** 2 - within), seeds - 1)]
+
+
+def _over_test_rows(hits: pd.DataFrame | None, source: str) -> list[Variance]:
+    """All runs are scored on the same test rows, so no number of runs averages their luck away."""
+    if hits is None:
+        return []
+    own, baseline = (hits[hits["source"] == name].set_index("seed")["hits"] for name in (source, NO_TRANSFER))
+    gains = [np.frombuffer(own[seed]) - np.frombuffer(baseline[seed]) for seed in own.index if seed in baseline.index]
+    return [(np.mean(gains, axis=0).var(ddof=1) / len(gains[0]), len(gains[0]) - 1)] if gains else []
+
+
+def _tested(scores: pd.Series, baseline: pd.Series, over_rows: list[Variance]) -> dict[str, float]:
+    """The gain with its 95% interval and two-sided p-value, by Student's t with Satterthwaite's degrees of freedom."""
+    from scipy.special import stdtr
+
+    gain, paired = scores.mean() - baseline.mean(), (scores - baseline).dropna()
+    if len(paired) == len(scores) > 1:
+        gain, parts = paired.mean(), _over_trainings(paired)
+    elif (runs := min(len(scores), len(baseline))) > 1:
+        parts = [(scores.sem() ** 2 + baseline.sem() ** 2, runs - 1)]
+    else:
+        return {"gain": gain, "gain_low": np.nan, "gain_high": np.nan, "p_value": np.nan}
+    variances, freedoms = np.array(parts + over_rows).T
+    variances += 1e-24  # so that runs which all agree divide by no zero
+    error, freedom = np.sqrt(variances.sum()), variances.sum() ** 2 / (variances**2 / freedoms).sum()
+    half = t95(freedom) * error
+    p_value = 2 * stdtr(freedom, -abs(round(gain, 12)) / error)
+    return {"gain": gain, "gain_low": gain - half, "gain_high": gain + half, "p_value": p_value}
+
+
+def holm(p_values: pd.Series) -> pd.Series:
+    """Adjust p-values for their number (Holm 1979). Missing ones do not count."""
+    ordered = p_values.dropna().sort_values()
+    return (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1).reindex(p_values.index)
+
+
+def _effect(line: dict, base_rate: float) -> str:
+    if line["source"] == NO_TRANSFER:
+        return ""
+    if not line["seeds"]:
+        return line["status"]
+    if np.isnan(line["p_value"]):
+        return "untested"
+    if line["p_value"] >= LEVEL:
+        return "unclear"
+    if line["gain"] < 0:
+        return "hurts"
+    return "at_base_rate" if line["score"] <= base_rate + 1e-9 else "helps"
+
+
+def _paired_mean(values: pd.Series, baseline: pd.Series) -> float:
+    paired = (values - baseline).dropna()
+    return paired.mean() if len(paired) else values.mean() - baseline.mean()
+
+
+def gains(trainings: pd.DataFrame, hits: pd.DataFrame | None = None) -> pd.DataFrame:
+    """A line for each source of one target, and one for no transfer.
+
+    `p_value` is adjusted for the number of sources. `hits` allows for the test rows, where they are known.
+    """
+    usual = {"status": "diverged", "loss": np.nan, "base_rate": np.nan}
+    runs = by_run(trainings.assign(**{name: value for name, value in usual.items() if name not in trainings}))
+    baseline, lines = runs[runs["source"] == NO_TRANSFER].dropna(subset="score"), []
+    for source, own in runs.groupby("source", sort=False):
+        done = own.dropna(subset="score")
+        line = {"source": source, "seeds": len(done.index.unique("seed")), "diverged": len(own) - len(done)}
+        line |= {"score": done["score"].mean(), "score_sd": done["score"].std(), "dev_score": done["dev_score"].mean()}
+        over_rows = _over_test_rows(hits, str(source))
+        line |= _tested(done["score"], baseline["score"], over_rows) | {"covers_test_rows": bool(over_rows)}
+        line |= {"loss": done["loss"].mean(), "loss_gain": -_paired_mean(done["loss"], baseline["loss"])}
+        lines.append(line | {"runs": len(done), "status": own["status"].iloc[0]})
+    table = pd.DataFrame(lines)
+    is_source = table["source"] != NO_TRANSFER
+    table["p_value"] = holm(table["p_value"].where(is_source))
+    table["effect"] = [_effect(line, runs["base_rate"].max()) for line in table.to_dict("records")]
+    rank = table["score"].where(is_source).round(12).rank(ascending=False, method="min").astype("Int64")
+    return table.drop(columns="status").assign(rank=rank, chosen=table["source"] == chosen_on_dev(trainings))
+
+
+def chosen_on_dev(trainings: pd.DataFrame) -> str | None:
+    """The source with the best mean dev accuracy, which may be no transfer. Test scores have no part in it.
+
+    Only those that got the most seeds compete, since a search drops the others on the way.
+    """
+    runs = trainings.dropna(subset="dev_score")
+    if runs.empty:
+        return None
+    seeds = trainings.groupby("source", sort=False)["seed"].nunique()
+    means = runs.groupby("source", sort=False)["dev_score"].mean().round(12)
+    seeds = seeds[means.index]
+    return str(means[seeds == seeds.max()].idxmax())
