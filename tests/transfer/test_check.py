@@ -31,6 +31,7 @@ def spec_for(tiny_model):
         "targets": ["small"],
         "target_rows": 24,
         "max_dims": 10,
+        "tune": None,
     }
     return lambda **options: TransferSpec(**fixed | options)
 
@@ -59,7 +60,7 @@ def test_a_diverged_training_is_explained_and_the_predictions_stand(spec_for):
 
 
 def test_the_best_transferred_model_becomes_an_encoder(spec_for, tiny_model, tmp_path):
-    check = Training(model=tiny_model, seeds=1, source_epochs=1, target_epochs=1)
+    check = Training(model=tiny_model, seeds=1, draws=0, source_epochs=1, target_epochs=1)
     tables = run(spec_for(check=check, max_rows=64)).tables
     transferred = tables["trainings"][tables["trainings"]["source"] != NO_TRANSFER]
     assert tables["models"]["dev_score"][0] == transferred["dev_score"].max()

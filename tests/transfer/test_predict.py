@@ -14,7 +14,7 @@ from core.probes.features import Scaler
 from core.runs import run
 from core.tasks import Task, load_task
 from core.transfer import TransferSpec, logme
-from core.transfer.methods import ALL_ENCODERS, METHODS
+from core.transfer.methods import ALL_ENCODERS, QUICK_METHODS
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def family(planted):
 
 def test_the_planted_relative_comes_first_and_a_source_without_signal_is_explained(family):
     potential = run(TransferSpec(tasks=family, budget=2)).tables["potential"]
-    assert len(potential) == 5 * 4 * len(METHODS)
+    assert len(potential) == 5 * 4 * len(QUICK_METHODS)
     for_a = potential[potential["target"] == "a"].set_index(["method", "source"])
     for method in "information_transfer", "equal_budget", "lift", "weight_similarity", "set_overlap", "logme":
         assert for_a["rank"][method, "a2"] == 1
@@ -85,7 +85,9 @@ def test_texts_on_two_encoders(tiny_model):
     films = load_task("film_reviews")
     copy = Task("shouted", films.rows.assign(text=films.rows["text"].str.upper()))
     tasks, encoders = [films, copy, "paraphrases", "question_types"], [tiny_model, f"sif:{tiny_model}"]
-    result = run(TransferSpec(tasks=tasks, encoders=encoders, targets=["question_types", "film_reviews"], max_dims=10))
+    result = run(
+        TransferSpec(tasks=tasks, encoders=encoders, targets=["question_types", "film_reviews"], max_dims=10, tune=None)
+    )
     potential = result.tables["potential"].set_index(["target", "encoder", "method", "source"]).sort_index()
     assert potential["rank"]["film_reviews", ALL_ENCODERS, "consensus", "shouted"] == 1
     assert potential["score"]["film_reviews", tiny_model, "cosine", "shouted"] == pytest.approx(1)
@@ -134,6 +136,8 @@ def test_shared_words_by_hand(tiny_model):
         return Task(name, pd.DataFrame({"split": splits, "text": texts, "label": ["x", "y"] * 10}))
 
     tasks = [task("a", "The cat the CAT sat", "dog"), task("b", "the dog unseen", "cat sat")]
-    potential = run(TransferSpec(tasks=tasks, encoders=[tiny_model], max_dims=2, budget=2)).tables["potential"]
+    potential = run(TransferSpec(tasks=tasks, encoders=[tiny_model], max_dims=2, budget=2, tune=None)).tables[
+        "potential"
+    ]
     shared = potential[potential["method"] == "shared_words"].set_index("target")["score"]
     assert shared.to_dict() == pytest.approx({"a": (10 / 4 + 5 / 2) / 15, "b": (10 / 4 + 5 * 2 / 3) / 15})

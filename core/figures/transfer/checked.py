@@ -85,7 +85,10 @@ def gains_finding(tables: Tables, target: str) -> str:
     elif effects == {"untested"}:
         sentences += ["There are too few runs to test any gain."] * bool(sources["gain"].notna().any())
     elif helping.empty:
-        sentences.append("No source clearly helps." if "untested" not in effects else "No tested source clearly helps.")
+        by_chance = f", given that {len(sources)} were tried" * bool(
+            (sources["gain_low"] > 0).any() and len(sources) > 1
+        )
+        sentences.append(f"No {'tested ' * ('untested' in effects)}source clearly helps{by_chance}.")
     elif len(chosen) and chosen["effect"].iloc[0] != "helps":
         sentences.append(f"A clear gain on test comes only from {listed(helping)}.")
     return " ".join(sentences)

@@ -1,0 +1,238 @@
+import json
+import os
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file
+
+import encoderscope as es
+from core.analysis import TaskRef
+from core.errors import InputError
+from core.figures import chart_named, finding_of
+from core.runs import delete_run, parse_spec, run, stages
+from core.runs.management import sweep
+from core.tasks import Task
+from core.transfer import Training, TransferSpec, fixed_steps, plan, text_scores
+from core.transfer.logme import logme
+from core.transfer.spec import NO_TRANSFER, Measurement
+from tests.small_models import WORDS
+
+TUNED = "method == 'tuned_gain'"
+
+
+def planted_word(name, seed, words=("bad", "good"), rows=300):
+    """The label is which of two words a text has. The tasks of different seeds share no text."""
+    rng = np.random.default_rng(seed)
+    truth, filler = rng.integers(2, size=rows), [word for word in WORDS if word not in words]
+    texts = [" ".join([*rng.permutation([*rng.choice(filler, 8), words[each]]), f"n{seed}"]) for each in truth]
+    split = np.array(["train", "train", "dev", "test"])[np.arange(rows) % 4]
+    return Task(name, pd.DataFrame({"split": split, "label": truth.astype(str), "text": texts}))
+
+
+MINE, KIN = planted_word("mine", 0), planted_word("kin", 1, rows=600)
+ALIEN = planted_word("alien", 2, ("film", "plot"))
+QUICK = {"seeds": 2, "draws": 4, "source_epochs": 3, "target_epochs": 4, "learning_rate": 0.003}
+
+
+@pytest.fixture(scope="module")
+def model(small_bert):
+    return small_bert(layers=1)
+
+
+@pytest.fixture
+def spec_for(model):
+    fixed = {"tasks": [MINE, KIN, ALIEN], "targets": ["mine"], "target_rows": 8, "max_dims": 2, "budget": 1}
+    return lambda **options: TransferSpec(**{**fixed, "encoders": [model], "tune": model, **options})
+
+
+@pytest.fixture
+def tunings(monkeypatch):
+    """The name of each source that is really trained."""
+    names, real = [], fixed_steps.tune_on_source
+    monkeypatch.setattr(fixed_steps, "tune_on_source", lambda job: names.append(job.task.name) or real(job))
+    return names
+
+
+def kept_encoders(home):
+    return list((home / "cache" / "pretrained").glob("*/"))
+
+
+def vectors(folder, model, texts):
+    body = transformers.AutoModel.from_pretrained(model).eval()
+    body.load_state_dict(load_file(folder / "model.safetensors") if folder else body.state_dict())
+    with torch.no_grad():  # the texts are all of one length
+        batch = transformers.AutoTokenizer.from_pretrained(model)(list(texts), return_tensors="pt")
+        return body(**batch).last_hidden_state.mean(dim=1)
+
+
+def test_the_related_source_is_predicted_and_found_to_help_and_the_run_repeats(spec_for, model, home):
+    spec = spec_for(check=Training(model=model, **QUICK))
+    result = run(spec)
+    predicted, gains = result.tables["potential"].query(TUNED).set_index("source"), result.tables["gains"]
+    assert predicted["rank"].to_dict() == {"kin": 1, NO_TRANSFER: 2, "alien": 3}
+    assert predicted["score_low"]["kin"] > predicted["score"][NO_TRANSFER] == 0
+    kin = gains.set_index("source").loc["kin"]
+    assert (kin["effect"], kin["chosen"], kin["runs"]) == ("helps", True, 8)
+    assert kin["loss_gain"] > 0.1
+    assert "the predicted best is kin. In real training kin is best on dev, and it helps: +" in finding_of(result)
+    assert chart_named(result, "against_real").data["source"].tolist() == ["kin", "alien"]
+    cells = chart_named(result, "potential").figure.data[0]
+    assert cells.zmin == -cells.zmax
+
+    for folder in "cells", "cache":
+        shutil.rmtree(home / folder)
+    pd.testing.assert_frame_equal(run(spec).tables["trainings"], result.tables["trainings"])
+
+
+def test_the_tuned_gain_is_a_difference_of_logme_on_the_capped_train_and_dev_rows(spec_for, model, home):
+    score = run(spec_for(tasks=[MINE, KIN])).tables["potential"].query(TUNED)["score"].iloc[0]
+    rows = MINE.capped(8, splits=("train",)).rows.query("split != 'test'")
+    tuned, untouched = (
+        logme(vectors(folder, model, rows["text"]).numpy(), rows["label"].to_numpy(int), np.ones((1, len(rows)), bool))
+        for folder in (*kept_encoders(home), None)
+    )
+    assert score == pytest.approx(tuned[0] - untouched[0], abs=1e-4)
+
+    # Rows that prediction may not read now hold the source's own texts.
+    spoiled = MINE.rows["text"].where(MINE.rows.index.isin(rows.index), KIN.rows["text"][:300])
+    labels = MINE.rows["label"].mask(MINE.in_split("test"), "0")
+    other = run(spec_for(tasks=[replace(MINE, rows=MINE.rows.assign(text=spoiled, label=labels)), KIN]))
+    assert other.tables["potential"].query(TUNED)["score"].iloc[0] == score
+
+
+def test_a_tuned_source_outlives_its_run_and_goes_when_long_unused(spec_for, model, home, tunings):
+    delete_run(run(spec_for()).run)
+    later = spec_for(tasks=[planted_word("later", 3), KIN, ALIEN], targets=["later"])
+    run(later.changed({"check": model, "seeds": 1, "draws": 1, "target_epochs": 1}))
+    assert tunings == ["kin", "alien"]
+
+    unused, used = kept_encoders(home)
+    os.utime(unused, (0, 0))
+    sweep()
+    assert kept_encoders(home) == [used]
+    assert run(spec_for(target_rows=12)).tables["potential"].query(TUNED)["score"].notna().all()
+    assert len(tunings) == 3
+
+
+def test_draws_differ_from_each_other_and_are_the_same_for_every_source(spec_for, model):
+    spec = spec_for(check=Training(model=model, **QUICK))
+    draws = {
+        source: [tuple(job.draw(n).rows.index) for seed in (0, 1) for job in [jobs[source, seed]] for n in job.draws]
+        for jobs in [plan.draws_jobs(spec, spec.tasks[0])]
+        for source in (NO_TRANSFER, "kin")
+    }
+    assert draws["kin"] == draws[NO_TRANSFER]
+    assert len(set(draws["kin"])) == 8
+
+
+def test_shared_rows_are_left_out_of_the_source_and_the_pair_is_marked(spec_for, model):
+    copied = pd.concat([MINE.rows.query("split == 'dev'")[:5], MINE.rows.query("split == 'test'")[:7]])
+    leaky = Task("leaky", pd.concat([copied.assign(split="train", text=copied["text"].str.upper()), ALIEN.rows]))
+    leaky = replace(leaky, rows=leaky.rows.reset_index(drop=True))
+    options = {"tasks": [MINE, leaky], "check": Training(model=model, seeds=1, draws=1, target_epochs=1)}
+    result = run(spec_for(**options))
+    assert result.tables["tuning"]["shared_rows"].tolist() == [5, 12]
+    assert chart_named(result, "potential").figure.data[0].text[0][0].endswith("†")
+    for keeps, rows in (False, 150), (True, 162):
+        spec = spec_for(**options, keep_shared=keeps)
+        assert plan.draws_jobs(spec, spec.tasks[0])["leaky", 0].source.load().in_split("train").sum() == rows
+
+
+def test_sources_that_fail_or_diverge_are_marked_and_the_others_go_on(spec_for, model, monkeypatch):
+    real = fixed_steps.tune_on_source
+
+    def diverging(job):
+        return real(job.model_copy(update={"learning_rate": 1e30}) if job.task.name == "alien" else job)
+
+    monkeypatch.setattr(fixed_steps, "tune_on_source", diverging)
+    scores = Task("scores", ALIEN.rows.assign(label=np.linspace(0, 1, 300)))
+    result = run(spec_for(tasks=[MINE, KIN, ALIEN, scores], check=Training(model=model, **QUICK | {"seeds": 1})))
+    effects = result.tables["gains"].set_index("source")["effect"]
+    assert effects[["alien", "scores"]].tolist() == ["diverged", "failed"]
+    predicted = result.tables["potential"].query(TUNED).set_index("source")
+    assert predicted["rank"]["kin"] == 1
+    assert "diverged" in predicted["note"]["alien"]
+    assert "needs classes" in predicted["note"]["scores"]
+    assert "kin is best on dev" in finding_of(result)
+
+
+def test_the_quick_methods_are_drawn_while_the_sources_train(spec_for, monkeypatch, tunings):
+    monkeypatch.setattr(stages, "_PARTIAL_EVERY_SECONDS", 0)
+    monkeypatch.setattr(stages, "_PARTIAL_SHARE_OF_TIME", np.inf)
+    before_tuning = []
+    stages.execute(spec_for(), on_partial=lambda tables: tunings or before_tuning.append(tables))
+    assert {"consensus", "tuned_gain"} & set(before_tuning[-1]["potential"]["method"]) == {"consensus"}
+
+
+def test_a_search_ends_with_a_verdict_and_a_model_that_scores_what_it_says(model, tmp_path, tunings):
+    options = {"target": "mine", "target_rows": 8, "check": model, "encoder": model, **QUICK}
+    result = es.transfer([MINE, KIN, ALIEN], minutes=5, out=tmp_path / "best", **options)
+    assert "kin is best on dev, and it helps" in result.finding
+    assert tunings == ["kin", "alien", "kin"]  # the loser gets no second seed
+    rows, head = MINE.rows.query("split == 'test'"), load_file(tmp_path / "best" / "head.safetensors")
+    logits = vectors(None, tmp_path / "best", rows["text"]) @ head["weight"].T + head["bias"]
+    classes, kept = json.loads((tmp_path / "best" / "classes.json").read_text()), result.tables["models"].iloc[0]
+    truth = torch.tensor([classes.index(label) for label in rows["label"]])
+    assert (logits.argmax(dim=1) == truth).float().mean() == pytest.approx(kept["score"])
+    assert torch.nn.functional.cross_entropy(logits, truth) == pytest.approx(kept["loss"], abs=1e-4)
+
+    hurried = es.transfer([MINE, KIN, ALIEN], minutes=1e-4, **options)
+    assert hurried.tables["gains"].set_index("source")["seeds"].to_dict() == {NO_TRANSFER: 1, "kin": 1}
+    assert any("The search took" in warning for warning in hurried.warnings)
+
+
+def test_checking_one_target_keeps_the_other_columns_and_uploaded_results(spec_for, model):
+    given = [Measurement(source=source, target="kin", score=score) for source, score in [("mine", 2), ("alien", 1)]]
+    spec = spec_for(targets=[]).with_results(given)
+    edits = {"check": model, "check_target": ["mine"], "seeds": 1, "draws": 1, "target_epochs": 1}
+    before, after = run(spec).tables, run(spec.changed(edits)).tables
+    pd.testing.assert_frame_equal(before["potential"], after["potential"])
+    assert after["agreement"].set_index("target")["checked_on"].to_dict() == {"mine": model, "kin": "your own results"}
+
+
+def test_a_stored_spec_tunes_nothing_and_stops_early(spec_for, model):
+    stored = spec_for(check=Training(model=model)).model_dump(mode="json", exclude={"tune": True, "check": {"draws"}})
+    spec = parse_spec(stored)
+    assert (spec.tune, spec.check.draws, plan.prediction_jobs(spec)) == (None, 0, [])
+    assert spec_for(tune="auto", check=Training(model=model)).tune.name == model
+    assert spec_for(check=Training(model="lstm")).changed({"check": model}).check.draws == 4
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_rows": 12}, "mine has 12 training rows, and the draws of the check need 16 or more"),
+        ({"minutes": 1, "target": []}, "takes one target"),
+        ({"minutes": 1, "check": "lstm"}, "Leave out --check lstm"),
+        ({"check": "lstm", "out": "unused"}, "Add --minutes"),
+        ({"check_target": "kin"}, "None of the targets to check"),
+        ({"check": None, "draws": 9}, "none is asked for"),
+    ],
+)
+def test_a_check_that_cannot_be_made_is_refused_before_any_training(model, options, message, tunings):
+    with pytest.raises(InputError, match=message):
+        es.transfer([MINE, KIN], **{"target": "mine", "check": model, "encoder": model, "tune": model} | options)
+    assert not tunings
+
+
+def test_each_of_many_tasks_is_read_once(spec_for, monkeypatch):
+    from core import tasks
+
+    refs = [TaskRef.of(planted_word(f"t{seed}", seed, rows=40)) for seed in range(34)]
+    spec, counts = spec_for(tasks=refs, targets=["t0", "t1", "t2"]), {"loads": 0, "words": 0}
+
+    def counted(name, function):
+        return lambda *arguments: counts.update({name: counts[name] + 1}) or function(*arguments)
+
+    monkeypatch.setattr(tasks, "task_by_digest", counted("loads", tasks.task_by_digest))
+    monkeypatch.setattr(text_scores._Words, "of", counted("words", text_scores._Words.of))
+    for cell in stages.analysis_named("transfer").cells(0, spec, {}):
+        if cell.name == "transfer/words":
+            cell.compute(*cell.arguments)
+    assert len(plan.prediction_jobs(spec)) == 3 * 34
+    assert counts == {"loads": 34, "words": 34 + 3}

@@ -1,0 +1,118 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from core.figures import finding_of
+from core.figures.transfer.checked import judged
+from core.figures.transfer.scores import metrics_table
+from core.runs import load_result
+from core.transfer import ranking_metrics, verdicts
+from core.transfer.search import survivors
+from core.transfer.spec import NO_TRANSFER
+
+
+def runs_of(scores, *, draws=1, column="score", **more):
+    lines = [
+        {"source": source, "seed": str(run // draws), "draw": run, "score": 0.0, "dev_score": np.nan, column: score}
+        for source, own in scores.items()
+        for run, score in enumerate(own)
+    ]
+    return pd.DataFrame(lines).assign(**more)
+
+
+def simulated(rng, *, sources=4, gain=0.0, seeds=3, draws=4, rows=300):
+    """Every model is right on 70% of all possible rows, and each source has its own luck with these test rows."""
+    scores, hits = {}, []
+    for source in NO_TRANSFER, *map(str, range(sources)):
+        chance = rng.choice([0.5, 0.9], rows) + gain * (source == "0")
+        right = rng.random((seeds, draws, rows)) < chance + rng.normal(0, 0.015, (seeds, 1, 1))
+        scores[source] = right.mean(axis=2).ravel()
+        hits += [(source, str(seed), each.mean(axis=0).tobytes()) for seed, each in enumerate(right)]
+    return runs_of(scores, draws=draws), pd.DataFrame(hits, columns=["source", "seed", "hits"])
+
+
+def test_under_a_true_null_some_source_helps_in_at_most_one_simulation_of_twenty():
+    rng, false_alarms, uncorrected = np.random.default_rng(0), 0, 0
+    for _ in range(100):
+        trainings, hits = simulated(rng)
+        false_alarms += "helps" in set(verdicts.gains(trainings, hits)["effect"])
+        scores = trainings["score"].to_numpy().reshape(5, -1)
+        uncorrected += (stats.ttest_1samp(scores[1:] - scores[0], 0, axis=1).confidence_interval().low > 0).any()
+    assert false_alarms <= 5 < uncorrected
+
+
+def test_a_planted_gain_is_found():
+    rng = np.random.default_rng(0)
+    assert [verdicts.gains(*simulated(rng, gain=0.2))["effect"][1] for _ in range(5)] == ["helps"] * 5
+
+
+def test_runs_that_all_agree_are_still_no_surer_than_their_test_rows():
+    gained = np.repeat([1.0, -1, 0], [12, 8, 80])
+    hits = [
+        (source, seed, each.tobytes())
+        for source, each in {"a": gained, NO_TRANSFER: 0 * gained}.items()
+        for seed in "01"
+    ]
+    trainings = runs_of({NO_TRANSFER: [0.6, 0.6], "a": [0.64, 0.64]})
+    line = verdicts.gains(trainings, pd.DataFrame(hits, columns=["source", "seed", "hits"])).iloc[1]
+    expected = stats.ttest_1samp(gained, 0)
+    assert (line["gain_low"], line["gain_high"]) == pytest.approx(tuple(expected.confidence_interval()))
+    assert (line["p_value"], line["effect"]) == (pytest.approx(expected.pvalue), "unclear")
+
+
+def test_holm_by_hand():
+    adjusted = verdicts.holm(pd.Series([0.04, np.nan, 0.01, 0.03, 0.9]))
+    np.testing.assert_allclose(adjusted, [0.09, np.nan, 0.04, 0.09, 0.9])
+
+
+def test_nothing_helps_at_the_base_rate_and_one_run_is_untested():
+    scores = {NO_TRANSFER: [0.4, 0.41, 0.42], "at": [0.6] * 3, "above": [0.7, 0.71, 0.72], "once": [0.9]}
+    effects = verdicts.gains(runs_of(scores, base_rate=0.6))["effect"]
+    assert effects.tolist() == ["", "at_base_rate", "helps", "untested"]
+
+
+def test_the_winner_is_picked_on_dev_among_those_that_were_trained_to_the_end():
+    trainings = runs_of(
+        {NO_TRANSFER: [0.5, 0.5], "a": [0.6, 0.6], "b": [0.55, 0.55], "dropped": [0.9]}, column="dev_score"
+    )
+    gains = verdicts.gains(trainings.assign(score=1 - trainings["dev_score"]))
+    assert gains["source"][gains["chosen"]].tolist() == ["a"]
+
+
+def test_a_search_drops_only_the_clear_losers():
+    scores = {
+        NO_TRANSFER: [0.5, 0.52, 0.51, 0.49],
+        "close": [0.72, 0.66, 0.7, 0.68],
+        "best": [0.7, 0.71, 0.69, 0.72],
+        "behind": [0.6, 0.62, 0.58, 0.61],
+        "diverged": [np.nan] * 4,
+    }
+    assert survivors(runs_of(scores, draws=4, column="dev_score")) == ["best", "close"]
+    assert survivors(runs_of(scores | {NO_TRANSFER: [0.9] * 4}, draws=4, column="dev_score")) == []
+
+
+def test_regret_is_that_of_the_source_that_dev_picks():
+    predicted, true, dev = np.array([4.0, 3, 2, 1]), np.array([0.6, 0.8, 0.7, 0.5]), np.array([0.6, 0.7, 0.8, 0.5])
+    np.testing.assert_allclose(ranking_metrics.best_so_far(predicted, true, dev), [0.6, 0.8, 0.7, 0.7])
+    assert ranking_metrics.metrics(predicted, true, dev=dev)["regret_at_3"] == pytest.approx(12.5)
+    # Of the six pairs, dev picks the third source from three, the second from two and the first from one.
+    assert ranking_metrics.best_so_far(np.zeros(4), true, dev)[1] == pytest.approx((3 * 0.7 + 2 * 0.8 + 0.6) / 6)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), min_size=2, max_size=7))
+def test_spearman_agrees_with_scipy(pairs):
+    predicted, true = np.array(pairs, dtype=float).T
+    expected = stats.spearmanr(predicted, true).statistic if np.ptp(predicted) and np.ptp(true) else 0
+    assert ranking_metrics.spearman(predicted, true) == pytest.approx(expected)
+
+
+def test_results_of_the_first_release_are_drawn_with_corrected_verdicts():
+    choice, study = load_result("transfer-choice"), load_result("transfer")
+    assert "helps" in set(choice.tables["gains"].query("target == 'rte'")["effect"])
+    assert "helps" not in set(judged(choice.tables, ["rte"])["gains"]["effect"])
+    assert "No model beats the base rate of 52.7%" in finding_of(choice)
+    scored = metrics_table(study.tables, study.spec.encoders[0].name).set_index("method")
+    assert scored["regret_at_3"]["Consensus"] == pytest.approx(0.58, abs=0.005)
