@@ -12,7 +12,7 @@ For a machine without a network, `pack` writes the capped tasks and one part's m
     python -m benchmarks.studies.transfer main --tasks PACK/tasks.parquet --model PACK/model --workers 14 --out OUT
 
 and likewise for carry_over, whose weights are packed as float16. Each part stands alone and writes OUT/PART.zip. Only
-`show` needs Plotly.
+`show` needs Plotly. The trainings of `main` also suit many cores: hide the GPU with CUDA_VISIBLE_DEVICES=.
 """
 
 import argparse
@@ -24,6 +24,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
+from math import ceil
 from pathlib import Path
 
 import pandas as pd
@@ -46,6 +47,7 @@ ROWS = {"train": 6400, "dev": 1000, "test": 2000}
 TARGET_ROWS = 128
 MODELS = {"main": SMALL_MODEL, "carry_over": DEFAULT_ENCODER}
 SEEDS = {"main": 3, "carry_over": 2}
+PART_TARGETS = {"main": TARGETS, "carry_over": ("sst5", "trec", "sick", "sst2", "snli")}
 EXAMPLE = ("transfer-tuned", "eight public targets of 128 rows, checked by tuning a two-layer BERT")
 
 
@@ -102,10 +104,13 @@ def compute(part: str, given: argparse.Namespace) -> None:
         os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"], "1"))
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(given.workers, spawn) if given.workers else nullcontext() as pool:
-        result = run(spec, executor=pool, progress=tell)
-        # Transfer's tables quote no text, and leaving texts out would also shorten the models' names.
-        bundle = export_bundle(result, given.out / f"{part}.zip", with_texts=True)
-    print(*result.about.failures, f"Wrote {bundle} after {time.monotonic() - started:.0f} s.", sep="\n")
+        # The first half of the targets goes first, so that a run which is cut short still leaves a bundle.
+        for count in sorted({ceil(len(spec.targets) / 2), len(spec.targets)}):
+            result = run(spec.model_copy(update={"targets": spec.targets[:count]}), executor=pool, progress=tell)
+            result = replace(result, about=result.about.model_copy(update={"seconds": time.monotonic() - started}))
+            # Transfer's tables quote no text, and leaving texts out would also shorten the models' names.
+            bundle = export_bundle(result, given.out / f"{part}.zip", with_texts=True)
+            print(*result.about.failures, f"Wrote {count} targets to {bundle}.", sep="\n", flush=True)
 
 
 def read(folder: Path, part: str) -> Result:
@@ -194,7 +199,7 @@ def main() -> None:
         command.add_argument("--tasks", type=Path, help="The file that `pack` wrote.")
         command.add_argument("--model", help="A folder with the part's model.")
         command.add_argument("--workers", type=int, default=0, help="Processes that share the GPU or the cores.")
-        command.add_argument("--targets", nargs="+", choices=TARGETS, default=TARGETS)
+        command.add_argument("--targets", nargs="+", choices=TARGETS, default=PART_TARGETS[part])
         command.add_argument("--seeds", type=int)
         command.add_argument("--draws", type=int, default=4)
         command.add_argument("--max-rows", type=int, help="Cap each split, for a trial.")
