@@ -7,6 +7,7 @@ from core.encoders import files
 from core.runs import examples, run
 from core.runs.records import Run
 from core.tasks import save_task
+from core.transfer.spec import SMALL_MODEL
 from pages.components.frame import ANALYSIS_PAGES, script_of
 
 PAGE = "pages/Density.py"
@@ -36,7 +37,7 @@ def test_an_example_fills_the_form_and_every_tab_without_a_look_up(name, open_pa
             assert widget(app.sidebar, option.title).value == value, option_name
     if tasks := [ref.name for ref in result.spec.task_refs()]:
         assert widget(app.sidebar, "Task" if result.spec.analysis == "distil" else "Tasks").value in (tasks, tasks[0])
-    assert not [name for name in located if "MiniLM" not in name and name != "openai-community/gpt2"]
+    assert not [name for name in located if "MiniLM" not in name and name not in ("openai-community/gpt2", SMALL_MODEL)]
     for tab in tabs_of(result)[1:] if "-" not in name else ():
         app.query_params["tab"] = tab.title
         assert not app.run().exception and not app.error, tab.title

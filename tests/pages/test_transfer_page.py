@@ -1,11 +1,11 @@
 from core.tasks import save_task
-from core.transfer.methods import METHODS
+from core.transfer.methods import METHODS, QUICK_METHODS
 
 
 def test_it_opens_on_the_example_and_every_method_draws(open_page, text_of, widget):
     app = open_page("pages/Transfer.py")
     assert "In real training" in text_of(app.markdown)
-    for method in METHODS:
+    for method in QUICK_METHODS:
         widget(app.main, "Method").set_value(method).run()
         assert not app.error
         assert METHODS[method].meaning in text_of(app.caption)
@@ -25,6 +25,8 @@ def test_from_run_to_advice_to_results_of_ones_own(open_page, press_run, text_of
     app = press_run(app.run(), "Score the methods")
     assert not text_of(app.error)
     assert "In your results b is best: 0.700, +0.200 against no transfer" in text_of(app.markdown)
+    assert "too few runs to test" in text_of(app.markdown)
+    assert app.query_params["tab"] in ("Real training", ["Real training"])
 
 
 def test_one_task_is_explained(open_page, text_of, widget):

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from core.errors import InputError
-from core.figures.transfer import finding
+from core.figures import finding_of
 from core.figures.transfer.advice import part_of, related_order
 from core.probes.features import Scaler
 from core.runs import run
@@ -96,7 +96,7 @@ def test_texts_on_two_encoders(tiny_model):
         ["shouted", films.in_split("train").sum()]
     ]
     assert any("shouted and film_reviews share texts" in warning for warning in result.warnings)
-    assert "For film_reviews, the predicted best is shouted" in finding(result.tables)
+    assert "For film_reviews, the predicted best is shouted" in finding_of(result)
 
 
 @pytest.mark.parametrize(

@@ -158,7 +158,7 @@ def _advice(view: View) -> Blocks:
     columns = {"rank": "Rank", "source": "Source", "shown": f"{METHODS[method].title} (95% interval)", "tier": "Band"}
     yield Table("ranking", "The predicted ranking", shown, columns, download=own)
     for note, lines in shown[shown["note"] != ""].groupby("note"):
-        yield Note(str(note), "caption", f"n/a for {', '.join(lines['source'])}.")
+        yield Note(f"n/a for {', '.join(lines['source'])}. {note}", "caption")
 
 
 def _heatmap(view: View) -> Blocks:

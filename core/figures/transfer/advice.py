@@ -15,7 +15,7 @@ from core.transfer.spec import NO_TRANSFER
 
 NO_SOURCE = "no source"
 SHARED_MARK = "†"
-_CANNOT_SAY = "A quick method only orders the sources. It cannot say whether any of them beats no source."
+_CANNOT_SAY = "A quick method only orders the sources, and cannot say whether any of them helps."
 _FORMS = {
     TUNED_GAIN: "+.3f",
     "source_size": ",.0f",
