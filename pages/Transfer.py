@@ -47,6 +47,10 @@ def usual_model(spec: TransferSpec) -> str:
     return LSTM if spec.preset == "published" else spec.tune.name if spec.tune else SMALL_MODEL
 
 
+def usual_draws(spec: TransferSpec) -> int:
+    return spec.to_options()["draws"] or spec.options()["draws"].default
+
+
 def offer_a_search(view: View) -> None:
     spec, target = cast(TransferSpec, view.spec), chosen(view)[0]
     if not may_run(view) or spec.why_not_trainable():
@@ -55,14 +59,15 @@ def offer_a_search(view: View) -> None:
     st.caption("Train the best predicted sources, drop the clear losers early, and end with a verdict and a model.")
     option = replace(spec.options()["minutes"], title="Minutes", default=spec.minutes or _USUAL_MINUTES, optional=False)
     edits = {"minutes": address.ask("check.minutes", option, width=130), "check_target": [target]}
-    edits |= {"tune": spec.tune or AUTO, "check": spec.tune or SMALL_MODEL}
+    model = spec.tune if spec.tune and not spec.tune.problem else SMALL_MODEL
+    edits |= {"tune": model, "check": model, "draws": usual_draws(spec)}
     run_button(lambda: spec.changed(edits), "Find my best source", view={"target": target, "tab": _CHECKED_TAB})
 
 
 def offer_the_model(view: View, target: str) -> None:
     best = view.tables["models"].set_index("target").loc[target]
     source = "uses no source" if best["source"] == NO_TRANSFER else f"was pre-trained on {plain(best['source'])}"
-    st.markdown(f"The model that is kept {source}, and scores {best['score']:.1%} on test.")
+    st.markdown(f"The kept model is one of these trainings. It {source}, and scores {best['score']:.1%} on test.")
 
     def save(folder: Path) -> Path:
         return Path(model_list.add(str(save_best_model(view.tables, target, folder))))
@@ -92,7 +97,9 @@ def offer_a_check(spec: TransferSpec, target: str) -> None:
         edits = {option.name: address.ask(f"check.{option.name}", option, width=230) for option in asked}
     shown = target if target in (edits["check_target"] or [target]) else edits["check_target"][-1]
     view = {"target": shown, "tab": _CHECKED_TAB}
-    run_button(lambda: spec.changed(edits | {"minutes": None}), "Check by training", view=view)
+    run_button(
+        lambda: spec.changed(edits | {"minutes": None, "draws": usual_draws(spec)}), "Check by training", view=view
+    )
 
 
 def offer_an_upload(spec: TransferSpec, target: str) -> None:

@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
-
 from core.analysis import Analysis, Cell, Tables, TaskRef
 from core.encoders.encoder import OWN_VECTORS
 from core.errors import InputError
@@ -83,13 +81,8 @@ def _target_cell(job: PredictionJob | DrawsJob | TrainingJob) -> Cell:
 
 
 def _target_cells(spec: TransferSpec, tables: Tables) -> list[Cell]:
-    lines = [line for name in ("tuning", "pretraining") for line in tables.get(name, pd.DataFrame()).to_dict("records")]
-    ready = {line.get("key") or (line["source"], line["seed"]) for line in lines if line["status"] == "finished"}
-
-    def is_ready(source: SourceJob | TrainingJob | None) -> bool:
-        return not source or source.key in ready or (source.task.name, str(source.seed)) in ready
-
-    return [_target_cell(job) for job in _target_jobs(spec) if is_ready(job.source)]
+    outcome, jobs = plan.outcomes(tables), _target_jobs(spec)
+    return [_target_cell(job) for job in jobs if not job.source or outcome(job.source).get("status") == "finished"]
 
 
 def _search_cells(number: int, spec: TransferSpec, tables: Tables) -> list[Cell]:

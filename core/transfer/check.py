@@ -104,7 +104,9 @@ class Trained(NamedTuple):
 
 def require_texts(task: Task) -> None:
     if task.kind not in ("single", "pair"):
-        raise InputError(f"Real training needs whole texts, and {task.name} has none. Leave it out of the check.")
+        raise InputError(
+            f"Real training needs whole texts, and {task.name} has none. Only the quick methods apply to it."
+        )
     require_classes(task)
 
 

@@ -13,7 +13,7 @@ from core.transfer.spec import NO_TRANSFER, TransferSpec
 from core.transfer.text_scores import TEXT_METHODS
 from core.transfer.vector_scores import OTHER_WIDTH, VECTOR_METHODS
 
-_NOT_COMPUTED = "Not computed: a task failed on this encoder, or has no vectors from it."
+_NOT_COMPUTED = "Not computed: it is still to come, or a task failed on this encoder or has no vectors from it."
 _NOT_TUNED = "Not computed: the source is still being tuned, or that failed."
 _NO_INTERVAL = ("weight_similarity", "set_overlap", "source_size")
 _DECIMALS = 12

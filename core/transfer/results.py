@@ -10,6 +10,7 @@ from core.transfer.measured import as_trainings
 from core.transfer.methods import TUNED_GAIN
 from core.transfer.potential import potential
 from core.transfer.spec import LSTM, TransferSpec
+from core.transfer.tuning_jobs import PredictionJob
 from core.transfer.vector_scores import score_lines
 
 OWN_RESULTS = "your own results"
@@ -29,16 +30,17 @@ def _sets(spec: TransferSpec, tables: Tables) -> pd.DataFrame:
 
 def _lost_sources(spec: TransferSpec, tables: Tables) -> Tables:
     """A source that failed or diverged gets a line for each target, so that it is explained in its place."""
-    lines = [line for name in ("tuning", "pretraining") for line in tables.get(name, pd.DataFrame()).to_dict("records")]
-    lost = {line.get("key") or (line["source"], line["seed"]): line for line in lines if line["status"] != "finished"}
-    scores, trainings = [], []
-    for job in plan.prediction_jobs(spec) if lost else ():
-        if job.source and (line := lost.get(job.source.key)):
-            scores += score_lines({TUNED_GAIN: line["note"]}, **job.names, encoder=job.model.name)
-    for each in plan.check_jobs(spec) if lost else ():
-        if each.source and (line := lost.get(each.source.key) or lost.get((each.source.task.name, str(each.seed)))):
-            names = {"source": line["source"], "target": each.task.name, "seed": line["seed"]}
-            trainings.append({**names, "status": line["status"], "epochs": 0})
+    if all((tables[name]["status"] == "finished").all() for name in ("tuning", "pretraining") if name in tables):
+        return {}
+    outcome, scores, trainings = plan.outcomes(tables), [], []
+    for job in *plan.prediction_jobs(spec), *plan.check_jobs(spec):
+        if not job.source or (line := outcome(job.source)).get("status", "finished") == "finished":
+            continue
+        names = {"source": line["source"], "target": job.task.name}
+        if isinstance(job, PredictionJob):
+            scores += score_lines({TUNED_GAIN: line["note"]}, **names, encoder=job.model.name)
+        else:
+            trainings.append({**names, "seed": line["seed"], "status": line["status"], "epochs": 0})
     return {"tuned_scores": pd.DataFrame(scores), "trainings": pd.DataFrame(trainings)}
 
 

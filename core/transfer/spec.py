@@ -179,7 +179,7 @@ class TransferSpec(EncodersSpec, TransferOptions):
         check = fields.pop("check", {})
         if model := check.pop("model", None) or (fields.get("minutes") and _model_to_search(fields)):
             fields["check"] = model if isinstance(model, Training) else Training(model=model, **check)
-        elif any(value != Training.model_fields[name].default for name, value in check.items()):
+        elif fields.get("check_targets") or any(check[name] != Training.model_fields[name].default for name in check):
             raise InputError("Options of the real training are set, and none is asked for. Add --check default.")
         names = {task.path: task.name for task in fields["tasks"] if task.path}
         for role in fields.keys() & {"sources", "targets", "check_targets"}:
@@ -215,7 +215,8 @@ class TransferSpec(EncodersSpec, TransferOptions):
 
     def to_options(self) -> dict[str, Any]:
         options = super().to_options() | {"check": self.check and (self.check.model or LSTM)}
-        options["tune"] = self.tune or (NONE if _reads_texts(self.encoders) else AUTO)
+        usual = NONE if _reads_texts(self.encoders) and not self.tune else AUTO
+        options["tune"] = self.tune if self.tune and not self.tune.problem else usual
         return options | ({"draws": _DRAWS} if options["check"] == LSTM else {})
 
     def changed(self, edits: Mapping[str, Any]) -> Self:
@@ -303,7 +304,9 @@ class TransferSpec(EncodersSpec, TransferOptions):
         return None
 
     def title(self) -> str:
-        return super().title() + (", searched" if self.minutes else ", checked" * bool(self.check or self.measured))
+        if self.minutes:
+            return f"The best source for {self.checked_refs()[0].name}, of {len(self.source_refs())} tasks"
+        return super().title() + ", checked" * bool(self.check or self.measured)
 
     def jobs(self) -> list[TaskJob]:
         """One for each layer: dimensions of different layers have nothing in common."""

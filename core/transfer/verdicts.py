@@ -49,8 +49,8 @@ def _tested(scores: pd.Series, baseline: pd.Series, over_rows: list[Variance]) -
     variances += 1e-24  # so that runs which all agree divide by no zero
     error, freedom = np.sqrt(variances.sum()), variances.sum() ** 2 / (variances**2 / freedoms).sum()
     half = t95(freedom) * error
-    p_value = 2 * stdtr(freedom, -abs(round(gain, 12)) / error)
-    return {"gain": gain, "gain_low": gain - half, "gain_high": gain + half, "p_value": p_value}
+    gain, low, high = np.round([gain, gain - half, gain + half], 10) + 0.0
+    return {"gain": gain, "gain_low": low, "gain_high": high, "p_value": 2 * stdtr(freedom, -abs(gain) / error)}
 
 
 def holm(p_values: pd.Series) -> pd.Series:

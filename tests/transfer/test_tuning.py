@@ -13,8 +13,8 @@ from safetensors.torch import load_file
 import encoderscope as es
 from core.analysis import TaskRef
 from core.errors import InputError
-from core.figures import chart_named, finding_of
-from core.runs import delete_run, parse_spec, run, stages
+from core.figures import chart_named, chart_names, finding_of
+from core.runs import Result, delete_run, parse_spec, run, stages
 from core.runs.management import sweep
 from core.tasks import Task
 from core.transfer import Training, TransferSpec, fixed_steps, plan, text_scores
@@ -161,12 +161,25 @@ def test_sources_that_fail_or_diverge_are_marked_and_the_others_go_on(spec_for, 
     assert "kin is best on dev" in finding_of(result)
 
 
-def test_the_quick_methods_are_drawn_while_the_sources_train(spec_for, monkeypatch, tunings):
+def test_a_source_of_vectors_is_explained_and_a_target_of_vectors_keeps_its_quick_advice(spec_for, planted):
+    vectors = [planted({0: 3}, name=name, rows=100, width=32) for name in ("numbers", "more")]
+    result = run(spec_for(tasks=[MINE, ALIEN, *vectors], targets=["mine", "numbers"]))
+    notes = result.tables["potential"].query(TUNED).set_index(["target", "source"])["note"]
+    assert "needs whole texts" in notes["mine", "numbers"]
+    assert "numbers" not in notes.index.get_level_values("target")
+    assert "For numbers, the predicted best is" in finding_of(result)
+    assert not result.about.failures
+
+
+def test_the_quick_methods_are_drawn_while_the_sources_train(spec_for, model, monkeypatch, tunings):
     monkeypatch.setattr(stages, "_PARTIAL_EVERY_SECONDS", 0)
     monkeypatch.setattr(stages, "_PARTIAL_SHARE_OF_TIME", np.inf)
-    before_tuning = []
-    stages.execute(spec_for(), on_partial=lambda tables: tunings or before_tuning.append(tables))
-    assert {"consensus", "tuned_gain"} & set(before_tuning[-1]["potential"]["method"]) == {"consensus"}
+    spec, partials = spec_for(tasks=[MINE, KIN], check=Training(model=model, seeds=1, draws=1, target_epochs=1)), []
+    stages.execute(spec, on_partial=lambda tables: partials.append((len(tunings), Result("", spec, tables, []))))
+    before_tuning = [result for tuned, result in partials if not tuned][-1]
+    assert {"consensus", "tuned_gain"} & set(before_tuning.tables["potential"]["method"]) == {"consensus"}
+    without_a_source = next(result for _, result in partials if "gains" in result.tables)
+    assert chart_names(without_a_source) == ["advice", "potential", "gains"]
 
 
 def test_a_search_ends_with_a_verdict_and_a_model_that_scores_what_it_says(model, tmp_path, tunings):

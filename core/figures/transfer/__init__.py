@@ -255,7 +255,7 @@ def _gains_heatmap(tables: Tables, gains: pd.DataFrame) -> Blocks:
     ]
     lines = gains.assign(shade=scale * gains["gain"], text=texts, hover=hovers)
     title, shared = f"Real gain{' in points' * (scale > 1)}", _shared_pairs(tables)
-    figure, _, targets = advice.pairs_figure(lines, title, shared, around_zero=True)
+    figure, _, targets = advice.pairs_figure(lines, title, shared, least_end=0.03 * scale)
     caption = "* marks a source that helps or hurts." + f" {SHARED_MARK} marks pairs that share texts." * bool(shared)
     yield Note("Every checked target", "heading")
     yield Chart("real_gains", "Real gains", figure, gains, caption, click=lambda cell: {"target": targets[cell[1]]})

@@ -15,6 +15,7 @@ from core.transfer.spec import NO_TRANSFER
 
 NO_SOURCE = "no source"
 SHARED_MARK = "†"
+_SIZEABLE_GAIN = 0.03
 _CANNOT_SAY = "A quick method only orders the sources, and cannot say whether any of them helps."
 _FORMS = {
     TUNED_GAIN: "+.3f",
@@ -56,9 +57,7 @@ def _tuned_finding(target: str, ranked: pd.DataFrame) -> str:
     if (gaining := sources[sources["score"] > 0]).empty:
         return f"For {target}, no source is predicted to help: do not transfer."
     if (clear := gaining[gaining["score_low"] > 0]).empty:
-        return (
-            f"For {target}, the predicted best is {gaining['source'].iloc[0]}, but it does not clearly beat no source."
-        )
+        return f"For {target}, the predicted best is {gaining['source'].iloc[0]}, but its gain is within the noise."
     is_first = clear["tier"] == clear["tier"].min()
     tied, rest = ", which are too close to rank" * bool(is_first.sum() > 1), listed(clear["source"][~is_first], 3)
     return (
@@ -114,9 +113,12 @@ def _hover(line: dict) -> str:
 
 
 def pairs_figure(
-    lines: pd.DataFrame, scale_title: str, shared: Collection[tuple[str, str]], *, around_zero: bool
+    lines: pd.DataFrame, scale_title: str, shared: Collection[tuple[str, str]], *, least_end: float | None
 ) -> tuple[go.Figure, list[str], list[str]]:
-    """A heatmap of the columns shade, text and hover, with the sources and targets as drawn, to read clicks by."""
+    """A heatmap of the columns shade, text and hover, with the sources and targets as drawn, to read clicks by.
+
+    With `least_end` the shades lie around zero and reach at least that far, so that noise stays pale.
+    """
     lines = lines[lines["source"] != NO_TRANSFER]
     order = related_order(lines)
     sources, targets = ([name for name in order if name in set(lines[side])] for side in ("source", "target"))
@@ -130,8 +132,8 @@ def pairs_figure(
         for column in ("shade", "text", "hover")
     )
     # One very large gain would leave all the others white.
-    end = np.fmax(lines["shade"].abs().quantile(0.95), 1e-3)
-    colouring = {"colorscale": DIVERGING, "zmin": -end, "zmax": end} if around_zero else {}
+    end = np.fmax(lines["shade"].abs().quantile(0.95), least_end or 0)
+    colouring = {"colorscale": DIVERGING, "zmin": -end, "zmax": end} if least_end else {}
     figure = heatmap(shades, texts.fillna(""), hovers.fillna(""), scale_title=scale_title, **colouring)
     figure.update_xaxes(title="Target: the task that you care about").update_yaxes(title="Source: pre-train on this")
     return figure, sources, targets
@@ -147,7 +149,8 @@ def potential_figure(
         text=["n/a" if pd.isna(score) else format(score, form) for score in part["score"]],
         hover=[_hover(line) for line in part.to_dict("records")],
     )
-    return pairs_figure(lines, "Predicted gain" if is_gain else "Standard score", shared, around_zero=is_gain)
+    title, least_end = ("Predicted gain", _SIZEABLE_GAIN) if is_gain else ("Standard score", None)
+    return pairs_figure(lines, title, shared, least_end=least_end)
 
 
 def advice_figure(advice: pd.DataFrame, task_colours: Mapping[str, str] | None = None) -> go.Figure:

@@ -59,7 +59,7 @@ def _best_of_own_results(sources: pd.DataFrame) -> str:
 
 def _best_on_dev(best: pd.Series) -> str:
     if best["source"] == NO_TRANSFER:
-        return f"In real training no source is better on dev than none: do not transfer ({best['score']:.1%} on test)."
+        return f"In real training no source gains on dev: do not transfer. That scores {best['score']:.1%} on test."
     lead = f"In real training {best['source']} is best on dev"
     if pd.isna(best["gain"]):
         return f"{lead}, and scores {best['score']:.1%} on test."
@@ -128,7 +128,7 @@ def gains_figure(gains: pd.DataFrame, trainings: pd.DataFrame) -> go.Figure:
     by_seed = trainings.groupby(["source", "seed"], as_index=False)["score"].mean()
     alone = by_seed[by_seed["source"] == NO_TRANSFER].set_index("seed")["score"]
     seeds = by_seed.merge(ranked[["source"]].reset_index())
-    zero = 0 if column == "score" else seeds["seed"].map(alone).fillna(baseline)
+    zero = 0 if column == "score" else alone.reindex(seeds["seed"]).fillna(baseline).to_numpy()
     figure.add_scatter(
         x=(scale * (seeds["score"] - zero)).tolist(),
         y=(seeds["index"] + 0.25).tolist(),

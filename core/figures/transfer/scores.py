@@ -79,6 +79,7 @@ def against_real_figure(pairs: pd.DataFrame, task_colours: Mapping[str, str], sc
             mode="markers",
             marker={
                 "size": 10,
+                "line": {"width": 2, "color": task_colours[str(target)]},
                 "color": task_colours[str(target)],
                 "symbol": ["circle" if clear else "circle-open" for clear in is_clear],
             },
