@@ -43,7 +43,7 @@ def new_target(max_rows: int | None, encoder: str) -> None:
     run(spec(tasks=sources, targets=[EARLIER, sources[0].name]))
     advising = cpu_seconds(lambda: run(spec(tasks=tasks, targets=[NEW])))
     checked = spec(tasks=tasks, targets=[NEW], check=Training(model=SMALL_MODEL))
-    for job in plan.check_jobs(checked):
+    for job in plan.draws_jobs(checked, checked.target_refs()[0]).values():
         if job.source:
             tuning.tune(job.source)
     checking = cpu_seconds(lambda: run(checked))

@@ -67,7 +67,9 @@ def offer_a_search(view: View) -> None:
 def offer_the_model(view: View, target: str) -> None:
     best = view.tables["models"].set_index("target").loc[target]
     source = "uses no source" if best["source"] == NO_TRANSFER else f"was pre-trained on {plain(best['source'])}"
-    st.markdown(f"The kept model is one of these trainings. It {source}, and scores {best['score']:.1%} on test.")
+    st.markdown(
+        f"The kept model is the training that did best on dev. It {source}, and scores {best['score']:.1%} on test."
+    )
 
     def save(folder: Path) -> Path:
         return Path(model_list.add(str(save_best_model(view.tables, target, folder))))

@@ -26,6 +26,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from math import ceil
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 
@@ -81,8 +82,9 @@ def pack(part: str, folder: Path) -> None:
 
 
 def compute(part: str, given: argparse.Namespace) -> None:
-    def model(**options: int) -> Encoder:
-        return resolve_encoder(given.model or MODELS[part], **options).model_copy(update={"name": MODELS[part]})
+    def model(max_length: int | None = None) -> Encoder:
+        pinned = resolve_encoder(given.model or MODELS[part], max_length=max_length)
+        return pinned.model_copy(update={"name": MODELS[part]})
 
     spec = TransferSpec(
         tasks=packed_tasks(given.tasks) if given.tasks else capped_tasks(),
@@ -113,11 +115,16 @@ def compute(part: str, given: argparse.Namespace) -> None:
             print(*result.about.failures, f"Wrote {count} targets to {bundle}.", sep="\n", flush=True)
 
 
+def spec_of(result: Result) -> TransferSpec:
+    return cast(TransferSpec, result.spec)
+
+
 def read(folder: Path, part: str) -> Result:
     """A part's result, with its model pinned to the Hub and not to the folder that it was read from."""
     with open_bundle(folder / f"{part}.zip") as bundle:
         result = bundle.result(bundle.names[0])
-    spec, hub = result.spec, resolve_encoder(MODELS[part])
+    spec, hub = spec_of(result), resolve_encoder(MODELS[part])
+    assert spec.check is not None
     frozen = spec.encoders[0].model_copy(update={"source": hub.source, "revision": hub.revision})
     pinned = {"encoders": (frozen,), "tune": hub, "check": spec.check.model_copy(update={"model": hub})}
     return replace(result, spec=spec.model_copy(update=pinned))
@@ -140,8 +147,8 @@ def real_gains(result: Result) -> pd.DataFrame:
 def show_part(result: Result) -> None:
     from core.figures.transfer.scores import metrics_table
 
-    tables, gains = result.tables, real_gains(result)
-    print(f"\n======== {result.spec.tune.name}, in {result.about.seconds:.0f} s", *result.about.failures, sep="\n")
+    tables, gains, model = result.tables, real_gains(result), spec_of(result).encoders[0].name
+    print(f"\n======== {model}, in {result.about.seconds:.0f} s", *result.about.failures, sep="\n")
     agreed = tables["agreement"].set_index("target")[["spearman", "accuracy_spearman", "p_value", "base_rate"]]
     alone = tables["gains"].query("source == @NO_TRANSFER").set_index("target")["score"]
     say("The seeds' agreement (spearman is by log-loss)", agreed.assign(no_transfer=alone))
@@ -155,7 +162,7 @@ def show_part(result: Result) -> None:
         if not (is_in := gains.index.get_level_values("target").isin(targets)).any():
             continue
         for measure in "log_loss", "accuracy":
-            table = metrics_table(tables, result.spec.encoders[0].name, targets, measure)
+            table = metrics_table(tables, model, targets, measure)
             say(f"The {half} targets, ranked by {measure}", table.set_index("method"))
         same = (tuned_gains(result)[gains.index[is_in]] > 0) == (gains["gain"][is_in] > 0)
         print(f"The tuned gain has the sign of the gain in accuracy for {same.sum()} of {len(same)} pairs.")
@@ -186,7 +193,7 @@ def show(folder: Path) -> None:
         show_part(result)
     if len(results) == 2:
         show_carry_over(*results.values())
-    if "main" in results and results["main"].spec.targets == TARGETS and not results["main"].spec.max_rows:
+    if "main" in results and spec_of(results["main"]).targets == TARGETS and not results["main"].spec.max_rows:
         save_example(results["main"], *EXAMPLE, command="python -m benchmarks.studies.transfer main")
 
 

@@ -90,19 +90,22 @@ def _search_cells(number: int, spec: TransferSpec, tables: Tables) -> list[Cell]
 
 
 def _model_cells(spec: TransferSpec, tables: Tables) -> list[Cell]:
-    """Each target keeps the model that is best on dev."""
+    """Each target keeps one model: of the source that is best on dev, the training that is best on dev."""
     if not (spec.check and spec.check.model and "trainings" in tables):
         return []
     cells = []
     for target in spec.checked_refs():
         lines = tables["trainings"][tables["trainings"]["target"] == target.name]
-        label = f"Keeping the best model for {target.name}"
-        if spec.check.draws and (source := chosen_on_dev(lines)):
-            first = plan.draws_jobs(spec, target)[source, spec.seed].model_copy(update={"draws": (0,)})
-            cells.append(Cell(label, tuning.keep_model, (first,), first.seconds, name="best_classifier"))
-        elif source := chosen_on_dev(lines[lines["source"] != NO_TRANSFER]):
-            seed = lines[lines["source"] == source].set_index("seed")["dev_score"].idxmax()
-            job = plan.early_stopping_jobs(spec, target)[source, int(seed)]
+        # The check with early stopping keeps a transferred model even where no transfer is better.
+        if not (source := chosen_on_dev(lines if spec.check.draws else lines[lines["source"] != NO_TRANSFER])):
+            continue
+        best = lines.loc[lines["dev_score"][lines["source"] == source].idxmax()]
+        label, place = f"Keeping the best model for {target.name}", (source, int(best["seed"]))
+        if spec.check.draws:
+            draw = plan.draws_jobs(spec, target)[place].model_copy(update={"draws": (int(best["draw"]),)})
+            cells.append(Cell(label, tuning.keep_model, (draw,), draw.seconds, name="best_classifier"))
+        else:
+            job = plan.early_stopping_jobs(spec, target)[place]
             cells.append(Cell(label, check.keep_model, (job,), job.seconds, name="best_model"))
     return cells
 
@@ -118,16 +121,17 @@ def _later_seconds(spec: TransferSpec) -> float:
 
 def _require_a_target(spec: TransferSpec) -> None:
     """Refuse a check for which every target is too small. Where only some are, their own cells say so."""
+    if not (spec.check and spec.check.draws):
+        return
     errors = []
-    for target in spec.checked_refs() if spec.check and spec.check.draws else ():
+    for target in spec.checked_refs():
         try:
             with collecting_warnings():
                 DrawsJob.of(spec, spec.check, target, spec.seed).require_rows()
             return
         except InputError as error:
             errors.append(error)
-    if errors:
-        raise errors[0]
+    raise errors[0]
 
 
 def save_best_model(tables: Tables, target: str, folder: str | Path) -> Path:

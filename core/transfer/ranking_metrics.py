@@ -59,8 +59,8 @@ def ndcg(predicted: np.ndarray, true: np.ndarray, k: int = TOP) -> float:
 
 def spearman(predicted: np.ndarray, true: np.ndarray) -> float:
     """The correlation of the ranks. A ranking in which all sources tie has none, and counts as zero."""
-    ranks = [_expected_weights(scores, np.arange(len(true), dtype=float)) for scores in (predicted, true)]
-    return float(np.corrcoef(*ranks)[0, 1]) if all(map(np.ptp, ranks)) else 0.0
+    ours, theirs = (_expected_weights(scores, np.arange(len(true), dtype=float)) for scores in (predicted, true))
+    return float(np.corrcoef(ours, theirs)[0, 1]) if np.ptp(ours) and np.ptp(theirs) else 0.0
 
 
 def best_so_far(predicted: np.ndarray, true: np.ndarray, dev: np.ndarray | None = None) -> np.ndarray:

@@ -51,8 +51,8 @@ def tune(job: SourceJob) -> Tables:
     if note or not _tuned(job):
         status, note = ("failed", note) if note else ("diverged", "The training diverged. Lower the learning rate.")
         warn(f"Tuning on {job.task.name} is left out. {note}")
-    line = {"source": job.task.name, "encoder": job.model.name, "seed": str(job.seed), "status": status, "note": note}
-    line |= {"steps": job.steps(), "shared_rows": len(job.without), "key": job.key}
+    names = {"source": job.task.name, "encoder": job.model.name, "seed": str(job.seed), "key": job.key}
+    line = {**names, "status": status, "note": note, "steps": job.steps(), "shared_rows": len(job.without)}
     return {"tuning": pd.DataFrame([line]), "times": pd.DataFrame([{"key": job.key, "seconds": _clock() - started}])}
 
 
@@ -64,7 +64,7 @@ def predict(job: PredictionJob) -> Tables:
     if job.model.problem:
         raise InputError(job.model.problem)
     require_texts(job.whole())
-    vectors = fixed_steps.vectors_of(job, task, job.source and _tuned(job.source))
+    vectors = fixed_steps.vectors_of(job, task, _tuned(job.source) if job.source else None)
     evidence = logme(vectors, label_codes(task), jackknife.kept_rows(task, job.rows_seed))
     return {
         "tuned_scores": pd.DataFrame(score_lines({TUNED_GAIN: evidence}, **job.names, encoder=job.model.name)),
@@ -79,7 +79,7 @@ def _fine_tuned(job: DrawsJob) -> list[Trained]:
     if job.source and (obstacle := job.source.obstacle()):
         raise InputError(obstacle)
     with step(0, 0):
-        pretrained = job.source and _tuned(job.source)
+        pretrained = _tuned(job.source) if job.source else None
     is_lost = job.source and not pretrained
     trainings = [Trained(None)] * len(job.draws) if is_lost else fixed_steps.tune_on_draws(job, pretrained)
     if not all(each.epochs for each in trainings):

@@ -14,6 +14,8 @@ import encoderscope as es
 from core.analysis import TaskRef
 from core.errors import InputError
 from core.figures import chart_named, chart_names, finding_of
+from core.figures.transfer import cautions
+from core.figures.view import View
 from core.runs import Result, delete_run, parse_spec, run, stages
 from core.runs.management import sweep
 from core.tasks import Task
@@ -167,7 +169,7 @@ def test_a_source_of_vectors_is_explained_and_a_target_of_vectors_keeps_its_quic
     notes = result.tables["potential"].query(TUNED).set_index(["target", "source"])["note"]
     assert "needs whole texts" in notes["mine", "numbers"]
     assert "numbers" not in notes.index.get_level_values("target")
-    assert "For numbers, the predicted best is" in finding_of(result)
+    assert "For numbers, more is the only source with a score" in finding_of(result)
     assert not result.about.failures
 
 
@@ -191,11 +193,14 @@ def test_a_search_ends_with_a_verdict_and_a_model_that_scores_what_it_says(model
     logits = vectors(None, tmp_path / "best", rows["text"]) @ head["weight"].T + head["bias"]
     classes, kept = json.loads((tmp_path / "best" / "classes.json").read_text()), result.tables["models"].iloc[0]
     truth = torch.tensor([classes.index(label) for label in rows["label"]])
+    trainings = result.tables["trainings"].query("source == 'kin'")
+    assert kept["dev_score"] == trainings["dev_score"].max()
     assert (logits.argmax(dim=1) == truth).float().mean() == pytest.approx(kept["score"])
     assert torch.nn.functional.cross_entropy(logits, truth) == pytest.approx(kept["loss"], abs=1e-4)
 
     hurried = es.transfer([MINE, KIN, ALIEN], minutes=1e-4, **options)
     assert hurried.tables["gains"].set_index("source")["seeds"].to_dict() == {NO_TRANSFER: 1, "kin": 1}
+    assert "The verdict leaves out alien" in " ".join(cautions(View(hurried)))
     assert any("The search took" in warning for warning in hurried.warnings)
 
 

@@ -88,6 +88,14 @@ def _checked_on(view: View, target: str) -> str:
     return "the published LSTM" if name == LSTM else short_encoders([name])[name]
 
 
+def _untried(tables: Tables, target: str) -> list[str]:
+    """The sources of a checked target that a search did not reach, or that the user's results lack."""
+    if target not in checked_targets(tables):
+        return []
+    named, tried = (tables[name]["source"][tables[name]["target"] == target] for name in ("potential", "gains"))
+    return list(named[~named.isin([*tried, NO_TRANSFER])].unique())
+
+
 def cautions(view: View) -> list[str]:
     (target, method, encoder), tables = chosen(view), view.tables
     found = [f"The prediction is for {short_encoders([encoder])[encoder]}."] * (method == TUNED_GAIN)
@@ -98,6 +106,8 @@ def cautions(view: View) -> list[str]:
     else:
         found = [] if model == short_encoders([encoder])[encoder] else found
         found.append(f"The advice was checked on {model}, and another model may rank the sources differently.")
+    if untried := _untried(tables, target):
+        found.append(f"The verdict leaves out {listed(untried)}, for which there is no result.")
     if (shared := tables.get("shared_texts")) is not None and len(shared := shared[shared["target"] == target]):
         is_left_out = method == TUNED_GAIN and shared["left_out"].all()
         effect = "Those rows are left out of the source." if is_left_out else "That may flatter a source."
@@ -237,7 +247,8 @@ def _gains(view: View, target: str) -> Blocks:
     columns |= {"shown": f"Gain{' in points' * (scale > 1)} (95% interval)", "score": "Test" if scale > 1 else "Score"}
     more = {"loss": "Log-loss", "dev_score": "Dev", "p_value": "p (Holm)", "runs": "Trainings"}
     columns |= {name: title for name, title in more.items() if gains[name].notna().any()}
-    caption = "The search dropped the sources with fewer trainings early." * bool(getattr(view.spec, "minutes", None))
+    has_dropped = bool(getattr(view.spec, "minutes", None)) and gains["runs"].nunique() > 1
+    caption = "The search dropped the sources with fewer trainings early." * has_dropped
     yield Table("verdicts", "The verdicts", shown, columns, caption, gains)
 
 

@@ -85,10 +85,11 @@ def gains_finding(tables: Tables, target: str) -> str:
     elif effects == {"untested"}:
         sentences += ["There are too few runs to test any gain."] * bool(sources["gain"].notna().any())
     elif helping.empty:
-        by_chance = f", given that {len(sources)} were tried" * bool(
-            (sources["gain_low"] > 0).any() and len(sources) > 1
-        )
-        sentences.append(f"No {'tested ' * ('untested' in effects)}source clearly helps{by_chance}.")
+        predicted = tables["potential"]["source"][tables["potential"]["target"] == target]
+        is_every_source = predicted.isin([*sources["source"][sources["effect"] != "untested"], NO_TRANSFER]).all()
+        may_be_luck = len(sources) > 1 and bool((sources["gain_low"] > 0).any())
+        among = f", given that {len(sources)} were tried" * may_be_luck
+        sentences.append(f"No {'' if is_every_source else 'tested '}source clearly helps{among}.")
     elif len(chosen) and chosen["effect"].iloc[0] != "helps":
         sentences.append(f"A clear gain on test comes only from {listed(helping)}.")
     return " ".join(sentences)
