@@ -16,8 +16,15 @@ def by_run(lines: pd.DataFrame) -> pd.DataFrame:
     return lines.assign(draw=lines["draw"].fillna(0) if "draw" in lines else 0).set_index(["seed", "draw"])
 
 
-def _over_trainings(gains: pd.Series) -> list[Variance]:
-    """The draws of a seed share one tuned source, so seeds may differ by more than their draws explain."""
+def _over_trainings(scores: pd.Series, baseline: pd.Series) -> list[Variance]:
+    """The last part is that over seeds. There is none where the runs are too few to tell.
+
+    The draws of a seed share one tuned source, so seeds may differ by more than their draws explain.
+    """
+    gains = (scores - baseline).dropna()
+    if not len(gains) == len(scores) > 1:
+        runs = min(len(scores), len(baseline))
+        return [(scores.sem() ** 2 + baseline.sem() ** 2, runs - 1)] if runs > 1 else []
     runs, by_seed = len(gains), gains.groupby("seed")
     if (seeds := by_seed.ngroups) in (1, runs):
         return [(gains.sem() ** 2, runs - 1)]
@@ -34,18 +41,19 @@ def _over_test_rows(hits: pd.DataFrame | None, source: str) -> list[Variance]:
     return [(np.mean(gains, axis=0).var(ddof=1) / len(gains[0]), len(gains[0]) - 1)] if gains else []
 
 
-def _tested(scores: pd.Series, baseline: pd.Series, over_rows: list[Variance]) -> dict[str, float]:
-    """The gain with its 95% interval and two-sided p-value, by Student's t with Satterthwaite's degrees of freedom."""
+def _tested(gain: float, over_trainings: list[Variance], over_rows: list[Variance], usual: float) -> dict[str, float]:
+    """The gain with its 95% interval and two-sided p-value, by Student's t with Satterthwaite's degrees of freedom.
+
+    Among many sources, some have three seeds that agree by luck, and Satterthwaite's rule would trust them. So where
+    that rule is needed, the variance over trainings is raised to the `usual` one of the target's sources.
+    """
     from scipy.special import stdtr
 
-    gain, paired = scores.mean() - baseline.mean(), (scores - baseline).dropna()
-    if len(paired) == len(scores) > 1:
-        gain, parts = paired.mean(), _over_trainings(paired)
-    elif (runs := min(len(scores), len(baseline))) > 1:
-        parts = [(scores.sem() ** 2 + baseline.sem() ** 2, runs - 1)]
-    else:
+    if not over_trainings:
         return {"gain": gain, "gain_low": np.nan, "gain_high": np.nan, "p_value": np.nan}
-    variances, freedoms = np.array(parts + over_rows).T
+    variances, freedoms = np.array(over_rows + over_trainings).T
+    if len(variances) > 1:
+        variances[-1] += max(0, usual - variances[len(over_rows) :].sum())
     variances += 1e-24  # so that runs which all agree divide by no zero
     error, freedom = np.sqrt(variances.sum()), variances.sum() ** 2 / (variances**2 / freedoms).sum()
     half = t95(freedom) * error
@@ -75,7 +83,7 @@ def _effect(line: dict, base_rate: float) -> str:
 
 def _paired_mean(values: pd.Series, baseline: pd.Series) -> float:
     paired = (values - baseline).dropna()
-    return paired.mean() if len(paired) else values.mean() - baseline.mean()
+    return paired.mean() if len(paired) == len(values) else values.mean() - baseline.mean()
 
 
 def gains(trainings: pd.DataFrame, hits: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -86,12 +94,16 @@ def gains(trainings: pd.DataFrame, hits: pd.DataFrame | None = None) -> pd.DataF
     usual = {"status": "diverged", "loss": np.nan, "base_rate": np.nan}
     runs = by_run(trainings.assign(**{name: value for name, value in usual.items() if name not in trainings}))
     baseline, lines = runs[runs["source"] == NO_TRANSFER].dropna(subset="score"), []
-    for source, own in runs.groupby("source", sort=False):
+    by_source = dict(list(runs.groupby("source", sort=False)))
+    spreads = {source: _over_trainings(own["score"].dropna(), baseline["score"]) for source, own in by_source.items()}
+    totals = [sum(part for part, _ in parts) for source, parts in spreads.items() if parts and source != NO_TRANSFER]
+    for source, own in by_source.items():
         done = own.dropna(subset="score")
         line = {"source": source, "seeds": len(done.index.unique("seed")), "diverged": len(own) - len(done)}
         line |= {"score": done["score"].mean(), "score_sd": done["score"].std(), "dev_score": done["dev_score"].mean()}
-        over_rows = _over_test_rows(hits, str(source))
-        line |= _tested(done["score"], baseline["score"], over_rows) | {"covers_test_rows": bool(over_rows)}
+        gain, over_rows = _paired_mean(done["score"], baseline["score"]), _over_test_rows(hits, str(source))
+        usual_spread = float(np.mean(totals)) if totals and source != NO_TRANSFER else 0
+        line |= _tested(gain, spreads[source], over_rows, usual_spread) | {"covers_test_rows": bool(over_rows)}
         line |= {"loss": done["loss"].mean(), "loss_gain": -_paired_mean(done["loss"], baseline["loss"])}
         lines.append(line | {"runs": len(done), "status": own["status"].iloc[0]})
     table = pd.DataFrame(lines)

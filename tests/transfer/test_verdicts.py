@@ -23,12 +23,12 @@ def runs_of(scores, *, draws=1, column="score", **more):
     return pd.DataFrame(lines).assign(**more)
 
 
-def simulated(rng, *, sources=4, gain=0.0, seeds=3, draws=4, rows=300):
+def simulated(rng, *, sources=4, gain=0.0, seeds=3, draws=4, rows=300, seed_spread=0.015):
     """Every model is right on 70% of all possible rows, and each source has its own luck with these test rows."""
     scores, hits = {}, []
     for source in NO_TRANSFER, *map(str, range(sources)):
         chance = rng.choice([0.5, 0.9], rows) + gain * (source == "0")
-        right = rng.random((seeds, draws, rows)) < chance + rng.normal(0, 0.015, (seeds, 1, 1))
+        right = rng.random((seeds, draws, rows)) < chance + rng.normal(0, seed_spread, (seeds, 1, 1))
         scores[source] = right.mean(axis=2).ravel()
         hits += [(source, str(seed), each.mean(axis=0).tobytes()) for seed, each in enumerate(right)]
     return runs_of(scores, draws=draws), pd.DataFrame(hits, columns=["source", "seed", "hits"])
@@ -61,6 +61,14 @@ def test_runs_that_all_agree_are_still_no_surer_than_their_test_rows():
     expected = stats.ttest_1samp(gained, 0)
     assert (line["gain_low"], line["gain_high"]) == pytest.approx(tuple(expected.confidence_interval()))
     assert (line["p_value"], line["effect"]) == (pytest.approx(expected.pvalue), "unclear")
+
+
+def test_seeds_that_agree_by_luck_are_not_trusted_beside_sources_whose_seeds_differ():
+    def effect(others):
+        scores = {NO_TRANSFER: [0.6] * 3, "lucky": [0.63, 0.631, 0.632], "a": others, "b": others[::-1]}
+        return verdicts.gains(runs_of({name: np.repeat(own, 2) for name, own in scores.items()}, draws=2))["effect"][1]
+
+    assert (effect([0.6, 0.601, 0.602]), effect([0.56, 0.6, 0.64])) == ("helps", "unclear")
 
 
 def test_holm_by_hand():
