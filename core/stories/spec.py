@@ -147,6 +147,11 @@ class StoriesSpec(Spec):
             raise InputError(f"A variant is to score '{unknown[0]}', which is not among the stories. Add it.")
         return self
 
+    def why_not_saved(self) -> str | None:
+        return (
+            None if self.training else "No scorer is trained, so none can be saved. Name a corpus, or leave out `out`."
+        )
+
     @classmethod
     def pin(cls, sources: Mapping[str, Any], reading: Any) -> list[Any]:
         return pin_stories(sources, reading)

@@ -132,7 +132,8 @@ def _file_options(identity: str) -> ReadOptions:
     with st.expander("Reading options"):
         places = [place for row in "ab" for place in wrapping_columns(5, f"task_options_{row}", least=140)]
         for place, option in zip(cycle(places), options):
-            about = {"key": f"task_{option.name}_{identity}", "help": plain(option.help), "placeholder": _AUTOMATIC}
+            about: dict[str, Any] = {"help": plain(option.help), "placeholder": _AUTOMATIC}
+            about["key"] = f"task_{option.name}_{identity}"
             choices = {"separator": SEPARATORS, "header": (True, False)}.get(option.name, option.choices)
             if choices:
                 given[option.name] = place.selectbox(option.title, list(choices), index=None, **about)

@@ -4,6 +4,7 @@ import io
 import subprocess
 import sys
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,9 +12,10 @@ from scipy.special import softmax
 from scipy.stats import entropy
 
 from core.emd import DistilSpec, save_student
-from core.emd.distil import planning
+from core.emd.distil import planning, timing
 from core.errors import InputError
 from core.figures import chart_names, finding_of
+from core.progress import collecting_warnings
 from core.runs import run
 from core.runs.bundles import bundle_bytes
 from tests.emd.test_distil import outputs_of, teacher  # noqa: F401
@@ -158,3 +160,22 @@ def test_which_calls_keep_the_raw_recipe(spec_for, small_bert):
     assert kind(student_layers=[2], recipe="scaled", pretrained=small_bert()) == ("scaled", None, True)
     assert kind(student_layers=[2], baselines=False) == ("scaled", None, False)
     assert kind(preset="published", baselines=False) == ("published", None, False)
+
+
+@pytest.mark.parametrize(
+    ("cores", "taken", "is_busy"), [(2, 0.1, False), (2, 1.0, True), (8, 5.0, False), (8, 7.0, True)]
+)
+def test_timings_on_a_busy_machine_are_flagged(monkeypatch, cores, taken, is_busy):
+    """The models use two threads, and other programs take some cores for the ten seconds of the timing."""
+    now = [0.0]
+    monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=lambda: now[0], process_time=lambda: now[0]))
+    monkeypatch.setattr(timing.psutil, "cpu_times", lambda: SimpleNamespace(user=now[0] * (1 + taken), system=0))
+    monkeypatch.setattr(timing.psutil, "cpu_count", lambda: cores)
+    monkeypatch.setattr(timing.torch, "get_num_threads", lambda: 2)
+    with collecting_warnings() as warnings, timing.watching_for_other_work():
+        now[0] += 10
+    assert any("idle machine" in each for each in warnings) == is_busy
+    with pytest.raises(InputError, match="Too few") as refusal, timing.watching_for_other_work():
+        now[0] += 10
+        raise InputError("Too few minutes.")
+    assert ("idle machine" in str(refusal.value)) == is_busy

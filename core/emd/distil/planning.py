@@ -22,7 +22,15 @@ from core.emd.distil.shapes import Shape, full_shape
 from core.emd.distil.states import StateReader
 from core.emd.distil.students import CUT_TOKENS, IMPORTANCE_TOKENS, of_the_same_speed
 from core.emd.distil.teacher_cache import BUDGET_VARIABLE, ROOM_FOR_STATES, budget_bytes
-from core.emd.distil.timing import ROUNDS, TIMED_TOKENS, as_shipped, inference, seconds_in_turns, stand_in_teacher
+from core.emd.distil.timing import (
+    ROUNDS,
+    TIMED_TOKENS,
+    as_shipped,
+    inference,
+    seconds_in_turns,
+    stand_in_teacher,
+    watching_for_other_work,
+)
 from core.errors import InputError
 from core.progress import warn
 from core.training.loop import shuffled_batches
@@ -45,10 +53,11 @@ def make_plan(job: PlanJob) -> Tables:
     shapes = [ladder[0] for _, ladder in job.choices]
     if job.minutes or amounts["variations"] or job.choices[0][0]:
         teacher = stand_in_teacher(job.teacher)
-        if job.choices[0][0]:
-            shapes = _shapes_for_speed(job, teacher)
-        if job.minutes:
-            amounts = _amounts_for_minutes(job, teacher, list(dict.fromkeys(shapes)), unlabelled)
+        with watching_for_other_work():
+            if job.choices[0][0]:
+                shapes = _shapes_for_speed(job, teacher)
+            if job.minutes:
+                amounts = _amounts_for_minutes(job, teacher, list(dict.fromkeys(shapes)), unlabelled)
         made, like_held_out = variations_of(rows, teacher.tokenizer, amounts["variations"], unlabelled)
         amounts["variations"], held_out = len(made), held_out + like_held_out
     if amounts["unlabelled_rows"] < len(unlabelled):

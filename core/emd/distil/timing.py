@@ -3,11 +3,13 @@
 import copy
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 import torch
 
 from core.analysis import Tables
@@ -15,11 +17,42 @@ from core.emd.distil.classifier import Classifier, fresh_classifier
 from core.emd.distil.jobs import SpeedJob, TeacherJob
 from core.emd.distil.shapes import layers_in_words
 from core.emd.distil.students import of_the_same_speed
+from core.errors import InputError
 from core.probes.statistics import t95
 from core.progress import report, warn
 
 TIMED_TOKENS, ROUNDS = 2000, 10
 _WIDEST_INTERVAL = 0.15
+_BUSY = (
+    "Other programs were using the processor while the models were timed, which slows small models most. The student "
+    "may be too small, and its speed understated. Run again on an idle machine (--again)."
+)
+
+
+@contextmanager
+def watching_for_other_work() -> Iterator[None]:
+    """Warn if other programs took over half a core from torch's threads, which then keep waiting for each other."""
+
+    def seconds() -> np.ndarray:
+        machine = psutil.cpu_times()
+        return np.array([time.perf_counter(), machine.user + machine.system - time.process_time()])
+
+    def was_busy() -> bool:
+        elapsed, of_others = seconds() - before
+        spare_cores = max(0, (psutil.cpu_count() or 1) - torch.get_num_threads())
+        return bool(elapsed > 1 and of_others / elapsed > spare_cores + 0.5)
+
+    before = seconds()
+    try:
+        yield
+    except InputError as error:
+        if was_busy():
+            raise InputError(
+                f"{error} Other programs were using the processor, so first try an idle machine."
+            ) from None
+        raise
+    if was_busy():
+        warn(_BUSY)
 
 
 def in_int8(teacher: Classifier) -> Classifier | None:
@@ -73,7 +106,8 @@ def time_models(job: SpeedJob) -> Tables:
     if job.with_int8 and (quantised := in_int8(teacher)):
         timed[False, int8_name(teacher)] = quantised
     rows = teacher.first_rows(teacher.rows_of("dev"), TIMED_TOKENS)
-    seconds = seconds_in_turns([inference(each, rows) for each in timed.values()], ROUNDS)
+    with watching_for_other_work():
+        seconds = seconds_in_turns([inference(each, rows) for each in timed.values()], ROUNDS)
     logs = np.log(seconds[:, :1] / seconds)
     mean, half = logs.mean(axis=0), t95(ROUNDS - 1) * logs.std(axis=0, ddof=1) / np.sqrt(ROUNDS)
     if half.max() > _WIDEST_INTERVAL:
