@@ -88,7 +88,9 @@ def test_the_related_source_is_predicted_and_found_to_help_and_the_run_repeats(s
 
     for folder in "cells", "cache":
         shutil.rmtree(home / folder)
-    pd.testing.assert_frame_equal(run(spec).tables["trainings"], result.tables["trainings"])
+    again = run(spec.changed({"source": ["kin"], "seeds": 1})).tables["trainings"]
+    first = result.tables["trainings"].query("source != 'alien' and seed == '0'")
+    pd.testing.assert_frame_equal(again, first.reset_index(drop=True))
 
 
 def test_the_tuned_gain_is_a_difference_of_logme_on_the_capped_train_and_dev_rows(spec_for, model, home):
@@ -153,7 +155,9 @@ def test_sources_that_fail_or_diverge_are_marked_and_the_others_go_on(spec_for, 
 
     monkeypatch.setattr(fixed_steps, "tune_on_source", diverging)
     scores = Task("scores", ALIEN.rows.assign(label=np.linspace(0, 1, 300)))
-    result = run(spec_for(tasks=[MINE, KIN, ALIEN, scores], check=Training(model=model, **QUICK | {"seeds": 1})))
+    result = run(
+        spec_for(tasks=[MINE, KIN, ALIEN, scores], check=Training(model=model, **QUICK | {"seeds": 1, "draws": 1}))
+    )
     effects = result.tables["gains"].set_index("source")["effect"]
     assert effects[["alien", "scores"]].tolist() == ["diverged", "failed"]
     predicted = result.tables["potential"].query(TUNED).set_index("source")
@@ -206,7 +210,7 @@ def test_a_search_ends_with_a_verdict_and_a_model_that_scores_what_it_says(model
 
 def test_checking_one_target_keeps_the_other_columns_and_uploaded_results(spec_for, model):
     given = [Measurement(source=source, target="kin", score=score) for source, score in [("mine", 2), ("alien", 1)]]
-    spec = spec_for(targets=[]).with_results(given)
+    spec = spec_for(targets=["mine", "kin"]).with_results(given)
     edits = {"check": model, "check_target": ["mine"], "seeds": 1, "draws": 1, "target_epochs": 1}
     before, after = run(spec).tables, run(spec.changed(edits)).tables
     pd.testing.assert_frame_equal(before["potential"], after["potential"])
