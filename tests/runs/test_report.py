@@ -67,7 +67,7 @@ def test_a_report_is_whole_and_its_names_stay_text(planted, tmp_path, capsys, mo
     assert all(address.startswith(("data:", "#")) for address in page.links.values())
     assert len(page.figures) == 2 and not any(name in str(page.figures) for name in ("<b>x</b>", "$a$", "<img"))
     assert json.loads(page.download(".json")) == result.spec.model_dump(mode="json")
-    assert b",'=1+1," in page.download(".csv") and rb"\$a\$" in page.download(".tex")
+    assert b"\n'=1+1," in page.download(".csv") and rb"\$a\$" in page.download(".tex")
     attached = pd.read_csv(io.BytesIO(page.download("-potential.csv")))
     np.testing.assert_allclose(attached["score"], result.tables["potential"]["score"], rtol=1e-12)
 
