@@ -189,7 +189,7 @@ def test_the_command(planted, tmp_path, capsys):
     assert (code, len(criteria)) == (0, 12)
     assert {"probe", "accuracy", "cross_entropy", "selectivity", "information_gain"} <= set(criteria[0])
     assert command("--kinds", "linear")[1].out.startswith("The probe that dev chose scores")
-    for flags, message in (["--widths", "wide"], "'wide' in --widths"), (["--seeds", ""], "0 probes"):
+    for flags, message in (["--widths", "wide"], "'wide' in widths"), (["--seeds", ""], "0 probes"):
         code, printed = command(*flags)
         assert code == 2
         assert message in printed.err

@@ -9,8 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from core.density import DensitySpec, reduced_vectors, summary_at
 from core.encoders import resolve_encoders
 from core.errors import InputError
-from core.figures.density import finding
-from core.figures.density.findings import basis_finding, leader_finding
+from core.figures.density.findings import basis_finding, leader_finding, summary_finding
 from core.runs import run
 from core.tasks import load_task
 
@@ -73,8 +72,9 @@ def test_no_signal_and_not_reached_give_no_size(planted):
     assert tables["summary"]["status"].tolist() == ["no_signal", "not_reached"]
     assert tables["summary"]["cfs_size"].isna().all()
     assert tables["curve"].query("task == 'noise'")["gain"].isna().all()
-    assert "No signal for noise" in finding(tables)
-    assert "For wide, the search stopped at 3 dimensions" in finding(tables)
+    finding = summary_finding(tables["summary"], tables["curve"])
+    assert "No signal for noise" in finding
+    assert "For wide, the search stopped at 3 dimensions" in finding
 
 
 def test_another_retention_ratio_needs_no_new_run(planted):

@@ -11,7 +11,7 @@ import transformers
 
 from core.cli import main
 from core.emd import FlowSpec, reading
-from core.emd.analysis import FLOW
+from core.emd.analysis import ANALYSIS
 from core.emd.flows import matrix, with_weights
 from core.emd.spec import TYPED, WeightOptions
 from core.emd.texts import texts_of
@@ -146,7 +146,7 @@ def test_no_measured_text_is_fitted_on(tiny_model):
     rows = load_task("film_reviews").rows
     leaky = Task("leaky", pd.concat([rows, rows[rows["split"] == "test"].assign(split="train")], ignore_index=True))
     spec = FlowSpec(tasks=[leaky], teacher=tiny_model, student=tiny_model, hidden_distance="ridge")
-    texts = texts_of(FLOW.stages[0](spec, {})[0].arguments[0])
+    texts = texts_of(ANALYSIS.stages[0](spec, {})[0].arguments[0])
     assert texts.measured and set(texts.measured).isdisjoint(texts.reference + texts.train + texts.dev)
 
 

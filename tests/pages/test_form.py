@@ -91,7 +91,7 @@ def test_an_example_whose_tasks_are_not_here_says_so_and_runs_on_the_users_own(
 
 def test_a_typed_encoder_and_its_options_reach_the_spec(open_page, widget, monkeypatch, tiny_model):
     submitted = []
-    monkeypatch.setattr("pages.components.run_panel.start", submitted.append)
+    monkeypatch.setattr("pages.components.run_panel.start", lambda spec, **_: submitted.append(spec))
     app = open_page(PAGE, **{"set.new": "1", "set.encoder": f"{tiny_model} "})
     widget(app, "Layers").set_value("0, last")
     widget(widget(app, "Prefix").set_value(" ").run(), "Run").click().run()
@@ -119,7 +119,7 @@ def test_a_run_button_that_departs_from_the_form_names_the_models_that_it_runs(o
 
 def test_a_task_that_was_saved_anew_is_named_and_can_be_run(open_page, widget, text_of, planted, monkeypatch):
     submitted = []
-    monkeypatch.setattr("pages.components.run_panel.start", submitted.append)
+    monkeypatch.setattr("pages.components.run_panel.start", lambda spec, **_: submitted.append(spec))
     save_task(planted({1: 4}, name="mine", rows=300, width=8))
     name = run(DensitySpec(tasks=["mine"], max_dims=2, resamples=0, baselines=())).run
     assert "other rows" not in text_of(open_page(PAGE, run=name).sidebar.caption)

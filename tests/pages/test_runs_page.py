@@ -84,7 +84,7 @@ def test_the_scheduler_is_kept_only_if_it_is_an_address(open_page, text_of):
 
 def test_no_page_shows_anything_before_the_password(open_page, monkeypatch):
     monkeypatch.setenv(access.PASSWORD, "sesame")
-    for path in [*map(script_of, PAGES), "pages/Analysis.py"]:
+    for path in ["pages/Analysis.py", *map(script_of, PAGES)]:
         app = open_page(path)
         assert labels(app) == {"Enter"} and not (app.markdown or app.caption or app.dataframe), path
     app.text_input[0].set_value("sesame")
