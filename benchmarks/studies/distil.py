@@ -73,7 +73,7 @@ def sst2_options(**more: Any) -> dict[str, Any]:
 
 def sst2() -> None:
     result = run_and_print("sst2", **sst2_options(seeds=3))
-    save_example(result, "distil", "DistilBERT cut to a tenth of its time on sst2, with three seeds")
+    save_example(result, "distil", "DistilBERT cut to be at least ten times as fast on sst2, with three seeds")
 
 
 def trec() -> None:
