@@ -64,9 +64,11 @@ def print_start_times() -> None:
         "encoderscope density --help": [*_COMMAND, "density", "--help"],
     }
     times: dict[str, list[float]] = {name: [] for name in commands}
+    # An installed package has its bytecode, as the peer's libraries do.
+    with_bytecode = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     for name in [*commands] * 7:
         started = time.perf_counter()
-        subprocess.run(commands[name], check=True, capture_output=True)
+        subprocess.run(commands[name], check=True, capture_output=True, env=with_bytecode)
         times[name].append(time.perf_counter() - started)
     peer = median(next(iter(times.values())))
     for name, seconds in times.items():

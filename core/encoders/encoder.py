@@ -48,7 +48,8 @@ class Encoder(BaseModel):
         return self.model_copy(update={"family": "untrained", "name": f"untrained:{self.name}"})
 
 
-OWN_VECTORS = Encoder(name="own vectors", family="own")
+# Not validated, since building the first validator would take a tenth of the time of --help.
+OWN_VECTORS = Encoder.model_construct(name="own vectors", family="own")
 
 
 def split_name(name: str) -> tuple[Family, str]:
