@@ -1,6 +1,6 @@
 """The distillation study, in parts. Each prints its table, and resumes where it stopped.
 
-    ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.distil [sst2 trec sick mapping ingredients hour]
+    ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.distil [sst2 trec sick mapping ingredients hour raw]
 
 Keep the machine idle: the plans and the speeds are measured. A CPU-minute is a minute of two cores, and only work that
 was not stored already is counted. No setting here was chosen on test rows.
@@ -12,13 +12,14 @@ import sys
 import time
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import pandas as pd
 
 from benchmarks.studies.suite import data_folder
 from core.emd import DistilSpec
 from core.emd.distil import jobs
+from core.emd.distil.spec import Method
 from core.emd.distil.summary import chosen_training, lines_of
 from core.figures import finding_of
 from core.runs import Result, run
@@ -82,7 +83,7 @@ def trec() -> None:
 
 def sick() -> None:
     result = run_and_print("sick", task="sick", teacher=MINILM, speed_up=[6], minutes=12, seeds=3)
-    save_example(result, "distil-sick", "a 12-layer MiniLM cut to a sixth of its time on sick, with three seeds")
+    save_example(result, "distil-pairs", "a 12-layer MiniLM cut to be six times as fast on sick, with three seeds")
 
 
 def mapping() -> None:
@@ -127,7 +128,15 @@ def hour() -> None:
     run_and_print("An hour on sst2", **sst2_options(speed_up=[20], minutes=62, unlabelled=[review_sentences(60_000)]))
 
 
-PARTS = {part.__name__: part for part in (sst2, trec, sick, mapping, ingredients, hour)}
+def raw() -> None:
+    """Whole layers, the raw losses and the training rows alone: what the default recipe is to improve on."""
+    student = {"student_layers": [2], "keep": "spread", "epochs": 2, "learning_rate": 4e-4, "mixed_precision": True}
+    result = run_and_print("raw", task="sick", teacher=MINILM, methods=get_args(Method), seeds=3, **student)
+    title = "a 12-layer MiniLM into 2 whole layers on sick, by the raw recipe and seven methods with three seeds"
+    save_example(result, "distil-sick", title)
+
+
+PARTS = {part.__name__: part for part in (sst2, trec, sick, mapping, ingredients, hour, raw)}
 
 
 def main() -> None:
