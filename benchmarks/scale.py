@@ -64,7 +64,7 @@ def full_probe(rows: int, width: int, classes: int) -> None:
     started = time.perf_counter()
     C = fit_full(train, dev).C
     searched = time.perf_counter()
-    ours = fit_full(train, dev, C=C).dev_hits.mean()
+    ours = fit_full(train, dev, C=C).dev_scores.mean()
     fitted = time.perf_counter()
     peer = LogisticRegression(C=C, max_iter=1000).fit(train.values[:, 0].T, train.labels)
     peer_seconds = time.perf_counter() - fitted

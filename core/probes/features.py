@@ -1,16 +1,18 @@
 """Vectors as a probe sees them: scaled on the training rows, with dead dimensions set aside."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from core.errors import InputError
-from core.probes import PairModel
+from core.probes import Metric, PairModel, metrics
 from core.probes.designs import Bilinear, Design, Linear
 
 _BLOCK_ROWS = 256
+_LEARNED = ("mean", "factor")
 # A dimension is dead if it varies this much less than the typical one, or no more than rounding would make it.
 _DEAD_BESIDE_OTHERS = 1e-5
 _DEAD_BESIDE_ITS_MEAN = 4 * np.finfo(np.float32).eps
@@ -31,6 +33,9 @@ class Rows:
     bilinear: bool = False
     groups: np.ndarray | None = None
     """Rows that are not independent share a number, as the words of one sentence do."""
+    metric: Metric = "accuracy"
+    is_balanced: bool = False
+    """Whether each class weighs the same in a probe's loss."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -48,6 +53,27 @@ class Rows:
         """Where the best constant answer for these very rows is right. Its mean is the base rate."""
         return self.labels == np.bincount(self.labels).argmax()
 
+    @cached_property
+    def weights(self) -> np.ndarray | None:
+        """Each row's weight in the loss, as scikit-learn's class_weight="balanced" gives it. None stands for ones."""
+        return balanced_weights(self.labels) if self.is_balanced else None
+
+    @property
+    def base_scores(self) -> np.ndarray:
+        return metrics.base_scores(self.metric, self.labels)
+
+    def scores(self, logits: np.ndarray) -> np.ndarray:
+        """A value for each row, whose mean is the metric."""
+        return metrics.row_scores(self.metric, logits, self.labels)
+
+    def interval(self, scores: np.ndarray) -> tuple[float, float]:
+        return metrics.score_interval(self.metric, scores, self.labels, self.groups)
+
+
+def balanced_weights(labels: np.ndarray) -> np.ndarray:
+    counts = np.bincount(labels)
+    return (len(labels) / np.count_nonzero(counts) / counts[labels]).astype(np.float32)
+
 
 class Scaler:
     """A scaler learns its statistics from the first vectors that it is given, which must be the training rows.
@@ -61,6 +87,15 @@ class Scaler:
         self.pair_model = pair_model
         self.alive = np.zeros(0, dtype=bool)
         self._statistics: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What it has learned, for `restore`."""
+        parts = self._statistics.items()
+        return {f"{stage}_{name}": each for stage, pair in parts for name, each in zip(_LEARNED, pair, strict=True)}
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        stages = [stage for stage in ("vectors", "products") if f"{stage}_mean" in arrays]
+        self._statistics = {stage: (arrays[f"{stage}_mean"], arrays[f"{stage}_factor"]) for stage in stages}
 
     def rows(self, vectors: np.ndarray, labels: np.ndarray, classes: int, groups: np.ndarray | None = None) -> Rows:
         """`vectors` is (rows, width), or (rows, 2, width) for pairs."""

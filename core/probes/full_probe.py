@@ -1,16 +1,18 @@
 """The probe on all dimensions: the reference that every relative figure is divided by."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from core.probes import logistic
 from core.probes.features import Rows
+from core.probes.metrics import base_scores, permutation_p, row_scores
 from core.probes.statistics import sign_test
 
 C_GRID = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 # Strict, because C was chosen on the same rows and there are two chances to pass.
-_SIGNAL_LEVEL = 0.005
+_SIGNAL_LEVEL, _SIGNAL_Z = 0.005, 2.576
 _SIGNAL_FOLDS = 3
 
 
@@ -18,22 +20,21 @@ _SIGNAL_FOLDS = 3
 class FullProbe:
     probe: logistic.Probe
     C: float
-    dev_hits: np.ndarray
+    dev_scores: np.ndarray
 
 
 def fit_full(train: Rows, dev: Rows, *, C: float | None = None, dimensions: np.ndarray | None = None) -> FullProbe:
-    """With no `C`, take the one with the best dev accuracy: a weak reference would inflate every curve."""
+    """With no `C`, take the one with the best dev score: a weak reference would inflate every curve."""
     design, dev_design = train.design(dimensions), dev.design(dimensions)
     tried: list[tuple[float, float, FullProbe]] = []
     probe = None
     for value in C_GRID if C is None else (C,):
         probe = logistic.fit(design, train, C=value, start=probe)
         logits = probe.logits(dev_design)
-        hits = logits.argmax(axis=0) == dev.labels
-        tried.append((hits.mean(), -logistic.softmax_loss(logits, dev.labels)[1], FullProbe(probe, value, hits)))
-        # Two values in a row that help neither accuracy nor loss: weaker penalties only overfit more.
-        scores = np.array([entry[:2] for entry in tried])
-        if scores.argmax(axis=0).max() < len(tried) - 2:
+        scores, loss = dev.scores(logits), logistic.softmax_loss(logits, dev.labels, dev.weights)[1]
+        tried.append((round(scores.mean(), 12), -loss, FullProbe(probe, value, scores)))
+        # Two values in a row that help neither the score nor the loss: weaker penalties only overfit more.
+        if np.array([entry[:2] for entry in tried]).argmax(axis=0).max() < len(tried) - 2:
             break
     return max(tried, key=lambda entry: entry[:2])[2]
 
@@ -43,25 +44,39 @@ def has_signal(full: FullProbe, train: Rows, dev: Rows) -> bool:
 
     A small dev split can hide a real gain, so cross-validated training rows are added where it is inconclusive.
     """
-    if full.dev_hits.mean() <= dev.majority_hits.mean():
+    if full.dev_scores.mean() <= dev.base_scores.mean() + 1e-12:
         return False
-    leads = [_lead(full.dev_hits, dev.majority_hits, dev.groups)]
-    if sign_test(leads[0] > 0, leads[0] < 0) < _SIGNAL_LEVEL:
-        return True
+    parts = [(full.probe.logits(dev.design()), dev, dev.base_scores)]
+    return _is_clear(parts) or _is_clear([*parts, *_cross_validated(train, full.C)])
+
+
+_Answered = tuple[np.ndarray, Rows, np.ndarray]
+"""A probe's logits on rows that it was not fitted to, those rows, and their base scores."""
+
+
+def _cross_validated(train: Rows, C: float) -> Iterator[_Answered]:
     # Equal vectors go to one fold, or remembering duplicates would pass for signal. So do the words of a sentence.
-    identity = np.unique(train.values.sum(axis=(0, 1)) if train.groups is None else train.groups, return_inverse=True)[
-        1
-    ]
+    alike = train.values.sum(axis=(0, 1)) if train.groups is None else train.groups
+    identity = np.unique(alike, return_inverse=True)[1]
     folds = np.random.default_rng(0).permutation(identity.max() + 1)[identity] % _SIGNAL_FOLDS
     for fold in np.unique(folds) if folds.max() > 0 else ():
         fitted, held = train.take(np.flatnonzero(folds != fold)), train.take(np.flatnonzero(folds == fold))
-        hits = logistic.fit(fitted.design(), fitted, C=full.C).hits(held)
-        leads.append(_lead(hits, train.majority_hits[folds == fold], held.groups))
-    lead = np.concatenate(leads)
-    return sign_test(lead > 0, lead < 0) < _SIGNAL_LEVEL
+        probe = logistic.fit(fitted.design(), fitted, C=C)
+        yield probe.logits(held.design()), held, train.base_scores[folds == fold]
 
 
-def _lead(hits: np.ndarray, majority_hits: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """How many more the probe gets right, for each row or each group of rows."""
-    lead = hits.astype(int) - majority_hits
-    return lead if groups is None else np.bincount(groups, lead)
+def _is_clear(parts: list[_Answered]) -> bool:
+    rows = [rows for _, rows, _ in parts]
+    metric, logits = rows[0].metric, np.hstack([logits for logits, _, _ in parts])
+    labels = np.concatenate([each.labels for each in rows])
+    base = np.concatenate([base for _, _, base in parts]) if metric == "accuracy" else base_scores(metric, labels)
+    lead = row_scores(metric, logits, labels) - base
+    units = np.arange(len(lead))
+    if rows[0].groups is not None:
+        units = np.unique(np.concatenate([each.groups for each in rows]), return_inverse=True)[1]
+    if metric == "accuracy":
+        sums = np.bincount(units, lead)
+        return sign_test(sums > 0, sums < 0) < _SIGNAL_LEVEL
+    # The standard error allows for rows that go together, and the permutations for classes with few rows.
+    error = np.linalg.norm(np.bincount(units, lead - lead.mean())) / len(lead)
+    return bool(lead.mean() > _SIGNAL_Z * error) and permutation_p(metric, logits, labels) < _SIGNAL_LEVEL

@@ -36,8 +36,11 @@ class Probe:
         """Say for each row whether the probe is right."""
         return self.logits(rows.design(dimensions)).argmax(axis=0) == rows.labels
 
+    def scores(self, rows: Rows, dimensions: list[int] | np.ndarray | None = None) -> np.ndarray:
+        return rows.scores(self.logits(rows.design(dimensions)))
 
-def softmax_loss(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, float]:
+
+def softmax_loss(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, float]:
     """Probabilities of (classes, rows), and the summed cross-entropy in nats."""
     shifted = logits - logits.max(axis=0)
     # Denormal numbers would slow every later product a hundredfold.
@@ -45,17 +48,22 @@ def softmax_loss(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, fl
     totals = probabilities.sum(axis=0)
     probabilities /= totals
     right = shifted.ravel()[labels * len(labels) + np.arange(len(labels))]
-    return probabilities, float((np.log(totals) - right).sum(dtype=np.float64))
+    return probabilities, float(_weighted(np.log(totals) - right, weights).sum(dtype=np.float64))
 
 
-def residuals_of(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _weighted(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    return values if weights is None else values * weights
+
+
+def residuals_of(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """The gradient of the loss by the logits."""
-    return probabilities - (labels == np.arange(len(probabilities))[:, None])
+    return _weighted(probabilities - (labels == np.arange(len(probabilities))[:, None]), weights)
 
 
-def class_curvature(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def class_curvature(probabilities: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Eigenvalues and eigenvectors of the mean of diag(p) - p p'."""
-    mean = np.diag(probabilities.sum(axis=1)) - probabilities @ probabilities.T
+    weighted = _weighted(probabilities, weights)
+    mean = np.diag(weighted.sum(axis=1)) - weighted @ probabilities.T
     values, vectors = np.linalg.eigh(mean.astype(np.float64) / probabilities.shape[1])
     # The first direction raises all logits alike. It changes no probability, so nothing should move along it.
     level = np.abs(vectors.sum(axis=0)).argmax()
@@ -66,7 +74,7 @@ def class_curvature(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def prior_probe(rows: Rows) -> Probe:
     """The probe on no dimensions."""
-    logs = np.log(np.bincount(rows.labels, minlength=rows.classes) + 1e-3)
+    logs = np.log(np.bincount(rows.labels, rows.weights, minlength=rows.classes) + 1e-3)
     return Probe(np.zeros((rows.classes, 0, 0)), logs - logs.mean())
 
 
@@ -81,18 +89,18 @@ def fit(design: Design, rows: Rows, *, C: float, start: Probe | None = None, tol
     penalty[-1] = _INTERCEPT_PENALTY
 
     logits = _forward(design, point)
-    probabilities, loss = softmax_loss(logits, rows.labels)
+    probabilities, loss = softmax_loss(logits, rows.labels, rows.weights)
     loss += np.vdot(point, point * penalty) / 2
     for _ in range(_MAX_STEPS):
-        gradient = _backward(design, residuals_of(probabilities, rows.labels)) + point * penalty
-        direction, change = _newton_direction(design, probabilities, gradient, penalty)
+        gradient = _backward(design, residuals_of(probabilities, rows.labels, rows.weights)) + point * penalty
+        direction, change = _newton_direction(design, probabilities, gradient, penalty, rows.weights)
         promised = -np.vdot(gradient, direction)
         if promised < tolerance * len(rows):
             point = point + direction
             break
         for size in 0.5 ** np.arange(20, dtype=np.float32):
             moved, moved_logits = point + size * direction, logits + size * change
-            moved_probabilities, moved_loss = softmax_loss(moved_logits, rows.labels)
+            moved_probabilities, moved_loss = softmax_loss(moved_logits, rows.labels, rows.weights)
             moved_loss += np.vdot(moved, moved * penalty) / 2
             if moved_loss <= loss - 1e-4 * size * promised:
                 break
@@ -112,8 +120,10 @@ def _backward(design: Design, residuals: np.ndarray) -> np.ndarray:
     return np.concatenate([design.backward(residuals), residuals.sum(axis=1, keepdims=True)], axis=1, dtype=np.float64)
 
 
-def _preconditioner(design: Design, probabilities: np.ndarray, penalty: np.ndarray) -> Callable:
-    curvature, basis = class_curvature(probabilities)
+def _preconditioner(
+    design: Design, probabilities: np.ndarray, penalty: np.ndarray, weights: np.ndarray | None
+) -> Callable:
+    curvature, basis = class_curvature(probabilities, weights)
     diagonal = np.outer(curvature, np.append(design.eigenvalues, probabilities.shape[1])) + penalty
 
     def solve(target: np.ndarray) -> np.ndarray:
@@ -127,10 +137,10 @@ def _preconditioner(design: Design, probabilities: np.ndarray, penalty: np.ndarr
 
 
 def _newton_direction(
-    design: Design, probabilities: np.ndarray, gradient: np.ndarray, penalty: np.ndarray
+    design: Design, probabilities: np.ndarray, gradient: np.ndarray, penalty: np.ndarray, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The step, and what it adds to the logits."""
-    solve = _preconditioner(design, probabilities, penalty)
+    solve = _preconditioner(design, probabilities, penalty, weights)
     direction, change = np.zeros_like(gradient), np.zeros_like(probabilities)
     remainder = -gradient
     search = solve(remainder)
@@ -139,9 +149,9 @@ def _newton_direction(
         if size <= _INNER_REDUCTION * first_size:
             break
         moved = _forward(design, search)
-        weighted = probabilities * moved
-        weighted -= probabilities * weighted.sum(axis=0)
-        product = _backward(design, weighted) + search * penalty
+        bent = probabilities * moved
+        bent -= probabilities * bent.sum(axis=0)
+        product = _backward(design, _weighted(bent, weights)) + search * penalty
         if (bend := np.vdot(search, product)) <= 0:
             break
         length = size / bend

@@ -1,17 +1,20 @@
 """A task's vectors in three splits, ready for a probe."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from core.errors import InputError
+from core.probes import METRICS, Metric
 from core.probes.features import PairModel, Rows, Scaler
 from core.progress import warn
 from core.tasks.task import SPLITS, Task
 
 MIN_ROWS = {"train": 8, "dev": 2, "test": 2}
 _FEW_TEST_ROWS = 50
+_RARE_BESIDE_THE_COMMONEST = 0.25
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,36 @@ class Splits:
     test: Rows
     alive: np.ndarray
     """A mask over the dimensions."""
+    scaler: Scaler
+
+
+class Scoring(NamedTuple):
+    metric: Metric = "accuracy"
+    is_balanced: bool = False
+    """Whether each class weighs the same in a probe's loss."""
+
+
+def scoring_for(task: Task, metric: Metric | None, class_weights: str = "auto") -> Scoring:
+    """Without a metric, a task on which a third of the classes or more are rare gets balanced accuracy."""
+    if metric is None:
+        counts = task.rows["label"][task.in_split("train")].value_counts()
+        is_skewed = 3 * (counts <= _RARE_BESIDE_THE_COMMONEST * counts.max()).sum() >= len(counts)
+        metric = "balanced_accuracy" if is_skewed and not _split_of_one_class(task) else "accuracy"
+    elif metric == "auroc" and len(task.classes) > 2:
+        raise InputError(
+            f"AUROC needs two classes, and {task.name} has {len(task.classes)}. "
+            "Take another metric, such as balanced_accuracy or macro_f1."
+        )
+    elif metric != "accuracy" and (split := _split_of_one_class(task)):
+        raise InputError(
+            f"The {split} rows of {task.name} all have one label, and {METRICS[metric]} needs two classes or more. "
+            "Add rows of another class to that split, or take the metric accuracy."
+        )
+    return Scoring(metric, metric != "accuracy" if class_weights == "auto" else class_weights == "balanced")
+
+
+def _split_of_one_class(task: Task) -> str | None:
+    return next((split for split in SPLITS if task.rows["label"][task.in_split(split)].nunique() < 2), None)
 
 
 def require_classes(task: Task) -> None:
@@ -53,13 +86,23 @@ def row_groups(task: Task) -> np.ndarray | None:
     return pd.factorize(task.rows["text"])[0] if task.kind == "word" else None
 
 
-def prepare(task: Task, vectors: np.ndarray, *, standardize: bool = True, pair_model: PairModel = "products") -> Splits:
+def prepare(
+    task: Task,
+    vectors: np.ndarray,
+    *,
+    standardize: bool = True,
+    pair_model: PairModel = "products",
+    scoring: Scoring | None = None,
+) -> Splits:
     """The task may come without its test rows."""
     scaler = Scaler(standardize=standardize, pair_model=pair_model)
     labels, groups = label_codes(task), row_groups(task)
     train, dev, *test = (
-        scaler.rows(vectors[mask], labels[mask], len(task.classes), None if groups is None else groups[mask])
+        replace(
+            scaler.rows(vectors[mask], labels[mask], len(task.classes), None if groups is None else groups[mask]),
+            **(scoring or Scoring())._asdict(),
+        )
         for mask in map(task.in_split, SPLITS)
         if mask.any()
     )
-    return Splits(train, dev, test[0] if test else dev.take(np.arange(0)), scaler.alive)
+    return Splits(train, dev, test[0] if test else dev.take(np.arange(0)), scaler.alive, scaler)

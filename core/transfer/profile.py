@@ -123,7 +123,7 @@ def compute(job: RowsJob, options: TransferOptions) -> Tables:
         "size": (size or min(len(found.path), options.max_dims)) if found.has_signal else 0,
         "train_rows": len(splits.train),
         "dev_base_rate": splits.dev.majority_hits.mean(),
-        "dev_full_accuracy": found.full.dev_hits.mean(),
+        "dev_full_accuracy": found.full.dev_scores.mean(),
         "packed": safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()}),
     }
     return {"profiles": pd.DataFrame([line])}

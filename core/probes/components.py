@@ -1,0 +1,36 @@
+"""Principal components and random rotations, without factoring a matrix of width by width where that is large."""
+
+import numpy as np
+
+_WIDEST_FACTORED = 1024
+_MIXING_ROUNDS = 3
+
+
+def times(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """`vectors` is (rows, width), or (rows, 2, width) for pairs."""
+    return (vectors.reshape(-1, len(basis)) @ basis).reshape(*vectors.shape[:-1], -1)
+
+
+def principal_axes(train: np.ndarray, count: int) -> np.ndarray:
+    """The shape is (width, at most `count`), in order of variance. Wide vectors take Halko et al.'s (2011) method."""
+    train = train.reshape(-1, train.shape[-1])
+    train = train - train.mean(axis=0)
+    if train.shape[1] <= _WIDEST_FACTORED:
+        return np.linalg.eigh((train.T @ train).astype(np.float64))[1][:, ::-1][:, :count].astype(np.float32)
+    from sklearn.utils.extmath import randomized_svd
+
+    return randomized_svd(train, min(count, *train.shape), n_iter=4, random_state=0)[2].T
+
+
+def rotated(vectors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The vectors in a random orthonormal basis.
+
+    Wide ones get rounds of random signs and a cosine transform (Ailon and Chazelle 2009), which mix them as well.
+    """
+    if (width := vectors.shape[-1]) <= _WIDEST_FACTORED:
+        return times(vectors, np.linalg.qr(rng.standard_normal((width, width), dtype=np.float32))[0])
+    from scipy.fft import dct
+
+    for signs in rng.choice(np.array([-1, 1], dtype=np.float32), (_MIXING_ROUNDS, width)):
+        vectors = dct(vectors * signs, norm="ortho", overwrite_x=True, workers=-1)
+    return vectors
