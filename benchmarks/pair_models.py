@@ -14,7 +14,14 @@ TASKS = ("sick", "mrpc", "snli", "qqp")
 
 def dev_accuracies(pair_model: str) -> pd.DataFrame:
     encoders = [resolve_encoder(max_length=MAX_LENGTH)]
-    options = {"max_rows": 1000, "max_dims": 10, "baselines": (), "resamples": 0}
+    options = {
+        "max_rows": 1000,
+        "max_dims": 10,
+        "choose_c": False,
+        "metric": "accuracy",
+        "baselines": (),
+        "resamples": 0,
+    }
     tables = run_aloud(DensitySpec(tasks=TASKS, encoders=encoders, pair_model=pair_model, **options)).tables
     summary, ten = tables["summary"].set_index("task"), tables["curve"].query("k == 10").set_index("task")
     return pd.DataFrame(

@@ -36,6 +36,12 @@ def step(start: float, end: float, label: str = "") -> Iterator[None]:
         yield
 
 
+def in_words(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(5, 5 * round(seconds / 5))} seconds"
+    return f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
+
+
 def preview(make_tables: Callable[[], dict[str, Any]]) -> None:
     """Offer a cell's tables as they stand. `make_tables` is called only if a page is due for them."""
     _previewer.get()(make_tables)

@@ -18,6 +18,7 @@ from core.analysis.registry import ANALYSES, spec_named
 from core.api.calls import RunOptions, data_option
 from core.api.functions import documentation, keywords
 from core.api.result import Result, load_result
+from core.density import Probe, load_probe
 from core.encoders import Encoder
 from core.stories import StoryColumns
 from core.tasks import ReadOptions
@@ -25,7 +26,7 @@ from core.tasks import ReadOptions
 ROOT = Path(__file__).parents[1]
 _TABLE = re.compile(r"(<!-- options: (\w+) -->\n).*?(<!-- end of options -->)", re.DOTALL)
 _SHARED: dict[str, Any] = {"reading": ReadOptions, "story_columns": StoryColumns, "running": RunOptions}
-_PACKAGES = "tasks encoders analysis density transfer controls emd stories runs report"
+_PACKAGES = "tasks encoders analysis density compare transfer controls emd stories runs report"
 _STUB = """# Written by `make docs` from the analyses' specs, so that editors can complete the keywords.
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,6 +36,8 @@ from core import InputError as InputError
 from core import __version__ as __version__
 from core.api.result import Result as Result
 from core.api.result import load_result as load_result
+from core.density.saved_probe import Probe as Probe
+from core.density.saved_probe import load_probe as load_probe
 from core.encoders import Encoder
 """
 _API = """# Python reference
@@ -129,7 +132,11 @@ def api_page() -> str:
             f"[its options]({name}.md#options), [reading]({reading})",
         )
     page += "\n" + head + _entry("load_result", load_result) + _entry("Result", Result)
-    page += "".join(_entry(f"Result.{name}", vars(Result)[name]) for name in ("finding", "figures", "figure", "report"))
+    page += "".join(
+        _entry(f"Result.{name}", vars(Result)[name]) for name in ("finding", "figures", "figure", "pdf", "report")
+    )
+    page += _entry("load_probe", load_probe) + _entry("Probe", Probe)
+    page += "".join(_entry(f"Probe.{name}", vars(Probe)[name]) for name in ("predict", "predict_proba", "predict_file"))
     for package in map(import_module, (f"core.{name}" for name in _PACKAGES.split())):
         page += f"\n## {package.__name__}\n\n{package.__doc__}\n\n{head}"
         page += "".join(_entry(name, getattr(package, name)) for name in package.__all__)

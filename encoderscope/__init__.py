@@ -17,7 +17,12 @@ if _found and _Path(_found).resolve().parents[1] != _Path(__file__).resolve().pa
 
 from core import InputError, __version__  # noqa: E402, F401
 
-_NAMES = {"Result": "core.api.result:Result", "load_result": "core.api.result:load_result"}
+_NAMES = {
+    "Result": "core.api.result:Result",
+    "load_result": "core.api.result:load_result",
+    "Probe": "core.density.saved_probe:Probe",
+    "load_probe": "core.density.saved_probe:load_probe",
+}
 
 
 def __dir__() -> list[str]:

@@ -7,21 +7,152 @@ from core import InputError as InputError
 from core import __version__ as __version__
 from core.api.result import Result as Result
 from core.api.result import load_result as load_result
+from core.density.saved_probe import Probe as Probe
+from core.density.saved_probe import load_probe as load_probe
 from core.encoders import Encoder
 
 def density(
     data: Any = ...,
     *,
     encoder: str | Path | Encoder | Sequence[str | Path | Encoder] = ...,
+    metric: Literal["accuracy", "balanced_accuracy", "macro_f1", "auroc"] | None = ...,
+    class_weights: Literal["auto", "balanced", "none"] = ...,
     preset: Literal["default", "published"] = ...,
     retention: float = ...,
-    max_dims: int = ...,
+    max_dims: int | None = ...,
     pair_model: Literal["products", "bilinear"] = ...,
+    choose_c: bool = ...,
+    probe: Literal["all", "set"] = ...,
     stop_at_retention: bool = ...,
     baselines: Literal["random", "rotation", "pca", "untrained"]
     | Sequence[Literal["random", "rotation", "pca", "untrained"]]
     | Literal["all", "none"] = ...,
     resamples: int = ...,
+    layer: int | str | Sequence[int | str] = ...,
+    pooling: Literal["mean", "cls", "max", "last"]
+    | Sequence[Literal["mean", "cls", "max", "last"]]
+    | Literal["all", "none"] = ...,
+    max_length: int | None = ...,
+    prefix: str | None = ...,
+    word_counts: str | None = ...,
+    max_rows: int | None = ...,
+    seed: int = ...,
+    save_probe: str | Path | None = ...,
+    text: str | None = ...,
+    text_b: str | None = ...,
+    label: str | None = ...,
+    split_column: str | None = ...,
+    bins: int | None = ...,
+    label_type: Literal["classes", "scores"] | None = ...,
+    ignore_labels: str | None = ...,
+    separator: str | None = ...,
+    quoting: Literal["csv", "backslash", "none"] | None = ...,
+    header: bool | None = ...,
+    skip_lines: int | None = ...,
+    encoding: str | None = ...,
+    sheet: str | None = ...,
+    split_seed: int | None = ...,
+    scheduler: str | None = ...,
+    again: bool = ...,
+    name: str | None = ...,
+    progress: bool = ...,
+) -> Result:
+    """How few dimensions carry my task, in which encoder and layer?
+
+    data
+        A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
+        such as a DataFrame.
+    encoder (default: sentence-transformers/all-MiniLM-L6-v2)
+        Each is a Hugging Face name or a folder, untrained:MODEL (random weights), sif:SOURCE or mean:SOURCE
+        (averages of word vectors, from a file or a model's input embeddings), or vectors:NAME (imported).
+    metric (default: accuracy, or balanced accuracy if skewed)
+        Dev chooses by this, and the figures show it. A task is skewed if a third of its classes have a quarter of
+        the commonest one's rows or fewer. AUROC needs two classes.
+    class_weights (default: auto)
+        Balanced weights give every class the same weight in a probe's loss. Auto uses them for every metric but
+        accuracy.
+    preset (default: default)
+        The default standardises the vectors, chooses C on dev and selects by a score test. The published method
+        takes raw vectors and C = 1, and refits for every candidate, which is hundreds of times slower.
+    retention (default: 0.8)
+        The condensed set is the smallest that keeps this share of the gain over the base rate on dev.
+    max_dims (default: no limit)
+        The search tries every size up to this one, and stops there. Without it, the steps grow sparser after 50
+        dimensions.
+    pair_model (default: products)
+        A pair's probe reads u, v, |u - v| and u * v, or is the bilinear u' W v.
+    choose_c (default: on)
+        Dev chooses the penalty as the set grows. Otherwise C is 1.
+    probe (default: all)
+        The probe that is saved, and whose predictions are shown, reads all dimensions or the condensed set.
+    stop_at_retention (default: off)
+        Stop as soon as the ratio is reached.
+    baselines (default: random, rotation, pca, untrained)
+        These curves are drawn for comparison. The untrained encoder doubles the time for encoding.
+    resamples (default: 20)
+        Repeat the selection on this many halves of train.
+    layer (default: last)
+        The layers to read: numbers, last or all. Layer 0 is the embeddings.
+    pooling (default: the model's own)
+        How the tokens' vectors become one. Several are compared.
+    max_length (default: the model's own)
+        Longer texts are cut at the end.
+    prefix (default: the model's own)
+        This is put before every text exactly as typed. A single space means no prefix.
+    word_counts (default: counted in the training texts)
+        The path of a file with lines such as `the 53097401`. Only sif: encoders use it.
+    max_rows (default: all rows)
+        Cap each split, keeping its class balance.
+    seed (default: 0)
+        This seeds every random choice of the run.
+    save_probe (default: none)
+        Write the probe to this new or empty folder.
+    text (default: none)
+        Take the texts from this column, given by header or by number from 0.
+    text_b (default: none)
+        Take the second text of each pair from this column.
+    label (default: none)
+        Take the labels from this column. For CoNLL-U, give upos, xpos, deprel or a feature.
+    split_column (default: none)
+        This column says train, dev or test. Give none to use none.
+    bins (default: none)
+        Turn scores into this many classes of about equal size.
+    label_type (default: none)
+        Read numeric labels as classes or as scores.
+    ignore_labels (default: none)
+        Leave out the rows with these labels, separated by commas.
+    separator (default: none)
+        Cut lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
+    quoting (default: none)
+        Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).
+    header (default: none)
+        Say whether the first row names the columns.
+    skip_lines (default: none)
+        Skip this many lines at the top of each table.
+    encoding (default: none)
+        Read the file in this encoding, such as cp1251 or shift_jis.
+    sheet (default: none)
+        Read the sheet of this name from an Excel workbook.
+    split_seed (default: none)
+        Seed the splits that are made. The default seed is 0.
+    scheduler (default: none)
+        Compute on the Dask cluster at this address.
+    again (default: off)
+        Compute anew what earlier runs have finished.
+    name (default: none)
+        Tables and figures call the data by this name.
+    progress (default: on)
+        Show a progress bar once the work has taken a second.
+    """
+
+def compare(
+    data: Any = ...,
+    *,
+    encoder: str | Path | Encoder | Sequence[str | Path | Encoder] = ...,
+    metric: Literal["accuracy", "balanced_accuracy", "macro_f1", "auroc"] | None = ...,
+    class_weights: Literal["auto", "balanced", "none"] = ...,
+    label_curve: bool = ...,
+    tolerance: float = ...,
     layer: int | str | Sequence[int | str] = ...,
     pooling: Literal["mean", "cls", "max", "last"]
     | Sequence[Literal["mean", "cls", "max", "last"]]
@@ -50,7 +181,7 @@ def density(
     name: str | None = ...,
     progress: bool = ...,
 ) -> Result:
-    """How few dimensions carry my task, in which encoder and layer?
+    """Which encoder and layer should I use, and how small can its vectors be?
 
     data
         A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
@@ -58,21 +189,16 @@ def density(
     encoder (default: sentence-transformers/all-MiniLM-L6-v2)
         Each is a Hugging Face name or a folder, untrained:MODEL (random weights), sif:SOURCE or mean:SOURCE
         (averages of word vectors, from a file or a model's input embeddings), or vectors:NAME (imported).
-    preset (default: default)
-        The default standardises the vectors, chooses C on dev and selects by a score test. The published method
-        takes raw vectors and C = 1, and refits for every candidate, which is hundreds of times slower.
-    retention (default: 0.8)
-        The condensed set is the smallest that keeps this share of the gain over the base rate on dev.
-    max_dims (default: 50)
-        The search stops after this many dimensions.
-    pair_model (default: products)
-        A pair's probe reads u, v, |u - v| and u * v, or is the bilinear u' W v.
-    stop_at_retention (default: off)
-        Stop as soon as the ratio is reached.
-    baselines (default: random, rotation, pca, untrained)
-        These curves are drawn for comparison. The untrained encoder doubles the time for encoding.
-    resamples (default: 20)
-        Repeat the selection on this many halves of train.
+    metric (default: accuracy, or balanced accuracy if skewed)
+        Dev chooses by this, and the figures show it. A task is skewed if a third of its classes have a quarter of
+        the commonest one's rows or fewer. AUROC needs two classes.
+    class_weights (default: auto)
+        Balanced weights give every class the same weight in a probe's loss. Auto uses them for every metric but
+        accuracy.
+    label_curve (default: on)
+        Also fit the probes on a half, a quarter and so on of train.
+    tolerance (default: 0.01)
+        A smaller form of the vectors may score this much less on dev than the full vector. 0.01 is one point.
     layer (default: last)
         The layers to read: numbers, last or all. Layer 0 is the embeddings.
     pooling (default: the model's own)

@@ -1,34 +1,70 @@
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import streamlit as st
 
-from core.access import is_read_only
+from core.access import is_read_only, is_shared
 from core.density import DensitySpec
 from core.density.analysis import has_vectors, reduced_vectors_file
-from core.figures.density import kept_dimensions, one_curve
+from core.density.saved_probe import stored_folder, zipped
+from core.figures.density import kept_dimensions, one_curve, probe_in_words
 from core.figures.view import View
+from core.runs.privacy import spec_to_show
+from core.tasks.reading import counted
+from pages.components.display import file_name
+from pages.components.frame import link_to, plain
 from pages.components.run_panel import analysis_page, start
 
+_BUTTON: dict[str, Any] = {"icon": ":material/download:", "on_click": "ignore"}
 
-def offer_vectors(view: View) -> None:
-    spec, line = cast(DensitySpec, view.spec), one_curve(view)[0]
-    where = {key: line[key] for key in ("task", "encoder", "layer")}
+
+def take_away(view: View) -> None:
+    line, own, _ = one_curve(view)
     if "values" not in view.tables or view.result.about.imported or is_read_only():
-        st.caption("The reduced vectors can be downloaded where the run was made, unless that is read-only.")
-    elif not has_vectors(spec, **where):
+        st.caption("The probe and the vectors can be downloaded where the run was made, unless that is read-only.")
+        return
+    # A download is fetched by its button's key, so that must change with whatever is on screen.
+    name = file_name(f"{line['task']}-{line['encoder'].rpartition('/')[2]}-layer-{line['layer']}")
+    for column, offer in zip(st.columns(2, gap="large"), (offer_probe, offer_vectors), strict=True):
+        with column:
+            offer(view, line, own, name)
+
+
+def offer_probe(view: View, line: dict, own: dict, name: str) -> None:
+    st.subheader("The probe", anchor=False)
+    if "models" not in own or not (folder := stored_folder(key := own["models"]["model"].iloc[0])):
+        st.caption("This run has kept no probe.")
+        if st.button("Fit the probe", icon=":material/refresh:"):
+            start(view.spec)
+    elif is_shared() and spec_to_show(view.spec)["encoders"] != view.spec.model_dump(mode="json")["encoders"]:
+        st.caption("This probe needs a model folder of the server, so it can be saved only there.")
+    else:
+        st.caption(f"It reads {plain(probe_in_words(line))}, and labels new texts with probabilities.")
+        st.download_button(
+            "Download the probe", partial(zipped, folder), f"{name}.zip", key=key, type="primary", **_BUTTON
+        )
+        st.code("encoderscope predict PROBE.zip texts.csv", language="bash", wrap_lines=True)
+        st.code('es.load_probe("PROBE.zip").predict(texts)', language="python", wrap_lines=True)
+
+
+def offer_vectors(view: View, line: dict, own: dict, name: str) -> None:
+    spec, where = cast(DensitySpec, view.spec), {key: line[key] for key in ("task", "encoder", "layer")}
+    st.subheader("The reduced vectors", anchor=False)
+    if not has_vectors(spec, **where):
         st.caption("This run's vectors are no longer in the cache, so the texts must be encoded again.")
         if st.button("Compute the run anew", icon=":material/refresh:"):
             start(spec, again=True)
-    else:
-        st.download_button(
-            "Download the reduced vectors",
-            partial(reduced_vectors_file, spec, **where, dimensions=kept_dimensions(view)["dimension"].tolist()),
-            "reduced_vectors.npz",
-            icon=":material/download:",
-            on_click="ignore",
-            help="An .npz with X, y, split, row and dimensions. It can be loaded as a task.",
-        )
+        return
+    dimensions = kept_dimensions(view)["dimension"].tolist()
+    st.caption("An .npz with X, y, split, row, dimensions and where they came from. It can be loaded as a task.")
+    st.download_button(
+        f"Download the vectors with {counted(len(dimensions), 'dimension')}",
+        partial(reduced_vectors_file, spec, **where, dimensions=dimensions),
+        f"{name}-{len(dimensions)}-dimensions.npz",
+        key=f"vectors_{view.result.run}_{where}_{len(dimensions)}",
+        **_BUTTON,
+    )
+    link_to("Compare", "Compare finds smaller forms that often keep more")
 
 
-analysis_page("density", extras={"Download": offer_vectors})
+analysis_page("density", extras={"Take away": take_away})

@@ -1,7 +1,12 @@
-"""The published density study on today's encoders. It resumes where it stopped.
+"""The published density study on today's encoders, in parts. Each resumes where it stopped.
 
-ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.density
+    ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.density [small large published]
+
+By default it runs `small`, which makes the page's example.
 """
+
+import sys
+from typing import Any
 
 import pandas as pd
 
@@ -9,23 +14,50 @@ from benchmarks.studies.suite import MAX_LENGTH, data_folder, run_aloud, suite
 from core.density import DensitySpec
 from core.density.summary import KEYS
 from core.encoders import DEFAULT_ENCODER, resolve_encoder
+from core.runs import Result
 from core.runs.examples import save_example
 
 MODELS = (DEFAULT_ENCODER, "intfloat/e5-small-v2", "distilbert/distilgpt2")
-ROWS = 1000
+_SHOWN = ["task", "encoder", "status", "base_rate", "full_accuracy", "test_accuracy", "ratio", "gain", "cfs_size"]
 
 
-def spec() -> DensitySpec:
+def spec(**options: Any) -> DensitySpec:
     counts = data_folder() / "lexicon" / "enwiki_vocab_min200.txt.gz"
     encoders = [resolve_encoder(name, max_length=MAX_LENGTH) for name in MODELS]
     encoders.append(resolve_encoder("sif:distilbert/distilbert-base-uncased", word_counts=counts))
     # The untrained baseline would double the encoding, which is most of the time.
-    return DensitySpec(tasks=suite(), encoders=encoders, max_rows=ROWS, baselines=("random", "rotation", "pca"))
+    return DensitySpec(
+        tasks=suite(), encoders=encoders, metric="accuracy", baselines=("random", "rotation", "pca"), **options
+    )
 
 
-def main() -> None:
-    result = run_aloud(spec())
+def small() -> None:
+    result = run_aloud(spec(max_rows=1000, max_dims=50, choose_c=False))
     save_example(result, "density", "twelve public tasks on four encoders")
+    show(result)
+
+
+def large() -> None:
+    show(run_aloud(spec(max_rows=4000)))
+
+
+def published() -> None:
+    """The published search refits for every candidate, so it stops at 20 dimensions."""
+    shared = {"tasks": ["sst2", "trec", "tense", "sick", "mrpc"], "encoders": spec().encoders[:1], "max_rows": 4000}
+    for preset in "default", "published":
+        options: dict[str, Any] = {
+            "preset": preset,
+            "metric": "accuracy",
+            "max_dims": 20,
+            "baselines": (),
+            "resamples": 0,
+        }
+        tables = run_aloud(DensitySpec(**shared | options)).tables
+        lines = tables["summary"].merge(tables["curve"].query("k == 10"), on=KEYS)
+        print(preset, lines[[*_SHOWN, "ratio_low", "ratio_high"]].round(3).to_string(index=False), sep="\n")
+
+
+def show(result: Result) -> None:
     tables = result.tables
     rotated = tables["baselines"].query("k == 10 and baseline == 'rotation'")[[*KEYS, "lead", "lead_low", "lead_high"]]
     lines = tables["summary"].merge(tables["curve"].query("k == 10"), on=KEYS).merge(rotated, how="left", on=KEYS)
@@ -33,15 +65,27 @@ def main() -> None:
     counts = {
         "with signal": with_signal,
         "ratio of 90% at 10": with_signal & (lines["ratio"] >= 0.9),
-        "same, with those without signal": lines["ratio"] >= 0.9,
+        "clearly above 90%": with_signal & (lines["ratio_low"] >= 0.9),
+        "clearly below 90%": with_signal & (lines["ratio_high"] < 0.9),
+        "90% at 10, with or without signal": lines["ratio"] >= 0.9,
         "base rate alone is 90%": lines["base_rate"] >= 0.9 * lines["full_accuracy"],
         "90% of the gain at 10": lines["gain"] >= 0.9,
+        "set kept 80% on test": lines["cfs_gain"] >= 0.8,
         "ahead of rotations": lines["lead_low"] > 0,
         "behind rotations": lines["lead_high"] < 0,
     }
-    shown = ["task", "encoder", "status", "base_rate", "full_accuracy", "test_accuracy", "ratio", "gain", "cfs_size"]
-    print(lines[shown].round(3).to_string(index=False))
+    print(lines[[*_SHOWN, "cfs_size_low", "cfs_size_high", "cfs_gain"]].round(3).to_string(index=False))
     print(pd.DataFrame(counts).groupby(lines["encoder"], sort=False).sum().T.to_string())
+
+
+PARTS = {part.__name__: part for part in (small, large, published)}
+
+
+def main() -> None:
+    if unknown := set(sys.argv[1:]) - PARTS.keys():
+        sys.exit(f"There is no part {unknown.pop()}. The parts are {', '.join(PARTS)}.")
+    for name in sys.argv[1:] or ["small"]:
+        PARTS[name]()
 
 
 if __name__ == "__main__":

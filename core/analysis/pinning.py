@@ -89,15 +89,16 @@ def _load(ref: TaskRef, home: Path) -> "Task":
 
 
 def pin_tasks(sources: Mapping[str, Any], options: ReadOptions) -> list[TaskRef]:
-    """Read paths, names and data in memory, and warn of what the reading finds.
+    """Read paths, names and data in memory, and warn of what the reading finds. A run checks the health of its rows.
 
     Data takes its key as its name. So do files that would otherwise share a name.
     """
     from core.tasks.in_memory import read_data
+    from core.tasks.lookup import find_task
 
     files = {key: source for key, source in sources.items() if isinstance(source, str | Path)}
     readings = {
-        key: tasks.open_task(source, options) if key in files else read_data(source, options, name=key)
+        key: find_task(source, options) if key in files else read_data(source, options, name=key)
         for key, source in sources.items()
     }
     names, refs = [reading.task.name for reading in readings.values()], []

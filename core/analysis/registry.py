@@ -25,6 +25,7 @@ class Declared(NamedTuple):
 
 ANALYSES = {
     "density": Declared("core.density.spec:DensitySpec", "core.density.analysis", "core.figures.density"),
+    "compare": Declared("core.compare.spec:CompareSpec", "core.compare.analysis", "core.figures.compare"),
     "transfer": Declared("core.transfer.spec:TransferSpec", "core.transfer.analysis", "core.figures.transfer"),
     "controls": Declared("core.controls.spec:ControlsSpec", "core.controls.analysis", "core.figures.controls"),
     "flow": Declared("core.emd.spec:FlowSpec", "core.emd.analysis", "core.figures.flow"),

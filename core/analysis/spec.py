@@ -13,6 +13,8 @@ from core.progress import warn
 from core.tasks.options import ReadOptions
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from core.tasks import Task
 
 
@@ -44,6 +46,8 @@ class Spec(Frozen):
     least_tasks: ClassVar[int] = 1
     saves: ClassVar[str] = ""
     """What `--out` writes, if the analysis has that."""
+    out_option: ClassVar[str] = "out"
+    """The name of that option."""
     needs_out: ClassVar[bool] = True
     """Whether the command insists on `--out`, where it has that flag."""
     reading: ClassVar[type[BaseModel]] = ReadOptions
@@ -132,6 +136,11 @@ class TaskJob(Frozen):
     def names(self, layer: int) -> dict[str, Any]:
         """The columns that tell this job's lines from others in a table."""
         return {"task": self.task.name, "encoder": self.encoder.name, "layer": layer}
+
+    def named(self, tables: Mapping[str, "pd.DataFrame"], layer: int) -> dict[str, "pd.DataFrame"]:
+        """The tables, with those columns first."""
+        names = self.names(layer)
+        return {name: table.assign(**names)[[*names, *table.columns]] for name, table in tables.items()}
 
 
 class EncodersSpec(Spec):

@@ -1,6 +1,6 @@
 """One call of an analysis, from Python or from the command line: what it takes, and how it is carried out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,12 +30,16 @@ def data_option(kind: type[Spec]) -> Option:
 
 def call_options(kind: type[Spec]) -> dict[str, Option]:
     """All that a call takes: the spec's options, then those for saving, for reading the data, and for running."""
-    out = Option("out", "Folder", f"Write {kind.saves} to this new or empty folder.", Path, optional=True)
-    return kind.options() | ({"out": out} if kind.saves else {}) | options_of(kind.reading) | options_of(RunOptions)
+    out = Option(kind.out_option, "Folder", f"Write {kind.saves} to this new or empty folder.", Path, optional=True)
+    return kind.options() | ({out.name: out} if kind.saves else {}) | options_of(kind.reading) | options_of(RunOptions)
 
 
 def call(
-    kind: type[Spec], data: Mapping[str, Mapping[str, Any]], values: Mapping[str, Any], progress: Listener
+    kind: type[Spec],
+    data: Mapping[str, Mapping[str, Any]],
+    values: Mapping[str, Any],
+    progress: Listener,
+    on_start: Callable[[Spec], None] = lambda spec: None,
 ) -> "Result":
     """Run an analysis. `data` has the sources of each data option by name. The reading options apply to the first."""
     from core.runs import run
@@ -54,12 +58,15 @@ def call(
                 raise InputError(f"This analysis takes one {name}, and {len(refs)} are given. Run it on each in turn.")
             chosen[name], reading = refs if options[name].many else refs[0], kind.reading()
         spec = kind.from_options(chosen)
-    out = Path(values["out"]).expanduser() if values.get("out") else None
+    if not isinstance(out := values.get(kind.out_option) or None, str | Path | None):
+        raise InputError(f"The option '{kind.out_option}' names a folder, and cannot be {out!r}. Give a path.")
+    out = Path(out).expanduser() if out else None
     if out and (obstacle := spec.why_not_saved()):
         raise InputError(obstacle)
     # The same call again finds its own model in the folder, which saving checks file by file.
-    if out and not (Run.of(spec).folder.is_dir() and (out / "model.safetensors").is_file()):
+    if out and not (Run.of(spec).folder.is_dir() and [*out.glob("*.safetensors"), *out.glob("*/probe.safetensors")]):
         require_free(out)
+    on_start(spec)
     result = run(spec, progress=progress, **dict(how))
     if out and (save := analysis_named(spec.analysis).save):
         save(result.tables, out)

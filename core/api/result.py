@@ -11,7 +11,9 @@ import plotly.graph_objects as go
 from core import runs
 from core.analysis.registry import figures_named
 from core.figures import chart_named, chart_names, finding_of
+from core.figures.pdf import pdf_of
 from core.report import write_report
+from core.storage import write_file
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,6 +37,10 @@ class Result(runs.Result):
     def figure(self, name: str | None = None, **view: Any) -> go.Figure:
         """A Plotly figure: by default the main one. `view` takes the choices of its page, such as `target="sick"`."""
         return chart_named(self, name, view).figure.update_layout(template="plotly_white")
+
+    def pdf(self, path: str | Path, name: str | None = None, **view: Any) -> Path:
+        """Write a figure as a PDF for a paper: one column wide, or two where it has many panels or cells."""
+        return write_file(path, pdf_of(chart_named(self, name, view).figure))
 
     def report(self, path: str | Path, *, with_texts: bool = False) -> Path:
         """Write one HTML file that needs no network. Texts, labels and paths stay out unless `with_texts`."""

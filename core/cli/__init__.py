@@ -28,6 +28,7 @@ def build_app() -> typer.Typer:
     app.command("app")(dashboard.serve)
     app.command("inspect")(data.inspect_task)
     analyses.add_analyses(app)
+    app.command("predict")(data.predict)
     app.command("study")(analyses.study)
     app.command("run")(analyses.run_spec)
     app.command("runs")(sharing.list_all)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +13,7 @@ from core.analysis.pinning import TASK_HELP, pin_tasks
 from core.analysis.registry import ANALYSES, parse_spec, spec_named
 from core.api.calls import RunOptions, call, call_options, data_option
 from core.cli.flags import AsJson, Command, argument, with_flags
-from core.cli.output import progress_line, say, show, show_result, show_warnings
+from core.cli.output import progress_line, say, say_how_long, show, show_result, show_warnings
 from core.encoders.encoder import DEFAULT_ENCODER
 from core.errors import InputError
 from core.progress import collecting_warnings
@@ -51,10 +52,10 @@ def _command(
             for name in given
         }
         with progress_line() as progress:
-            result = call(kind, sources, values, progress)
+            result = call(kind, sources, values, progress, partial(say_how_long, again=values.get("again", False)))
         show_result(result, as_json=as_json)
-        if "out" in values:
-            say(f"{kind.saves.capitalize()} is in {Path(values['out']).expanduser().resolve()}")
+        if kind.out_option in values:
+            say(f"{kind.saves.capitalize()} is in {Path(values[kind.out_option]).expanduser().resolve()}")
 
     command.__doc__ = help
     data_argument = argument(first, metavar, required=needs_data)
@@ -89,8 +90,9 @@ def run_spec(
         document = None
     if not isinstance(document, dict):
         raise InputError(f"{spec} is not a spec. Give the spec.json of a run, or the saved output of --json.")
+    say_how_long(parsed := parse_spec(document), again=how.get("again", False))
     with progress_line() as progress:
-        result = run(parse_spec(document), progress=progress, **how)
+        result = run(parsed, progress=progress, **how)
     show_result(result, as_json=as_json)
 
 

@@ -1,4 +1,4 @@
-"""The commands for data: how a task is read, and vectors that were computed elsewhere."""
+"""The commands for data: how a task is read, applying a saved probe, and vectors that were computed elsewhere."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,13 +9,16 @@ from core import encoders, tasks
 from core.analysis import Spec
 from core.cli.analyses import READ_OPTIONS, Task
 from core.cli.flags import AsJson, with_flags
-from core.cli.output import show, show_json, show_table, show_warnings
+from core.cli.output import progress_line, say, show, show_json, show_table, show_warnings
 from core.errors import InputError
+from core.progress import collecting_warnings, listening
+from core.storage import write_file
 
 if TYPE_CHECKING:
     from core.tasks import Reading
 
 _KINDS = {"single": "single texts", "pair": "pairs of texts", "word": "words in sentences", "vectors": "vectors"}
+_ABOUT_TEXTS = ("text", "text_b", "separator", "quoting", "header", "skip_lines", "encoding", "sheet")
 
 
 def _read(task: str, flags: dict[str, Any]) -> "Reading":
@@ -42,6 +45,36 @@ def inspect_task(task: Task, as_json: AsJson = False, **flags: Any) -> None:
     counts = found.label_counts()
     wide = counts.pivot(index="label", columns="split", values="count")[counts["split"].unique()]
     show_table(wide.fillna(0).astype(int).reset_index())
+
+
+@with_flags([READ_OPTIONS[name] for name in _ABOUT_TEXTS])
+def predict(
+    probe: Annotated[Path, typer.Argument(metavar="DIR", help="What density's --save-probe wrote, or the page's zip.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Any table of texts, or a text on each line.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write every row's answer here.")] = None,
+    encoder: Annotated[str | None, typer.Option(help="Where the probe's own encoder is, if it has moved.")] = None,
+    as_json: AsJson = False,
+    **flags: Any,
+) -> None:
+    """Label new texts with a saved probe, and give the probabilities."""
+    from core.density import load_probe
+    from core.figures.export import to_csv
+
+    if out and out.exists() and file.exists() and out.samefile(file):
+        raise InputError(f"--out {out} is the file of texts, and would lose its other columns. Name another file.")
+    with collecting_warnings() as warnings, progress_line() as progress, listening(progress):
+        table = (loaded := load_probe(probe, encoder=encoder)).predict_file(file, **flags)
+    show_warnings(warnings)
+    if out:
+        say(f"The predictions are in {write_file(out, to_csv(table))}")
+    if as_json:
+        about = {"encoder": loaded.encoder.model_dump(), "labels": loaded.labels, "dimensions": loaded.dimensions}
+        show_json(None, about, warnings, {"predictions": table})
+    elif not out:
+        texts = {
+            side: table[side].str.replace(r"\s+", " ", regex=True).str[:60] for side in table.filter(regex="^text")
+        }
+        show_table(table[["row", "predicted", "probability"]].assign(**texts))
 
 
 @with_flags(READ_OPTIONS.values())

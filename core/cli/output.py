@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
+from core.analysis import Spec
 from core.analysis.registry import figures_named
-from core.progress import Listener
+from core.progress import Listener, collecting_warnings, in_words
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +51,14 @@ def show_json(run: str | None, spec: Any, warnings: Sequence[str], tables: Mappi
 def show_warnings(warnings: Iterable[str]) -> None:
     for warning in dict.fromkeys(warnings):
         say(f"Warning: {warning}")
+
+
+def say_how_long(spec: Spec, *, again: bool) -> None:
+    from core.runs.stages import seconds_of_work
+
+    with collecting_warnings():  # the run will raise them
+        if seconds := seconds_of_work(spec, again=again):
+            say(f"This takes roughly {in_words(seconds)}.")
 
 
 @contextmanager

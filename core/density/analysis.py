@@ -1,19 +1,24 @@
 """Density, as the runner sees it."""
 
 import io
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from core.analysis import Analysis, Cell, Tables, TaskJob
+from core.analysis import Analysis, Cell, EncodersSpec, Tables, TaskJob, joined
 from core.density import cell
+from core.density.predictions import scores_by_class, texts_of_test
+from core.density.saved_probe import save_probe
 from core.density.spec import DensityOptions, DensitySpec
 from core.density.summary import leaderboard, summary_at
 from core.encoders import encode_task
 from core.errors import InputError
 from core.probes.splits import row_groups
+from core.tasks import Task
 
 
 def _cells(spec: DensitySpec, _: Tables) -> list[Cell]:
@@ -24,22 +29,37 @@ def _cells(spec: DensitySpec, _: Tables) -> list[Cell]:
     ]
 
 
+def tasks_with_results(spec: EncodersSpec, fits: pd.DataFrame) -> list[Task]:
+    done = set(fits["task"])
+    return [job.load() for job in {job.task.name: job for job in spec.jobs() if job.task.name in done}.values()]
+
+
+def groups_of_test(tasks: Iterable[Task]) -> dict[str, np.ndarray | None]:
+    return {task.name: None if (each := row_groups(task)) is None else each[task.in_split("test")] for task in tasks}
+
+
+def about_predictions(tasks: Iterable[Task], predictions: pd.DataFrame) -> Tables:
+    return joined([{"classes": scores_by_class(predictions)}, *({"texts": texts_of_test(task)} for task in tasks)])
+
+
 def _combine(spec: DensitySpec, tables: Tables) -> Tables:
-    fits = tables.pop("fits")
-    test_groups = {}
-    for job in {job.task.name: job for job in spec.jobs() if job.task.name in set(fits["task"])}.values():
-        task = job.load()
-        groups = row_groups(task)
-        test_groups[task.name] = None if groups is None else groups[task.in_split("test")]
+    tasks = tasks_with_results(spec, fits := tables.pop("fits"))
     return {
-        "summary": summary_at(fits.drop(columns="hits"), tables["curve"], spec.retention),
-        "leaderboard": leaderboard(fits, test_groups, seed=spec.seed),
+        "summary": summary_at(fits.drop(columns="row_scores"), tables["curve"], spec.retention),
+        "leaderboard": leaderboard(fits, groups_of_test(tasks), seed=spec.seed),
         **tables,
+        **about_predictions(tasks, tables["predictions"]),
     }
 
 
+PREDICTION_TABLES = frozenset({"predictions", "classes", "texts"})
 ANALYSIS = Analysis(
-    DensitySpec, (_cells,), _combine, tables_with_data=frozenset({"values", "extremes"}), shows_partial=True
+    DensitySpec,
+    (_cells,),
+    _combine,
+    tables_with_data=PREDICTION_TABLES | {"values", "extremes"},
+    shows_partial=True,
+    save=save_probe,
 )
 
 
@@ -58,15 +78,21 @@ def has_vectors(spec: DensitySpec, *, task: str, encoder: str, layer: int) -> bo
 def reduced_vectors(
     spec: DensitySpec, *, task: str, encoder: str, layer: int, dimensions: Sequence[int]
 ) -> dict[str, np.ndarray]:
-    """The arrays of an .npz task that holds only `dimensions` of a run's vectors, unscaled."""
+    """The arrays of an .npz task that holds only `dimensions` of a run's vectors, unscaled.
+
+    `about` is a JSON text that says which task, rows and encoder they came from.
+    """
     job = _job_of(spec, task, encoder, layer)
     ((_, vectors),) = encode_task(loaded := job.load(), job.encoder)
+    pinned = job.encoder.model_dump(include={"revision", "pooling", "max_length", "prefix"})
+    about = {**job.names(int(layer)), **pinned, "digest": job.task.digest, "max_rows": job.max_rows, "seed": job.seed}
     return {
         "X": vectors[..., list(dimensions)],
         "y": loaded.rows["label"].to_numpy(dtype=str),
         "split": loaded.rows["split"].to_numpy(dtype=str),
         "row": loaded.rows.index.to_numpy(),
         "dimensions": np.array(dimensions),
+        "about": np.array(json.dumps(about | {"width": vectors.shape[-1]})),
     }
 
 

@@ -1,14 +1,14 @@
 """What the curve would be if the task did not sit in special dimensions."""
 
 from collections.abc import Iterable
-from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from core.density import selection
-from core.density.condense import select, splits_for
-from core.density.spec import SelectionOptions
+from core.density.condense import refitter_for, select, splits_for
+from core.density.spec import DensityOptions
+from core.probes.components import principal_axes, rotated, times
 from core.probes.features import Rows, Scaler
 from core.probes.splits import Splits
 from core.probes.statistics import bootstrap_means, t95
@@ -18,42 +18,36 @@ DRAWS = 5
 
 
 class Baselines:
-    """Each method gives test hits of (draws, steps, rows), for up to `steps` dimensions."""
+    """Each method gives test outcomes of (draws, steps, 2, rows), for as many of `sizes` as it can reach."""
 
     def __init__(
-        self, task: Task, vectors: np.ndarray, splits: Splits, options: SelectionOptions, *, steps: int, seed: int
+        self, task: Task, vectors: np.ndarray, splits: Splits, options: DensityOptions, *, sizes: list[int], seed: int
     ) -> None:
         self._task, self._vectors, self._splits, self._options = task, vectors, splits, options
-        self._steps, self._seed = steps, seed
+        self._sizes, self._seed = sizes, seed
 
     def random(self) -> np.ndarray:
         rng, alive = np.random.default_rng([self._seed, 1]), np.flatnonzero(self._splits.alive)
-        paths = [selection.along(self._splits.train, rng.permutation(alive)) for _ in range(DRAWS)]
-        return np.array([self._hits(path, self._splits) for path in paths])
+        return np.array([self._along(rng.permutation(alive), self._splits) for _ in range(DRAWS)])
 
     def rotation(self) -> np.ndarray:
         """The same selection in random bases of the same space."""
         rng, scaled = np.random.default_rng([self._seed, 2]), self._standardised()
-        draws = []
-        for _ in range(DRAWS):
-            basis = np.linalg.qr(rng.standard_normal((scaled.shape[-1],) * 2, dtype=np.float32))[0]
-            draws.append(self.selected_in(_times(scaled, basis))[0])
-        return np.array(draws)
+        return np.array([self.selected_in(rotated(scaled, rng))[0] for _ in range(DRAWS)])
 
     def pca(self) -> np.ndarray:
         """The leading principal components, in order of variance: no label picks them."""
-        train = self._vectors[self._task.in_split("train")].reshape(-1, self._vectors.shape[-1])
-        train = train - train.mean(axis=0)
-        basis = np.linalg.eigh((train.T @ train).astype(np.float64))[1][:, ::-1][:, : self._steps]
-        splits = splits_for(self._task, _times(self._vectors, basis.astype(np.float32)), self._options)
-        return np.array([self._hits(selection.along(splits.train, np.flatnonzero(splits.alive)), splits)])
+        basis = principal_axes(self._vectors[self._task.in_split("train")], self._sizes[-1])
+        splits = splits_for(self._task, times(self._vectors, basis), self._options)
+        return np.array([self._along(np.flatnonzero(splits.alive), splits)])
 
     def selected_in(self, vectors: np.ndarray) -> np.ndarray:
         splits = splits_for(self._task, vectors, self._options)
-        return np.array([self._hits(select(splits, self._options), splits)])
+        return np.array([[step.outcomes(splits.test) for step in select(splits, self._options, self._sizes)]])
 
-    def _hits(self, path: Iterable[selection.Step], splits: Splits) -> list[np.ndarray]:
-        return [step.hits(splits.test) for step in islice(path, self._steps)]
+    def _along(self, order: Iterable[int], splits: Splits) -> list[np.ndarray]:
+        path = selection.along(refitter_for(splits, self._options), order, self._sizes)
+        return [step.outcomes(splits.test) for step in path]
 
     def _standardised(self) -> np.ndarray:
         """Rotating raw vectors would smear a few huge dimensions over all axes, and so flatter the real ones."""
@@ -63,16 +57,12 @@ class Baselines:
         return np.ascontiguousarray(values.T).reshape(*self._vectors.shape[:-1], -1)
 
 
-def _times(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    return (vectors.reshape(-1, len(basis)) @ basis).reshape(*vectors.shape[:-1], -1)
-
-
-def lead_over(real_hits: np.ndarray, draws: np.ndarray, rows: Rows, *, seed: int) -> pd.DataFrame:
-    """The real curve's lead in accuracy at each step. Its interval covers the test rows and the luck of a draw.
+def lead_over(real_scores: np.ndarray, draws: np.ndarray, rows: Rows, *, seed: int) -> pd.DataFrame:
+    """The real curve's lead at each step. Its interval covers the test rows and the luck of a draw.
 
     If the real axes are just one more basis, they differ from the mean of m draws as a new draw would.
     """
-    difference = real_hits[: draws.shape[1]] - draws.mean(axis=0)
+    difference = real_scores[: draws.shape[1]] - draws.mean(axis=0)
     by_rows = bootstrap_means(difference, rows.groups, seed=seed).var(axis=0) + 1e-12
     count = len(draws)
     by_draws = draws.mean(axis=2).var(axis=0, ddof=1) * (1 + 1 / count) if count > 1 else np.zeros_like(by_rows)

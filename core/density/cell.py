@@ -6,23 +6,29 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Tables, TaskJob, joined
+from core.analysis.options import key_of
 from core.density import dimensions
-from core.density.baselines import DRAWS, Baselines, lead_over
+from core.density.baselines import Baselines, lead_over
 from core.density.condense import Condensed, condense, splits_for
-from core.density.spec import DensityOptions
+from core.density.costs import probing_seconds
+from core.density.predictions import predictions_on_test
+from core.density.readings import readings
+from core.density.saved_probe import Settings, probabilities_of, store_probe
+from core.density.selection import Step
+from core.density.spec import EVERY_SIZE_UP_TO, DensityOptions, DensitySpec
 from core.encoders import encode_task
-from core.encoders.encode import encoding_seconds
+from core.encoders.encode import encoding_seconds, fitted_on
 from core.errors import InputError
-from core.probes.features import Rows
 from core.probes.splits import Splits, require_classes
-from core.probes.statistics import accuracy_interval, bootstrap_means, interval
+from core.probes.statistics import accuracy_interval
 from core.progress import report, step, warn
+from core.storage import fingerprint
 from core.tasks import Task
 
 _LISTED = 8
 _LOPSIDED = 0.85
-# A share of a gain that may be smaller than this has no bounds.
-_SMALLEST_GAIN = 1e-3
+# The baselines are a dozen curves, and beyond this they would take most of the run.
+_LONGEST_BASELINE = 512
 
 
 def _wants_untrained(job: TaskJob, options: DensityOptions) -> bool:
@@ -34,22 +40,15 @@ def _encoding_seconds(job: TaskJob, options: DensityOptions) -> tuple[float, flo
     return job.encoding_seconds(), untrained
 
 
-def _probing_seconds(job: TaskJob, options: DensityOptions) -> float:
-    task = job.load()
-    work = 0.1 + task.in_split("train").sum() * max(len(task.classes), 2) * (4 if task.is_pair else 1) / 1e5
-    searches = 1 + DRAWS * ("rotation" in options.baselines) + options.resamples / 4
-    cost = 300 if options.preset == "published" else 1
-    return len(job.encoder.layers) * work * (3 + options.max_dims / 50 * (searches * cost + 6))
-
-
 def seconds(job: TaskJob, options: DensityOptions) -> float:
-    return sum(_encoding_seconds(job, options)) + _probing_seconds(job, options)
+    return sum(_encoding_seconds(job, options)) + probing_seconds(job, options)
 
 
 def compute(job: TaskJob, options: DensityOptions) -> Tables:
     task = job.load()
     require_classes(task)
-    costs = np.cumsum([*_encoding_seconds(job, options), _probing_seconds(job, options)])
+    options.scoring(task)  # so that an unsuitable metric is refused before the encoding
+    costs = np.cumsum([*_encoding_seconds(job, options), probing_seconds(job, options)])
     trained_end, untrained_end, _ = costs / costs[-1]
     layers = encode_task(task, job.encoder)
     copies = encode_task(task, job.encoder.untrained()) if _wants_untrained(job, options) else None
@@ -70,8 +69,7 @@ def compute(job: TaskJob, options: DensityOptions) -> Tables:
                 raise
             warn(f"Layer {layer} is left out for {job.label}. {error}")
             continue
-        names = job.names(layer)
-        parts.append({name: table.assign(**names)[[*names, *table.columns]] for name, table in tables.items()})
+        parts.append(job.named(tables, layer))
     return joined(parts)
 
 
@@ -79,61 +77,113 @@ def _layer_tables(
     job: TaskJob, options: DensityOptions, task: Task, layer: int, vectors: np.ndarray, untrained: np.ndarray | None
 ) -> Tables:
     splits = splits_for(task, vectors, options)
-    with step(0, 0.25):
+    with step(0, 0.3):
         # Rotations are compared at a fixed size. The real axes' own stopping point would favour them.
         least = dimensions.USUAL_SIZE if "rotation" in options.baselines else 1
         found = condense(splits, options, stop_from=least if options.stop_at_retention else None)
-    test_hits = np.array([each.hits(splits.test) for each in found.path])
-    full_hits = found.full.probe.hits(splits.test)
-    _warn_of_oddities(job, layer, splits, found, full_hits)
+    outcomes = np.array([each.outcomes(splits.test) for each in found.path])
+    whole = Step(list(range(len(splits.alive))), found.full.probe, found.full.C)
+    full_hits, full_scores = whole.outcomes(splits.test)
+    _warn_of_oddities(job, layer, splits, found, full_scores)
 
-    def read(hits: np.ndarray) -> pd.DataFrame:
-        table = readings(hits, full_hits, splits.test, seed=job.seed, has_signal=found.has_signal)
-        return table.assign(k=np.arange(1, len(hits) + 1))[["k", *table.columns]]
+    def read(outcomes: np.ndarray) -> pd.DataFrame:
+        table = readings(outcomes, full_scores, splits.test, seed=job.seed, has_signal=found.has_signal)
+        return table.assign(k=found.sizes[: len(table)])[["k", *table.columns]]
 
-    on_dev = readings(found.dev_hits, found.full.dev_hits, splits.dev, seed=job.seed, has_signal=found.has_signal)
-    curve = read(test_hits)
-    curve.insert(1, "dimension", found.order)
-    curve.insert(2, "dev_accuracy", on_dev["test_accuracy"])
+    on_dev = readings(found.dev_outcomes, found.full.dev_scores, splits.dev, seed=job.seed, has_signal=found.has_signal)
+    curve = read(outcomes).assign(C=[each.C for each in found.path], dev_score=on_dev["test_score"])
+    curve.insert(1, "dev_accuracy", on_dev["test_accuracy"])
+    curve = curve.assign(dev_gain_low=on_dev["gain_low"], dev_gain_high=on_dev["gain_high"], fitted_k=found.sizes)
+    # Scripts read a set as the curve's first lines, so every pick has one, with the figures of the last probe fitted.
+    picks = pd.DataFrame({"k": range(1, len(found.order) + 1), "dimension": found.order})
+    described = found.order[: options.max_dims or EVERY_SIZE_UP_TO]
+    kept = _step_to_keep(job, options, found) or whole
     tables = {
-        "fits": _fit_line(task, splits, found, full_hits, options),
-        "curve": curve.assign(dev_gain_low=on_dev["gain_low"], dev_gain_high=on_dev["gain_high"]),
-        "values": dimensions.values_by_class(task, vectors, found.order),
-        "extremes": dimensions.extremes(task, vectors, found.order),
+        "fits": _fit_line(task, splits, found, full_hits, full_scores, options).assign(probe_size=len(kept.dimensions)),
+        "curve": pd.merge_asof(picks, curve, on="k"),
+        "values": dimensions.values_by_class(task, vectors, described),
+        "extremes": dimensions.extremes(task, vectors, described),
+        **_keep_probe(job.model_copy(update={"encoder": job.encoder.at_layer(layer)}), options, vectors, splits, kept),
     }
     if not found.has_signal:
         return tables
 
-    baselines = Baselines(task, vectors, splits, options, steps=len(found.path), seed=job.seed)
-    compared = []
+    longest = options.max_dims or np.clip(found.size or 0, EVERY_SIZE_UP_TO, _LONGEST_BASELINE)
+    sizes = [k for k in found.sizes if k <= longest]
+    baselines, compared = Baselines(task, vectors, splits, options, sizes=sizes, seed=job.seed), []
     for number, name in enumerate(dict.fromkeys(options.baselines)):
-        report(0.25 + 0.45 * number / len(options.baselines), f"Drawing the {name} baseline")
+        report(0.3 + 0.45 * number / len(options.baselines), f"Drawing the {name} baseline")
         if name != "untrained":
             draws = getattr(baselines, name)()
         elif untrained is not None:
             draws = baselines.selected_in(untrained)
         else:
             continue
-        lead = lead_over(test_hits, draws, splits.test, seed=job.seed)
+        lead = lead_over(outcomes[:, 1], draws[:, :, 1], splits.test, seed=job.seed)
         compared.append(read(draws.mean(axis=0)).join(lead).assign(baseline=name, draws=len(draws)))
-    with step(0.7, 1):
+    with step(0.75, 1):
         tables["stability"] = dimensions.picks_in_resamples(splits, found, options, seed=job.seed)
-    tables["removal"] = dimensions.accuracy_without(splits, found)
+    tables["removal"] = dimensions.score_without(splits, found)
     return tables | joined({"baselines": table} for table in compared)
 
 
+def _step_to_keep(job: TaskJob, options: DensityOptions, found: Condensed) -> Step | None:
+    if options.probe == "set" and not found.size:
+        warn(f"{job.label} has a curve without a condensed set, whose probe reads all dimensions instead.")
+    return found.step_at(found.size) if options.probe == "set" and found.size else None
+
+
+def _keep_probe(job: TaskJob, options: DensityOptions, vectors: np.ndarray, splits: Splits, kept: Step) -> Tables:
+    task, named = job.load(), job.task.options
+    if job.encoder.family in ("own", "vectors"):
+        takes = "pairs of vectors" if task.is_pair else "vectors"
+    else:
+        takes = {"single": "texts", "pair": "pairs", "word": "words"}[task.kind]
+    token_counts, common_component = fitted_on(task, job.encoder)
+    settings = Settings(
+        task=task.name,
+        labels=task.classes,
+        takes=takes,
+        encoder=job.encoder,
+        width=vectors.shape[-1],
+        pair_model=options.pair_model,
+        standardize=splits.scaler.standardize,
+        C=kept.C,
+        class_weights=splits.train.is_balanced,
+        metric=splits.test.metric,
+        test_score=kept.outcomes(splits.test)[1].mean(),
+        columns=list(filter(None, [named.text, named.text_b])) if named else [],
+        dimensions=kept.dimensions,
+        token_counts=token_counts,
+    )
+    arrays = {"weights": kept.probe.weights.astype(np.float32), "intercepts": kept.probe.intercepts}
+    arrays |= splits.scaler.arrays() | ({} if common_component is None else {"common_component": common_component})
+    store_probe(key := fingerprint([key_of(job), key_of(options, DensitySpec.version)]), settings, arrays)
+    return {
+        "predictions": predictions_on_test(task, probabilities_of(settings, arrays, vectors[task.in_split("test")])),
+        "models": pd.DataFrame({"model": [key]}),
+    }
+
+
 def _fit_line(
-    task: Task, splits: Splits, found: Condensed, full_hits: np.ndarray, options: DensityOptions
+    task: Task, splits: Splits, found: Condensed, hits: np.ndarray, scores: np.ndarray, options: DensityOptions
 ) -> pd.DataFrame:
-    low, high = accuracy_interval(full_hits, splits.test.groups)
     line = {
         "has_signal": found.has_signal,
+        "metric": splits.test.metric,
+        "class_weights": splits.train.is_balanced,
+        "base_score": splits.test.base_scores.mean(),
+        "full_score": scores.mean(),
+        **dict(zip(("full_score_low", "full_score_high"), splits.test.interval(scores), strict=True)),
+        "dev_base_score": splits.dev.base_scores.mean(),
+        "dev_full_score": found.full.dev_scores.mean(),
         "base_rate": splits.test.majority_hits.mean(),
-        "full_accuracy": full_hits.mean(),
-        "full_accuracy_low": low,
-        "full_accuracy_high": high,
+        "full_accuracy": hits.mean(),
+        **dict(
+            zip(("full_accuracy_low", "full_accuracy_high"), accuracy_interval(hits, splits.test.groups), strict=True)
+        ),
         "dev_base_rate": splits.dev.majority_hits.mean(),
-        "dev_full_accuracy": found.full.dev_hits.mean(),
+        "dev_full_accuracy": found.full.probe.hits(splits.dev).mean(),
         "C": found.full.C,
         "width": len(splits.alive),
         "dead_dimensions": int((~splits.alive).sum()),
@@ -141,38 +191,19 @@ def _fit_line(
         "train_rows": len(splits.train),
         "dev_rows": len(splits.dev),
         "test_rows": len(splits.test),
-        "hits": np.packbits(full_hits).tobytes(),
+        "row_scores": scores.tobytes(),
     }
     return pd.DataFrame([line])
 
 
-def _warn_of_oddities(job: TaskJob, layer: int, splits: Splits, found: Condensed, full_hits: np.ndarray) -> None:
+def _warn_of_oddities(job: TaskJob, layer: int, splits: Splits, found: Condensed, full_scores: np.ndarray) -> None:
     if len(dead := np.flatnonzero(~splits.alive)):
         listed = ", ".join(map(str, dead[:_LISTED])) + (f" and {len(dead) - _LISTED} more" * (len(dead) > _LISTED))
         warn(f"{job.encoder.name}, layer {layer}: constant dimensions are set aside and keep their numbers: {listed}.")
-    if not found.has_signal and (base_rate := splits.dev.majority_hits.mean()) > _LOPSIDED:
+    if splits.dev.metric == "accuracy" and (base_rate := splits.dev.majority_hits.mean()) > _LOPSIDED:
         warn(
             f"One class has {base_rate:.0%} of the rows of {job.task.name}, so accuracy may miss a signal in the rare "
-            "ones. Balance the classes, or read the information bound that Controls gives."
+            "ones, or hide mistakes on them. The metric balanced_accuracy sees them."
         )
-    if found.has_signal and full_hits.mean() <= splits.test.majority_hits.mean():
+    if found.has_signal and full_scores.mean() <= splits.test.base_scores.mean():
         warn(f"{job.label}, layer {layer}: the full probe beats the base rate on dev but not on test. Trust neither.")
-
-
-def readings(hits: np.ndarray, full_hits: np.ndarray, rows: Rows, *, seed: int, has_signal: bool) -> pd.DataFrame:
-    """A line for each row of `hits`: accuracy, ratio to the full probe, and retained gain over the base rate."""
-    series = np.vstack([hits, full_hits, rows.majority_hits])
-    means = np.vstack([series.mean(axis=1, dtype=np.float64), bootstrap_means(series, rows.groups, seed=seed)])
-    accuracy, full, base = means[:, :-2], means[:, -2:-1], means[:, -1:]
-    gain = (accuracy - base) / np.maximum(full - base, _SMALLEST_GAIN)
-    values = {
-        "accuracy": accuracy,
-        "ratio": accuracy / np.maximum(full, _SMALLEST_GAIN),
-        "gain": gain if has_signal and full[0, 0] - base[0, 0] >= _SMALLEST_GAIN else np.full_like(gain, np.nan),
-    }
-    columns = {}
-    for name, value in values.items():
-        columns[name], (columns[f"{name}_low"], columns[f"{name}_high"]) = value[0], interval(value[1:])
-    if np.isfinite(columns["gain"]).all() and interval(full[1:] - base[1:])[0] < _SMALLEST_GAIN:
-        columns["gain_low"], columns["gain_high"] = np.full((2, len(hits)), [[-np.inf], [np.inf]])
-    return pd.DataFrame(columns).rename(columns={"accuracy": "test_accuracy"})

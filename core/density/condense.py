@@ -3,26 +3,28 @@
 Test rows are never read here.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Literal
 
 import numpy as np
 
 from core.density import selection
-from core.density.spec import SelectionOptions
+from core.density.spec import EVERY_SIZE_UP_TO, DensityOptions, SelectionOptions
 from core.probes.full_probe import FullProbe, fit_full, has_signal
 from core.probes.splits import Splits, prepare
 from core.progress import report
 from core.tasks import Task
 
 Status = Literal["reached", "not_reached", "no_signal"]
+_GROWTH, _GROWTH_ONCE_REACHED = 1.15, 1.5
 
 
-def threshold(base_rate: float, full_accuracy: float, retention: float) -> float:
-    """The accuracy to reach is base + retention * (full - base), less a hair so that rounding cannot fail a tie."""
-    return base_rate + retention * (full_accuracy - base_rate) - 1e-9
+def threshold(base_rate: float, full_score: float, retention: float) -> float:
+    """The score to reach is base + retention * (full - base), less a hair so that rounding cannot fail a tie."""
+    return base_rate + retention * (full_score - base_rate) - 1e-9
 
 
 def first_reaching(values: np.ndarray, level: float) -> int | None:
@@ -42,38 +44,85 @@ class Condensed:
     full: FullProbe
     has_signal: bool
     path: list[selection.Step]
-    dev_hits: np.ndarray
-    """The shape is (steps, dev rows)."""
+    dev_outcomes: np.ndarray
+    """The shape is (steps, 2, dev rows)."""
     size: int | None
 
     @property
     def order(self) -> list[int]:
         return self.path[-1].dimensions
 
+    @property
+    def sizes(self) -> list[int]:
+        return [len(step.dimensions) for step in self.path]
 
-def splits_for(task: Task, vectors: np.ndarray, options: SelectionOptions) -> Splits:
-    return prepare(task, vectors, standardize=options.preset != "published", pair_model=options.pair_model)
+    def step_at(self, size: int) -> selection.Step:
+        return self.path[self.sizes.index(size)]
 
 
-def select(splits: Splits, options: SelectionOptions) -> Iterator[selection.Step]:
+def splits_for(task: Task, vectors: np.ndarray, options: DensityOptions) -> Splits:
+    standardize, scoring = options.preset != "published", options.scoring(task)
+    return prepare(task, vectors, standardize=standardize, pair_model=options.pair_model, scoring=scoring)
+
+
+def refitter_for(splits: Splits, options: SelectionOptions) -> selection.Refitter:
+    return selection.Refitter(splits.train, dev=splits.dev if options.chooses_c() else None)
+
+
+def select(
+    splits: Splits, options: SelectionOptions, sizes: Iterable[int], refitter: selection.Refitter | None = None
+) -> Iterator[selection.Step]:
+    """A step for each of `sizes`, which grow, as far as there are dimensions."""
+    refitter, width = refitter or refitter_for(splits, options), splits.alive.sum()
+    sizes = takewhile(lambda size: size <= width, sizes)
     if options.preset == "published":
-        return selection.along(splits.train, selection.by_accuracy([(splits.train, splits.dev)], splits.alive))
-    return selection.by_score_test(splits.train, splits.alive)
+        return selection.along(refitter, selection.by_accuracy([(splits.train, splits.dev)], splits.alive), sizes)
+    return selection.by_score_test(refitter, splits.alive, sizes)
 
 
-def condense(splits: Splits, options: SelectionOptions, *, stop_from: int | None = None) -> Condensed:
-    """With `stop_from`, stop once the retention ratio is reached and that many dimensions are picked."""
+def condense(
+    splits: Splits, options: SelectionOptions, *, stop_from: int | None = None, full: FullProbe | None = None
+) -> Condensed:
+    """With `stop_from`, stop once the retention ratio is reached and that many dimensions are picked.
+
+    Without a cap the path ends in the full probe, so that every ratio is reached.
+    """
     report(0, "Fitting the full probe")
-    full = fit_full(splits.train, splits.dev, C=selection.SUBSET_C if options.preset == "published" else None)
-    signal = has_signal(full, splits.train, splits.dev)
-    enough = threshold(splits.dev.majority_hits.mean(), full.dev_hits.mean(), options.retention)
-    path, dev_hits, size = [], [], None
-    for step in islice(select(splits, options), options.max_dims):
+    full = full or fit_full(splits.train, splits.dev, C=None if options.tunes_full_probe() else selection.SUBSET_C)
+    signal, width = has_signal(full, splits.train, splits.dev), int(splits.alive.sum())
+    enough = threshold(splits.dev.base_scores.mean(), full.dev_scores.mean(), options.retention)
+    last = min(options.max_dims or (width if signal else EVERY_SIZE_UP_TO), width)
+    ends_in_full = last == width and (options.chooses_c() or not options.max_dims)
+    path, outcomes, size = list[selection.Step](), [], None
+
+    def sizes() -> Iterator[int]:
+        tried = 0
+        while tried < last:
+            is_sparse = tried >= EVERY_SIZE_UP_TO and not options.max_dims
+            tried = min(round(tried * (_GROWTH_ONCE_REACHED if size else _GROWTH)) if is_sparse else tried + 1, last)
+            if not (ends_in_full and tried == width):
+                yield tried
+
+    def steps() -> Iterator[selection.Step]:
+        yield from select(splits, options, sizes())
+        if ends_in_full:
+            yield _whole(full, path[-1].dimensions if path else [], splits)
+
+    for step in steps():
         path.append(step)
-        dev_hits.append(step.hits(splits.dev))
-        if signal and size is None and dev_hits[-1].mean() >= enough:
-            size = len(path)
+        outcomes.append(step.outcomes(splits.dev))
+        if signal and size is None and outcomes[-1][1].mean() >= enough:
+            size = len(step.dimensions)
         if stop_from is not None and (size or not signal) and len(path) >= stop_from:
             break
-        report(0.3 + 0.7 * len(path) / options.max_dims, "Selecting dimensions")
-    return Condensed(full, signal, path, np.array(dev_hits), size)
+        report(0.3 + 0.7 * math.sqrt(len(step.dimensions) / last), "Selecting dimensions")
+    return Condensed(full, signal, path, np.array(outcomes), size)
+
+
+def _whole(full: FullProbe, picked: list[int], splits: Splits) -> selection.Step:
+    """The full probe as the last step of a selection."""
+    order = [*picked, *np.setdiff1d(np.flatnonzero(splits.alive), picked).tolist()]
+    weights = full.probe.weights[:, order]
+    return selection.Step(
+        order, replace(full.probe, weights=weights[:, :, order] if splits.train.bilinear else weights), full.C
+    )

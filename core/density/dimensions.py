@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from core.density.condense import Condensed, select
-from core.density.spec import DensityOptions
+from core.density.predictions import shown_texts
+from core.density.selection import Refitter, Step
+from core.density.spec import EVERY_SIZE_UP_TO, DensityOptions
 from core.probes import logistic
 from core.probes.splits import Splits
 from core.probes.statistics import accuracy_interval
@@ -17,8 +18,6 @@ from core.tasks import Task
 
 _QUANTILES = {"p05": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95}
 _EXTREMES = 5
-_SHOWN_CHARACTERS = 240
-_WORD_CONTEXT = 100
 USUAL_SIZE = 10
 
 
@@ -52,31 +51,25 @@ def extremes(task: Task, vectors: np.ndarray, dimensions: Sequence[int]) -> pd.D
             "end": end,
             "value": np.take_along_axis(values.T, places, axis=1).ravel(),
             "label": picked["label"].to_numpy(),
-            "text": [_shown(number, row) for number, row in zip(picked.index, picked.to_dict("records"), strict=True)],
+            "text": shown_texts(picked),
         }
         parts.append(pd.DataFrame(columns))
     return pd.concat(parts, ignore_index=True)
 
 
-def _shown(number: int, row: dict) -> str:
-    if "start" in row:
-        text, start, end = row["text"], row["start"], row["end"]
-        return f"{text[:start][-_WORD_CONTEXT:]}⟦{text[start:end]}⟧{text[end:][:_WORD_CONTEXT]}"
-    sides = [row[column] for column in ("text", "text_b") if column in row] or [f"row {number}"]
-    return " ‖ ".join(side if len(side) <= _SHOWN_CHARACTERS else f"{side[:_SHOWN_CHARACTERS]}…" for side in sides)
-
-
 def _sizes(found: Condensed) -> list[int]:
-    return sorted({min(USUAL_SIZE, len(found.path)), found.size or len(found.path)})
+    return sorted({min(USUAL_SIZE, len(found.order)), found.size or len(found.order)})
 
 
 def picks_in_resamples(splits: Splits, found: Condensed, options: DensityOptions, *, seed: int) -> pd.DataFrame:
     """For each set size k, the share of half-samples of train whose first k picks include each dimension."""
-    rng, sizes, picks = np.random.default_rng([seed, 3]), _sizes(found), []
+    rng, picks = np.random.default_rng([seed, 3]), []
+    sizes = sorted({min(size, options.max_dims or EVERY_SIZE_UP_TO) for size in _sizes(found)})
     for resample in range(options.resamples):
         report(resample / options.resamples, "Repeating the selection on halves of the rows")
         half = splits.train.take(np.sort(rng.permutation(len(splits.train))[: len(splits.train) // 2]))
-        *_, last = islice(select(replace(splits, train=half), options), sizes[-1])
+        refitter = Refitter(half, found.step_at(sizes[-1]).C)
+        *_, last = select(replace(splits, train=half), options, range(1, sizes[-1] + 1), refitter)
         picks.append(last.dimensions)
     lines = []
     for k in sizes if picks else ():
@@ -87,14 +80,16 @@ def picks_in_resamples(splits: Splits, found: Condensed, options: DensityOptions
     return pd.DataFrame(lines)
 
 
-def accuracy_without(splits: Splits, found: Condensed) -> pd.DataFrame:
+def score_without(splits: Splits, found: Condensed) -> pd.DataFrame:
     """The full probe refitted without the first k picks. A set that suffices need not be needed."""
     lines = []
     for k in _sizes(found):
         rest = np.setdiff1d(np.flatnonzero(splits.alive), found.order[:k])
         if len(rest):
             probe = logistic.fit(splits.train.design(rest), splits.train, C=found.full.C)
-            hits = probe.hits(splits.test, rest)
+            hits, scores = Step(rest.tolist(), probe, found.full.C).outcomes(splits.test)
             low, high = accuracy_interval(hits, splits.test.groups)
-            lines.append({"k": k, "test_accuracy": hits.mean(), "accuracy_low": low, "accuracy_high": high})
+            line = {"k": k, "test_accuracy": hits.mean(), "accuracy_low": low, "accuracy_high": high}
+            low, high = splits.test.interval(scores)
+            lines.append(line | {"test_score": scores.mean(), "score_low": low, "score_high": high})
     return pd.DataFrame(lines)

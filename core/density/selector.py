@@ -85,19 +85,20 @@ class CondensedFeatureSelector(SelectorMixin, BaseEstimator):
         dev = None
         if X_dev is not None:
             dev = scaler.rows(self._sides(X_dev), np.searchsorted(self.classes_, y_dev), len(self.classes_))
+        refitter = selection.Refitter(train, self.C)
         if not published:
-            steps = selection.by_score_test(train, scaler.alive, C=self.C)
+            steps = selection.by_score_test(refitter, scaler.alive)
         elif dev is not None:
-            steps = selection.along(train, selection.by_accuracy([(train, dev)], scaler.alive, C=self.C), C=self.C)
+            steps = selection.along(refitter, selection.by_accuracy([(train, dev)], scaler.alive, C=self.C))
         else:
             folds = [(train.take(a), train.take(b)) for a, b in check_cv(self.cv, y, classifier=True).split(X, y)]
-            steps = selection.along(train, selection.by_accuracy(folds, scaler.alive, C=self.C), C=self.C)
+            steps = selection.along(refitter, selection.by_accuracy(folds, scaler.alive, C=self.C))
 
         enough, signal = np.inf, True
         if self.retention is not None and dev is not None:
             full = fit_full(train, dev, C=self.C if published else None)
             signal = has_signal(full, train, dev)
-            enough = threshold(dev.majority_hits.mean(), full.dev_hits.mean(), self.retention)
+            enough = threshold(dev.majority_hits.mean(), full.dev_scores.mean(), self.retention)
         path, on_dev = [], []
         for step in islice(steps, self.n_features if signal else 0):
             path.append(step)

@@ -1,15 +1,16 @@
 """The tables that are worked out from the cells' tables, with no probe fitted."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from core.density.condense import first_reaching, status_of, threshold
+from core.density.predictions import KEYS as KEYS
 from core.probes.statistics import bootstrap_means
 
-KEYS = ["task", "encoder", "layer"]
 _AT_SIZE = {
+    "cfs_score": "test_score",
     "cfs_accuracy": "test_accuracy",
     "cfs_gain": "gain",
     "cfs_gain_low": "gain_low",
@@ -19,49 +20,78 @@ _SIZES = ["cfs_size", "cfs_size_low", "cfs_size_high"]
 _FIRST = [*KEYS, "status", "base_rate", "full_accuracy", *_SIZES, *_AT_SIZE, "retention"]
 
 
-def summary_at(summary: pd.DataFrame, curve: pd.DataFrame, retention: float) -> pd.DataFrame:
-    """The summary for any retention ratio. Dev rows choose each set's size, and test rows say what it keeps.
+def with_scores(table: pd.DataFrame) -> pd.DataFrame:
+    """Format 1 knew only accuracy, so each of its accuracy columns is also the score's."""
+    names = {name: name.replace("accuracy", "score").replace("base_rate", "base_score") for name in table}
+    if "full_accuracy" in table and "metric" not in table:
+        table = table.assign(metric="accuracy")
+    return table.assign(**{new: table[old] for old, new in names.items() if new not in table})
 
-    The size's interval runs from where the dev band first touches the ratio to where it first clears it.
-    """
+
+def steps_of(curve: pd.DataFrame) -> pd.DataFrame:
+    """The lines of a curve at which a probe was fitted."""
+    return with_scores(curve[curve["k"] == curve.get("fitted_k", curve["k"])])
+
+
+def size_range(
+    sizes: Sequence[int], gain_low: np.ndarray, gain_high: np.ndarray, retention: float
+) -> tuple[int | None, int | None]:
+    """From where the dev band first touches the ratio to where it first clears it. None is beyond the search."""
+    low, high = (first_reaching(end, retention - 1e-9) for end in (gain_high, gain_low))
+    # Any size since the step before could have been the first to touch it.
+    return low and [0, *sizes][low - 1] + 1, high and sizes[high - 1]
+
+
+def summary_at(summary: pd.DataFrame, curve: pd.DataFrame, retention: float) -> pd.DataFrame:
+    """The summary for any retention ratio. Dev rows choose each set's size, and test rows say what it keeps."""
+    curve = steps_of(curve)
     places = curve.groupby(KEYS, sort=False).indices
     columns = {name: curve[name].to_numpy() for name in curve.columns.difference(KEYS)}
     lines = []
-    for line in summary.to_dict("records"):
+    for line in with_scores(summary).to_dict("records"):
         own = places[tuple(line[key] for key in KEYS)]
-        enough = threshold(line["dev_base_rate"], line["dev_full_accuracy"], retention)
-        size = first_reaching(columns["dev_accuracy"][own], enough) if line["has_signal"] else None
-        line |= {name: columns[source][own[size - 1]] if size else np.nan for name, source in _AT_SIZE.items()}
-        line["cfs_size_low"] = first_reaching(columns["dev_gain_high"][own], retention - 1e-9)
-        line["cfs_size_high"] = first_reaching(columns["dev_gain_low"][own], retention - 1e-9)
-        lines.append(line | {"status": status_of(line["has_signal"], size), "cfs_size": size})
+        sizes, enough = columns["k"][own].tolist(), threshold(line["dev_base_score"], line["dev_full_score"], retention)
+        step = first_reaching(columns["dev_score"][own], enough) if line["has_signal"] else None
+        line |= {name: columns[source][own[step - 1]] if step else np.nan for name, source in _AT_SIZE.items()}
+        ends = size_range(sizes, columns["dev_gain_low"][own], columns["dev_gain_high"][own], retention)
+        line |= dict(zip(_SIZES, (step and sizes[step - 1], *ends), strict=True))
+        lines.append(line | {"status": status_of(line["has_signal"], step)})
     table = pd.DataFrame(lines).assign(retention=retention).astype(dict.fromkeys(_SIZES, "Int64"))
     return table[[*_FIRST, *table.columns.drop(_FIRST)]]
 
 
-def leaderboard(fits: pd.DataFrame, test_groups: Mapping[str, np.ndarray | None], *, seed: int) -> pd.DataFrame:
-    """Each task's encoders and layers, ranked on dev, with each one's gap to the leader on the same test rows.
+def best_lines(summary: pd.DataFrame) -> pd.DataFrame:
+    """For each task, the encoder and layer with signal that is best on dev. A tie goes to the later layer."""
+    ranked = summary.sort_values(["has_signal", "dev_full_score", "layer"], ascending=False, kind="stable")
+    order = {task: place for place, task in enumerate(summary["task"].unique())}
+    return ranked.drop_duplicates("task").sort_values("task", key=lambda tasks: tasks.map(order))
 
-    A gap is trusted only if its interval, widened for the number of comparisons (Bonferroni), leaves out zero.
-    """
+
+def row_scores_in(lines: pd.DataFrame) -> np.ndarray:
+    """The shape is (lines, test rows)."""
+    return np.array([np.frombuffer(packed) for packed in lines["row_scores"]])
+
+
+def gaps(differences: np.ndarray, groups: np.ndarray | None, *, seed: int, comparisons: int = 1) -> pd.DataFrame:
+    """From (lines, rows) of paired differences. The interval is widened for the number of comparisons (Bonferroni)."""
     from scipy.special import ndtri
 
+    gap = differences.mean(axis=1)
+    half = ndtri(1 - 0.025 / max(comparisons, 1)) * bootstrap_means(differences, groups, seed=seed).std(axis=0)
+    return pd.DataFrame({"gap": gap, "gap_low": gap - half, "gap_high": gap + half, "too_close": np.abs(gap) <= half})
+
+
+def ranked(fits: pd.DataFrame, by: str, test_groups: Mapping[str, np.ndarray | None], *, seed: int) -> pd.DataFrame:
+    """Each task's lines in the order of the column `by`, with each one's gap to the leader on the same test rows."""
     parts = []
     for task, lines in fits.groupby("task", sort=False):
-        ranked = lines.sort_values("dev_full_accuracy", ascending=False, kind="stable")
-        count = int(ranked["test_rows"].iloc[0])
-        hits = np.array([np.unpackbits(np.frombuffer(bits, np.uint8), count=count) for bits in ranked["hits"]], float)
-        gap = (hits - hits[0]).mean(axis=1)
-        spread = bootstrap_means(hits - hits[0], test_groups[task], seed=seed).std(axis=0)
-        half = ndtri(1 - 0.025 / max(len(ranked) - 1, 1)) * spread
-        shown = ["dev_full_accuracy", "base_rate", "full_accuracy", "full_accuracy_low", "full_accuracy_high"]
-        parts.append(
-            ranked[[*KEYS, *shown]].assign(
-                rank=ranked["dev_full_accuracy"].rank(ascending=False, method="min").astype(int),
-                gap=gap,
-                gap_low=gap - half,
-                gap_high=gap + half,
-                too_close=np.abs(gap) <= half,
-            )
-        )
+        lines = lines.sort_values(by, ascending=False, kind="stable", ignore_index=True)
+        scores, rank = row_scores_in(lines), lines[by].round(12).rank(ascending=False, method="min").astype(int)
+        behind = gaps(scores - scores[0], test_groups[task], seed=seed, comparisons=len(lines) - 1)
+        parts.append(lines.drop(columns="row_scores").assign(rank=rank).join(behind))
     return pd.concat(parts, ignore_index=True)
+
+
+def leaderboard(fits: pd.DataFrame, test_groups: Mapping[str, np.ndarray | None], *, seed: int) -> pd.DataFrame:
+    shown = fits.filter(regex="^(task|encoder|layer|metric|row_scores|base_.*|(dev_)?full_.*)$")
+    return ranked(shown, "dev_full_score", test_groups, seed=seed)

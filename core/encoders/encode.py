@@ -1,8 +1,9 @@
 """Texts and tasks to vectors, through the cache."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ CHUNK_CHARACTERS = 400_000
 # Or after this many vectors: every word of that much text, at every layer, would not fit in memory.
 CHUNK_VECTORS = 100_000
 _CHARACTERS_PER_TOKEN = 4.4
-_WORD_VECTOR_SECONDS = 5
+_WORD_VECTOR_SECONDS, _USUAL_WORD_WIDTH = 5, 300
 _ASSUMED_FLOPS = 1.5e11
 _SECONDS_FOR_A_FAIR_SPEED = 0.5
 
@@ -39,7 +40,7 @@ class _Request:
     @classmethod
     def of(cls, encoder: Encoder, texts: list[str], spans: np.ndarray | None, training: np.ndarray) -> "_Request":
         if spans is not None and encoder.family in ("sif", "mean"):
-            texts, spans = [text[start:end] for text, (start, end) in zip(texts, spans, strict=True)], None
+            texts, spans = _words(texts, spans), None
         items = texts if spans is None else [f"{a}\0{b}\0{text}" for text, (a, b) in zip(texts, spans, strict=True)]
         numbers: dict[str, int] = {}
         codes = np.array([numbers.setdefault(item, len(numbers)) for item in items])
@@ -59,6 +60,10 @@ class _Request:
         folders = [cache.layer_folder(encoder, layer, self.context) for layer in encoder.layers]
         found = [shards.look_up(shards.shards_in(folder), self.keys, read=False)[0] for folder in folders]
         return np.flatnonzero(~np.logical_and.reduce(found))
+
+
+def _words(texts: list[str], spans: np.ndarray | None) -> list[str]:
+    return texts if spans is None else [text[start:end] for text, (start, end) in zip(texts, spans, strict=True)]
 
 
 def encode_texts(texts: Sequence[str], encoder: Encoder | str) -> dict[int, np.ndarray]:
@@ -85,7 +90,48 @@ def encode_task(task: Task, encoder: Encoder | str) -> Iterator[tuple[int, np.nd
         yield 0, imported.vectors_for(task, encoder.source, encoder.revision or "")
         return
     for layer, vectors in _encode(encoder, *_inputs(task)):
-        yield layer, np.stack(np.split(vectors, 2), axis=1) if task.is_pair else vectors
+        yield layer, _by_row(vectors, task.rows)
+
+
+def _by_row(vectors: np.ndarray, rows: pd.DataFrame) -> np.ndarray:
+    return np.stack(np.split(vectors, 2), axis=1) if "text_b" in rows else vectors
+
+
+def fitted_on(task: Task, encoder: Encoder) -> tuple[dict[str, int], np.ndarray | None]:
+    """What SIF learns from a task's training texts: its counts and its common component. No other encoder learns."""
+    if encoder.family != "sif" or task.vectors is not None:
+        return {}, None
+    texts, spans, training = _inputs(task)
+    request = _Request.of(encoder, texts, spans, training)
+    counts = word_vectors.token_counts(encoder, request.training_texts)
+    return counts, word_vectors.common_component(_cached(encoder, request, 0)[training])
+
+
+def encode_anew(
+    rows: pd.DataFrame, encoder: Encoder, counts: Mapping[str, int] | None = None, common: np.ndarray | None = None
+) -> np.ndarray:
+    """The vectors of rows with a task's columns, at the encoder's last layer. The cache is neither read nor filled.
+
+    `counts` and `common` are what `fitted_on` gave.
+    """
+    texts, spans = _texts_and_spans(rows)
+    if _usable(encoder).family in ("sif", "mean"):
+        _check_coverage(encoder, vectors := word_vectors.weighted_means(encoder, _words(texts, spans), counts or {}))
+        return _by_row(vectors if common is None else word_vectors.without_component(vectors, common), rows)
+    from core.encoders.transformer import TransformerEncoder
+
+    return _by_row(TransformerEncoder(encoder).encode(texts, spans)[encoder.layers[-1]], rows)
+
+
+def width_of(task: Task, encoder: Encoder) -> int:
+    """The number of dimensions, or a guess where only the vectors themselves would tell."""
+    if task.vectors is not None:
+        return task.vectors.shape[-1]
+    if encoder.family == "vectors":
+        return imported.width(encoder.source) or _USUAL_WORD_WIDTH
+    if encoder.problem or Path(encoder.source).is_file():
+        return _USUAL_WORD_WIDTH
+    return describe(files.locate(encoder.source, encoder.revision)[0], encoder.source).width
 
 
 def encoding_seconds(task: Task, encoder: Encoder) -> float:
@@ -128,9 +174,12 @@ def _usable(encoder: Encoder | str) -> Encoder:
 
 def _inputs(task: Task) -> tuple[list[str], np.ndarray | None, np.ndarray]:
     """Texts (first sides, then second sides), the words' spans, and which texts are training texts."""
-    texts = task.rows["text"].tolist() + (task.rows["text_b"].tolist() if task.is_pair else [])
-    spans = task.rows[["start", "end"]].to_numpy(dtype=np.int64) if task.kind == "word" else None
-    return texts, spans, np.tile(task.in_split("train"), 1 + task.is_pair)
+    return *_texts_and_spans(task.rows), np.tile(task.in_split("train"), 1 + task.is_pair)
+
+
+def _texts_and_spans(rows: pd.DataFrame) -> tuple[list[str], np.ndarray | None]:
+    texts = rows["text"].tolist() + (rows["text_b"].tolist() if "text_b" in rows else [])
+    return texts, rows[["start", "end"]].to_numpy(dtype=np.int64) if "start" in rows else None
 
 
 def _characters_read(texts: set[str], encoder: Encoder) -> float:
@@ -142,20 +191,24 @@ def _encode(
 ) -> Iterator[tuple[int, np.ndarray]]:
     request = _Request.of(encoder, texts, spans, training)
     for layer in encoder.layers:
-        folder = cache.layer_folder(encoder, layer, request.context)
-        found, vectors = shards.look_up(shards.shards_in(folder), request.keys)
-        if not found.all():
-            _fill_cache(encoder, request)
-            found, vectors = shards.look_up(shards.shards_in(folder), request.keys)
-        if not found.all():
-            raise InputError("The vector cache was cleared during the encoding. Run again.")
-        if len(vectors) < len(request.codes):
-            vectors = vectors[request.codes]
+        vectors = _cached(encoder, request, layer)
         if encoder.family in ("sif", "mean"):
             _check_coverage(encoder, vectors)
         if encoder.family == "sif":
-            vectors = word_vectors.without_common_component(vectors, training)
+            vectors = word_vectors.without_component(vectors, word_vectors.common_component(vectors[training]))
         yield layer, vectors
+
+
+def _cached(encoder: Encoder, request: _Request, layer: int) -> np.ndarray:
+    """What the cache lacks is encoded first."""
+    folder = cache.layer_folder(encoder, layer, request.context)
+    found, vectors = shards.look_up(shards.shards_in(folder), request.keys)
+    if not found.all():
+        _fill_cache(encoder, request)
+        found, vectors = shards.look_up(shards.shards_in(folder), request.keys)
+    if not found.all():
+        raise InputError("The vector cache was cleared during the encoding. Run again.")
+    return vectors[request.codes] if len(vectors) < len(request.codes) else vectors
 
 
 def _check_coverage(encoder: Encoder, vectors: np.ndarray) -> None:
@@ -179,7 +232,11 @@ def _fill_cache(encoder: Encoder, request: _Request) -> None:
 
     if encoder.family in ("sif", "mean"):
         texts = [request.texts[i] for i in missing]
-        save(missing, 0, word_vectors.weighted_means(encoder, texts, request.training_texts))
+        save(
+            missing,
+            0,
+            word_vectors.weighted_means(encoder, texts, word_vectors.token_counts(encoder, request.training_texts)),
+        )
         return
 
     from core.encoders.transformer import TransformerEncoder

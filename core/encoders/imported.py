@@ -58,6 +58,10 @@ def listed() -> list[dict]:
     return sorted(map(read_json, workspace("vectors").glob("*/about.json")), key=lambda about: about["name"])
 
 
+def width(name: str) -> int | None:
+    return (_about(name) or {}).get("width")
+
+
 def stored_bytes(name: str) -> int:
     return disk_bytes(_folder(name))
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -18,25 +18,31 @@ from core.progress import report
 SIF_SMOOTHING = 1e-3
 
 
-def weighted_means(encoder: Encoder, texts: Sequence[str], training_texts: Sequence[str]) -> np.ndarray:
+def token_counts(encoder: Encoder, texts: Sequence[str]) -> dict[str, int]:
+    """How often each word occurs, or each id where the vectors are a model's."""
+    return Counter(chain.from_iterable(_tokens(encoder, texts))) if texts else {}
+
+
+def weighted_means(encoder: Encoder, texts: Sequence[str], training_counts: Mapping[str, int]) -> np.ndarray:
     """The means are (texts, width). A text with no known word gets zeros.
 
-    SIF weighs a word by a / (a + p). p comes from the encoder's word counts, or else from `training_texts`.
+    SIF weighs a word by a / (a + p). p comes from the encoder's word counts, or else from `training_counts`.
     """
     from scipy import sparse
 
     is_sif = encoder.family == "sif"
     if encoder.word_counts:
         files.content_revision(Path(encoder.word_counts), encoder.word_counts_revision)
-        counted = read_word_counts(Path(encoder.word_counts))
+        counted: Mapping[str, int | float] = read_word_counts(Path(encoder.word_counts))
         # Lists of counts are mostly in lower case, and to GPT-2 " the", "the", " The" and "The" are four tokens.
         # Each takes the count of the first of these spellings that gives it.
         spellings = [[gap + case(word) for word in counted] for case in (str, str.capitalize) for gap in (" ", "")]
+        tokens = _tokens(encoder, [*texts, *chain.from_iterable(spellings)])
     else:
-        counted = Counter(training_texts if is_sif else ())
-        spellings = [list(counted)]
+        counted, spellings = training_counts, [list(training_counts)]
+        tokens = [*_tokens(encoder, texts), *([token] for token in counted)]
     report(0, f"Reading the word vectors of {encoder.source}")
-    table, entries = _entries(encoder, [*texts, *chain.from_iterable(spellings)])
+    table, entries = _entries(encoder, tokens)
     occurrences = sparse.csr_array(
         (
             np.ones(sum(map(len, entries)), dtype=np.float32),
@@ -50,7 +56,7 @@ def weighted_means(encoder: Encoder, texts: Sequence[str], training_texts: Seque
         starts = len(texts) + len(counted) * np.arange(len(spellings))
         counts, *fallbacks = (times @ occurrences[start : start + len(counted)] for start in starts)
         # Words that have no vector still count towards the size of a file's corpus.
-        total = max(counts.sum(), times.sum(), 1)
+        total = max(counts.sum(), times.sum() * bool(encoder.word_counts), 1)
         for fallback in fallbacks:
             counts = np.where(counts > 0, counts, fallback)
         table = table * (SIF_SMOOTHING / (SIF_SMOOTHING + counts / total))[:, None].astype(np.float32)
@@ -58,25 +64,36 @@ def weighted_means(encoder: Encoder, texts: Sequence[str], training_texts: Seque
     return ((occurrences[: len(texts)] @ table) / known[:, None]).astype(np.float32)
 
 
-def without_common_component(vectors: np.ndarray, is_training: np.ndarray) -> np.ndarray:
-    """SIF's second step: take away the projection on the first singular vector of the training sentences."""
-    training = vectors[is_training].astype(np.float64)
-    direction = np.linalg.eigh(training.T @ training)[1][:, -1].astype(np.float32)
+def common_component(training: np.ndarray) -> np.ndarray:
+    """The first singular vector of the training sentences."""
+    training = training.astype(np.float64)
+    return np.linalg.eigh(training.T @ training)[1][:, -1].astype(np.float32)
+
+
+def without_component(vectors: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    """SIF's second step."""
     return vectors - np.outer(vectors @ direction, direction)
 
 
-def _entries(encoder: Encoder, texts: list[str]) -> tuple[np.ndarray, list[list[int]]]:
+def _tokens(encoder: Encoder, texts: Sequence[str]) -> list[list[str]]:
+    if Path(encoder.source).is_file():
+        return [_word_pattern().findall(unicodedata.normalize("NFC", text).replace("’", "'")) for text in texts]
+    from core.encoders.loading import load_tokenizer
+
+    tokenizer = load_tokenizer(encoder.source, encoder.revision)
+    encoded = tokenizer(list(texts), add_special_tokens=False, truncation=False, verbose=False)["input_ids"]
+    unknown = tokenizer.unk_token_id
+    return [[str(token) for token in ids if token != unknown] for ids in encoded]
+
+
+def _entries(encoder: Encoder, words: list[list[str]]) -> tuple[np.ndarray, list[list[int]]]:
     """The table of vectors, and for each text the rows of its known words."""
     if not Path(encoder.source).is_file():
-        from core.encoders.loading import load_model, load_tokenizer
+        from core.encoders.loading import load_model
 
         embeddings = load_model(encoder.source, encoder.revision).get_input_embeddings().weight.detach().numpy()
-        tokenizer = load_tokenizer(encoder.source, encoder.revision)
-        encoded = tokenizer(texts, add_special_tokens=False, truncation=False, verbose=False)["input_ids"]
-        unknown = tokenizer.unk_token_id
-        return embeddings, [[token for token in ids if token != unknown] for ids in encoded]
+        return embeddings, [list(map(int, ids)) for ids in words]
     files.content_revision(Path(encoder.source), encoder.revision)
-    words = [_word_pattern().findall(unicodedata.normalize("NFC", text).replace("’", "'")) for text in texts]
     wanted = set(chain.from_iterable(words))
     rows, table = read_word_vectors(Path(encoder.source), wanted | {word.lower() for word in wanted})
     found = ((rows.get(word, rows.get(word.lower())) for word in text) for text in words)

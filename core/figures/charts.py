@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from core.figures.theme import SEQUENTIAL, faded, shortened, styled, told_apart
+from core.figures.theme import NEUTRAL, SEQUENTIAL, escape, faded, shortened, styled, told_apart
 
 
 def named_axis(names: Sequence[object], limit: int = 28) -> dict[str, Any]:
@@ -31,12 +31,32 @@ def band(x: pd.Series, low: pd.Series, high: pd.Series, colour: str, group: str)
     )
 
 
+def level(value: float, label: str, *, axis: str = "", dash: str = "dash", side: str = "start") -> dict[str, Any]:
+    """A shape for a line across the chart, as add_hline draws it in many times the time. `axis` numbers a panel."""
+    ends = {"xref": f"x{axis} domain", "yref": f"y{axis}", "x0": 0, "x1": 1, "y0": value, "y1": value}
+    words = {"text": escape(label), "font": {"color": NEUTRAL, "size": 12}, "textposition": side}
+    return {"type": "line", **ends, "line": {"color": NEUTRAL, "dash": dash, "width": 1.5}, "label": words}
+
+
+def log_axis(largest: float, *, is_narrow: bool = False) -> dict[str, Any]:
+    """Plotly's own ticks on a logarithmic axis leave out the zeros."""
+    steps = (1,) if is_narrow and largest >= 100 else (1, 2, 5)
+    ticks = [step * 10**power for power in range(len(str(int(largest))) + 1) for step in steps]
+    return {"type": "log", "tickvals": ticks, "ticktext": [f"{tick:,}" for tick in ticks]}
+
+
 def whiskers(values: pd.Series, low: pd.Series, high: pd.Series) -> dict[str, Any]:
     return {"array": (high - values).tolist(), "arrayminus": (values - low).tolist(), "thickness": 1.5, "width": 4}
 
 
 def heatmap(
-    shades: pd.DataFrame, texts: pd.DataFrame, hovers: pd.DataFrame, *, scale_title: str, **colouring: Any
+    shades: pd.DataFrame,
+    texts: pd.DataFrame,
+    hovers: pd.DataFrame,
+    *,
+    scale_title: str,
+    longest_name: int = 28,
+    **colouring: Any,
 ) -> go.Figure:
     """Three grids of one shape. A cell without a shade shows its text alone. A click gives [row, column] numbers."""
     rows, columns = shades.shape
@@ -67,6 +87,8 @@ def heatmap(
         showlegend=False,
     )
     figure = styled(go.Figure([cells, targets]), height=150 + max(36 * rows, 130))
-    figure.update_xaxes(**named_axis(list(shades.columns), 22), range=[-0.5, columns - 0.5], fixedrange=True)
-    figure.update_yaxes(**named_axis(list(shades.index), 28), range=[rows - 0.5, -0.5], fixedrange=True)
+    figure.update_xaxes(
+        **named_axis(list(shades.columns), longest_name - 6), range=[-0.5, columns - 0.5], fixedrange=True
+    )
+    figure.update_yaxes(**named_axis(list(shades.index), longest_name), range=[rows - 0.5, -0.5], fixedrange=True)
     return figure.update_layout(hoverdistance=60)

@@ -8,7 +8,7 @@ import pandas as pd
 PROBING_TERMS = {
     "Probe": "A small classifier that is fitted on the encoder's frozen vectors.",
     "Train, dev and test": "The rows that probes are fitted on, that choices are made on, and that are reported on.",
-    "Base rate": "The accuracy of always answering the commonest class.",
+    "Base rate": "The best score without reading the texts. For accuracy it is the share of the commonest class.",
 }
 
 

@@ -50,6 +50,7 @@ def _section(result: Result) -> dict[str, Any]:
         "analysis": result.spec.analysis,
         "title": about.title or result.spec.title(),
         "date": f"{datetime.fromtimestamp(about.submitted, UTC):%d %B %Y}" if about.submitted else "",
+        "cap": f"at most {cap:,} rows a split" if (cap := result.spec.max_rows) else "no cap on the rows",
         "findings": findings,
         "failures": about.failures,
         "warnings": [warning for warning in result.warnings if warning not in about.failures],

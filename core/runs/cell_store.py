@@ -26,7 +26,6 @@ class Cancelled(BaseException):
 
 
 _FORMAT_1_FUNCTIONS = {
-    "density/curves": "density.cell.compute",
     "transfer/profile": "transfer.profile.compute",
     "transfer/vector_scores": "transfer.vector_scores.compute",
     "transfer/pretraining": "transfer.check.pretrain",

@@ -36,8 +36,13 @@ _PARTIAL_SHARE_OF_TIME = 0.03
 
 def estimate_seconds(spec: Spec) -> float:
     """Estimate the time that the parts of a spec which are not computed yet will take."""
+    return _WORKER_START_SECONDS + seconds_of_work(spec)
+
+
+def seconds_of_work(spec: Spec, *, again: bool = False) -> float:
     analysis = analysis_named(spec.analysis)
-    return _WORKER_START_SECONDS + sum(map(_seconds_left, analysis.cells(0, spec, {}))) + analysis.later_seconds(spec)
+    first = sum(_seconds_left(cell, "again" if again else None) for cell in analysis.cells(0, spec, {}))
+    return first + analysis.later_seconds(spec)
 
 
 def execute(
@@ -50,7 +55,8 @@ def execute(
 ) -> tuple[Tables, list[str], list[str]]:
     """Return the tables, the warnings, and a line for each failure. Raise if nothing at all could be computed."""
     analysis = analysis_named(spec.analysis)
-    warnings = [f"{ref.name}: {found.message}" for ref in spec.task_refs() for found in check_health(ref.load())]
+    used = (ref.load().capped(spec.max_rows, seed=spec.seed) for ref in spec.task_refs())
+    warnings = [f"{task.name}: {found.message}" for task in used for found in check_health(task)]
     stages: list[Stage] = []
     failed: dict[str, list[str]] = {}
     models: set[str] = set()

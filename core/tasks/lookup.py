@@ -16,12 +16,12 @@ from core.tasks.task import Task
 
 def load_task(source: str | Path, options: ReadOptions | None = None) -> Task:
     """The task at a path, or else the stored, starter or catalogue task of that name."""
-    return _find(source, options or ReadOptions()).task
+    return find_task(source, options or ReadOptions()).task
 
 
 def open_task(source: str | Path, options: ReadOptions | None = None) -> Reading:
     """`load_task`, with the warnings of the reading and of the health checks."""
-    return with_health(_find(source, options or ReadOptions()))
+    return with_health(find_task(source, options or ReadOptions()))
 
 
 def with_health(reading: Reading) -> Reading:
@@ -45,7 +45,8 @@ def named_reading(name: str) -> Reading:
     raise InputError(f"There is no file, folder or task called '{name}'. Give a path, or one of: {', '.join(choices)}.")
 
 
-def _find(source: str | Path, options: ReadOptions) -> Reading:
+def find_task(source: str | Path, options: ReadOptions) -> Reading:
+    """`load_task`, with the warnings of the reading alone."""
     # os.path, since pathlib raises on names that no file could have.
     if may_name(source) and os.path.exists(os.path.expanduser(source)):  # noqa: PTH110, PTH111
         return read_task(source, options)

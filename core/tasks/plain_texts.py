@@ -1,50 +1,73 @@
 """Texts without labels, from any table or from a file with a text on each line."""
 
 import re
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+import pandas as pd
+
 from core.errors import InputError
 from core.progress import warn
-from core.tasks.columns import KNOWN, text_columns
+from core.tasks.columns import KNOWN, find_column, text_columns
 from core.tasks.delimited import MARKS, NO_SEPARATOR, delimited_table, header_line
 from core.tasks.header import TITLE_ROWS
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log
 from core.tasks.sources import file_source
-from core.tasks.table import Table
+from core.tasks.table import Table, heading_key
 from core.tasks.table_files import text_or_tables
 from core.tasks.text import Text
 
 
 def read_texts(path: Path) -> list[list[str]]:
     """Each row as its one text, or as the two of a pair. Other columns and empty rows are passed over."""
-    log = Log()
-    found = text_or_tables(file_source(path).read(), path.name, KNOWN, ReadOptions(), log)
-    rows = _from_text(found, log) if isinstance(found, Text) else [row for table in found for row in _from_table(table)]
-    texts = [sides for row in rows if all(sides := [text.strip() for text in row])]
-    if not texts:
+    return [sides for row in read_rows(path, ReadOptions()) if all(sides := [text.strip() for text in row])]
+
+
+def read_rows(path: Path, options: ReadOptions, usual_columns: Sequence[str] = ()) -> list[list[str]]:
+    """As `read_texts`, but a row that lacks only its text keeps its place.
+
+    The texts are in the columns that the options name, or else in `usual_columns` if the table has those.
+    """
+    log, named = Log(), [*filter(None, [options.text, options.text_b]), *usual_columns]
+    headings = KNOWN | {heading_key(name) for name in named if not name.isdecimal()}
+    found = text_or_tables(file_source(path).read(), path.name, headings, options, log)
+    tables = [_text_table(found, headings, options, log)] if isinstance(found, Text) else found
+    rows = [row for table in tables for row in _from_table(table, options, usual_columns)]
+    if not any(all(map(str.strip, row)) for row in rows):
         raise InputError(f"{path.name} holds no texts. Give a text on each line, or a table with a column of texts.")
-    if len(set(map(len, texts))) > 1:
+    if len(set(map(len, rows))) > 1:
         raise InputError(f"{path.name} holds both single texts and pairs. Save one kind alone.")
     for warning in log.all_warnings():
         warn(warning)
-    return texts
+    return rows
 
 
-def _from_text(text: Text, log: Log) -> list[list[str]]:
+def _text_table(text: Text, headings: frozenset[str], options: ReadOptions, log: Log) -> Table:
+    if options.separator or options.header or options.skip_lines:
+        return delimited_table(text, headings, options, log)
     start = list(islice(filter(str.strip, text.lines()), TITLE_ROWS))
     is_named_a_table = re.search(r"\.[ct]sv(\.gz)?$", text.name.lower())
-    header = header_line(start if is_named_a_table else start[:1], KNOWN)
+    header = header_line(start if is_named_a_table else start[:1], headings) if options.header is None else None
     # Commas in prose have a space after them, and commas between cells have none.
     has_cells = is_named_a_table and re.search(r'(?m)[,;]["\w]|^"', "".join(start))
     if header is None and not has_cells and 2 * sum("\t" in line for line in start) <= len(start):
-        return [[line] for line in text.lines()]
-    is_one_column = header is not None and not re.search(f"[{MARKS}]", start[header])
-    options = ReadOptions(separator=NO_SEPARATOR, header=True) if is_one_column else ReadOptions()
-    return _from_table(delimited_table(text, KNOWN, options, log))
+        return Table(text.name, pd.DataFrame({"0": list(text.lines())}, dtype="str"), has_header=False)
+    if header is not None and not re.search(f"[{MARKS}]", start[header]):
+        options = options.model_copy(update={"separator": NO_SEPARATOR, "header": True})
+    return delimited_table(text, headings, options, log)
 
 
-def _from_table(table: Table) -> list[list[str]]:
-    cells = table.cells
-    return (cells if len(cells.columns) == 1 else cells[text_columns(table)]).to_numpy().tolist()
+def _from_table(table: Table, options: ReadOptions, usual_columns: Sequence[str]) -> list[list[str]]:
+    cells = table.cells[table.cells.apply(lambda column: column.str.strip() != "").any(axis=1)]
+    names = {heading_key(name): name for name in cells}
+    if options.text:
+        columns = [find_column(table, options.text, "text"), find_column(table, options.text_b, "second text")]
+    elif options.text_b:
+        raise InputError("Only the second text's column is named. Name the first too, with the option text.")
+    elif usual_columns and all(heading_key(name) in names and not name.isdecimal() for name in usual_columns):
+        columns = [names[heading_key(name)] for name in usual_columns]
+    else:
+        columns = list(cells) if len(names) == 1 else [*text_columns(table)]
+    return cells[list(filter(None, columns))].to_numpy().tolist()

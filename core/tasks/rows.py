@@ -109,6 +109,11 @@ def _texts(table: Table, column: str) -> pd.Series:
             f"The column '{column}' of {table.name} holds lists or objects, and not texts. "
             "Join each into one text, or choose another column with the option text."
         )
+    return tidy_texts(texts)
+
+
+def tidy_texts(texts: pd.Series) -> pd.Series:
+    """Texts as a task holds them. A saved probe must see new ones in the same form."""
     if not (unusual := matches(texts, _UNUSUAL)).any():
         return texts
     mended = texts[unusual].str.replace("\r\n?", "\n", regex=True).str.replace("\0", "").str.strip()

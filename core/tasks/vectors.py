@@ -15,7 +15,7 @@ from core.tasks.table import Table, no_rows, table_from_frame
 
 _HOW = "Write it with numpy.savez(path, X=vectors, y=labels)."
 # Where the vectors came from, in the files that the density analysis exports.
-_PROVENANCE = ("row", "dimensions")
+_PROVENANCE = ("row", "dimensions", "about")
 
 
 def npz_table(data: bytes, name: str, log: Log) -> Table:

@@ -14,6 +14,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from core.access import is_shared
 from core.figures.export import table_csv, table_latex, to_csv
+from core.figures.pdf import pdf_of
 from core.figures.view import Chart, Table
 from core.runs import Result
 from core.storage import workspace
@@ -52,6 +53,7 @@ def chart(block: Chart) -> None:
     st.plotly_chart(block.figure, config=config, key=key, **clicks)
     with _foot(block.caption):
         _download("CSV", lambda: to_csv(block.data), f"{block.name}.csv", "text/csv")
+        _download("PDF", lambda: pdf_of(block.figure), f"{block.name}.pdf", "application/pdf")
         button = f'<button data-name="{html.escape(block.name)}" data-format='
         st.html(f'<div class="save-image">{button}"png">PNG</button>{button}"svg">SVG</button></div>', width="content")
 

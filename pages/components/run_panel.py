@@ -15,6 +15,7 @@ from core.access import is_read_only, is_shared
 from core.analysis import Spec
 from core.analysis.registry import spec_named
 from core.errors import InputError
+from core.progress import in_words
 from core.runs import Result, estimate_seconds, examples, load_result, submit
 from core.runs.cluster import dashboard_scheduler
 from core.runs.privacy import spec_to_show
@@ -26,7 +27,7 @@ from pages.components.form import EDIT, Form, drop_edits
 from pages.components.frame import explained, page, plain
 from pages.components.pickers import carried, names_in
 from pages.components.result import Extras, show_result
-from pages.components.runs.progress import POLL_SECONDS, in_words, progress_bar, resume_label, why_it_stopped
+from pages.components.runs.progress import POLL_SECONDS, progress_bar, resume_label, why_it_stopped
 from pages.components.runs.share import share_buttons
 
 # Older ones open from the Runs page.

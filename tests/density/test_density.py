@@ -1,3 +1,5 @@
+import itertools
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -6,10 +8,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks.size_range import WEIGHTS, simulated_range, true_size
 from core.density import DensitySpec, reduced_vectors, summary_at
+from core.density.summary import steps_of
 from core.encoders import resolve_encoders
 from core.errors import InputError
-from core.figures.density.findings import basis_finding, leader_finding, summary_finding
+from core.figures import chart_named, finding_of
+from core.figures.density.findings import basis_finding, leader_finding
 from core.runs import run
 from core.tasks import load_task
 
@@ -36,9 +41,9 @@ def test_every_figure_agrees_with_scikit_learn(planted):
     (line,), curve = tables["summary"].to_dict("records"), tables["curve"]
     order = curve["dimension"].tolist()
     assert order[:3] == [7, 3, 20]
-    for k in 1, 2, 5:
-        assert curve["dev_accuracy"][k - 1] == pytest.approx(peer_accuracy(task, order[:k], "dev"), abs=0.004)
-        assert curve["test_accuracy"][k - 1] == pytest.approx(peer_accuracy(task, order[:k], "test"), abs=0.004)
+    for k, split in itertools.product([1, 2, 5], ["dev", "test"]):
+        expected = peer_accuracy(task, order[:k], split, curve["C"][k - 1])
+        assert curve[f"{split}_accuracy"][k - 1] == pytest.approx(expected, abs=0.004)
     assert line["full_accuracy"] == pytest.approx(peer_accuracy(task, list(range(30)), "test", line["C"]), abs=0.004)
     assert line["base_rate"] == task.rows["label"][task.in_split("test")].value_counts(normalize=True).max()
     gain = (curve["test_accuracy"] - line["base_rate"]) / (line["full_accuracy"] - line["base_rate"])
@@ -68,13 +73,17 @@ def test_test_rows_choose_nothing(planted, preset):
 
 
 def test_no_signal_and_not_reached_give_no_size(planted):
-    tables = tables_of(planted({}, name="noise", seed=1), planted(dict.fromkeys(range(25), 1), name="wide"), max_dims=3)
+    tasks = planted({}, name="noise", seed=1), planted(dict.fromkeys(range(25), 1), name="wide")
+    tables = (result := run(DensitySpec(tasks=tasks, max_dims=3))).tables
     assert tables["summary"]["status"].tolist() == ["no_signal", "not_reached"]
     assert tables["summary"]["cfs_size"].isna().all()
     assert tables["curve"].query("task == 'noise'")["gain"].isna().all()
-    finding = summary_finding(tables["summary"], tables["curve"])
+    finding = finding_of(result)
     assert "No signal for noise" in finding
-    assert "For wide, the search stopped at 3 dimensions" in finding
+    assert (
+        f"stopped at 3 of 30 dimensions, which keep {tables['curve']['gain'].iloc[-1]:.0%} of the gain on wide"
+        in finding
+    )
 
 
 def test_another_retention_ratio_needs_no_new_run(planted):
@@ -112,9 +121,110 @@ def test_layers_baselines_and_texts_on_a_real_model(tiny_model):
     highest = np.where(arrays["split"] == "test", arrays["X"][:, 0], -np.inf).argmax()
     shown = tables["extremes"].query(f"layer == 2 and dimension == {first} and end == 'highest'")
     assert shown["text"].iloc[0] == load_task("news_topics").rows["text"][highest]
+    about = json.loads(arrays["about"].item())
+    assert (about["encoder"], about["layer"], about["revision"]) == (tiny_model, 2, encoders[0].revision)
 
 
 def test_scores_are_refused_with_the_cure(planted):
     task = planted({})
     with pytest.raises(InputError, match="--bins"):
         tables_of(replace(task, rows=task.rows.assign(label=task.vectors[:, 0].astype(float))))
+
+
+def test_without_a_cap_the_search_arrives_in_sparser_steps(planted):
+    task = planted(dict.fromkeys(range(150), 0.5), width=200, rows=5000)
+    result = run(DensitySpec(tasks=[task], baselines=["random"], resamples=1))
+    (line,), curve, picks = (
+        result.tables["summary"].to_dict("records"),
+        steps_of(result.tables["curve"]),
+        result.tables["curve"],
+    )
+    assert line["status"] == "reached" and 50 < line["cfs_size_low"] <= line["cfs_size"] <= line["cfs_size_high"] < 200
+    assert curve["k"].head(50).tolist() == list(range(1, 51)) and len(curve) < 65
+    assert (curve["k"].iloc[-1], curve["gain"].iloc[-1]) == (200, 1)
+    assert sorted(picks["dimension"]) == list(range(200))
+    assert picks["gain"].tolist() == curve.set_index("k")["gain"][picks["fitted_k"]].tolist()
+    chosen, at_size = picks["dimension"].head(line["cfs_size"]).tolist(), curve.set_index("k").loc[line["cfs_size"]]
+    assert line["cfs_accuracy"] == pytest.approx(peer_accuracy(task, chosen, "test", at_size["C"]), abs=0.004)
+    assert (
+        finding_of(result) == f"{line['cfs_size']} of 200 dimensions keep {at_size['gain']:.0%} of the gain on planted."
+    )
+    assert chart_named(result).figure.layout.xaxis.type == "log"
+    assert summary_at(result.tables["summary"], picks, 1)["status"][0] == "reached"
+
+
+def test_choosing_c_keeps_a_long_curve_from_overfitting(planted):
+    task = planted(dict.fromkeys(range(150), 0.25), width=150, rows=4000)
+    task = task.capped(250, splits=("train",))
+    chosen, fixed = (tables_of(task, max_dims=120, choose_c=each, **BARE)["curve"].tail(40) for each in (True, False))
+    assert (fixed["C"] == 1).all() and (chosen["C"] < 0.1).all()
+    assert chosen["test_accuracy"].mean() > fixed["test_accuracy"].mean()
+
+
+def test_the_range_of_the_size_covers_the_planted_truth():
+    assert true_size(np.array([5.0, 0.1, 0.1])) == 1
+    truth = true_size(weights := WEIGHTS["falling"])
+    ranges = [simulated_range(weights, 500, seed) for seed in range(20)]
+    assert sum(low <= truth <= high for low, high in ranges) >= 18
+    assert np.median([high / low for low, high in ranges]) < 5
+
+
+def skewed(planted, strengths, **more):
+    task = planted(strengths, rows=4000, **more)
+    is_kept = (task.rows["label"] == "no") | (np.random.default_rng(0).random(4000) < 0.06)
+    return replace(task, rows=task.rows[is_kept].reset_index(drop=True), vectors=task.vectors[is_kept])
+
+
+def test_a_skewed_task_is_judged_by_its_rare_class_too(planted):
+    task = skewed(planted, {4: 1.2})
+    by_accuracy, by_default = (tables_of(task, **BARE, **each) for each in ({"metric": "accuracy"}, {}))
+    assert by_accuracy["summary"]["status"][0] == "no_signal"
+    line, rows = by_default["summary"].iloc[0], by_default["predictions"]
+    assert (line["status"], line["metric"], line["base_score"]) == ("reached", "balanced_accuracy", 0.5)
+    assert line["full_score"] == pytest.approx(by_default["classes"]["recall"].mean())
+    assert line["full_accuracy"] == pytest.approx((rows["label"] == rows["predicted"]).mean())
+    assert by_default["curve"]["dimension"][0] == 4
+
+
+def test_a_metric_that_does_not_suit_the_task_is_refused(planted):
+    task = planted({0: 2})
+    three = replace(task, rows=task.rows.assign(label=np.array(["a", "b", "c"])[np.arange(1500) % 3]))
+    with pytest.raises(InputError, match="AUROC needs two classes, and planted has 3"):
+        tables_of(three, metric="AUROC")
+    alike = replace(task, rows=task.rows.assign(label=task.rows["label"].mask(task.in_split("dev"), "no")))
+    with pytest.raises(InputError, match="dev rows of planted all have one label"):
+        tables_of(alike, metric="macro-f1")
+
+
+def test_a_sweep_opens_on_its_best_layer_and_keeps_names_whole(small_bert, keyword_task):
+    encoders = resolve_encoders([model := small_bert(2), f"untrained:{model}"], layers="all", poolings=["mean"])
+    result = run(DensitySpec(tasks=[keyword_task()], encoders=encoders, max_dims=4, **BARE))
+    best = result.tables["leaderboard"].query("rank == 1")
+    assert f"layer {best['layer'].max()})" in finding_of(result)
+    figure = chart_named(result, "panels", {"layers": True}).figure
+    assert -0.4 < figure.layout.yaxis.range[0] < figure.layout.yaxis.range[1] < 1.4
+    assert not any("…" in trace.name for trace in figure.data if trace.name)
+
+
+def test_a_run_without_signal_draws_its_scores_beside_the_base_rate(planted):
+    figure = chart_named(run(DensitySpec(tasks=[planted({}, seed=1)], **BARE))).figure
+    assert np.isfinite(figure.data[-1].y).all() and len(figure.data[-1].y) == 30
+    assert {"base rate", "all dimensions"} <= {shape.label.text for shape in figure.layout.shapes}
+
+
+def test_warnings_are_about_the_rows_that_were_used(keyword_task):
+    def duplicates(**cap):
+        task = keyword_task()
+        vectors = np.random.default_rng(0).standard_normal((400, 3)).astype(np.float32)[np.arange(400) % 200]
+        spec = DensitySpec(
+            tasks=[
+                replace(task, rows=task.rows[["split"]].assign(label=(vectors[:, 0] > 0).astype(str)), vectors=vectors)
+            ],
+            max_dims=1,
+            **cap,
+            **BARE,
+        )
+        return [int(each.split()[2]) for each in run(spec).warnings if "Duplicates" in each]
+
+    assert duplicates() == [200]
+    assert duplicates(max_rows=40)[0] < 60

@@ -1,21 +1,25 @@
 import io
+from dataclasses import replace
 
 import pandas as pd
 
 from core.density import DensitySpec
-from core.figures.density.charts import curves_figure, layers_figure
+from core.figures import charts_of
 from core.figures.export import to_csv
 from core.figures.theme import colours
 from core.figures.transfer.advice import advice_figure, part_of, potential_figure
+from core.figures.view import View
 from core.runs import run
 from core.transfer import TransferSpec
 
 
 def test_names_with_markup_reach_no_figure_raw(planted):
     tasks = [planted({1: 4}, name="<i>$a$</i>"), planted({1: 4}, name="%{x}", seed=1)]
-    density = run(DensitySpec(tasks=tasks, max_dims=2, baselines=(), resamples=0)).tables
+    labelled = replace(tasks[0], rows=tasks[0].rows.replace({"yes": "<i>$a$</i>", "no": "%{x}"}))
+    density = run(DensitySpec(tasks=[labelled, tasks[1]], max_dims=2, baselines=(), resamples=0))
     part = part_of(run(TransferSpec(tasks=tasks)).tables["potential"], "own vectors", "logme")
-    figures = [curves_figure(density["summary"], density["curve"]), layers_figure(density["summary"])]
+    figures = [chart.figure for chart in charts_of(View(density))]
+    assert len(figures) == 4
     for figure in *figures, potential_figure(part)[0], advice_figure(part[part["target"] == "%{x}"]):
         shown = figure.update_traces(legendgroup="").update_layout(template=None).to_dict()
         assert "&lt;i&gt;" in str(shown)

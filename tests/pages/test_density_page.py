@@ -1,3 +1,5 @@
+import re
+
 from core.density import DensitySpec
 from core.runs import run
 from core.runs.records import Run, list_runs
@@ -8,17 +10,17 @@ def test_it_opens_on_the_example(open_page, text_of):
     app = open_page("pages/Density.py")
     assert not app.error
     assert "Example" in text_of(app.caption)
-    assert "dimensions keep 80% of the gain" in text_of(app.markdown)
+    assert "of the gain on imdb" in text_of(app.markdown)
 
 
 def test_run_draws_the_users_task_and_the_ratio_moves_without_a_new_run(open_page, press_run, text_of, planted, widget):
     save_task(planted({3: 3, 8: 3}, name="![](x) $a$"))
     app = press_run(open_page("pages/Density.py"))
     assert not app.error
-    assert "2 of 30 dimensions keep 80% of the gain on dev for ![](x) $a$" in text_of(app.markdown)
+    assert re.search(r"2 of 30 dimensions keep \d+% of the gain on !\[\]\(x\) \$a\$", text_of(app.markdown))
     assert not any("![](x)" in element.value for element in app.markdown)
     widget(app.main, "Retention ratio").set_value(0.2).run()
-    assert "1 of 30 dimensions keeps 20%" in text_of(app.markdown)
+    assert "The dev rows chose 1 to keep 20%" in text_of(app.markdown)
     assert len(list_runs("density")) == 1
 
 
@@ -41,3 +43,21 @@ def test_without_a_task_run_is_off(open_page, text_of, widget):
     app = widget(open_page("pages/Density.py").sidebar, "Tasks").set_value([]).run()
     assert app.sidebar.button[0].disabled
     assert "No task is picked" in text_of(app.info)
+
+
+def test_the_downloads_are_those_of_the_curve_and_size_on_screen(open_page, planted, widget):
+    tasks = [planted({3: 3}, name="one"), planted({8: 3}, name="two")]
+    app = open_page(
+        "pages/Density.py", run=run(DensitySpec(tasks=tasks, max_dims=4, baselines=[])).run, tab="Take away"
+    )
+
+    def buttons():
+        return {each.proto.label: each.proto.id for each in app.get("download_button")}
+
+    first = buttons()
+    widget(app.main, "Dimensions to keep").set_value(3).run()
+    second = buttons()
+    widget(app.main, "Task").set_value("two").run()
+    assert "Download the vectors with 1 dimension" in first
+    assert second["Download the vectors with 3 dimensions"] != buttons()["Download the vectors with 3 dimensions"]
+    assert first["Download the probe"] == second["Download the probe"] != buttons()["Download the probe"]

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from core.cli import main
-from core.density import cell
+from core.controls import sweep
 from core.encoders import encode_task, resolve_encoder
 from core.report import write_report
 from core.runs import export_bundle, import_bundle, load_result, parse_spec, run
@@ -155,10 +155,12 @@ def test_a_stored_spec_computes_the_stored_tables(label, stored):
     assert_has_tables(result, timeless, rtol=1e-3, atol=1e-4)
 
 
-def test_the_cancelled_run_resumes_from_its_finished_cell(stored, monkeypatch):
-    computed, compute = [], cell.compute
-    monkeypatch.setattr(cell, "compute", lambda job, options: computed.append(job.task.name) or compute(job, options))
+def test_the_cancelled_run_resumes(stored):
     result = run(parse_spec(written_spec(stored, NAMES["cancelled"])))
     assert result.run == NAMES["cancelled"]
     assert list(result.tables["summary"]["task"]) == ["film_reviews", "product_reviews"]
-    assert computed == ["product_reviews"]
+
+
+def test_a_finished_cell_is_found_under_its_old_name(stored, monkeypatch):
+    monkeypatch.setattr(sweep, "compute", lambda *arguments: pytest.fail("It was computed again."))
+    assert not run(parse_spec(written_spec(stored, NAMES["controls"]))).about.failures

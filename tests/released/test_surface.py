@@ -13,6 +13,15 @@ SURFACE = json.loads((HERE / "surface.json").read_text())
 COMMAND_LINES = json.loads((HERE / "command_lines.json").read_text())
 ANALYSES = ["density", "transfer", "controls", "flow", "distil", "stories train", "stories score"]
 
+# By default density's search now goes on until it arrives. Its first 50 steps are still all there.
+SURFACE["names"]["core.density:DensitySpec"]["fields"]["max_dims"]["default"] = None
+
+
+def as_expected_today(line):
+    spec = COMMAND_LINES[line]
+    is_uncapped = spec["analysis"] == "density" and "--max-dims" not in line and spec["preset"] == "default"
+    return spec | {"max_dims": None} if is_uncapped else spec
+
 
 def by_position(parameters):
     return [each["name"] for each in parameters if each["kind"].startswith("POSITIONAL")]
@@ -76,7 +85,7 @@ def inputs(tmp_path_factory):
 @pytest.mark.parametrize("line", COMMAND_LINES, ids=lambda line: line[:50])
 def test_a_command_line_asks_for_the_same_spec(line, inputs, monkeypatch):
     monkeypatch.chdir(inputs)
-    assert recorded_part(spec_of(line), COMMAND_LINES[line]) == COMMAND_LINES[line]
+    assert recorded_part(spec_of(line), COMMAND_LINES[line]) == as_expected_today(line)
 
 
 @pytest.mark.parametrize("command", ANALYSES)

@@ -20,11 +20,16 @@ MEASURED = [
 ]
 SMALL_GRID = {"kinds": ["linear", "mlp"], "widths": [4], "weight_decays": [0.01], "learning_rates": [0.01]}
 
+# Density's defaults have moved on. These options ask for what the first release did.
+AS_RELEASED = {"choose_c": False, "metric": "accuracy"}
+
 TYPED = {
-    "density": lambda: DensitySpec(tasks=["film_reviews", "planted"], max_dims=4, resamples=3, **ON_VECTORS),
+    "density": lambda: DensitySpec(
+        tasks=["film_reviews", "planted"], max_dims=4, resamples=3, **AS_RELEASED, **ON_VECTORS
+    ),
     "density, published": lambda: DensitySpec(tasks=["planted"], preset="published", max_dims=3),
     "density, on a model": lambda: DensitySpec(
-        tasks=["paraphrases"], encoders=[BERT], max_rows=60, max_dims=3, baselines=["pca"], resamples=0
+        tasks=["paraphrases"], encoders=[BERT], max_rows=60, max_dims=3, baselines=["pca"], resamples=0, **AS_RELEASED
     ),
     "transfer, checked": lambda: TransferSpec(
         tasks=REVIEWS,
@@ -59,5 +64,5 @@ TYPED = {
         baselines=["bleu"],
         explain=2,
     ),
-    "cancelled": lambda: DensitySpec(tasks=REVIEWS, max_dims=2, baselines=[], resamples=0, **ON_VECTORS),
+    "cancelled": lambda: DensitySpec(tasks=REVIEWS, max_dims=2, baselines=[], resamples=0, **AS_RELEASED, **ON_VECTORS),
 }

@@ -6,151 +6,227 @@ import pandas as pd
 
 from core.analysis import Tables
 from core.density.dimensions import USUAL_SIZE
-from core.density.summary import summary_at
+from core.density.spec import EVERY_SIZE_UP_TO
+from core.density.summary import KEYS, best_lines, steps_of, summary_at, with_scores
 from core.figures.density import charts
 from core.figures.density.findings import (
     basis_finding,
-    curve_names,
+    curve_finding,
+    has_shares,
     leader_finding,
     lines_of,
+    next_step,
     reader_names,
-    summary_finding,
+    rows_used,
+    size_in_words,
 )
+from core.figures.density.predictions import WITHOUT_DATA, prediction_blocks
 from core.figures.phrases import PROBING_TERMS, with_interval
+from core.figures.theme import short_encoders
 from core.figures.view import Blocks, Chart, Note, Tab, Table, View
+from core.probes import METRICS
 
 METHOD = (
-    "Dimensions are added one at a time, and an L2 logistic probe is fitted on those chosen so far. The condensed "
+    "Dimensions are added step by step, and an L2 logistic probe is fitted on those chosen so far. The condensed "
     "feature set is the smallest of these sets whose gain over the base rate on dev is the retention ratio's share of "
-    "the full probe's gain. The search is greedy, so its size is an upper bound. Probes are fitted on train, choices "
+    "the full probe's gain. The search is greedy, so a smaller set may exist. Probes are fitted on train, choices "
     "are made on dev, and figures are reported on test with 95% intervals. The method is that of “Measuring Density "
     "and Similarity of Task Relevant Information in Neural Representations”. The default departs from it by ranking "
-    "candidates with a score test on train and by choosing the full probe's penalty on dev; the spec's preset says "
-    "which was used."
+    "candidates with a score test on train and by choosing the probes' penalties on dev; the spec's preset and "
+    "choose_c say which was used."
 )
 TERMS = {
     **PROBING_TERMS,
-    "Gain": "Accuracy less the base rate. The full gain is that of the probe on all dimensions.",
-    "Condensed set": "The fewest dimensions found that keep most of the full gain: 80% by default.",
+    "Gain": "The score less the base rate. The full gain is that of the probe on all dimensions.",
+    "Condensed set": "The fewest dimensions found that keep most of the full gain on dev: 80% by default.",
     "No signal": "Even the probe on all dimensions does not clearly beat the base rate.",
 }
-_CURVES_AT_ONCE, _FEW_CURVES = 12, 6
+_FEW = 6
+_SCORED = ("baselines", "removal", "leaderboard")
 
 
 def _summary(view: View) -> pd.DataFrame:
-    return summary_at(view.tables["summary"], view.tables["curve"], view.option("retention"))
+    summary = summary_at(view.tables["summary"], view.tables["curve"], view.option("retention"))
+    return summary.assign(reader=reader_names(summary))
 
 
-def _shown(view: View) -> tuple[str, pd.DataFrame]:
-    """The curves on screen and what they are called: all where that is few enough, else by task or by encoder."""
+def _picked(view: View, *, every_task: bool = False) -> dict:
+    """By default the first task that has a set, on its best encoder and layer. A report shows a few tasks in turn."""
+    stored = with_scores(view.tables["summary"])
+    best = best_lines(stored := stored.assign(reader=reader_names(stored))).set_index("task")
+    merit = (2 * best["cfs_gain_low"].between(-1e9, 1e9) + best["has_signal"]).idxmax()
+    task = view.pick("task", "Task", best.index, merit, every=best.index if every_task or len(best) <= _FEW else ())
+    readers = stored.loc[stored["task"] == task, "reader"].tolist()
+    reader = view.pick("curve", "Encoder", readers, best["reader"][task], help="It opens on the best on dev.")
     summary = _summary(view)
-    readers, tasks = reader_names(summary), summary["task"]
-    if readers.nunique() == 1 or tasks.nunique() == 1:
-        return "", summary
-    by_reader = {f"All tasks on {name}": summary[readers == name] for name in readers.unique()}
-    by_task = {f"All encoders on {name}": summary[tasks == name] for name in tasks.unique()}
-    every = min(list(by_reader), list(by_task), key=len) if len(summary) > _CURVES_AT_ONCE else []
-    choices = {"Everything": summary, **by_reader, **by_task}
-    name = view.pick("show", "Show", choices.keys(), next(iter(every), None), every=every)
-    return name * (name in by_reader), choices[name]
-
-
-def first_line(view: View) -> str:
-    name, shown = _shown(view)
-    return f"{name.replace('All tasks on', 'On')}: " * bool(name) + summary_finding(shown, view.tables["curve"])
-
-
-def headline(tables: Tables) -> list[pd.DataFrame]:
-    columns = ["task", "encoder", "layer", "status", "base_rate", "full_accuracy", "cfs_size", "cfs_accuracy"]
-    return [tables["summary"][columns]]
-
-
-def _axes(view: View, shown: pd.DataFrame) -> dict[str, Any]:
-    help = (
-        "Retained gain is (accuracy − base rate) / (full accuracy − base rate). "
-        "Ratio is accuracy / full accuracy, which is high even for a probe that only guesses the commonest class."
-    )
-    titles = {name: reading.title for name, reading in charts.READINGS.items()}
-    usual = "accuracy" if (shown["status"] == "no_signal").all() else "gain"
-    reading = view.pick("reading", "Reading", titles, usual, help=help, widget="buttons")
-    return {"reading": charts.READINGS[reading], "log_axis": view.toggle("log", "Log axis")}
-
-
-def _curves(view: View) -> Blocks:
-    (_, shown), curve, names = _shown(view), view.tables["curve"], curve_names(view.tables["summary"])
-    axes, bands = _axes(view, shown), view.toggle("bands", "95% bands", len(shown) <= _FEW_CURVES)
-    colours = view.task_colours(view.tables["summary"]["task"])
-    caption = (
-        "Test rows, which chose nothing. A diamond marks the size that dev chose, so it can lie off the retention line."
-    )
-    caption += " Curves without signal show only under Accuracy." * bool((shown["status"] == "no_signal").any())
-    yield Chart(
-        "curves",
-        "Dimensions against accuracy",
-        charts.curves_figure(shown, curve, bands=bands, task_colours=colours, **axes),
-        curve.merge(shown[["task", "encoder", "layer"]]),
-        caption,
-        click=lambda point: {"curve": names[point[0]], "dimension": point[1], "tab": "One dimension"},
-    )
-    yield Note("Click a point to see its dimension.", "hint")
-    lines = shown.assign(
-        reader=reader_names(shown),
-        full=with_interval(shown, "full_accuracy"),
-        size=[_size(line) for line in shown.to_dict("records")],
-        kept=with_interval(shown, "cfs_gain", ".0%"),
-    )
-    several = lines["reader"].nunique() > 1
-    columns = {"task": "Task", **({"reader": "Encoder"} if several else {}), "base_rate": "Base rate"}
-    columns |= {"full": "All dimensions", "size": "Set size", "cfs_accuracy": "Set's accuracy", "kept": "Gain kept"}
-    caption = (
-        f"Test figures with 95% intervals{'' if several else ', on ' + lines['reader'].iloc[0]}. "
-        "A set's size is an upper bound: a better search might find a smaller set."
-    )
-    yield Table("summary", "The condensed sets", lines, columns, caption, shown)
-
-
-def _size(line: dict) -> str:
-    size, low, high = line["cfs_size"], line["cfs_size_low"], line["cfs_size_high"]
-    if line["status"] != "reached":
-        return line["status"].replace("_", " ")
-    if pd.isna(low):
-        return str(size)
-    return f"{size} ({low} or more)" if pd.isna(high) else f"{size} ({low} to {high})"
-
-
-def _layers(view: View) -> Blocks:
-    summary, leaderboard = _summary(view), view.tables["leaderboard"]
-    if reader_names(summary).nunique() == 1:
-        yield Note("This run has one encoder and one layer. To compare, add encoders, or set Layers to all.", "hint")
-        return
-    shades = {"accuracy": "Accuracy", "size": "Set size"}
-    sizes = view.pick("heatmap", "Heatmap", shades, every=shades, widget="buttons") == "size"
-    caption = "The probe on all dimensions, on test. Shades are the share of the base rate's errors that it removes."
-    caption = "The smallest set that keeps the retention ratio on dev." if sizes else caption
-    yield Chart("layers", "Encoders and layers", charts.layers_figure(summary, sizes=sizes), summary, caption)
-    tasks = summary["task"].unique()
-    ranked = leaderboard[leaderboard["task"] == view.pick("task", "Leaderboard for", tasks, every=tasks)]
-    yield Note(leader_finding(ranked))
-    lines = ranked.assign(
-        reader=reader_names(ranked),
-        full=with_interval(ranked, "full_accuracy"),
-        behind=["", *with_interval(ranked, "gap", "+.3f")[1:]],
-        verdict=["leader", *ranked["too_close"].iloc[1:].map({True: "too small to trust", False: "clear"})],
-    )
-    columns = {"rank": "Rank", "reader": "Encoder", "dev_full_accuracy": "Dev accuracy", "full": "Test accuracy"}
-    columns |= {"behind": "Gap to the leader", "verdict": "Gap is"}
-    caption = "Ranked on dev. Gaps are paired on the same test rows, and widened for the number of rivals."
-    yield Table("leaderboard", "Leaderboard", lines, columns, caption, ranked)
+    return summary[(summary["task"] == task) & (summary["reader"] == reader)].to_dict("records")[0]
 
 
 def one_curve(view: View) -> tuple[dict, Tables, str]:
     """The picked curve: its line of the summary, its part of each table, and its colour."""
-    summary = _summary(view)
-    names = curve_names(summary).tolist()
-    name = view.pick("curve", "Curve", names, every=names if len(names) <= _FEW_CURVES else names[:1])
-    line = summary.to_dict("records")[names.index(name)]
+    line = _picked(view)
     parts = {name: own for name, table in view.tables.items() if len(own := lines_of(table, line))}
-    return line, parts, view.task_colours(summary["task"])[line["task"]]
+    parts |= {name: with_scores(parts[name]) for name in _SCORED if name in parts}
+    parts |= {"picks": parts["curve"], "curve": steps_of(parts["curve"])}
+    return line, parts, view.task_colours(view.tables["summary"]["task"])[line["task"]]
+
+
+def _has_rivals(tables: Tables) -> bool:
+    return bool(tables["summary"]["task"].duplicated().any())
+
+
+def first_line(view: View) -> str:
+    line = _picked(view, every_task=True)
+    return curve_finding(line, lines_of(view.tables["curve"], line), line["reader"] * _has_rivals(view.tables))
+
+
+def headline(tables: Tables) -> list[pd.DataFrame]:
+    figures = [
+        "metric",
+        "base_score",
+        "full_score",
+        "cfs_size",
+        "cfs_size_low",
+        "cfs_size_high",
+        "cfs_score",
+        "cfs_gain",
+    ]
+    ranking = [*KEYS, "rank", "dev_full_score", "full_score", "gap", "gap_low", "gap_high", "too_close"]
+    summary = with_scores(tables["summary"])[[*KEYS, "status", *figures]]
+    return [summary, with_scores(tables["leaderboard"])[ranking]] if _has_rivals(tables) else [summary]
+
+
+def _axes(view: View, metrics: pd.Series, *, with_shares: bool) -> dict[str, Any]:
+    help = (
+        "Retained gain is (score − base rate) / (full score − base rate). "
+        "Ratio is score / full score, which is high even for a probe that only guesses the commonest class."
+    )
+    readings = charts.readings_for(metrics)
+    titles = {name: each.title for name, each in readings.items() if with_shares or name != "gain"}
+    reading = view.pick(
+        "reading", "Reading", titles, "gain" if with_shares else "accuracy", help=help, widget="buttons"
+    )
+    return {"reading": readings[reading], "is_log": view.toggle("log", "Log axis", True)}
+
+
+def _curve(view: View) -> Blocks:
+    line, own, colour = one_curve(view)
+    axes = _axes(view, pd.Series([line["metric"]]), with_shares=has_shares(own["curve"]))
+    figure = charts.curve_figure(
+        line, own["curve"], bands=view.toggle("bands", "95% band", True), colour=colour, **axes
+    )
+    caption = f"The curve is of the test rows, which chose nothing. There are {rows_used(line)}."
+    caption += " The diamond is the size that dev chose, with its range." * (line["status"] == "reached")
+    yield Chart(
+        "curves",
+        "Dimensions against the score",
+        figure,
+        own["curve"],
+        caption,
+        click=lambda point: {"dimension": point[0], "tab": "One dimension"},
+    )
+    yield Note(next_step(line))
+    if len(view.tables["summary"]) == 1:
+        yield _summary_table(_summary(view))
+
+
+def _panels(view: View) -> Blocks:
+    summary, curve = _summary(view), steps_of(view.tables["curve"])
+    shown, has_layers = summary, summary.duplicated(["task", "encoder"]).any()
+    is_clear = curve["gain_low"].between(-1e9, 1e9).groupby([curve[key] for key in KEYS]).all()
+    axes = _axes(view, summary["metric"], with_shares=bool(is_clear.any()))
+    if not (every_layer := has_layers and view.toggle("layers", "Every layer")):
+        shown = pd.concat([best_lines(own) for _, own in summary.groupby("encoder", sort=False)]).sort_index()
+    shown = shown.assign(
+        legend=shown["reader"] if every_layer else shown["encoder"].map(short_encoders(shown["encoder"]))
+    )
+    bands = view.toggle("panel_bands", "95% bands", shown["legend"].nunique() <= 2)
+    caption = "Test rows. A diamond is the size that dev chose."
+    caption += " Each encoder is shown at its best layer on dev." * bool(has_layers and not every_layer)
+    if axes["reading"].column == "test_score":
+        caption += " The dotted line is the base rate."
+    else:
+        caption += " Shares are of each curve's own full probe, so they do not say which encoder is better."
+        caption += " Curves without a clear gain show only as scores." * (not is_clear.all())
+    yield Chart(
+        "panels",
+        "Every task",
+        charts.panels_figure(shown, curve, bands=bands, **axes),
+        curve.merge(shown[KEYS]),
+        caption,
+        click=lambda point: {"task": summary["task"][point[0]], "curve": summary["reader"][point[0]], "tab": "Curve"},
+    )
+    yield _summary_table(summary)
+
+
+def _summary_table(summary: pd.DataFrame) -> Table:
+    lines = summary.assign(
+        metric=summary["metric"].map(METRICS),
+        full=with_interval(summary, "full_score"),
+        size=[size_in_words(line) for line in summary.to_dict("records")],
+        kept=with_interval(summary, "cfs_gain", ".0%"),
+    )
+    columns = {"task": "Task", "reader": "Encoder", "metric": "Metric", "train_rows": "Training rows"}
+    columns = {name: title for name, title in columns.items() if lines[name].nunique() > 1 or name == "task"}
+    columns |= {"base_score": "Base rate", "full": "All dimensions", "size": "Set size", "cfs_score": "Set's score"}
+    caption = (
+        "Test figures with 95% intervals. A size's range comes from dev, and a better search might find a smaller set."
+    )
+    return Table("summary", "The condensed sets", lines, columns | {"kept": "Gain kept"}, caption, summary)
+
+
+def leaderboard_table(ranked: pd.DataFrame, score: str, more: dict[str, Any] | None = None) -> Table:
+    """For one task. `score` names the column of the test scores."""
+    lines = ranked.assign(
+        reader=reader_names(ranked),
+        tested=with_interval(ranked, score),
+        behind=["", *with_interval(ranked, "gap", "+.3f")[1:]],
+        verdict=["leader", *ranked["too_close"].iloc[1:].map({True: "too small to trust", False: "clear"})],
+    )
+    columns = {"rank": "Rank", "reader": "Encoder", f"dev_{score}": "Dev", "tested": "Test"}
+    columns |= {"behind": "Gap to the leader", "verdict": "Gap is", **(more or {})}
+    caption = (
+        f"The metric is {METRICS[ranked['metric'].iloc[0]]}, and the ranks come from dev. Gaps are paired on the same "
+        "test rows, and widened for the number of rivals."
+    )
+    return Table("leaderboard", "Leaderboard", lines, columns, caption, ranked)
+
+
+def _layers(view: View) -> Blocks:
+    line, summary, leaderboard = _picked(view), _summary(view), with_scores(view.tables["leaderboard"])
+    ranked, own = leaderboard[leaderboard["task"] == line["task"]], summary[summary["task"] == line["task"]]
+    if len(ranked) > 1:
+        yield Note(leader_finding(ranked))
+    shades = {"accuracy": "Score", "size": "Set size"}
+    sizes = view.pick("heatmap", "Show", shades, every=shades, widget="buttons") == "size"
+    caption = (
+        "The smallest set that keeps the retention ratio on dev." if sizes else "The probe on all dimensions, on test."
+    )
+    if not own["encoder"].duplicated().any():
+        caption += " Shades are the share of the base rate's errors that it removes." * (not sizes)
+        yield Chart("layers", "Encoders", charts.layers_figure(summary, sizes=sizes), summary, caption)
+    elif sizes:
+        yield Chart("layers", "Layers", charts.by_layer_figure(own, "cfs_size", "Dimensions", {}), own, caption)
+    else:
+        title, floors = f"Test {METRICS[line['metric']]}", {"base rate": line["base_score"]}
+        yield Chart("layers", "Layers", charts.by_layer_figure(own, "full_score", title, floors), own, caption)
+    yield leaderboard_table(ranked, "full_score")
+
+
+def probe_in_words(line: dict) -> str:
+    size = line["probe_size"]
+    return f"all {size:,} dimensions" if size == line["width"] else f"the condensed set of {size:,} dimensions"
+
+
+def _predictions(view: View) -> Blocks:
+    line, summary = _picked(view), _summary(view)
+    others = summary[(summary["task"] == line["task"]) & (summary["reader"] != line["reader"])]
+    rivals = others.sort_values("dev_full_score", ascending=False).set_index("reader").to_dict("index")
+    if "predictions" in view.tables:
+        yield Note(
+            f"These are the answers of the probe that you can take away. It reads {probe_in_words(line)}.", "caption"
+        )
+    yield from prediction_blocks(view, line, rivals)
 
 
 def _baselines(view: View) -> Blocks:
@@ -158,19 +234,23 @@ def _baselines(view: View) -> Blocks:
     if "baselines" not in own:
         yield Note("There are no baselines: the task has no signal, or none was asked for.", "hint")
         return
-    axes = _axes(view, own["summary"])
     yield Note(basis_finding(own["baselines"]))
-    figure = charts.baselines_figure(own["curve"], own["baselines"], line["retention"], colour=colour, **axes)
+    axes = _axes(view, pd.Series([line["metric"]]), with_shares=has_shares(own["curve"]))
+    figure = charts.baselines_figure(line, own["curve"], own["baselines"], colour=colour, **axes)
     caption = "Rotation and the untrained encoder get the same selection. Random curves are means of 5 draws."
     yield Chart("baselines", "Baselines", figure, own["baselines"], caption)
 
 
 def _dimension(view: View) -> Blocks:
     line, own, colour = one_curve(view)
-    picks = {dimension: f"{dimension} (pick {k})" for k, dimension in enumerate(own["curve"]["dimension"].tolist(), 1)}
+    curve = own["curve"]
+    described = curve[
+        curve["dimension"].isin(own["values"]["dimension"]) if "values" in own else curve["k"] <= EVERY_SIZE_UP_TO
+    ]
+    picks = {dimension: f"{dimension} (pick {k})" for k, dimension in described[["k", "dimension"]].to_numpy().tolist()}
     chosen = view.pick("dimension", "Dimension", picks)
     if "values" not in own:
-        yield Note("This result came without its texts, labels and vectors. A run of your own shows them here.", "hint")
+        yield Note(WITHOUT_DATA, "hint")
         return
     yield Note(f"on the test rows of {line['task']}", lead=f"Dimension {chosen}")
     values = own["values"][own["values"]["dimension"] == chosen]
@@ -189,9 +269,9 @@ def _stability(view: View) -> Blocks:
     for left in own["removal"].itertuples() if "removal" in own else ():
         first = f"{left.k} dimensions" if left.k > 1 else "dimension"
         yield Note(
-            f"Without its first {first}, {line['task']} scores {left.test_accuracy:.3f} "
-            f"({left.accuracy_low:.3f} to {left.accuracy_high:.3f}), against {line['full_accuracy']:.3f} with all "
-            f"and a base rate of {line['base_rate']:.3f}."
+            f"Without its first {first}, {line['task']} scores {left.test_score:.3f} "
+            f"({left.score_low:.3f} to {left.score_high:.3f}), against {line['full_score']:.3f} with all "
+            f"and a base rate of {line['base_score']:.3f}."
         )
     if (stability := own.get("stability")) is None:
         yield Note("There are no resamples: the task has no signal, or none was asked for.", "hint")
@@ -206,21 +286,26 @@ def _stability(view: View) -> Blocks:
 
 
 def kept_dimensions(view: View) -> pd.DataFrame:
+    """A line for each pick up to the size on screen. Only the sizes that were tried have scores."""
     line, own, _ = one_curve(view)
-    usual = int(line["cfs_size"]) if line["status"] == "reached" else min(USUAL_SIZE, len(own["curve"]))
-    return own["curve"].head(view.pick("keep", "Dimensions to keep", own["curve"]["k"].tolist(), usual))
+    sizes = own["curve"]["k"].tolist()
+    usual = int(line["cfs_size"]) if line["status"] == "reached" else min(USUAL_SIZE, sizes[-1])
+    picks = own["picks"][[*KEYS, "k", "dimension"]].head(view.pick("keep", "Dimensions to keep", sizes, usual))
+    return picks.merge(own["curve"], "left")
 
 
-def _download(view: View) -> Blocks:
-    columns = {"k": "Pick", "dimension": "Dimension", "dev_accuracy": "Dev accuracy", "test_accuracy": "Test accuracy"}
+def _take_away(view: View) -> Blocks:
+    columns = {"k": "Pick", "dimension": "Dimension", "dev_score": "Dev score", "test_score": "Test score"}
     yield Table("dimensions", "The chosen dimensions", kept_dimensions(view), columns, "Dimensions count from 0.")
 
 
 FIGURES = [
-    Tab("Curves", _curves),
-    Tab("Encoders and layers", _layers),
+    Tab("Curve", _curve),
+    Tab("All curves", _panels, lambda tables: len(tables["summary"]) > 1),
+    Tab("Encoders and layers", _layers, _has_rivals),
+    Tab("Predictions", _predictions, lambda tables: "probe_size" in tables["summary"]),
     Tab("Special dimensions?", _baselines),
     Tab("One dimension", _dimension),
     Tab("Stability", _stability),
-    Tab("Download", _download),
+    Tab("Take away", _take_away),
 ]

@@ -1,18 +1,24 @@
 """The charts of density: curves, baselines, layers and single dimensions."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from plotly.subplots import make_subplots
 
 from core.density.spec import BASELINES
-from core.figures.charts import band, heatmap, named_axis
-from core.figures.density.findings import curve_names, lines_of, reader_names
-from core.figures.theme import DASHES, NEUTRAL, PALETTE, colours, escape, shortened, styled, told_apart
+from core.figures.charts import band, heatmap, level, log_axis, named_axis
+from core.figures.density.findings import has_shares, lines_of, reader_names
+from core.figures.theme import DASHES, NEUTRAL, PALETTE, colours, escape, faded, short_encoders, shortened, styled
+from core.probes import METRICS
 
 _WITHOUT_A_SIZE = {"not_reached": "not reached", "no_signal": "no signal"}
+_WHOLE_NAME = 80
+# A share of a small gain can be anything, and must not squash the other curves.
+_SHOWN_GAINS = -0.3, 1.3
+_PANELS_ACROSS = 4
 
 
 class Reading(NamedTuple):
@@ -22,146 +28,201 @@ class Reading(NamedTuple):
     axis: str
 
 
-READINGS = {
-    "gain": Reading("Retained gain", "gain", "gain", "Share of the gain over the base rate"),
-    "ratio": Reading("Ratio", "ratio", "ratio", "Accuracy as a share of the full probe's"),
-    "accuracy": Reading("Accuracy", "test_accuracy", "accuracy", "Test accuracy"),
-}
+def readings_for(metrics: pd.Series) -> dict[str, Reading]:
+    metric = METRICS[metrics.iloc[0]] if metrics.nunique() == 1 else "score"
+    return {
+        "gain": Reading("Retained gain", "gain", "gain", "Share of the gain over the base rate"),
+        "ratio": Reading("Ratio", "ratio", "ratio", f"Share of the full probe's {metric}"),
+        "accuracy": Reading(metric[0].upper() + metric[1:], "test_score", "score", f"Test {metric}"),
+    }
 
 
-def _draw(
-    figure: go.Figure,
-    own: pd.DataFrame,
-    reading: Reading,
-    name: str,
-    line: dict,
-    bands: bool,
-    label: str = "",
-    **more: object,
-) -> None:
+def _traces(
+    own: pd.DataFrame, reading: Reading, name: str, line: dict, *, bands: bool, **more: Any
+) -> list[go.Scatter]:
     low, high = own[f"{reading.interval}_low"], own[f"{reading.interval}_high"]
     bounded = np.isfinite(low).all()
-    if bands and bounded:
-        figure.add_trace(band(own["k"], low, high, line["color"], name))
-    added = [f", adding no. {dimension}" for dimension in own["dimension"]] if "dimension" in own else [""] * len(own)
+    added = [""] * len(own)
+    if "dimension" in own:
+        added = [
+            f", adding no. {each}" * one
+            for each, one in zip(own["dimension"], own["k"].diff().fillna(1) == 1, strict=True)
+        ]
     hovers = [
         f"<b>{escape(name)}</b><br>{k} dimension{'s' * (k > 1)}{step}<br>{value:.1%} "
         + (f"({bottom:.1%} to {top:.1%})" if bounded else "(no bounds: the full gain may be zero)")
         for k, step, value, bottom, top in zip(own["k"], added, own[reading.column], low, high, strict=True)
     ]
-    figure.add_scatter(
+    curve = go.Scatter(
         x=own["k"].tolist(),
         y=own[reading.column].tolist(),
-        name=shortened(label or name, 80),
+        name=shortened(name, _WHOLE_NAME),
         legendgroup=name,
-        mode="lines+markers",
         line=line,
         marker={"size": 4},
         unselected={"marker": {"opacity": 1}},
         hovertext=hovers,
         hoverinfo="text",
-        **more,
+        **{"mode": "lines+markers", **more},
+    )
+    return [band(own["k"], low, high, line["color"], name), curve] if bands and bounded else [curve]
+
+
+def _diamond(
+    line: dict, own: pd.DataFrame, reading: Reading, colour: str, group: str, *, size: int
+) -> list[go.Scatter]:
+    if line["status"] != "reached":
+        return []
+    marked = go.Scatter(
+        x=[int(line["cfs_size"])],
+        y=own.loc[own["k"] == line["cfs_size"], reading.column].tolist(),
+        mode="markers+text" if size > 10 else "markers",
+        text=[f"<b>{line['cfs_size']}</b>"],
+        textposition="top center",
+        textfont={"color": colour},
+        marker={"symbol": "diamond", "size": size, "color": colour, "line": {"color": "white", "width": 1}},
+        unselected={"marker": {"opacity": 1}, "textfont": {"color": colour}},
+        hoverinfo="skip",
+        legendgroup=group,
+        showlegend=False,
+    )
+    return [marked]
+
+
+def _y_axis(shown: pd.Series, reading: Reading) -> dict[str, Any]:
+    bottom, top = (shown.min(), shown.max()) if shown.notna().any() else (0, 1)
+    if reading.column == "gain":
+        bottom, top = np.clip([min(bottom, 0), max(top, 1)], *_SHOWN_GAINS)
+    top = max(top, 1) if reading.column == "ratio" else top
+    return {"tickformat": ".0%", "range": [bottom - 0.04, top + 0.04], "zeroline": False}
+
+
+def _x_axis(largest: int, *, is_log: bool, is_narrow: bool = False) -> dict[str, Any]:
+    return log_axis(largest, is_narrow=is_narrow) if is_log else {"dtick": 1 if largest <= 10 else None}
+
+
+def _framed(traces: list[go.Scatter], line: dict, shown: pd.Series, reading: Reading, *, is_log: bool) -> go.Figure:
+    shapes = [level(line["retention"], f"retention {line['retention']:.0%}")] * (reading.column == "gain")
+    if reading.column == "test_score":
+        full = level(line["full_score"], "all dimensions")
+        ends = {"y0": line["full_score_low"], "y1": line["full_score_high"]}
+        doubt = {**full, **ends, "type": "rect", "fillcolor": faded(NEUTRAL, 0.12), "line": {"width": 0}, "label": {}}
+        shapes = [doubt | {"layer": "below"}, full, level(line["base_score"], "base rate", dash="dot", side="end")]
+        shown = pd.Series([*shown, line["base_score"], *ends.values()])
+    across = {"title": "Dimensions", **_x_axis(max(max(trace.x) for trace in traces), is_log=is_log)}
+    layout = {"shapes": shapes, "xaxis": across, "yaxis": {"title": reading.axis, **_y_axis(shown, reading)}}
+    return styled(go.Figure(traces, layout), height=440)
+
+
+def curve_figure(
+    line: dict, curve: pd.DataFrame, reading: Reading, *, is_log: bool, bands: bool, colour: str
+) -> go.Figure:
+    """One curve, with a diamond at its set's size and a bar for that size's range. A click gives [dimension]."""
+    clicks = [[dimension] for dimension in curve["dimension"].tolist()]
+    traces = _traces(curve, reading, line["task"], {"color": colour, "width": 2.5}, bands=bands, customdata=clicks)
+    for diamond in _diamond(line, curve, reading, colour, line["task"], size=13):
+        if pd.notna(low := line["cfs_size_low"]):
+            size, high = line["cfs_size"], curve["k"].max() if pd.isna(line["cfs_size_high"]) else line["cfs_size_high"]
+            diamond.error_x = {"array": [high - size], "arrayminus": [size - low], "color": colour, "thickness": 1.5}
+        traces.append(diamond)
+    return _framed(traces, line, curve[reading.column], reading, is_log=is_log).update_layout(
+        showlegend=False, margin_t=20
     )
 
 
-def _framed(figure: go.Figure, shown: pd.Series, reading: Reading, retention: float, log_axis: bool) -> go.Figure:
-    if reading.column == "gain":
-        # As add_hline draws it, in a fraction of the time.
-        label = {"text": f"retention {retention:.0%}", "font": {"color": NEUTRAL}, "textposition": "start"}
-        line = {"color": NEUTRAL, "dash": "dash", "width": 1.5}
-        figure.add_shape(type="line", xref="x domain", x0=0, x1=1, y0=retention, y1=retention, line=line, label=label)
-    # The bands of a weak task are huge, and must not squash the curves.
-    bottom, top = (shown.min(), shown.max()) if shown.notna().any() else (0, 1)
-    top = top if reading.column == "test_accuracy" else max(top, 1)
-    bottom = min(bottom, 0) if reading.column == "gain" else bottom
-    figure.update_yaxes(title=reading.axis, tickformat=".0%", range=[bottom - 0.04, top + 0.04], zeroline=False)
-    is_short = not log_axis and all(max(trace.x) <= 10 for trace in figure.data)
-    figure.update_xaxes(title="Dimensions", dtick=1 if is_short else None)
-    if log_axis:
-        figure.update_xaxes(type="log", tickvals=[step * 10**power for power in range(4) for step in (1, 2, 5)])
-    return styled(figure, height=460).update_layout(showlegend=True)
-
-
-def curves_figure(
-    summary: pd.DataFrame,
-    curve: pd.DataFrame,
-    *,
-    reading: Reading = READINGS["gain"],
-    log_axis: bool = False,
-    bands: bool = True,
-    task_colours: Mapping[str, str] | None = None,
+def panels_figure(
+    summary: pd.DataFrame, curve: pd.DataFrame, reading: Reading, *, is_log: bool, bands: bool
 ) -> go.Figure:
-    """A curve for each line of `summary`, with a diamond at its set's size. A click gives [line's index, dimension].
+    """A panel for each task and a curve for each line of `summary`, which has `reader` and `legend` for its names.
 
-    A share of no gain means nothing, so curves without signal are drawn as plain accuracy only.
+    A click gives [the line's index]. A share of no gain means nothing, so such a curve is drawn as its score only.
     """
-    summary = summary.assign(name=curve_names(summary), reader=reader_names(summary))
-    readers, by_reader = list(summary["reader"].unique()), summary["task"].nunique() == 1 < len(summary)
-    palette = colours(readers) if by_reader else task_colours or colours(summary["task"])
-    figure, shown, labels = go.Figure(), [pd.Series(dtype=float)], told_apart(summary["name"], 36)
-    strokes: list[dict] = []
-    for index, line in summary.to_dict("index").items():
-        if line["status"] == "no_signal" and reading.column != "test_accuracy":
-            continue
-        own, colour = lines_of(curve, line), palette[line["reader" if by_reader else "task"]]
-        place = readers.index(line["reader"])
-        # With more curves than colours, a dash tells those of one colour apart.
-        choices = [{"color": colour, "dash": DASHES[(place * (not by_reader) + n) % len(DASHES)]} for n in range(6)]
-        strokes.append(stroke := next((each for each in choices if each not in strokes), choices[0]))
-        clicks = [[index, dimension] for dimension in own["dimension"].tolist()]
-        _draw(figure, own, reading, line["name"], stroke, bands, labels[line["name"]], customdata=clicks)
-        shown.append(own[reading.column])
-        if line["status"] == "reached":
-            size = int(line["cfs_size"])
-            figure.add_scatter(
-                x=[size],
-                y=[own[reading.column].iloc[size - 1]],
-                mode="markers+text",
-                text=[f"<b>{size}</b>"],
-                textposition="top center",
-                textfont={"color": colour},
-                marker={"symbol": "diamond", "size": 12, "color": colour, "line": {"color": "white", "width": 1}},
-                unselected={"marker": {"opacity": 1}, "textfont": {"color": colour}},
-                hoverinfo="skip",
-                legendgroup=line["name"],
-                showlegend=False,
-            )
-    # A long legend would otherwise take its room from the curves.
-    legend_lines = sum(len(trace.name) + 10 for trace in figure.data if trace.name) // 70
-    figure = _framed(figure, pd.concat(shown), reading, summary["retention"].iloc[0], log_axis)
-    return figure.update_layout(height=figure.layout.height + 20 * min(legend_lines, 10))
+    tasks, palette = list(summary["task"].unique()), colours(summary["legend"])
+    dashes = {name: DASHES[place // len(PALETTE) % len(DASHES)] for place, name in enumerate(palette)}
+    down = -(-len(tasks) // _PANELS_ACROSS)
+    across, titles = -(-len(tasks) // down), [shortened(task, 24) for task in tasks]
+    spacing = {"horizontal_spacing": 0.03, "vertical_spacing": 0.3 / down}
+    figure = make_subplots(down, across, shared_yaxes="all", subplot_titles=titles, **spacing)
+    traces, shapes, notes, shown, named = [], [], [], [pd.Series(dtype=float)], set[str]()
+    for place, task in enumerate(tasks):
+        axis, lines, drawn = (
+            str(place + 1) * (place > 0),
+            summary[summary["task"] == task].reset_index().to_dict("records"),
+            [],
+        )
+        for line in lines:
+            own, name = lines_of(curve, line), line["legend"]
+            if reading.column == "test_score" or has_shares(own):
+                stroke, clicks = {"color": palette[name], "dash": dashes[name]}, [[line["index"]]] * len(own)
+                more = {"customdata": clicks, "showlegend": name not in named, "legendrank": list(palette).index(name)}
+                drawn += _traces(own, reading, name, stroke, bands=bands, **more)
+                drawn += _diamond(line, own, reading, palette[name], name, size=10)
+                shown.append(own[reading.column])
+                named.add(name)
+        if reading.column == "test_score":
+            shapes.append(level(lines[0]["base_score"], "", axis=axis, dash="dot"))
+            shown.append(pd.Series([lines[0]["base_score"]]))
+        elif not drawn:
+            drawn = [go.Scatter(x=[1], y=[None], showlegend=False)]  # a panel without a trace has no axes
+            middle = {"xref": f"x{axis} domain", "yref": f"y{axis} domain", "x": 0.5, "y": 0.5}
+            notes.append({**middle, "text": "no clear gain", "showarrow": False, "font": {"color": NEUTRAL}})
+        elif reading.column == "gain":
+            shapes.append(level(lines[0]["retention"], "", axis=axis))
+        traces += [trace.update(xaxis=f"x{axis}", yaxis=f"y{axis}") for trace in drawn]
+    figure.add_traces(traces).update_traces(marker_size=2, selector={"mode": "lines+markers"})
+    figure.update_annotations(font_size=13).update_yaxes(**_y_axis(pd.concat(shown), reading))
+    figure.update_xaxes(**_x_axis(curve["k"].max(), is_log=is_log, is_narrow=across > 1))
+    figure.update_xaxes(title="Dimensions", row=down).update_yaxes(title=reading.title, col=1)
+    legend_lines = 1 + sum(len(name) + 10 for name in named) // 90
+    height = 70 + max(200 * down, 330) + 22 * legend_lines
+    figure = styled(figure, height=height).update_layout(
+        shapes=shapes, annotations=[*figure.layout.annotations, *notes]
+    )
+    return figure.update_layout(showlegend=len(palette) > 1, legend_y=1 + 30 / height, margin_t=50)
 
 
 def baselines_figure(
-    curve: pd.DataFrame,
-    baselines: pd.DataFrame,
-    retention: float,
-    *,
-    reading: Reading = READINGS["gain"],
-    log_axis: bool = False,
-    colour: str = PALETTE[0],
+    line: dict, curve: pd.DataFrame, baselines: pd.DataFrame, reading: Reading, *, is_log: bool, colour: str
 ) -> go.Figure:
     """One task on one layer. Every curve is relative to the real encoder's full probe."""
-    figure, others = go.Figure(), [each for each in PALETTE if each != colour]
-    _draw(figure, curve, reading, "Selected dimensions", {"color": colour, "width": 3}, True)
+    curve, others = curve[curve["k"] <= baselines["k"].max()], [each for each in PALETTE if each != colour]
+    traces = _traces(curve, reading, "Selected dimensions", {"color": colour, "width": 3}, bands=True)
     for number, (name, title) in enumerate(BASELINES.items()):
         if len(own := baselines[baselines["baseline"] == name]):
-            _draw(figure, own, reading, title, {"color": others[number], "dash": DASHES[1 + number]}, False)
-    return _framed(figure, pd.concat([curve[reading.column], baselines[reading.column]]), reading, retention, log_axis)
+            traces += _traces(own, reading, title, {"color": others[number], "dash": DASHES[1 + number]}, bands=False)
+    return _framed(traces, line, pd.concat([curve[reading.column], baselines[reading.column]]), reading, is_log=is_log)
+
+
+def by_layer_figure(lines: pd.DataFrame, column: str, title: str, floors: Mapping[str, float]) -> go.Figure:
+    """For one task, a curve over the layers for each encoder, with the band from `column`'s interval."""
+    names, palette, traces = short_encoders(lines["encoder"]), colours(lines["encoder"]), []
+    for encoder, own in lines.sort_values("layer").groupby("encoder", sort=False):
+        value, low, high = (own[column + end].astype(float) for end in ("", "_low", "_high"))
+        layers, look = own["layer"].astype(int), {"line": {"color": palette[encoder]}, "legendgroup": encoder}
+        if (known := (low + high).notna()).any():
+            traces.append(band(layers[known], low[known], high[known], palette[encoder], encoder))
+        name = shortened(names[encoder], _WHOLE_NAME)
+        traces.append(go.Scatter(x=layers.tolist(), y=value.tolist(), name=name, mode="lines+markers", **look))
+    shapes = [level(value, name, dash="dot", side="end") for name, value in floors.items()]
+    layout = {
+        "xaxis": {"title": "Layer", "dtick": 1, "zeroline": False},
+        "yaxis": {"title": title, "hoverformat": ".3~g"},
+    }
+    return styled(go.Figure(traces, {**layout, "shapes": shapes, "showlegend": True}), height=400)
 
 
 def layers_figure(summary: pd.DataFrame, *, sizes: bool = False) -> go.Figure:
-    """The full probe's accuracy, or with `sizes` the size of the condensed set."""
+    """The full probe's score, or with `sizes` the size of the condensed set."""
     lines = summary.assign(reader=reader_names(summary))
     size_text = lines["status"].map(_WITHOUT_A_SIZE).fillna(lines["cfs_size"].astype(str))
     lines["hover"] = [
-        f"<b>{escape(line.task)}</b> on {escape(line.reader)}<br>accuracy {line.full_accuracy:.3f} "
-        f"({line.full_accuracy_low:.3f} to {line.full_accuracy_high:.3f}), "
-        f"base rate {line.base_rate:.3f}<br>set: {size}"
+        f"<b>{escape(line.task)}</b> on {escape(line.reader)}<br>{METRICS[line.metric]} {line.full_score:.3f} "
+        f"({line.full_score_low:.3f} to {line.full_score_high:.3f}), "
+        f"base rate {line.base_score:.3f}<br>set: {size}"
         for line, size in zip(lines.itertuples(), size_text, strict=True)
     ]
-    lines["text"] = size_text if sizes else lines["full_accuracy"].map("{:.3f}".format)
-    closed = (lines["full_accuracy"] - lines["base_rate"]) / np.maximum(1 - lines["base_rate"], 1e-9)
+    lines["text"] = size_text if sizes else lines["full_score"].map("{:.3f}".format)
+    closed = (lines["full_score"] - lines["base_score"]) / np.maximum(1 - lines["base_score"], 1e-9)
     lines["shade"] = lines["cfs_size"].astype(float) if sizes else closed
 
     def grid(column: str) -> pd.DataFrame:
@@ -172,7 +233,12 @@ def layers_figure(summary: pd.DataFrame, *, sizes: bool = False) -> go.Figure:
 
     title = "Dimensions" if sizes else "Errors removed"
     figure = heatmap(
-        grid("shade"), grid("text").fillna(""), grid("hover").fillna(""), scale_title=title, reversescale=sizes
+        grid("shade"),
+        grid("text").fillna(""),
+        grid("hover").fillna(""),
+        scale_title=title,
+        longest_name=_WHOLE_NAME,
+        reversescale=sizes,
     )
     figure.update_xaxes(side="top")
     return figure if sizes else figure.update_traces(colorbar_tickformat=".0%", selector={"type": "heatmap"})

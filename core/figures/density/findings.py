@@ -7,8 +7,9 @@ import pandas as pd
 
 from core.density.dimensions import USUAL_SIZE
 from core.density.summary import KEYS
-from core.figures.phrases import listed, points, span
+from core.figures.phrases import listed, points
 from core.figures.theme import short_encoders
+from core.probes import METRICS
 
 
 def reader_names(table: pd.DataFrame) -> pd.Series:
@@ -20,48 +21,71 @@ def reader_names(table: pd.DataFrame) -> pd.Series:
     return pd.Series(names, table.index, dtype="str")
 
 
-def curve_names(table: pd.DataFrame) -> pd.Series:
-    """Only as much as tells the lines apart."""
-    readers = reader_names(table)
-    if readers.nunique() == 1:
-        return table["task"]
-    return readers if table["task"].nunique() == 1 else table["task"] + " on " + readers
-
-
 def lines_of(table: pd.DataFrame, line: dict) -> pd.DataFrame:
-    """The part of a table that belongs to one line of the summary."""
-    return table[np.logical_and.reduce([np.asarray(table[key].array == line[key], dtype=bool) for key in KEYS])]
+    """The part of a table that belongs to one line of the summary. A floor has no layer."""
+    keys = [key for key in KEYS if key in table and pd.notna(line[key])]
+    return table[np.logical_and.reduce([table[key].isin([line[key]]).to_numpy() for key in keys])]
 
 
-def summary_finding(summary: pd.DataFrame, curve: pd.DataFrame) -> str:
-    summary = summary.assign(name=curve_names(summary))
-    if len(summary) > 1 and summary["task"].nunique() == 1:
-        summary["name"] = summary["task"] + " with " + summary["name"]
-    by_status = dict(list(summary.groupby("status")))
-    share, sentences = f"{summary['retention'].iloc[0]:.0%}", []
-    unit = "tasks" if reader_names(summary).nunique() == 1 else "curves"
+def has_shares(curve: pd.DataFrame) -> bool:
+    """Whether the full probe's gain on test is clear enough to take shares of."""
+    return bool(np.isfinite(curve["gain_low"]).all())
 
-    def which(lines: pd.DataFrame) -> str:
-        few = len(lines) <= (3 if unit == "tasks" else 1)
-        return listed(lines["name"]) if few else f"{len(lines)} of {len(summary)} {unit}"
 
-    if (reached := by_status.get("reached")) is not None:
-        width = f" of {reached['width'].iloc[0]:,}" if reached["width"].nunique() == 1 else ""
-        kept = reached["cfs_gain"][np.isfinite(reached["cfs_gain_low"])]
-        keep = "keeps" if reached["cfs_size"].max() == 1 else "keep"
-        on_test = f"; on test, {span(kept, '.0%')}" if len(kept) else ""
-        sizes = span(reached["cfs_size"], "d")
-        sentences.append(f"{sizes}{width} dimensions {keep} {share} of the gain on dev for {which(reached)}{on_test}.")
-    if (short := by_status.get("not_reached")) is not None:
-        tried = span(curve.merge(short[KEYS]).groupby(KEYS)["k"].max(), "d")
-        sentences.append(f"For {which(short)}, the search stopped at {tried} dimensions, short of {share} of the gain.")
-    if (silent := by_status.get("no_signal")) is not None:
-        sentences.append(
-            f"No signal for {which(silent)}: even the probe on all dimensions does not clearly beat the base rate."
+def size_in_words(line: dict) -> str:
+    size, low, high = line["cfs_size"], line["cfs_size_low"], line["cfs_size_high"]
+    if line["status"] != "reached":
+        return line["status"].replace("_", " ")
+    if pd.isna(low):
+        return str(size)
+    return f"{size} ({low} or more)" if pd.isna(high) else f"{size} ({low} to {high})"
+
+
+def curve_finding(line: dict, curve: pd.DataFrame, reader: str = "") -> str:
+    """Every figure in it is one of the test rows, as the chart's are."""
+    metric, name = METRICS[line["metric"]], line["task"] + f" ({reader})" * bool(reader)
+    against = f"{metric} {line['full_score']:.3f} against a base rate of {line['base_score']:.3f}"
+    if line["status"] == "no_signal":
+        return f"No signal for {name}: all {line['width']:,} dimensions give {against}, and no clear lead on dev."
+    if not has_shares(curve):
+        return f"For {name} the gain on test is too small to take shares of: all dimensions give {against}."
+    gain = "the gain" + f" in {metric}" * (metric != "accuracy")
+    if line["status"] == "reached":
+        keep = "keeps" if line["cfs_size"] == 1 else "keep"
+        return (
+            f"{line['cfs_size']:,} of {line['width']:,} dimensions {keep} {line['cfs_gain']:.0%} of {gain} on {name}."
         )
-    if len(unsure := summary[np.isinf(summary["cfs_gain_low"])]):
-        sentences.append(f"For {which(unsure)} the gain on test is too small to measure a share of.")
-    return " ".join(sentences)
+    last = curve.iloc[-1]
+    return (
+        f"The search stopped at {last['k']:,} of {line['width']:,} dimensions, which keep {last['gain']:.0%} of {gain} "
+        f"on {name}. The dev rows, which choose the set, had not reached {line['retention']:.0%}."
+    )
+
+
+def next_step(line: dict) -> str:
+    """How far the finding can be trusted, and what to do with it."""
+    if line["status"] == "no_signal":
+        return (
+            "Even the probe on all dimensions does no better than guessing, so there is no set to look for. "
+            "Try other layers or another encoder, add rows, or check the labels."
+        )
+    if line["status"] == "not_reached":
+        return "Raise or remove the cap on dimensions, or run with this retention ratio, to find the set."
+    low, high, retention = line["cfs_size_low"], line["cfs_size_high"], line["retention"]
+    sizes = f"{low} or more" if pd.isna(high) else f"{low} to {high}" if low < high else f"just {low}"
+    text = f"The dev rows chose {line['cfs_size']} to keep {retention:.0%}, and are consistent with {sizes}. "
+    if np.isfinite(line["cfs_gain_low"]):
+        verdict = (
+            "clearly less" if line["cfs_gain_high"] < retention else "a little less" * (line["cfs_gain"] < retention)
+        )
+        text += f"On test it keeps {verdict + ', ' if verdict else ''}{line['cfs_gain']:.0%} "
+        text += f"({line['cfs_gain_low']:.0%} to {line['cfs_gain_high']:.0%}). "
+        text += "Above 100% means that it beat the probe on all dimensions there. " * (line["cfs_gain"] > 1.005)
+    return text + (
+        f"Its {METRICS[line['metric']]} is {line['cfs_score']:.3f}, against {line['full_score']:.3f} with all "
+        f"dimensions and a base rate of {line['base_score']:.3f}. To store smaller vectors, see Compare first: other "
+        "forms often keep more in the same bytes."
+    )
 
 
 def basis_finding(baselines: pd.DataFrame) -> str:
@@ -79,19 +103,22 @@ def basis_finding(baselines: pd.DataFrame) -> str:
     return f"As far as these rows can tell, {line['task']} would look as dense in any basis: {lead}."
 
 
-def leader_finding(ranked: pd.DataFrame) -> str:
-    """For one task's part of the leaderboard."""
-    ranked = ranked.assign(name=reader_names(ranked))
-    first, others = ranked.iloc[0], ranked.iloc[1:]
-    lead = (
-        f"For {first['task']}, {first['name']} leads on dev and scores {first['full_accuracy']:.3f} on test "
-        f"(base rate {first['base_rate']:.3f})."
-    )
-    if others.empty:
-        return f"{lead} It had no rival: add encoders, or set Layers to all."
+def rivals_finding(ranked: pd.DataFrame) -> str:
+    """For one task's part of a leaderboard: how the others stand to its first line."""
+    others = ranked.assign(name=reader_names(ranked)).iloc[1:]
     if len(ahead := others[others["gap_low"] > 0]):
-        return f"{lead} But test favours {listed(ahead['name'])}, so dev and test disagree."
+        return f"But test favours {listed(ahead['name'])}, so dev and test disagree."
     close = others[others["too_close"]]
-    return f"{lead} " + (
-        f"Too close to call: {listed(close['name'])}." if len(close) else "All others are clearly behind."
+    return f"Too close to call: {listed(close['name'])}." if len(close) else "All others are clearly behind."
+
+
+def leader_finding(ranked: pd.DataFrame) -> str:
+    first = ranked.iloc[0]
+    return (
+        f"For {first['task']}, {reader_names(ranked).iloc[0]} leads on dev and scores {first['full_score']:.3f} "
+        f"on test (base rate {first['base_score']:.3f}). {rivals_finding(ranked)}"
     )
+
+
+def rows_used(line: dict) -> str:
+    return f"{line['train_rows']:,} training, {line['dev_rows']:,} dev and {line['test_rows']:,} test rows"

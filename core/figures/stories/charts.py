@@ -1,6 +1,7 @@
 """The charts of scores, correlations and trainings."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -121,7 +122,7 @@ def error_grid(lines: pd.DataFrame) -> go.Figure:
         .rename(metric_name)
         for values in ("pearson", "text", "hover")
     )
-    colouring = {"colorscale": DIVERGING, "zmin": -1, "zmax": 1, "showscale": False}
+    colouring: dict[str, Any] = {"colorscale": DIVERGING, "zmin": -1, "zmax": 1, "showscale": False}
     figure = heatmap(shades, texts.fillna("–"), hovers.fillna(""), scale_title="Pearson", **colouring)
     kinds = [shortened(kind).replace(" ", "<br>", 1) for kind in shades.columns]
     figure.update_xaxes(side="top", tickangle=0, ticktext=kinds)

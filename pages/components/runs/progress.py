@@ -3,6 +3,7 @@
 import streamlit as st
 
 from core.access import is_read_only
+from core.progress import in_words
 from core.runs import cancel
 from core.runs.records import State
 from pages.components.frame import explained, plain
@@ -12,12 +13,6 @@ _STOPPED = {
     "cancelled": "The run was cancelled. What it had finished is kept.",
     "interrupted": "The run stopped before its end, perhaps for want of memory. What it had finished is kept.",
 }
-
-
-def in_words(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(5, 5 * round(seconds / 5))} seconds"
-    return f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
 
 
 def progress_bar(name: str, state: State, title: str = "") -> None:

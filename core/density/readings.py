@@ -1,0 +1,30 @@
+"""Scores on test or dev rows, as shares of the full probe's, with paired intervals."""
+
+import numpy as np
+import pandas as pd
+
+from core.probes.features import Rows
+from core.probes.statistics import bootstrap_means, interval
+
+# A share of a gain that may be smaller than this has no bounds.
+_SMALLEST_GAIN = 1e-3
+
+
+def readings(outcomes: np.ndarray, full_scores: np.ndarray, rows: Rows, *, seed: int, has_signal: bool) -> pd.DataFrame:
+    """A line for each step of `outcomes`: accuracy, score, ratio to the full probe, and retained gain."""
+    series = np.vstack([outcomes[:, 0], outcomes[:, 1], full_scores, rows.base_scores])
+    means = np.vstack([series.mean(axis=1), bootstrap_means(series, rows.groups, seed=seed).clip(0, 1)])
+    (accuracy, score), full, base = np.hsplit(means[:, :-2], 2), means[:, -2:-1], means[:, -1:]
+    gain = (score - base) / np.maximum(full - base, _SMALLEST_GAIN)
+    values = {
+        "accuracy": accuracy,
+        "score": score,
+        "ratio": score / np.maximum(full, _SMALLEST_GAIN),
+        "gain": gain if has_signal and full[0, 0] - base[0, 0] >= _SMALLEST_GAIN else np.full_like(gain, np.nan),
+    }
+    columns = {}
+    for name, value in values.items():
+        columns[name], (columns[f"{name}_low"], columns[f"{name}_high"]) = value[0], interval(value[1:])
+    if np.isfinite(columns["gain"]).all() and interval(full[1:] - base[1:])[0] < _SMALLEST_GAIN:
+        columns["gain_low"], columns["gain_high"] = np.full((2, len(outcomes)), [[-np.inf], [np.inf]])
+    return pd.DataFrame(columns).rename(columns={"accuracy": "test_accuracy", "score": "test_score"})

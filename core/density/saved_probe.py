@@ -1,0 +1,193 @@
+"""A probe that leaves the product: one JSON file and one safetensors file, and all that it takes to apply them."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError
+
+from core.analysis import Tables
+from core.density.predictions import KEYS, answers
+from core.density.probe_inputs import Inputs, inputs_of, read_inputs
+from core.density.summary import best_lines, with_scores
+from core.encoders import Encoder, files
+from core.encoders.encode import encode_anew
+from core.encoders.encoder import split_name
+from core.errors import InputError
+from core.probes import Metric, PairModel, logistic
+from core.probes.features import Scaler
+from core.storage import atomic, copy_model, workspace
+from core.tasks import ReadOptions
+
+SETTINGS, WEIGHTS = "probe.json", "probe.safetensors"
+_FORMAT = 1
+_ROWS_AT_ONCE = 4096
+
+
+class Settings(BaseModel):
+    """What probe.json holds."""
+
+    format: int = _FORMAT
+    task: str
+    labels: list[str]
+    takes: Literal["texts", "pairs", "words", "vectors", "pairs of vectors"]
+    encoder: Encoder
+    """Its name, revision, layer, pooling, length and prefix."""
+    width: int
+    pair_model: PairModel
+    standardize: bool
+    C: float
+    class_weights: bool
+    metric: Metric
+    test_score: float
+    columns: list[str] = []
+    """The columns that the task's texts were taken from, where the user named them."""
+    dimensions: list[int]
+    token_counts: dict[str, int] = {}
+    """What SIF counted in the training texts."""
+
+
+class Probe:
+    """A saved probe. It takes what its task had: texts, pairs, (sentence, start, end) for words, or vectors."""
+
+    def __init__(self, settings: Settings, arrays: Mapping[str, np.ndarray]) -> None:
+        self._settings, self._arrays = settings, dict(arrays)
+        self.labels, self.dimensions, self.encoder = settings.labels, settings.dimensions, settings.encoder
+
+    def __repr__(self) -> str:
+        task, width = self._settings.task, self._settings.width
+        return f"<Probe for {task} on {len(self.dimensions)} of {width} dimensions of {self.encoder.name}>"
+
+    def predict(self, texts: Iterable[Any]) -> np.ndarray:
+        """The label for each text."""
+        return np.array(self.labels, dtype=object)[self.predict_proba(texts).argmax(axis=1)]
+
+    def predict_proba(self, texts: Iterable[Any]) -> np.ndarray:
+        """The probabilities, as (texts, labels) in the order of `labels`."""
+        return self._probabilities(inputs_of(texts, self._settings.takes))
+
+    def predict_file(self, path: str | Path, **options: Any) -> pd.DataFrame:
+        """A line for each row of a file: `row`, the texts, `predicted`, `probability`, and that of each label.
+
+        `options` are those for reading a task, such as `text="body"`. A row without a text gets no prediction.
+        """
+        takes, columns = self._settings.takes, self._settings.columns
+        rows, is_whole, inputs = read_inputs(Path(path).expanduser(), takes, ReadOptions(**options), columns)
+        probabilities = self._probabilities(inputs)
+        each = pd.DataFrame(probabilities.astype(float), columns=[f"probability of {label}" for label in self.labels])
+        found = answers(probabilities, self.labels).join(each).set_axis(rows.index[is_whole])
+        return rows.join(found).rename_axis("row").reset_index()
+
+    def _probabilities(self, inputs: Inputs) -> np.ndarray:
+        parts = [np.zeros((0, len(self.labels)), dtype=np.float32)]
+        for start in range(0, len(inputs), _ROWS_AT_ONCE):
+            part = inputs[start : start + _ROWS_AT_ONCE]
+            vectors = part if isinstance(part, np.ndarray) else self._encoded(part)
+            parts.append(probabilities_of(self._settings, self._arrays, vectors))
+        return np.concatenate(parts)
+
+    def _encoded(self, rows: pd.DataFrame) -> np.ndarray:
+        try:
+            return encode_anew(rows, self.encoder, self._settings.token_counts, self._arrays.get("common_component"))
+        except InputError as error:
+            raise InputError(
+                f"This probe works only with the {self.encoder.name} that it was fitted on. {error}"
+            ) from error
+
+
+def probabilities_of(settings: Settings, arrays: Mapping[str, np.ndarray], vectors: np.ndarray) -> np.ndarray:
+    """The shape is (rows, labels). A run's own predictions come from here too."""
+    if vectors.shape[-1] != settings.width:
+        raise InputError(
+            f"This probe was fitted on the {settings.width:,} dimensions of {settings.encoder.name}, and these vectors "
+            f"have {vectors.shape[-1]:,}. Compute them with the same encoder."
+        )
+    scaler = Scaler(standardize=settings.standardize, pair_model=settings.pair_model)
+    scaler.restore(arrays)
+    rows = scaler.rows(vectors, np.zeros(len(vectors), dtype=int), len(settings.labels))
+    logits = logistic.Probe(arrays["weights"], arrays["intercepts"]).logits(rows.design(settings.dimensions))
+    return logistic.softmax_loss(logits, rows.labels)[0].T
+
+
+def store_probe(key: str, settings: Settings, arrays: Mapping[str, np.ndarray]) -> None:
+    with atomic(workspace("models") / key) as folder:
+        folder.mkdir()
+        (folder / SETTINGS).write_text(settings.model_dump_json(indent=1), encoding="utf-8")
+        contiguous = {name: np.ascontiguousarray(each) for name, each in arrays.items()}
+        (folder / WEIGHTS).write_bytes(safetensors.numpy.save(contiguous))
+
+
+def load_probe(path: str | Path, *, encoder: str | Path | None = None) -> Probe:
+    """The probe in a folder or zip that density saved. `encoder` says where the same model is now, if it has moved."""
+    place = Path(path).expanduser()
+    folder = zipfile.Path(place) if place.is_file() and zipfile.is_zipfile(place) else place
+    if not (folder / SETTINGS).is_file():
+        inside = sorted(each.parent.name for each in place.glob(f"*/{SETTINGS}"))
+        cure = f"Name one of its folders: {', '.join(inside)}" if inside else "Name a folder that --save-probe wrote"
+        raise InputError(f"There is no probe in {place}. {cure}.")
+    try:
+        settings = Settings.model_validate_json((folder / SETTINGS).read_text(encoding="utf-8-sig"))
+        if settings.format > _FORMAT:
+            raise InputError(f"The probe in {place} was saved by a later version. Upgrade Encoderscope.")
+        arrays = safetensors.numpy.load((folder / WEIGHTS).read_bytes())
+        sides = (2,) * settings.takes.startswith("pairs")
+        if probabilities_of(settings, arrays, np.zeros((1, *sides, settings.width))).shape[1] != len(settings.labels):
+            raise ValueError("The labels do not match the weights.")
+    except InputError:
+        raise
+    except (OSError, ValidationError, ValueError, LookupError, SafetensorError, zipfile.BadZipFile) as error:
+        raise InputError(f"The probe in {place} is damaged or incomplete. Save it again from its run.") from error
+    if encoder is not None:
+        settings = settings.model_copy(update={"encoder": _moved(settings.encoder, str(encoder))})
+    return Probe(settings, arrays)
+
+
+def _moved(own: Encoder, name: str) -> Encoder:
+    family, source = split_name(name)
+    if family == own.family != "vectors":
+        source = files.canonical(source)
+        revision = files.content_revision(Path(source)) if Path(source).is_file() else files.locate(source)[1]
+        if revision == own.revision or source == own.source:
+            return own.model_copy(update={"source": source})
+    raise InputError(
+        f"This probe was fitted on {own.name}, and the vectors of {name} would mean something else to it. "
+        "Leave the encoder out, or fit a probe on the other one."
+    )
+
+
+def save_probe(tables: Tables, folder: str | Path, **which: Any) -> Path:
+    """Save a run's probe: that of the encoder and layer which are best on dev, unless `which` names others.
+
+    `which` takes `task`, `encoder` and `layer`. With several tasks, each gets a folder of its name inside `folder`.
+    """
+    if "models" not in tables:
+        raise InputError("This run was made before probes were kept. Run it again.")
+    lines = with_scores(tables["summary"]).merge(tables["models"], on=KEYS)
+    for key, value in which.items():
+        if key not in KEYS or (lines := lines[lines[key] == value]).empty:
+            raise InputError(f"This run has no probe with {key} = {value!r}. Take the names from its summary.")
+    if len(best := best_lines(lines)) == 1:
+        return copy_model(best["model"].iloc[0], folder)
+    names = best["task"].map(lambda name: re.sub(r"[^\w-]+", "_", name)[-80:])
+    names += (1 + names.groupby(names.str.lower()).cumcount()).map(lambda number: f"-{number}" * (number > 1))
+    for name, key in zip(names, best["model"], strict=True):
+        copy_model(key, Path(folder) / name)
+    return Path(folder).expanduser().resolve()
+
+
+def stored_folder(key: str) -> Path | None:
+    return folder if key.isalnum() and ((folder := workspace("models") / key) / SETTINGS).is_file() else None
+
+
+def zipped(folder: Path) -> bytes:
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in SETTINGS, WEIGHTS:
+            archive.write(folder / name, name)
+    return buffer.getvalue()

@@ -1,0 +1,3 @@
+from pages.components.run_panel import analysis_page
+
+analysis_page("compare")

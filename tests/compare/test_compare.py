@@ -1,0 +1,128 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.decomposition import PCA
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Binarizer, StandardScaler
+
+import encoderscope as es
+from core.compare.forms import in_one_byte
+from core.compare.summary import recommending
+from core.encoders import import_vectors
+from core.figures import tabs_of
+from core.figures.view import Note, Table, View
+
+
+def blocks(result, title, kind, **choices):
+    (tab,) = (tab for tab in tabs_of(result) if tab.title == title)
+    return [block for block in tab.draw(View(result, choices)) if isinstance(block, kind)]
+
+
+def test_every_form_scores_as_scikit_learn_does_and_the_planted_one_is_recommended(planted):
+    task = planted({17: 8}, width=32)
+    spreads = np.linspace(3, 1, 32, dtype=np.float32)
+    result = es.compare(task := replace(task, vectors=task.vectors * spreads + 5), tolerance=0.02)
+    forms = result.tables["compression"].set_index(["method", "bytes"])
+    X, y, train, test = task.vectors, task.rows["label"], task.in_split("train"), task.in_split("test")
+    for form, columns, steps in [
+        (("full", 128), slice(None), []),
+        (("int8", 32), slice(None), []),
+        (("sign_bits", 4), slice(None), [StandardScaler(), Binarizer()]),
+        (("pca", 64), slice(None), [PCA(16)]),
+        (("leading", 32), slice(8), []),
+        (("condensed", 4), [17], []),
+    ]:
+        peer = make_pipeline(*steps, StandardScaler(), LogisticRegression(C=forms["C"][form], tol=1e-8))
+        expected = peer.fit(X[train][:, columns], y[train]).score(X[test][:, columns], y[test])
+        assert forms["score"][form] == pytest.approx(expected, abs=0.007), form
+    assert forms.index[forms["recommended"]].tolist() in ([("condensed", 4)], [("sign_bits", 4)])
+    np.testing.assert_allclose(forms["gap"], forms["score"] - forms["score"]["full", 128], atol=1e-9)
+    assert "4 of 128 bytes" in result.finding
+
+
+def test_one_byte_keeps_256_levels_and_half_a_step():
+    X = np.random.default_rng(0).standard_normal((5000, 3))
+    kept = in_one_byte(X, X)
+    assert len(np.unique(kept[:, 0])) <= 256
+    assert (np.abs(kept - X) <= np.ptp(X, axis=0) / 510 + 1e-9).all()
+
+
+def test_dev_alone_recommends_and_ranks(planted):
+    task = planted({1: 2, 2: 1, 3: 1}, width=8)
+    flipped = task.rows["label"].mask(task.in_split("test"), task.rows["label"].map({"yes": "no", "no": "yes"}))
+    one, other = (
+        es.compare(each, label_curve=False).tables
+        for each in (task, replace(task, rows=task.rows.assign(label=flipped)))
+    )
+    assert one["compression"][["bytes", "dev_score", "recommended"]].equals(
+        other["compression"][["bytes", "dev_score", "recommended"]]
+    )
+    assert one["leaderboard"][["encoder", "rank"]].equals(other["leaderboard"][["encoder", "rank"]])
+
+
+def test_the_recommendation_worked_by_hand():
+    forms = pd.DataFrame({"method": ["full", "int8", "pca", "leading", "pca"], "bytes": [64, 16, 8, 8, 4]})
+    forms = forms.assign(task="t", encoder="e", dev_score=[0.9, 0.9, 0.88, 0.89, 0.7])
+    chosen = [recommending(forms, each)["recommended"].idxmax() for each in (0, 0.01, 0.05, 0.2)]
+    assert chosen == [1, 3, 3, 4]
+
+
+def test_encoders_are_ranked_beside_the_floors(keyword_task):
+    task, rng = keyword_task(), np.random.default_rng(0)
+    task = replace(task, rows=task.rows.drop_duplicates("text", ignore_index=True))
+    is_good = (task.rows["label"] == "good").to_numpy()[:, None]
+    names = [
+        import_vectors(name, task, rng.standard_normal((len(is_good), 6)) + shift * is_good)
+        for name, shift in [("noise", 0), ("fair", 0.9)]
+    ]
+    result = es.compare(task, encoder=names)
+    board = result.tables["leaderboard"].set_index("encoder")
+    assert board.index[:2].tolist() == ["TF-IDF", "vectors:fair"] and board["rank"].iloc[:2].tolist() == [1, 2]
+    train, test = (task.rows[task.in_split(split)] for split in ("train", "test"))
+    peer = make_pipeline(TfidfVectorizer(), LogisticRegression(C=30)).fit(train["text"], train["label"])
+    assert board["score"]["TF-IDF"] == peer.score(test["text"], test["label"]) == 1
+    assert board["score"]["base rate"] == test["label"].value_counts(normalize=True).max()
+    assert board["gap_high"]["vectors:fair"] < 0 and board["bytes"]["vectors:fair"] == 24
+    assert "vectors:fair is the best encoder on dev" in result.finding and "a higher 1.000 for TF-IDF" in result.finding
+    assert result.tables["compression"].groupby("encoder")["recommended"].sum().tolist() == [1, 1]
+
+    answers = result.tables["predictions"].pivot(index="row", columns="encoder", values="predicted")
+    *_, rows = blocks(result, "Predictions", Table, rows="differing", rival="TF-IDF")
+    assert rows.data["row"].tolist() == answers.index[answers["TF-IDF"] != answers["vectors:fair"]].tolist()
+    assert rows.data["text"].tolist() == task.rows["text"][rows.data["row"]].tolist()
+
+
+def test_the_curve_of_labels_says_whether_more_would_help(planted):
+    hungry = planted(dict.fromkeys(range(200), 1), width=200, rows=4000).capped(300, splits=("train",))
+    for task, words in (hungry, "would probably help"), (planted({0: 3}, width=2), "no clear gain"):
+        result = es.compare(task)
+        assert words in blocks(result, "More labels?", Note)[0].text
+        assert result.tables["label_curve"]["score"].iloc[-1] == pytest.approx(result.tables["leaderboard"]["score"][0])
+    assert result.tables["label_curve"]["train_rows"].tolist() == [28, 56, 112, 225, 450, 900]
+
+
+def test_layers_pairs_speed_and_a_failed_encoder(small_bert, keyword_task, tmp_path):
+    result = es.compare(keyword_task(pair=True), encoder=[small_bert(2), "no/such/model"], layer="all", metric="auroc")
+    board = result.tables["leaderboard"].query("not is_floor")
+    assert sorted(board["layer"]) == [0, 1, 2] and (board["texts_per_second"] > 0).all()
+    assert set(result.tables["compression"]["layer"]) == {board["layer"].iloc[0]}
+    assert "no/such/model failed" in result.about.failures[0]
+    assert result.figures == ["leaderboard", "layers", "bytes", "labels", "confusion"]
+    shared, whole = (result.report(tmp_path / "report.html", with_texts=each).read_text() for each in (False, True))
+    text = result.tables["texts"]["text"].iloc[0]
+    assert (
+        "Leaderboard" in shared
+        and "Scores by class" in whole
+        and "Scores by class" not in shared
+        and text not in shared
+    )
+
+
+def test_noise_is_no_signal_and_no_encoder_is_an_error(planted, keyword_task):
+    assert es.compare(planted({}, seed=1)).finding.startswith("No signal for planted")
+    with pytest.raises(es.InputError, match="no/such/model"):
+        es.compare(keyword_task(), encoder="no/such/model")
