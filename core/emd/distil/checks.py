@@ -4,7 +4,7 @@ from core.emd.distil.jobs import TeacherJob, characters, classifier_labels, like
 from core.emd.distil.label_matching import given_outputs
 from core.emd.distil.shapes import NARROWED_FAMILIES, Shape, config_of, full_shape, head_size
 from core.emd.distil.spec import DistilSpec
-from core.emd.spec import shape_of
+from core.emd.spec import check_model, shape_of
 from core.encoders import Encoder
 from core.errors import InputError
 from core.probes.splits import MIN_ROWS
@@ -70,7 +70,10 @@ def _check_width(spec: DistilSpec) -> None:
 
 
 def _check_models(spec: DistilSpec) -> None:
-    for model in filter(None, (spec.teacher, spec.student)):
+    # One that cannot be had is left out with a warning, so that a run needs no network for a baseline.
+    if baseline := spec.pretrained if spec.baselines and spec.pretrained and not spec.pretrained.problem else None:
+        check_model("pretrained baseline", baseline)
+    for model in filter(None, (spec.teacher, spec.student, baseline)):
         if config_of(model).get("is_encoder_decoder"):
             raise InputError(f"{model.name} has an encoder and a decoder. Pick a model with one stack of layers.")
     teacher, deepest = shape_of(spec.teacher).layers, max(ladder[-1].layers for _, ladder in shape_choices(spec))

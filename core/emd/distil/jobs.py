@@ -220,7 +220,9 @@ def shape_choices(spec: DistilSpec) -> list[tuple[float | None, tuple[Shape, ...
     width, neurons = spec.student_width, spec.student_feed_forward
     depths: list[int | None] = list(dict.fromkeys(spec.student_layers)) or [None]
     if spec.speed_up:
-        ladders = [tuple(candidate_shapes(full, head, layers, width, neurons)) for layers in depths]
+        # No mapping of layers fits a student that is deeper than its teacher.
+        deepest = full.model_copy(update={"layers": min(full.layers, full_shape(spec.teacher).layers)})
+        ladders = [tuple(candidate_shapes(deepest, head, layers, width, neurons)) for layers in depths]
         return [(speed_up, ladder) for ladder in ladders for speed_up in sorted(set(spec.speed_up))]
     if width or neurons:
         width = width or full.width

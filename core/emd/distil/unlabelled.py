@@ -1,5 +1,6 @@
 """Files of unlabelled text, pinned by their content. A spec holds the hash, and the workspace the texts."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,8 +21,11 @@ class UnlabelledRef(Frozen):
     is_pair: bool
     path: str | None = None
 
+    def is_stored(self) -> bool:
+        return _file(self.digest).is_file()
+
     def load(self) -> list[tuple[str, ...]]:
-        if not _file(self.digest).is_file() and not (self.path and open_unlabelled(self.path).digest == self.digest):
+        if not self.is_stored() and not (self.path and open_unlabelled(self.path).digest == self.digest):
             raise InputError(
                 f"The unlabelled text '{self.name}' is not in this workspace as it was when the spec was made. "
                 "Supply the same file, or start a new run."
@@ -35,7 +39,10 @@ def _file(digest: str) -> Path:
 
 def open_unlabelled(source: str | Path) -> UnlabelledRef:
     require_own_machine(source)
-    if not (path := Path(source).expanduser()).is_file():
+    path = Path(source)
+    with suppress(RuntimeError):  # ~name, where there is no such user
+        path = path.expanduser()
+    if not path.is_file():
         raise InputError(f"There is no file {path}. Name a table of unlabelled texts, or a file with a text a line.")
     return open_upload(path).model_copy(update={"path": str(path.resolve())})
 
