@@ -15,6 +15,9 @@ from core.emd import DistilSpec, save_student
 from core.emd.distil import planning, timing
 from core.errors import InputError
 from core.figures import chart_names, finding_of
+from core.figures import distil as figures
+from core.figures.distil.findings import steps_in_words
+from core.figures.view import View
 from core.progress import collecting_warnings
 from core.runs import run
 from core.runs.bundles import bundle_bytes
@@ -60,6 +63,9 @@ def test_a_frontier_with_its_baselines(spec_for, small_bert, steady_clock, tmp_p
     ]
     assert summary["speed_up"].notna().all() and (summary["score"][summary["method"] != "pretrained"] > 0.9).all()
     assert tables["plan"][["unlabelled_rows", "variations"]].iloc[0].tolist() == [2, 200]
+    assert figures.headline(tables)[1].iloc[0].tolist() == [240, 2, 200, tables["plan"]["kept_out"].iloc[0]]
+    # 442 texts are 14 batches, and the 240 rows are 8 in each of 20 epochs.
+    assert "14 steps of training, and a model on the labels 160" in steps_in_words(tables["trainings"])
     assert "the same student without a teacher" in finding_of(result)
     assert {"trade_off", "disagreements", "flow_hidden"} <= set(chart_names(result))
 
@@ -104,6 +110,26 @@ def test_a_pretrained_student_is_taught_on_extra_text_too(spec_for, small_bert):
     assert set(result.tables["flow"]["kind"]) == {"hidden", "attention"}
 
 
+def test_a_pretrained_student_is_never_deeper_than_its_teacher(spec_for, small_bert, steady_clock, monkeypatch):
+    """At half the width, all six layers would be fast enough. The four that it gets share the teacher's name."""
+    monkeypatch.setattr(timing, "inference", planning.inference)
+    monkeypatch.setattr(timing, "seconds_in_turns", lambda works, n: np.tile([work() for work in works], (n, 1)))
+    options = {"methods": ("skip",), "variations": 0, "epochs": 1, "baselines": False}
+    result = run(spec_for(student=small_bert(6, 16), speed_up=(2, 2.1), **options))
+    assert result.tables["summary"]["architecture"].tolist() == ["4 layers", "4 layers"]
+    assert result.tables["summary"]["speed_up"].tolist() == pytest.approx([1, 8544 / 2224])
+    assert not any("was then measured" in each for each in result.warnings)
+    assert any("met by the same shape" in each for each in result.warnings)
+
+
+def test_test_texts_behind_their_labels_are_warned_of(spec_for, keyword_task, tmp_path):
+    rows = keyword_task().rows
+    (file := tmp_path / "more.txt").write_text("\n".join("__label__" + rows["label"] + " " + rows["text"]))
+    result = run(spec_for(**NARROW | {"unlabelled": [file], "variations": 0}))
+    assert "may flatter the taught student" in (caution := figures.cautions(View(result))[0])
+    assert caution in result.warnings
+
+
 def test_more_minutes_buy_more_text_within_the_budget(spec_for, steady_clock, monkeypatch):
     from core.emd.distil.jobs import plan_job
 
@@ -128,6 +154,7 @@ def test_bad_input_is_explained_before_training(spec_for, small_bert, keyword_ta
         "holds single texts": {"unlabelled": [singles], "task": keyword_task(pair=True)},
         "among the task's own rows": {"unlabelled": [singles]},
         "There is no file": {"unlabelled": [tmp_path / "absent.txt"]},
+        "There is no file ~": {"unlabelled": ["~no_such_user/more.txt"]},
         "a multiple of 16": {"student_width": 20},
         "only 64 neurons": {"student_feed_forward": 65},
         "keeps its width": {"student_width": 16, "student": small_bert()},
@@ -135,6 +162,17 @@ def test_bad_input_is_explained_before_training(spec_for, small_bert, keyword_ta
     }.items():
         with pytest.raises(InputError, match=message):
             run(spec_for(teacher=small_bert(), baselines=False, **options))
+
+
+def test_a_baseline_that_cannot_be_cut_is_refused(spec_for, small_bert, tmp_path):
+    import transformers
+
+    folder = small_bert()
+    transformers.T5Model(transformers.T5Config(vocab_size=99, d_model=8, d_ff=8, num_layers=3)).save_pretrained(folder)
+    (vectors := tmp_path / "vectors.txt").write_text("the 0.1 0.2\nfilm 0.3 0.1\nwas 0.3 0.2\n")
+    for model, message in (folder, "an encoder and a decoder"), (f"mean:{vectors}", "has no layers"):
+        with pytest.raises(InputError, match=message):
+            run(spec_for(pretrained=model))
 
 
 def test_another_family_is_cut_in_depth_and_says_so(keyword_task, small_bert):

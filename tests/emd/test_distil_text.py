@@ -7,7 +7,7 @@ from transformers import AutoTokenizer
 
 from core.emd import DistilSpec
 from core.emd.distil.agreement import disagreement_tables
-from core.emd.distil.extra_text import unlabelled_texts, variations_of
+from core.emd.distil.extra_text import overlapping_rows, unlabelled_texts, variations_of
 from core.emd.distil.jobs import teacher_job
 from core.emd.distil.unlabelled import open_unlabelled
 from core.errors import InputError
@@ -71,6 +71,18 @@ def test_dev_and_test_texts_are_kept_out_and_counted(rows_for, tmp_path):
         "And a last sentence that is new.",
     }
     assert kept_out == 12
+
+
+def test_held_out_texts_that_slip_through_are_counted():
+    texts = [f"the café scene {i} drags on for far too long" for i in "abcd"] + ["every word of it is in training"] * 2
+    splits = ["train", "dev", "test", "test", "train", "test"]
+    task = Task("films", pd.DataFrame({"split": splits, "text": texts, "label": ["a", "b"] * 3}))
+    for unlabelled, rows in [
+        ([f"negative {text}" for text in texts], 3),
+        ([f"I saw it. {texts[2].upper()}, alas".replace("É", "E\u0301")], 1),
+        (["another film drags on for far too long", texts[0], texts[4]], 0),
+    ]:
+        assert overlapping_rows([(text,) for text in unlabelled], task) == rows
 
 
 @pytest.mark.parametrize("seed", range(3))

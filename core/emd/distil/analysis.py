@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from core.analysis import Analysis, Cell, Tables
@@ -11,7 +10,7 @@ from core.emd.distil.agreement import disagreement_tables, with_divergences
 from core.emd.distil.checks import check_spec
 from core.emd.distil.shapes import NARROWED_FAMILIES, full_shape, head_size
 from core.emd.distil.spec import INT8, PRETRAINED, TEACHER, DistilSpec
-from core.emd.distil.summary import KEYS, chosen_training, lines_of, students_of, summarise, with_architectures
+from core.emd.distil.summary import KEYS, caveats, chosen_training, lines_of, students_of, summarise, with_architectures
 from core.encoders import model_list
 from core.errors import InputError
 from core.progress import warn
@@ -136,18 +135,14 @@ def _warn_of(spec: DistilSpec, summary: pd.DataFrame, tables: Tables) -> None:
         warn("No student has finished.")
     elif (leading := students["method"].iloc[0]) != spec.methods[0]:
         warn(f"No student by {spec.methods[0]} has finished, so {leading} is compared and saved in its place.")
-    if (taught := summary.iloc[0])["score_low"] <= taught["base_rate"]:
-        warn("The teacher does not clearly beat the base rate, so it has little to teach. Give it more rows or epochs.")
-    if spec.recipe == "scaled" and not (spec.student or head_size(spec.teacher)):
+    for caveat in caveats({**tables, "summary": summary}):
+        warn(caveat)
+    if (spec.recipe == "scaled" or spec.speed_up) and not (spec.student or head_size(spec.teacher)):
         warn(f"Only {NARROWED_FAMILIES} can be cut in width, so this student is cut in depth alone.")
     if spec.baselines and spec.pretrained and spec.pretrained.problem:
         warn(f"The pretrained baseline is left out. {spec.pretrained.problem}")
-    for line in tables["plan"].merge(summary.drop_duplicates("architecture"), on="architecture").to_dict("records"):
-        if line.get("speed_up", np.inf) < line["asked_speed_up"]:
-            warn(
-                f"A speed-up of {line['asked_speed_up']:g} was asked for, and its student was then measured at "
-                f"{line['speed_up']:.1f}. Run it again on an idle machine, or ask for a little more."
-            )
+    if tables["plan"]["architecture"].duplicated().any():
+        warn("Some of the speed-ups are met by the same shape, so there are fewer students than were asked for.")
 
 
 def save_student(

@@ -5,6 +5,7 @@ On its own training rows a teacher only repeats the labels. Nothing here may equ
 
 import random
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,9 @@ from core.tasks import Task
 _UNSPACED = "\u0e00-\u0eff\u3040-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]\s*|[^\s{_UNSPACED}]+\s*")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n|<br ?/?>")
+_BARE_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+# Shorter runs of words recur by chance.
+_PHRASE_WORDS = 5
 _TRIES_A_VARIATION = 3
 _LEAST_UNLABELLED_SOURCES = 10_000
 
@@ -79,6 +83,28 @@ def unlabelled_texts(files: Sequence[UnlabelledRef], rows: Rows) -> tuple[list[T
     texts = list(filter(screen.passes, texts))
     random.Random(rows.seed).shuffle(texts)
     return texts, len(screen.kept_out)
+
+
+def overlapping_rows(unlabelled: Sequence[Text], task: Task) -> int:
+    """The dev and test rows whose wording is mostly in the unlabelled text, and not in the training rows.
+
+    Such a text is equal to none and so is let through: as with a label before it, or inside a longer one.
+    """
+    if not unlabelled:
+        return 0
+    held_out = [[_phrases(side) for side in text] for text in _texts(task, "dev", "test")]
+    wanted = {phrase for sides in held_out for side in sides for phrase in side}
+
+    def found_in(texts: Sequence[Text]) -> set[tuple[str, ...]]:
+        return {phrase for text in texts for side in text for phrase in _phrases(side) & wanted}
+
+    given_away = found_in(unlabelled) - found_in(_texts(task, "train"))
+    return sum(any(2 * len(side & given_away) > len(side) for side in sides) for sides in held_out)
+
+
+def _phrases(text: str) -> set[tuple[str, ...]]:
+    words = _BARE_WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    return set(zip(*(words[start:] for start in range(_PHRASE_WORDS)), strict=False))
 
 
 def variations_of(rows: Rows, tokenizer: Any, count: int, unlabelled: Sequence[Text] = ()) -> tuple[list[Text], int]:

@@ -15,7 +15,7 @@ import torch
 
 from core.analysis import Tables
 from core.emd.distil.classifier import Classifier
-from core.emd.distil.extra_text import unlabelled_texts, variations_of
+from core.emd.distil.extra_text import overlapping_rows, unlabelled_texts, variations_of
 from core.emd.distil.jobs import PlanJob, Student, label_epochs, usual_amounts
 from core.emd.distil.objectives import TAUGHT_EVALUATIONS
 from core.emd.distil.shapes import Shape, full_shape
@@ -65,7 +65,8 @@ def make_plan(job: PlanJob) -> Tables:
     full = full_shape(job.student or job.teacher.model)
     plan = pd.DataFrame([{"architecture": shape.name(full), **shape.model_dump()} for shape in shapes])
     asked = [speed_up or np.nan for speed_up, _ in job.choices]
-    return {"plan": plan.assign(asked_speed_up=asked, training_rows=rows.training_rows(), kept_out=held_out, **amounts)}
+    counts = {"kept_out": held_out, "overlapping_rows": overlapping_rows(unlabelled, rows.load()), **amounts}
+    return {"plan": plan.assign(asked_speed_up=asked, training_rows=rows.training_rows(), **counts)}
 
 
 def _student(job: PlanJob, teacher: Classifier, shape: Shape) -> Classifier:
@@ -170,7 +171,7 @@ def _amounts_for_minutes(
     if (needed := fixed + least * each_token) > 60 * job.minutes:
         raise InputError(
             f"{job.minutes:g} minutes are too few here: the teacher's pass over the training rows takes about "
-            f"{least * costs.teacher:,.0f} seconds, and the shortest run about {needed / 60:.1f} minutes. "
+            f"{least * costs.teacher:,.1f} seconds, and the shortest run about {np.ceil(needed / 6) / 10} minutes. "
             "Allow more minutes, lower the epochs, or cap the rows (--max-rows)."
         )
     tokens, storable = (60 * job.minutes - fixed) / each_token, _storable_tokens(job, teacher, shapes)
@@ -182,7 +183,10 @@ def _amounts_for_minutes(
         room = _rounded((spare - used * each_unlabelled) / each_variation)
         variations = min(room, _MOST_VARIATIONS_A_ROW * len(train), _MOST_EXTRA_ROWS - used)
     if storable < tokens and variations < _MOST_VARIATIONS_A_ROW * len(train):
-        warn(f"The minutes allow more text than there is room for. Raise {BUDGET_VARIABLE} or the epochs to use them.")
+        warn(
+            "The minutes allow more text than there is room for. To use them, raise the epochs, "
+            f"or raise {BUDGET_VARIABLE} and plan anew (--again)."
+        )
     return {"unlabelled_rows": used, "variations": variations}
 
 

@@ -14,6 +14,8 @@ from core.probes.statistics import t95, wilson
 KEYS = ["architecture", "method", "seed"]
 _COMPARISONS = ("kept", "lead", "divergence", "divergence_lead")
 _MEASURES = ["accuracy", "f1", "matthews", "pearson", "spearman"]
+# A few stock phrases are in any large body of text.
+_OVERLAP_BY_CHANCE = 0.01
 
 
 def mean_with_interval(values: np.ndarray, resampled: np.ndarray) -> tuple[float, float, float]:
@@ -92,6 +94,31 @@ def _mean_over_rows(values: np.ndarray) -> tuple[float, float, float]:
 
 def students_of(table: pd.DataFrame) -> pd.DataFrame:
     return table[~table["method"].isin([TEACHER, INT8])]
+
+
+def caveats(tables: Tables) -> list[str]:
+    """What changes the reading of the scores and speeds."""
+    if "summary" not in tables:
+        return []
+    teacher, found = tables["summary"].iloc[0], []
+    if teacher["score_low"] <= teacher["base_rate"]:
+        found.append(
+            "The teacher does not clearly beat the base rate, so it has little to teach. Give it more rows or epochs."
+        )
+    if "plan" not in tables:
+        return found
+    if (overlapping := tables["plan"].iloc[0].get("overlapping_rows", 0)) > _OVERLAP_BY_CHANCE * teacher["test_rows"]:
+        found.append(
+            f"The unlabelled text holds most of the wording of {overlapping:,} dev or test rows, in a form that was "
+            "not kept out. That may flatter the taught student. Take those texts out, and any labels beside the texts."
+        )
+    students = students_of(tables["summary"]).drop_duplicates("architecture")
+    return found + [
+        f"A speed-up of {line['asked_speed_up']:g} was asked for, and its student was then measured at "
+        f"{line['speed_up']:.2f}. Measure anew on an idle machine (--again), or ask for a little more."
+        for line in tables["plan"].merge(students, on="architecture").to_dict("records")
+        if line.get("speed_up", np.inf) < line["asked_speed_up"]
+    ]
 
 
 def chosen_training(

@@ -4,13 +4,14 @@ import pandas as pd
 
 from core.analysis import Tables
 from core.emd.distil.spec import MEASURE_NAMES, METHOD_NAMES, PRETRAINED
-from core.emd.distil.summary import KEYS, chosen_training, lines_of, students_of, with_architectures
+from core.emd.distil.summary import KEYS, caveats, chosen_training, lines_of, students_of, with_architectures
 from core.figures import flow, released
 from core.figures.distil import charts
 from core.figures.distil.findings import (
     measure_name,
     model_names,
     pretrained_in_words,
+    steps_in_words,
     student_finding,
     text_in_words,
     training_name,
@@ -24,11 +25,13 @@ from core.figures.view import Blocks, Chart, Column, Note, Tab, Table, View, hav
 METHOD = (
     "A student is cut from a fine-tuned teacher, or starts from a pretrained model. It learns from the teacher's "
     "predictions and, by BERT-EMD (Li et al. 2020), from its embeddings, hidden states and attention, with the layers "
-    "matched by the earth mover's distance at every step. Every taught method has the same texts, steps and seeds, and "
-    "no unlabelled text or variation equals a dev or test text. Without a teacher, the same student learns from the "
-    "labels. The weights that score best on dev are kept, and scores are from the test rows. The 95% intervals cover "
-    "the choice of test rows and, with several seeds, the seed of the training. Speed is measured on dev texts, with "
-    "the models taking turns."
+    "matched by the earth mover's distance at every step. Under the scaled recipe a cut student's attention is not "
+    "matched so: each head follows the head that it was cut from. Every taught method has the same texts, steps and "
+    "seeds, and no unlabelled text or variation equals a dev or test text. Without a teacher, the same student learns "
+    "from the labels of the training rows alone, mostly in fewer steps. The weights that score best on dev are kept, "
+    "and scores are from the test rows. The 95% intervals cover the choice of test rows and, with several seeds, the "
+    "seed of the training. Speed is measured on batches of dev texts that are already tokenized, with the models "
+    "taking turns."
 )
 TERMS = {
     **flow.TERMS,
@@ -43,10 +46,16 @@ def first_line(view: View) -> str:
     return student_finding(with_architectures(view.tables))
 
 
+def cautions(view: View) -> list[str]:
+    return caveats(view.tables)
+
+
 def headline(tables: Tables) -> list[pd.DataFrame]:
     columns = ["method", "architecture", "seeds", "score", "score_low", "score_high", "spread", "base_rate", "kept"]
     more = ["lead", "lead_low", "lead_high", "divergence", "speed_up", "parameters"]
-    return [with_architectures(tables)["summary"].filter([*columns, *more])]
+    texts = ["training_rows", "unlabelled_rows", "variations", "kept_out"]
+    plan = [tables["plan"][texts].head(1)] if "plan" in tables else []
+    return [with_architectures(tables)["summary"].filter([*columns, *more]), *plan]
 
 
 def _quality(view: View) -> Blocks:
@@ -63,7 +72,8 @@ def _quality(view: View) -> Blocks:
     yield Chart("by_method", "Quality by method", figure, tables["trainings"], caption, has_speed)
     notes = [pretrained_in_words(line) for _, line in summary[summary["method"] == PRETRAINED].iterrows()]
     if "plan" in tables:
-        yield Note(" ".join([text_in_words(tables["plan"].iloc[0]), *notes]), "caption")
+        notes = [text_in_words(tables["plan"].iloc[0]), steps_in_words(tables["trainings"]), *notes]
+        yield Note(" ".join(filter(None, notes)), "caption")
     yield _models(summary, measure)
 
 
@@ -73,16 +83,18 @@ def _models(summary: pd.DataFrame, measure: str) -> Table:
         score=with_interval(summary, "score"),
         lead=with_interval(summary.filter(like="lead") * 100, "lead", "+.1f"),
         kept=100 * summary["kept"],
-        parameters=summary["parameters"] / 1e6,
+        **{name: summary[name] / 1e6 for name in ("parameters", "bytes") if name in summary},
+        **({"speed_up": with_interval(summary, "speed_up", ".1f")} if "speed_up" in summary else {}),
     )
     optional: dict[str, str | Column] = {
         "spread": Column("Seeds' SD", "The standard deviation between seeds."),
         "kept": Column("Kept, %", "The student's score over the teacher's.", "%.1f"),
         "lead": Column(f"Lead of {shown['method'].iloc[1]}, points", "Paired on the same rows and seeds."),
+        "speed_up": Column("Speed, ×", "Over the teacher's, in batches and without the tokenizer (95% interval)."),
+        "parameters": Column("Size, M", "Millions of parameters.", "%.1f"),
+        "bytes": Column("MB", "The size of the weights.", "%.1f"),
         "divergence": Column("Divergence", TERMS["Divergence"]),
         **{name: name.capitalize() for name, title in MEASURE_NAMES.items() if title != measure},
-        "speed_up": Column("Speed, ×", "Texts a second, over the teacher's, on the machine that trained it.", "%.1f"),
-        "parameters": Column("Size, M", "Millions of parameters.", "%.1f"),
     }
     columns = {name: each for name, each in optional.items() if name in summary and summary[name].notna().any()}
     line, seeds = summary.iloc[0], summary["seeds"].max()
@@ -106,6 +118,7 @@ def _disagreements(view: View) -> Blocks:
         caption = (
             f"The student ({name}) and its teacher differ on {differ:,} of {rows:,} test rows, here by true class."
         )
+        caption += " This result was shared without its texts and the names of its classes." * (names is None)
         yield Chart("disagreements", "Disagreements by class", charts.disagreement_bars(classes), classes, caption)
     if "disagreements" in tables:
         rows = tables["disagreements"]
@@ -179,7 +192,7 @@ def _flow(view: View) -> Blocks:
             "Distances",
             figure,
             lines,
-            "The mean since the step logged before. Bluer is closer.",
+            "The mean since the step logged before; the scaled recipe divides by the variance. Bluer is closer.",
             True,
         )
     for model in "teacher", "student":

@@ -66,6 +66,16 @@ def text_in_words(plan: pd.Series) -> str:
     return f"The teacher taught on {kinds}." + kept_out * bool(plan["unlabelled_rows"] or plan["variations"])
 
 
+def steps_in_words(trainings: pd.DataFrame) -> str:
+    """A baseline on the labels has less text, so part of a lead over it may be due to the longer training."""
+    students = students_of(trainings)
+    on_labels = students["method"].isin(WITHOUT_TEACHER)
+    if on_labels.all() or not on_labels.any():
+        return ""
+    taught, untaught = (students["steps"][each].iloc[0] for each in (~on_labels, on_labels))
+    return f"A taught student had {taught:,.0f} steps of training, and a model on the labels {untaught:,.0f}."
+
+
 def _bargain(own: pd.Series, teacher: pd.Series, measure: str, task: str) -> str:
     figures = f"{own['score']:.3f} against {teacher['score']:.3f}, base rate {own['base_rate']:.2f}"
     student = f"The student ({own['architecture']})"
