@@ -12,11 +12,12 @@ from core.encoders import model_list
 from core.errors import InputError
 from core.figures.distil.findings import training_name
 from core.figures.view import View
+from core.progress import collecting_warnings
 from core.storage import workspace
 from core.tasks.reading import counted
 from pages.components import address
 from pages.components.display import offer_to_save, uploaded_file
-from pages.components.form import EDIT, Form
+from pages.components.form import EDIT, Form, upload_key
 from pages.components.frame import plain
 from pages.components.run_panel import analysis_page
 
@@ -28,25 +29,35 @@ def pair_labels(form: Form) -> None:
 
 
 @st.cache_data(max_entries=16, show_spinner="Reading the texts")
-def _uploaded(file_id: str, home: str, _upload: UploadedFile) -> UnlabelledRef:
-    with uploaded_file(_upload) as path:
-        return open_upload(path)
+def _uploaded(file_id: str, home: str, _upload: UploadedFile) -> tuple[UnlabelledRef, list[str]]:
+    with uploaded_file(_upload) as path, collecting_warnings() as warnings:
+        return open_upload(path), warnings
 
 
 def upload_unlabelled(form: Form) -> None:
     """The files of the result on screen stay in use until they are unticked."""
-    option, run = form.options["unlabelled"], address.get("run")
-    uploads = st.file_uploader(option.title, accept_multiple_files=True, key=f"unlabelled_{run}", help=option.help)
-    files = [
-        file
-        for place, file in enumerate(form.usual("unlabelled"))
-        if st.checkbox(f"{plain(file.name)}: {counted(file.rows, 'row')}", True, key=f"unlabelled_{run}_{place}")
-    ]
+    option, key, files = form.options["unlabelled"], upload_key("unlabelled"), []
+    uploads = st.file_uploader(option.title, accept_multiple_files=True, key=key, help=option.help)
+    for place, file in enumerate(form.usual("unlabelled")):
+        if not file.is_stored():
+            st.caption(f"{plain(file.name)} is not in this workspace, so a new run goes without it.")
+        elif not st.checkbox(f"{plain(file.name)}: {counted(file.rows, 'row')}", True, key=f"{key}_{place}"):
+            continue
+        files.append(file)
     try:
-        files += [_uploaded(upload.file_id, str(workspace()), upload) for upload in uploads]
+        for file, warnings in (_uploaded(upload.file_id, str(workspace()), upload) for upload in uploads):
+            files.append(file)
+            st.caption(plain(" ".join([f"{file.name}: {counted(file.rows, 'row')}.", *warnings])))
     except InputError as error:
         form.problem = error
     form.give("unlabelled", tuple(files))
+
+
+def lay_out(form: Form) -> None:
+    form.lay_out({"teacher_label": pair_labels, "unlabelled": upload_unlabelled})
+    # Only once something is edited, since an untouched form stands for the result on screen.
+    if form.edits:
+        form.give("unlabelled", tuple(file for file in form.value("unlabelled") if file.is_stored()))
 
 
 def save_a_student(view: View) -> None:
@@ -68,5 +79,4 @@ def save_a_student(view: View) -> None:
     offer_to_save(view.result, "Save", f"{chosen['layers']}-layers-{chosen['method']}-{key[:6]}", save)
 
 
-SPECIAL = {"teacher_label": pair_labels, "unlabelled": upload_unlabelled}
-analysis_page("distil", lambda form: form.lay_out(SPECIAL), {"Quality": save_a_student})
+analysis_page("distil", lay_out, {"Quality": save_a_student})

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -7,6 +8,7 @@ from core.emd import DistilSpec
 from core.emd.distil.summary import with_architectures
 from core.encoders import model_list
 from core.figures import charts_of, finding_of
+from core.figures.distil import cautions
 from core.figures.distil.findings import student_finding
 from core.figures.view import View
 from core.runs import Result, run, stages
@@ -32,6 +34,8 @@ def test_it_opens_on_the_example_and_plays_the_flow(open_page, text_of):
     app = open_page(PAGE)
     assert not app.error and "times as fast as its teacher" in text_of(app.markdown)
     assert len(app.dataframe[0].value) == len(load_example("distil").tables["summary"])
+    speed = load_example("distil").tables["summary"].iloc[1]
+    assert "({speed_up_low:.1f} to {speed_up_high:.1f})".format(**speed) in app.dataframe[0].value["speed_up"][1]
     assert "Save" not in [button.label for button in app.button]
     app = open_page(PAGE, tab="The flow, step by step")
     last, latest = app.select_slider[0].value, distances(app)
@@ -53,6 +57,34 @@ def test_the_finding_names_a_method_that_is_clearly_better():
     finding = student_finding(tables | {"summary": summary.reset_index()})
     assert "EMD is ahead of “Skip”: +2.0 points" in finding and "It is behind “Predictions only”" in finding
     assert "It is ahead of the same student without a teacher: +5.0 points" in finding
+
+
+def test_a_missed_speed_up_stands_beside_the_finding():
+    example = load_example("distil")
+    assert cautions(View(example)) == []
+    tables = example.tables | {"plan": example.tables["plan"].assign(asked_speed_up=99.0)}
+    assert "A speed-up of 99 was asked for" in cautions(View(replace(example, tables=tables)))[0]
+
+
+def test_a_new_run_goes_without_the_example_s_text(open_page, small_bert, keyword_task, widget, monkeypatch):
+    started = []
+    monkeypatch.setattr("pages.components.run_panel.start", lambda spec, **more: started.append(spec))
+    save_task(keyword_task())
+    model_list.add(teacher := small_bert())
+    app = open_page(PAGE, **{"set.task": "keyword", "set.baselines": "false"})
+    widget(app.sidebar, "Teacher").set_value(teacher).run()
+    press(app, "Run")
+    assert load_example("distil").spec.unlabelled and started[0].unlabelled == ()
+
+
+def test_an_upload_is_described_and_goes_with_the_other_edits(open_page, text_of):
+    app = open_page(PAGE)
+    app.file_uploader[0].set_value(
+        [("more.csv", b"Our reviews\nid,text\n1,a good film\n2,a bad one\n", "text/csv")]
+    ).run()
+    assert "2 rows" in text_of(app.caption) and "as a title" in text_of(app.caption)
+    press(app, "Back to this result's")
+    assert not app.file_uploader[0].value
 
 
 def test_a_student_is_saved_and_never_over_other_files(open_page, text_of, small_bert, keyword_task, tmp_path):
