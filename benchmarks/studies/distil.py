@@ -2,8 +2,8 @@
 
     ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.distil [sst2 trec sick mapping ingredients hour raw]
 
-Keep the machine idle: the plans and the speeds are measured. A CPU-minute is a minute of two cores, and only work that
-was not stored already is counted. No setting here was chosen on test rows.
+Keep the machine idle: the plans and the speeds are measured. A core-minute is a minute of one core, and only work
+that was not stored already is counted. No setting here was chosen on test rows.
 """
 
 import os
@@ -12,18 +12,24 @@ import sys
 import time
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import pandas as pd
 
 from benchmarks.studies.suite import data_folder
+from core.analysis import Cell, joined
 from core.emd import DistilSpec
-from core.emd.distil import jobs
-from core.emd.distil.spec import Method
-from core.emd.distil.summary import chosen_training, lines_of
+from core.emd.distil import analysis, jobs
+from core.emd.distil.agreement import with_divergences
+from core.emd.distil.extra_text import overlapping_rows, unlabelled_texts
+from core.emd.distil.spec import TEACHER, Method
+from core.emd.distil.summary import summarise
+from core.encoders import resolve_encoder
 from core.figures import finding_of
+from core.progress import listening
 from core.runs import Result, run
 from core.runs.examples import save_example
+from core.runs.stages import Stage
 from core.storage import workspace
 from core.tasks import load_task
 
@@ -53,7 +59,7 @@ def run_and_print(title: str, **options: Any) -> Result:
 
     def listen(share: float, message: str) -> None:
         nonlocal part, since
-        minutes[part] += (time.process_time() - since) / 120
+        minutes[part] += (time.process_time() - since) / 60
         part, since = message.partition(":")[0], time.process_time()
         print(f"\r{share:4.0%} {message:90.90}", end="", file=sys.stderr)
 
@@ -62,7 +68,7 @@ def run_and_print(title: str, **options: Any) -> Result:
     print(f"\n\n== {title} ({result.run})", finding_of(result), *result.warnings, sep="\n")
     print(result.tables["plan"].to_string(index=False))
     print(result.tables["summary"].filter(_COLUMNS).round(4).to_string(index=False))
-    print("CPU-minutes:", "; ".join(f"{label} {each:.1f}" for label, each in minutes.items()), flush=True)
+    print("Core-minutes:", "; ".join(f"{label} {each:.1f}" for label, each in minutes.items()), flush=True)
     return result
 
 
@@ -72,18 +78,40 @@ def sst2_options(**more: Any) -> dict[str, Any]:
     return options | {"unlabelled": [review_sentences(20_000)]} | more
 
 
+def first_student(result: Result) -> jobs.StudentJob:
+    outputs = tuple(result.tables["labels"]["output"].tolist())
+    return jobs.student_jobs(cast(DistilSpec, result.spec), result.tables["plan"], outputs)[0]
+
+
+def print_the_cut_alone(result: Result) -> None:
+    """Training on labels can make a cut worse, so the untrained cut is a baseline too."""
+    from core.emd.distil.classifier import teacher_of
+    from core.emd.distil.metrics import compute_metrics
+    from core.emd.distil.students import student_of
+
+    job = first_student(result)
+    cut = student_of(job, teacher_of(job.teacher, job.teacher_outputs))
+    for split in "dev", "test":
+        rows = cut.rows_of(split)
+        print(f"The cut alone, on {split}:", compute_metrics(cut.outputs(rows), cut.truth[rows], cut.task.classes))
+
+
 def sst2() -> None:
     result = run_and_print("sst2", **sst2_options(seeds=3))
     save_example(result, "distil", "DistilBERT cut to be at least ten times as fast on sst2, with three seeds")
+    print_the_cut_alone(result)
+    unlabelled = unlabelled_texts((job := first_student(result)).extra.files, job.teacher.rows)[0]
+    print("Dev and test rows whose wording is in the unlabelled text:", overlapping_rows(unlabelled, load_task("sst2")))
 
 
 def trec() -> None:
-    run_and_print("trec", task="trec", teacher=MINILM, speed_up=[6], minutes=8, seeds=3)
+    print_the_cut_alone(run_and_print("trec", task="trec", teacher=MINILM, speed_up=[6], minutes=8, seeds=3))
 
 
 def sick() -> None:
     result = run_and_print("sick", task="sick", teacher=MINILM, speed_up=[6], minutes=12, seeds=3)
     save_example(result, "distil-pairs", "a 12-layer MiniLM cut to be six times as fast on sick, with three seeds")
+    print_the_cut_alone(result)
 
 
 def mapping() -> None:
@@ -95,37 +123,38 @@ def mapping() -> None:
 
 
 def ingredients() -> None:
-    """With one seed, each run but the first takes one thing away from the sst2 student."""
-    from core.emd.distil.classifier import teacher_of
-    from core.emd.distil.metrics import compute_metrics
-    from core.emd.distil.students import student_of
-
-    whole = run_and_print(
-        "All, with skip, and without layer losses", **sst2_options(methods=["emd", "skip", "predictions"])
-    )
-    plan, spec = whole.tables["plan"].iloc[0], DistilSpec(**sst2_options())
-    job = jobs.student_jobs(spec, whole.tables["plan"], tuple(whole.tables["labels"]["output"].tolist()))[0]
-    cut = student_of(job, teacher_of(job.teacher, job.teacher_outputs))
-    for split in "dev", "test":
-        rows = cut.rows_of(split)
-        print(f"The cut alone, on {split}:", compute_metrics(cut.outputs(rows), cut.truth[rows], cut.task.classes))
-
-    fixed = {"task": "sst2", "teacher": DISTILBERT, "baselines": False}
-    shape = {
-        "student_layers": [plan["layers"]],
-        "student_width": plan["width"],
-        "student_feed_forward": plan["feed_forward"],
+    """The first seed of the sst2 student, with one thing taken away at a time, and about as many steps each time."""
+    result = run_and_print("sst2", **sst2_options(seeds=3))
+    whole, own_rows = first_student(result), int(result.tables["plan"]["training_rows"].iloc[0])
+    extra_rows = whole.extra.unlabelled_rows + whole.extra.variations
+    epochs = round(whole.fitting.epochs * (own_rows + extra_rows) / own_rows)
+    own_rows_alone = {"extra": jobs.ExtraText(), "fitting": whole.fitting.model_copy(update={"epochs": epochs})}
+    random_weights = whole.student.model_copy(update={"model": resolve_encoder(f"untrained:{whole.folder}")})
+    changes: dict[str, dict[str, Any]] = {
+        "all": {},
+        "no layer losses": {"method": "predictions"},
+        "no extra text": own_rows_alone,
+        "no cut, no layer losses": {"method": "predictions", "student": random_weights},
+        "labels alone": {"method": "no_teacher", **own_rows_alone},
+        "variations in place of unlabelled text": {"extra": jobs.ExtraText(variations=extra_rows)},
     }
-    run_and_print("Without extra text", **fixed, **shape, variations=0)
-    run_and_print("Without unlabelled text, in the same minutes", **sst2_options(unlabelled=[], speed_up=[], **shape))
-    key = lines_of(whole.tables["models"], chosen_training(whole.tables["trainings"]))["model"].iloc[0]
-    random_weights = {"student": f"untrained:{workspace('models') / key}", "methods": ["predictions"]}
-    run_and_print("Without the cut and the layer losses", **sst2_options(speed_up=[], **random_weights))
+    cells = [Cell("teacher", analysis.teacher, (whole.teacher,), name="distil/teacher", version=DistilSpec.version)]
+    for label, change in changes.items():
+        job = whole.model_copy(update=change)
+        cells.append(Cell(label, analysis.student, (job,), name="distil/student", version=DistilSpec.version))
+    with listening(lambda share, message: print(f"\r{share:4.0%} {message:90.90}", end="", file=sys.stderr)):
+        (stage := Stage(cells, None, lambda unfinished: None)).work(None)
+    for error in stage.errors.values():
+        raise error
+    trainings = joined(stage.tables())["trainings"].assign(method=[TEACHER, *changes], architecture="")
+    summary = summarise(with_divergences(trainings, whole.teacher.rows.load())).assign(steps=trainings["steps"])
+    print("\n\n== Ingredients", summary.filter([*_COLUMNS, "steps"]).round(4).to_string(index=False), sep="\n")
 
 
 def hour() -> None:
     os.environ.setdefault("ENCODERSCOPE_TEACHER_GB", "16")
-    run_and_print("An hour on sst2", **sst2_options(speed_up=[20], minutes=62, unlabelled=[review_sentences(60_000)]))
+    options = sst2_options(speed_up=[20], minutes=62, unlabelled=[review_sentences(60_000)])
+    print_the_cut_alone(run_and_print("An hour on sst2", **options))
 
 
 def raw() -> None:

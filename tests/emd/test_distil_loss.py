@@ -148,3 +148,10 @@ def test_an_interval_widens_from_the_rows_to_the_seeds():
     seeds_alone = stats.t.interval(0.95, 2, values.mean(), stats.sem(values))
     assert mean_with_interval(values, np.zeros((3, 10)))[1:] == pytest.approx(seeds_alone)
     assert mean_with_interval(values[:1], rows)[1:] == pytest.approx((0.6804, 0.7196), abs=1e-3)
+
+
+def test_four_wins_to_none_are_no_clear_lead():
+    """The exact sign test gives p = 0.125."""
+    resampled = np.random.default_rng(0).binomial(100, 0.04, (1, 20_000)) / 100
+    assert mean_with_interval(np.array([0.04]), resampled)[1] > 0
+    assert mean_with_interval(np.array([0.04]), resampled, 1 / 100)[1] < 0

@@ -18,12 +18,14 @@ _MEASURES = ["accuracy", "f1", "matthews", "pearson", "spearman"]
 _OVERLAP_BY_CHANCE = 0.01
 
 
-def mean_with_interval(values: np.ndarray, resampled: np.ndarray) -> tuple[float, float, float]:
+def mean_with_interval(values: np.ndarray, resampled: np.ndarray, one_row: float = 0.0) -> tuple[float, float, float]:
     """`values` has one figure a seed, and `resampled` is (seeds, resamples of the rows).
 
     The two variances are added, with Welch and Satterthwaite's degrees of freedom. One seed gives the rows' alone.
+    Where two models differ on few rows, resampling is too sure of their difference. So `one_row`, what a single row
+    can move it by, is added as if one more had differed (Agresti and Min 2005).
     """
-    seeds, rows = len(values), float(resampled.mean(axis=0).var())
+    seeds, rows = len(values), float(resampled.mean(axis=0).var()) + one_row**2
     between = float(values.var(ddof=1)) / seeds if seeds > 1 else 0.0
     freedom = (seeds - 1) * (1 + rows / between) ** 2 if between > 1e-18 else 1e6
     half = float(t95(min(freedom, 1e6)) * np.sqrt(rows + between))
@@ -58,7 +60,9 @@ def summarise(trainings: pd.DataFrame) -> pd.DataFrame:
         paired = own[own["seed"].isin(first.index)]
         if len(paired) and method not in (TEACHER, first["method"].iloc[0]):
             ahead, behind = _arrays(first := first.loc[paired["seed"]]), _arrays(paired)
-            line |= _named("lead", mean_with_interval(ahead[0] - behind[0], ahead[1] - behind[1]))
+            line |= _named(
+                "lead", mean_with_interval(ahead[0] - behind[0], ahead[1] - behind[1], 1 / line["test_rows"])
+            )
             line |= _named("divergence_lead", _mean_over_rows(_divergences(paired) - _divergences(first)))
         lines.append(line)
     return pd.DataFrame(lines)
@@ -77,10 +81,10 @@ def _kept(own: pd.DataFrame, teacher: pd.DataFrame, line: dict[str, Any]) -> dic
     (scores, resampled), (teacher_score, teacher_resampled) = _arrays(own), _arrays(teacher)
     if teacher_resampled.min() <= 0:
         return {}
-    kept = mean_with_interval(scores / teacher_score, resampled / teacher_resampled)
+    kept = mean_with_interval(scores / teacher_score, resampled / teacher_resampled, 1 / line["test_rows"])
     # Where both made the very same mistakes, the student's own interval stands in.
     alone = np.divide([line["score"], line["score_low"], line["score_high"]], teacher_score).tolist()
-    return _named("kept", kept if kept[1] < kept[2] else alone)
+    return _named("kept", kept if (resampled != teacher_resampled).any() else alone)
 
 
 def _divergences(lines: pd.DataFrame) -> np.ndarray:
