@@ -77,11 +77,14 @@ def _shapes_for_speed(job: PlanJob, teacher: Classifier) -> list[Shape]:
     """For each speed-up, the largest shape that reaches it on the processor."""
     rows = teacher.first_rows(teacher.rows_of("dev"), TIMED_TOKENS)
 
-    def seconds(classifier: Classifier) -> float:
-        return float(seconds_in_turns([inference(as_shipped(classifier, "cpu"), rows)], 3).min())
+    full, teacher_pass = full_shape(job.student or job.teacher.model), inference(as_shipped(teacher, "cpu"), rows)
 
-    teacher_seconds, full = seconds(teacher), full_shape(job.student or job.teacher.model)
-    speed_of = cache(lambda shape: teacher_seconds / seconds(_student(job, teacher, shape)))
+    @cache
+    def speed_of(shape: Shape) -> float:
+        # In turns, so that a slow spell of the machine cannot fall on the teacher alone and flatter every shape.
+        student_pass = inference(as_shipped(_student(job, teacher, shape), "cpu"), rows)
+        return float(np.divide(*seconds_in_turns([teacher_pass, student_pass], 2).min(axis=0)))
+
     shapes = []
     for speed_up, ladder in job.choices:
         assert speed_up
@@ -145,7 +148,7 @@ def _fixed_seconds(job: PlanJob, teacher: Classifier, shapes: list[Shape], costs
     narrow = sum(not job.student and shape.is_narrower(full_shape(job.teacher.model)) for shape in shapes)
     scored_and_timed = (dev + test + (ROUNDS + 1) * min(TIMED_TOKENS, dev)) * (1 + 0.6 * job.baselines)
     cutting = 3 * IMPORTANCE_TOKENS * bool(narrow) + 1.6 * CUT_TOKENS * narrow
-    seconds = costs.teacher * (scored_and_timed + cutting + 12 * min(TIMED_TOKENS, dev))
+    seconds = costs.teacher * (scored_and_timed + cutting + 24 * min(TIMED_TOKENS, dev))
     scoring = ((TAUGHT_EVALUATIONS + 1) * dev + test) / 4
     seconds += sum(costs.steps) * scoring + _SECONDS_A_CELL * (3 + len(shapes))
     if job.baselines:
