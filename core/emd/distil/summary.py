@@ -14,14 +14,18 @@ from core.probes.statistics import t95, wilson
 KEYS = ["architecture", "method", "seed"]
 _COMPARISONS = ("kept", "lead", "divergence", "divergence_lead")
 _MEASURES = ["accuracy", "f1", "matthews", "pearson", "spearman"]
+# A few stock phrases are in any large body of text.
+_OVERLAP_BY_CHANCE = 0.01
 
 
-def mean_with_interval(values: np.ndarray, resampled: np.ndarray) -> tuple[float, float, float]:
+def mean_with_interval(values: np.ndarray, resampled: np.ndarray, one_row: float = 0.0) -> tuple[float, float, float]:
     """`values` has one figure a seed, and `resampled` is (seeds, resamples of the rows).
 
     The two variances are added, with Welch and Satterthwaite's degrees of freedom. One seed gives the rows' alone.
+    Where two models differ on few rows, resampling is too sure of their difference. So `one_row`, what a single row
+    can move it by, is added as if one more had differed (Agresti and Min 2005).
     """
-    seeds, rows = len(values), float(resampled.mean(axis=0).var())
+    seeds, rows = len(values), float(resampled.mean(axis=0).var()) + one_row**2
     between = float(values.var(ddof=1)) / seeds if seeds > 1 else 0.0
     freedom = (seeds - 1) * (1 + rows / between) ** 2 if between > 1e-18 else 1e6
     half = float(t95(min(freedom, 1e6)) * np.sqrt(rows + between))
@@ -56,7 +60,9 @@ def summarise(trainings: pd.DataFrame) -> pd.DataFrame:
         paired = own[own["seed"].isin(first.index)]
         if len(paired) and method not in (TEACHER, first["method"].iloc[0]):
             ahead, behind = _arrays(first := first.loc[paired["seed"]]), _arrays(paired)
-            line |= _named("lead", mean_with_interval(ahead[0] - behind[0], ahead[1] - behind[1]))
+            line |= _named(
+                "lead", mean_with_interval(ahead[0] - behind[0], ahead[1] - behind[1], 1 / line["test_rows"])
+            )
             line |= _named("divergence_lead", _mean_over_rows(_divergences(paired) - _divergences(first)))
         lines.append(line)
     return pd.DataFrame(lines)
@@ -75,10 +81,10 @@ def _kept(own: pd.DataFrame, teacher: pd.DataFrame, line: dict[str, Any]) -> dic
     (scores, resampled), (teacher_score, teacher_resampled) = _arrays(own), _arrays(teacher)
     if teacher_resampled.min() <= 0:
         return {}
-    kept = mean_with_interval(scores / teacher_score, resampled / teacher_resampled)
+    kept = mean_with_interval(scores / teacher_score, resampled / teacher_resampled, 1 / line["test_rows"])
     # Where both made the very same mistakes, the student's own interval stands in.
     alone = np.divide([line["score"], line["score_low"], line["score_high"]], teacher_score).tolist()
-    return _named("kept", kept if kept[1] < kept[2] else alone)
+    return _named("kept", kept if (resampled != teacher_resampled).any() else alone)
 
 
 def _divergences(lines: pd.DataFrame) -> np.ndarray:
@@ -92,6 +98,31 @@ def _mean_over_rows(values: np.ndarray) -> tuple[float, float, float]:
 
 def students_of(table: pd.DataFrame) -> pd.DataFrame:
     return table[~table["method"].isin([TEACHER, INT8])]
+
+
+def caveats(tables: Tables) -> list[str]:
+    """What changes the reading of the scores and speeds."""
+    if "summary" not in tables:
+        return []
+    teacher, found = tables["summary"].iloc[0], []
+    if teacher["score_low"] <= teacher["base_rate"]:
+        found.append(
+            "The teacher does not clearly beat the base rate, so it has little to teach. Give it more rows or epochs."
+        )
+    if "plan" not in tables:
+        return found
+    if (overlapping := tables["plan"].iloc[0].get("overlapping_rows", 0)) > _OVERLAP_BY_CHANCE * teacher["test_rows"]:
+        found.append(
+            f"The unlabelled text holds most of the wording of {overlapping:,} dev or test rows, in a form that was "
+            "not kept out. That may flatter the taught student. Take those texts out, and any labels beside the texts."
+        )
+    students = students_of(tables["summary"]).drop_duplicates("architecture")
+    return found + [
+        f"A speed-up of {line['asked_speed_up']:g} was asked for, and its student was then measured at "
+        f"{line['speed_up']:.2f}. Measure anew on an idle machine (--again), or ask for a little more."
+        for line in tables["plan"].merge(students, on="architecture").to_dict("records")
+        if line.get("speed_up", np.inf) < line["asked_speed_up"]
+    ]
 
 
 def chosen_training(
