@@ -36,7 +36,8 @@ from core.progress import warn
 from core.training.loop import shuffled_batches
 
 # A shape must be this much faster than asked, since the speed that is reported is measured anew.
-_MARGIN = 1.05
+_MARGIN = 1.1
+_ROUNDS_TO_SEARCH, _ROUNDS_TO_CONFIRM = 2, 5
 _SAMPLED_ROWS = 500
 _MOST_UNLABELLED = 0.4
 _MOST_VARIATIONS_A_ROW, _MOST_EXTRA_ROWS = 50, 300_000
@@ -80,10 +81,10 @@ def _shapes_for_speed(job: PlanJob, teacher: Classifier) -> list[Shape]:
     full, teacher_pass = full_shape(job.student or job.teacher.model), inference(as_shipped(teacher, "cpu"), rows)
 
     @cache
-    def speed_of(shape: Shape) -> float:
-        # In turns, so that a slow spell of the machine cannot fall on the teacher alone and flatter every shape.
+    def speed_of(shape: Shape, rounds: int = _ROUNDS_TO_SEARCH) -> float:
+        # In turns and by the mean: the best round would flatter a student, whose short pass finds more quiet moments.
         student_pass = inference(as_shipped(_student(job, teacher, shape), "cpu"), rows)
-        return float(np.divide(*seconds_in_turns([teacher_pass, student_pass], 2).min(axis=0)))
+        return float(np.divide(*seconds_in_turns([teacher_pass, student_pass], rounds).mean(axis=0)))
 
     shapes = []
     for speed_up, ladder in job.choices:
@@ -96,7 +97,11 @@ def _shapes_for_speed(job: PlanJob, teacher: Classifier) -> list[Shape]:
         # No student gains more speed than it saves arithmetic, so the slow end of the ladder needs no timing.
         saved = [full_shape(job.teacher.model).arithmetic / shape.arithmetic for shape in ladder]
         first = min(bisect.bisect_left(saved, 0.8 * speed_up), len(ladder) - 1)
-        shapes.append(ladder[bisect.bisect_left(ladder, _MARGIN * speed_up, first, len(ladder) - 1, key=speed_of)])
+        place = bisect.bisect_left(ladder, _MARGIN * speed_up, first, len(ladder) - 1, key=speed_of)
+        # The search favours a shape that was timed luckily.
+        while place < len(ladder) - 1 and speed_of(ladder[place], _ROUNDS_TO_CONFIRM) < _MARGIN * speed_up:
+            place += 1
+        shapes.append(ladder[place])
     return shapes
 
 
@@ -148,7 +153,7 @@ def _fixed_seconds(job: PlanJob, teacher: Classifier, shapes: list[Shape], costs
     narrow = sum(not job.student and shape.is_narrower(full_shape(job.teacher.model)) for shape in shapes)
     scored_and_timed = (dev + test + (ROUNDS + 1) * min(TIMED_TOKENS, dev)) * (1 + 0.6 * job.baselines)
     cutting = 3 * IMPORTANCE_TOKENS * bool(narrow) + 1.6 * CUT_TOKENS * narrow
-    seconds = costs.teacher * (scored_and_timed + cutting + 24 * min(TIMED_TOKENS, dev))
+    seconds = costs.teacher * (scored_and_timed + cutting + 30 * min(TIMED_TOKENS, dev))
     scoring = ((TAUGHT_EVALUATIONS + 1) * dev + test) / 4
     seconds += sum(costs.steps) * scoring + _SECONDS_A_CELL * (3 + len(shapes))
     if job.baselines:
