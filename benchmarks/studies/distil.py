@@ -1,9 +1,12 @@
 """The distillation study, in parts. Each prints its table, and resumes where it stopped.
 
-    ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.distil [sst2 trec sick mapping ingredients hour raw]
+    export ENCODERSCOPE_DATA=FOLDER
+    python -m benchmarks.studies.distil timings
+    OMP_NUM_THREADS=1 python -m benchmarks.studies.distil [sst2 trec sick mapping ingredients hour raw]
 
-Keep the machine idle: the plans and the speeds are measured. A core-minute is a minute of one core, and only work
-that was not stored already is counted. No setting here was chosen on test rows.
+`timings` wants an idle machine: it plans the students and measures their speed, with every core. The other parts then
+only count steps, so several may run side by side. A core-minute is a minute of one core, and only work that was not
+stored already is counted. No setting here was chosen on test rows.
 """
 
 import os
@@ -17,7 +20,7 @@ from typing import Any, cast, get_args
 import pandas as pd
 
 from benchmarks.studies.suite import data_folder
-from core.analysis import Cell, joined
+from core.analysis import Cell, Tables, joined
 from core.emd import DistilSpec
 from core.emd.distil import analysis, jobs
 from core.emd.distil.agreement import with_divergences
@@ -72,10 +75,32 @@ def run_and_print(title: str, **options: Any) -> Result:
     return result
 
 
-def sst2_options(**more: Any) -> dict[str, Any]:
-    """The 18 minutes leave about 15 for all but the baselines."""
-    options = {"task": "sst2", "teacher": DISTILBERT, "speed_up": [10], "minutes": 18}
-    return options | {"unlabelled": [review_sentences(20_000)]} | more
+def options_of(part: str) -> dict[str, Any]:
+    """The minutes are those of two cores, and include the baselines."""
+    if part in {"trec", "sick"}:
+        return {"task": part, "teacher": MINILM, "speed_up": [6], "minutes": 8 if part == "trec" else 15, "seeds": 3}
+    options, sentences = {"speed_up": [10], "minutes": 15, "seeds": 3}, 20_000
+    if part == "hour":
+        options, sentences = {"speed_up": [20], "minutes": 48}, 60_000
+    return {"task": "sst2", "teacher": DISTILBERT, "unlabelled": [review_sentences(sentences)], **options}
+
+
+def finished(cells: list[Cell]) -> Tables:
+    with listening(lambda share, message: print(f"\r{share:4.0%} {message:90.90}", end="", file=sys.stderr)):
+        (stage := Stage(cells, None, lambda unfinished: None)).work(None)
+    for error in stage.errors.values():
+        raise error
+    return joined(stage.tables())
+
+
+def timings(parts: tuple[str, ...] = ("trec", "sick", "sst2", "hour")) -> None:
+    for part in parts:
+        spec, started = DistilSpec(**options_of(part)), time.process_time()
+        planned = finished(analysis.ANALYSIS.cells(0, spec, {}))
+        # Speed depends on the shapes alone, so it need not wait for the teacher's labels.
+        speed = finished(analysis.ANALYSIS.cells(2, spec, planned | {"labels": pd.DataFrame()}))["speed"]
+        print(f"\n\n== {part}", planned["plan"].to_string(index=False), speed.to_string(index=False), sep="\n")
+        print(f"Core-minutes: {(time.process_time() - started) / 60:.1f}", flush=True)
 
 
 def first_student(result: Result) -> jobs.StudentJob:
@@ -97,7 +122,7 @@ def print_the_cut_alone(result: Result) -> None:
 
 
 def sst2() -> None:
-    result = run_and_print("sst2", **sst2_options(seeds=3))
+    result = run_and_print("sst2", **options_of("sst2"))
     save_example(result, "distil", "DistilBERT cut to be at least ten times as fast on sst2, with three seeds")
     print_the_cut_alone(result)
     unlabelled = unlabelled_texts((job := first_student(result)).extra.files, job.teacher.rows)[0]
@@ -105,11 +130,11 @@ def sst2() -> None:
 
 
 def trec() -> None:
-    print_the_cut_alone(run_and_print("trec", task="trec", teacher=MINILM, speed_up=[6], minutes=8, seeds=3))
+    print_the_cut_alone(run_and_print("trec", **options_of("trec")))
 
 
 def sick() -> None:
-    result = run_and_print("sick", task="sick", teacher=MINILM, speed_up=[6], minutes=12, seeds=3)
+    result = run_and_print("sick", **options_of("sick"))
     save_example(result, "distil-pairs", "a 12-layer MiniLM cut to be six times as fast on sick, with three seeds")
     print_the_cut_alone(result)
 
@@ -124,7 +149,7 @@ def mapping() -> None:
 
 def ingredients() -> None:
     """The first seed of the sst2 student, with one thing taken away at a time, and about as many steps each time."""
-    result = run_and_print("sst2", **sst2_options(seeds=3))
+    result = run_and_print("sst2", **options_of("sst2"))
     whole, own_rows = first_student(result), int(result.tables["plan"]["training_rows"].iloc[0])
     extra_rows = whole.extra.unlabelled_rows + whole.extra.variations
     epochs = round(whole.fitting.epochs * (own_rows + extra_rows) / own_rows)
@@ -142,19 +167,13 @@ def ingredients() -> None:
     for label, change in changes.items():
         job = whole.model_copy(update=change)
         cells.append(Cell(label, analysis.student, (job,), name="distil/student", version=DistilSpec.version))
-    with listening(lambda share, message: print(f"\r{share:4.0%} {message:90.90}", end="", file=sys.stderr)):
-        (stage := Stage(cells, None, lambda unfinished: None)).work(None)
-    for error in stage.errors.values():
-        raise error
-    trainings = joined(stage.tables())["trainings"].assign(method=[TEACHER, *changes], architecture="")
+    trainings = finished(cells)["trainings"].assign(method=[TEACHER, *changes], architecture="")
     summary = summarise(with_divergences(trainings, whole.teacher.rows.load())).assign(steps=trainings["steps"])
     print("\n\n== Ingredients", summary.filter([*_COLUMNS, "steps"]).round(4).to_string(index=False), sep="\n")
 
 
 def hour() -> None:
-    os.environ.setdefault("ENCODERSCOPE_TEACHER_GB", "16")
-    options = sst2_options(speed_up=[20], minutes=62, unlabelled=[review_sentences(60_000)])
-    print_the_cut_alone(run_and_print("An hour on sst2", **options))
+    print_the_cut_alone(run_and_print("An hour on sst2", **options_of("hour")))
 
 
 def raw() -> None:
@@ -165,11 +184,12 @@ def raw() -> None:
     save_example(result, "distil-sick", title)
 
 
-PARTS = {part.__name__: part for part in (sst2, trec, sick, mapping, ingredients, hour, raw)}
+PARTS = {part.__name__: part for part in (timings, sst2, trec, sick, mapping, ingredients, hour, raw)}
 
 
 def main() -> None:
     data_folder()
+    os.environ.setdefault("ENCODERSCOPE_TEACHER_GB", "16")
     if unknown := set(sys.argv[1:]) - PARTS.keys():
         sys.exit(f"There is no part {unknown.pop()}. The parts are {', '.join(PARTS)}.")
     for name in sys.argv[1:] or PARTS:
