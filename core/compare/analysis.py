@@ -6,7 +6,7 @@ from core.analysis import Analysis, Cell, Tables, TaskJob
 from core.compare import cell, floors
 from core.compare.spec import CompareOptions, CompareSpec
 from core.compare.summary import leaderboard, recommending, with_losses
-from core.density.analysis import PREDICTION_TABLES, about_predictions, groups_of_test, tasks_with_results
+from core.density.analysis import PREDICTION_TABLES, about_predictions, rows_of_test, tasks_with_results
 from core.density.summary import KEYS
 from core.encoders.encoder import OWN_VECTORS
 from core.errors import InputError
@@ -38,10 +38,11 @@ def _combine(spec: CompareSpec, tables: Tables) -> Tables:
         raise InputError("No encoder is left to compare.")
     done = tables["forms"]["task"]
     tables = {name: table[table["task"].isin(done)].reset_index(drop=True) for name, table in tables.items()}
-    groups = groups_of_test(tasks := tasks_with_results(spec, tables["fits"]))
+    tasks = tasks_with_results(spec, tables["fits"])
+    tests = {task.name: rows_of_test(task) for task in tasks}
     return {
-        "leaderboard": leaderboard(tables.pop("fits"), groups, seed=spec.seed),
-        "compression": recommending(with_losses(tables.pop("forms"), groups, seed=spec.seed), spec.tolerance),
+        "leaderboard": leaderboard(tables.pop("fits"), tests, seed=spec.seed),
+        "compression": recommending(with_losses(tables.pop("forms"), tests, seed=spec.seed), spec.tolerance),
         **{name: table[[*KEYS, *table.columns.drop(KEYS)]] for name, table in tables.items()},
         **about_predictions(tasks, tables["predictions"]),
     }

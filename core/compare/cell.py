@@ -20,7 +20,7 @@ from core.encoders.encode import encode_anew
 from core.errors import InputError
 from core.probes import logistic
 from core.probes.full_probe import FullProbe, fit_full, has_signal
-from core.probes.splits import Scoring, Splits, prepare, require_classes
+from core.probes.splits import Scoring, Splits, prepare, require_classes, warn_of_rare_classes
 from core.progress import report, step, warn
 from core.tasks import Task
 
@@ -70,6 +70,7 @@ def compute(job: TaskJob, options: CompareOptions) -> Tables:
     task = job.load()
     require_classes(task)
     scoring, ends = options.scoring(task), np.cumsum(costs := _costs(job, options)) / sum(costs)
+    warn_of_rare_classes(task, scoring)
     layers, lines, best = encode_task(task, job.encoder), [], None
     for number in range(count := len(job.encoder.layers)):
         with step(0, ends[0]):

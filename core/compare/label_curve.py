@@ -50,7 +50,7 @@ def label_curve(
 
 def _with_interval(name: str, draws: np.ndarray, test: Rows, seed: int) -> dict[str, float]:
     """The two variances are added, with Satterthwaite's degrees of freedom."""
-    by_rows = bootstrap_means(draws.mean(axis=0), test.groups, seed=seed).var() + 1e-12
+    by_rows = bootstrap_means(draws.mean(axis=0), test.groups, seed=seed).var() + test.unseen_variance
     by_draws = draws.mean(axis=1).var(ddof=1) / DRAWS
     freedom = (by_rows + by_draws) ** 2 / (by_rows**2 / len(test) + by_draws**2 / (DRAWS - 1))
     mean, half = draws.mean(), t95(freedom) * np.sqrt(by_rows + by_draws)

@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 
 from core.compare.spec import BASE_RATE
-from core.density.summary import KEYS, gaps, ranked, row_scores_in
+from core.density.summary import KEYS, TestRows, gaps_to_first, ranked
 from core.probes.features import Rows
 from core.tasks import SPLITS, Task
-
-Groups = Mapping[str, np.ndarray | None]
 
 
 def fit_line(task: Task, dev_score: float, scores: np.ndarray, test: Rows) -> pd.DataFrame:
@@ -19,24 +17,23 @@ def fit_line(task: Task, dev_score: float, scores: np.ndarray, test: Rows) -> pd
     return pd.DataFrame([line | {f"{split}_rows": int(task.in_split(split).sum()) for split in SPLITS}])
 
 
-def leaderboard(fits: pd.DataFrame, test_groups: Groups, *, seed: int) -> pd.DataFrame:
+def leaderboard(fits: pd.DataFrame, tests: Mapping[str, TestRows], *, seed: int) -> pd.DataFrame:
     """Encoders, layers and floors, ranked together on dev. On a tie an encoder's best layer stands first."""
     fits = fits.assign(is_floor=fits["layer"].isna(), is_best_layer=fits["is_best_layer"].ne(False))
     fits = fits.astype({"width": "Int64", "bytes": "Int64", "has_signal": "boolean"})
     tasks = {task: place for place, task in enumerate(fits["task"].unique())}
     ties = fits.assign(place=fits["task"].map(tasks)).sort_values(["place", "is_best_layer"], ascending=[True, False])
-    table = ranked(fits.loc[ties.index].round({"dev_score": 12}), "dev_score", test_groups, seed=seed)
+    table = ranked(fits.loc[ties.index].round({"dev_score": 12}), "dev_score", tests, seed=seed)
     base = table[table["encoder"] == BASE_RATE].set_index("task")["score"]
     first = [*KEYS, "score", "score_low", "score_high", "rank", "dev_score"]
     return table[[*first, *table.columns.drop(first)]].assign(base_score=table["task"].map(base))
 
 
-def with_losses(forms: pd.DataFrame, test_groups: Groups, *, seed: int) -> pd.DataFrame:
+def with_losses(forms: pd.DataFrame, tests: Mapping[str, TestRows], *, seed: int) -> pd.DataFrame:
     """`gap` is each form's score less that of its encoder's full vector, on the same test rows."""
     parts = []
     for (task, _), lines in forms.groupby(["task", "encoder"], sort=False):
-        scores = row_scores_in(lines)
-        behind = gaps(scores - scores[0], test_groups[task], seed=seed).drop(columns="too_close")
+        behind = gaps_to_first(lines, tests[task], seed=seed).drop(columns="too_close")
         parts.append(lines.drop(columns="row_scores").reset_index(drop=True).join(behind))
     first = [*KEYS, "method", "dimensions", "bytes", "score"]
     return (table := pd.concat(parts, ignore_index=True))[[*first, *table.columns.drop(first)]]

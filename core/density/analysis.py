@@ -14,7 +14,7 @@ from core.density import cell
 from core.density.predictions import scores_by_class, texts_of_test
 from core.density.saved_probe import save_probe
 from core.density.spec import DensityOptions, DensitySpec
-from core.density.summary import leaderboard, summary_at
+from core.density.summary import TestRows, leaderboard, summary_at
 from core.encoders import encode_task
 from core.errors import InputError
 from core.probes.splits import row_groups
@@ -34,8 +34,9 @@ def tasks_with_results(spec: EncodersSpec, fits: pd.DataFrame) -> list[Task]:
     return [job.load() for job in {job.task.name: job for job in spec.jobs() if job.task.name in done}.values()]
 
 
-def groups_of_test(tasks: Iterable[Task]) -> dict[str, np.ndarray | None]:
-    return {task.name: None if (each := row_groups(task)) is None else each[task.in_split("test")] for task in tasks}
+def rows_of_test(task: Task) -> TestRows:
+    is_test, groups = task.in_split("test"), row_groups(task)
+    return TestRows(task.rows["label"].to_numpy()[is_test], None if groups is None else groups[is_test])
 
 
 def about_predictions(tasks: Iterable[Task], predictions: pd.DataFrame) -> Tables:
@@ -46,7 +47,7 @@ def _combine(spec: DensitySpec, tables: Tables) -> Tables:
     tasks = tasks_with_results(spec, fits := tables.pop("fits"))
     return {
         "summary": summary_at(fits.drop(columns="row_scores"), tables["curve"], spec.retention),
-        "leaderboard": leaderboard(fits, groups_of_test(tasks), seed=spec.seed),
+        "leaderboard": leaderboard(fits, {task.name: rows_of_test(task) for task in tasks}, seed=spec.seed),
         **tables,
         **about_predictions(tasks, tables["predictions"]),
     }

@@ -63,7 +63,7 @@ def lead_over(real_scores: np.ndarray, draws: np.ndarray, rows: Rows, *, seed: i
     If the real axes are just one more basis, they differ from the mean of m draws as a new draw would.
     """
     difference = real_scores[: draws.shape[1]] - draws.mean(axis=0)
-    by_rows = bootstrap_means(difference, rows.groups, seed=seed).var(axis=0) + 1e-12
+    by_rows = bootstrap_means(difference, rows.groups, seed=seed).var(axis=0) + rows.unseen_variance
     count = len(draws)
     by_draws = draws.mean(axis=2).var(axis=0, ddof=1) * (1 + 1 / count) if count > 1 else np.zeros_like(by_rows)
     freedom = (by_rows + by_draws) ** 2 / (by_rows**2 / len(rows) + by_draws**2 / max(count - 1, 1))  # Satterthwaite

@@ -1,5 +1,6 @@
 """Density's tables for one task on one encoder, layer by layer."""
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -19,7 +20,7 @@ from core.density.spec import EVERY_SIZE_UP_TO, DensityOptions, DensitySpec
 from core.encoders import encode_task
 from core.encoders.encode import encoding_seconds, fitted_on
 from core.errors import InputError
-from core.probes.splits import Splits, require_classes
+from core.probes.splits import Splits, require_classes, warn_of_rare_classes
 from core.probes.statistics import accuracy_interval
 from core.progress import report, step, warn
 from core.storage import fingerprint
@@ -47,7 +48,7 @@ def seconds(job: TaskJob, options: DensityOptions) -> float:
 def compute(job: TaskJob, options: DensityOptions) -> Tables:
     task = job.load()
     require_classes(task)
-    options.scoring(task)  # so that an unsuitable metric is refused before the encoding
+    warn_of_rare_classes(task, options.scoring(task))  # an unsuitable metric is refused before the encoding
     costs = np.cumsum([*_encoding_seconds(job, options), probing_seconds(job, options)])
     trained_end, untrained_end, _ = costs / costs[-1]
     layers = encode_task(task, job.encoder)
@@ -86,12 +87,15 @@ def _layer_tables(
     full_hits, full_scores = whole.outcomes(splits.test)
     _warn_of_oddities(job, layer, splits, found, full_scores)
 
-    def read(outcomes: np.ndarray) -> pd.DataFrame:
-        table = readings(outcomes, full_scores, splits.test, seed=job.seed, has_signal=found.has_signal)
+    shares = partial(readings, seed=job.seed, has_signal=found.has_signal)
+
+    def read(outcomes: np.ndarray, *, ends_in_full: bool = False) -> pd.DataFrame:
+        table = shares(outcomes, full_scores, splits.test, ends_in_full=ends_in_full)
         return table.assign(k=found.sizes[: len(table)])[["k", *table.columns]]
 
-    on_dev = readings(found.dev_outcomes, found.full.dev_scores, splits.dev, seed=job.seed, has_signal=found.has_signal)
-    curve = read(outcomes).assign(C=[each.C for each in found.path], dev_score=on_dev["test_score"])
+    on_dev = shares(found.dev_outcomes, found.full.dev_scores, splits.dev, ends_in_full=found.ends_in_full)
+    curve = read(outcomes, ends_in_full=found.ends_in_full)
+    curve = curve.assign(C=[each.C for each in found.path], dev_score=on_dev["test_score"])
     curve.insert(1, "dev_accuracy", on_dev["test_accuracy"])
     curve = curve.assign(dev_gain_low=on_dev["gain_low"], dev_gain_high=on_dev["gain_high"], fitted_k=found.sizes)
     # Scripts read a set as the curve's first lines, so every pick has one, with the figures of the last probe fitted.

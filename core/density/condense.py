@@ -47,6 +47,7 @@ class Condensed:
     dev_outcomes: np.ndarray
     """The shape is (steps, 2, dev rows)."""
     size: int | None
+    ends_in_full: bool = False
 
     @property
     def order(self) -> list[int]:
@@ -116,7 +117,7 @@ def condense(
         if stop_from is not None and (size or not signal) and len(path) >= stop_from:
             break
         report(0.3 + 0.7 * math.sqrt(len(step.dimensions) / last), "Selecting dimensions")
-    return Condensed(full, signal, path, np.array(outcomes), size)
+    return Condensed(full, signal, path, np.array(outcomes), size, ends_in_full and len(path[-1].dimensions) == width)
 
 
 def _whole(full: FullProbe, picked: list[int], splits: Splits) -> selection.Step:

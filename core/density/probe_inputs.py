@@ -11,8 +11,8 @@ import pandas as pd
 from core.encoders.vector_files import read_vectors
 from core.errors import InputError
 from core.progress import warn
-from core.tasks import ReadOptions, read_task
-from core.tasks.plain_texts import read_rows
+from core.tasks import ReadOptions
+from core.tasks.plain_texts import read_rows, read_words
 from core.tasks.reading import counted
 from core.tasks.rows import tidy_texts
 from core.tasks.vectors import finite_float32
@@ -68,11 +68,7 @@ def read_inputs(
             raise InputError(f"This probe was fitted on {takes}, and cannot encode texts. {error}") from None
         return pd.DataFrame(index=range(len(vectors))), np.ones(len(vectors), dtype=bool), vectors
     if takes == "words":
-        if (task := read_task(path, options).task).kind != "word":
-            raise InputError(
-                f"This probe was fitted on words in sentences. Give a CoNLL-U file in place of {path.name}."
-            )
-        return (words := task.rows[_COLUMNS[takes]]), np.ones(len(words), dtype=bool), words
+        return (words := read_words(path, options)[_COLUMNS[takes]]), np.ones(len(words), dtype=bool), words
     rows = pd.DataFrame(read_rows(path, options, usual_columns))
     if rows.shape[1] != len(_COLUMNS[takes]):
         raise InputError(

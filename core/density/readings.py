@@ -10,10 +10,24 @@ from core.probes.statistics import bootstrap_means, interval
 _SMALLEST_GAIN = 1e-3
 
 
-def readings(outcomes: np.ndarray, full_scores: np.ndarray, rows: Rows, *, seed: int, has_signal: bool) -> pd.DataFrame:
+def readings(
+    outcomes: np.ndarray,
+    full_scores: np.ndarray,
+    rows: Rows,
+    *,
+    seed: int,
+    has_signal: bool,
+    ends_in_full: bool = False,
+) -> pd.DataFrame:
     """A line for each step of `outcomes`: accuracy, score, ratio to the full probe, and retained gain."""
     series = np.vstack([outcomes[:, 0], outcomes[:, 1], full_scores, rows.base_scores])
-    means = np.vstack([series.mean(axis=1), bootstrap_means(series, rows.groups, seed=seed).clip(0, 1)])
+    resampled, steps = bootstrap_means(series, rows.groups, seed=seed), len(outcomes)
+    if rows.metric != "accuracy":
+        # A class of a few rows weighs much, and may happen to hold no mistake, or none that the full probe avoids.
+        shared, own = np.random.default_rng(seed).normal(0, rows.unseen_variance**0.5, (2, len(resampled), 1))
+        resampled[:, steps:-1] += shared
+        resampled[:, steps : 2 * steps - ends_in_full] += own
+    means = np.vstack([series.mean(axis=1), resampled.clip(0, 1)])
     (accuracy, score), full, base = np.hsplit(means[:, :-2], 2), means[:, -2:-1], means[:, -1:]
     gain = (score - base) / np.maximum(full - base, _SMALLEST_GAIN)
     values = {

@@ -1,12 +1,14 @@
 """The tables that are worked out from the cells' tables, with no probe fitted."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from core.density.condense import first_reaching, status_of, threshold
 from core.density.predictions import KEYS as KEYS
+from core.probes.metrics import unseen_variance
 from core.probes.statistics import bootstrap_means
 
 _AT_SIZE = {
@@ -60,11 +62,14 @@ def summary_at(summary: pd.DataFrame, curve: pd.DataFrame, retention: float) -> 
     return table[[*_FIRST, *table.columns.drop(_FIRST)]]
 
 
+def _best_first(summary: pd.DataFrame) -> pd.DataFrame:
+    return summary.sort_values(["has_signal", "dev_full_score", "layer"], ascending=False, kind="stable")
+
+
 def best_lines(summary: pd.DataFrame) -> pd.DataFrame:
     """For each task, the encoder and layer with signal that is best on dev. A tie goes to the later layer."""
-    ranked = summary.sort_values(["has_signal", "dev_full_score", "layer"], ascending=False, kind="stable")
     order = {task: place for place, task in enumerate(summary["task"].unique())}
-    return ranked.drop_duplicates("task").sort_values("task", key=lambda tasks: tasks.map(order))
+    return _best_first(summary).drop_duplicates("task").sort_values("task", key=lambda tasks: tasks.map(order))
 
 
 def row_scores_in(lines: pd.DataFrame) -> np.ndarray:
@@ -72,26 +77,35 @@ def row_scores_in(lines: pd.DataFrame) -> np.ndarray:
     return np.array([np.frombuffer(packed) for packed in lines["row_scores"]])
 
 
-def gaps(differences: np.ndarray, groups: np.ndarray | None, *, seed: int, comparisons: int = 1) -> pd.DataFrame:
-    """From (lines, rows) of paired differences. The interval is widened for the number of comparisons (Bonferroni)."""
+class TestRows(NamedTuple):
+    labels: np.ndarray
+    groups: np.ndarray | None
+
+
+def gaps_to_first(lines: pd.DataFrame, test: TestRows, *, seed: int, comparisons: int = 1) -> pd.DataFrame:
+    """Each line's score less the first one's. The interval is widened for the number of comparisons (Bonferroni)."""
     from scipy.special import ndtri
 
-    gap = differences.mean(axis=1)
-    half = ndtri(1 - 0.025 / max(comparisons, 1)) * bootstrap_means(differences, groups, seed=seed).std(axis=0)
+    scores = row_scores_in(lines)
+    variance = bootstrap_means(differences := scores - scores[0], test.groups, seed=seed).var(axis=0)
+    variance[1:] += unseen_variance(lines["metric"].iloc[0], test.labels)
+    gap, half = differences.mean(axis=1), ndtri(1 - 0.025 / max(comparisons, 1)) * np.sqrt(variance)
     return pd.DataFrame({"gap": gap, "gap_low": gap - half, "gap_high": gap + half, "too_close": np.abs(gap) <= half})
 
 
-def ranked(fits: pd.DataFrame, by: str, test_groups: Mapping[str, np.ndarray | None], *, seed: int) -> pd.DataFrame:
+def ranked(fits: pd.DataFrame, by: str, tests: Mapping[str, TestRows], *, seed: int) -> pd.DataFrame:
     """Each task's lines in the order of the column `by`, with each one's gap to the leader on the same test rows."""
     parts = []
     for task, lines in fits.groupby("task", sort=False):
         lines = lines.sort_values(by, ascending=False, kind="stable", ignore_index=True)
-        scores, rank = row_scores_in(lines), lines[by].round(12).rank(ascending=False, method="min").astype(int)
-        behind = gaps(scores - scores[0], test_groups[task], seed=seed, comparisons=len(lines) - 1)
+        rank = lines[by].round(12).rank(ascending=False, method="min").astype(int)
+        behind = gaps_to_first(lines, tests[task], seed=seed, comparisons=len(lines) - 1)
         parts.append(lines.drop(columns="row_scores").assign(rank=rank).join(behind))
     return pd.concat(parts, ignore_index=True)
 
 
-def leaderboard(fits: pd.DataFrame, test_groups: Mapping[str, np.ndarray | None], *, seed: int) -> pd.DataFrame:
+def leaderboard(fits: pd.DataFrame, tests: Mapping[str, TestRows], *, seed: int) -> pd.DataFrame:
+    """Ties fall as in `best_lines`, so that the leader is the line whose probe is saved."""
+    fits = pd.concat([_best_first(lines) for _, lines in fits.groupby("task", sort=False)])
     shown = fits.filter(regex="^(task|encoder|layer|metric|row_scores|base_.*|(dev_)?full_.*)$")
-    return ranked(shown, "dev_full_score", test_groups, seed=seed)
+    return ranked(shown, "dev_full_score", tests, seed=seed)

@@ -116,7 +116,8 @@ def encode_anew(
     """
     texts, spans = _texts_and_spans(rows)
     if _usable(encoder).family in ("sif", "mean"):
-        _check_coverage(encoder, vectors := word_vectors.weighted_means(encoder, _words(texts, spans), counts or {}))
+        vectors = word_vectors.weighted_means(encoder, _words(texts, spans), counts or {})
+        _warn_of_unknown_words(encoder, vectors)
         return _by_row(vectors if common is None else word_vectors.without_component(vectors, common), rows)
     from core.encoders.transformer import TransformerEncoder
 
@@ -212,10 +213,13 @@ def _cached(encoder: Encoder, request: _Request, layer: int) -> np.ndarray:
 
 
 def _check_coverage(encoder: Encoder, vectors: np.ndarray) -> None:
-    unknown = int((~vectors.any(axis=1)).sum())
-    if unknown == len(vectors):
+    if not vectors.any():
         raise InputError(f"{encoder.name} knows no word of these texts. Use word vectors of their language.")
-    if unknown:
+    _warn_of_unknown_words(encoder, vectors)
+
+
+def _warn_of_unknown_words(encoder: Encoder, vectors: np.ndarray) -> None:
+    if unknown := int((~vectors.any(axis=1)).sum()):
         warn(f"{unknown:,} of {len(vectors):,} texts have no word that {encoder.name} knows, and get a zero vector.")
 
 

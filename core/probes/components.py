@@ -14,7 +14,7 @@ def times(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
 def principal_axes(train: np.ndarray, count: int) -> np.ndarray:
     """The shape is (width, at most `count`), in order of variance. Wide vectors take Halko et al.'s (2011) method."""
     train = train.reshape(-1, train.shape[-1])
-    train = train - train.mean(axis=0)
+    train, count = train - train.mean(axis=0), min(count, max(len(train) - 1, 1))  # further axes would be noise
     if train.shape[1] <= _WIDEST_FACTORED:
         return np.linalg.eigh((train.T @ train).astype(np.float64))[1][:, ::-1][:, :count].astype(np.float32)
     from sklearn.utils.extmath import randomized_svd

@@ -62,6 +62,10 @@ class Rows:
     def base_scores(self) -> np.ndarray:
         return metrics.base_scores(self.metric, self.labels)
 
+    @property
+    def unseen_variance(self) -> float:
+        return metrics.unseen_variance(self.metric, self.labels)
+
     def scores(self, logits: np.ndarray) -> np.ndarray:
         """A value for each row, whose mean is the metric."""
         return metrics.row_scores(self.metric, logits, self.labels)

@@ -56,6 +56,15 @@ def base_scores(metric: Metric, labels: np.ndarray) -> np.ndarray:
     return np.full(len(labels), 0.5 if metric == "auroc" else 1 / len(np.unique(labels)))
 
 
+def unseen_variance(metric: Metric, labels: np.ndarray) -> float:
+    """What one more row in each class would add to the variance, if two probes differed on it.
+
+    Resampling cannot show a difference that no row happened to have, so it is added (Agresti and Min 2005).
+    """
+    counts = np.array([len(labels)]) if metric == "accuracy" else np.unique(labels, return_counts=True)[1]
+    return float(np.square(1 / (len(counts) * counts)).sum())
+
+
 def score_interval(
     metric: Metric, scores: np.ndarray, labels: np.ndarray, groups: np.ndarray | None = None
 ) -> tuple[float, float]:

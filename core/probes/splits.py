@@ -13,7 +13,7 @@ from core.progress import warn
 from core.tasks.task import SPLITS, Task
 
 MIN_ROWS = {"train": 8, "dev": 2, "test": 2}
-_FEW_TEST_ROWS = 50
+_FEW_TEST_ROWS, _FEW_ROWS_A_CLASS = 50, 20
 _RARE_BESIDE_THE_COMMONEST = 0.25
 
 
@@ -75,6 +75,16 @@ def require_classes(task: Task) -> None:
         warn(f"{len(unseen)} labels of {task.name}, such as '{unseen[0]}', have no training row and count as errors.")
     if (count := int(task.in_split("test").sum())) < _FEW_TEST_ROWS:
         warn(f"{task.name} has only {count} test rows, so its figures are rough.")
+
+
+def warn_of_rare_classes(task: Task, scoring: Scoring) -> None:
+    """Under every metric but accuracy, a class of a few rows weighs as much as any other."""
+    counts = task.rows["label"][task.in_split("test")].value_counts()
+    if scoring.metric != "accuracy" and counts.iloc[-1] < _FEW_ROWS_A_CLASS:
+        warn(
+            f"{task.name} has few test rows of the class '{counts.index[-1]}' ({counts.iloc[-1]}), so its "
+            f"{METRICS[scoring.metric]} is rough. Add rows of the rare classes."
+        )
 
 
 def label_codes(task: Task) -> np.ndarray:

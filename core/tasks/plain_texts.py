@@ -10,10 +10,11 @@ import pandas as pd
 from core.errors import InputError
 from core.progress import warn
 from core.tasks.columns import KNOWN, find_column, text_columns
+from core.tasks.conllu import is_conllu, word_rows
 from core.tasks.delimited import MARKS, NO_SEPARATOR, delimited_table, header_line
 from core.tasks.header import TITLE_ROWS
 from core.tasks.options import ReadOptions
-from core.tasks.reading import Log
+from core.tasks.reading import Log, listed
 from core.tasks.sources import file_source
 from core.tasks.table import Table, heading_key
 from core.tasks.table_files import text_or_tables
@@ -44,6 +45,17 @@ def read_rows(path: Path, options: ReadOptions, usual_columns: Sequence[str] = (
     return rows
 
 
+def read_words(path: Path, options: ReadOptions) -> pd.DataFrame:
+    """Every word of a CoNLL-U file, annotated or not, with the columns of a task on words."""
+    found = text_or_tables(file_source(path).read(), path.name, KNOWN, options, log := Log())
+    if not (isinstance(found, Text) and is_conllu(found)):
+        raise InputError(f"Words in sentences are needed here. Give a CoNLL-U file in place of {path.name}.")
+    words = word_rows(found, "upos", log)[0]
+    for warning in log.all_warnings():
+        warn(warning)
+    return words
+
+
 def _text_table(text: Text, headings: frozenset[str], options: ReadOptions, log: Log) -> Table:
     if options.separator or options.header or options.skip_lines:
         return delimited_table(text, headings, options, log)
@@ -53,10 +65,20 @@ def _text_table(text: Text, headings: frozenset[str], options: ReadOptions, log:
     # Commas in prose have a space after them, and commas between cells have none.
     has_cells = is_named_a_table and re.search(r'(?m)[,;]["\w]|^"', "".join(start))
     if header is None and not has_cells and 2 * sum("\t" in line for line in start) <= len(start):
+        if is_named_a_table and options.header is None and len(start) > 1 and _stands_out(start):
+            log.warn(
+                f"The first line of {text.name}, {listed([start[0].strip()])}, is taken as a text. "
+                "If it is a heading or a title, head the column text."
+            )
         return Table(text.name, pd.DataFrame({"0": list(text.lines())}, dtype="str"), has_header=False)
     if header is not None and not re.search(f"[{MARKS}]", start[header]):
         options = options.model_copy(update={"separator": NO_SEPARATOR, "header": True})
     return delimited_table(text, headings, options, log)
+
+
+def _stands_out(lines: list[str]) -> bool:
+    """Whether the first line is a lone word above sentences."""
+    return len(lines[0].split()) == 1 < len(lines[1].split())
 
 
 def _from_table(table: Table, options: ReadOptions, usual_columns: Sequence[str]) -> list[list[str]]:

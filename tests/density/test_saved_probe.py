@@ -11,6 +11,7 @@ import encoderscope as es
 from core.cli import main
 from core.density import save_probe
 from core.density.saved_probe import zipped
+from core.progress import collecting_warnings
 from tests.small_models import WORDS
 
 QUICK = {"baselines": "none", "resamples": 0, "max_dims": 6}
@@ -157,3 +158,27 @@ def test_a_folder_that_holds_something_is_refused_before_the_run(planted, tmp_pa
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(es.InputError, match="would be overwritten"):
         es.density(planted({1: 2}), save_probe=tmp_path)
+
+
+def test_a_lone_word_above_the_texts_is_pointed_out(saved, tmp_path):
+    (file := tmp_path / "new.csv").write_text("blurb\nthe good film\n")
+    with collecting_warnings() as warnings:
+        es.load_probe(saved).predict_file(file)
+    assert "'blurb', is taken as a text" in warnings[0]
+
+
+def test_a_word_probe_reads_a_treebank_without_annotations(model, keyword_task, tmp_path, predict):
+    rows = keyword_task().rows
+    starts = rows["text"].map(lambda text: max(text.find("good"), text.find("bad")))
+    task = replace(keyword_task(), rows=rows.assign(start=starts, end=starts + rows["label"].str.len()))
+    es.density(task, encoder=model, save_probe=tmp_path / "probe", **QUICK)
+    lines = ["\t".join([str(number), word, *"_" * 8]) for number, word in enumerate(["good", "bad"], 1)]
+    (file := tmp_path / "new.conllu").write_text("\n".join(lines))
+    assert [each["predicted"] for each in predict(tmp_path / "probe", file)] == ["good", "bad"]
+
+
+def test_a_text_of_unknown_words_is_answered_with_a_warning(word_file, keyword_task, tmp_path):
+    es.density(keyword_task(), encoder=f"mean:{word_file}", save_probe=tmp_path / "probe", **QUICK)
+    with collecting_warnings() as warnings:
+        assert len(es.load_probe(tmp_path / "probe").predict(["zzz qqq"])) == 1
+    assert "no word" in warnings[0]

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,9 +9,11 @@ from sklearn import metrics as peer
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
+from core.density import summary
+from core.density.readings import readings
 from core.probes import logistic
 from core.probes.components import principal_axes, rotated
-from core.probes.features import Scaler
+from core.probes.features import Rows, Scaler
 from core.probes.full_probe import fit_full, has_signal
 from core.probes.metrics import base_scores, row_scores, score_interval
 from core.probes.splits import Scoring, prepare
@@ -85,3 +88,30 @@ def test_wide_vectors_are_rotated_and_reduced_without_a_square_matrix():
     assert np.square(rotated(np.eye(5, 1500, dtype=np.float32), rng)).max() < 0.015
     overlaps = PCA(3, svd_solver="full").fit(X).components_ @ principal_axes(X, 3)
     np.testing.assert_allclose(np.abs(overlaps), np.eye(3), atol=1e-3)
+
+
+@pytest.mark.parametrize("metric", ["balanced_accuracy", "macro_f1"])
+def test_shares_and_gaps_cover_the_truth_when_a_class_has_seven_rows(metric):
+    rng = np.random.default_rng(0)
+
+    def scores_of(labels):
+        """The full probe finds 95% of the rare class, and the smaller one 80%."""
+        luck, alarms = rng.random((2, len(labels)))
+        answers = (np.where(labels, luck < recall, alarms < 0.01) for recall in (0.95, 0.8))
+        return [row_scores(metric, np.array([~each, each], dtype=float), labels) for each in answers]
+
+    labels = (np.arange(100) < 7).astype(int)
+    full, small = (each.mean() for each in scores_of(np.tile(labels, 5000)))
+    rows, gains, gaps = Rows(np.zeros((1, 1, 100)), labels, 2, metric=metric), [], []
+    for seed in range(100):
+        both = scores_of(labels)
+        band = readings(np.array([[both[1], both[1]]]), both[0], rows, seed=seed, has_signal=True).iloc[0]
+        gains.append(band["gain_low"] <= (small - 0.5) / (full - 0.5) <= band["gain_high"])
+        lines = pd.DataFrame({"row_scores": [each.tobytes() for each in both], "metric": metric})
+        gap = summary.gaps_to_first(lines, summary.TestRows(labels, None), seed=seed).iloc[1]
+        gaps.append(gap["gap_low"] <= small - full <= gap["gap_high"])
+    assert min(np.mean(gains), np.mean(gaps)) >= 0.93
+
+
+def test_there_are_no_more_components_than_the_rows_span():
+    assert principal_axes(np.random.default_rng(0).standard_normal((6, 20)), 16).shape == (20, 5)

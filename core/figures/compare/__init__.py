@@ -7,7 +7,7 @@ from core.compare.spec import TF_IDF
 from core.compare.summary import recommending
 from core.density.summary import KEYS
 from core.figures.compare import charts
-from core.figures.compare.findings import form_finding, form_name, labels_finding, leader_finding
+from core.figures.compare.findings import NO_FORM, form_finding, form_name, labels_finding, leader_finding
 from core.figures.density import leaderboard_table
 from core.figures.density.charts import by_layer_figure
 from core.figures.density.findings import reader_names, rivals_finding, rows_used
@@ -98,7 +98,7 @@ def _bytes(view: View) -> Blocks:
         tables["compression"],
     )
     own, tolerance = forms[forms["encoder"] == line["encoder"]], view.option("tolerance")
-    yield Note(form_finding(own, tolerance))
+    yield Note(form_finding(own, tolerance) if line["has_signal"] else NO_FORM)
     caption = "Test rows. The ring marks the form that dev chose. Every dimension that is kept whole takes four bytes."
     yield Chart("bytes", "Quality against bytes", charts.forms_figure(own, _axis(board), _floors(board)), own, caption)
     chosen = tables["encoders"][["encoder", "reader"]].merge(forms[forms["recommended"]])

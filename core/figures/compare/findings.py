@@ -8,6 +8,10 @@ from core.probes import METRICS
 
 _KEPT = {"pca": "principal component", "condensed": "picked dimension", "leading": "leading dimension"}
 _WHOLE = {"full": "the full vector", "int8": "one byte a dimension", "sign_bits": "sign bits"}
+NO_FORM = (
+    "This encoder does not clearly beat the base rate, so any small form is as good as its full vector. "
+    "Take no advice on size from it."
+)
 
 
 def form_name(form: dict) -> str:

@@ -25,6 +25,7 @@ from core.figures.phrases import PROBING_TERMS, with_interval
 from core.figures.theme import short_encoders
 from core.figures.view import Blocks, Chart, Note, Tab, Table, View
 from core.probes import METRICS
+from core.tasks.reading import counted
 
 METHOD = (
     "Dimensions are added step by step, and an L2 logistic probe is fitted on those chosen so far. The condensed "
@@ -109,6 +110,14 @@ def _axes(view: View, metrics: pd.Series, *, with_shares: bool) -> dict[str, Any
     return {"reading": readings[reading], "is_log": view.toggle("log", "Log axis", True)}
 
 
+def _described(own: Tables) -> pd.DataFrame:
+    """The picks that can be opened one by one."""
+    curve = own["curve"]
+    return curve[
+        curve["dimension"].isin(own["values"]["dimension"]) if "values" in own else curve["k"] <= EVERY_SIZE_UP_TO
+    ]
+
+
 def _curve(view: View) -> Blocks:
     line, own, colour = one_curve(view)
     axes = _axes(view, pd.Series([line["metric"]]), with_shares=has_shares(own["curve"]))
@@ -117,13 +126,14 @@ def _curve(view: View) -> Blocks:
     )
     caption = f"The curve is of the test rows, which chose nothing. There are {rows_used(line)}."
     caption += " The diamond is the size that dev chose, with its range." * (line["status"] == "reached")
+    opens = set(_described(own)["dimension"])
     yield Chart(
         "curves",
         "Dimensions against the score",
         figure,
         own["curve"],
         caption,
-        click=lambda point: {"dimension": point[0], "tab": "One dimension"},
+        click=lambda point: {"dimension": point[0], "tab": "One dimension"} if point[0] in opens else {},
     )
     yield Note(next_step(line))
     if len(view.tables["summary"]) == 1:
@@ -214,8 +224,8 @@ def _layers(view: View) -> Blocks:
 
 
 def probe_in_words(line: dict) -> str:
-    size = line["probe_size"]
-    return f"all {size:,} dimensions" if size == line["width"] else f"the condensed set of {size:,} dimensions"
+    size = counted(line["probe_size"], "dimension")
+    return f"all {size}" if line["probe_size"] == line["width"] else f"the condensed set of {size}"
 
 
 def _predictions(view: View) -> Blocks:
@@ -243,10 +253,7 @@ def _baselines(view: View) -> Blocks:
 
 def _dimension(view: View) -> Blocks:
     line, own, colour = one_curve(view)
-    curve = own["curve"]
-    described = curve[
-        curve["dimension"].isin(own["values"]["dimension"]) if "values" in own else curve["k"] <= EVERY_SIZE_UP_TO
-    ]
+    described = _described(own)
     picks = {dimension: f"{dimension} (pick {k})" for k, dimension in described[["k", "dimension"]].to_numpy().tolist()}
     chosen = view.pick("dimension", "Dimension", picks)
     if "values" not in own:

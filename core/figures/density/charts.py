@@ -89,10 +89,11 @@ def _diamond(
     return [marked]
 
 
-def _y_axis(shown: pd.Series, reading: Reading) -> dict[str, Any]:
+def _y_axis(shown: pd.Series, reading: Reading, set_gain: float = 0) -> dict[str, Any]:
     bottom, top = (shown.min(), shown.max()) if shown.notna().any() else (0, 1)
     if reading.column == "gain":
         bottom, top = np.clip([min(bottom, 0), max(top, 1)], *_SHOWN_GAINS)
+        bottom, top = np.fmin(bottom, set_gain), np.fmax(top, set_gain)
     top = max(top, 1) if reading.column == "ratio" else top
     return {"tickformat": ".0%", "range": [bottom - 0.04, top + 0.04], "zeroline": False}
 
@@ -110,7 +111,8 @@ def _framed(traces: list[go.Scatter], line: dict, shown: pd.Series, reading: Rea
         shapes = [doubt | {"layer": "below"}, full, level(line["base_score"], "base rate", dash="dot", side="end")]
         shown = pd.Series([*shown, line["base_score"], *ends.values()])
     across = {"title": "Dimensions", **_x_axis(max(max(trace.x) for trace in traces), is_log=is_log)}
-    layout = {"shapes": shapes, "xaxis": across, "yaxis": {"title": reading.axis, **_y_axis(shown, reading)}}
+    up = {"title": reading.axis, **_y_axis(shown, reading, line["cfs_gain"])}
+    layout = {"shapes": shapes, "xaxis": across, "yaxis": up}
     return styled(go.Figure(traces, layout), height=440)
 
 

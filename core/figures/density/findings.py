@@ -10,6 +10,7 @@ from core.density.summary import KEYS
 from core.figures.phrases import listed, points
 from core.figures.theme import short_encoders
 from core.probes import METRICS
+from core.tasks.reading import counted
 
 
 def reader_names(table: pd.DataFrame) -> pd.Series:
@@ -65,8 +66,13 @@ def curve_finding(line: dict, curve: pd.DataFrame, reader: str = "") -> str:
 def next_step(line: dict) -> str:
     """How far the finding can be trusted, and what to do with it."""
     if line["status"] == "no_signal":
+        if line["full_score_low"] > line["base_score"]:
+            return (
+                f"The probe leads on test, but the {line['dev_rows']:,} dev rows could not confirm a signal, and they "
+                "are the ones that choose the set. Add rows, above all of the rare classes."
+            )
         return (
-            "Even the probe on all dimensions does no better than guessing, so there is no set to look for. "
+            "Even the probe on all dimensions does not clearly beat guessing, so there is no set to look for. "
             "Try other layers or another encoder, add rows, or check the labels."
         )
     if line["status"] == "not_reached":
@@ -75,9 +81,7 @@ def next_step(line: dict) -> str:
     sizes = f"{low} or more" if pd.isna(high) else f"{low} to {high}" if low < high else f"just {low}"
     text = f"The dev rows chose {line['cfs_size']} to keep {retention:.0%}, and are consistent with {sizes}. "
     if np.isfinite(line["cfs_gain_low"]):
-        verdict = (
-            "clearly less" if line["cfs_gain_high"] < retention else "a little less" * (line["cfs_gain"] < retention)
-        )
+        verdict = "clearly less" if line["cfs_gain_high"] < retention else "less" * (line["cfs_gain"] < retention)
         text += f"On test it keeps {verdict + ', ' if verdict else ''}{line['cfs_gain']:.0%} "
         text += f"({line['cfs_gain_low']:.0%} to {line['cfs_gain_high']:.0%}). "
         text += "Above 100% means that it beat the probe on all dimensions there. " * (line["cfs_gain"] > 1.005)
@@ -94,7 +98,7 @@ def basis_finding(baselines: pd.DataFrame) -> str:
     if rotated.empty:
         return "Only the rotation baseline can tell whether the task sits in special dimensions, and it was not run."
     line = rotated.iloc[-1]
-    lead = f"with {line['k']} dimensions, the real axes differ from random rotations by "
+    lead = f"with {counted(line['k'], 'dimension')}, the real axes differ from random rotations by "
     lead += points(line["lead"], line["lead_low"], line["lead_high"])
     if line["lead_low"] > 0:
         return f"{line['task']} sits in special dimensions: {lead}."
