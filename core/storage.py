@@ -20,6 +20,7 @@ from core.home import home
 FORMAT_VERSION = 1
 _RENAME_TRIES = 20
 SCRATCH = "." + "[0-9a-f]" * 32 + "*"
+EARLIER_MODELS = "earlier_models"
 
 
 def workspace(part: str = "") -> Path:
@@ -98,10 +99,15 @@ def require_free(folder: Path) -> None:
         raise InputError(f"{folder} cannot be made, since {nearest} is no folder that you may write to. Name another.")
 
 
+def model_to_save(key: str) -> Path:
+    """While a run is run again, its tables are the earlier ones, and so are the models that go with them."""
+    return next(workspace("runs").glob(f"*/{EARLIER_MODELS}/{key}"), workspace("models") / key)
+
+
 def copy_model(key: str, target: str | Path) -> Path:
     """Copy a model that a run trained out of the workspace. A target that is that very model already stays."""
     require_own_machine(target)
-    if not re.fullmatch("[0-9a-f]+", key) or not (stored := workspace("models") / key).is_dir():
+    if not re.fullmatch("[0-9a-f]+", key) or not (stored := model_to_save(key)).is_dir():
         raise InputError("This run's model is not in this workspace. Run it again here to train the model.")
     folder = Path(target).expanduser().resolve()
     names = [path.relative_to(stored).as_posix() for path in stored.rglob("*") if path.is_file()]

@@ -1,5 +1,6 @@
 """An option is one field of a frozen model. Flags, widgets, Python keywords and the docs' tables derive from it."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -166,12 +167,24 @@ class Option:
         elif hasattr(value, "tolist"):  # NumPy's integers are not Python's
             value = value.tolist()
         items = list(value) if isinstance(value, Iterable) and not isinstance(value, str | BaseModel) else [value]
+        if self.is_number:
+            self._refuse_commas_in_numbers(items)
         if self.choices or self.is_number:
             typed = [item.replace(",", " ").split() if isinstance(item, str) else [item] for item in items]
             items = [each for words in typed for word in words for each in self._values_of(word)]
         if self.choices:
             items = [each for at, each in enumerate(items) if each not in items[:at]]
         return items or (None if self.optional else [])
+
+    def _refuse_commas_in_numbers(self, items: list[Any]) -> None:
+        """A comma parts the values of a list, so 0,01 would be read as 0 and 1."""
+        pattern = r"(?<![\d.])\d+,0\d+" + r"|(?<![\d.,])0,\d+(?![\d.,])" * (("gt", 0) in self.limits)
+        for item in items:
+            if isinstance(item, str) and (found := re.search(pattern, item)):
+                raise InputError(
+                    f"'{found[0]}' in {self.name} has a comma, which parts one value from the next. "
+                    "Write decimals with a point, as in 0.01, and thousands without a mark."
+                )
 
     def _values_of(self, word: Any) -> list[Any]:
         if not isinstance(word, str):
@@ -195,6 +208,8 @@ class Option:
             return ", ".join("all" if each is None else self.written(each) for each in value)
         if isinstance(value, bool):
             return "on" if value else "off"
+        if isinstance(value, BaseModel) and not hasattr(value, "name"):
+            return str(getattr(value, "path", "given"))
         return (
             "" if value is None else f"{value:.12g}" if isinstance(value, float) else str(getattr(value, "name", value))
         )

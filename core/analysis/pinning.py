@@ -54,6 +54,14 @@ class TaskRef(Frozen):
     def is_stored(self) -> bool:
         return self.digest.isalnum() and (workspace("tasks") / "content" / self.digest).is_dir()
 
+    def is_at_hand(self) -> bool:
+        """Whether it is stored, in the library or in the catalogue. No path is opened: it may be a stranger's."""
+        from core.tasks.catalogue import CATALOGUE
+
+        return (
+            self.is_stored() or self.name in CATALOGUE or any(self.digest == each.digest for each in tasks.list_tasks())
+        )
+
     def load(self) -> "Task":
         return _load(self, workspace())
 

@@ -82,8 +82,15 @@ class Spec(Frozen):
 
     def to_options(self) -> dict[str, Any]:
         """The reverse of `from_options`. Nothing is read or downloaded for it, since the spec may be a stranger's."""
-        parts = {"": self} | {part: self._part(part) for part in self.parts}
+        parts = {"": self} | {part: self._part(part) for part in type(self).parts}
         return {name: getattr(parts[each.part], each.field, each.default) for name, each in self.options().items()}
+
+    def settings(self) -> dict[str, str]:
+        """Every option's value in words, by its title."""
+        found, values = dict[str, str](), self.to_options()
+        for name, each in self.options().items():
+            found[f"{each.title} ({each.flag})" if each.title in found else each.title] = each.in_words(values[name])
+        return found
 
     def _part(self, name: str) -> Frozen | None:
         return getattr(self, name)
@@ -91,6 +98,18 @@ class Spec(Frozen):
     def changed(self, edits: Mapping[str, Any]) -> Self:
         """With some options set anew. The other options keep their pinned values."""
         return self.from_options(self.to_options() | dict(edits)) if edits else self
+
+    def for_another_try(self) -> Self:
+        """With whatever could not be pinned, or has grown since, looked up anew."""
+        return self
+
+    def problems(self) -> list[str]:
+        """Why parts of it could not be pinned, and are sure to fail."""
+        return []
+
+    def missing_data(self) -> list[str]:
+        """The names of the data that this workspace does not hold."""
+        return [ref.name for ref in self.task_refs() if not ref.is_at_hand()]
 
     def why_not_saved(self) -> str | None:
         """Say why this spec leaves nothing for `--out`, so that it is refused before the run."""
@@ -183,6 +202,15 @@ class EncodersSpec(Spec):
         if edits and self.encoders and not edits.keys() & EncoderOptions.model_fields:
             edits = {**edits, "encoder": self.encoders}
         return super().changed(edits)
+
+    def for_another_try(self) -> Self:
+        if not (stale := {each.name for each in self.encoders if each.problem or each.family == "vectors"}):
+            return self
+        found = {each.name: each for each in EncoderOptions.of(self.encoders).resolve() if each.name in stale}
+        return self.model_copy(update={"encoders": tuple(found.get(each.name, each) for each in self.encoders)})
+
+    def problems(self) -> list[str]:
+        return [each.problem for each in self.encoders if each.problem]
 
     def title(self) -> str:
         encoders = brief([encoder.name.rpartition("/")[2] for encoder in self.encoders])

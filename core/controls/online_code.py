@@ -62,6 +62,5 @@ def compute(job: TaskJob) -> Tables:
         **with_interval("description_length", with_probe.sum(), resampled),
         "frequency_length": with_frequencies.sum(),
         "uniform_length": rows * np.log2(layout.classes),
-        "compression": rows * np.log2(layout.classes) / with_probe.sum(),
     }
     return {"codes": pd.DataFrame([line])}

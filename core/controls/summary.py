@@ -36,6 +36,16 @@ def picks(probes: pd.DataFrame) -> pd.DataFrame:
     return picked.assign(criterion=list(best))[["criterion", *picked.columns]]
 
 
+def with_compression(layers: pd.DataFrame) -> pd.DataFrame:
+    """Against a code that knows only the labels' frequencies, noise gives 1. Format 1 stored the uniform ratio."""
+    if "description_length" not in layers:
+        return layers
+    return layers.assign(
+        compression=layers["frequency_length"] / layers["description_length"],
+        uniform_compression=layers["uniform_length"] / layers["description_length"],
+    )
+
+
 def summarise(tables: Tables, *, seed: int) -> Tables:
     if "criteria" not in tables or "tasks" not in tables:
         return tables
@@ -52,7 +62,7 @@ def summarise(tables: Tables, *, seed: int) -> Tables:
     found = joined(parts)
     found["layers"] = found["layers"].merge(tables["tasks"][["task", "encoder", "base_rate", "label_entropy"]])
     if "codes" in tables:
-        found["layers"] = found["layers"].merge(tables["codes"], on=KEYS, how="left")
+        found["layers"] = with_compression(found["layers"].merge(tables["codes"], on=KEYS, how="left"))
     _warn_of_oddities(criteria, found.get("picks"))
     return {**found, "criteria": criteria, **{name: tables[name] for name in ("fits", "controls", "tasks")}}
 

@@ -23,7 +23,7 @@ from core.encoders.encoder import split_name
 from core.errors import InputError
 from core.probes import Metric, PairModel, logistic
 from core.probes.features import Scaler
-from core.storage import atomic, copy_model, workspace
+from core.storage import atomic, copy_model, model_to_save, workspace
 from core.tasks import ReadOptions
 
 SETTINGS, WEIGHTS = "probe.json", "probe.safetensors"
@@ -183,7 +183,7 @@ def save_probe(tables: Tables, folder: str | Path, **which: Any) -> Path:
 
 
 def stored_folder(key: str) -> Path | None:
-    return folder if key.isalnum() and ((folder := workspace("models") / key) / SETTINGS).is_file() else None
+    return folder if key.isalnum() and ((folder := model_to_save(key)) / SETTINGS).is_file() else None
 
 
 def zipped(folder: Path) -> bytes:

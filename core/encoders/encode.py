@@ -154,9 +154,12 @@ def truncated_share(encoder_name: str, texts: Sequence[str]) -> float:
     """The share of `texts` that are longer than the encoder reads."""
     if split_name(encoder_name)[0] not in ("model", "untrained") or not len(texts):
         return 0.0
+    return share_cut_by(resolve_encoder(encoder_name), texts)
+
+
+def share_cut_by(encoder: Encoder, texts: Sequence[str]) -> float:
     from core.encoders.loading import load_tokenizer
 
-    encoder = resolve_encoder(encoder_name)
     tokenizer, limit = load_tokenizer(encoder.source, encoder.revision), encoder.max_length or 0
     too_long = 0
     for start in range(0, len(texts), 2000):

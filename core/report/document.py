@@ -12,6 +12,7 @@ from core.errors import InputError
 from core.figures import finding_of, in_every_view, tabs_of
 from core.figures.export import cell_text, numeric_columns, table_csv, table_latex, to_csv
 from core.figures.view import Block, Chart, Note, Number, Tab, Table
+from core.figures.warnings import warnings_of
 from core.runs import Result
 from core.runs.bundles import Runs, results_to_share
 from core.storage import write_file
@@ -53,7 +54,7 @@ def _section(result: Result) -> dict[str, Any]:
         "cap": f"at most {cap:,} rows a split" if (cap := result.spec.max_rows) else "no cap on the rows",
         "findings": findings,
         "failures": about.failures,
-        "warnings": [warning for warning in result.warnings if warning not in about.failures],
+        "warnings": warnings_of(result),
         "tabs": {title: blocks for title, blocks in tabs.items() if blocks},
         "attached": {
             name: _link(to_csv(table), "text/csv")

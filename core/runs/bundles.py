@@ -3,7 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -14,9 +14,9 @@ from core.runs.bundle_format import manifest, open_bundle, run_files
 from core.runs.examples import list_examples, load_example
 from core.runs.management import MAX_TITLE_CHARACTERS
 from core.runs.privacy import without_paths, without_texts
-from core.runs.records import RUN_NAME, Run, State, find_run
+from core.runs.records import IMPORT, RUN_NAME, Run, State, find_run, finish_imports
 from core.runs.results import Result, checksum, save_tables, table_files
-from core.storage import atomic, fingerprint, write_file, write_json
+from core.storage import atomic, fingerprint, workspace, write_file, write_json
 
 Runs = Iterable[str | Result] | str | Result
 
@@ -61,10 +61,12 @@ def import_bundle(source: str | Path | IO[bytes]) -> list[str]:
     if not results:
         raise InputError("The bundle holds no runs. Export it again.")
     records = [_place_for(result) for result in results]
-    with ExitStack() as renames:
-        for record, result in zip(records, results, strict=True):
-            if not record.folder.exists():
-                _write(renames.enter_context(atomic(record.folder)), result)
+    new = {record.id: result for record, result in zip(records, results, strict=True) if not record.folder.exists()}
+    with atomic(workspace("runs") / f"{IMPORT}{fingerprint(list(new))}") as folder:
+        folder.mkdir()
+        for name, result in new.items():
+            _write(folder / name, result)
+    finish_imports()
     return list(dict.fromkeys(record.id for record in records))
 
 

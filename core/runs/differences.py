@@ -1,43 +1,58 @@
-"""Where the specs of two results differ."""
+"""Where the specs of two results differ, in the words of the form."""
 
-from typing import Any
+from collections import defaultdict
+from collections.abc import Mapping
 
 import pandas as pd
 
+from core.analysis import Spec
+from core.encoders import Encoder
+from core.runs.records import State
 from core.runs.results import Result
 
 _MOST_CHARACTERS = 200
+_SETTINGS_IN_A_TITLE, _CHARACTERS_IN_A_TITLE = 2, 40
+_NOT_USED = "not used"
 
 
 def differences(first: Result, second: Result) -> pd.DataFrame:
-    """List each setting or library version that differs. Tasks and encoders are matched by name."""
-    lines = _differing("", first.spec.model_dump(mode="json"), second.spec.model_dump(mode="json"))
-    ours, theirs = first.about.versions, second.about.versions
-    lines += [
-        line for name in ours if name in theirs for line in _differing(f"{name} version", ours[name], theirs[name])
-    ]
+    """List each setting, pinned version or library version that differs."""
+    ours, theirs = first.spec.settings(), second.spec.settings()
+    lines = [(title, ours[title], theirs[title]) for title in ours if ours[title] != theirs[title]]
+    ours, theirs = _pinned(first), _pinned(second)
+    pinned = [(name, ours[name], theirs[name]) for name in ours if theirs.get(name, ours[name]) != ours[name]]
+    if not (lines or pinned) and first.spec != second.spec:
+        lines = [("Something that no option sets", "see its spec", "see its spec")]
+    lines = [(name, *(_cut(each, _MOST_CHARACTERS) for each in both)) for name, *both in lines + pinned]
     return pd.DataFrame(lines, columns=["setting", "first", "second"])
 
 
-def _name(value: Any) -> str | None:
-    return value.get("name") if isinstance(value, dict) else None
+def _pinned(result: Result) -> dict[str, str]:
+    """What can differ under one name."""
+    found = {f"The rows of {task.name}": f"content {task.digest[:8]}" for task in result.spec.task_refs()}
+    found |= {f"The revision of {each.name}": (each.revision or _NOT_USED)[-12:] for each in _encoders(result.spec)}
+    return found | {f"The version of {name}": number for name, number in result.about.versions.items()}
 
 
-def _differing(place: str, first: Any, second: Any) -> list[tuple[str, str, str]]:
-    if first == second:
-        return []
-    if isinstance(first, dict) and isinstance(second, dict) and _name(first) == _name(second):
-        keys = dict.fromkeys([*first, *second])
-        return [
-            line for k in keys for line in _differing(f"{place} › {k}" if place else k, first.get(k), second.get(k))
-        ]
-    if isinstance(first, list) and isinstance(second, list) and all(map(_name, first + second)):
-        ours, theirs = ({each["name"]: each for each in side} for side in (first, second))
-        lines = [(place, _shown(first), _shown(second))] * (list(ours) != list(theirs))
-        return lines + [line for n in ours if n in theirs for line in _differing(f"{place} › {n}", ours[n], theirs[n])]
-    return [(place, _shown(first), _shown(second))]
+def _encoders(spec: Spec) -> list[Encoder]:
+    values = (value if isinstance(value, tuple) else (value,) for _, value in spec)
+    return [each for value in values for each in value if isinstance(each, Encoder)]
 
 
-def _shown(value: Any) -> str:
-    text = ", ".join(map(_shown, value)) if isinstance(value, list) else _name(value) or str(value)
-    return "none" if value in (None, []) else text[:_MOST_CHARACTERS] + "…" * (len(text) > _MOST_CHARACTERS)
+def _cut(text: str, limit: int) -> str:
+    return text[:limit] + "…" * (len(text) > limit)
+
+
+def distinct_titles(states: Mapping[str, State]) -> dict[str, str]:
+    """Runs that share a title get the settings in which they differ."""
+    namesakes, titles = defaultdict(list), {}
+    for name, state in states.items():
+        namesakes[state.title].append(name)
+    for title, names in namesakes.items():
+        known = [states[name].settings for name in names if states[name].settings]
+        varied = [key for key in (known[0] if known else ()) if any(each.get(key) != known[0][key] for each in known)]
+        for name in names:
+            own = states[name].settings
+            shown = [f"{key}: {_cut(own[key], _CHARACTERS_IN_A_TITLE)}" for key in varied if key in own]
+            titles[name] = " · ".join([title, *shown[:_SETTINGS_IN_A_TITLE]])
+    return titles

@@ -1,7 +1,10 @@
 """Listing, renaming and deleting the runs of a workspace, and clearing away the files that no run needs."""
 
+import fnmatch
+import os
 import time
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -9,12 +12,14 @@ from typing import NamedTuple
 from core.access import require_writable
 from core.errors import InputError
 from core.runs.records import Run, State, all_runs, find_run
-from core.storage import SCRATCH, disk_bytes, remove, scratch_beside, workspace
+from core.runs.results import looks_whole
+from core.storage import EARLIER_MODELS, SCRATCH, disk_bytes, remove, scratch_beside, workspace
 
 MAX_TITLE_CHARACTERS = 200
 _HOUR, _DAY = 3600, 86_400
 _KEEP_CHECKPOINTS = _KEEP_UNUSED_SOURCES = 30 * _DAY
-_FOLDERS_WITH_SCRATCH = ("runs", "cells", "models", "cache/checkpoints", "cache/pretrained")
+# The workspace may be a folder that holds other things too, which are not ours to search.
+_OWN_FOLDERS = ("runs", "cells", "models", "cache", "tasks", "vectors", "downloads")
 
 
 class Entry(NamedTuple):
@@ -23,6 +28,8 @@ class Entry(NamedTuple):
     record: Run
     state: State | None
     bytes: int
+    is_whole: bool = True
+    """Whether its tables, if it has finished, are all there."""
 
     @property
     def title(self) -> str:
@@ -30,7 +37,7 @@ class Entry(NamedTuple):
 
     @property
     def status(self) -> str:
-        return self.state.status if self.state else "damaged"
+        return self.state.status if self.state and self.is_whole else "damaged"
 
     @property
     def is_active(self) -> bool:
@@ -59,10 +66,15 @@ def _own_models(states: dict[Run, State | None]) -> dict[str, list[Path]]:
 
 
 def overview() -> list[Entry]:
-    """List every run, newest first, and the damaged ones last. No spec or table is read."""
+    """List every run, newest first, and the damaged ones last. No spec or table is parsed."""
     own = _own_models(states := _states())
     entries = [
-        Entry(record, state, sum(map(disk_bytes, [record.folder, *own.get(record.id, ())])))
+        Entry(
+            record,
+            state,
+            sum(map(disk_bytes, [record.folder, *own.get(record.id, ())])),
+            not (state and state.status == "finished") or looks_whole(record.folder / "tables"),
+        )
         for record, state in states.items()
     ]
     return sorted(entries, key=lambda entry: -entry.state.submitted if entry.state else 1)
@@ -75,8 +87,12 @@ def rename_run(run_id: str, title: str) -> None:
     find_run(run_id).save_title(title)
 
 
-def delete_own_models(record: Run) -> None:
+def set_own_models_aside(record: Run) -> None:
+    """They are trained anew, and can still be saved for as long as the run shows the tables that describe them."""
     for folder in _own_models(_states()).get(record.id, ()):
+        (aside := record.folder / EARLIER_MODELS).mkdir(exist_ok=True)
+        with suppress(OSError):  # an earlier one is there already
+            folder.rename(aside / folder.name)
         _remove_whole(folder)
 
 
@@ -89,7 +105,8 @@ def delete_run(run_id: str) -> None:
             raise InputError(f"There is no run {run_id} in this workspace. Check the name and ENCODERSCOPE_HOME.")
         if is_active(record):
             raise InputError(f"The run {run_id} is under way. Cancel it first.")
-        delete_own_models(record)
+        for folder in _own_models(_states()).get(record.id, ()):
+            _remove_whole(folder)
         _remove_whole(record.folder)
     sweep()
 
@@ -100,10 +117,16 @@ def _remove_whole(folder: Path) -> None:
         remove(folder.rename(scratch_beside(folder)))
 
 
+def _scratch_in(top: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(top):
+        yield from (Path(parent, name) for name in fnmatch.filter(folders + files, SCRATCH))
+
+
 def sweep() -> None:
     """Delete what killed processes left half written, checkpoints that nobody will resume, and long unused sources."""
     root = workspace()
-    limits = {path: _DAY for folder in _FOLDERS_WITH_SCRATCH for path in (root / folder).glob(SCRATCH)}
+    scratch = [*root.glob(SCRATCH), *(path for name in _OWN_FOLDERS for path in _scratch_in(root / name))]
+    limits = dict.fromkeys(scratch, _DAY)
     limits |= dict.fromkeys((root / "cache" / "pretrained").glob("[!.]*"), _KEEP_UNUSED_SOURCES)
     if checkpoints := list((root / "cache" / "checkpoints").glob("[!.]*")):
         may_resume = any(not state or state.status != "finished" or state.failures for state in _states().values())

@@ -13,6 +13,7 @@ from core.analysis import Spec
 from core.analysis.registry import analysis_named, parse_pinned
 from core.runs.results import Result
 
+LEFT_OUT = "[left out with the texts]"
 _FAMILY = r"(?:untrained|sif|mean):"
 _ROOT = r"(?:[/\\]|~[/\\]|\.\.?[/\\]|[A-Za-z]:[/\\])"
 _PATH_IN_A_SENTENCE = re.compile(rf"(?<![\w/\\.~]){_ROOT}(?!/)(?:[^\s/\\]+[/\\])+")
@@ -27,10 +28,14 @@ def without_texts(result: Result) -> Result:
     tables = {name: table for name, table in result.tables.items() if name not in analysis.tables_with_data}
 
     def uncited(messages: list[str]) -> list[str]:
-        return list(dict.fromkeys(_CITED.sub("'…'", message) for message in messages))
+        return list(dict.fromkeys(_CITED.sub(LEFT_OUT, message) for message in messages))
 
     about = result.about.model_copy(update={"with_texts": False, "failures": uncited(result.about.failures)})
     return without_paths(Result(result.run, parse_pinned(fields), tables, uncited(result.warnings), about))
+
+
+def without_folders(message: str) -> str:
+    return _PATH_IN_A_SENTENCE.sub("", message)
 
 
 def spec_to_show(spec: Spec) -> dict[str, Any]:
@@ -49,7 +54,7 @@ def without_paths(result: Result) -> Result:
         return pattern.sub(lambda found: short[found[0]], text)
 
     def cleared(message: str) -> str:
-        return _PATH_IN_A_SENTENCE.sub("", renamed(message))
+        return without_folders(renamed(message))
 
     about = result.about.model_dump()
     return replace(

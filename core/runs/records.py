@@ -10,15 +10,19 @@ from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock, Timeout
+from pydantic import Field
 
+from core.access import is_read_only
 from core.analysis import Spec, Tables
 from core.analysis.options import key_of
 from core.analysis.registry import parse_pinned
 from core.errors import InputError
-from core.runs.results import About, Result, load_tables, save_tables
+from core.runs.privacy import without_folders
+from core.runs.results import About, Result, has_tables, load_tables, save_tables
 from core.storage import read_json, workspace, write_json
 
 RUN_NAME = re.compile(r"[a-z_]+-[0-9a-f]{1,64}")
+IMPORT = "import."
 _START_UP_SECONDS = 60
 
 
@@ -36,6 +40,8 @@ class State(About):
     """Set by running again: only cells that were saved under this mark count as finished."""
     takes_turns: bool = False
     scheduler: str | None = None
+    settings: dict[str, str] = Field(default_factory=dict)
+    """Its options in words, by which a list tells runs of one title apart."""
 
     @property
     def is_active(self) -> bool:
@@ -67,6 +73,7 @@ class Run:
             kept = {"seconds": earlier.seconds, "attempt": earlier.attempt, "models": self.models(earlier)}
         self.cancel_flag.unlink(missing_ok=True)
         write_json(self.folder / "spec.json", spec.model_dump(mode="json"))
+        kept["settings"] = {title: without_folders(words)[:100] for title, words in spec.settings().items()}
         self.save_state(State(status="starting", title=spec.title(), submitted=time.time(), **kept | settings))
 
     @property
@@ -100,6 +107,8 @@ class Run:
             with suppress(Timeout, OSError), self.lock().acquire(timeout=0):
                 state = self.saved_state()  # it may have finished since the first look
                 state.status = "interrupted" if state.is_active else state.status
+        if state.is_active and self.cancel_flag.exists():
+            state.message, state.seconds_left = "Cancelling", None
         with suppress(OSError, InputError, KeyError):
             state.title = str(read_json(self.folder / "title.json")["title"])
         return state
@@ -127,6 +136,10 @@ class Run:
                 keys = list(load_tables(self.folder / "tables")[0]["models"]["model"])
         return [key for key in keys if re.fullmatch("[0-9a-f]+", key)]
 
+    def has_result(self, state: State) -> bool:
+        """A run that was stopped while it was run again still has its earlier tables."""
+        return state.status == "finished" or (not state.is_active and has_tables(self.folder / "tables"))
+
     def result(self) -> Result:
         spec, state = self.spec(), self.state()
         if state.status != "finished" and not (self.folder / "tables").is_dir():
@@ -147,9 +160,23 @@ class Run:
         shutil.rmtree(self.folder / "partial", ignore_errors=True)
 
 
+def finish_imports() -> None:
+    """An import arrives as one folder, by one rename. Whoever finds it moves its runs out, so a kill loses none."""
+    for folder in (runs := workspace("runs")).glob(f"{IMPORT}*"):
+        with suppress(OSError):  # another process is doing the same
+            for each in folder.iterdir():
+                with suppress(OSError):
+                    each.rename(runs / each.name)
+            if all((runs / each.name).is_dir() for each in folder.iterdir()):
+                shutil.rmtree(folder)
+
+
 def all_runs(prefix: str = "") -> list[Run]:
     runs = workspace("runs")
     names = os.listdir(runs) if runs.is_dir() else []  # noqa: PTH208 (several times as quick)
+    if any(name.startswith(IMPORT) for name in names) and not is_read_only():
+        finish_imports()
+        names = os.listdir(runs)  # noqa: PTH208
     return [Run(name, runs) for name in names if name.startswith(prefix) and RUN_NAME.fullmatch(name)]
 
 

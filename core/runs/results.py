@@ -70,6 +70,19 @@ def has_tables(folder: Path) -> bool:
     return (folder / INDEX).is_file()
 
 
+def looks_whole(folder: Path) -> bool:
+    """Whether every table ends as Parquet does. That finds a cut or missing file without reading it."""
+    try:
+        for name in read_json(folder / INDEX)["tables"]:
+            with (folder / f"{name}.parquet").open("rb") as file:
+                file.seek(-4, io.SEEK_END)
+                if file.read() != b"PAR1":
+                    return False
+    except (OSError, InputError, KeyError, TypeError):
+        return False
+    return True
+
+
 def parse_table(content: bytes, expected: str | None) -> pd.DataFrame:
     """Parquet by itself would take a changed byte for another number. Early workspaces have no checksums."""
     if expected not in (None, checksum(content)):

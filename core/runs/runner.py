@@ -14,6 +14,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from filelock import Timeout
+
 import core
 from core.access import require_writable
 from core.analysis import Spec
@@ -21,11 +23,11 @@ from core.errors import InputError, explain
 from core.progress import Listener, listening
 from core.runs.cell_store import Cancelled, full_disk, is_full_disk, waiting_for
 from core.runs.cluster import checked_address, connected
-from core.runs.management import delete_own_models, is_active, sweep
+from core.runs.management import is_active, set_own_models_aside, sweep
 from core.runs.records import Run
 from core.runs.results import Result, save_tables
 from core.runs.stages import execute
-from core.storage import workspace
+from core.storage import EARLIER_MODELS, remove, workspace
 
 _SAVE_EVERY_SECONDS = 0.3
 _FRACTION_FOR_A_FORECAST = 0.03
@@ -89,9 +91,19 @@ def submit(spec: Spec, *, scheduler: str | None = None, again: bool = False) -> 
 
 def _create(record: Run, spec: Spec, again: bool, **settings: Any) -> None:
     if again:
-        delete_own_models(record)
         settings |= {"attempt": uuid.uuid4().hex, "seconds": 0.0}
-    record.create(spec, **settings)
+    is_new = not (record.folder / "spec.json").exists()
+    try:
+        record.create(spec, **settings)
+        (record.folder / "worker.log").touch()
+    except OSError as error:
+        if is_new:
+            remove(record.folder)
+        if is_full_disk(error):
+            raise full_disk() from error
+        raise
+    if again:
+        set_own_models_aside(record)
 
 
 def _wait_for_exit(worker: subprocess.Popen, record: Run, submitted: float) -> None:
@@ -108,6 +120,10 @@ def cancel(run_id: str) -> None:
     record = Run(run_id)
     if record.state().is_active:
         record.cancel_flag.touch()
+        # A worker that is still importing its libraries would take seconds to notice.
+        with suppress(Timeout), record.lock().acquire(timeout=0):
+            if record.saved_state().is_active:
+                record.update(status="cancelled")
 
 
 def work_on(record: Run, progress: Listener | None = None, executor: Executor | None = None) -> None:
@@ -135,6 +151,7 @@ def work_on(record: Run, progress: Listener | None = None, executor: Executor | 
                 attempt=state.attempt,
             )
         save_tables(record.folder / "tables", tables, failures + warnings)
+        remove(record.folder / EARLIER_MODELS)
         end(status="finished", fraction=1.0, message="", failures=failures, attempt=None)
     except (Cancelled, KeyboardInterrupt):
         end(status="cancelled")

@@ -16,13 +16,14 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from core.analysis import Cell, Spec, Tables, joined
+from core.analysis import Cell, EncodersSpec, Spec, Tables, joined
 from core.analysis.registry import analysis_named
 from core.analysis.spec import brief
 from core.errors import InputError, explain
 from core.progress import collecting_warnings, previewing, report, step
 from core.runs import cell_progress
 from core.runs.cell_store import Finished, RunStopped, cell_folder, finish, looks_finished, models_in, stored
+from core.runs.long_texts import warnings_of_long_texts
 from core.tasks.health import check_health
 
 _POLL_SECONDS = 0.3
@@ -95,6 +96,8 @@ def execute(
             failed.setdefault(explain(error), []).append(stage.cells[place].label)
         if not any(parts()):
             raise InputError(" ".join(failed or warnings) or "There is nothing to compute. Name a task and an encoder.")
+    if isinstance(spec, EncodersSpec):
+        warnings += [warning for job in spec.jobs() for warning in warnings_of_long_texts(job)]
     failures = [f"{brief(labels)} failed. {cause}" for cause, labels in failed.items()]
     try:
         with collecting_warnings() as raised:

@@ -147,6 +147,10 @@ class StoriesSpec(Spec):
             raise InputError(f"A variant is to score '{unknown[0]}', which is not among the stories. Add it.")
         return self
 
+    def missing_data(self) -> list[str]:
+        refs = [*self.stories, *(self.training.corpora if self.training else ())]
+        return [ref.name for ref in refs if not ref.is_at_hand()]
+
     def why_not_saved(self) -> str | None:
         return (
             None if self.training else "No scorer is trained, so none can be saved. Name a corpus, or leave out `out`."

@@ -61,6 +61,9 @@ class StoriesRef(Frozen):
 
         return cls.of([typed_story(text, context)], TYPED_STORY)
 
+    def is_at_hand(self) -> bool:
+        return self.name in STARTERS or _file(self.digest).is_file()
+
     def load(self) -> tuple[Story, ...]:
         if not _file(self.digest).is_file():
             can_look = self.path or self.name in STARTERS

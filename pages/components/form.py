@@ -179,4 +179,8 @@ class Form:
                 if not self.shown or tuple(refs) != self.shown.task_refs():
                     values[name] = refs if option.many else refs[0]
         with collecting_warnings():  # the run will raise them
-            return self.shown.changed(values) if self.shown else self.kind.from_options(values)
+            spec = self.shown.changed(values) if self.shown else self.kind.from_options(values)
+        # The shown run's own problems may have been mended since, which another try will find.
+        if new := [each for each in spec.problems() if each not in (self.shown.problems() if self.shown else ())]:
+            raise InputError(new[0])
+        return spec

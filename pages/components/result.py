@@ -11,6 +11,7 @@ from core.analysis.registry import figures_named
 from core.figures import tabs_of
 from core.figures.theme import colours
 from core.figures.view import Block, Chart, Note, Number, Table, View
+from core.figures.warnings import warnings_of
 from core.runs import Result
 from core.tasks import list_tasks
 from pages.components import address
@@ -59,8 +60,7 @@ def _draw(result: Result, extras: Extras) -> None:
         text = figures.first_line(view)
         with first_line:
             finding(text)
-            if hasattr(figures, "cautions") and (cautions := figures.cautions(view)):
-                st.caption(f":material/warning: {plain(' '.join(cautions))}")
+            _warnings(view, figures.cautions(view) if hasattr(figures, "cautions") else [])
         if terms := getattr(figures, "TERMS", None):
             with view.current_row().popover("Terms", icon=":material/help:", type="tertiary"):
                 st.markdown("\n".join(f"- **{term}.** {meaning}" for term, meaning in terms.items()))
@@ -73,6 +73,15 @@ def _draw(result: Result, extras: Extras) -> None:
                 with place:
                     _draw_blocks(view, tab.draw)
                     extras.get(tab.title, lambda view: None)(view)
+
+
+def _warnings(view: PageView, own: list[str]) -> None:
+    cautions, others = warnings_of(view.result, view.chosen.get("target", view.chosen.get("task")))
+    if shown := list(dict.fromkeys([*own, *cautions])):
+        st.caption(f":material/warning: {plain(' '.join(shown))}")
+    if others := [each for each in others if each not in shown]:
+        with view.current_row().popover(f"Warnings ({len(others)})", icon=":material/warning:", type="tertiary"):
+            st.markdown("\n".join(f"- {plain(warning)}" for warning in others))
 
 
 def _draw_blocks(view: PageView, draw: Callable[[View], Iterable[Block]]) -> None:

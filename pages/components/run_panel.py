@@ -18,16 +18,16 @@ from core.errors import InputError
 from core.progress import in_words
 from core.runs import Result, estimate_seconds, examples, load_result, submit
 from core.runs.cluster import dashboard_scheduler
+from core.runs.differences import distinct_titles
 from core.runs.privacy import spec_to_show
 from core.runs.records import Run, State, find_run, list_runs
-from core.runs.results import has_tables
 from core.storage import workspace
 from pages.components import address
 from pages.components.form import EDIT, Form, drop_edits
 from pages.components.frame import explained, page, plain
 from pages.components.pickers import carried, names_in
 from pages.components.result import Extras, show_result
-from pages.components.runs.progress import POLL_SECONDS, progress_bar, resume_label, why_it_stopped
+from pages.components.runs.progress import EARLIER_RESULT, POLL_SECONDS, progress_bar, resume_label, why_it_stopped
 from pages.components.runs.share import share_buttons
 
 # Older ones open from the Runs page.
@@ -64,13 +64,13 @@ def analysis_page(
         if result:
             show_result(result, extras or {})
             if not (state and state.is_active):
-                _warnings(result)
+                st.divider()
                 _pass_on(result, is_example=state is None)
 
 
 def start(spec: Spec, *, again: bool = False, view: Mapping[str, Any] | None = None) -> None:
     """Hand a spec to a worker, and turn the page to it, with the choices in `view`."""
-    address.turn_to(submit(spec, scheduler=dashboard_scheduler(), again=again))
+    address.turn_to(submit(spec.for_another_try(), scheduler=dashboard_scheduler(), again=again))
     address.update(view)
     st.rerun()
 
@@ -161,9 +161,15 @@ def _result_of(name: str, state: State | None) -> Result | None:
     if state and state.status != "finished":
         why_it_stopped(state)
         _offer_to_resume(name, state)
-        if not has_tables(Run(name).folder / "tables"):
+        if not Run(name).has_result(state):
             return _partial_result(name, state)
-    result = _load(name, str(workspace()), state.submitted if state else 0)
+        st.caption(EARLIER_RESULT)
+    try:
+        result = _load(name, str(workspace()), state.submitted if state else 0)
+    except InputError:
+        if state and state.status == "finished":
+            _offer_to_resume(name, state, "Resume")
+        raise
     for failure in result.about.failures:
         st.error(plain(failure), icon=":material/error:")
     if state is None:
@@ -185,8 +191,8 @@ def _partial_result(name: str, state: State) -> Result | None:
     return None
 
 
-def _offer_to_resume(name: str, state: State) -> None:
-    if not (is_read_only() or state.imported) and st.button(resume_label(state), icon=":material/replay:"):
+def _offer_to_resume(name: str, state: State, label: str = "") -> None:
+    if not (is_read_only() or state.imported) and st.button(label or resume_label(state), icon=":material/replay:"):
         with explained():
             start(Run(name).spec())
 
@@ -201,16 +207,10 @@ def _watch(name: str, partial: int) -> None:
         progress_bar(name, state)
 
 
-def _warnings(result: Result) -> None:
-    st.divider()
-    if notes := [warning for warning in result.warnings if warning not in result.about.failures]:
-        with st.expander(f"Warnings about this result ({len(notes)})", icon=":material/warning:"):
-            st.markdown("\n".join(f"- {plain(warning)}" for warning in notes))
-
-
 def _pick_result(name: str, runs: dict[str, State], shipped: dict[str, str]) -> None:
+    names = distinct_titles(runs)
     titles = {
-        run: f"{state.title} · {datetime.fromtimestamp(state.submitted):%d %b %H:%M}"
+        run: f"{names[run]} · {datetime.fromtimestamp(state.submitted):%d %b %H:%M}"
         + (" · imported" * state.imported if state.status == "finished" else f" · {state.status}")
         for run, state in runs.items()
     } | {example: f"Example: {title}" for example, title in shipped.items()}

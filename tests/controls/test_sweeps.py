@@ -42,6 +42,14 @@ def test_on_noise_every_criterion_is_near_zero(planted):
     assert finding(tables).startswith("No clear signal")
 
 
+def test_skewed_labels_on_noise_are_not_compressed(planted):
+    task = planted(0, rows=2000)
+    task.rows["label"] = np.where(np.random.default_rng(0).random(2000) < 0.1, "rare", "common")
+    line = sweep_of(task, description_length=True).tables["layers"].iloc[0]
+    assert line["compression"] == pytest.approx(1, abs=0.03)
+    assert line["uniform_compression"] == pytest.approx(1 / 0.469, rel=0.12)  # the entropy of 1 in 10, in bits
+
+
 def test_the_bound_and_the_code_meet_the_true_information_of_a_gaussian_channel(planted):
     left = quad(lambda x: norm.pdf(x, 1) * np.log2(1 + np.exp(-2 * x)), -10, 10)[0]
     layer = sweep_of(planted(1, rows=3000), steps=[256], description_length=True).tables["layers"].iloc[0]

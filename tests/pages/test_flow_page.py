@@ -42,7 +42,9 @@ def test_it_opens_on_the_example_without_the_models(open_page, text_of, widget, 
     widget(app.main, "Teacher layer").set_value(9).run()
     assert "Attention in teacher layer 9" in titles(app)
     widget(app.main, "Beside").set_value("question_types").run()
-    assert {"film_reviews: flow", "question_types: flow"} <= set(titles(show(app, "Layer by layer")))
+    both = {"Hidden states on film_reviews: flow", "Hidden states on question_types: flow"}
+    assert both <= set(titles(show(app, "Layer by layer")))
+    assert "on film_reviews (EMD" in text_of(app.markdown) and "on question_types (EMD" in text_of(app.markdown)
 
 
 def test_weights_redraw_the_flow_without_a_run(open_page, text_of, widget, home):

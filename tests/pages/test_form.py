@@ -128,3 +128,21 @@ def test_a_task_that_was_saved_anew_is_named_and_can_be_run(open_page, widget, t
     assert "mine had other rows" in text_of(app.sidebar.caption)
     widget(widget(app, "Use the new rows").set_value(True).run(), "Run").click().run()
     assert (submitted[0].tasks[0].digest, submitted[0].max_dims) == (mended.digest, 2)
+
+
+def test_a_layer_that_the_model_lacks_is_refused_before_the_run(open_page, widget, text_of, tiny_model):
+    app = open_page(PAGE, **{"set.new": "1", "set.encoder": tiny_model, "set.layer": "99"})
+    assert widget(app, "Run").disabled and "has no layer '99'" in text_of(app.sidebar.info)
+
+
+@pytest.mark.parametrize("typed", ["0,01", "0.1, 0,5", "0,001 0,01"])
+def test_a_decimal_comma_is_named(typed, open_page, text_of):
+    app = open_page("pages/Controls.py", **{"set.new": "1", "set.learning_rates": typed})
+    assert "Write decimals with a point" in text_of(app.sidebar.info)
+
+
+def test_a_warning_that_changes_the_reading_stands_beside_the_finding(open_page, text_of, planted):
+    tasks = [planted({1: 4}, name=name, rows=rows, width=4) for name, rows in (("few", 150), ("many", 600))]
+    name = run(DensitySpec(tasks=tasks, resamples=0, baselines=())).run
+    assert "few has only 30 test rows" in text_of(open_page(PAGE, run=name, task="few").main.caption[:3])
+    assert "few has only" not in text_of(open_page(PAGE, run=name, task="many").main.caption)

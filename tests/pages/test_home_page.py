@@ -42,6 +42,7 @@ def test_the_button_ends_in_the_report_and_says_what_it_left_out(open_page, text
     save_task(planted({1: 4}, name="mine", rows=200, width=6))
     app = open_page("app.py")
     app.button[0].click().run()
+    app = open_page("app.py")  # as after a visit to another page and a reload
     assert not app.error
     assert "1 of 6 dimensions" in text_of(app.markdown)
     assert [each.value for each in app.subheader] == ["The report"]

@@ -6,9 +6,10 @@ from streamlit import config
 
 from core import access
 from core.density import DensitySpec
-from core.runs import load_result, run
+from core.runs import export_bundle, import_bundle, load_result, run
 from core.runs.cluster import dashboard_scheduler
 from core.runs.records import Run
+from core.tasks import save_task
 from pages.components.frame import ANALYSIS_PAGES, PAGES, script_of
 
 RUNS = "pages/Runs.py"
@@ -54,7 +55,7 @@ def test_every_state_is_listed_and_a_dead_run_resumes(spec, open_page, press_run
 def test_two_runs_are_compared_by_what_differs(spec, open_page):
     names = [run(each).run for each in (spec, spec.model_copy(update={"max_dims": 3}))]
     app = open_page(RUNS, run=names)
-    assert app.dataframe[1].value.to_numpy().tolist() == [["max_dims", "2", "3"]]
+    assert app.dataframe[1].value.to_numpy().tolist() == [["Dimensions, at most", "2", "3"]]
     assert len(app.get("plotly_chart")) == 2 and not app.error
 
 
@@ -112,3 +113,13 @@ def test_read_only_pages_start_nothing_and_show_no_folder(spec, open_page, home,
         assert str(home) not in str([each.value for each in (*app.code, *app.caption)])
     assert json.loads(app.json[0].value)["tasks"][0]["path"] == "mine.npz"
     assert {path: path.stat().st_mtime_ns for path in home.rglob("*")} == before
+
+
+def test_run_here_is_offered_only_where_the_rows_are(spec, open_page, text_of, monkeypatch, tmp_path):
+    task, bundle = spec.tasks[0].load(), export_bundle(run(spec).run, tmp_path / "run.zip")
+    monkeypatch.setenv("ENCODERSCOPE_HOME", str(tmp_path / "elsewhere"))
+    (name,) = import_bundle(bundle)
+    app = open_page("pages/Runs.py", run=name)
+    assert "Run here" not in [each.label for each in app.button] and "first add the same rows" in text_of(app.caption)
+    save_task(task)
+    assert "Run here" in [each.label for each in app.run().button]

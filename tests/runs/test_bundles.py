@@ -66,7 +66,9 @@ def test_a_bundle_opens_elsewhere_and_holds_texts_only_when_asked(private, move_
     found = load_result(bare)
     assert set(private.tables) - set(found.tables) == {"values", "extremes"}
     assert (found.about.title, found.about.imported, found.about.with_texts) == ("For <b>Kim</b>", True, False)
-    assert any(line.startswith("mine: Rare classes: '…'") and "unsure" in line for line in found.warnings)
+    assert any(
+        line.startswith("mine: Rare classes: [left out with the texts]") and "unsure" in line for line in found.warnings
+    )
 
 
 def test_a_shared_dashboard_gives_away_texts_when_asked_but_never_its_folders(private, monkeypatch):
@@ -203,9 +205,8 @@ def test_differences_name_the_settings_that_differ():
     encoders = (first.spec.encoders[0].model_copy(update={"layers": (2, 3)}),)
     changes = {"seed": 4, "tasks": first.spec.tasks[:1], "encoders": encoders + first.spec.encoders[1:]}
     lines = differences(first, replace(first, spec=first.spec.model_copy(update=changes))).set_index("setting")
-    assert lines["second"].to_dict() == {
-        "seed": "4",
-        "tasks": "snli",
-        f"encoders › {encoders[0].name} › layers": "2, 3",
-    }
+    assert lines["second"].to_dict() == {"Seed": "4", "Tasks": "snli", "Layers": "2, 3"}
+    transfer = examples.load_example("transfer")
+    lines = differences(transfer, replace(transfer, spec=transfer.spec.model_copy(update={"check": None})))
+    assert len(lines) and not lines.stack().str.contains("{", regex=False).any()
     assert differences(first, first).empty

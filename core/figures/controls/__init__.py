@@ -4,7 +4,7 @@ import pandas as pd
 
 from core.analysis import Tables
 from core.controls.spec import CONTROL_NAMES
-from core.controls.summary import CRITERIA
+from core.controls.summary import CRITERIA, with_compression
 from core.controls.synthetic import stored_decompositions
 from core.figures import released
 from core.figures.controls import findings, layers, probes
@@ -46,7 +46,12 @@ _COLUMNS = {
     "flattered": Column(
         "Flattered", "Part of the information gain is only the control doing worse than the label frequencies."
     ),
-    "compression": Column("Compression", "The uniform code's length over the description length.", "%.2f"),
+    "compression": Column(
+        "Compression", "The length of a code from the labels' frequencies over the description length.", "%.2f"
+    ),
+    "uniform_compression": Column(
+        "Over uniform", "The same for the paper's uniform code. Skewed labels raise it with no signal at all.", "%.2f"
+    ),
 }
 _COLOUR_BY = {
     "kind": "Kind",
@@ -76,8 +81,9 @@ def _one_layer(view: View) -> Tables:
 def first_line(view: View) -> str:
     if (lines := view.tables.get("layers")) is None:
         return "No probe has finished."
-    text = findings.layer_finding(_one_layer(view), names_layer=lines["layer"].nunique() > 1)
-    return f"{view.chosen['encoder']}: " * (lines["encoder"].nunique() > 1) + text
+    one, encoder, layer = _one_layer(view), view.chosen["encoder"], view.chosen["layer"]
+    names_layer = bool(layer or lines["layer"].nunique() > 1)
+    return findings.layer_finding(one, short_encoders(lines["encoder"])[encoder] + f" at layer {layer}" * names_layer)
 
 
 def cautions(view: View) -> list[str]:
@@ -172,7 +178,7 @@ def _which_probe(view: View) -> Blocks:
         "picks",
         "What each criterion picks",
         shown,
-        {"name": "Criterion", "probe": "Its pick", **flag, **figures},
+        {"name": "Picked by", "probe": "Its pick", **flag, **figures},
         caption,
         picks,
     )
@@ -204,14 +210,17 @@ def _capacity(view: View) -> Blocks:
 
 
 def _layers(view: View) -> Blocks:
-    lines = part(view.tables, task=_one_layer(view)["layers"]["task"].iloc[0])["layers"]
+    lines = with_compression(part(view.tables, task=_one_layer(view)["layers"]["task"].iloc[0])["layers"])
     if len(lines) == 1:
         yield Note("This run has one layer. To compare, pick more encoders, or set Layers to all.", "hint")
     caption = "Each layer's best probe on dev, with 95% intervals. Higher is better, except for description length."
     yield Chart("by_layer", "Layer by layer", layers.by_layer(lines), lines, caption)
     named = lines.assign(model=lines["encoder"].map(short_encoders(lines["encoder"])))
     shown, figures = _with_intervals(named, *lines.filter(["accuracy", "mi_bound", "description_length"]))
-    figures |= {name: _COLUMNS[name] for name in lines.filter(["compression", "information_gain", "flattered"])}
+    figures |= {
+        name: _COLUMNS[name]
+        for name in lines.filter(["compression", "uniform_compression", "information_gain", "flattered"])
+    }
     yield Table(
         "layers",
         "The layers",

@@ -6,7 +6,7 @@ import pandas as pd
 
 from core.analysis import Tables
 from core.controls.spec import KIND_NAMES
-from core.controls.summary import CRITERIA, MIN_RUNS
+from core.controls.summary import CRITERIA, LOSS, MIN_RUNS
 
 CRITERION_NAMES = {
     "cross_entropy": "Lowest loss",
@@ -31,26 +31,31 @@ def families(probes: pd.DataFrame) -> pd.Series:
     return probes["kind"].map(KIND_NAMES) + depths.where(probes["kind"] == "mlp", "")
 
 
-def layer_finding(one: Tables, *, names_layer: bool) -> str:
-    """From the lines of one task, encoder and layer."""
+def layer_finding(one: Tables, reader: str) -> str:
+    """From the lines of one task, encoder and layer. `reader` names the last two."""
     best = one["layers"].iloc[0]
     if "picks" not in one:
         return f"Every probe on {best['task']} diverged. Lower the learning rate."
-    place = best["task"] + f" at layer {best['layer']}" * bool(best["layer"] or names_layer)
     reached = (
-        f"{best['accuracy']:.3f} on the test rows of {place} (base rate {best['base_rate']:.3f}), "
-        f"against {best['accuracy'] - best['selectivity']:.3f} on random labels"
+        f"{reader}, the probe that dev chose ({best['probe']}) scores {best['accuracy']:.3f} on the test rows of "
+        f"{best['task']} (base rate {best['base_rate']:.3f}), against {best['accuracy'] - best['selectivity']:.3f} on "
+        "random labels"
     )
     if best["mi_bound_low"] <= 0:
-        return f"No clear signal: the best probe scores {reached}, and its loss is not clearly below a blind guess's."
-    return (
-        f"The probe that dev chose scores {reached}, and recovers {best['mi_bound']:.2f} of the labels' "
-        f"{best['label_entropy']:.2f} bits. {on_picks(one['picks'])}"
-    )
+        return f"No clear signal: on {reached}, and its loss is not clearly below a blind guess's."
+    return f"On {reached}, and recovers {best['mi_bound']:.2f} of the labels' {best['label_entropy']:.2f} bits."
 
 
 def on_picks(picks: pd.DataFrame) -> str:
-    picked = picks.set_index("criterion").loc[list(CRITERIA)]
+    """Of all five lines of the table: the four criteria, and the lowest loss."""
+    picked = picks.set_index("criterion")
+    lowest, picked = picked.loc[LOSS, "probe"], picked.loc[list(CRITERIA)]
+    same = "one of those" if picked["probe"].nunique() > 1 else "it too"
+    its = same if lowest in set(picked["probe"]) else "another"
+    return f"{_on_criteria(picked)} The lowest loss, which needs no control, picks {its}."
+
+
+def _on_criteria(picked: pd.DataFrame) -> str:
     if (count := picked["probe"].nunique()) == 1:
         return f"All four criteria pick the same probe: {picked['probe'].iloc[0]}."
     spread = f"with accuracies from {picked['accuracy'].min():.3f} to {picked['accuracy'].max():.3f}"

@@ -212,14 +212,16 @@ def _layers(view: View) -> Blocks:
     caption = (
         "The smallest set that keeps the retention ratio on dev." if sizes else "The probe on all dimensions, on test."
     )
+    shown = [*KEYS, "status", "retention", "cfs_size"] if sizes else [*KEYS, "metric", "base_score", "full_score"]
+    shown += [f"{shown[-1]}_low", f"{shown[-1]}_high"]
     if not own["encoder"].duplicated().any():
         caption += " Shades are the share of the base rate's errors that it removes." * (not sizes)
-        yield Chart("layers", "Encoders", charts.layers_figure(summary, sizes=sizes), summary, caption)
+        yield Chart("layers", "Encoders", charts.layers_figure(summary, sizes=sizes), summary[shown], caption)
     elif sizes:
-        yield Chart("layers", "Layers", charts.by_layer_figure(own, "cfs_size", "Dimensions", {}), own, caption)
+        yield Chart("layers", "Layers", charts.by_layer_figure(own, "cfs_size", "Dimensions", {}), own[shown], caption)
     else:
         title, floors = f"Test {METRICS[line['metric']]}", {"base rate": line["base_score"]}
-        yield Chart("layers", "Layers", charts.by_layer_figure(own, "full_score", title, floors), own, caption)
+        yield Chart("layers", "Layers", charts.by_layer_figure(own, "full_score", title, floors), own[shown], caption)
     yield leaderboard_table(ranked, "full_score")
 
 

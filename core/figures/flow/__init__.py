@@ -9,7 +9,7 @@ from core.analysis import Tables
 from core.emd.flows import with_weights
 from core.emd.spec import TYPED, FlowSpec, WeightOptions
 from core.figures import released
-from core.figures.flow.findings import KIND_NAMES, finding, leading_task, lines_of, model_names
+from core.figures.flow.findings import KIND_NAMES, finding, finding_of_two, leading_task, lines_of, model_names
 from core.figures.flow.flows import cost_bars, sankey
 from core.figures.flow.matrices import difference_matrix, distance_matrix, flow_matrix
 from core.figures.flow.tokens import attention_map, differing_tokens
@@ -79,15 +79,18 @@ def _panels(view: View) -> list[Panel]:
     if other:
         shared = {kind: KIND_NAMES[kind] for kind in kinds[task] if kind in list(kinds[other])}
         kind = view.pick("kind", "Compare", shared, "hidden", widget="buttons")
-        shown = [(kind, escape(tasks[task]), task, kind), (f"{kind}_beside", escape(tasks[other]), other, kind)]
+        sides = (kind, task), (f"{kind}_beside", other)
+        shown = [(name, f"{KIND_NAMES[kind]} on {escape(tasks[each])}", each, kind) for name, each in sides]
     if (weights := weight_options(view)) != view.spec.only(WeightOptions) and view.tables is view.result.tables:
         view.tables = with_weights(view.tables, weights, seed=view.spec.seed)
     return [Panel(*each, lines_of(view.tables["flow"], *each[2:])) for each in shown]
 
 
 def first_line(view: View) -> str:
-    task = _panels(view)[0].task
-    return finding(view.tables, task)
+    first, *_, last = 2 * _panels(view)
+    if first.task == last.task:
+        return finding(view.tables, first.task)
+    return finding_of_two(view.tables, (first.task, last.task), first.kind)
 
 
 def cautions(view: View) -> list[str]:
@@ -173,7 +176,9 @@ def _matrices(view: View) -> Blocks:
         )
     if is_comparison:
         first, second = panels
-        figure = difference_matrix(first.lines, second.lines, title=f"Distance on {second.title} less {first.title}")
+        short = told_apart([first.task, second.task])
+        title = f"{KIND_NAMES[first.kind]}: distance on {escape(short[second.task])} less {escape(short[first.task])}"
+        figure = difference_matrix(first.lines, second.lines, title=title)
         caption = (
             f"Blue layers are closer on {second.task}, and red ones on {first.task}. "
             "The texts can shift all distances at once, so read each EMD against its own even spread."

@@ -45,8 +45,7 @@ def finding(tables: Tables, task: str | None = None) -> str:
             if _is_weak(lines):
                 weak.append(name.lower())
             else:
-                layers = ", ".join(map(str, matrix(lines, "distance").argmin(axis=0) + 1))
-                nearest.setdefault(layers, []).append(name.lower())
+                nearest.setdefault(_nearest(lines), []).append(name.lower())
     words = f"On {'the ' * (task == TYPED)}{task}, the layers of {student} "
     if nearest:
         (layers, kinds), *others = nearest.items()
@@ -58,6 +57,21 @@ def finding(tables: Tables, task: str | None = None) -> str:
     cost = lines_of(tables["costs"], task, "hidden").set_index("mapping")["cost"].map(figure_of)
     skip = f"{cost['skip']} for the skip mapping and " if "skip" in cost else ""
     return f"{words}. The EMD of hidden states is {cost['emd']}, against {skip}{cost['even']} for an even spread."
+
+
+def finding_of_two(tables: Tables, tasks: tuple[str, str], kind: str) -> str:
+    """For two tasks side by side."""
+    (teacher, student), sides = model_names(tables), []
+    for task in tasks:
+        lines, cost = lines_of(tables["flow"], task, kind), lines_of(tables["costs"], task, kind).set_index("mapping")
+        nearest = "no layers in particular" if _is_weak(lines) else f"layers {_nearest(lines)}"
+        emd, even = (figure_of(cost["cost"][mapping]) for mapping in ("emd", "even"))
+        sides.append(f"to {nearest} on {'the ' * (task == TYPED)}{task} (EMD {emd}, against {even} for an even spread)")
+    return f"In {KIND_NAMES[kind].lower()}, the layers of {student} are closest, in {teacher}, {', and '.join(sides)}."
+
+
+def _nearest(lines: pd.DataFrame) -> str:
+    return ", ".join(map(str, matrix(lines, "distance").argmin(axis=0) + 1))
 
 
 def _is_weak(lines: pd.DataFrame) -> bool:

@@ -128,9 +128,13 @@ def paired_line(tables: Tables, name: str, metric: str, other: str, measure: str
 
 def of_pair(line: pd.Series) -> str:
     verdict = "That is beyond chance." if line["p_value"] < _LEVEL else "That could be chance."
+    is_beyond_one = bool(max(-line["difference_low"], line["difference_high"]) > 1)
     return (
-        f"{metric_name(line['metric'])} less {metric_name(line['other'])}, in {line['measure'].title()} on the same "
-        f"{line['stories']:,} stories: {_with_interval(line, 'difference', '+z.3f')}, {_p(line['p_value'])}. {verdict}"
+        f"On the same {line['stories']:,} stories, the {line['measure'].title()} correlation of "
+        f"{metric_name(line['metric'])} differs from that of {metric_name(line['other'])} by "
+        f"{_with_interval(line, 'difference', '+z.3f')}, {_p(line['p_value'])}. {verdict}"
+        + " A difference of two correlations can lie anywhere from −2 to 2."
+        * is_beyond_one
     )
 
 

@@ -13,13 +13,14 @@ from core.figures import finding_of
 from core.runs import load_result, submit
 from core.runs.cluster import dashboard_scheduler
 from core.runs.records import Run, State
+from core.storage import read_json, workspace, write_json
 from core.tasks import list_tasks
 from pages.components import address
 from pages.components.frame import ANALYSIS_PAGES, explained, link_to, plain
 from pages.components.pickers import carried, carry, encoder_choices, pinned, starting_tasks, task_choices
 from pages.components.runs.progress import POLL_SECONDS, progress_bar, why_it_stopped
 
-_STUDY, _LEFT_OUT = "study", "study_left_out"
+_STUDY, _LATEST = "study", "study.json"
 _BINS = 3
 _HELP = (
     "Density, transfer, controls and layer flow, on at most 4,000 rows a split. Long texts are cut at 128 tokens, "
@@ -36,11 +37,12 @@ def study_panel() -> None:
     with st.container(border=True, gap="xsmall"):
         with explained():
             _launcher()
-        states = _states()
+        names, left_out = _study()
+        states = _states(names)
         if any(state.is_active for state in states.values()):
             _watch([name for name, state in states.items() if state.is_active])
         if states:
-            _outcome(states)
+            _outcome(states, left_out)
 
 
 def _launcher() -> None:
@@ -67,15 +69,23 @@ def _launcher() -> None:
             ]
             task = pinned(infos[name], _BINS if infos[name].is_regression else None)
             study = plan_study(task, list(map(pinned, sources)), encoder)
-        st.session_state[_LEFT_OUT] = study.left_out
-        address.update({_STUDY: " ".join(submit(spec, scheduler=dashboard_scheduler()) for spec in study.specs)})
+        names = [submit(spec, scheduler=dashboard_scheduler()) for spec in study.specs]
+        write_json(workspace() / _LATEST, {"runs": names, "left_out": study.left_out})
+        address.update({_STUDY: " ".join(names)})
 
 
-def _states() -> dict[str, State]:
-    """The address keeps the study over a refresh, and the session over a visit to another page."""
-    names = st.session_state[_STUDY] = address.get(_STUDY) or st.session_state.get(_STUDY, "")
+def _study() -> tuple[list[str], list[str]]:
+    """The runs that the address names, or else the workspace's latest study, and why any analysis was left out."""
+    latest = {}
+    with suppress(OSError, InputError):
+        latest = read_json(workspace() / _LATEST)
+    names = address.get(_STUDY).split() or latest.get("runs", [])
+    return names, latest.get("left_out", []) if names == latest.get("runs") else []
+
+
+def _states(names: list[str]) -> dict[str, State]:
     states = {}
-    for name in names.split()[: len(ANALYSIS_PAGES)]:
+    for name in names[: len(ANALYSIS_PAGES)]:
         with suppress(InputError):  # deleted since
             states[name] = Run(name).state()
     return states
@@ -91,7 +101,7 @@ def _watch(names: list[str]) -> None:
             progress_bar(name, state, ANALYSIS_PAGES[Run(name).analysis].title)
 
 
-def _outcome(states: dict[str, State]) -> None:
+def _outcome(states: dict[str, State], left_out: list[str]) -> None:
     finished = [name for name, state in states.items() if state.status == "finished"]
     if finished and not any(state.is_active for state in states.values()):
         _report_button(finished)
@@ -106,7 +116,7 @@ def _outcome(states: dict[str, State]) -> None:
                     st.error(plain(failure), icon=":material/error:")
                 if name in finished:
                     st.markdown(plain(finding_of(load_result(name))))
-    for reason in st.session_state.get(_LEFT_OUT, ()):
+    for reason in left_out:
         st.caption(plain(reason))
 
 

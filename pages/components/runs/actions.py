@@ -1,13 +1,16 @@
 """What can be done with the ticked runs: open, share, restart, rename, delete and compare them."""
 
+from contextlib import suppress
 from itertools import islice
 
 import streamlit as st
 
 from core.access import is_read_only
 from core.analysis.registry import figures_named
+from core.errors import InputError
 from core.figures import charts_of, finding_of
 from core.figures.export import column_title
+from core.figures.phrases import listed
 from core.figures.view import Table, View
 from core.runs import Result, delete_run, load_result, rename_run, submit
 from core.runs.cluster import dashboard_scheduler
@@ -20,7 +23,7 @@ from core.tasks.reading import counted
 from pages.components.confirmation import confirmed
 from pages.components.display import chart, size_in_words, table
 from pages.components.frame import ANALYSIS_PAGES, explained, link_to, plain
-from pages.components.runs.progress import resume_label, why_it_stopped
+from pages.components.runs.progress import EARLIER_RESULT, resume_label, why_it_stopped
 from pages.components.runs.share import share_buttons
 
 
@@ -37,20 +40,22 @@ def run_actions(names: list[str], entries: dict[str, Entry]) -> None:
 
 
 def _has_result(entry: Entry | None) -> bool:
-    return entry is None or entry.status == "finished"
+    return entry is None or bool(entry.state and entry.is_whole and entry.record.has_result(entry.state))
 
 
 def _one(name: str, entry: Entry | None) -> None:
     state = entry.state if entry else None
     heading, actions, result = st.container(), st.container(horizontal=True, vertical_alignment="center"), None
     with explained():
-        if entry and not state:
-            st.error("This run's record is damaged. Resume it to mend it from its finished cells, or delete it.")
-        elif _has_result(entry):
-            result = load_result(name)
-            _describe(result)
-        elif state:
+        if entry and entry.status == "damaged":
+            cure = "Delete it and import it again" if state and state.imported else "Resume it to mend it, or delete it"
+            st.error(f"This run's files are damaged. {cure}.")
+        elif state and state.status != "finished":
             why_it_stopped(state)
+        if _has_result(entry):
+            if state and state.status != "finished":
+                st.caption(EARLIER_RESULT)
+            _describe(result := load_result(name))
     heading.subheader(plain(entry.title if entry else result.about.title if result else name), anchor=False)
     with actions:
         if (state or not entry) and (page := ANALYSIS_PAGES.get(name.partition("-")[0])):
@@ -85,17 +90,26 @@ def _restarts(entry: Entry, *, is_whole: bool) -> None:
     record, state = entry.record, entry.state
     resume = again = False
     if state and state.imported:
-        resume = st.button("Run here", icon=":material/play_arrow:", help="As a run of its own. It needs the tasks.")
+        resume = _run_here(record)
     else:
-        if not (state and is_whole) or state.failures:
+        if not (state and is_whole) or state.failures or state.status != "finished":
             label = resume_label(state) if state and (is_whole or state.status != "finished") else "Resume"
             resume = st.button(label, icon=":material/replay:", help="What was finished is not computed again.")
-        question = "Compute everything anew? This replaces the run's tables, and the models that only it has."
+        question = "Compute everything anew? Once that has finished, it replaces the run's tables and models."
         again = confirmed("Run again", question, "Compute anew", _in_words([entry]), icon="refresh")
     if resume or again:
         with explained():
-            st.query_params["run"] = submit(record.spec(), scheduler=dashboard_scheduler(), again=again)
+            spec = record.spec() if again else record.spec().for_another_try()
+            st.query_params["run"] = submit(spec, scheduler=dashboard_scheduler(), again=again)
             st.rerun()
+
+
+def _run_here(record: Run) -> bool:
+    with suppress(InputError):  # its spec is damaged
+        if not (missing := record.spec().missing_data()):
+            return st.button("Run here", icon=":material/play_arrow:", help="Compute it as a run of your own.")
+        st.caption(f"To run it here, first add the same rows of {plain(listed(missing))}.", width="content")
+    return False
 
 
 def _rename(name: str, title: str) -> None:

@@ -1,12 +1,15 @@
 """A run that is not finished: how far it is, or why it stopped."""
 
+from contextlib import suppress
+
 import streamlit as st
 
 from core.access import is_read_only
+from core.errors import InputError
 from core.progress import in_words
 from core.runs import cancel
 from core.runs.records import State
-from pages.components.frame import explained, plain
+from pages.components.frame import plain
 
 POLL_SECONDS = 1
 _STOPPED = {
@@ -14,15 +17,22 @@ _STOPPED = {
     "interrupted": "The run stopped before its end, perhaps for want of memory. What it had finished is kept.",
 }
 
+EARLIER_RESULT = "This is the result from before it was run again."
+
 
 def progress_bar(name: str, state: State, title: str = "") -> None:
     left = "" if state.seconds_left is None else f" · about {in_words(state.seconds_left)} left"
     label = f"**{state.fraction:.0%}**{left} · {plain(state.message or 'Starting')}"
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         st.progress(state.fraction, f"**{plain(title)}** · {label}" if title else label)
-        if not is_read_only() and st.button("Cancel", key=f"cancel_{name}"):
-            with explained():
-                cancel(name)
+        if not is_read_only():
+            # A callback, since the page may be drawn anew between the click and this line.
+            st.button("Cancel", key=f"cancel_{name}", on_click=_cancel, args=(name,))
+
+
+def _cancel(name: str) -> None:
+    with suppress(InputError):  # deleted meanwhile
+        cancel(name)
 
 
 def why_it_stopped(state: State) -> None:

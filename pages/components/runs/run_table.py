@@ -8,6 +8,7 @@ import streamlit as st
 
 from core.figures.phrases import listed
 from core.runs import examples
+from core.runs.differences import distinct_titles
 from core.runs.management import Entry
 from core.runs.records import Run
 from core.storage import fingerprint
@@ -41,15 +42,16 @@ def _watch(statuses: dict[str, str]) -> None:
 
 
 def _status(entry: Entry) -> str:
-    if (state := entry.state) and state.status == "finished" and (state.imported or state.failures):
+    if (state := entry.state) and entry.status == "finished" and (state.imported or state.failures):
         return "imported" if state.imported else "partly failed"
     return entry.status
 
 
 def _table(entries: list[Entry]) -> pd.DataFrame:
+    shown = distinct_titles({entry.record.id: entry.state for entry in entries if entry.state})
     lines: list[tuple] = [
         (
-            entry.title,
+            shown.get(entry.record.id, entry.title),
             _status(entry),
             datetime.fromtimestamp(entry.state.submitted) if entry.state and entry.state.submitted else None,
             str(timedelta(seconds=round(entry.state.seconds))) if entry.state and entry.state.seconds else "–",

@@ -1,0 +1,43 @@
+"""The warning that an encoder read only the start of some texts."""
+
+from contextlib import suppress
+
+from core.analysis import Cell, Tables, TaskJob
+from core.encoders.encode import share_cut_by
+from core.errors import InputError
+from core.progress import warn
+from core.runs.cell_store import cell_folder, finish
+
+_SAMPLED_TEXTS = 2000
+_SPECIAL_TOKENS = 4
+
+
+def warnings_of_long_texts(job: TaskJob) -> list[str]:
+    """The answer is stored as a cell is, so a run that encodes nothing loads no tokenizer."""
+    if not _long_enough(job)[0]:
+        return []
+    cell = Cell(job.label, _count, (job.model_copy(update={"encoder": job.encoder.at_layer(0)}),), name="long_texts")
+    with suppress(InputError):  # the job's own cell has said what is wrong
+        return finish(cell.compute, cell.arguments, cell_folder(cell), None)[1]
+    return []
+
+
+def _long_enough(job: TaskJob) -> tuple[list[str], int]:
+    """The texts that might be cut, since a token has at least a byte, and the number of all."""
+    encoder = job.encoder
+    if encoder.family not in ("model", "untrained") or not encoder.max_length:
+        return [], 0
+    texts = list(dict.fromkeys(job.load().rows.filter(["text", "text_b"]).to_numpy().ravel()))
+    room = encoder.max_length - _SPECIAL_TOKENS - len(encoder.prefix.encode())
+    return [text for text in texts if len(text.encode(errors="replace")) > room], len(texts)
+
+
+def _count(job: TaskJob) -> Tables:
+    texts, total = _long_enough(job)
+    if share := share_cut_by(job.encoder, texts[:: 1 + len(texts) // _SAMPLED_TEXTS]) * len(texts) / total:
+        amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
+        warn(
+            f"{job.label}: {amount} of the texts are longer than {job.encoder.max_length} tokens, and only their "
+            "start was read."
+        )
+    return {}
