@@ -28,7 +28,7 @@ def python(script, folder=ROOT):
 
 def test_vectors_give_the_planted_dimension_in_words_tables_and_figure(tmp_path):
     result = es.density(vectors(7), name="<b>mine</b>", **QUICK)
-    assert result.finding.startswith("1 of 12 dimensions keeps 80% of the gain on dev for <b>mine</b>")
+    assert result.finding.startswith("1 of 12 dimensions keeps 100% of the gain on <b>mine</b>")
     assert result.tables["curve"]["dimension"][0] == 7
     assert list(result.figure(reading="accuracy", bands=False).data[0].y) == list(
         result.tables["curve"]["test_accuracy"]
@@ -140,7 +140,7 @@ def test_a_users_own_core_folder_is_named(tmp_path):
 def test_a_report_names_the_choices_that_each_figure_depends_on(tmp_path):
     report = es.load_result("density").report(tmp_path / "density.html").read_text(encoding="utf-8")
     # The heatmap has every task, a leaderboard is the same under either heatmap, and one curve of 48 is shown.
-    titles = "Encoders and layers: Set size", "Leaderboard: imdb", "The chosen dimensions: snli on all-MiniLM-L6-v2"
+    titles = "Encoders: Set size", "Leaderboard: imdb", "The chosen dimensions: imdb on e5-small-v2"
     assert all(f"<h4>{title}</h4>" in report for title in titles)
 
 

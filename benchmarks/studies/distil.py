@@ -161,7 +161,6 @@ def ingredients() -> None:
         "no extra text": own_rows_alone,
         "no cut, no layer losses": {"method": "predictions", "student": random_weights},
         "labels alone": {"method": "no_teacher", **own_rows_alone},
-        "variations in place of unlabelled text": {"extra": jobs.ExtraText(variations=extra_rows)},
     }
     cells = [Cell("teacher", analysis.teacher, (whole.teacher,), name="distil/teacher", version=DistilSpec.version)]
     for label, change in changes.items():

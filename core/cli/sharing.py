@@ -16,11 +16,11 @@ def list_all() -> None:
     """List the runs in the workspace, newest first."""
     from core.runs.management import overview
 
-    for record, state, _ in (entries := overview()):
-        about = "damaged"
-        if state:
-            about = f"{state.status:11} {datetime.fromtimestamp(state.submitted):%Y-%m-%d %H:%M}  {state.title}"
-        show(f"{record.id:{max(len(entry.record.id) for entry in entries)}}  {about}")
+    for entry in (entries := overview()):
+        about = entry.status
+        if entry.state:
+            about = f"{about:11} {datetime.fromtimestamp(entry.state.submitted):%Y-%m-%d %H:%M}  {entry.title}"
+        show(f"{entry.record.id:{max(len(each.record.id) for each in entries)}}  {about}")
     if not entries:
         show("There are no runs in this workspace yet.")
 

@@ -91,4 +91,5 @@ def heatmap(
         **named_axis(list(shades.columns), longest_name - 6), range=[-0.5, columns - 0.5], fixedrange=True
     )
     figure.update_yaxes(**named_axis(list(shades.index), longest_name), range=[rows - 0.5, -0.5], fixedrange=True)
-    return figure.update_layout(hoverdistance=60)
+    # In a narrower window it scrolls, since its numbers would shrink past reading.
+    return figure.update_layout(hoverdistance=60, meta={"least_width": 200 + 44 * columns if columns > 6 else 0})

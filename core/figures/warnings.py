@@ -10,6 +10,7 @@ from core.runs.privacy import LEFT_OUT
 _ROUTINE = re.compile(
     "Duplicates: |Conflicting labels: |Shared texts: |constant dimensions are set aside|The minutes allow "
     "|means of the heads are compared|left out of training| share texts: |takes the place of"
+    r"|Overlap between splits: \d row"
 )
 _MOST_BESIDE_THE_FINDING = 3
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -81,7 +82,8 @@ def _blocks(result: Result, tab: Tab) -> list[dict[str, Any]]:
     above: list[str] = []
     for labels, block in found.values():
         if labels and "name" in block:
-            block["title"] += f": {' · '.join(labels)}"
+            unnamed = [label for label in labels if label not in re.split(": | on ", block["title"])]
+            block["title"] += f": {' · '.join(unnamed)}" * bool(unnamed)
         elif labels and labels != above and not all(label in block["text"] for label in labels):
             # A note would otherwise seem to be about the figure above it.
             block["lead"] = f"{' · '.join(labels)}. {block['lead']}"

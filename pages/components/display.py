@@ -50,7 +50,12 @@ def chart(block: Chart) -> None:
             address.update(block.click(list(points[0].values() if isinstance(points[0], Mapping) else points[0])))
 
     clicks: dict[str, Any] = {"on_select": choose, "selection_mode": "points"} if block.click else {}
-    st.plotly_chart(block.figure, config=config, key=key, **clicks)
+    place: Any = st
+    if least := (block.figure.layout.meta or {}).get("least_width"):
+        own = f".st-key-wide_{block.name}"
+        st.html(f"<style>{own} {{overflow: auto hidden}} {own} > div {{min-width: {least}px}}</style>")
+        place = st.container(key=f"wide_{block.name}")
+    place.plotly_chart(block.figure, config=config, key=key, **clicks)
     with _foot(block.caption):
         _download("CSV", lambda: to_csv(block.data), f"{block.name}.csv", "text/csv")
         _download("PDF", lambda: pdf_of(block.figure), f"{block.name}.pdf", "application/pdf")

@@ -55,7 +55,10 @@ window.saveImage ??= event => {
   const plot = [...document.querySelectorAll(".js-plotly-plot")].findLast(
     each => each.compareDocumentPosition(button) & Node.DOCUMENT_POSITION_FOLLOWING);
   const size = {width: plot.clientWidth, height: plot.clientHeight, scale: format === "png" ? 3 : 1};
-  window.Plotly.downloadImage(plot, {format, filename: name, ...size});
+  // An image cannot load the page's font, so its legend must be laid out in one that the system has.
+  const inArial = (key, value) => key === "family" ? "Arial, sans-serif" : value;
+  const layout = JSON.parse(JSON.stringify(plot.layout, inArial));
+  window.Plotly.downloadImage({data: plot.data, layout}, {format, filename: name, ...size});
 };
 document.addEventListener("click", window.saveImage);
 """

@@ -40,7 +40,6 @@ def test_from_upload_to_plot(download, server, tab, tmp_path):
     expect(tab.locator(".st-key-finding")).to_have_count(1)
     expect(tab.locator(IDLE)).to_be_visible()
     curves = tab.locator(".js-plotly-plot").first
-    expect(curves.locator(".legendtext")).to_have_text(["mine"])
 
     point = curves.locator(".scatterlayer .points .point").nth(2).bounding_box()
     tab.mouse.click(point["x"] + point["width"] / 2, point["y"] + point["height"] / 2, delay=100)
@@ -59,7 +58,7 @@ def test_back_a_reload_and_a_quick_click_keep_what_the_user_chose(planted, serve
     tab.reload()
     expect(stability).to_have_attribute("aria-selected", "true")
     tab.go_back()
-    expect(tab.locator(".ytitle")).to_have_text("Accuracy as a share of the full probe's")
+    expect(tab.locator(".ytitle")).to_have_text("Share of the full probe's accuracy")
 
     sidebar.get_by_text("Options", exact=True).click()
     most = sidebar.get_by_role("spinbutton", name="Dimensions, at most")

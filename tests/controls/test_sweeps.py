@@ -44,7 +44,7 @@ def test_on_noise_every_criterion_is_near_zero(planted):
 
 def test_skewed_labels_on_noise_are_not_compressed(planted):
     task = planted(0, rows=2000)
-    task.rows["label"] = np.where(np.random.default_rng(0).random(2000) < 0.1, "rare", "common")
+    task.rows["label"] = np.where(np.random.default_rng(0).random(len(task.rows)) < 0.1, "rare", "common")
     line = sweep_of(task, description_length=True).tables["layers"].iloc[0]
     assert line["compression"] == pytest.approx(1, abs=0.03)
     assert line["uniform_compression"] == pytest.approx(1 / 0.469, rel=0.12)  # the entropy of 1 in 10, in bits
@@ -196,7 +196,7 @@ def test_the_command(planted, tmp_path, capsys):
     criteria = json.loads(printed.out)["tables"]["criteria"]
     assert (code, len(criteria)) == (0, 12)
     assert {"probe", "accuracy", "cross_entropy", "selectivity", "information_gain"} <= set(criteria[0])
-    assert command("--kinds", "linear")[1].out.startswith("The probe that dev chose scores")
+    assert command("--kinds", "linear")[1].out.startswith("On own vectors, the probe that dev chose (linear")
     for flags, message in (["--widths", "wide"], "'wide' in widths"), (["--seeds", ""], "0 probes"):
         code, printed = command(*flags)
         assert code == 2

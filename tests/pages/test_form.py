@@ -66,7 +66,7 @@ def test_an_edit_changes_that_option_alone(open_page, widget, press_run, two_run
 
 def test_a_preset_brings_its_values(open_page, widget, two_runs):
     app = widget(open_page(PAGE, run=two_runs[0]), "Method").set_value("published").run()
-    assert [widget(app, label).value for label in ("Model for pairs", "Dimensions, at most")] == ["bilinear", 3]
+    assert [widget(app, label).value for label in ("Model for pairs", "Dimensions, at most")] == ["bilinear", 50]
 
 
 def test_a_link_of_the_first_release_and_a_mangled_one_open(open_page, widget, two_runs):
@@ -104,10 +104,13 @@ def test_the_page_never_encodes_for_a_download(open_page, text_of, tiny_model):
     name = run(
         DensitySpec(tasks=["news_topics"], encoders=[tiny_model], max_rows=40, max_dims=1, baselines=(), resamples=0)
     ).run
-    offered = lambda app: "Download the reduced vectors" in [each.proto.label for each in app.get("download_button")]  # noqa: E731
-    assert offered(open_page(PAGE, run=name, tab="Download"))
+
+    def offered(app):
+        return "Download the vectors with 1 dimension" in [each.proto.label for each in app.get("download_button")]
+
+    assert offered(open_page(PAGE, run=name, tab="Take away"))
     clear_cache()
-    assert not offered(app := open_page(PAGE, run=name, tab="Download")) and "no longer in the cache" in text_of(
+    assert not offered(app := open_page(PAGE, run=name, tab="Take away")) and "no longer in the cache" in text_of(
         app.caption
     )
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import zipfile
+from dataclasses import replace
 from html import escape
 from pathlib import Path
 
@@ -10,11 +11,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from core.analysis.registry import analysis_named
 from core.cli import main
-from core.controls import sweep
 from core.encoders import encode_task, resolve_encoder
 from core.report import write_report
-from core.runs import export_bundle, import_bundle, load_result, parse_spec, run
+from core.runs import cell_store, export_bundle, import_bundle, load_result, parse_spec, run
 from core.runs.records import Run
 from core.tasks import list_tasks, load_task, open_task
 from tests.released.surface import recorded_part
@@ -24,6 +25,8 @@ STORED = Path(__file__).parent / "format_1"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
 RUNS = EXPECTED["runs"]
 NAMES = {label: each["name"] for label, each in RUNS.items()} | {"cancelled": EXPECTED["cancelled"]}
+# Paired intervals had no width where no row differed, and skewed labels on noise counted as compressed.
+CORRECTED = {"baselines": ["lead_low", "lead_high"], "leaderboard": ["gap_low", "gap_high"], "layers": ["compression"]}
 WITHOUT_A_MODEL = ["density", "density, published", "transfer, measured", "controls", "controls, published"]
 
 
@@ -151,8 +154,12 @@ def test_a_stored_spec_computes_the_stored_tables(label, stored):
     shutil.rmtree(stored / "runs" / name)
     result = run(spec, again=True)
     assert result.run == name
-    timeless = {key: table.drop(columns="seconds", errors="ignore") for key, table in tables.items()}
-    assert_has_tables(result, timeless, rtol=1e-3, atol=1e-4)
+    kept = {
+        key: table.drop(columns=["seconds", *CORRECTED.get(key, ())], errors="ignore") for key, table in tables.items()
+    }
+    assert_has_tables(result, kept, rtol=1e-3, atol=1e-4)
+    if "compression" in tables.get("layers", ()):
+        assert np.allclose(result.tables["layers"]["uniform_compression"], tables["layers"]["compression"], rtol=1e-3)
 
 
 def test_the_cancelled_run_resumes(stored):
@@ -162,5 +169,9 @@ def test_the_cancelled_run_resumes(stored):
 
 
 def test_a_finished_cell_is_found_under_its_old_name(stored, monkeypatch):
-    monkeypatch.setattr(sweep, "compute", lambda *arguments: pytest.fail("It was computed again."))
-    assert not run(parse_spec(written_spec(stored, NAMES["controls"]))).about.failures
+    """The stored cells are density's, which has changed since. The other analyses' are found in the same way."""
+    spec = parse_spec(written_spec(stored, NAMES["cancelled"]))
+    cell = replace(analysis_named("density").cells(0, spec, {})[0], version=1)
+    assert not cell_store.looks_finished(cell_store.cell_folder(cell))
+    monkeypatch.setitem(cell_store._FORMAT_1_FUNCTIONS, cell.name, "density.cell.compute")
+    assert cell_store.looks_finished(cell_store.cell_folder(cell))

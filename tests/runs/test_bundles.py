@@ -64,7 +64,7 @@ def test_a_bundle_opens_elsewhere_and_holds_texts_only_when_asked(private, move_
     (bare,) = import_bundle(tmp_path / "bare.zip")
     assert import_bundle(tmp_path / "bare.zip") == [bare] != [full] and len(overview()) == 2
     found = load_result(bare)
-    assert set(private.tables) - set(found.tables) == {"values", "extremes"}
+    assert set(private.tables) - set(found.tables) == {"values", "extremes", "predictions", "classes"}
     assert (found.about.title, found.about.imported, found.about.with_texts) == ("For <b>Kim</b>", True, False)
     assert any(
         line.startswith("mine: Rare classes: [left out with the texts]") and "unsure" in line for line in found.warnings

@@ -96,7 +96,7 @@ def test_another_try_sees_vectors_that_were_imported_since(keyword_task, tmp_pat
     spec = DensitySpec(tasks=[task], encoders=["vectors:mine"], max_dims=1, baselines=(), resamples=0)
     with pytest.raises(InputError, match="No vectors were imported"):
         run(spec)
-    np.save(tmp_path / "x.npy", np.random.default_rng(0).standard_normal((len(task.rows), 4)))
+    np.save(tmp_path / "x.npy", [[text.count(letter) for letter in "aeio"] for text in task.rows["text"]])
     import_vectors("mine", task, tmp_path / "x.npy")
     assert run(spec.for_another_try()).tables["summary"]["width"].tolist() == [4]
 

@@ -21,9 +21,9 @@ def _framed(traces: list[go.Scatter], across: str, up: str, floors: Mapping[str,
     places = np.array([x for trace in traces for x in trace.x], dtype=float)
     span = np.log10([places.min(), places.max()]) + np.array([-0.2, 0.2])
     layout = {
-        "xaxis": {"title": across, "range": span.tolist(), **log_axis(places.max(), is_narrow=np.ptp(span) > 4)},
+        "xaxis": {"title": across, "range": span.tolist(), **log_axis(places.max(), is_narrow=np.ptp(span) > 2.4)},
         "yaxis": {"title": up, "tickformat": ".0%"},
-        "shapes": [level(value, name, dash="dot") for name, value in floors.items()],
+        "shapes": [level(value, name, dash="dot", side="end") for name, value in floors.items()],
         "showlegend": True,
     }
     return styled(go.Figure(traces, layout))

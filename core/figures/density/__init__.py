@@ -72,6 +72,10 @@ def one_curve(view: View) -> tuple[dict, Tables, str]:
     return line, parts, view.task_colours(view.tables["summary"]["task"])[line["task"]]
 
 
+def _titled(title: str, line: dict) -> str:
+    return f"{title}: {line['task']} on {line['reader']}"
+
+
 def _has_rivals(tables: Tables) -> bool:
     return bool(tables["summary"]["task"].duplicated().any())
 
@@ -129,7 +133,7 @@ def _curve(view: View) -> Blocks:
     opens = set(_described(own)["dimension"])
     yield Chart(
         "curves",
-        "Dimensions against the score",
+        _titled("Dimensions against the score", line),
         figure,
         own["curve"],
         caption,
@@ -199,7 +203,7 @@ def leaderboard_table(ranked: pd.DataFrame, score: str, more: dict[str, Any] | N
         f"The metric is {METRICS[ranked['metric'].iloc[0]]}, and the ranks come from dev. Gaps are paired on the same "
         "test rows, and widened for the number of rivals."
     )
-    return Table("leaderboard", "Leaderboard", lines, columns, caption, ranked)
+    return Table("leaderboard", f"Leaderboard: {ranked['task'].iloc[0]}", lines, columns, caption, ranked)
 
 
 def _layers(view: View) -> Blocks:
@@ -218,10 +222,22 @@ def _layers(view: View) -> Blocks:
         caption += " Shades are the share of the base rate's errors that it removes." * (not sizes)
         yield Chart("layers", "Encoders", charts.layers_figure(summary, sizes=sizes), summary[shown], caption)
     elif sizes:
-        yield Chart("layers", "Layers", charts.by_layer_figure(own, "cfs_size", "Dimensions", {}), own[shown], caption)
+        yield Chart(
+            "layers",
+            f"Layers: {line['task']}",
+            charts.by_layer_figure(own, "cfs_size", "Dimensions", {}),
+            own[shown],
+            caption,
+        )
     else:
         title, floors = f"Test {METRICS[line['metric']]}", {"base rate": line["base_score"]}
-        yield Chart("layers", "Layers", charts.by_layer_figure(own, "full_score", title, floors), own[shown], caption)
+        yield Chart(
+            "layers",
+            f"Layers: {line['task']}",
+            charts.by_layer_figure(own, "full_score", title, floors),
+            own[shown],
+            caption,
+        )
     yield leaderboard_table(ranked, "full_score")
 
 
@@ -250,7 +266,7 @@ def _baselines(view: View) -> Blocks:
     axes = _axes(view, pd.Series([line["metric"]]), with_shares=has_shares(own["curve"]))
     figure = charts.baselines_figure(line, own["curve"], own["baselines"], colour=colour, **axes)
     caption = "Rotation and the untrained encoder get the same selection. Random curves are means of 5 draws."
-    yield Chart("baselines", "Baselines", figure, own["baselines"], caption)
+    yield Chart("baselines", _titled("Baselines", line), figure, own["baselines"], caption)
 
 
 def _dimension(view: View) -> Blocks:
@@ -265,7 +281,7 @@ def _dimension(view: View) -> Blocks:
     values = own["values"][own["values"]["dimension"] == chosen]
     figure = charts.values_figure(values, is_pair=bool(line["pair_model"]), colour=colour)
     caption = "Boxes span the quartiles; whiskers the 5th to the 95th percentile."
-    yield Chart("values", "One dimension by class", figure, values, caption)
+    yield Chart("values", _titled("One dimension by class", line), figure, values, caption)
     if "extremes" in own:
         columns = {"end": "End", "value": "Value", "label": "Label", "text": "Text"}
         yield Table(
@@ -291,7 +307,7 @@ def _stability(view: View) -> Blocks:
     caption = (
         "The selection, repeated on random halves of the training rows. Low bars mean that others would do as well."
     )
-    yield Chart("stability", "Stability", charts.stability_figure(lines, colour=colour), lines, caption)
+    yield Chart("stability", _titled("Stability", line), charts.stability_figure(lines, colour=colour), lines, caption)
 
 
 def kept_dimensions(view: View) -> pd.DataFrame:
@@ -305,7 +321,8 @@ def kept_dimensions(view: View) -> pd.DataFrame:
 
 def _take_away(view: View) -> Blocks:
     columns = {"k": "Pick", "dimension": "Dimension", "dev_score": "Dev score", "test_score": "Test score"}
-    yield Table("dimensions", "The chosen dimensions", kept_dimensions(view), columns, "Dimensions count from 0.")
+    title = _titled("The chosen dimensions", _picked(view))
+    yield Table("dimensions", title, kept_dimensions(view), columns, "Dimensions count from 0.")
 
 
 FIGURES = [

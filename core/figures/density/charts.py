@@ -197,7 +197,7 @@ def baselines_figure(
 
 def by_layer_figure(lines: pd.DataFrame, column: str, title: str, floors: Mapping[str, float]) -> go.Figure:
     """For one task, a curve over the layers for each encoder, with the band from `column`'s interval."""
-    names, palette, traces = short_encoders(lines["encoder"]), colours(lines["encoder"]), []
+    names, palette, traces = short_encoders(lines["encoder"]), colours(sorted(lines["encoder"])), []
     for encoder, own in lines.sort_values("layer").groupby("encoder", sort=False):
         value, low, high = (own[column + end].astype(float) for end in ("", "_low", "_high"))
         layers, look = own["layer"].astype(int), {"line": {"color": palette[encoder]}, "legendgroup": encoder}

@@ -18,7 +18,7 @@ def reader_names(table: pd.DataFrame) -> pd.Series:
     pairs = list(zip(table["encoder"].tolist(), table["layer"].tolist(), strict=True))
     layers = Counter(encoder for encoder, _ in set(pairs))
     short = short_encoders(layers)
-    names = [short[encoder] + f", layer {layer}" * (layers[encoder] > 1) for encoder, layer in pairs]
+    names = [short[encoder] + f" at layer {layer}" * (layers[encoder] > 1) for encoder, layer in pairs]
     return pd.Series(names, table.index, dtype="str")
 
 
