@@ -23,8 +23,8 @@ def differences(first: Result, second: Result) -> pd.DataFrame:
     pinned = [(name, ours[name], theirs[name]) for name in ours if theirs.get(name, ours[name]) != ours[name]]
     if not (lines or pinned) and first.spec != second.spec:
         lines = [("Something that no option sets", "see its spec", "see its spec")]
-    lines = [(name, *(_cut(each, _MOST_CHARACTERS) for each in both)) for name, *both in lines + pinned]
-    return pd.DataFrame(lines, columns=["setting", "first", "second"])
+    table = pd.DataFrame(lines + pinned, columns=["setting", "first", "second"])
+    return table.map(_cut, limit=_MOST_CHARACTERS)
 
 
 def _pinned(result: Result) -> dict[str, str]:

@@ -38,6 +38,8 @@ def read_rows(path: Path, options: ReadOptions, usual_columns: Sequence[str] = (
     rows = [row for table in tables for row in _from_table(table, options, usual_columns)]
     if not any(all(map(str.strip, row)) for row in rows):
         raise InputError(f"{path.name} holds no texts. Give a text on each line, or a table with a column of texts.")
+    if rows[2:] and all(re.fullmatch(r"[\d\s.,-]*", text) for row in rows[1:] for text in row):
+        raise InputError(f"{path.name} holds numbers and no texts. Save it again with its column of texts.")
     if len(set(map(len, rows))) > 1:
         raise InputError(f"{path.name} holds both single texts and pairs. Save one kind alone.")
     for warning in log.all_warnings():

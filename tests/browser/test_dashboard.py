@@ -7,6 +7,7 @@ from core.density import DensitySpec
 from core.runs import run
 from core.runs.records import Run
 from core.tasks import load_task
+from core.transfer import TransferSpec
 from pages.components.frame import PAGES, script_of
 
 IDLE = '[data-test-script-state="notRunning"]'
@@ -40,6 +41,7 @@ def test_from_upload_to_plot(download, server, tab, tmp_path):
     expect(tab.locator(".st-key-finding")).to_have_count(1)
     expect(tab.locator(IDLE)).to_be_visible()
     curves = tab.locator(".js-plotly-plot").first
+    expect(curves.locator(".legendtext")).to_have_text(["mine"])
 
     point = curves.locator(".scatterlayer .points .point").nth(2).bounding_box()
     tab.mouse.click(point["x"] + point["width"] / 2, point["y"] + point["height"] / 2, delay=100)
@@ -69,3 +71,19 @@ def test_back_a_reload_and_a_quick_click_keep_what_the_user_chose(planted, serve
     assert Run(tab.url.rpartition("=")[2]).spec().max_dims == 2
     tab.go_back()
     expect(tab).to_have_url(re.compile(name))
+
+
+def test_a_wide_heatmap_scrolls_and_a_cancel_right_after_run_holds(planted, server, tab):
+    tasks = [planted({1: 4}, name=f"task{number}", rows=100, width=3, seed=number) for number in range(15)]
+    name = run(TransferSpec(tasks=tasks)).run
+    tab.set_viewport_size({"width": 900, "height": 1000})
+    tab.goto(f"{server}/Transfer?run={name}&set.seed=1")
+    cells = tab.locator(".js-plotly-plot").first.locator(".hm image")
+    expect(cells).to_be_visible()
+    expect(tab.locator(IDLE)).to_be_visible()
+    assert cells.bounding_box()["width"] / 15 > 36
+    assert tab.get_by_test_id("stMain").evaluate("main => main.scrollWidth <= main.clientWidth")
+
+    tab.get_by_test_id("stSidebar").get_by_role("button", name="Run").click()
+    tab.get_by_role("button", name="Cancel").click()
+    expect(tab.get_by_text("The run was cancelled")).to_be_visible()

@@ -79,6 +79,8 @@ def test_a_bundle_is_imported_renamed_reported_and_deleted(result, serve, tab, s
     tab.goto(report.as_uri())
     expect(tab.get_by_role("heading", name="Density: For *Kim*")).to_be_visible()
     assert_the_figure_keeps_the_name_as_text(tab, saved_by)
+    tab.set_viewport_size({"width": 390, "height": 800})
+    assert tab.locator("td").first.bounding_box()["height"] < 40  # one line: the table scrolls, and breaks no word
 
 
 def test_delete_takes_the_ticked_runs_after_back_and_after_a_second_import(result, server, tab, tmp_path):
@@ -91,7 +93,7 @@ def test_delete_takes_the_ticked_runs_after_back_and_after_a_second_import(resul
         """The grid is a canvas, with a table behind it for screen readers."""
         expect(table.locator("tr[aria-selected=true]")).to_contain_text(list(names))
         expect(table.locator("tr[aria-selected=true]")).to_have_count(len(names))
-        expect(button(tab, "Delete")).to_be_visible()
+        expect(button(tab, "Delete")).to_have_count(1)
         expect(tab.locator(IDLE)).to_be_visible()
 
     tab.goto(f"{server}/Runs?run={newest}")

@@ -182,3 +182,8 @@ def test_a_text_of_unknown_words_is_answered_with_a_warning(word_file, keyword_t
     with collecting_warnings() as warnings:
         assert len(es.load_probe(tmp_path / "probe").predict(["zzz qqq"])) == 1
     assert "no word" in warnings[0]
+
+
+def test_a_file_of_row_numbers_is_refused(saved, tmp_path, predict):
+    (file := tmp_path / "new.csv").write_text("id\n1\n2\n3\n")
+    assert "numbers and no texts" in predict(saved, file)[1]

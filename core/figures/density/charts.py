@@ -127,9 +127,8 @@ def curve_figure(
             size, high = line["cfs_size"], curve["k"].max() if pd.isna(line["cfs_size_high"]) else line["cfs_size_high"]
             diamond.error_x = {"array": [high - size], "arrayminus": [size - low], "color": colour, "thickness": 1.5}
         traces.append(diamond)
-    return _framed(traces, line, curve[reading.column], reading, is_log=is_log).update_layout(
-        showlegend=False, margin_t=20
-    )
+    # The legend names the task in a downloaded image.
+    return _framed(traces, line, curve[reading.column], reading, is_log=is_log).update_layout(showlegend=True)
 
 
 def panels_figure(
