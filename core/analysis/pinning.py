@@ -58,9 +58,10 @@ class TaskRef(Frozen):
         """Whether it is stored, in the library or in the catalogue. No path is opened: it may be a stranger's."""
         from core.tasks.catalogue import CATALOGUE
 
-        return (
-            self.is_stored() or self.name in CATALOGUE or any(self.digest == each.digest for each in tasks.list_tasks())
-        )
+        if self.is_stored() or (self.name in CATALOGUE and not self.path):
+            return True
+        is_binned = bool(self.options and self.options.bins)
+        return any(each.digest == self.digest or (is_binned and each.name == self.name) for each in tasks.list_tasks())
 
     def load(self) -> "Task":
         return _load(self, workspace())

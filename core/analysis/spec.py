@@ -7,7 +7,7 @@ from pydantic import BaseModel, model_validator
 
 from core.analysis.options import Frozen, Option, option, options_of
 from core.analysis.pinning import TASK_HELP, AnyEncoder, AnyTask, EncoderOptions, TaskRef, as_task, pin_tasks
-from core.encoders.encoder import DEFAULT_ENCODER, OWN_VECTORS, Encoder
+from core.encoders.encoder import DEFAULT_ENCODER, OWN_VECTORS, Encoder, resolve_encoders, split_name
 from core.errors import InputError
 from core.progress import warn
 from core.tasks.options import ReadOptions
@@ -89,7 +89,8 @@ class Spec(Frozen):
         """Every option's value in words, by its title."""
         found, values = dict[str, str](), self.to_options()
         for name, each in self.options().items():
-            found[f"{each.title} ({each.flag})" if each.title in found else each.title] = each.in_words(values[name])
+            words = each.written(values[name]) or each.empty or "not set"
+            found[f"{each.title} ({each.flag})" if each.title in found else each.title] = words
         return found
 
     def _part(self, name: str) -> Frozen | None:
@@ -100,7 +101,7 @@ class Spec(Frozen):
         return self.from_options(self.to_options() | dict(edits)) if edits else self
 
     def for_another_try(self) -> Self:
-        """With whatever could not be pinned, or has grown since, looked up anew."""
+        """With imported vectors as they are now, since more may have come."""
         return self
 
     def problems(self) -> list[str]:
@@ -204,10 +205,11 @@ class EncodersSpec(Spec):
         return super().changed(edits)
 
     def for_another_try(self) -> Self:
-        if not (stale := {each.name for each in self.encoders if each.problem or each.family == "vectors"}):
-            return self
-        found = {each.name: each for each in EncoderOptions.of(self.encoders).resolve() if each.name in stale}
-        return self.model_copy(update={"encoders": tuple(found.get(each.name, each) for each in self.encoders)})
+        def anew(encoder: Encoder) -> Encoder:
+            # A model that could not be pinned has lost the layers and pooling that were asked of it.
+            return resolve_encoders([encoder.name])[0] if split_name(encoder.name)[0] == "vectors" else encoder
+
+        return self.model_copy(update={"encoders": tuple(map(anew, self.encoders))})
 
     def problems(self) -> list[str]:
         return [each.problem for each in self.encoders if each.problem]

@@ -12,10 +12,12 @@ All of them must cope without the tables that quote the user's data.
 """
 
 import operator
+import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache, partial
 from numbers import Real
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -26,6 +28,11 @@ from core.errors import InputError
 from core.figures.phrases import listed
 from core.figures.theme import colours
 from core.runs import Result
+
+T = TypeVar("T")
+_MOST_DERIVED = 32
+# By each result's identity, since one with tables cannot be hashed.
+_DERIVED: dict[int, Callable[..., Any]] = {}
 
 
 class Chart(NamedTuple):
@@ -89,6 +96,10 @@ Block = Chart | Table | Note | Number
 Blocks = Iterator[Block]
 
 
+def _apply(tables: Tables, compute: Callable[..., T], *arguments: Hashable) -> T:
+    return compute(tables, *arguments)
+
+
 class View:
     """A result, and the choices of what to show of it. Here they are given; a page's view draws a widget for each."""
 
@@ -122,6 +133,13 @@ class View:
         option = self.spec.options()[name]
         option = replace(option, default=getattr(self.spec, option.field) if default is None else default)
         return option.parse(self._once(option, []))
+
+    def derived(self, compute: Callable[..., T], *arguments: Hashable) -> T:
+        """`compute(tables, *arguments)` of the run's own tables, kept for later redraws. Do not change it."""
+        if (place := id(self.result)) not in _DERIVED:
+            _DERIVED[place] = lru_cache(_MOST_DERIVED)(partial(_apply, self.result.tables))
+            weakref.finalize(self.result, _DERIVED.pop, place, None)
+        return _DERIVED[place](compute, *arguments)
 
     def _once(self, option: Option, every: list[Any]) -> Any:
         if option.name not in self.chosen:

@@ -10,7 +10,7 @@ from core.runs.privacy import LEFT_OUT
 _ROUTINE = re.compile(
     "Duplicates: |Conflicting labels: |Shared texts: |constant dimensions are set aside|The minutes allow "
     "|means of the heads are compared|left out of training| share texts: |takes the place of"
-    r"|Overlap between splits: \d row"
+    r"|Overlap between splits: \d row|under 1% of the texts|Rare classes: \[left out"
 )
 _MOST_BESIDE_THE_FINDING = 3
 
@@ -31,7 +31,7 @@ def warnings_of(result: Result, task: str | None = None) -> Warnings:
         named = {name for name in names if re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", warning)}
         return task in names and bool(named) and task not in named
 
-    # The health of the rows is checked first, and what the analysis itself found is the more telling.
+    # What the analysis itself found comes last, and is the most telling.
     cautions = [each for each in warnings if not (_ROUTINE.search(each) or is_elsewhere(each))]
     cautions = cautions[-_MOST_BESIDE_THE_FINDING:]
     return Warnings(cautions, [each for each in warnings if each not in cautions])

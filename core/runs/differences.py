@@ -5,8 +5,10 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from core.access import is_shared
 from core.analysis import Spec
 from core.encoders import Encoder
+from core.runs.privacy import without_paths
 from core.runs.records import State
 from core.runs.results import Result
 
@@ -17,6 +19,8 @@ _NOT_USED = "not used"
 
 def differences(first: Result, second: Result) -> pd.DataFrame:
     """List each setting, pinned version or library version that differs."""
+    if is_shared():
+        first, second = without_paths(first), without_paths(second)
     ours, theirs = first.spec.settings(), second.spec.settings()
     lines = [(title, ours[title], theirs[title]) for title in ours if ours[title] != theirs[title]]
     ours, theirs = _pinned(first), _pinned(second)

@@ -25,7 +25,8 @@ def warnings_of_long_texts(job: TaskJob) -> list[str]:
 def _long_enough(job: TaskJob) -> tuple[list[str], int]:
     """The texts that might be cut, since a token has at least a byte, and the number of all."""
     encoder = job.encoder
-    if encoder.family not in ("model", "untrained") or not encoder.max_length:
+    if encoder.family not in ("model", "untrained") or not encoder.max_length or job.load().kind == "word":
+        # Words are read in windows, so none is lost.
         return [], 0
     texts = list(dict.fromkeys(job.load().rows.filter(["text", "text_b"]).to_numpy().ravel()))
     room = encoder.max_length - _SPECIAL_TOKENS - len(encoder.prefix.encode())

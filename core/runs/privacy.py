@@ -34,13 +34,13 @@ def without_texts(result: Result) -> Result:
     return without_paths(Result(result.run, parse_pinned(fields), tables, uncited(result.warnings), about))
 
 
-def without_folders(message: str) -> str:
-    return _PATH_IN_A_SENTENCE.sub("", message)
+def spec_without_paths(spec: Spec) -> Spec:
+    return without_paths(Result("", spec, {}, [])).spec
 
 
 def spec_to_show(spec: Spec) -> dict[str, Any]:
     """Return the spec as JSON holds it. A shared dashboard keeps its server's folders to itself."""
-    return (without_paths(Result("", spec, {}, [])).spec if is_shared() else spec).model_dump(mode="json")
+    return (spec_without_paths(spec) if is_shared() else spec).model_dump(mode="json")
 
 
 def without_paths(result: Result) -> Result:
@@ -54,7 +54,7 @@ def without_paths(result: Result) -> Result:
         return pattern.sub(lambda found: short[found[0]], text)
 
     def cleared(message: str) -> str:
-        return without_folders(renamed(message))
+        return _PATH_IN_A_SENTENCE.sub("", renamed(message))
 
     about = result.about.model_dump()
     return replace(

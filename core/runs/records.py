@@ -17,7 +17,7 @@ from core.analysis import Spec, Tables
 from core.analysis.options import key_of
 from core.analysis.registry import parse_pinned
 from core.errors import InputError
-from core.runs.privacy import without_folders
+from core.runs.privacy import spec_without_paths
 from core.runs.results import About, Result, has_tables, load_tables, save_tables
 from core.storage import read_json, workspace, write_json
 
@@ -40,8 +40,15 @@ class State(About):
     """Set by running again: only cells that were saved under this mark count as finished."""
     takes_turns: bool = False
     scheduler: str | None = None
+    earlier: About | None = None
+    """While it is run anew, the record of the result that it still holds."""
     settings: dict[str, str] = Field(default_factory=dict)
     """Its options in words, by which a list tells runs of one title apart."""
+
+    def about(self) -> About:
+        """The record of the tables that the run holds."""
+        own = (self.status != "finished" and self.earlier) or self
+        return About(**own.model_dump(include=set(About.model_fields)) | {"title": self.title})
 
     @property
     def is_active(self) -> bool:
@@ -71,9 +78,10 @@ class Run:
         with suppress(InputError):
             earlier = self.saved_state()
             kept = {"seconds": earlier.seconds, "attempt": earlier.attempt, "models": self.models(earlier)}
+            kept["earlier"] = earlier.about() if earlier.status == "finished" else earlier.earlier
         self.cancel_flag.unlink(missing_ok=True)
         write_json(self.folder / "spec.json", spec.model_dump(mode="json"))
-        kept["settings"] = {title: without_folders(words)[:100] for title, words in spec.settings().items()}
+        settings["settings"] = {title: words[:100] for title, words in spec_without_paths(spec).settings().items()}
         self.save_state(State(status="starting", title=spec.title(), submitted=time.time(), **kept | settings))
 
     @property
@@ -144,8 +152,7 @@ class Run:
         spec, state = self.spec(), self.state()
         if state.status != "finished" and not (self.folder / "tables").is_dir():
             raise InputError(f"The run {self.id} has no result yet: it is {state.status}. Let it finish first.")
-        about = About(**state.model_dump(include=set(About.model_fields)))
-        return Result(self.id, spec, *load_tables(self.folder / "tables"), about)
+        return Result(self.id, spec, *load_tables(self.folder / "tables"), state.about())
 
     def save_partial(self, tables: Tables) -> None:
         """Two folders take turns, so that a page never reads the one that is being written."""

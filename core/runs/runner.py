@@ -150,9 +150,11 @@ def work_on(record: Run, progress: Listener | None = None, executor: Executor | 
                 on_models=lambda keys: record.update(models=sorted({*keys, *(state.models or ())})),
                 attempt=state.attempt,
             )
+        if state.attempt and state.earlier and len(failures) > len(state.earlier.failures):
+            raise InputError(" ".join([*failures, "The result from before is kept."]))
         save_tables(record.folder / "tables", tables, failures + warnings)
         remove(record.folder / EARLIER_MODELS)
-        end(status="finished", fraction=1.0, message="", failures=failures, attempt=None)
+        end(status="finished", fraction=1.0, message="", failures=failures, attempt=None, earlier=None)
     except (Cancelled, KeyboardInterrupt):
         end(status="cancelled")
         raise

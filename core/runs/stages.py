@@ -97,7 +97,7 @@ def execute(
         if not any(parts()):
             raise InputError(" ".join(failed or warnings) or "There is nothing to compute. Name a task and an encoder.")
     if isinstance(spec, EncodersSpec):
-        warnings += [warning for job in spec.jobs() for warning in warnings_of_long_texts(job)]
+        warnings[:0] = [warning for job in spec.jobs() for warning in warnings_of_long_texts(job)]
     failures = [f"{brief(labels)} failed. {cause}" for cause, labels in failed.items()]
     try:
         with collecting_warnings() as raised:

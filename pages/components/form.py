@@ -14,8 +14,7 @@ from core.encoders import Encoder
 from core.errors import InputError
 from core.figures.phrases import listed
 from core.progress import collecting_warnings
-from core.runs import Result
-from core.runs.privacy import without_paths
+from core.runs.privacy import spec_without_paths
 from core.tasks import list_tasks
 from pages.components import address
 from pages.components.frame import plain
@@ -57,7 +56,7 @@ class Form:
         self._bins, self._renewed = _BINS.default, list[str]()
         if shown:
             # A shared dashboard keeps its server's folders to itself.
-            self.base = (without_paths(Result("", shown, {}, [])).spec if is_shared() else shown).to_options()
+            self.base = (spec_without_paths(shown) if is_shared() else shown).to_options()
         else:
             self.base = {**kind.start, **self._carried(), **start}
         self._implied = self._by_preset()
@@ -180,7 +179,7 @@ class Form:
                     values[name] = refs if option.many else refs[0]
         with collecting_warnings():  # the run will raise them
             spec = self.shown.changed(values) if self.shown else self.kind.from_options(values)
-        # The shown run's own problems may have been mended since, which another try will find.
+        # The shown run's own problems must not block a change to its other encoders.
         if new := [each for each in spec.problems() if each not in (self.shown.problems() if self.shown else ())]:
             raise InputError(new[0])
         return spec

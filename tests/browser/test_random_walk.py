@@ -94,7 +94,14 @@ class Walker:
         if self.sidebar.get_by_text("Settings of this result").count():
             name = self.shown()
             spec = examples.load_example(name).spec if name in examples.list_examples() else Run(name).spec()
-            expect(self.seed).to_have_value(str(spec.seed), timeout=10_000)
+            self.assert_the_form_shows(spec)
+
+    def assert_the_form_shows(self, spec):
+        expect(self.seed).to_have_value(str(spec.seed), timeout=10_000)
+        fields = self.sidebar.locator("input[type=number]")
+        typed = dict(fields.evaluate_all("fields => fields.map(each => [each.ariaLabel, each.value])"))
+        for title, words in spec.settings().items():
+            assert not typed.get(title) or float(typed[title]) == float(words), title
 
 
 def test_no_walk_meets_an_error_a_wrong_form_or_a_lost_run(planted, server, tab):

@@ -124,3 +124,18 @@ def test_a_run_says_how_many_texts_were_cut(keyword_task, small_bert):
     )
     expected = f"{(texts.str.split().str.len() > 38).mean():.0%} of the texts are longer than 40 tokens"
     assert all(any(expected in each for each in run(spec).warnings) for _ in "12")
+
+
+def test_a_second_run_in_which_a_part_fails_keeps_the_whole_result(toy, tmp_path):
+    first = run(spec := toy.spec(parts=["x", "11"]))
+
+    def fail(part):
+        if part == "11":
+            raise MemoryError
+
+    toy.during = fail
+    with pytest.raises(InputError, match="result from before is kept"):
+        run(spec, again=True)
+    kept = load_result(first.run)
+    assert (len(kept.tables["lines"]), kept.about) == (2, first.about)
+    assert (copy_model("11", tmp_path / "saved") / "weights").is_file()

@@ -246,6 +246,9 @@ class DistilSpec(Spec):
             raise InputError("Beta weighs the raw losses. Set the layer weight in its place, or choose the raw recipe.")
         return self
 
+    def missing_data(self) -> list[str]:
+        return super().missing_data() + [each.name for each in self.unlabelled if not each.is_stored()]
+
     def all_methods(self) -> list[str]:
         """The methods by which each student is trained."""
         return list(dict.fromkeys([*self.methods, *["no_teacher"] * self.baselines]))

@@ -68,14 +68,22 @@ _MOST_COLOURS = 12
 
 def _one_layer(view: View) -> Tables:
     """The lines of the picked task, encoder and layer."""
-    lines = view.tables["criteria"].merge(view.tables["layers"][["task", "encoder", "layer"]])
+    lines = view.derived(_probes_of_layers)
     tasks = told_apart(lines["task"].unique(), 36)
     lines = lines[lines["task"] == (task := view.pick("task", "Task shown", tasks, every=tasks))]
     encoders = short_encoders(lines["encoder"])
     lines = lines[lines["encoder"] == (encoder := view.pick("encoder", "Encoder shown", encoders, every=encoders))]
     help = "It starts at the layer with the lowest loss on dev."
     layer = view.pick("layer", "Layer shown", lines["layer"].unique().tolist(), best_layer(lines), help=help)
-    return part(view.tables, task=task, encoder=encoder, layer=layer)
+    return view.derived(_part_of, task, encoder, layer)
+
+
+def _part_of(tables: Tables, task: str, encoder: str, layer: int) -> Tables:
+    return part(tables, task=task, encoder=encoder, layer=layer)
+
+
+def _probes_of_layers(tables: Tables) -> pd.DataFrame:
+    return tables["criteria"].merge(tables["layers"][["task", "encoder", "layer"]])
 
 
 def first_line(view: View) -> str:

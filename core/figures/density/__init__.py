@@ -46,15 +46,23 @@ _FEW = 6
 _SCORED = ("baselines", "removal", "leaderboard")
 
 
-def _summary(view: View) -> pd.DataFrame:
-    summary = summary_at(view.tables["summary"], view.tables["curve"], view.option("retention"))
+def _named_summary(tables: Tables, retention: float) -> pd.DataFrame:
+    summary = summary_at(tables["summary"], tables["curve"], retention)
     return summary.assign(reader=reader_names(summary))
+
+
+def _summary(view: View) -> pd.DataFrame:
+    return view.derived(_named_summary, view.option("retention"))
+
+
+def _stored_and_best(tables: Tables) -> tuple[pd.DataFrame, pd.DataFrame]:
+    stored = with_scores(tables["summary"]).assign(reader=reader_names)
+    return stored, best_lines(stored).set_index("task")
 
 
 def _picked(view: View, *, every_task: bool = False) -> dict:
     """By default the first task that has a set, on its best encoder and layer. A report shows a few tasks in turn."""
-    stored = with_scores(view.tables["summary"])
-    best = best_lines(stored := stored.assign(reader=reader_names(stored))).set_index("task")
+    stored, best = view.derived(_stored_and_best)
     merit = (2 * best["cfs_gain_low"].between(-1e9, 1e9) + best["has_signal"]).idxmax()
     task = view.pick("task", "Task", best.index, merit, every=best.index if every_task or len(best) <= _FEW else ())
     readers = stored.loc[stored["task"] == task, "reader"].tolist()
@@ -63,12 +71,17 @@ def _picked(view: View, *, every_task: bool = False) -> dict:
     return summary[(summary["task"] == task) & (summary["reader"] == reader)].to_dict("records")[0]
 
 
+def _parts_of(tables: Tables, *keys: Any) -> Tables:
+    line = dict(zip(KEYS, keys, strict=True))
+    parts = {name: own for name, table in tables.items() if len(own := lines_of(table, line))}
+    parts |= {name: with_scores(parts[name]) for name in _SCORED if name in parts}
+    return parts | {"picks": parts["curve"], "curve": steps_of(parts["curve"])}
+
+
 def one_curve(view: View) -> tuple[dict, Tables, str]:
     """The picked curve: its line of the summary, its part of each table, and its colour."""
     line = _picked(view)
-    parts = {name: own for name, table in view.tables.items() if len(own := lines_of(table, line))}
-    parts |= {name: with_scores(parts[name]) for name in _SCORED if name in parts}
-    parts |= {"picks": parts["curve"], "curve": steps_of(parts["curve"])}
+    parts = view.derived(_parts_of, *(line[key] for key in KEYS))
     return line, parts, view.task_colours(view.tables["summary"]["task"])[line["task"]]
 
 

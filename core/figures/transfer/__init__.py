@@ -75,7 +75,7 @@ def first_line(view: View) -> str:
     target, method, encoder = chosen(view)
     part = part_of(view.tables["potential"], encoder, method)
     predicted = advice.advice_finding(part[part["target"] == target], view.tables.get("sets"))
-    return f"{predicted} {gains_finding(view.tables, target)}".strip()
+    return f"{predicted} {view.derived(gains_finding, target)}".strip()
 
 
 def _checked_on(view: View, target: str) -> str:

@@ -102,7 +102,7 @@ def _watch(names: list[str]) -> None:
 
 
 def _outcome(states: dict[str, State], left_out: list[str]) -> None:
-    finished = [name for name, state in states.items() if state.status == "finished"]
+    finished = [name for name, state in states.items() if Run(name).has_result(state)]
     if finished and not any(state.is_active for state in states.values()):
         _report_button(finished)
     for name, state in states.items():
@@ -112,12 +112,17 @@ def _outcome(states: dict[str, State], left_out: list[str]) -> None:
             link_to(ANALYSIS_PAGES[Run(name).analysis].title, run=name, width=130)
             with st.container(), explained():
                 why_it_stopped(state)
-                for failure in state.failures:
+                for failure in state.about().failures:
                     st.error(plain(failure), icon=":material/error:")
                 if name in finished:
-                    st.markdown(plain(finding_of(load_result(name))))
+                    st.markdown(plain(_finding(name, str(workspace()), state.submitted)))
     for reason in left_out:
         st.caption(plain(reason))
+
+
+@st.cache_data(max_entries=16, show_spinner=False)
+def _finding(name: str, home: str, submitted: float) -> str:
+    return finding_of(load_result(name))
 
 
 def _report_button(names: list[str]) -> None:
