@@ -56,7 +56,10 @@ def offer_a_search(view: View) -> None:
     if not may_run(view) or spec.why_not_trainable():
         return
     st.subheader(f"Find the best source for {plain(target)}", anchor=False)
-    st.caption("Train the best predicted sources, drop the clear losers early, and end with a verdict and a model.")
+    st.caption(
+        "Train the best predicted sources, drop the clear losers early, and end with a verdict and a model. "
+        "That is a run of its own, and this one stays under Result shown."
+    )
     option = replace(spec.options()["minutes"], title="Minutes", default=spec.minutes or _USUAL_MINUTES, optional=False)
     edits = {"minutes": address.ask("check.minutes", option, width=130), "check_target": [target]}
     model = spec.tune if spec.tune and not spec.tune.problem else SMALL_MODEL

@@ -24,6 +24,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import product
 from math import ceil
 from pathlib import Path
 from typing import cast
@@ -37,18 +38,20 @@ from core.runs.bundle_format import open_bundle
 from core.runs.examples import save_example
 from core.tasks import Task, load_task
 from core.transfer import Training, TransferSpec
+from core.transfer.evaluation import judged
 from core.transfer.methods import TUNED_GAIN
 from core.transfer.spec import NO_TRANSFER, SMALL_MODEL
 
 # The method was fixed on the first half. The second, one task of each of four kinds, was named before it was run.
-HALVES = {"choosing": ("sst5", "trec", "mrpc", "sick"), "reporting": ("sst2", "snli", "qqp", "tense")}
+# sst2 is no target: it has the sentences of sst5.
+HALVES = {"choosing": ("sst5", "trec", "mrpc", "sick"), "reporting": ("imdb", "snli", "qqp", "tense")}
 TARGETS = (*HALVES["choosing"], *HALVES["reporting"])
-TASKS = (*TARGETS, "imdb", "qnli", "bshift", "sentlen", "coordinv")
+TASKS = (*TARGETS, "sst2", "qnli", "bshift", "sentlen", "coordinv")
 ROWS = {"train": 6400, "dev": 1000, "test": 2000}
-TARGET_ROWS = 128
+TARGET_ROWS, DRAWS = 128, 4
 MODELS = {"main": SMALL_MODEL, "carry_over": DEFAULT_ENCODER}
 SEEDS = {"main": 3, "carry_over": 2}
-PART_TARGETS = {"main": TARGETS, "carry_over": ("sst5", "trec", "sick", "sst2", "snli")}
+PART_TARGETS = {"main": TARGETS, "carry_over": ("sst5", "trec", "sick", "tense", "snli")}
 EXAMPLE = ("transfer-tuned", "eight public targets of 128 rows, checked by tuning a two-layer BERT")
 
 
@@ -95,6 +98,7 @@ def compute(part: str, given: argparse.Namespace) -> None:
         check=Training(model=model(), seeds=given.seeds or SEEDS[part], draws=given.draws),
     )
     started = told = time.monotonic()
+    worked = 0.0
 
     def tell(share: float, message: str) -> None:
         nonlocal told
@@ -109,9 +113,11 @@ def compute(part: str, given: argparse.Namespace) -> None:
         # The first half of the targets goes first, so that a run which is cut short still leaves a bundle.
         for count in sorted({ceil(len(spec.targets) / 2), len(spec.targets)}):
             result = run(spec.model_copy(update={"targets": spec.targets[:count]}), executor=pool, progress=tell)
-            result = replace(result, about=result.about.model_copy(update={"seconds": time.monotonic() - started}))
+            worked += result.about.seconds
+            result = replace(result, about=result.about.model_copy(update={"seconds": worked}))
             # Transfer's tables quote no text, and leaving texts out would also shorten the models' names.
-            bundle = export_bundle(result, given.out / f"{part}.zip", with_texts=True)
+            name = part if count == len(spec.targets) else f"{part}-first-half"
+            bundle = export_bundle(result, given.out / f"{name}.zip", with_texts=True)
             print(*result.about.failures, f"Wrote {count} targets to {bundle}.", sep="\n", flush=True)
 
 
@@ -158,12 +164,15 @@ def show_part(result: Result) -> None:
     say("Picked on dev", chosen[["source", "score", "gain", "gain_low", "gain_high", "effect"]])
     own = tables["correlations"].query("method == @TUNED_GAIN")
     say("Spearman of the tuned gain", own.pivot(index="measure", columns="target", values="spearman"))
+    # The prediction reads the first seed's tuned encoder, whose luck must not be in the truth as well.
+    other_seeds = tables["trainings"][tables["trainings"]["seed"] != str(result.spec.seed)]
+    truths = {"all seeds": tables, "the other seeds": tables | judged(other_seeds, tables["potential"])}
     for half, targets in HALVES.items():
         if not (is_in := gains.index.get_level_values("target").isin(targets)).any():
             continue
-        for measure in "log_loss", "accuracy":
-            table = metrics_table(tables, model, targets, measure)
-            say(f"The {half} targets, ranked by {measure}", table.set_index("method"))
+        for (seeds, truth), measure in product(truths.items(), ("log_loss", "accuracy")):
+            table = metrics_table(truth, model, targets, measure)
+            say(f"The {half} targets, ranked by {measure} over {seeds}", table.set_index("method"))
         same = (tuned_gains(result)[gains.index[is_in]] > 0) == (gains["gain"][is_in] > 0)
         print(f"The tuned gain has the sign of the gain in accuracy for {same.sum()} of {len(same)} pairs.")
 
@@ -185,6 +194,13 @@ def show_carry_over(small: Result, large: Result) -> None:
     say("Spearman of the two-layer BERT's rankings with real training of all-MiniLM-L6-v2", table)
 
 
+def is_whole(result: Result) -> bool:
+    """A trial must not become the page's example."""
+    spec = spec_of(result)
+    is_full = spec.check is not None and (spec.check.seeds, spec.check.draws) == (SEEDS["main"], DRAWS)
+    return is_full and spec.targets == TARGETS and not (spec.max_rows or result.about.failures)
+
+
 def show(folder: Path) -> None:
     results = {part: read(folder, part) for part in MODELS if (folder / f"{part}.zip").is_file()}
     if not results:
@@ -193,7 +209,7 @@ def show(folder: Path) -> None:
         show_part(result)
     if len(results) == 2:
         show_carry_over(*results.values())
-    if "main" in results and spec_of(results["main"]).targets == TARGETS and not results["main"].spec.max_rows:
+    if "main" in results and is_whole(results["main"]):
         save_example(results["main"], *EXAMPLE, command="python -m benchmarks.studies.transfer main")
 
 
@@ -208,7 +224,7 @@ def main() -> None:
         command.add_argument("--workers", type=int, default=0, help="Processes that share the GPU or the cores.")
         command.add_argument("--targets", nargs="+", choices=TARGETS, default=PART_TARGETS[part])
         command.add_argument("--seeds", type=int)
-        command.add_argument("--draws", type=int, default=4)
+        command.add_argument("--draws", type=int, default=DRAWS)
         command.add_argument("--max-rows", type=int, help="Cap each split, for a trial.")
     packing = commands.add_parser("pack")
     packing.add_argument("part", choices=MODELS)

@@ -1,5 +1,7 @@
 """From one target's trainings to each source's gain over no transfer, and whether that gain is more than noise."""
 
+from collections import defaultdict
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +9,7 @@ from core.probes.statistics import t95
 from core.transfer.spec import NO_TRANSFER
 
 LEVEL = 0.05
+_MOST_DECIMALS = 7
 Variance = tuple[float, float]
 """One part of the variance of a gain, with its degrees of freedom."""
 
@@ -30,6 +33,16 @@ def _over_trainings(scores: pd.Series, baseline: pd.Series) -> list[Variance]:
         return [(gains.sem() ** 2, runs - 1)]
     within = np.square(gains - by_seed.transform("mean")).sum() / (runs - seeds) / runs
     return [(within, runs - seeds), (max(0, by_seed.mean().sem() ** 2 - within), seeds - 1)]
+
+
+def _with_rounding(parts: list[Variance], scores: pd.Series) -> list[Variance]:
+    """The user's own scores may have few decimals, and then gains can be equal by rounding alone."""
+    known = scores.dropna()
+    decimals = next((each for each in range(_MOST_DECIMALS) if np.allclose(known, known.round(each), 0, 1e-9)), None)
+    if len(parts) != 1 or decimals is None:
+        return parts
+    variance, freedom = parts[0]
+    return [(max(variance, 10.0 ** (-2 * decimals) / 6 / (freedom + 1)), freedom)]
 
 
 def _over_test_rows(hits: pd.DataFrame | None, source: str) -> list[Variance]:
@@ -96,13 +109,19 @@ def gains(trainings: pd.DataFrame, hits: pd.DataFrame | None = None) -> pd.DataF
     baseline, lines = runs[runs["source"] == NO_TRANSFER].dropna(subset="score"), []
     by_source = dict(list(runs.groupby("source", sort=False)))
     spreads = {source: _over_trainings(own["score"].dropna(), baseline["score"]) for source, own in by_source.items()}
-    totals = [sum(part for part, _ in parts) for source, parts in spreads.items() if parts and source != NO_TRANSFER]
+    if hits is None and runs["dev_score"].isna().all():
+        spreads |= {source: _with_rounding(spreads[source], runs["score"]) for source in spreads.keys() - {NO_TRANSFER}}
+    # By the number of runs, since the sources that a search dropped early are less sure than its winner.
+    totals = defaultdict(list)
+    for source, parts in spreads.items():
+        if parts and source != NO_TRANSFER:
+            totals[len(by_source[source])].append(sum(part for part, _ in parts))
     for source, own in by_source.items():
         done = own.dropna(subset="score")
         line = {"source": source, "seeds": len(done.index.unique("seed")), "diverged": len(own) - len(done)}
         line |= {"score": done["score"].mean(), "score_sd": done["score"].std(), "dev_score": done["dev_score"].mean()}
         gain, over_rows = _paired_mean(done["score"], baseline["score"]), _over_test_rows(hits, str(source))
-        usual_spread = float(np.mean(totals)) if totals and source != NO_TRANSFER else 0
+        usual_spread = float(np.mean(totals[len(own)])) if totals[len(own)] and source != NO_TRANSFER else 0
         line |= _tested(gain, spreads[source], over_rows, usual_spread) | {"covers_test_rows": bool(over_rows)}
         line |= {"loss": done["loss"].mean(), "loss_gain": -_paired_mean(done["loss"], baseline["loss"])}
         lines.append(line | {"runs": len(done), "status": own["status"].iloc[0]})
@@ -117,12 +136,10 @@ def gains(trainings: pd.DataFrame, hits: pd.DataFrame | None = None) -> pd.DataF
 def chosen_on_dev(trainings: pd.DataFrame) -> str | None:
     """The source with the best mean dev accuracy, which may be no transfer. Test scores have no part in it.
 
-    Only those that got the most seeds compete, since a search drops the others on the way.
+    Only those that finished nearly the most runs compete: a search drops the others, and the few runs that are left of
+    a source that mostly diverges are its lucky ones.
     """
-    runs = trainings.dropna(subset="dev_score")
-    if runs.empty:
+    by_source = trainings.dropna(subset="dev_score").groupby("source", sort=False)["dev_score"]
+    if (runs := by_source.size()).empty:
         return None
-    seeds = trainings.groupby("source", sort=False)["seed"].nunique()
-    means = runs.groupby("source", sort=False)["dev_score"].mean().round(12)
-    seeds = seeds[means.index]
-    return str(means[seeds == seeds.max()].idxmax())
+    return str(by_source.mean().round(12)[runs > 0.75 * runs.max()].idxmax())

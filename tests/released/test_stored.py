@@ -25,8 +25,13 @@ STORED = Path(__file__).parent / "format_1"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
 RUNS = EXPECTED["runs"]
 NAMES = {label: each["name"] for label, each in RUNS.items()} | {"cancelled": EXPECTED["cancelled"]}
-# Paired intervals had no width where no row differed, and skewed labels on noise counted as compressed.
-CORRECTED = {"baselines": ["lead_low", "lead_high"], "leaderboard": ["gap_low", "gap_high"], "layers": ["compression"]}
+# Paired intervals had no width where no row or seed differed, and skewed labels on noise counted as compressed.
+CORRECTED = {
+    "baselines": ["lead_low", "lead_high"],
+    "leaderboard": ["gap_low", "gap_high"],
+    "gains": ["gain_low", "gain_high"],
+    "layers": ["compression"],
+}
 WITHOUT_A_MODEL = ["density", "density, published", "transfer, measured", "controls", "controls, published"]
 
 

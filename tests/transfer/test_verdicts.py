@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from core.figures import finding_of
+from core.figures.transfer.advice import advice_finding
 from core.figures.transfer.checked import judged
 from core.figures.transfer.scores import metrics_table
 from core.runs import load_result
@@ -124,3 +125,30 @@ def test_results_of_the_first_release_are_drawn_with_corrected_verdicts():
     assert "No model beats the base rate of 52.7%" in finding_of(choice)
     scored = metrics_table(study.tables, study.spec.encoders[0].name).set_index("method")
     assert scored["regret_at_3"]["Consensus"] == pytest.approx(0.58, abs=0.005)
+
+
+def test_uploaded_scores_that_agree_by_rounding_raise_no_false_alarm():
+    rng, names = np.random.default_rng(0), [NO_TRANSFER, *"abcdefgh"]
+    uploads = (dict(zip(names, rng.normal(0.7, 0.01, (9, 2)).round(2), strict=True)) for _ in range(20))
+    assert not any("helps" in set(verdicts.gains(runs_of(each))["effect"]) for each in uploads)
+
+
+def test_sources_that_were_dropped_early_do_not_widen_the_winners_interval():
+    trainings, hits = simulated(np.random.default_rng(0), gain=0.1, sources=6)
+    is_kept = trainings["source"].isin([NO_TRANSFER, "0"])
+    alone, searched = (verdicts.gains(trainings[is_kept | more], hits) for more in (False, trainings["seed"] == "0"))
+    assert searched["gain_low"][1] == alone["gain_low"][1]
+
+
+def test_a_source_that_mostly_diverged_is_not_chosen():
+    scores = {NO_TRANSFER: [0.5] * 4, "steady": [0.6] * 4, "lucky": [0.7, np.nan, np.nan, np.nan]}
+    assert verdicts.chosen_on_dev(runs_of(scores, draws=4, column="dev_score")) == "steady"
+
+
+def test_the_advice_names_the_first_of_its_figure_and_the_sources_without_a_score():
+    def said(scores, lows):
+        lines = {"source": ["a", "b"], "score": scores, "score_low": lows, "rank": [1, 2], "tier": 1}
+        return advice_finding(pd.DataFrame(lines).assign(target="t", method="tuned_gain"), None)
+
+    assert "best is a, but its gain is within the noise. That of b is smaller" in said([0.05, 0.01], [-0.01, 0.005])
+    assert "do not transfer" not in (text := said([-0.05, np.nan], [-0.1, np.nan])) and "b got no score" in text

@@ -130,8 +130,17 @@ def headline(tables: Tables) -> list[pd.DataFrame]:
         shown.append(own["gains"][["target", "source", "score", "gain", "gain_low", "gain_high", "loss", "effect"]])
         shown.append(own["agreement"][["target", "checked_on", "measure", "spearman", "p_value", "predictable"]])
     if "metrics" in own:
-        shown.append(scores.metrics_table(own, _frozen_encoders(own["metrics"])[0]))
+        measure = next(iter(_measures(own["metrics"])))
+        shown.append(
+            scores.metrics_table(own, _frozen_encoders(own["metrics"])[0], None, measure).assign(truth=measure)
+        )
     return shown
+
+
+def _measures(metrics: pd.DataFrame) -> dict[str, str]:
+    """What the truth can be ranked by, with the default first."""
+    has_loss = set(metrics["target"][metrics["measure"] == LOG_LOSS]) == set(metrics["target"])
+    return {LOG_LOSS: "Log-loss", ACCURACY: "Accuracy"} if has_loss else {ACCURACY: "Accuracy"}
 
 
 def _frozen_encoders(table: pd.DataFrame) -> list[str]:
@@ -306,10 +315,10 @@ def _scored(view: View) -> Blocks:
         view.pick("scope", "Score the methods on", scopes.keys(), every=list(scopes)[:2], widget="buttons")
     ]
     metrics = own["metrics"][own["metrics"]["target"].isin(targets)]
-    has_loss = metrics["target"][metrics["measure"] == LOG_LOSS].nunique() == len(targets)
-    measures = {LOG_LOSS: "Log-loss", ACCURACY: "Accuracy"} if has_loss else {ACCURACY: "Accuracy"}
-    measure = view.pick("measure", "Rank the truth by", measures, widget="buttons")
+    measure = view.pick("measure", "Rank the truth by", _measures(metrics), widget="buttons")
     caption = "Lower regret is better. A method counts as chance on a target where it does not apply."
+    if not all(in_points(own["gains"][own["gains"]["target"] == each]) for each in targets):
+        caption += " Your own results have no dev score, so their regret picks by the score itself, which flatters it."
     columns: dict[str, str | Column] = {"method": "Method", **_METRICS, "targets": "Targets"}
     table = scores.metrics_table(own, encoder, targets, measure)
     yield Table("metrics", "How well each method predicted", table, columns, caption, metrics)

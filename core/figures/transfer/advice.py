@@ -52,12 +52,16 @@ def with_no_source(advice: pd.DataFrame) -> pd.DataFrame:
     return advice.sort_values("rank", ignore_index=True, kind="stable").replace({"source": {NO_TRANSFER: NO_SOURCE}})
 
 
-def _tuned_finding(target: str, ranked: pd.DataFrame) -> str:
+def _tuned_finding(target: str, ranked: pd.DataFrame, unscored: list[str]) -> str:
     sources = ranked[ranked["source"] != NO_TRANSFER]
     if (gaining := sources[sources["score"] > 0]).empty:
+        if unscored:
+            return f"For {target}, no source so far is predicted to help, and {listed(unscored, 3)} got no score."
         return f"For {target}, no source is predicted to help: do not transfer."
-    if (clear := gaining[gaining["score_low"] > 0]).empty:
-        return f"For {target}, the predicted best is {gaining['source'].iloc[0]}, but its gain is within the noise."
+    if (clear := gaining[gaining["score_low"] > 0]).empty or clear.index[0] != gaining.index[0]:
+        sure = f" That of {listed(clear['source'], 3)} is smaller, and clear." if len(clear) else ""
+        first = gaining["source"].iloc[0]
+        return f"For {target}, the predicted best is {first}, but its gain is within the noise.{sure}"
     is_first = clear["tier"] == clear["tier"].min()
     tied, rest = ", which are too close to rank" * bool(is_first.sum() > 1), listed(clear["source"][~is_first], 3)
     return (
@@ -72,7 +76,7 @@ def advice_finding(advice: pd.DataFrame, sets: pd.DataFrame | None) -> str:
     if ranked.empty:
         return f"{title} gives no advice for {target}. {advice['note'].iloc[0]}"
     if advice["method"].iloc[0] == TUNED_GAIN or sets is None:
-        return _tuned_finding(target, ranked)
+        return _tuned_finding(target, ranked, list(advice["source"][advice["score"].isna()]))
     first, rest = ranked[ranked["tier"] == 1], ranked[ranked["tier"] == 2]
     if len(ranked) == 1:
         return f"For {target}, {first['source'].iloc[0]} is the only source with a score, so there is nothing to rank."
