@@ -40,6 +40,8 @@ class Description:
     own_normalises: bool
     own_unsupported: str | None
     """What the sentence-transformers model does that is not reproduced here."""
+    has_own_code: bool = False
+    """Whether it names a class of its own, in whose place transformers would silently load a stock one."""
 
 
 def describe(folder: Path, name: str) -> Description:
@@ -72,7 +74,8 @@ def describe(folder: Path, name: str) -> Description:
         own_pooling=next((_pooling(path) for kind, path in modules if kind == "Pooling"), None),
         own_heads=tuple(path for kind, path in modules if kind == "Dense"),
         own_normalises=any(kind == "Normalize" for kind, _ in modules),
-        own_unsupported=_unsupported(modules, prefix),
+        own_unsupported=_unsupported(modules, prefix) or _unsupported_settings(folder, sentence),
+        has_own_code="AutoModel" in (whole.get("auto_map") or ()),
     )
 
 
@@ -96,7 +99,12 @@ def _modules(folder: Path) -> list[tuple[str, Path]]:
 
 
 def _unsupported(modules: list[tuple[str, Path]], prefix: str) -> str | None:
+    kinds = [kind for kind, _ in modules]
+    if "Normalize" in kinds and "Dense" in kinds[kinds.index("Normalize") :]:
+        return "normalises before a Dense stage"
     for kind, path in modules:
+        if kind == "Dense" and _optional(path / "config.json").get("use_residual"):
+            return "has a Dense stage with a residual connection"
         if kind not in _KNOWN_STAGES:
             return f"has a {kind} stage"
         if kind == "Pooling" and not (path / "config.json").is_file():
@@ -106,6 +114,12 @@ def _unsupported(modules: list[tuple[str, Path]], prefix: str) -> str | None:
         if kind == "Pooling" and prefix and not read_json(path / "config.json").get("include_prompt", True):
             return "leaves its prompt out of the pooling"
     return None
+
+
+def _unsupported_settings(folder: Path, sentence: dict[str, Any]) -> str | None:
+    if width := _optional(folder / "config_sentence_transformers.json").get("truncate_dim"):
+        return f"cuts its vectors to {width} dimensions (truncate_dim)"
+    return "wraps each text in a chat template" if "message" in (sentence.get("modality_config") or ()) else None
 
 
 def _pooling(folder: Path) -> str:

@@ -87,6 +87,11 @@ def resolve_encoder(
         return _word_encoder(name, family, source, word_counts if family == "sif" else None)
     folder, revision = files.locate(source)
     model = describe(folder, source)
+    if model.has_own_code:
+        raise InputError(
+            f"{name} needs code of its own (auto_map in its config.json), which is never run. Compute its vectors "
+            "elsewhere and import them. If transformers' own class is right for it, remove auto_map from a copy."
+        )
     if pooling is None and model.own_unsupported:
         raise InputError(
             f"{name} {model.own_unsupported}, so its own output cannot be reproduced here. "

@@ -13,7 +13,8 @@ from core.errors import InputError
 from core.progress import report, warn
 
 _SETTINGS = ("*.json", "*.txt", "*.model")
-_WEIGHTS = ("model*.safetensors", "*_Dense/model.safetensors")
+_WEIGHTS = ("model*.safetensors", "*_Dense*/model.safetensors")
+_OTHER_VOCABULARIES = ("*.codes", "*.spm")
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _ANSWER_SECONDS = 15
@@ -97,7 +98,7 @@ def has_weights(folder: Path) -> bool:
 
 def _snapshot(name: str, revision: str | None, weights: bool) -> Path:
     """Prefer the copy on disk: it works offline, and a study keeps to one revision."""
-    patterns = _SETTINGS + _WEIGHTS if weights else _SETTINGS
+    patterns = _SETTINGS + _OTHER_VOCABULARIES + _WEIGHTS * weights
     folder, is_whole = _stored(name, revision, patterns)
     if not folder or not (folder / "config.json").is_file() or (weights and not has_weights(folder)):
         return _download(name, revision, patterns)

@@ -39,7 +39,9 @@ def import_vectors(name: str, task: Task, vectors: np.ndarray | str | Path) -> s
     name = name.strip().removeprefix("vectors:").strip()
     if not name:
         raise InputError("The vectors have no name. Give one, such as infersent.")
-    flat = _checked(read_vectors(Path(vectors)) if isinstance(vectors, str | Path) else np.asarray(vectors), task)
+    if isinstance(vectors, str | Path):
+        vectors = read_vectors(Path(vectors), task.rows["label"].tolist())
+    flat = _checked(np.asarray(vectors), task)
     about = _about(name) or {"name": name, "width": flat.shape[1], "imports": []}
     if about["width"] != flat.shape[1]:
         raise InputError(f"vectors:{name} is {about['width']} wide, and these are {flat.shape[1]}. Use another name.")

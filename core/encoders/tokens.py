@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from core.errors import InputError
+from core.progress import warn
 
 
 class Passage(NamedTuple):
@@ -43,6 +44,7 @@ def word_passages(tokenizer: Any, texts: Sequence[str], spans: np.ndarray, max_l
     windows_of: dict[int, list[int]] = {}
     for window, sentence in enumerate(encoded["overflow_to_sample_mapping"]):
         windows_of.setdefault(sentence, []).append(window)
+    dropped = 0
     for sentence, items in enumerate(words_of.values()):
         offsets = {window: np.array(encoded["offset_mapping"][window] or [(0, 0)]) for window in windows_of[sentence]}
         for item in items:
@@ -52,10 +54,13 @@ def word_passages(tokenizer: Any, texts: Sequence[str], spans: np.ndarray, max_l
                 passages[window].stretches.append((item, tokens[window][0], tokens[window][-1] + 1))
             else:
                 # The tokenizer dropped the word (a control character, say): its nearest token stands in.
+                dropped += 1
                 gaps = {window: np.abs(offsets[window][:, 1] - spans[item][0]) for window in offsets}
                 window = min(gaps, key=lambda window: gaps[window].min())
                 nearest = int(gaps[window].argmin())
                 passages[window].stretches.append((item, nearest, nearest + 1))
+    if dropped:
+        warn(f"The tokenizer gives no token for {dropped:,} of the words, so each has the vector of its neighbour.")
     return [passage for passage in passages if passage.stretches]
 
 

@@ -59,6 +59,7 @@ class TransformerEncoder:
     def encode(self, texts: Sequence[str], spans: np.ndarray | None) -> dict[int, np.ndarray]:
         """Each layer gives (texts, width). With `spans`, the vectors are of those characters' subwords."""
         passages = self._passages(texts, spans)
+        self._require_embeddings(passages)
         on_cpu = self.device.type == "cpu"
         budget = CPU_BATCH_TOKENS if on_cpu else _ACCELERATOR_BATCH_TOKENS
         order = tokens.sorted_batches([len(passage.ids) for passage in passages], budget, may_pad=self.may_pad)
@@ -78,6 +79,14 @@ class TransformerEncoder:
                     vectors[layer][items] = pooled
                 report(done / len(batches), "Encoding")
         return vectors
+
+    def _require_embeddings(self, passages: list[tokens.Passage]) -> None:
+        known = getattr(self.model.config, "vocab_size", None)
+        if known and (largest := max(max(passage.ids) for passage in passages)) >= known:
+            raise InputError(
+                f"The tokenizer of {self.encoder.name} has more tokens than the model's embeddings: token {largest:,} "
+                f"is beyond its {known:,}. Call resize_token_embeddings(len(tokenizer)), and save the model again."
+            )
 
     @torch.inference_mode()
     def _pooled(self, batch: list[tokens.Passage], *, whole_texts: bool) -> dict[int, np.ndarray]:

@@ -1,39 +1,53 @@
-"""Read sentence vectors that were computed elsewhere: NumPy files, JSON, or rows of numbers."""
+"""Read sentence vectors that were computed elsewhere: NumPy files, JSON, tables, or rows of numbers."""
 
 import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
+from core.encoders.vector_tables import LABEL_HEADINGS, VECTOR_KEYS, from_columns, only_dimensions
 from core.errors import InputError
-from core.tasks.text import numbered_lines
+from core.tasks.delimited import delimited_table, header_line
+from core.tasks.options import ReadOptions
+from core.tasks.reading import Log
+from core.tasks.text import numbered_lines, read_text
 
 FORMS = (
     "Give an array of (rows, width), or (rows, 2, width) for pairs: as .npy, in an .npz as X or as u and v, "
-    "as JSON Lines with a list on each line, or as rows of numbers."
+    "as JSON Lines with a list on each line, as a table with a list in each cell, or as rows of numbers."
 )
 _VECTOR_KEYS = ("embedding", "vector")
-_LABEL_HEADINGS = {"label", "labels", "class", "target"}
+_BESIDE_NUMBERS = frozenset({"text", "sentence", "split", *VECTOR_KEYS})
 _LINES_TO_JUDGE_BY = 20
 
 
-def read_vectors(path: Path) -> np.ndarray:
+def read_vectors(path: Path, labels: Sequence[object] | None = None) -> np.ndarray:
+    """With the rows' `labels`, a column of a table that only repeats them is found."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the path.")
     with path.open("rb") as stream:
-        if stream.read(6).startswith((b"\x93NUMPY", b"PK")):
-            return _from_numpy(path)
+        mark = stream.read(6)
+    if mark.startswith((b"\x93NUMPY", b"PK")):
+        return _from_numpy(path)
+    if mark.startswith(b"PAR1"):
+        return from_columns(_parquet(path), path.name, labels)
     lines = numbered_lines(path)
     if not (start := list(islice(lines, _LINES_TO_JUDGE_BY))):
         raise InputError(f"{path.name} is empty. {FORMS}")
     is_json = start[0][1].lstrip().startswith(("[", "{"))
-    rows = list(_json_rows(chain(start, lines), path) if is_json else _table_rows(start, lines, path))
+    if not is_json and header_line([line for _, line in start], _BESIDE_NUMBERS) is not None:
+        table = delimited_table(read_text(path), _BESIDE_NUMBERS, ReadOptions(header=True), Log())
+        return from_columns(table.cells, path.name, labels)
+    headings: list[str] = []
+    rows = list(_json_rows(chain(start, lines), path) if is_json else _table_rows(start, lines, path, headings))
     if not rows:
         raise InputError(f"{path.name} has no line that holds numbers alone. {FORMS}")
     if odd := [number for number, row in enumerate(rows) if row.shape != rows[0].shape]:
@@ -41,7 +55,14 @@ def read_vectors(path: Path) -> np.ndarray:
             f"Row {odd[0]} (from 0) of {path.name} has {rows[odd[0]].size} numbers, and row 0 has {rows[0].size}. "
             "Give vectors of one width."
         )
-    return np.stack(rows) if is_json else _without_numbering(np.stack(rows))
+    return np.stack(rows) if is_json else only_dimensions(np.stack(rows), headings, path.name, labels)
+
+
+def _parquet(path: Path) -> pd.DataFrame:
+    try:
+        return pd.read_parquet(path)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path.name} is a damaged Parquet file ({error}). Export or download it again.") from error
 
 
 def _from_numpy(path: Path) -> np.ndarray:
@@ -95,16 +116,20 @@ def _vector_in(entry: Any) -> Any:
     return next((fields[key] for key in _VECTOR_KEYS if key in fields), None) or [fields["u"], fields["v"]]
 
 
-def _table_rows(start: list[tuple[int, str]], rest: Iterator[tuple[int, str]], path: Path) -> Iterator[np.ndarray]:
+def _table_rows(
+    start: list[tuple[int, str]], rest: Iterator[tuple[int, str]], path: Path, headings: list[str]
+) -> Iterator[np.ndarray]:
+    """`headings` is filled with the last line above the numbers."""
     separator = next((mark for mark in "\t;|," if mark in start[-1][1]), None)
     if separator == "," and re.search(r"\d,\d+ +-?\d", start[-1][1]):
         separator = None  # decimal commas between spaces
     started = False
     for number, line in chain(start, rest):
         cells = [cell.strip(' "').replace(",", ".") for cell in line.rstrip(f"{separator or ''} ").split(separator)]
-        if not started and _LABEL_HEADINGS & {cell.casefold() for cell in cells}:
+        if not started and LABEL_HEADINGS & {cell.casefold() for cell in cells}:
             raise InputError(f"{path.name} has a column of labels, which would become a dimension. Take it out.")
         if not any(cells) or (not started and _is_heading(cells)):
+            headings[:] = cells if any(cells) else headings
             continue
         started = True
         try:
@@ -119,9 +144,3 @@ def _is_heading(cells: list[str]) -> bool:
     if len(named) > 2 and named == [str(column) for column in range(len(named))]:
         return True
     return not re.fullmatch(r"[-+]?(\d*\.?\d+(e[-+]?\d+)?|nan|inf)", named[-1], re.IGNORECASE)
-
-
-def _without_numbering(table: np.ndarray) -> np.ndarray:
-    """Row numbers left in would be a dimension, and in a file sorted by label the best one."""
-    is_numbered = len(table) > 2 and table[0, 0] in (0, 1) and (np.diff(table[:, 0]) == 1).all()
-    return table[:, 1:] if is_numbered else table

@@ -147,9 +147,19 @@ class _Rated:
         return lines
 
 
+def _one_spelling(name: str, generators: pd.Series) -> pd.Series:
+    commonest = generators.groupby(generators.str.casefold()).transform(lambda own: own.mode().iloc[0])
+    if len(merged := generators[generators != commonest]):
+        warn(f"{name}: generators that differ only in case, such as '{merged.iloc[0]}', are ranked as one.")
+    return commonest
+
+
 def ranked_generators(name: str, stories: pd.DataFrame, scores: pd.DataFrame, seed: int) -> pd.DataFrame:
     """Resamples draw whole contexts, so generators that were given the same ones are compared in pairs."""
-    generators = stories["generator"].replace("", UNNAMED if stories["generator"].any() else ALL_STORIES)
+    if "story" in stories and (is_total := (stories["story"] == "") & (stories["generator"] == "")).mean() < 0.5:
+        stories = stories.assign(rating=stories["rating"].mask(is_total))  # as in the last row of a spreadsheet
+    generators = _one_spelling(name, stories["generator"])
+    generators = generators.replace("", UNNAMED if generators.any() else ALL_STORIES)
     if generators.nunique() > MOST_GENERATORS:
         generators[:] = ALL_STORIES
     lines = []

@@ -23,6 +23,7 @@ from core.tasks.text import Text, decode
 
 _NOT_DATA = re.compile(r"(readme|licen[cs]e|citation|dataset_info)\b.*|.*\.(md|py|ipynb|pdf|html|sh|ya?ml)", re.I)
 _TEXT_FILE = re.compile(r"[^.]*|.*\.(txt|text|eml|\d+)", re.I)
+_ONE_SIDE = re.compile(r"(?P<stem>(?:.*[._/-])?)(?:texts?|sentences?|(?P<label>labels?))(?:\.txt)?", re.I)
 _UNLABELLED_FOLDERS = ("unsup", "unlabeled", "unlabelled")
 
 
@@ -34,7 +35,10 @@ def read_task(path: str | Path, options: ReadOptions | None = None, *, name: str
     name = name or default_name(path.name, path.is_dir())
     with sources_at(path) as sources:
         table = _class_folders_table(sources, path.name, options, log)
-        tables, treebanks = ([table], []) if table else _read_files(sources, path.name, options, log)
+        tables = [table] if table else _parallel_tables(sources, options, log)
+        treebanks: list[tuple[str, Text]] = []
+        if not tables:
+            tables, treebanks = _read_files(sources, path.name, options, log)
     if tables and treebanks:
         raise InputError(f"{path.name} mixes tables and treebanks. Give files of one kind.")
     tables.sort(key=lambda table: table.split != "train")
@@ -47,6 +51,33 @@ def default_name(path_name: str, is_folder: bool) -> str:
     if is_folder:
         return path_name
     return PurePosixPath(re.sub(r"(?i)\.(gz|bz2|xz)$", "", path_name)).stem or path_name
+
+
+def _parallel_tables(sources: list[Source], options: ReadOptions, log: Log) -> list[Table]:
+    """A table for each pair of files such as train_text.txt and train_labels.txt, which match line by line."""
+    sides: dict[str, dict[str, Source]] = {}
+    for source in sources:
+        if found := _ONE_SIDE.fullmatch(source.name):
+            sides.setdefault(found["stem"].casefold(), {})["label" if found["label"] else "text"] = source
+    pairs = {stem: pair for stem, pair in sides.items() if len(pair) == 2}
+    splits = [split_in_name(stem) for stem in pairs]
+    if len(pairs) > 1 and not (all(splits) and len(set(splits)) == len(splits)):
+        return []
+    used, tables = [source for pair in pairs.values() for source in pair.values()], []
+    limits.check_bytes(sum(source.size for source in used), "The files of texts and labels")
+    for split, pair in zip(splits, pairs.values(), strict=True):
+        texts = {side: decode(each.read(), each.name, options.encoding, log) for side, each in pair.items()}
+        lines = {side: text.data.decode().rstrip().split("\n") for side, text in texts.items()}
+        if len(lines["text"]) != len(lines["label"]):
+            raise InputError(
+                f"{pair['text'].name} has {counted(len(lines['text']), 'line')} and {pair['label'].name} has "
+                f"{len(lines['label']):,}. Give each text one line, and its label on the same line of the other file."
+            )
+        table = table_from_frame(pair["text"].name, pd.DataFrame(lines, range(1, len(lines["text"]) + 1)), log)
+        tables.append(replace(table, split=split if len(pairs) > 1 else ""))
+    if tables and (unused := [s.name for s in sources if s not in used and not _NOT_DATA.fullmatch(s.parts[-1])]):
+        log.warn(f"These files were not read: {listed(unused)}.")
+    return tables
 
 
 def _read_files(

@@ -67,6 +67,10 @@ def labelled_lines_table(name: str, numbered_lines: Iterable[tuple[int, str]], l
 
 def _drop_unlabelled(name: str, lines: dict[int, str], log: Log) -> None:
     """Where nearly all lines start with an evident label, the first word of a title or a broken line is none."""
+    for number in [
+        number for number, line in lines.items() if len(line.split()) == 1 and _LABEL_THEN_TEXT.match(f"{line} x")
+    ]:
+        log.drop(name, number, "no text", lines.pop(number))
     odd = {number: line.split(maxsplit=1)[0] for number, line in lines.items() if not _LABEL_THEN_TEXT.match(line)}
     if len(odd) <= len(lines) / 10:
         uses = Counter(odd.values())

@@ -31,6 +31,8 @@ def parse_labels(cells: pd.Series, column: str, options: ReadOptions, log: Log) 
 
     numbers = {cell: number for cell, key in keys.items() if (number := as_number(key)) is not None}
     words = [cell for cell, key in keys.items() if cell not in numbers and key not in _MAYBE_NO_LABEL]
+    if not options.label_type:
+        _refuse_lists_of_ids(counts, column)
     is_numeric = len(numbers) > 1 and not too_many(sum(counts[cell] for cell in words), len(cells))
     if options.label_type == "scores" and not is_numeric and words:
         raise InputError(
@@ -94,6 +96,20 @@ def _are_scores(numbers: dict[str, float], column: str, log: Log) -> bool:
     return False
 
 
+def _refuse_lists_of_ids(counts: dict[str, int], column: str) -> None:
+    """4,27 could be a score. Two classes are likelier where many rows have a lone id, and its parts are such."""
+    lone = {cell.strip(): count for cell, count in counts.items() if cell.strip().isdecimal()}
+    joined = [cell.strip() for cell in counts if re.fullmatch(r"\d+(,\d+)+", cell.strip())]
+    later = {part for cell in joined for part in cell.split(",")[1:]}
+    # Halves and quarters are what scores end in.
+    is_usual = later <= {"0", "00", "5", "50", "25", "75"}
+    if not is_usual and len(later & lone.keys()) > len(later) / 2 and sum(lone.values()) > sum(counts.values()) / 3:
+        raise InputError(
+            f"'{joined[0]}' in the column '{column}' could be a decimal number, or several classes of one row. For "
+            "decimals, set label_type to scores. Several classes a row cannot be probed: make a task for each class."
+        )
+
+
 def _check_commas(cells: list[str], options: ReadOptions, log: Log) -> None:
     commas = [cell.strip() for cell in cells if "," in cell]
     if not commas:
@@ -131,6 +147,12 @@ def _check_classes(counts: pd.Series, column: str, options: ReadOptions, log: Lo
     if lists := [name for name in classes if re.match(r"""\[.*["'\d], .*\]$|\{".*\}$""", name)]:
         raise InputError(f"The column '{column}' holds lists, such as {listed(lists[:1])}. Give each row one label.")
     limits.check_classes(len(classes), column)
+    known = set(classes)
+    if joined := [name for name in classes if len(parts := re.split(r"\s*[,;|]\s*", name)) > 1 and known >= {*parts}]:
+        log.warn(
+            f"Labels such as {listed(joined[:1])} join other labels, and each such mixture is read as a class of its "
+            "own. If a row can have several labels, make a task for each of them."
+        )
     if len(classes) > max(10, 0.8 * rows) and options.label_type is None:
         raise InputError(
             f"Nearly every row has a label of its own in the column '{column}' ({listed(classes, most=3)}). "

@@ -14,8 +14,9 @@ from huggingface_hub import constants
 from safetensors.numpy import load_file, save_file
 
 from core.density import DensitySpec
-from core.encoders import encode_texts, files, resolve_encoder, resolve_encoders
+from core.encoders import encode_task, encode_texts, files, resolve_encoder, resolve_encoders
 from core.errors import InputError
+from core.progress import collecting_warnings
 from core.runs import run
 
 COMMIT = "a" * 40
@@ -209,3 +210,26 @@ def test_one_failing_encoder_does_not_stop_the_others(hub, built, tmp_path):
     result = run(DensitySpec(tasks=["film_reviews"], encoders=encoders, max_rows=40, max_dims=2))
     assert result.tables["summary"]["encoder"].tolist() == [built("bert")]
     assert "no model 'acme/typo'" in result.warnings[0] and "partly random" in result.warnings[1]
+
+
+def test_a_model_with_a_class_of_its_own_does_not_load_as_the_stock_one(built, tmp_path):
+    config = shutil.copytree(built("bert"), tmp_path / "model") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"auto_map": {"AutoModel": "custom.Model"}}))
+    with pytest.raises(InputError, match="auto_map"):
+        encode_texts(["a cat"], str(config.parent))
+
+
+def test_a_token_without_an_embedding_is_named(built, tmp_path):
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(folder := shutil.copytree(built("bert"), tmp_path / "model"))
+    tokenizer.add_tokens(["zzyzx"])
+    tokenizer.save_pretrained(folder)
+    with pytest.raises(InputError, match="more tokens than the model's embeddings"):
+        encode_texts(["a zzyzx"], str(folder))
+
+
+def test_a_word_that_the_tokenizer_drops_is_counted(built, task_of):
+    with collecting_warnings() as warnings:
+        list(encode_task(task_of(["a \u200b cat"] * 3, start=[0, 2, 4], end=[1, 3, 7]), built("bert")))
+    assert "no token for 1 of the words" in warnings[0]

@@ -164,3 +164,38 @@ def test_the_export_will_not_overwrite_the_task_s_own_file(tmp_path):
     (path := tmp_path / "task.jsonl").write_text("precious")
     assert command("vectors", "export", path, "--out", path) == 2
     assert path.read_text() == "precious"
+
+
+@pytest.fixture
+def labelled(task_of):
+    task = task_of([f"text {number}" for number in range(12)])
+    return task, pd.DataFrame(np.random.default_rng(0).normal(size=(12, 3)).round(3))
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_a_column_of_labels_or_ids_never_becomes_a_dimension(labelled, tmp_path, header):
+    task, table = labelled
+    more = {"the task's labels": 5 * pd.factorize(task.rows["label"])[0], "what look like ids": np.arange(12) ** 2}
+    for cause, values in more.items():
+        table.assign(y=values).to_csv(tmp_path / "v.csv", index=False, header=header)
+        column = "'y'" if header else "3 .from 0."
+        with pytest.raises(InputError, match=f"column {column} holds {cause}"):
+            import_vectors("mine", task, tmp_path / "v.csv")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda table, path: table.add_prefix("d").assign(doc_id=np.arange(12) * 7).to_csv(path, index=False),
+        lambda table, path: table.assign(text="a, b").iloc[:, [3, 0, 1, 2]].to_csv(path),
+        lambda table, path: table.assign(Text="a").to_csv(path, sep=";", decimal=",", index=False),
+        lambda table, path: pd.DataFrame({"embedding": table.to_numpy().tolist()}).to_csv(path, index=False),
+        lambda table, path: pd.DataFrame({"label": 1, "vector": list(table.to_numpy())}).to_csv(path),
+        lambda table, path: pd.DataFrame({"text": "a", "e": table.to_numpy().tolist()}).to_parquet(path),
+        lambda table, path: table.add_prefix("d").assign(text="a").to_parquet(path),
+    ],
+)
+def test_vectors_are_found_among_a_table_s_other_columns(labelled, tmp_path, write):
+    task, table = labelled
+    write(table, tmp_path / "vectors")
+    assert_allclose(vectors_of(task, import_vectors("mine", task, tmp_path / "vectors")), table, atol=1e-6)

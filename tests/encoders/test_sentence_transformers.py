@@ -77,3 +77,17 @@ def test_the_short_list_states_each_model_s_true_shape(download, name):
     assert (model.layers, model.width) == SHORT_LIST[name][:2]
     assert model.prefix == "query: " * ("e5" in name)
     assert model.own_unsupported is None
+
+
+@pytest.mark.parametrize(
+    ("stages", "settings", "cause"),
+    [
+        (("Normalize", "Dense"), {}, "normalises before a Dense"),
+        (("Dense",), {"2_Dense/config": {"use_residual": True}}, "residual"),
+        ((), {"config_sentence_transformers": {"truncate_dim": 8}}, "truncate_dim"),
+        ((), {"sentence_bert_config": {"modality_config": {"text": {}, "message": {}}}}, "chat template"),
+    ],
+)
+def test_a_setting_that_would_be_ignored_is_refused_by_name(staged, stages, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        resolve_encoder(str(staged({"pooling_mode": "mean"}, *stages, **settings)))

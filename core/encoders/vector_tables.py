@@ -1,0 +1,87 @@
+"""Which columns of a table are the dimensions of its vectors."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from core.errors import InputError
+from core.tasks.columns import is_identifier
+from core.tasks.table import heading_key
+
+VECTOR_KEYS = ("embedding", "embeddings", "vector", "vectors")
+LABEL_HEADINGS = frozenset({"label", "labels", "class", "target"})
+# Fewer rows could look like labels or ids by chance.
+_ROWS_TO_JUDGE_BY = 10
+
+
+def from_columns(table: pd.DataFrame, name: str, labels: Sequence[object] | None) -> np.ndarray:
+    """A column with a list in each cell, or else the columns of numbers. Texts beside them are passed over."""
+    keys = {heading_key(str(column)): column for column in table}
+    lists = [column for column in table if len(table) and _is_list(table[column].iloc[0])]
+    if len(lists := [keys[key] for key in VECTOR_KEYS if keys.get(key) in lists][:1] or lists) > 1:
+        raise InputError(f"{name} has several columns of lists. Head the one with the vectors 'embedding'.")
+    if lists:
+        return _stacked(table[lists[0]], name)
+    numbers = table.apply(lambda cells: pd.to_numeric(_with_points(cells), errors="coerce"))
+    if (numbers := numbers.loc[:, numbers.notna().mean() > 0.5]).empty:
+        raise InputError(f"{name} has no column of numbers, and none with a list of them in each cell. Add one.")
+    if named := [column for column in numbers if heading_key(str(column)) in LABEL_HEADINGS]:
+        raise _holds(name, f"'{named[0]}'", "labels")
+    return only_dimensions(numbers.to_numpy(dtype=np.float64), list(map(str, numbers)), name, labels)
+
+
+def _is_list(cell: object) -> bool:
+    return isinstance(cell, np.ndarray | list) or (isinstance(cell, str) and cell.lstrip().startswith("["))
+
+
+def _with_points(cells: pd.Series) -> pd.Series:
+    return cells.str.replace(",", ".") if cells.dtype == "str" else cells
+
+
+def _stacked(cells: pd.Series, name: str) -> np.ndarray:
+    rows: list[np.ndarray] = []
+    for number, cell in enumerate(cells):
+        try:
+            # NumPy prints an array with spaces in place of commas.
+            values = cell
+            if isinstance(cell, str):
+                values = json.loads(cell) if "," in cell else cell.strip("[] ").split()
+            rows.append(np.array(list(values), dtype=np.float64))
+            np.stack([rows[0], rows[-1]])
+        except (TypeError, ValueError):
+            raise InputError(
+                f"Row {number} (from 0) of {name} holds no whole list of numbers as wide as the others. "
+                "Write each with tolist(), since NumPy shortens long arrays, or save them as .npy."
+            ) from None
+    return np.stack(rows)
+
+
+def only_dimensions(
+    table: np.ndarray, headings: Sequence[str], name: str, labels: Sequence[object] | None
+) -> np.ndarray:
+    """Row numbers and named ids are dropped. Labels would be the best dimension, and so would ids in a sorted file."""
+    is_whole, kept = (table == np.round(table)).all(axis=0), np.ones(table.shape[1], dtype=bool)
+    kept[0] = not (len(table) > 2 and table[0, 0] in (0, 1) and (np.diff(table[:, 0]) == 1).all())
+    for place in np.flatnonzero(is_whole & kept):
+        values, heading = table[:, place], headings[place] if len(headings) == table.shape[1] else ""
+        column, distinct = f"'{heading}'" if heading else f"{place} (from 0)", len(np.unique(values))
+        if is_identifier(heading):
+            kept[place] = False
+        elif len(table) < _ROWS_TO_JUDGE_BY or is_whole.mean() > 0.5:
+            continue
+        elif distinct == len(table):
+            raise _holds(name, column, "what look like ids")
+        elif labels is not None and len(labels) == len(table):
+            pairs = pd.DataFrame({"value": values, "label": list(labels)}).drop_duplicates()
+            if distinct > 1 and len(pairs) == distinct == pairs["label"].nunique():
+                raise _holds(name, column, "the task's labels")
+    return table if kept.all() else table[:, kept]
+
+
+def _holds(name: str, column: str, what: str) -> InputError:
+    return InputError(
+        f"In {name}, the column {column} holds {what}, which would become a dimension. Take it out, or save the "
+        "vectors as .npy if it really is one."
+    )
