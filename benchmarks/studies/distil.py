@@ -103,9 +103,13 @@ def timings(parts: tuple[str, ...] = ("trec", "sick", "sst2", "hour")) -> None:
         print(f"Core-minutes: {(time.process_time() - started) / 60:.1f}", flush=True)
 
 
-def first_student(result: Result) -> jobs.StudentJob:
+def student_jobs(result: Result) -> list[jobs.StudentJob]:
     outputs = tuple(result.tables["labels"]["output"].tolist())
-    return jobs.student_jobs(cast(DistilSpec, result.spec), result.tables["plan"], outputs)[0]
+    return jobs.student_jobs(cast(DistilSpec, result.spec), result.tables["plan"], outputs)
+
+
+def first_student(result: Result) -> jobs.StudentJob:
+    return student_jobs(result)[0]
 
 
 def print_the_cut_alone(result: Result) -> None:
@@ -150,6 +154,7 @@ def mapping() -> None:
 def ingredients() -> None:
     """The first seed of the sst2 student, with one thing taken away at a time, and about as many steps each time."""
     result = run_and_print("sst2", **options_of("sst2"))
+    untaught = next(job for job in student_jobs(result) if job.method == "no_teacher")
     whole, own_rows = first_student(result), int(result.tables["plan"]["training_rows"].iloc[0])
     extra_rows = whole.extra.unlabelled_rows + whole.extra.variations
     epochs = round(whole.fitting.epochs * (own_rows + extra_rows) / own_rows)
@@ -160,7 +165,7 @@ def ingredients() -> None:
         "no layer losses": {"method": "predictions"},
         "no extra text": own_rows_alone,
         "no cut, no layer losses": {"method": "predictions", "student": random_weights},
-        "labels alone": {"method": "no_teacher", **own_rows_alone},
+        "labels alone": {**dict(untaught), "fitting": untaught.fitting.model_copy(update={"epochs": epochs})},
     }
     cells = [Cell("teacher", analysis.teacher, (whole.teacher,), name="distil/teacher", version=DistilSpec.version)]
     for label, change in changes.items():

@@ -31,6 +31,8 @@ _CHARACTERS_PER_TOKEN = 4.4
 _ASSUMED_FLOPS = 9e10
 _LOADING_SECONDS = 4
 # A student with this share of its teacher's arithmetic is about ten times as fast.
+_RATE_TIMES_WIDTH = 0.04
+_SLOWER_ON_LABELS = 5
 _USUAL_ARITHMETIC = 1 / 13
 _ROWS_TO_LEARN_LABELS_FROM = 12_000
 
@@ -68,6 +70,9 @@ class Fitting(Frozen):
     learning_rate: float | None
     batch_size: int
     recipe: Recipe
+
+    def rate_at(self, width: int) -> float:
+        return self.learning_rate or _RATE_TIMES_WIDTH / width
 
 
 class LossOptions(Frozen):
@@ -181,6 +186,11 @@ class StudentJob(_Job):
         return {"architecture": name, "layers": shape.layers, "method": self.method, "seed": self.seed}
 
     @property
+    def tunes_a_cut(self) -> bool:
+        """With no layer losses to hold it in place, dropout or full steps undo a cut, and flatter the teaching."""
+        return self.method == "no_teacher" and self.is_narrow and self.fitting.recipe == "scaled"
+
+    @property
     def compares_layers(self) -> bool:
         return self.method not in WITHOUT_LAYERS
 
@@ -273,7 +283,7 @@ def student_jobs(spec: DistilSpec, plan: pd.DataFrame, teacher_outputs: tuple[in
 
     def job(student: Student, method: str, seed: int) -> StudentJob:
         is_taught = method not in WITHOUT_TEACHER
-        return StudentJob(
+        usual = StudentJob(
             teacher=teacher,
             teacher_outputs=teacher_outputs,
             student=student,
@@ -284,6 +294,9 @@ def student_jobs(spec: DistilSpec, plan: pd.DataFrame, teacher_outputs: tuple[in
             fitting=taught if is_taught else untaught,
             loss=loss,
         )
+        rate = untaught.rate_at(student.shape.width) / _SLOWER_ON_LABELS
+        slower = untaught.model_copy(update={"learning_rate": rate})
+        return usual.model_copy(update={"fitting": slower}) if usual.tunes_a_cut else usual
 
     return [job(*training, seed) for seed in range(spec.seed, spec.seed + spec.seeds) for training in trainings]
 

@@ -19,7 +19,6 @@ from core.encoders.loading import seeded
 from core.progress import warn
 from core.training.loop import Budget, Line, Objective, diverged, shuffled_batches
 
-_RATE_TIMES_WIDTH = 0.04
 # New parts at the body's step size would still be random when a small task runs out.
 _NEW_PARTS_FASTER = 10
 _SCORING_SHARE_OF_TIME = 0.1
@@ -33,8 +32,10 @@ TAUGHT_EVALUATIONS = 5
 class FromLabels(Objective):
     """One seed gives the same head, batches and dropout whatever the method, so methods are compared in pairs."""
 
-    def __init__(self, classifier: Classifier, fitting: Fitting, measure: str, seed: int) -> None:
-        self.classifier, self.fitting, self.measure = classifier, fitting, measure
+    def __init__(
+        self, classifier: Classifier, fitting: Fitting, measure: str, seed: int, *, has_dropout: bool = True
+    ) -> None:
+        self.classifier, self.fitting, self.measure, self.has_dropout = classifier, fitting, measure, has_dropout
         self.module = nn.ModuleDict({"model": classifier.model})
         self.notes = {}
         rng, rows = np.random.default_rng(seed), classifier.taught_rows()
@@ -54,7 +55,7 @@ class FromLabels(Objective):
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         model = self.classifier.model
-        rate = self.fitting.learning_rate or _RATE_TIMES_WIDTH / model.config.hidden_size
+        rate = self.fitting.rate_at(model.config.hidden_size)
         faster = 1 if self.fitting.recipe == "published" else _NEW_PARTS_FASTER
         body = set(model.parameters()) - set(head_of(model).parameters())
         return [
@@ -63,6 +64,7 @@ class FromLabels(Objective):
         ]
 
     def losses(self, step: int) -> dict[str, torch.Tensor]:
+        self._set_dropout()
         logits, truth = self._logits(step), torch.from_numpy(self.classifier.truth[self.batches[step]])
         if self.classifier.task.is_regression:
             return {"total": nn.functional.mse_loss(logits[:, 0], truth.float().to(logits.device))}
@@ -75,6 +77,9 @@ class FromLabels(Objective):
         )
         return {"score": found[self.measure]}
 
+    def _set_dropout(self) -> None:
+        self.classifier.model.train(self.has_dropout)
+
     def _logits(self, step: int) -> torch.Tensor:
         with self.classifier.training_precision():
             return self.classifier.model(**self.classifier.inputs(self.batches[step])).logits.float()
@@ -82,16 +87,13 @@ class FromLabels(Objective):
 
 class FromPredictions(FromLabels):
     def __init__(self, student: Classifier, job: StudentJob, cache: TeacherCache) -> None:
-        super().__init__(student, job.fitting, job.teacher.rows.measure, job.seed)
         self.job, self.cache, self.is_scaled = job, cache, job.fitting.recipe == "scaled"
+        # The scaled recipe's targets were made without dropout, and new text keeps it from overfitting.
+        super().__init__(student, job.fitting, job.teacher.rows.measure, job.seed, has_dropout=not self.is_scaled)
         self.temperature = job.loss.temperature
         if self.is_scaled:
             # A teacher that is sure of everything shows little but its labels, so its logits are scaled too.
             self.temperature *= max(1.0, float(cache.logits[cache.train].std(axis=1).mean()) / _LOGIT_SPREAD)
-
-    def _set_dropout(self) -> None:
-        """The scaled recipe has none: its targets were made without, and new text keeps it from overfitting."""
-        self.classifier.model.train(not self.is_scaled)
 
     def losses(self, step: int) -> dict[str, torch.Tensor]:
         self._set_dropout()

@@ -86,7 +86,8 @@ def train_student(job: StudentJob) -> Tables:
     facts: dict[str, Any] = {"starts_from": public_name(job.student.model) if job.student.model else own}
     if job.method in WITHOUT_TEACHER:
         with step(0.05, 1):
-            return _trained(FromLabels(student, job.fitting, rows.measure, job.seed), job, job.names, facts)
+            on_labels = FromLabels(student, job.fitting, rows.measure, job.seed, has_dropout=not job.tunes_a_cut)
+            return _trained(on_labels, job, job.names, facts)
     with step(0.05, share := 0.5 if job.extra != ExtraText() else 0.1):
         objective = taught_objective(job, teacher, student)
     facts |= {"teacher": public_name(job.teacher.model), **job.extra.model_dump(exclude={"files"})}
