@@ -82,6 +82,21 @@ def test_a_frontier_with_its_baselines(spec_for, small_bert, steady_clock, tmp_p
         assert not any("disagreements" in name or b"story was" in bundle.read(name) for name in bundle.namelist())
 
 
+def test_the_cut_that_learns_from_labels_gets_small_steps_and_no_dropout(spec_for, monkeypatch):
+    from core.emd.distil.objectives import FromLabels
+
+    seen, logits = set(), FromLabels._logits
+
+    def noting(objective, step):
+        seen.add((objective.classifier.model.training, objective.parameter_groups()[0]["lr"]))
+        return logits(objective, step)
+
+    spec = spec_for(**NARROW | {"methods": ("no_teacher",), "learning_rate": 0.005, "variations": 0})
+    monkeypatch.setattr(FromLabels, "_logits", noting)
+    run(spec)
+    assert seen == {(False, 0.001)}
+
+
 def test_the_teaching_brings_a_student_nearer_to_its_teacher(spec_for):
     tables = run(spec_for(**NARROW | {"methods": ("skip", "no_teacher"), "epochs": 2, "student_layers": (2,)})).tables
     assert tables["summary"]["divergence_lead_low"].iloc[2] > 0
