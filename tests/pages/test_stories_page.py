@@ -63,7 +63,7 @@ def test_an_upload_is_scored_without_a_training(open_page, press_run, text_of, w
     app = press_run(app)
     assert not app.error
     assert "On 12 rated stories of mine, BLEU correlates with people at Pearson 0.9" in text_of(app.markdown)
-    assert "No metric scores row 12" in text_of(app.markdown)
+    assert "No metric scores row 12" in text_of(app.main.caption)
 
 
 def test_going_back_to_the_results_settings_drops_an_upload(open_page, text_of, widget):
