@@ -64,7 +64,7 @@ def only_dimensions(
     """Row numbers and named ids are dropped. Labels would be the best dimension, and so would ids in a sorted file."""
     is_whole, kept = (table == np.round(table)).all(axis=0), np.ones(table.shape[1], dtype=bool)
     kept[0] = not (len(table) > 2 and table[0, 0] in (0, 1) and (np.diff(table[:, 0]) == 1).all())
-    for place in np.flatnonzero(is_whole & kept):
+    for place in np.flatnonzero(is_whole & kept).tolist():
         values, heading = table[:, place], headings[place] if len(headings) == table.shape[1] else ""
         column, distinct = f"'{heading}'" if heading else f"{place} (from 0)", len(np.unique(values))
         if is_identifier(heading):
