@@ -132,7 +132,9 @@ def _checked_quoting(text: Text, sniffed: Dialect, named: str | None, log: Log) 
     """A quoting that the whole file keeps to. The sniff saw only its start, and GLUE's quotation marks are text."""
     separator = sniffed.delimiter
     candidates = [Dialect(separator, *_QUOTINGS[each]) for each in ([named] if named else ["csv", "backslash"])]
-    for dialect in [sniffed, *candidates] if sniffed.quotechar == "'" and not named else candidates:
+    # A file in which no cell opens with an apostrophe would keep to that quoting too, and lose its backslashes.
+    has_apostrophes = sniffed.quotechar == "'" and re.search(f"(?m)(^|{re.escape(separator)} ?)'".encode(), text.data)
+    for dialect in [sniffed, *candidates] if has_apostrophes and not named else candidates:
         # Tabs seldom need quotes, and apostrophes are seldom quotes: there, a single stray mark speaks against them.
         if not _misquoted_line(text, dialect, exact=not named and (separator == "\t" or dialect.quotechar == "'")):
             return dialect

@@ -170,3 +170,11 @@ def test_given_splits_are_kept(read, table, form):
 def test_rubbish_is_refused_with_a_message(read, tail, start):
     with pytest.raises(InputError):
         read(start + tail)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_quotation_marks_beside_backslashes_are_read_as_csv(read, seed):
+    words = np.random.default_rng(seed).choice(["plain", '"', "\\"], (2, 13, 4))
+    text, text_b = ([" ".join([*row[:3], f"w{n}", row[3]]) for n, row in enumerate(side)] for side in words)
+    table = pd.DataFrame({"text": text, "label": np.arange(13) / 8, "text_b": text_b})
+    assert_same(read(table.to_csv(index=False)), table)
