@@ -31,9 +31,9 @@ _CHARACTERS_PER_TOKEN = 4.4
 _ASSUMED_FLOPS = 9e10
 _LOADING_SECONDS = 4
 # A student with this share of its teacher's arithmetic is about ten times as fast.
+_USUAL_ARITHMETIC = 1 / 13
 _RATE_TIMES_WIDTH = 0.04
 _SLOWER_ON_LABELS = 5
-_USUAL_ARITHMETIC = 1 / 13
 _ROWS_TO_LEARN_LABELS_FROM = 12_000
 
 

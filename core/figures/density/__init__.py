@@ -234,23 +234,10 @@ def _layers(view: View) -> Blocks:
     if not own["encoder"].duplicated().any():
         caption += " Shades are the share of the base rate's errors that it removes." * (not sizes)
         yield Chart("layers", "Encoders", charts.layers_figure(summary, sizes=sizes), summary[shown], caption)
-    elif sizes:
-        yield Chart(
-            "layers",
-            f"Layers: {line['task']}",
-            charts.by_layer_figure(own, "cfs_size", "Dimensions", {}),
-            own[shown],
-            caption,
-        )
     else:
-        title, floors = f"Test {METRICS[line['metric']]}", {"base rate": line["base_score"]}
-        yield Chart(
-            "layers",
-            f"Layers: {line['task']}",
-            charts.by_layer_figure(own, "full_score", title, floors),
-            own[shown],
-            caption,
-        )
+        scored = "full_score", f"Test {METRICS[line['metric']]}", {"base rate": line["base_score"]}
+        figure = charts.by_layer_figure(own, *(("cfs_size", "Dimensions", {}) if sizes else scored))
+        yield Chart("layers", f"Layers: {line['task']}", figure, own[shown], caption)
     yield leaderboard_table(ranked, "full_score")
 
 

@@ -87,7 +87,8 @@ def _panels(view: View) -> list[Panel]:
 
 
 def first_line(view: View) -> str:
-    first, *_, last = 2 * _panels(view)
+    panels = _panels(view)
+    first, last = panels[0], panels[-1]
     if first.task == last.task:
         return finding(view.tables, first.task)
     return finding_of_two(view.tables, (first.task, last.task), first.kind)
