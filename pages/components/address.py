@@ -57,9 +57,9 @@ def mirrored(name: str, option: Option, on_change: Callable[[Any], None] | None 
     """The keywords that tie a widget to the address. Where that says nothing, it shows the option's default."""
     # Streamlit keeps a value by its key, even when the choices are no longer the same.
     key = f"{name}_{fingerprint([get('run'), option.widget, list(map(str, option.choices or ()))])[:8]}"
-    usual, value = _shown(option, option.default), value_of(name, option)
-    if key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
+    usual = _shown(option, option.default)
+    # It is sent on every run: a widget that the browser builds late would miss a single one, and show its default.
+    st.session_state[key] = value_of(name, option)
 
     def note() -> None:
         new = st.session_state[key]

@@ -57,10 +57,16 @@ def test_back_a_reload_and_a_quick_click_keep_what_the_user_chose(planted, serve
     expect(tab).to_have_url(f"{server}/Density?run={name}&reading=ratio")
     stability.click()
     expect(tab).to_have_url(re.compile("tab=Stability"))
-    tab.reload()
+    # On a slow line a widget's script arrives after the page was drawn a second time.
+    held = []
+    tab.route("**/NumberInput.*.js", lambda route: held.append(route))
+    tab.reload(wait_until="commit")
     expect(stability).to_have_attribute("aria-selected", "true")
+    expect(tab.locator(IDLE)).to_be_visible()
     tab.go_back()
     expect(tab.locator(".ytitle")).to_have_text("Share of the full probe's accuracy")
+    expect(tab.locator(IDLE)).to_be_visible()
+    tab.unroute("**/NumberInput.*.js")  # which lets the held request go on
 
     sidebar.get_by_text("Options", exact=True).click()
     most = sidebar.get_by_role("spinbutton", name="Dimensions, at most")
