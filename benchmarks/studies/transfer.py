@@ -1,38 +1,30 @@
 """The transfer methods against real tuning of a pretrained encoder. It resumes where it stopped.
 
-On one machine, with ENCODERSCOPE_DATA pointing at the public data sets:
+With ENCODERSCOPE_DATA pointing at the public data sets:
 
-    python -m benchmarks.studies.transfer main --out OUT          # the two-layer BERT
-    python -m benchmarks.studies.transfer carry_over --out OUT    # all-MiniLM-L6-v2: very slow without a GPU
-    python -m benchmarks.studies.transfer show OUT                # print the tables, and save the page's example
+    python -m benchmarks.studies.transfer main --out OUT --workers 2          # checked on the two-layer BERT
+    python -m benchmarks.studies.transfer carry_over --out OUT --workers 2    # checked on all-MiniLM-L6-v2
+    python -m benchmarks.studies.transfer show OUT                  # print the tables, and save the page's example
 
-For a machine without a network, `pack` writes the capped tasks and one part's model to a folder:
-
-    python -m benchmarks.studies.transfer pack main PACK
-    python -m benchmarks.studies.transfer main --tasks PACK/tasks.parquet --model PACK/model --workers 14 --out OUT
-
-and likewise for carry_over, whose weights are packed as float16. Each part stands alone and writes OUT/PART.zip. Only
-`show` needs Plotly. The trainings of `main` also suit many cores: hide the GPU with CUDA_VISIBLE_DEVICES=.
+In both parts the advice comes from the two-layer BERT. Each writes OUT/PART.zip.
 """
 
 import argparse
 import multiprocessing
 import os
-import shutil
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import product
-from math import ceil
 from pathlib import Path
 from typing import cast
 
 import pandas as pd
 
 from benchmarks.studies.suite import MAX_LENGTH, data_folder
-from core.encoders import DEFAULT_ENCODER, Encoder, files, resolve_encoder
+from core.encoders import DEFAULT_ENCODER, resolve_encoder
 from core.runs import Result, export_bundle, run
 from core.runs.bundle_format import open_bundle
 from core.runs.examples import save_example
@@ -51,7 +43,7 @@ ROWS = {"train": 6400, "dev": 1000, "test": 2000}
 TARGET_ROWS, DRAWS = 128, 4
 MODELS = {"main": SMALL_MODEL, "carry_over": DEFAULT_ENCODER}
 SEEDS = {"main": 3, "carry_over": 2}
-PART_TARGETS = {"main": TARGETS, "carry_over": ("sst5", "trec", "sick", "tense", "snli")}
+PART_TARGETS = {"main": TARGETS, "carry_over": ("sst5", "trec", "sick")}
 EXAMPLE = ("transfer-tuned", "eight public targets of 128 rows, checked by tuning a two-layer BERT")
 
 
@@ -67,35 +59,16 @@ def capped_tasks() -> list[Task]:
     return tasks
 
 
-def packed_tasks(path: Path) -> list[Task]:
-    by_task = pd.read_parquet(path).groupby("task", sort=False)
-    return [Task(str(name), rows.drop(columns="task").dropna(axis=1).reset_index(drop=True)) for name, rows in by_task]
-
-
-def pack(part: str, folder: Path) -> None:
-    from safetensors.torch import load_file, save_file
-
-    shutil.copytree(files.locate(MODELS[part], weights=True)[0], folder / "model", dirs_exist_ok=True)
-    if part == "carry_over":
-        weights = load_file(path := folder / "model" / "model.safetensors")
-        halved = {name: each.half() if each.is_floating_point() else each.clone() for name, each in weights.items()}
-        save_file(halved, path, {"format": "pt"})
-    rows = pd.concat(task.rows.assign(task=task.name) for task in capped_tasks())
-    rows.to_parquet(folder / "tasks.parquet", index=False, compression="zstd", compression_level=19)
-
-
 def compute(part: str, given: argparse.Namespace) -> None:
-    def model(max_length: int | None = None) -> Encoder:
-        pinned = resolve_encoder(given.model or MODELS[part], max_length=max_length)
-        return pinned.model_copy(update={"name": MODELS[part]})
-
+    check = Training(model=MODELS[part], seeds=given.seeds or SEEDS[part], draws=given.draws)
     spec = TransferSpec(
-        tasks=packed_tasks(given.tasks) if given.tasks else capped_tasks(),
+        tasks=capped_tasks(),
         targets=given.targets,
-        encoders=[model(max_length=MAX_LENGTH)],
+        encoders=[resolve_encoder(SMALL_MODEL, max_length=MAX_LENGTH)],
+        tune=SMALL_MODEL,
         target_rows=TARGET_ROWS,
         max_rows=given.max_rows,
-        check=Training(model=model(), seeds=given.seeds or SEEDS[part], draws=given.draws),
+        check=check,
     )
     started = told = time.monotonic()
     worked = 0.0
@@ -110,15 +83,15 @@ def compute(part: str, given: argparse.Namespace) -> None:
         os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"], "1"))
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(given.workers, spawn) if given.workers else nullcontext() as pool:
-        # The first half of the targets goes first, so that a run which is cut short still leaves a bundle.
-        for count in sorted({ceil(len(spec.targets) / 2), len(spec.targets)}):
-            result = run(spec.model_copy(update={"targets": spec.targets[:count]}), executor=pool, progress=tell)
+        # The larger model takes hours, so each of its seeds leaves a bundle.
+        for seeds in range(1 if part == "carry_over" else check.seeds, check.seeds + 1):
+            so_far = spec.model_copy(update={"check": check.model_copy(update={"seeds": seeds})})
+            result = run(so_far, executor=pool, progress=tell)
             worked += result.about.seconds
             result = replace(result, about=result.about.model_copy(update={"seconds": worked}))
             # Transfer's tables quote no text, and leaving texts out would also shorten the models' names.
-            name = part if count == len(spec.targets) else f"{part}-first-half"
-            bundle = export_bundle(result, given.out / f"{name}.zip", with_texts=True)
-            print(*result.about.failures, f"Wrote {count} targets to {bundle}.", sep="\n", flush=True)
+            bundle = export_bundle(result, given.out / f"{part}.zip", with_texts=True)
+            print(*result.about.failures, f"Wrote {seeds} seeds to {bundle}.", sep="\n", flush=True)
 
 
 def spec_of(result: Result) -> TransferSpec:
@@ -126,14 +99,8 @@ def spec_of(result: Result) -> TransferSpec:
 
 
 def read(folder: Path, part: str) -> Result:
-    """A part's result, with its model pinned to the Hub and not to the folder that it was read from."""
     with open_bundle(folder / f"{part}.zip") as bundle:
-        result = bundle.result(bundle.names[0])
-    spec, hub = spec_of(result), resolve_encoder(MODELS[part])
-    assert spec.check is not None
-    frozen = spec.encoders[0].model_copy(update={"source": hub.source, "revision": hub.revision})
-    pinned = {"encoders": (frozen,), "tune": hub, "check": spec.check.model_copy(update={"model": hub})}
-    return replace(result, spec=spec.model_copy(update=pinned))
+        return bundle.result(bundle.names[0])
 
 
 def say(title: str, table: pd.DataFrame) -> None:
@@ -154,7 +121,8 @@ def show_part(result: Result) -> None:
     from core.figures.transfer.scores import metrics_table
 
     tables, gains, model = result.tables, real_gains(result), spec_of(result).encoders[0].name
-    print(f"\n======== {model}, in {result.about.seconds:.0f} s", *result.about.failures, sep="\n")
+    checked_on = tables["agreement"]["checked_on"].iloc[0]
+    print(f"\n======== Checked on {checked_on}, in {result.about.seconds:.0f} s", *result.about.failures, sep="\n")
     agreed = tables["agreement"].set_index("target")[["spearman", "accuracy_spearman", "p_value", "base_rate"]]
     alone = tables["gains"].query("source == @NO_TRANSFER").set_index("target")["score"]
     say("The seeds' agreement (spearman is by log-loss)", agreed.assign(no_transfer=alone))
@@ -166,7 +134,9 @@ def show_part(result: Result) -> None:
     say("Spearman of the tuned gain", own.pivot(index="measure", columns="target", values="spearman"))
     # The prediction reads the first seed's tuned encoder, whose luck must not be in the truth as well.
     other_seeds = tables["trainings"][tables["trainings"]["seed"] != str(result.spec.seed)]
-    truths = {"all seeds": tables, "the other seeds": tables | judged(other_seeds, tables["potential"])}
+    truths = {"all seeds": tables}
+    if checked_on == model:
+        truths["the other seeds"] = tables | judged(other_seeds, tables["potential"])
     for half, targets in HALVES.items():
         if not (is_in := gains.index.get_level_values("target").isin(targets)).any():
             continue
@@ -219,21 +189,14 @@ def main() -> None:
     for part in MODELS:
         command = commands.add_parser(part)
         command.add_argument("--out", type=Path, required=True, help="The folder for the bundle.")
-        command.add_argument("--tasks", type=Path, help="The file that `pack` wrote.")
-        command.add_argument("--model", help="A folder with the part's model.")
         command.add_argument("--workers", type=int, default=0, help="Processes that share the GPU or the cores.")
         command.add_argument("--targets", nargs="+", choices=TARGETS, default=PART_TARGETS[part])
         command.add_argument("--seeds", type=int)
         command.add_argument("--draws", type=int, default=DRAWS)
         command.add_argument("--max-rows", type=int, help="Cap each split, for a trial.")
-    packing = commands.add_parser("pack")
-    packing.add_argument("part", choices=MODELS)
-    packing.add_argument("folder", type=Path)
     commands.add_parser("show").add_argument("folder", type=Path)
     given = parser.parse_args()
-    if given.command == "pack":
-        pack(given.part, given.folder)
-    elif given.command == "show":
+    if given.command == "show":
         show(given.folder)
     else:
         compute(given.command, given)
