@@ -21,8 +21,8 @@ import pandas as pd
 import torch
 from sentence_transformers import SentenceTransformer
 
+from core.devices import best_device
 from core.encoders import DEFAULT_ENCODER, clear_cache, encode_texts, files, resolve_encoder
-from core.encoders.loading import best_device
 from core.tasks import load_task
 
 DEFAULT_ROWS = {"sst2": 2500, "imdb": 224}

@@ -11,7 +11,7 @@ from core.density import DensitySpec
 from core.emd.spec import DEFAULT_STUDENT, DEFAULT_TEACHER, FlowSpec, check_model, shape_of
 from core.encoders import DEFAULT_ENCODER, Encoder, resolve_encoder
 from core.errors import InputError
-from core.probes.splits import require_classes
+from core.probes.splits import require_classes, require_rows
 from core.progress import Listener, collecting_warnings
 from core.report import write_report
 from core.runs import Result, run
@@ -34,11 +34,13 @@ class Study(NamedTuple):
 def plan_study(task: TaskRef, sources: Sequence[TaskRef] = (), encoder: str = DEFAULT_ENCODER) -> Study:
     """`sources` are the tasks that transfer ranks for this one; without any, the starter tasks."""
     with collecting_warnings():  # the runs will raise them
-        require_classes(task.load())
+        require_rows(task.load())
     encoders = () if task.own_vectors else (_reader_for([task, *sources], encoder),)
     shared = {"encoders": encoders, "max_rows": MAX_ROWS}
 
     def transfer() -> Spec:
+        with collecting_warnings():
+            require_classes(task.load())
         offered = sources or [TaskRef.of(load_task(name)) for name in starter_names()]
         others = [each for each in offered if each.name != task.name and each.own_vectors == task.own_vectors]
         if not others:

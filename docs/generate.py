@@ -38,7 +38,6 @@ from core.api.result import Result as Result
 from core.api.result import load_result as load_result
 from core.density.saved_probe import Probe as Probe
 from core.density.saved_probe import load_probe as load_probe
-from core.encoders import Encoder
 """
 _API = """# Python reference
 
@@ -78,8 +77,9 @@ def option_table(name: str) -> str:
 
 
 def _annotation(option: Option) -> str:
-    names = {int: "int", float: "float", bool: "bool", str: "str", Path: "str | Path", Encoder: "str | Path | Encoder"}
+    names = {int: "int", float: "float", bool: "bool", str: "str", Path: "str | Path"}
     one = f"Literal[{', '.join(map(repr, option.choices))}]" if option.choices else names.get(option.type, "Any")
+    one = "Any" if option.type is Encoder else one  # a loaded model or a function will do
     one = "int | str" if option.name == "layer" else one
     arms = [one, *(["str"] * option.is_number + [f"Sequence[{one}]"]) * option.many]
     arms += ["Literal['all', 'none']"] * bool(option.many and option.choices) + ["None"] * option.optional

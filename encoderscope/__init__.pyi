@@ -9,13 +9,12 @@ from core.api.result import Result as Result
 from core.api.result import load_result as load_result
 from core.density.saved_probe import Probe as Probe
 from core.density.saved_probe import load_probe as load_probe
-from core.encoders import Encoder
 
 def density(
     data: Any = ...,
     *,
-    encoder: str | Path | Encoder | Sequence[str | Path | Encoder] = ...,
-    metric: Literal["accuracy", "balanced_accuracy", "macro_f1", "auroc"] | None = ...,
+    encoder: Any = ...,
+    metric: Literal["accuracy", "balanced_accuracy", "macro_f1", "auroc", "r2", "spearman"] | None = ...,
     class_weights: Literal["auto", "balanced", "none"] = ...,
     preset: Literal["default", "published"] = ...,
     retention: float = ...,
@@ -43,7 +42,7 @@ def density(
     label: str | None = ...,
     split_column: str | None = ...,
     bins: int | None = ...,
-    label_type: Literal["classes", "scores"] | None = ...,
+    label_type: Literal["classes", "scores", "multilabel"] | None = ...,
     ignore_labels: str | None = ...,
     separator: str | None = ...,
     quoting: Literal["csv", "backslash", "none"] | None = ...,
@@ -52,8 +51,11 @@ def density(
     encoding: str | None = ...,
     sheet: str | None = ...,
     split_seed: int | None = ...,
+    span: str | None = ...,
+    second_axis: Literal["pair", "layers"] | None = ...,
     scheduler: str | None = ...,
     again: bool = ...,
+    device: str | None = ...,
     name: str | None = ...,
     progress: bool = ...,
 ) -> Result:
@@ -63,11 +65,12 @@ def density(
         A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
         such as a DataFrame.
     encoder (default: sentence-transformers/all-MiniLM-L6-v2)
-        Each is a Hugging Face name or a folder, untrained:MODEL (random weights), sif:SOURCE or mean:SOURCE
-        (averages of word vectors, from a file or a model's input embeddings), or vectors:NAME (imported).
+        Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights),
+        sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings),
+        infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.
     metric (default: accuracy, or balanced accuracy if skewed)
         Dev chooses by this, and the figures show it. A task is skewed if a third of its classes have a quarter of
-        the commonest one's rows or fewer. AUROC needs two classes.
+        the commonest one's rows or fewer. Several labels a row get macro F1, and scores get R².
     class_weights (default: auto)
         Balanced weights give every class the same weight in a probe's loss. Auto uses them for every metric but
         accuracy.
@@ -112,13 +115,14 @@ def density(
     text_b (default: none)
         Take the second text of each pair from this column.
     label (default: none)
-        Take the labels from this column. For CoNLL-U, give upos, xpos, deprel or a feature.
+        Take the labels from this column, or from several columns of 0 and 1, as in toxic,insult. For CoNLL-U, give
+        upos, xpos, deprel or a feature.
     split_column (default: none)
         This column says train, dev or test. Give none to use none.
     bins (default: none)
         Turn scores into this many classes of about equal size.
     label_type (default: none)
-        Read numeric labels as classes or as scores.
+        Read the labels as one class a row, as scores, or as several labels a row.
     ignore_labels (default: none)
         Leave out the rows with these labels, separated by commas.
     separator (default: none)
@@ -135,10 +139,16 @@ def density(
         Read the sheet of this name from an Excel workbook.
     split_seed (default: none)
         Seed the splits that are made. The default seed is 0.
+    span (default: none)
+        These two columns, as in start,end, mark the characters that are labelled. Give none to use none.
+    second_axis (default: none)
+        Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
         Compute anew what earlier runs have finished.
+    device (default: a GPU if there is one)
+        Run the models on cpu, mps, cuda or a numbered GPU such as cuda:1.
     name (default: none)
         Tables and figures call the data by this name.
     progress (default: on)
@@ -148,8 +158,8 @@ def density(
 def compare(
     data: Any = ...,
     *,
-    encoder: str | Path | Encoder | Sequence[str | Path | Encoder] = ...,
-    metric: Literal["accuracy", "balanced_accuracy", "macro_f1", "auroc"] | None = ...,
+    encoder: Any = ...,
+    metric: Literal["accuracy", "balanced_accuracy", "macro_f1", "auroc", "r2", "spearman"] | None = ...,
     class_weights: Literal["auto", "balanced", "none"] = ...,
     label_curve: bool = ...,
     tolerance: float = ...,
@@ -167,7 +177,7 @@ def compare(
     label: str | None = ...,
     split_column: str | None = ...,
     bins: int | None = ...,
-    label_type: Literal["classes", "scores"] | None = ...,
+    label_type: Literal["classes", "scores", "multilabel"] | None = ...,
     ignore_labels: str | None = ...,
     separator: str | None = ...,
     quoting: Literal["csv", "backslash", "none"] | None = ...,
@@ -176,8 +186,11 @@ def compare(
     encoding: str | None = ...,
     sheet: str | None = ...,
     split_seed: int | None = ...,
+    span: str | None = ...,
+    second_axis: Literal["pair", "layers"] | None = ...,
     scheduler: str | None = ...,
     again: bool = ...,
+    device: str | None = ...,
     name: str | None = ...,
     progress: bool = ...,
 ) -> Result:
@@ -187,11 +200,12 @@ def compare(
         A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
         such as a DataFrame.
     encoder (default: sentence-transformers/all-MiniLM-L6-v2)
-        Each is a Hugging Face name or a folder, untrained:MODEL (random weights), sif:SOURCE or mean:SOURCE
-        (averages of word vectors, from a file or a model's input embeddings), or vectors:NAME (imported).
+        Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights),
+        sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings),
+        infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.
     metric (default: accuracy, or balanced accuracy if skewed)
         Dev chooses by this, and the figures show it. A task is skewed if a third of its classes have a quarter of
-        the commonest one's rows or fewer. AUROC needs two classes.
+        the commonest one's rows or fewer. Several labels a row get macro F1, and scores get R².
     class_weights (default: auto)
         Balanced weights give every class the same weight in a probe's loss. Auto uses them for every metric but
         accuracy.
@@ -218,13 +232,14 @@ def compare(
     text_b (default: none)
         Take the second text of each pair from this column.
     label (default: none)
-        Take the labels from this column. For CoNLL-U, give upos, xpos, deprel or a feature.
+        Take the labels from this column, or from several columns of 0 and 1, as in toxic,insult. For CoNLL-U, give
+        upos, xpos, deprel or a feature.
     split_column (default: none)
         This column says train, dev or test. Give none to use none.
     bins (default: none)
         Turn scores into this many classes of about equal size.
     label_type (default: none)
-        Read numeric labels as classes or as scores.
+        Read the labels as one class a row, as scores, or as several labels a row.
     ignore_labels (default: none)
         Leave out the rows with these labels, separated by commas.
     separator (default: none)
@@ -241,10 +256,16 @@ def compare(
         Read the sheet of this name from an Excel workbook.
     split_seed (default: none)
         Seed the splits that are made. The default seed is 0.
+    span (default: none)
+        These two columns, as in start,end, mark the characters that are labelled. Give none to use none.
+    second_axis (default: none)
+        Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
         Compute anew what earlier runs have finished.
+    device (default: a GPU if there is one)
+        Run the models on cpu, mps, cuda or a numbered GPU such as cuda:1.
     name (default: none)
         Tables and figures call the data by this name.
     progress (default: on)
@@ -254,7 +275,7 @@ def compare(
 def transfer(
     data: Any = ...,
     *,
-    encoder: str | Path | Encoder | Sequence[str | Path | Encoder] = ...,
+    encoder: Any = ...,
     preset: Literal["default", "published"] = ...,
     retention: float = ...,
     max_dims: int = ...,
@@ -263,7 +284,7 @@ def transfer(
     source: str | Sequence[str] = ...,
     target: str | Sequence[str] = ...,
     target_rows: int | None = ...,
-    tune: str | Path | Encoder | None = ...,
+    tune: Any = ...,
     keep_shared: bool = ...,
     check_target: str | Sequence[str] = ...,
     minutes: float | None = ...,
@@ -275,7 +296,7 @@ def transfer(
     max_length: int | None = ...,
     prefix: str | None = ...,
     word_counts: str | None = ...,
-    check: str | Path | Encoder | None = ...,
+    check: Any = ...,
     seeds: int = ...,
     draws: int = ...,
     source_epochs: int | None = ...,
@@ -290,7 +311,7 @@ def transfer(
     label: str | None = ...,
     split_column: str | None = ...,
     bins: int | None = ...,
-    label_type: Literal["classes", "scores"] | None = ...,
+    label_type: Literal["classes", "scores", "multilabel"] | None = ...,
     ignore_labels: str | None = ...,
     separator: str | None = ...,
     quoting: Literal["csv", "backslash", "none"] | None = ...,
@@ -299,8 +320,11 @@ def transfer(
     encoding: str | None = ...,
     sheet: str | None = ...,
     split_seed: int | None = ...,
+    span: str | None = ...,
+    second_axis: Literal["pair", "layers"] | None = ...,
     scheduler: str | None = ...,
     again: bool = ...,
+    device: str | None = ...,
     name: str | None = ...,
     progress: bool = ...,
 ) -> Result:
@@ -310,8 +334,9 @@ def transfer(
         A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
         such as a DataFrame.
     encoder (default: sentence-transformers/all-MiniLM-L6-v2)
-        Each is a Hugging Face name or a folder, untrained:MODEL (random weights), sif:SOURCE or mean:SOURCE
-        (averages of word vectors, from a file or a model's input embeddings), or vectors:NAME (imported).
+        Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights),
+        sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings),
+        infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.
     preset (default: default)
         The default standardises the vectors, chooses C on dev and selects by a score test. The published method
         takes raw vectors and C = 1, and refits for every candidate, which is hundreds of times slower.
@@ -378,13 +403,14 @@ def transfer(
     text_b (default: none)
         Take the second text of each pair from this column.
     label (default: none)
-        Take the labels from this column. For CoNLL-U, give upos, xpos, deprel or a feature.
+        Take the labels from this column, or from several columns of 0 and 1, as in toxic,insult. For CoNLL-U, give
+        upos, xpos, deprel or a feature.
     split_column (default: none)
         This column says train, dev or test. Give none to use none.
     bins (default: none)
         Turn scores into this many classes of about equal size.
     label_type (default: none)
-        Read numeric labels as classes or as scores.
+        Read the labels as one class a row, as scores, or as several labels a row.
     ignore_labels (default: none)
         Leave out the rows with these labels, separated by commas.
     separator (default: none)
@@ -401,10 +427,16 @@ def transfer(
         Read the sheet of this name from an Excel workbook.
     split_seed (default: none)
         Seed the splits that are made. The default seed is 0.
+    span (default: none)
+        These two columns, as in start,end, mark the characters that are labelled. Give none to use none.
+    second_axis (default: none)
+        Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
         Compute anew what earlier runs have finished.
+    device (default: a GPU if there is one)
+        Run the models on cpu, mps, cuda or a numbered GPU such as cuda:1.
     name (default: none)
         Tables and figures call the data by this name.
     progress (default: on)
@@ -414,7 +446,7 @@ def transfer(
 def controls(
     data: Any = ...,
     *,
-    encoder: str | Path | Encoder | Sequence[str | Path | Encoder] = ...,
+    encoder: Any = ...,
     preset: Literal["default", "published"] = ...,
     controls: Literal["word_labels", "example_labels", "word_vectors", "example_noise", "embedding", "untrained"]
     | Sequence[Literal["word_labels", "example_labels", "word_vectors", "example_noise", "embedding", "untrained"]]
@@ -451,7 +483,7 @@ def controls(
     label: str | None = ...,
     split_column: str | None = ...,
     bins: int | None = ...,
-    label_type: Literal["classes", "scores"] | None = ...,
+    label_type: Literal["classes", "scores", "multilabel"] | None = ...,
     ignore_labels: str | None = ...,
     separator: str | None = ...,
     quoting: Literal["csv", "backslash", "none"] | None = ...,
@@ -460,8 +492,11 @@ def controls(
     encoding: str | None = ...,
     sheet: str | None = ...,
     split_seed: int | None = ...,
+    span: str | None = ...,
+    second_axis: Literal["pair", "layers"] | None = ...,
     scheduler: str | None = ...,
     again: bool = ...,
+    device: str | None = ...,
     name: str | None = ...,
     progress: bool = ...,
 ) -> Result:
@@ -471,8 +506,9 @@ def controls(
         A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
         such as a DataFrame.
     encoder (default: sentence-transformers/all-MiniLM-L6-v2)
-        Each is a Hugging Face name or a folder, untrained:MODEL (random weights), sif:SOURCE or mean:SOURCE
-        (averages of word vectors, from a file or a model's input embeddings), or vectors:NAME (imported).
+        Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights),
+        sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings),
+        infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.
     preset (default: default)
         The default standardises the vectors, and starts each probe from the label frequencies. The published method
         takes raw vectors, a plain random start, controls drawn for each example, and a grid of 1,260 probes.
@@ -531,13 +567,14 @@ def controls(
     text_b (default: none)
         Take the second text of each pair from this column.
     label (default: none)
-        Take the labels from this column. For CoNLL-U, give upos, xpos, deprel or a feature.
+        Take the labels from this column, or from several columns of 0 and 1, as in toxic,insult. For CoNLL-U, give
+        upos, xpos, deprel or a feature.
     split_column (default: none)
         This column says train, dev or test. Give none to use none.
     bins (default: none)
         Turn scores into this many classes of about equal size.
     label_type (default: none)
-        Read numeric labels as classes or as scores.
+        Read the labels as one class a row, as scores, or as several labels a row.
     ignore_labels (default: none)
         Leave out the rows with these labels, separated by commas.
     separator (default: none)
@@ -554,10 +591,16 @@ def controls(
         Read the sheet of this name from an Excel workbook.
     split_seed (default: none)
         Seed the splits that are made. The default seed is 0.
+    span (default: none)
+        These two columns, as in start,end, mark the characters that are labelled. Give none to use none.
+    second_axis (default: none)
+        Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
         Compute anew what earlier runs have finished.
+    device (default: a GPU if there is one)
+        Run the models on cpu, mps, cuda or a numbered GPU such as cuda:1.
     name (default: none)
         Tables and figures call the data by this name.
     progress (default: on)
@@ -567,8 +610,8 @@ def controls(
 def flow(
     data: Any = ...,
     *,
-    teacher: str | Path | Encoder = ...,
-    student: str | Path | Encoder = ...,
+    teacher: Any = ...,
+    student: Any = ...,
     sentence: str | None = ...,
     sentence_b: str | None = ...,
     weights: Literal["uniform", "cost_attention"] = ...,
@@ -589,7 +632,7 @@ def flow(
     label: str | None = ...,
     split_column: str | None = ...,
     bins: int | None = ...,
-    label_type: Literal["classes", "scores"] | None = ...,
+    label_type: Literal["classes", "scores", "multilabel"] | None = ...,
     ignore_labels: str | None = ...,
     separator: str | None = ...,
     quoting: Literal["csv", "backslash", "none"] | None = ...,
@@ -598,8 +641,11 @@ def flow(
     encoding: str | None = ...,
     sheet: str | None = ...,
     split_seed: int | None = ...,
+    span: str | None = ...,
+    second_axis: Literal["pair", "layers"] | None = ...,
     scheduler: str | None = ...,
     again: bool = ...,
+    device: str | None = ...,
     name: str | None = ...,
     progress: bool = ...,
 ) -> Result:
@@ -649,13 +695,14 @@ def flow(
     text_b (default: none)
         Take the second text of each pair from this column.
     label (default: none)
-        Take the labels from this column. For CoNLL-U, give upos, xpos, deprel or a feature.
+        Take the labels from this column, or from several columns of 0 and 1, as in toxic,insult. For CoNLL-U, give
+        upos, xpos, deprel or a feature.
     split_column (default: none)
         This column says train, dev or test. Give none to use none.
     bins (default: none)
         Turn scores into this many classes of about equal size.
     label_type (default: none)
-        Read numeric labels as classes or as scores.
+        Read the labels as one class a row, as scores, or as several labels a row.
     ignore_labels (default: none)
         Leave out the rows with these labels, separated by commas.
     separator (default: none)
@@ -672,10 +719,16 @@ def flow(
         Read the sheet of this name from an Excel workbook.
     split_seed (default: none)
         Seed the splits that are made. The default seed is 0.
+    span (default: none)
+        These two columns, as in start,end, mark the characters that are labelled. Give none to use none.
+    second_axis (default: none)
+        Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
         Compute anew what earlier runs have finished.
+    device (default: a GPU if there is one)
+        Run the models on cpu, mps, cuda or a numbered GPU such as cuda:1.
     name (default: none)
         Tables and figures call the data by this name.
     progress (default: on)
@@ -685,12 +738,12 @@ def flow(
 def distil(
     data: Any = ...,
     *,
-    teacher: str | Path | Encoder = ...,
+    teacher: Any = ...,
     speed_up: float | str | Sequence[float] = ...,
     minutes: float | None = ...,
     unlabelled: Any = ...,
     variations: int | None = ...,
-    student: str | Path | Encoder | None = ...,
+    student: Any = ...,
     student_layers: int | str | Sequence[int] = ...,
     student_width: int | None = ...,
     student_feed_forward: int | None = ...,
@@ -699,7 +752,7 @@ def distil(
     | Sequence[Literal["emd", "emd_softmax", "emd_fixed", "skip", "last", "predictions", "no_teacher"]]
     | Literal["all", "none"] = ...,
     baselines: bool = ...,
-    pretrained: str | Path | Encoder | None = ...,
+    pretrained: Any = ...,
     recipe: Literal["scaled", "raw", "published"] = ...,
     epochs: int = ...,
     learning_rate: float | None = ...,
@@ -725,7 +778,7 @@ def distil(
     label: str | None = ...,
     split_column: str | None = ...,
     bins: int | None = ...,
-    label_type: Literal["classes", "scores"] | None = ...,
+    label_type: Literal["classes", "scores", "multilabel"] | None = ...,
     ignore_labels: str | None = ...,
     separator: str | None = ...,
     quoting: Literal["csv", "backslash", "none"] | None = ...,
@@ -734,8 +787,11 @@ def distil(
     encoding: str | None = ...,
     sheet: str | None = ...,
     split_seed: int | None = ...,
+    span: str | None = ...,
+    second_axis: Literal["pair", "layers"] | None = ...,
     scheduler: str | None = ...,
     again: bool = ...,
+    device: str | None = ...,
     name: str | None = ...,
     progress: bool = ...,
 ) -> Result:
@@ -820,13 +876,14 @@ def distil(
     text_b (default: none)
         Take the second text of each pair from this column.
     label (default: none)
-        Take the labels from this column. For CoNLL-U, give upos, xpos, deprel or a feature.
+        Take the labels from this column, or from several columns of 0 and 1, as in toxic,insult. For CoNLL-U, give
+        upos, xpos, deprel or a feature.
     split_column (default: none)
         This column says train, dev or test. Give none to use none.
     bins (default: none)
         Turn scores into this many classes of about equal size.
     label_type (default: none)
-        Read numeric labels as classes or as scores.
+        Read the labels as one class a row, as scores, or as several labels a row.
     ignore_labels (default: none)
         Leave out the rows with these labels, separated by commas.
     separator (default: none)
@@ -843,10 +900,16 @@ def distil(
         Read the sheet of this name from an Excel workbook.
     split_seed (default: none)
         Seed the splits that are made. The default seed is 0.
+    span (default: none)
+        These two columns, as in start,end, mark the characters that are labelled. Give none to use none.
+    second_axis (default: none)
+        Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
         Compute anew what earlier runs have finished.
+    device (default: a GPU if there is one)
+        Run the models on cpu, mps, cuda or a numbered GPU such as cuda:1.
     name (default: none)
         Tables and figures call the data by this name.
     progress (default: on)
@@ -861,11 +924,11 @@ def stories(
     baselines: Literal["bleu", "perplexity", "vectors"]
     | Sequence[Literal["bleu", "perplexity", "vectors"]]
     | Literal["all", "none"] = ...,
-    language_model: str | Path | Encoder | None = ...,
-    baseline_encoder: str | Path | Encoder | None = ...,
+    language_model: Any = ...,
+    baseline_encoder: Any = ...,
     explain: int = ...,
     corpus: Any = ...,
-    encoder: str | Path | Encoder = ...,
+    encoder: Any = ...,
     preset: Literal["default", "published"] = ...,
     steps: int | None = ...,
     minutes: float | None = ...,
@@ -897,6 +960,7 @@ def stories(
     encoding: str | None = ...,
     scheduler: str | None = ...,
     again: bool = ...,
+    device: str | None = ...,
     name: str | None = ...,
     progress: bool = ...,
 ) -> Result:
@@ -981,6 +1045,8 @@ def stories(
         Compute on the Dask cluster at this address.
     again (default: off)
         Compute anew what earlier runs have finished.
+    device (default: a GPU if there is one)
+        Run the models on cpu, mps, cuda or a numbered GPU such as cuda:1.
     name (default: none)
         Tables and figures call the data by this name.
     progress (default: on)

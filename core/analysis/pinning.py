@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar, cast
 from weakref import WeakKeyDictionary
 
-from pydantic import BeforeValidator, ConfigDict
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from core import tasks
 from core.access import may_name, require_look_ups
 from core.analysis.options import Frozen, option
-from core.encoders.encoder import DEFAULT_ENCODER, POOLINGS, Encoder, resolve_encoders
+from core.encoders.encoder import DEFAULT_ENCODER, OWN_VECTORS, POOLINGS, Encoder, resolve_encoders
 from core.errors import InputError
 from core.progress import warn
 from core.storage import workspace
@@ -36,6 +36,8 @@ class TaskRef(Frozen):
     own_vectors: bool = False
     path: str | None = None
     options: ReadOptions | None = None
+    layers: int = Field(1, ge=1, le=10_000, json_schema_extra={"before": 1})
+    """How many its own vectors have."""
 
     @classmethod
     def of(cls, task: "Task", source: str | Path | None = None, options: ReadOptions | None = None) -> "TaskRef":
@@ -49,7 +51,11 @@ class TaskRef(Frozen):
             own_vectors=task.kind == "vectors",
             path=str(Path(source or "").resolve()) if is_file else None,
             options=None if options == ReadOptions() else options,
+            layers=task.layers,
         )
+
+    def own_encoder(self) -> Encoder:
+        return OWN_VECTORS.model_copy(update={"layers": tuple(range(self.layers))}) if self.layers > 1 else OWN_VECTORS
 
     def is_stored(self) -> bool:
         return self.digest.isalnum() and (workspace("tasks") / "content" / self.digest).is_dir()
@@ -147,8 +153,9 @@ class EncoderOptions(Frozen):
     encoder: tuple[Encoder | str | Path, ...] = option(
         (DEFAULT_ENCODER,),
         "Encoders",
-        "Each is a Hugging Face name or a folder, untrained:MODEL (random weights), sif:SOURCE or mean:SOURCE "
-        "(averages of word vectors, from a file or a model's input embeddings), or vectors:NAME (imported).",
+        "Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights), "
+        "sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings), "
+        "infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.",
         group="",
         spaced=True,
     )

@@ -44,6 +44,8 @@ class Spec(Frozen):
     start: ClassVar[Mapping[str, Any]] = {"max_rows": 4000}
     """Where a new form departs from the defaults, so that a first run is quick and needs no file."""
     least_tasks: ClassVar[int] = 1
+    needs_classes: ClassVar[bool] = False
+    """Whether a form must offer to bin a task's scores."""
     saves: ClassVar[str] = ""
     """What `--out` writes, if the analysis has that."""
     out_option: ClassVar[str] = "out"
@@ -220,6 +222,6 @@ class EncodersSpec(Spec):
 
     def jobs(self) -> list[TaskJob]:
         """Encoder by encoder, so that each model is loaded once."""
-        pairs = [(task, OWN_VECTORS) for task in self.tasks if task.own_vectors]
+        pairs = [(task, task.own_encoder()) for task in self.tasks if task.own_vectors]
         pairs += [(task, encoder) for encoder in self.encoders for task in self.tasks if not task.own_vectors]
         return [TaskJob(task=task, encoder=encoder, max_rows=self.max_rows, seed=self.seed) for task, encoder in pairs]

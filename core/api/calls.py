@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 from core.analysis import Frozen, Spec
 from core.analysis.options import Option, option, options_of
 from core.analysis.registry import analysis_named
+from core.api.own_encoders import with_own_encoders
+from core.devices import on_device
 from core.errors import InputError
-from core.progress import Listener, collecting_warnings
+from core.progress import Listener, collecting_warnings, listening
 from core.storage import require_free
 
 if TYPE_CHECKING:
@@ -21,6 +23,12 @@ class RunOptions(Frozen):
 
     scheduler: str | None = option(None, "Scheduler", "Compute on the Dask cluster at this address.")
     again: bool = option(False, "Again", "Compute anew what earlier runs have finished.")
+    device: str | None = option(
+        None,
+        "Device",
+        "Run the models on cpu, mps, cuda or a numbered GPU such as cuda:1.",
+        empty="a GPU if there is one",
+    )
 
 
 def data_option(kind: type[Spec]) -> Option:
@@ -50,14 +58,14 @@ def call(
 
     options, reading = kind.options(), kind.reading(**taken(options_of(kind.reading)))
     how = RunOptions(**taken(options_of(RunOptions)))
-    with collecting_warnings() as warnings:
+    with collecting_warnings() as warnings, listening(progress), on_device(how.device):
         chosen = taken(options)
         for name, sources in data.items():
             refs = kind.pin(sources, reading)
             if not options[name].many and len(refs) != 1:
                 raise InputError(f"This analysis takes one {name}, and {len(refs)} are given. Run it on each in turn.")
             chosen[name], reading = refs if options[name].many else refs[0], kind.reading()
-        spec = kind.from_options(chosen)
+        spec = kind.from_options(with_own_encoders(kind, chosen))
     if not isinstance(out := values.get(kind.out_option) or None, str | Path | None):
         raise InputError(f"The option '{kind.out_option}' names a folder, and cannot be {out!r}. Give a path.")
     out = Path(out).expanduser() if out else None

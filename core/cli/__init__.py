@@ -11,7 +11,7 @@ from core import __version__
 from core.cli import analyses, dashboard, data, sharing
 from core.cli.flags import SPACED
 from core.cli.output import say
-from core.errors import InputError, explain
+from core.errors import InputError, explain, is_out_of_memory
 
 __all__ = ["main"]
 
@@ -72,4 +72,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except Exception as error:
         logging.getLogger(__name__).info("The command failed", exc_info=error)
         say(f"Error: {explain(error)}")
-        sys.exit(2 if isinstance(error, InputError | OSError | MemoryError) else 1)
+        sys.exit(2 if isinstance(error, InputError | OSError) or is_out_of_memory(error) else 1)

@@ -8,6 +8,7 @@ import typer
 
 import core
 from core import access
+from core.devices import DEVICE, checked_device
 
 Port = Annotated[int | None, typer.Option(min=1, max=65535, help="The dashboard's port.  [default: 8501 or the next]")]
 Host = Annotated[
@@ -21,6 +22,7 @@ Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", envvar="ENCODERSCOPE_SCHEDULER", help="Send runs to the Dask cluster there."),
 ]
+Device = Annotated[str | None, typer.Option(help="Run the models on cpu, mps, cuda or a numbered GPU such as cuda:1.")]
 
 
 def serve(
@@ -29,6 +31,7 @@ def serve(
     read_only: ReadOnly = False,
     password: AskPassword = False,
     scheduler: Scheduler = None,
+    device: Device = None,
 ) -> None:
     """Serve the dashboard."""
     from core.storage import workspace
@@ -42,6 +45,8 @@ def serve(
         from core.runs.cluster import SCHEDULER, checked_address
 
         os.environ[SCHEDULER] = checked_address(scheduler)
+    if device:
+        os.environ[DEVICE] = checked_device(device)
     access.serve_at(host)
     workspace()  # one of a newer format is refused here
     if access.is_shared():

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from core.tasks import Reading
 
 _KINDS = {"single": "single texts", "pair": "pairs of texts", "word": "words in sentences", "vectors": "vectors"}
-_ABOUT_TEXTS = ("text", "text_b", "separator", "quoting", "header", "skip_lines", "encoding", "sheet")
+_ABOUT_TEXTS = ("text", "text_b", "separator", "quoting", "header", "skip_lines", "encoding", "sheet", "span")
 
 
 def _read(task: str, flags: dict[str, Any]) -> "Reading":
@@ -36,9 +36,11 @@ def inspect_task(task: Task, as_json: AsJson = False, **flags: Any) -> None:
     if as_json:
         about = {"name": found.name, "digest": found.digest, "kind": found.kind, "regression": found.is_regression}
         tables = {"labels": found.label_counts(), "dropped": reading.dropped}
-        show_json(None, {**about, "options": chosen}, reading.warnings, tables)
+        show_json(None, {**about, "multilabel": found.is_multilabel, "options": chosen}, reading.warnings, tables)
         return
-    labels = "scores" if found.is_regression else f"{len(found.classes)} classes"
+    from core.tasks.reading import labels_in_words
+
+    labels = labels_in_words(found) + f", in {found.layers} layers" * (found.layers > 1)
     show(f"{found.name}: {len(found.rows):,} rows of {_KINDS[found.kind]}, with {labels}. {found.note}".strip())
     if chosen:
         show("Read with " + ", ".join(f"{name} = {value}" for name, value in chosen.items()) + ".")
@@ -52,7 +54,7 @@ def predict(
     probe: Annotated[Path, typer.Argument(metavar="DIR", help="What density's --save-probe wrote, or the page's zip.")],
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Any table of texts, or a text on each line.")],
     out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write every row's answer here.")] = None,
-    encoder: Annotated[str | None, typer.Option(help="Where the probe's own encoder is, if it has moved.")] = None,
+    encoder: Annotated[str | None, typer.Option(help="The probe's encoder, if it has moved or is code.")] = None,
     as_json: AsJson = False,
     **flags: Any,
 ) -> None:
@@ -74,7 +76,7 @@ def predict(
         texts = {
             side: table[side].str.replace(r"\s+", " ", regex=True).str[:60] for side in table.filter(regex="^text")
         }
-        show_table(table[["row", "predicted", "probability"]].assign(**texts))
+        show_table(table.filter(["row", "predicted", "probability"]).assign(**texts))
 
 
 @with_flags(READ_OPTIONS.values())

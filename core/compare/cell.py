@@ -14,13 +14,12 @@ from core.compare.spec import CompareOptions
 from core.compare.speed import ROUNDS, texts_per_second
 from core.compare.summary import fit_line
 from core.density.costs import full_probe_seconds, search_seconds
-from core.density.predictions import predictions_on_test
-from core.encoders import encode_task
+from core.density.predictions import both_metrics_of_scores, in_task_units, predictions_on_test
+from core.encoders import encode_task, functions
 from core.encoders.encode import encode_anew
 from core.errors import InputError
-from core.probes import logistic
 from core.probes.full_probe import FullProbe, fit_full, has_signal
-from core.probes.splits import Scoring, Splits, prepare, require_classes, warn_of_rare_classes
+from core.probes.splits import Scoring, Splits, prepare, require_rows, warn_of_rare_classes
 from core.progress import report, step, warn
 from core.tasks import Task
 
@@ -36,7 +35,9 @@ class _Fitted(NamedTuple):
         return self.full.probe.scores(self.splits.test)
 
     def line(self, task: Task) -> pd.DataFrame:
-        return fit_line(task, self.full.dev_scores.mean(), self.test_scores, self.splits.test).assign(C=self.full.C)
+        test = self.splits.test
+        both = both_metrics_of_scores("", test, self.full.probe.logits(test.design()))
+        return fit_line(task, self.full.dev_scores.mean(), self.test_scores, test).assign(C=self.full.C, **both)
 
 
 def _fitted(task: Task, vectors: np.ndarray, scoring: Scoring) -> _Fitted:
@@ -46,7 +47,9 @@ def _fitted(task: Task, vectors: np.ndarray, scoring: Scoring) -> _Fitted:
 
 def _is_timed(job: TaskJob) -> bool:
     """The time of word vectors is mostly that of reading their file."""
-    return job.encoder.family in ("model", "untrained")
+    return job.encoder.family in ("model", "untrained") or (
+        job.encoder.family == "python" and functions.is_known(job.encoder)
+    )
 
 
 def _costs(job: TaskJob, options: CompareOptions) -> list[float]:
@@ -68,7 +71,7 @@ def seconds(job: TaskJob, options: CompareOptions) -> float:
 
 def compute(job: TaskJob, options: CompareOptions) -> Tables:
     task = job.load()
-    require_classes(task)
+    require_rows(task)
     scoring, ends = options.scoring(task), np.cumsum(costs := _costs(job, options)) / sum(costs)
     warn_of_rare_classes(task, scoring)
     layers, lines, best = encode_task(task, job.encoder), [], None
@@ -93,7 +96,7 @@ def compute(job: TaskJob, options: CompareOptions) -> Tables:
 
     _, layer, vectors, fitted = best
     logits = fitted.full.probe.logits(fitted.splits.test.design())
-    tables = {"predictions": predictions_on_test(task, logistic.softmax_loss(logits, fitted.splits.test.labels)[0].T)}
+    tables = {"predictions": predictions_on_test(task, in_task_units(task, logits))}
     with step(ends[1], ends[2]):
         tables["forms"] = _forms(task, vectors, fitted, scoring)
 

@@ -1,5 +1,6 @@
-"""What an encoder has to beat: the base rate, and a logistic regression on TF-IDF of words and pairs of words."""
+"""What an encoder has to beat: the base rate, and a linear model on TF-IDF of words and pairs of words."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,10 @@ from core.compare.label_curve import label_curve
 from core.compare.spec import BASE_RATE, TF_IDF, CompareOptions
 from core.compare.speed import texts_per_second
 from core.compare.summary import fit_line
-from core.density.predictions import predictions_on_test
+from core.density.predictions import both_metrics_of_scores, in_task_units, predictions_on_test
 from core.errors import InputError
-from core.probes import logistic
 from core.probes.features import Rows
-from core.probes.splits import label_codes, require_classes, row_groups
+from core.probes.splits import label_codes, output_names, require_rows, row_groups
 from core.progress import report, step
 from core.tasks import Task
 
@@ -22,6 +22,7 @@ from core.tasks import Task
 _WORD = "[^\\W\u0e00-\u0eff\u3040-\u9fff]+|\\S"
 _MOST_FEATURES = 50_000
 _C_GRID = (0.3, 3.0, 30.0, 300.0)
+_RIDGE_GRID = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 
 
 class TfIdf:
@@ -29,28 +30,19 @@ class TfIdf:
 
     def __init__(self, task: Task, is_train: np.ndarray, dev: Rows) -> None:
         from sklearn.feature_extraction.text import TfidfVectorizer
-        from sklearn.linear_model import LogisticRegression
 
         terms = {"analyzer": "char_wb", "ngram_range": (1, 5)} if task.kind == "word" else {"token_pattern": _WORD}
         self._vectorizer = TfidfVectorizer(
             **{"ngram_range": (1, 2)} | terms, sublinear_tf=True, max_features=_MOST_FEATURES
         )
-        self._classes, labels = len(task.classes), label_codes(task)[is_train]
-        if len(set(labels)) < 2:
+        if task.rows["label"][is_train].nunique() < 2:
             raise InputError("The training rows all have one label.")
         self._vectorizer.fit(np.concatenate(_sides(task.rows[is_train])))
         train, held = self.features(task.rows[is_train]), self.features(task.rows[task.in_split("dev")])
-        model = LogisticRegression(class_weight="balanced" if dev.is_balanced else None, max_iter=1000, warm_start=True)
         tried = []
-        for C in _C_GRID:
-            model.set_params(C=C).fit(train, labels)
-            # With two classes, scikit-learn keeps the second one's logit alone.
-            self._fitted = model.classes_[-len(model.coef_) :], model.coef_.copy(), model.intercept_.copy()
-            self._seen = model.classes_
+        for self._fitted in _path(train, label_codes(task)[is_train], dev):
             logits = self._logits(held)
-            tried.append(
-                (dev.scores(logits).mean(), -logistic.softmax_loss(logits, dev.labels, dev.weights)[1], self._fitted)
-            )
+            tried.append((dev.scores(logits).mean(), -dev.means_and_loss(logits)[1], self._fitted))
         self.dev_score, _, self._fitted = max(tried, key=lambda each: each[:2])
 
     def features(self, rows: pd.DataFrame) -> Any:
@@ -67,10 +59,40 @@ class TfIdf:
         return self._logits(self.features(rows))
 
     def _logits(self, features: Any) -> np.ndarray:
-        (classes, weights, intercepts), logits = self._fitted, np.full((self._classes, features.shape[0]), -1e3)
-        logits[self._seen] = 0
-        logits[classes] = (features @ weights.T + intercepts).T
-        return logits
+        weights, intercepts = self._fitted
+        return (features @ weights.T + intercepts).T
+
+
+def _path(features: Any, labels: np.ndarray, dev: Rows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Weights of (outputs, features) and intercepts, for each C."""
+    from sklearn.linear_model import Ridge
+
+    if labels.ndim == 2:
+        paths = [_logistic_path(features, each.astype(int), 2, dev.is_balanced) for each in labels.T]
+        for fits in zip(*paths, strict=True):
+            yield np.array([w[1] - w[0] for w, _ in fits]), np.array([b[1] - b[0] for _, b in fits])
+    elif labels.dtype.kind == "f":
+        for C in _RIDGE_GRID:
+            model = Ridge(1 / C).fit(features, labels)
+            yield model.coef_[None], np.array([model.intercept_])
+    else:
+        yield from _logistic_path(features, labels, dev.classes, dev.is_balanced)
+
+
+def _logistic_path(
+    features: Any, labels: np.ndarray, classes: int, is_balanced: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    from sklearn.linear_model import LogisticRegression
+
+    model = LogisticRegression(class_weight="balanced" if is_balanced else None, max_iter=1000, warm_start=True)
+    for C in _C_GRID:
+        weights, intercepts = np.zeros((classes, features.shape[1])), np.full(classes, -1e3)
+        intercepts[seen := np.unique(labels)] = 0
+        if len(seen) > 1:
+            model.set_params(C=C).fit(features, labels)
+            # With two classes, scikit-learn keeps the second one's logit alone.
+            weights[seen[-len(model.coef_) :]], intercepts[seen[-len(model.coef_) :]] = model.coef_, model.intercept_
+        yield weights, intercepts
 
 
 def _sides(rows: pd.DataFrame) -> list[list[str]]:
@@ -87,7 +109,7 @@ def seconds(job: TaskJob) -> float:
 
 def compute(job: TaskJob, options: CompareOptions) -> Tables:
     task = job.load()
-    require_classes(task)
+    require_rows(task)
     dev, test = (_labels_of(task, split, options) for split in ("dev", "test"))
     base = fit_line(task, dev.base_scores.mean(), test.base_scores, test).assign(score_low=np.nan, score_high=np.nan)
     names = {"task": task.name, "layer": pd.NA}
@@ -100,8 +122,10 @@ def compute(job: TaskJob, options: CompareOptions) -> Tables:
     with step(0.3, 0.3):
         speed = texts_per_second(model.features, task, TF_IDF)
     tables = {
-        "fits": fit_line(task, model.dev_score, scores, test).assign(texts_per_second=speed),
-        "predictions": predictions_on_test(task, logistic.softmax_loss(logits, test.labels)[0].T),
+        "fits": fit_line(task, model.dev_score, scores, test).assign(
+            texts_per_second=speed, **both_metrics_of_scores("", test, logits)
+        ),
+        "predictions": predictions_on_test(task, in_task_units(task, logits)),
     }
 
     def scores_with(kept: np.ndarray) -> np.ndarray:
@@ -119,4 +143,4 @@ def _labels_of(task: Task, split: str, options: CompareOptions) -> Rows:
     """Rows without features, which can still score logits."""
     mask, groups, (metric, is_balanced) = task.in_split(split), row_groups(task), options.scoring(task)
     groups = None if groups is None else groups[mask]
-    return Rows(np.zeros(0), label_codes(task)[mask], len(task.classes), False, groups, metric, is_balanced)
+    return Rows(np.zeros(0), label_codes(task)[mask], len(output_names(task)), False, groups, metric, is_balanced)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from core.errors import InputError
 from core.probes.features import Rows
+from core.probes.metrics import lowest
 from core.probes.statistics import bootstrap_means, t95
 from core.progress import report
 from core.tasks import Task
@@ -40,7 +41,7 @@ def label_curve(
         line = {"train_rows": size, **_with_interval("score", draws, test, seed)}
         low, high = test.interval(draws.mean(axis=0))
         line |= {
-            "score_low": max(0.0, min(line["score_low"], low)),
+            "score_low": max(lowest(test.metric), min(line["score_low"], low)),
             "score_high": min(1.0, max(line["score_high"], high)),
         }
         lines.append(line | ({} if before is None else _with_interval("gain", draws - before, test, seed)))

@@ -27,7 +27,7 @@ def _job_cells(spec: ControlsSpec, job: TaskJob) -> list[Cell]:
             cells.append(
                 Cell(label + part, sweep.compute, arguments, partial(sweep.seconds, *arguments), name="probes")
             )
-        if spec.description_length:
+        if spec.description_length and not job.load().is_regression:  # a score has no finite code
             cells.append(
                 Cell(
                     f"{label}, online code",

@@ -12,7 +12,7 @@ from core.controls.spec import CONTROLS, Control, Procedure
 from core.controls.training import Layout
 from core.encoders import Encoder, encode_task
 from core.probes.features import Scaler
-from core.probes.splits import label_codes, row_groups
+from core.probes.splits import label_codes, output_names, row_groups
 from core.tasks import SPLITS, Task
 
 REAL = "real"
@@ -78,9 +78,10 @@ class Data:
         units = np.arange(len(self.task.rows)) if groups is None else groups
         train = train[np.argsort(self._rng(_ORDER).permutation(len(units))[units[train]], kind="stable")]
         self._order = np.concatenate([train, dev, test])
-        self.layout = Layout.of(len(train), len(dev), len(test), classes=len(self.task.classes))
+        self.layout = Layout.of(len(train), len(dev), len(test), classes=len(output_names(self.task)))
         self._groups = None if groups is None else groups[self._order]
-        self._labels = label_codes(self.task)[self._order].astype(np.int32)
+        labels = label_codes(self.task)[self._order]
+        self._labels = labels.astype(np.int32) if labels.dtype.kind == "i" else labels
         self._shape: tuple[int, ...] = ()
 
     def groups(self, rows: slice) -> np.ndarray | None:
@@ -106,11 +107,6 @@ class Data:
             return vectors
         values = scaler.rows(vectors, self._labels, self.layout.classes).values
         return np.ascontiguousarray(values.reshape(-1, len(vectors)).T)
-
-    def surprisal(self, rows: slice) -> np.ndarray:
-        """Bits for each label under the frequencies of these very rows. Its mean is their entropy, H(T)."""
-        labels = self._labels[rows]
-        return -np.log2(np.bincount(labels)[labels] / len(labels))
 
     def _vectors(self, control: str) -> np.ndarray:
         encoder = self.job.encoder

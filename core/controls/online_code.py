@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Tables, TaskJob
+from core.controls import codes
 from core.controls.data import Data
 from core.controls.plan import Planned, Portion, size_of, training_seconds
 from core.controls.probe import Shape, Training
-from core.controls.training import Routine, log_frequencies, train
-from core.probes.splits import require_classes
+from core.controls.training import Routine, train
+from core.probes.splits import require_rows
 from core.probes.statistics import bootstrap_means, with_interval
 
 _SHARES = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1)
@@ -44,23 +45,23 @@ def seconds(job: TaskJob) -> float:
 
 
 def compute(job: TaskJob) -> Tables:
-    require_classes(job.load())
+    require_rows(job.load())
     data = Data(job)
     layout, labels = data.layout, data.labels()
     rows, ends, runs = layout.train.stop, block_ends(layout.train.stop), _runs(layout.train.stop)
-    trainings, targets = [run.training for run in runs], np.tile(labels, (len(runs), 1))
+    trainings, targets = [run.training for run in runs], np.stack([labels] * len(runs))
     ((_, scores),) = train(trainings, data.inputs(), targets, layout, runs[0].checkpoints, _ROUTINE)
     best = scores.bits[:, layout.dev].mean(axis=1).reshape(-1, len(_SETTINGS)).argmin(axis=1)
 
-    with_probe, with_frequencies = np.full((2, rows), np.log2(layout.classes))
+    with_probe, with_frequencies = np.full((2, rows), uniform := float(codes.uniform_bits(labels, layout.classes)))
     for block, (start, end) in enumerate(pairwise(ends)):
         with_probe[start:end] = scores.bits[block * len(_SETTINGS) + best[block], start:end]
-        with_frequencies[start:end] = -log_frequencies(labels[:start], layout.classes)[labels[start:end]] / np.log(2)
+        with_frequencies[start:end] = codes.blind_bits(labels[start:end], labels[:start], layout.classes)
     resampled = rows * bootstrap_means(with_probe, data.groups(layout.train), seed=job.seed)[:, 0]
     line = {
         **job.names(job.encoder.layers[0]),
         **with_interval("description_length", with_probe.sum(), resampled),
         "frequency_length": with_frequencies.sum(),
-        "uniform_length": rows * np.log2(layout.classes),
+        "uniform_length": rows * uniform,
     }
     return {"codes": pd.DataFrame([line])}

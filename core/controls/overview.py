@@ -3,11 +3,12 @@
 import pandas as pd
 
 from core.analysis import Tables, TaskJob
+from core.controls import codes
 from core.controls.data import Data, choose, meaning, why_not
 from core.controls.spec import CONTROL_TASKS, CONTROLS, Procedure
 from core.encoders import Encoder, encode_task
 from core.encoders.encode import encoding_seconds
-from core.probes.splits import require_classes
+from core.probes.splits import label_type_of, require_rows
 from core.progress import step, warn
 
 
@@ -24,7 +25,7 @@ def seconds(job: TaskJob, procedure: Procedure) -> float:
 
 
 def compute(job: TaskJob, procedure: Procedure) -> Tables:
-    require_classes(job.load())
+    require_rows(job.load())
     data, encoders = Data(job), _encoders(job, procedure)
     task, layout = data.task, data.layout
     for number, encoder in enumerate(encoders):
@@ -52,12 +53,13 @@ def compute(job: TaskJob, procedure: Procedure) -> Tables:
     about = {
         **names,
         "task_kind": task.kind,
+        "label_type": label_type_of(task),
         "classes": layout.classes,
         "train_rows": layout.train.stop,
         "dev_rows": layout.dev.stop - layout.dev.start,
         "test_rows": layout.test.stop - layout.test.start,
-        "base_rate": pd.Series(data.labels()[layout.test]).value_counts(normalize=True).max(),
-        "label_entropy": data.surprisal(layout.test).mean(),
+        "base_rate": codes.base_rate(data.labels()[layout.test]),
+        "label_entropy": codes.surprisal(data.labels()[layout.test]).mean(),
         "control_task": chosen.task,
         "control_function": chosen.function,
     }

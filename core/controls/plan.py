@@ -56,7 +56,7 @@ def size_of(job: TaskJob) -> Size:
     elif encoder.family in ("model", "untrained") and not encoder.problem:
         width = describe(files.locate(encoder.source, encoder.revision)[0], encoder.source).width
     features = width * (4 if task.is_pair else 1)
-    return Size(int(task.in_split("train").sum()), len(task.rows), features, len(task.classes))
+    return Size(int(task.in_split("train").sum()), len(task.rows), features, len(task.classes) or 1)
 
 
 def planned_runs(grid: Grid, *, train_rows: int, seed: int) -> list[Planned]:

@@ -69,7 +69,7 @@ class _Feed:
 
 
 class Stack:
-    """`labels` is (members, rows). A member trains on the first `train_size` rows of `inputs`.
+    """`labels` has a line for each member, in a form of `losses`. A member trains on the first `train_size` rows.
 
     Any order of members is right; sorted ones are quickest.
     """
@@ -111,14 +111,14 @@ class Stack:
         return views[: len(self._sizes)], views[len(self._sizes) :]
 
     def step(self) -> None:
-        """One step of Adam on the mean cross-entropy of a batch, with an L2 penalty on the weights."""
+        """One step of Adam on the mean loss of a batch, with an L2 penalty on the weights."""
         batches, targets = self._first_layer()
         activations, masks = [self.first.add_(self.biases[0])], []
         for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
             masks.append(self._activate(activations[-1]))
             activations.append(torch.baddbmm(bias, weight, activations[-1]))
 
-        errors = activations.pop().softmax(dim=1).scatter_add_(1, targets, self._minus_one).div_(targets.shape[2])
+        errors = self._residuals(activations.pop(), targets).div_(targets.shape[1])
         for layer in range(len(self.weights) - 1, 0, -1):
             torch.sum(errors, dim=2, keepdim=True, out=self._bias_gradients[layer])
             torch.bmm(errors, activations.pop().mT, out=self.weight_gradients[layer])
@@ -130,8 +130,15 @@ class Stack:
             torch.mm(errors[feed.members].flatten(0, 1), batch, out=feed.gradients)
         self._adam()
 
+    def _residuals(self, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        if targets.ndim == 3:
+            return logits.sigmoid().sub_(targets.mT.float())
+        if targets.is_floating_point():
+            return logits - targets[:, None]
+        return logits.softmax(dim=1).scatter_add_(1, targets[:, None].long(), self._minus_one)
+
     def _first_layer(self) -> tuple[list[torch.Tensor], torch.Tensor]:
-        """Fill `first`, and return each feed's batch, and the labels as (members, 1, rows)."""
+        """Fill `first`, and return each feed's batch, and the members' labels for it."""
         batches, targets = [], []
         for feed in self._feeds:
             rows = torch.from_numpy(next(feed.batches))
@@ -141,7 +148,7 @@ class Stack:
             torch.mm(feed.weights, batch.T, out=feed.outputs)
             batches.append(batch)
             targets.append(feed.labels.index_select(1, rows))
-        return batches, torch.cat(targets)[:, None].long()
+        return batches, torch.cat(targets)
 
     def _activate(self, hidden: torch.Tensor) -> torch.Tensor | None:
         """ReLU and dropout in place. Returns their slope."""
@@ -165,13 +172,17 @@ class Stack:
             values.addcmul_(update, self._rates)
 
     def score(self, rows: slice, members: np.ndarray, *, kept: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """The loss in bits, and whether the answer is right, as (members, rows). `members` is a mask."""
+        """The loss in bits, and whether the answer is right, as (members, rows). `members` is a mask.
+
+        Scores give half the squared error, and the answer itself.
+        """
         mask = torch.from_numpy(members)
         weights, biases = (
             [part[mask] for part in parts] for parts in self._layers(self._kept if kept else self._values)
         )
         inputs, labels = self.inputs[rows], self.labels[:, rows][mask]
-        bits, hits = torch.empty(labels.shape), torch.empty(labels.shape, dtype=torch.bool)
+        bits = torch.empty(labels.shape[:2])
+        hits = torch.empty_like(bits, dtype=None if labels.is_floating_point() else torch.bool)
         block = max(64, _SCORED_CELLS // (len(labels) * max(outputs for outputs, _ in self._sizes)))
         for start in range(0, len(inputs), block):
             part = slice(start, start + block)
@@ -179,12 +190,7 @@ class Stack:
             values = values.view(len(labels), self._sizes[0][0], -1)
             for weight, bias in zip(weights[1:], biases[1:], strict=True):
                 values = torch.baddbmm(bias, weight, values.relu_() if self.shape.kind == "mlp" else values)
-            values.sub_(values.amax(dim=1, keepdim=True))
-            own = values.gather(1, labels[:, None, part].long())[:, 0]
-            # Where classes tie for the top, as they do in a collapsed probe, only the first counts as the answer.
-            firsts = torch.arange(values.shape[1], 0, -1.0)[:, None]
-            hits[:, part] = values.sign().add_(1).mul_(firsts).amax(dim=1) == values.shape[1] - labels[:, part]
-            bits[:, part] = values.exp_().sum(dim=1).log_().sub_(own).div_(np.log(2))
+            bits[:, part], hits[:, part] = _judged(values, labels[:, part])
         return bits.numpy(), hits.numpy()
 
     def keep(self, members: np.ndarray) -> None:
@@ -193,6 +199,20 @@ class Stack:
         for kept, present in zip(chain(*self._layers(self._kept)), [*self.weights, *self.biases], strict=True):
             kept[mask] = present[mask]
 
-    def start_from(self, log_frequencies: np.ndarray) -> None:
+    def start_from(self, logits: np.ndarray) -> None:
         """Make these (members, classes) the output biases, and the whole answer of the weights that are kept."""
-        self.biases[-1][:, :, 0] = self._layers(self._kept)[1][-1][:, :, 0] = torch.from_numpy(log_frequencies)
+        self.biases[-1][:, :, 0] = self._layers(self._kept)[1][-1][:, :, 0] = torch.from_numpy(logits)
+
+
+def _judged(logits: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    if labels.is_floating_point():
+        return (logits[:, 0] - labels).square_().div_(2), logits[:, 0]
+    if labels.ndim == 3:
+        nats = torch.nn.functional.softplus(logits.where(~labels.mT, -logits)).sum(dim=1)
+        return nats.div_(np.log(2)), ((logits > 0) == labels.mT).all(dim=1)
+    logits.sub_(logits.amax(dim=1, keepdim=True))
+    own = logits.gather(1, labels[:, None].long())[:, 0]
+    # Where classes tie for the top, as they do in a collapsed probe, only the first counts as the answer.
+    firsts = torch.arange(logits.shape[1], 0, -1.0)[:, None]
+    hits = logits.sign().add_(1).mul_(firsts).amax(dim=1) == logits.shape[1] - labels
+    return logits.exp_().sum(dim=1).log_().sub_(own).div_(np.log(2)), hits

@@ -22,8 +22,8 @@ MIN_RUNS = 5
 
 def is_flattered(probes: pd.DataFrame) -> pd.Series:
     """Whether a good part of the information gain is only the control doing worse than the label frequencies."""
-    excess = probes["control_excess"]
-    return (excess > _FLATTERING_BITS) & (excess > _FLATTERING_SHARE * probes["information_gain"])
+    excess, has_bound = probes["control_excess"], probes["mi_bound"].notna()
+    return (excess > _FLATTERING_BITS) & (excess > _FLATTERING_SHARE * probes["information_gain"]) & has_bound
 
 
 def picks(probes: pd.DataFrame) -> pd.DataFrame:
@@ -32,7 +32,9 @@ def picks(probes: pd.DataFrame) -> pd.DataFrame:
     if sound.empty:
         return pd.DataFrame()
     best = {LOSS: sound.index[0], **{name: sound[f"dev_{name}"].round(9).idxmax() for name in CRITERIA}}
-    picked = sound.loc[list(best.values()), ["probe", *_FIGURES, "control_excess", "flattered"]]
+    picked = sound.loc[
+        list(best.values()), ["probe", *_FIGURES, "control_excess", "flattered", *sound.filter(["spearman"])]
+    ]
     return picked.assign(criterion=list(best))[["criterion", *picked.columns]]
 
 

@@ -12,12 +12,14 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Tables, TaskJob
+from core.controls import codes
 from core.controls.data import REAL, Chosen, Data, choose
 from core.controls.plan import Planned, Portion, size_of, training_seconds
 from core.controls.probe import Training
 from core.controls.spec import CONTROL_TASKS, Procedure
 from core.controls.training import Routine, Scores, own_rows_mean, train
-from core.probes.splits import require_classes
+from core.probes.metrics import row_scores
+from core.probes.splits import require_rows
 from core.probes.statistics import bootstrap_means, wilson, with_interval
 from core.progress import step
 
@@ -51,7 +53,7 @@ def fit_all(
         targets = np.stack([labels[name] for _, name in stacked])
         with step(number / len(stacks), (number + 1) / len(stacks)):
             scored = [
-                (steps, _summaries(scores, trainings, data, parameters))
+                (steps, _summaries(scores, trainings, targets, data, parameters))
                 for steps, scores in train(trainings, inputs, targets, data.layout, checkpoints, routine)
             ]
         for steps, fits in scored:
@@ -60,7 +62,7 @@ def fit_all(
                     yield (run.training, steps, name), fit
 
 
-def _summaries(scores: Scores, trainings: list[Training], data: Data, parameters: int) -> list[Fit]:
+def _summaries(scores: Scores, trainings: list[Training], labels: np.ndarray, data: Data, parameters: int) -> list[Fit]:
     layout, count = data.layout, len(trainings)
     sizes = [training.train_size or layout.train.stop for training in trainings]
     bits = np.where(scores.diverged[:, None], 0, scores.bits)
@@ -69,6 +71,9 @@ def _summaries(scores: Scores, trainings: list[Training], data: Data, parameters
         figures[f"train_{name}"] = own_rows_mean(values, sizes)
         figures[f"dev_{name}"] = values[:, layout.dev].mean(axis=1, dtype=np.float64)
         figures[f"test_{name}"] = values[:, layout.test].mean(axis=1, dtype=np.float64)
+    if scores.answers is not None:
+        pairs = zip(scores.answers[:, None, layout.test], labels[:, layout.test], strict=True)
+        figures["test_spearman"] = np.array([row_scores("spearman", *pair).mean() for pair in pairs])
     on_test = np.vstack([scores.hits[:, layout.test], bits[:, layout.test]])
     resampled = bootstrap_means(on_test, data.groups(layout.test), seed=data.job.seed).T.astype(np.float32)
     # A diverged probe has no figures: what it scores is an accident of overflow.
@@ -95,13 +100,15 @@ def seconds(job: TaskJob, procedure: Procedure, portion: Portion) -> float:
 
 
 def compute(job: TaskJob, procedure: Procedure, portion: Portion) -> Tables:
-    require_classes(job.load())
+    require_rows(job.load())
     data = Data(job)
     chosen = choose(procedure, data.task, job.encoder)
     fits = _train(data, procedure, portion, chosen)
     test, names = data.layout.test, job.names(job.encoder.layers[0])
-    surprisal = data.surprisal(test)
+    surprisal = codes.surprisal(data.labels()[test])
     entropies = bootstrap_means(surprisal, data.groups(test), seed=job.seed)[:, 0]
+    # The bits of a normal distribution can exceed the scores' entropy, so what a probe saves of them bounds nothing.
+    entropy, bounds = float(surprisal.mean()), np.nan if data.task.is_regression else 1
     fit_lines, criteria_lines = [], []
     for training, checkpoints in portion.runs:
         for steps in checkpoints:
@@ -109,13 +116,14 @@ def compute(job: TaskJob, procedure: Procedure, portion: Portion) -> Tables:
             real = fits[training, steps, REAL]
             lines = {name: _fit_line(real, fits[training, steps, name], data) for name in (REAL, *chosen.trained)}
             fit_lines += [{**key, "control": name, **line} for name, line in lines.items()]
-            entropy = float(surprisal.mean())
+            saved = with_interval("mi_bound", entropy - lines[REAL]["test_cross_entropy"], entropies - real.losses)
             criteria_lines.append(
                 {
                     **key,
                     **_criteria(lines[REAL], lines[chosen.task], lines[chosen.function]),
                     **with_interval("cross_entropy", lines[REAL]["test_cross_entropy"], real.losses),
-                    **with_interval("mi_bound", entropy - lines[REAL]["test_cross_entropy"], entropies - real.losses),
+                    **{name: bounds * value for name, value in saved.items()},
+                    **({"spearman": real.figures["test_spearman"]} if data.task.is_regression else {}),
                     "control_excess": lines[chosen.function]["test_cross_entropy"] - entropy,
                     **training.shape._asdict(),
                     **{name: value for name, value in training._asdict().items() if name != "shape"},
@@ -155,7 +163,7 @@ def _fit_line(real: Fit, fit: Fit, data: Data) -> dict[str, Any]:
     """Both gaps are signed so that higher speaks for the real probe."""
     test, accuracy = data.layout.test, fit.figures["test_accuracy"]
     line = {**fit.figures, **with_interval("test_accuracy", accuracy, fit.accuracies)}
-    if data.groups(test) is None and not fit.diverged:
+    if data.groups(test) is None and not (fit.diverged or data.task.is_regression):
         line["test_accuracy_low"], line["test_accuracy_high"] = wilson(accuracy, test.stop - test.start)
     if fit is not real:
         loss_gap = fit.figures["test_cross_entropy"] - real.figures["test_cross_entropy"]

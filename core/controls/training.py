@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from core.controls import codes
 from core.controls.probe import Training
+from core.probes.metrics import row_scores
 from core.progress import report
 
 if TYPE_CHECKING:
@@ -46,23 +48,20 @@ class Scores(NamedTuple):
     """The members' figures at one checkpoint."""
 
     bits: np.ndarray
-    """This and `hits` are (members, rows)."""
+    """This and `hits` are (members, rows). For scores, `hits` are the rows' values whose mean is their split's R²."""
     hits: np.ndarray
     kept_step: np.ndarray
     """The step whose weights gave them. 0 is the answer from label frequencies alone."""
     last_train_accuracy: np.ndarray
     """This is taken at the checkpoint itself, whichever step was kept: memorising shows here."""
     diverged: np.ndarray
+    answers: np.ndarray | None = None
+    """The predicted scores, where the labels are such."""
 
 
 def looks(steps: int) -> set[int]:
     """Where early stopping looks at dev. The steps are fixed, so that no probe depends on its grid."""
     return {FIRST_LOOK << power for power in range(steps.bit_length()) if FIRST_LOOK << power <= steps}
-
-
-def log_frequencies(labels: np.ndarray, classes: int) -> np.ndarray:
-    """Half a row is added to each class, so that a label unseen in training has a finite cost."""
-    return np.log((np.bincount(labels, minlength=classes) + 0.5) / (len(labels) + classes / 2)).astype(np.float32)
 
 
 def train(
@@ -81,7 +80,9 @@ def train(
     stack = Stack(trainings, inputs, labels, layout.classes, batch_size=routine.batch_size)
     judge = _Judge(stack, layout, sizes)
     if routine.start_at_base_rate:
-        stack.start_from(np.array([log_frequencies(y[:n], layout.classes) for y, n in zip(labels, sizes, strict=True)]))
+        stack.start_from(
+            np.array([codes.blind_logits(y[:n], layout.classes) for y, n in zip(labels, sizes, strict=True)])
+        )
         if routine.early_stopping:
             judge.consider_step_zero()
 
@@ -121,12 +122,13 @@ class _Judge:
 
     def __init__(self, stack: "Stack", layout: Layout, sizes: list[int]) -> None:
         self._stack, self._layout, self._sizes = stack, layout, sizes
+        self._labels, self._are_scores = stack.labels.numpy(), stack.labels.is_floating_point()
         self._everyone = np.ones(len(sizes), dtype=bool)
         self._least_loss = np.full(len(sizes), np.inf)
         self._kept_step = np.zeros(len(sizes), dtype=int)
         self._scored_step = np.full(len(sizes), -1)
-        self._bits = np.zeros(stack.labels.shape, dtype=np.float32)
-        self._hits = np.zeros(stack.labels.shape, dtype=bool)
+        self._bits = np.zeros(self._labels.shape[:2], dtype=np.float32)
+        self._hits = np.zeros_like(self._bits, dtype=np.float32 if self._are_scores else bool)
 
     def consider_step_zero(self) -> None:
         bits, _ = self._stack.score(self._layout.dev, self._everyone, kept=True)
@@ -151,7 +153,23 @@ class _Judge:
         if (stale := ~better & (self._scored_step != self._kept_step)).any():
             self._bits[stale], self._hits[stale] = stack.score(slice(None), stale, kept=True)
         self._scored_step = np.where(better, step, self._kept_step)
-        sound = own_rows_mean(train_bits, self._sizes) <= DIVERGED_BEYOND * np.log2(layout.classes)
+        blind = codes.uniform_bits(self._labels[0], layout.classes)
+        sound = own_rows_mean(train_bits, self._sizes) <= DIVERGED_BEYOND * blind
         sound &= np.isfinite(self._bits).all(axis=1)
+        if self._are_scores:
+            return self._of_scores(train_hits, sound)
         memorised = own_rows_mean(train_hits, self._sizes)
         return Scores(self._bits.copy(), self._hits.copy(), self._scored_step, memorised, ~sound)
+
+    def _of_scores(self, last_answers: np.ndarray, sound: np.ndarray) -> Scores:
+        """A score's bits are those of a normal distribution around the answer, as wide as the errors on dev."""
+        answers, r2 = np.where(sound[:, None], self._hits, 0), np.zeros_like(self._bits)
+        memorised, layout = np.zeros(len(sound)), self._layout
+        for member in np.flatnonzero(sound):
+            labels, own = self._labels[member], slice(self._sizes[member])
+            memorised[member] = row_scores("r2", last_answers[member, None, own], labels[own]).mean()
+            for rows in own, layout.dev, layout.test:
+                r2[member, rows] = row_scores("r2", answers[member, None, rows], labels[rows])
+        squares = np.square(answers - self._labels)
+        bits = codes.normal_bits(squares, squares[:, layout.dev].mean(axis=1, keepdims=True))
+        return Scores(bits, r2, self._scored_step, memorised, ~sound, answers)

@@ -17,8 +17,9 @@ from core.density.spec import DensityOptions, DensitySpec
 from core.density.summary import TestRows, leaderboard, summary_at
 from core.encoders import encode_task
 from core.errors import InputError
-from core.probes.splits import row_groups
+from core.probes.splits import label_codes, row_groups
 from core.tasks import Task
+from core.tasks.task import LABEL_SET
 
 
 def _cells(spec: DensitySpec, _: Tables) -> list[Cell]:
@@ -36,11 +37,14 @@ def tasks_with_results(spec: EncodersSpec, fits: pd.DataFrame) -> list[Task]:
 
 def rows_of_test(task: Task) -> TestRows:
     is_test, groups = task.in_split("test"), row_groups(task)
-    return TestRows(task.rows["label"].to_numpy()[is_test], None if groups is None else groups[is_test])
+    return TestRows(label_codes(task)[is_test], None if groups is None else groups[is_test])
 
 
 def about_predictions(tasks: Iterable[Task], predictions: pd.DataFrame) -> Tables:
-    return joined([{"classes": scores_by_class(predictions)}, *({"texts": texts_of_test(task)} for task in tasks)])
+    return joined(
+        {"classes": scores_by_class(task, predictions[predictions["task"] == task.name]), "texts": texts_of_test(task)}
+        for task in tasks
+    )
 
 
 def _combine(spec: DensitySpec, tables: Tables) -> Tables:
@@ -85,11 +89,12 @@ def reduced_vectors(
     """
     job = _job_of(spec, task, encoder, layer)
     ((_, vectors),) = encode_task(loaded := job.load(), job.encoder)
+    labels = loaded.rows[LABEL_SET if loaded.is_multilabel else "label"]
     pinned = job.encoder.model_dump(include={"revision", "pooling", "max_length", "prefix"})
     about = {**job.names(int(layer)), **pinned, "digest": job.task.digest, "max_rows": job.max_rows, "seed": job.seed}
     return {
         "X": vectors[..., list(dimensions)],
-        "y": loaded.rows["label"].to_numpy(dtype=str),
+        "y": labels.to_numpy(dtype=float if loaded.is_regression else str),
         "split": loaded.rows["split"].to_numpy(dtype=str),
         "row": loaded.rows.index.to_numpy(),
         "dimensions": np.array(dimensions),

@@ -12,15 +12,15 @@ from core.density import dimensions
 from core.density.baselines import Baselines, lead_over
 from core.density.condense import Condensed, condense, splits_for
 from core.density.costs import probing_seconds
-from core.density.predictions import predictions_on_test
+from core.density.predictions import both_metrics_of_scores, predictions_on_test
 from core.density.readings import readings
 from core.density.saved_probe import Settings, probabilities_of, store_probe
 from core.density.selection import Step
 from core.density.spec import EVERY_SIZE_UP_TO, DensityOptions, DensitySpec
-from core.encoders import encode_task
+from core.encoders import encode_task, functions
 from core.encoders.encode import encoding_seconds, fitted_on
 from core.errors import InputError
-from core.probes.splits import Splits, require_classes, warn_of_rare_classes
+from core.probes.splits import Splits, label_type_of, output_names, require_rows, score_scale, warn_of_rare_classes
 from core.probes.statistics import accuracy_interval
 from core.progress import report, step, warn
 from core.storage import fingerprint
@@ -47,7 +47,7 @@ def seconds(job: TaskJob, options: DensityOptions) -> float:
 
 def compute(job: TaskJob, options: DensityOptions) -> Tables:
     task = job.load()
-    require_classes(task)
+    require_rows(task)
     warn_of_rare_classes(task, options.scoring(task))  # an unsuitable metric is refused before the encoding
     costs = np.cumsum([*_encoding_seconds(job, options), probing_seconds(job, options)])
     trained_end, untrained_end, _ = costs / costs[-1]
@@ -139,14 +139,16 @@ def _step_to_keep(job: TaskJob, options: DensityOptions, found: Condensed) -> St
 
 def _keep_probe(job: TaskJob, options: DensityOptions, vectors: np.ndarray, splits: Splits, kept: Step) -> Tables:
     task, named = job.load(), job.task.options
-    if job.encoder.family in ("own", "vectors"):
+    is_callable = job.encoder.family == "python" and functions.is_known(job.encoder)
+    if job.encoder.family in ("own", "vectors", "python") and not is_callable:
         takes = "pairs of vectors" if task.is_pair else "vectors"
     else:
         takes = {"single": "texts", "pair": "pairs", "word": "words"}[task.kind]
     token_counts, common_component = fitted_on(task, job.encoder)
     settings = Settings(
         task=task.name,
-        labels=task.classes,
+        labels=output_names(task),
+        label_type=label_type_of(task),
         takes=takes,
         encoder=job.encoder,
         width=vectors.shape[-1],
@@ -160,8 +162,12 @@ def _keep_probe(job: TaskJob, options: DensityOptions, vectors: np.ndarray, spli
         dimensions=kept.dimensions,
         token_counts=token_counts,
     )
-    arrays = {"weights": kept.probe.weights.astype(np.float32), "intercepts": kept.probe.intercepts}
+    mean, spread = score_scale(task) if task.is_regression else (0, 1)
+    weights, intercepts = spread * kept.probe.weights, spread * kept.probe.intercepts + mean
+    arrays = {"weights": weights.astype(np.float32), "intercepts": intercepts}
     arrays |= splits.scaler.arrays() | ({} if common_component is None else {"common_component": common_component})
+    if is_callable:
+        arrays["sample_vectors"] = functions.function_of(job.encoder).encode(functions.SAMPLE, None)[0]
     store_probe(key := fingerprint([key_of(job), key_of(options, DensitySpec.version)]), settings, arrays)
     return {
         "predictions": predictions_on_test(task, probabilities_of(settings, arrays, vectors[task.in_split("test")])),
@@ -197,7 +203,9 @@ def _fit_line(
         "test_rows": len(splits.test),
         "row_scores": scores.tobytes(),
     }
-    return pd.DataFrame([line])
+    return pd.DataFrame(
+        [line | both_metrics_of_scores("full_", splits.test, found.full.probe.logits(splits.test.design()))]
+    )
 
 
 def _warn_of_oddities(job: TaskJob, layer: int, splits: Splits, found: Condensed, full_scores: np.ndarray) -> None:

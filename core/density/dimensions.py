@@ -1,15 +1,17 @@
 """The chosen dimensions: what they respond to, whether other rows give the same ones, and what is left without them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from core.density.condense import Condensed, select
-from core.density.predictions import shown_texts
+from core.density.predictions import shown_labels, shown_texts
 from core.density.selection import Refitter, Step
 from core.density.spec import EVERY_SIZE_UP_TO, DensityOptions
+from core.errors import InputError
 from core.probes import logistic
 from core.probes.splits import Splits
 from core.probes.statistics import accuracy_interval
@@ -17,7 +19,7 @@ from core.progress import report
 from core.tasks import Task
 
 _QUANTILES = {"p05": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95}
-_EXTREMES = 5
+_EXTREMES = _BANDS_OF_SCORES = 5
 USUAL_SIZE = 10
 
 
@@ -30,13 +32,22 @@ def _values(vectors: np.ndarray, dimensions: Sequence[int]) -> np.ndarray:
 def values_by_class(task: Task, vectors: np.ndarray, dimensions: Sequence[int]) -> pd.DataFrame:
     """The quantiles are of the test rows, which had no part in picking the dimensions."""
     test = task.in_split("test")
-    values, labels = _values(vectors, dimensions)[test], task.rows["label"].to_numpy()[test]
+    each = (_banded(task) if task.is_regression else task).each_label
+    each = each[test[each.index]]
+    values, labels = _values(vectors, dimensions)[each.index], each.to_numpy(dtype=str)
     parts = []
     for label in np.unique(labels):
         quantiles = np.quantile(values[labels == label], list(_QUANTILES.values()), axis=0)
         columns = {"dimension": dimensions, "label": label, "rows": int((labels == label).sum())}
         parts.append(pd.DataFrame(columns | dict(zip(_QUANTILES, quantiles, strict=True))))
-    return pd.concat(parts, ignore_index=True)
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+
+def _banded(task: Task) -> Task:
+    """Scores in five bands, or as they are where most of them are the highest."""
+    with suppress(InputError):
+        return task.binned(_BANDS_OF_SCORES)
+    return task
 
 
 def extremes(task: Task, vectors: np.ndarray, dimensions: Sequence[int]) -> pd.DataFrame:
@@ -50,7 +61,7 @@ def extremes(task: Task, vectors: np.ndarray, dimensions: Sequence[int]) -> pd.D
             "dimension": np.repeat(dimensions, places.shape[1]),
             "end": end,
             "value": np.take_along_axis(values.T, places, axis=1).ravel(),
-            "label": picked["label"].to_numpy(),
+            "label": shown_labels(picked).to_numpy(),
             "text": shown_texts(picked),
         }
         parts.append(pd.DataFrame(columns))

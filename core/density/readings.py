@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from core.probes.features import Rows
+from core.probes.metrics import lowest
 from core.probes.statistics import bootstrap_means, interval
 
 # A share of a gain that may be smaller than this has no bounds.
@@ -27,7 +28,7 @@ def readings(
         shared, own = np.random.default_rng(seed).normal(0, rows.unseen_variance**0.5, (2, len(resampled), 1))
         resampled[:, steps:-1] += shared
         resampled[:, steps : 2 * steps - ends_in_full] += own
-    means = np.vstack([series.mean(axis=1), resampled.clip(0, 1)])
+    means = np.vstack([series.mean(axis=1), resampled.clip(lowest(rows.metric), 1)])
     (accuracy, score), full, base = np.hsplit(means[:, :-2], 2), means[:, -2:-1], means[:, -1:]
     gain = (score - base) / np.maximum(full - base, _SMALLEST_GAIN)
     values = {

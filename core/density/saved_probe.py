@@ -17,18 +17,20 @@ from core.analysis import Tables
 from core.density.predictions import KEYS, answers
 from core.density.probe_inputs import Inputs, inputs_of, read_inputs
 from core.density.summary import best_lines, with_scores
-from core.encoders import Encoder, files
+from core.encoders import Encoder, files, functions, objects, resolve_encoder
 from core.encoders.encode import encode_anew
 from core.encoders.encoder import split_name
 from core.errors import InputError
-from core.probes import Metric, PairModel, logistic
+from core.probes import LabelType, Metric, PairModel, logistic
 from core.probes.features import Scaler
+from core.probes.losses import Sigmoids, Softmax, SquaredError
 from core.storage import atomic, copy_model, model_to_save, workspace
 from core.tasks import ReadOptions
 
 SETTINGS, WEIGHTS = "probe.json", "probe.safetensors"
 _FORMAT = 1
 _ROWS_AT_ONCE = 4096
+_LOSSES = {"classes": Softmax(), "multilabel": Sigmoids(), "scores": SquaredError()}
 
 
 class Settings(BaseModel):
@@ -37,6 +39,7 @@ class Settings(BaseModel):
     format: int = _FORMAT
     task: str
     labels: list[str]
+    label_type: LabelType = "classes"
     takes: Literal["texts", "pairs", "words", "vectors", "pairs of vectors"]
     encoder: Encoder
     """Its name, revision, layer, pooling, length and prefix."""
@@ -66,11 +69,16 @@ class Probe:
         return f"<Probe for {task} on {len(self.dimensions)} of {width} dimensions of {self.encoder.name}>"
 
     def predict(self, texts: Iterable[Any]) -> np.ndarray:
-        """The label for each text."""
-        return np.array(self.labels, dtype=object)[self.predict_proba(texts).argmax(axis=1)]
+        """The label for each text. Where the task had several labels a row it is a list, and for scores a number."""
+        means, names = self._probabilities(inputs_of(texts, self._settings.takes)), np.array(self.labels, dtype=object)
+        if self._settings.label_type == "multilabel":
+            return np.fromiter((names[row].tolist() for row in means > 0.5), dtype=object, count=len(means))
+        return means[:, 0].astype(float) if self._settings.label_type == "scores" else names[means.argmax(axis=1)]
 
     def predict_proba(self, texts: Iterable[Any]) -> np.ndarray:
         """The probabilities, as (texts, labels) in the order of `labels`."""
+        if self._settings.label_type == "scores":
+            raise InputError("This probe gives scores, and has no probabilities. Call predict.")
         return self._probabilities(inputs_of(texts, self._settings.takes))
 
     def predict_file(self, path: str | Path, **options: Any) -> pd.DataFrame:
@@ -82,7 +90,8 @@ class Probe:
         rows, is_whole, inputs = read_inputs(Path(path).expanduser(), takes, ReadOptions(**options), columns)
         probabilities = self._probabilities(inputs)
         each = pd.DataFrame(probabilities.astype(float), columns=[f"probability of {label}" for label in self.labels])
-        found = answers(probabilities, self.labels).join(each).set_axis(rows.index[is_whole])
+        found = answers(probabilities, self.labels, label_type := self._settings.label_type)
+        found = (found if label_type == "scores" else found.join(each)).set_axis(rows.index[is_whole])
         return rows.join(found).rename_axis("row").reset_index()
 
     def _probabilities(self, inputs: Inputs) -> np.ndarray:
@@ -94,6 +103,11 @@ class Probe:
         return np.concatenate(parts)
 
     def _encoded(self, rows: pd.DataFrame) -> np.ndarray:
+        if self.encoder.family == "python" and not functions.is_known(self.encoder):
+            raise InputError(
+                f"This probe was fitted on your own {self.encoder.name}, and imports no code by itself. Give that "
+                "again: load_probe(..., encoder=function), or --encoder python:module:function."
+            )
         try:
             return encode_anew(rows, self.encoder, self._settings.token_counts, self._arrays.get("common_component"))
         except InputError as error:
@@ -113,7 +127,7 @@ def probabilities_of(settings: Settings, arrays: Mapping[str, np.ndarray], vecto
     scaler.restore(arrays)
     rows = scaler.rows(vectors, np.zeros(len(vectors), dtype=int), len(settings.labels))
     logits = logistic.Probe(arrays["weights"], arrays["intercepts"]).logits(rows.design(settings.dimensions))
-    return logistic.softmax_loss(logits, rows.labels)[0].T
+    return _LOSSES[settings.label_type].means(logits).T
 
 
 def store_probe(key: str, settings: Settings, arrays: Mapping[str, np.ndarray]) -> None:
@@ -124,8 +138,8 @@ def store_probe(key: str, settings: Settings, arrays: Mapping[str, np.ndarray]) 
         (folder / WEIGHTS).write_bytes(safetensors.numpy.save(contiguous))
 
 
-def load_probe(path: str | Path, *, encoder: str | Path | None = None) -> Probe:
-    """The probe in a folder or zip that density saved. `encoder` says where the same model is now, if it has moved."""
+def load_probe(path: str | Path, *, encoder: Any = None) -> Probe:
+    """The probe in a folder or zip that density saved. `encoder` is the same model if it has moved, or its function."""
     place = Path(path).expanduser()
     folder = zipfile.Path(place) if place.is_file() and zipfile.is_zipfile(place) else place
     if not (folder / SETTINGS).is_file():
@@ -144,21 +158,37 @@ def load_probe(path: str | Path, *, encoder: str | Path | None = None) -> Probe:
         raise
     except (OSError, ValidationError, ValueError, LookupError, SafetensorError, zipfile.BadZipFile) as error:
         raise InputError(f"The probe in {place} is damaged or incomplete. Save it again from its run.") from error
-    if encoder is not None:
-        settings = settings.model_copy(update={"encoder": _moved(settings.encoder, str(encoder))})
+    if encoder is not None and "sample_vectors" in arrays:
+        _take_function(settings.encoder, encoder, arrays["sample_vectors"])
+    elif encoder is not None:
+        name = str(objects.saved_copy(encoder) or objects.label_of(encoder) if objects.is_object(encoder) else encoder)
+        settings = settings.model_copy(update={"encoder": _moved(settings.encoder, name)})
     return Probe(settings, arrays)
+
+
+def _take_function(own: Encoder, given: Any, sample_vectors: np.ndarray) -> None:
+    if not objects.is_object(given):
+        raise _another_encoder(own, str(given))
+    loaded = objects.imported(given) if isinstance(given, str) else given
+    function = functions.FunctionEncoder(own.name, objects.as_function(loaded))
+    if not functions.are_alike(function.encode(functions.SAMPLE, None)[0], sample_vectors):
+        raise _another_encoder(own, "this one, which differ,")
+    functions.remember(own, function)
 
 
 def _moved(own: Encoder, name: str) -> Encoder:
     family, source = split_name(name)
-    if family == own.family != "vectors":
-        source = files.canonical(source)
-        revision = files.content_revision(Path(source)) if Path(source).is_file() else files.locate(source)[1]
-        if revision == own.revision or source == own.source:
+    if family == ("model" if own.family == "static" else own.family) != "vectors":
+        source = files.canonical(files.split_revision(source)[0])
+        if source == own.source or resolve_encoder(name, pooling="mean").revision == own.revision:
             return own.model_copy(update={"source": source})
-    raise InputError(
+    raise _another_encoder(own, name)
+
+
+def _another_encoder(own: Encoder, name: str) -> InputError:
+    return InputError(
         f"This probe was fitted on {own.name}, and the vectors of {name} would mean something else to it. "
-        "Leave the encoder out, or fit a probe on the other one."
+        "Give the encoder that it was fitted on, or fit a probe on the other one."
     )
 
 

@@ -14,7 +14,6 @@ import numpy as np
 from core.probes import logistic
 from core.probes.features import Rows
 from core.probes.full_probe import C_GRID
-from core.probes.logistic import class_curvature, residuals_of
 
 SUBSET_C = 1.0
 """Probes on chosen dimensions use this C, as published, unless dev rows choose one."""
@@ -37,7 +36,7 @@ class Step(NamedTuple):
     def outcomes(self, rows: Rows) -> np.ndarray:
         """The shape is (2, rows): the hits, and the rows' values under their metric."""
         logits = self.probe.logits(rows.design(self.dimensions))
-        return np.array([logits.argmax(axis=0) == rows.labels, rows.scores(logits)])
+        return np.array([rows.hits(logits), rows.scores(logits)])
 
 
 class Refitter:
@@ -62,7 +61,7 @@ class Refitter:
             self._chosen_at, dev_design = len(dimensions), dev.design(dimensions)
 
             def loss_of(step: Step) -> float:
-                return logistic.softmax_loss(step.probe.logits(dev_design), dev.labels, dev.weights)[1]
+                return dev.means_and_loss(step.probe.logits(dev_design))[1]
 
             first, least = self.last, loss_of(self.last)
             for values in [C for C in reversed(C_GRID) if first.C > C], [C for C in C_GRID if first.C < C]:
@@ -82,7 +81,7 @@ def by_score_test(refitter: Refitter, alive: np.ndarray, sizes: Iterable[int] | 
     scorer = BilinearScores(train) if train.bilinear else LinearScores(train)
     logits = np.repeat(refitter.last.probe.intercepts[:, None].astype(np.float32), len(train), axis=1)
     for size in sizes or range(1, alive.sum() + 1):
-        scores, chosen = scorer.after(added, logistic.softmax_loss(logits, train.labels)[0]), refitter.last.dimensions
+        scores, chosen = scorer.after(added, train.loss.means(logits)), refitter.last.dimensions
         added = np.argsort(np.where(free, -scores, np.inf), kind="stable")[: size - len(chosen)].tolist()
         free[added] = False
         yield (step := refitter.fit(chosen + added))
@@ -94,7 +93,7 @@ def by_accuracy(folds: Sequence[tuple[Rows, Rows]], alive: np.ndarray, *, C: flo
     chosen: list[int] = []
     probes = [logistic.prior_probe(train) for train, _ in folds]
     while len(chosen) < alive.sum():
-        best = (-1.0, 0, probes)
+        best = (-np.inf, 0, probes)
         for candidate in np.setdiff1d(np.flatnonzero(alive), chosen).tolist():
             dimensions = [*chosen, candidate]
             refitted = [
@@ -123,8 +122,8 @@ def along(refitter: Refitter, order: Iterable[int], sizes: Iterable[int] | None 
 
 def _whitened_residuals(probabilities: np.ndarray, rows: Rows) -> np.ndarray:
     """Residuals turned so that squared gradients can simply be summed over classes."""
-    curvature, basis = class_curvature(probabilities, rows.weights)
-    return (basis / np.sqrt(curvature)).T.astype(np.float32) @ residuals_of(probabilities, rows.labels, rows.weights)
+    curvature, basis = rows.loss.curvature(probabilities, rows.weights)
+    return (basis / np.sqrt(curvature)).T.astype(np.float32) @ rows.residuals(probabilities)
 
 
 def _extend(basis: np.ndarray, columns: np.ndarray) -> np.ndarray:

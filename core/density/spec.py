@@ -67,7 +67,7 @@ class ScoringOptions(Frozen):
         None,
         "Metric",
         "Dev chooses by this, and the figures show it. A task is skewed if a third of its classes have a quarter of "
-        "the commonest one's rows or fewer. AUROC needs two classes.",
+        "the commonest one's rows or fewer. Several labels a row get macro F1, and scores get R².",
         empty="accuracy, or balanced accuracy if skewed",
         labels={name: title[0].upper() + title[1:] for name, title in METRICS.items()},
         before="accuracy",
@@ -83,7 +83,7 @@ class ScoringOptions(Frozen):
     @field_validator("metric", mode="before")
     @classmethod
     def _as_people_type_it(cls, name: Any) -> Any:
-        spelled = re.sub(r"[\s-]+", "_", name.strip().lower()) if isinstance(name, str) else name
+        spelled = re.sub(r"[\s-]+", "_", name.strip().lower().replace("²", "2")) if isinstance(name, str) else name
         return None if spelled == "auto" else spelled
 
     def scoring(self, task: "Task") -> "Scoring":

@@ -1,17 +1,18 @@
 """Distances between every teacher layer and every student layer, for any widths and numbers of heads.
 
 Each is a function of sums over tokens. So one measure serves a token, a text and a task, and a task needs no memory
-beyond its running sums. Of attention scores, only the entries that both models may look at count, so beside a decoder
+beyond its running sums. Of attention scores, only the entries that both layers may look at count, so beside a decoder
 an encoder's upper triangle is left out.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 
-from core.emd.reading import Reading
+from core.emd.reading import Reading, Side
 from core.emd.transport import solve_flow
 from core.progress import report, warn
 
@@ -176,22 +177,47 @@ def _best_maps(xx: torch.Tensor, xy: torch.Tensor, dev_xx: torch.Tensor, dev_xy:
     return axes @ (gains[errors.argmin(dim=1), :, None] * fitted)
 
 
-def _scores(reading: Reading, *, mean_of_heads: bool, centred: bool) -> tuple[list[torch.Tensor], torch.Tensor]:
-    """(rows, layers, heads, columns) of each model with 0 where either may not look, and the entries of each row."""
-    teacher, student = reading.teacher, reading.student
-    assert teacher.visible is not None and student.visible is not None
-    visible = (teacher.visible & student.visible)[:, None, None, :]
-    entries = visible.sum(dim=3, keepdim=True)
-    both = []
-    for side in teacher, student:
-        assert side.scores is not None
-        scores = side.scores.permute(2, 0, 1, 3).double() * visible
-        scores = scores.mean(dim=2, keepdim=True) if mean_of_heads else scores
-        if centred:
-            # Softmax ignores a constant in a row. The root makes each token count once, however long its text.
-            scores = (scores - scores.sum(dim=3, keepdim=True) / entries) * visible / entries.double().sqrt()
-        both.append(scores)
-    return both, entries[..., 0]
+class _Block(NamedTuple):
+    """Layers of the teacher that share a mask, against layers of the student that share one."""
+
+    place: tuple[torch.Tensor, torch.Tensor]
+    """This indexes their part of an (M, N) matrix."""
+    teacher: torch.Tensor
+    """This and `student` are (rows, layers, heads, columns), with 0 where either may not look."""
+    student: torch.Tensor
+    entries: torch.Tensor
+    """How many columns of each row count, as (rows, 1, 1)."""
+
+
+def _by_mask(side: Side) -> list[tuple[torch.Tensor, torch.Tensor, torch.Tensor]]:
+    """Each group's layer numbers, scores and mask."""
+    assert side.scores is not None and side.visible is not None
+    masks = side.visible.expand(len(side.scores), -1, -1)
+    groups: dict[bytes, list[int]] = {}
+    for layer, mask in enumerate(masks):
+        groups.setdefault(mask.numpy().tobytes(), []).append(layer)
+    return [(torch.tensor(layers), side.scores[layers], masks[layers[0]]) for layers in groups.values()]
+
+
+def _blocks(reading: Reading, *, mean_of_heads: bool, centred: bool) -> Iterator[_Block]:
+    for teacher, student in product(_by_mask(reading.teacher), _by_mask(reading.student)):
+        visible = (teacher[2] & student[2])[:, None, None, :]
+        entries, both = visible.sum(dim=3, keepdim=True), []
+        for _, scores, _ in teacher, student:
+            scores = scores.permute(2, 0, 1, 3).double() * visible
+            scores = scores.mean(dim=2, keepdim=True) if mean_of_heads else scores
+            if centred:
+                # Softmax ignores a constant in a row. The root makes each token count once, however long its text.
+                scores = (scores - scores.sum(dim=3, keepdim=True) / entries) * visible / entries.double().sqrt()
+            both.append(scores)
+        yield _Block((teacher[0][:, None], student[0]), both[0], both[1], entries[..., 0])
+
+
+def _no_terms(reading: Reading, terms: int) -> torch.Tensor:
+    """Zeros of (terms, rows, M, N)."""
+    assert reading.teacher.scores is not None and reading.student.scores is not None
+    layers, _, rows, _ = reading.teacher.scores.shape
+    return torch.zeros(terms, rows, layers, len(reading.student.scores), dtype=torch.float64)
 
 
 class HeadPairing:
@@ -199,13 +225,17 @@ class HeadPairing:
 
     def __init__(self, *, mean_of_heads: bool) -> None:
         self.mean_of_heads = mean_of_heads
-        self.sums = [torch.zeros(()).double()] * 3
+        self.sums: list[torch.Tensor] = []
+        """The products of heads as (M, N, H, K), then the squares of each model's as (M, N, H) and (M, N, K)."""
 
     def add(self, reading: Reading) -> None:
-        (teacher, student), _ = _scores(reading, mean_of_heads=self.mean_of_heads, centred=True)
-        products = torch.einsum("rmhc,rnkc->mnhk", teacher, student)
-        added = products, teacher.square().sum(dim=(0, 3)), student.square().sum(dim=(0, 3))
-        self.sums = [old + new for old, new in zip(self.sums, added, strict=True)]
+        for place, teacher, student, _ in _blocks(reading, mean_of_heads=self.mean_of_heads, centred=True):
+            products = torch.einsum("rmhc,rnkc->mnhk", teacher, student)
+            added = products, teacher.square().sum(dim=(0, 3))[:, None], student.square().sum(dim=(0, 3))[None]
+            layers = _no_terms(reading, 0).shape[2:]
+            self.sums = self.sums or [each.new_zeros(*layers, *each.shape[2:]) for each in added]
+            for sums, each in zip(self.sums, added, strict=True):
+                sums[place] += each
 
 
 class Correlation:
@@ -221,18 +251,22 @@ class Correlation:
         self.mean_of_heads = pairing.mean_of_heads
         products, *squares = pairing.sums
         self.scales = [each.rsqrt().where(each > 0, 0) for each in squares]
-        likeness = (products * self.scales[0][:, None, :, None] * self.scales[1][None, :, None, :]).numpy()
-        self.plans = torch.from_numpy(np.array([[solve_flow(1 - pair) for pair in row] for row in likeness]))
+        both = self.scales[0][:, :, :, None] * self.scales[1][:, :, None, :]
+        plans = np.array([[solve_flow(1 - pair) for pair in row] for row in (products * both).numpy()])
+        self.weights = torch.from_numpy(plans) * both
 
     def terms(self, batch: Sequence[Reading]) -> np.ndarray:
         return np.concatenate([self._terms(reading) for reading in batch])
 
     def _terms(self, reading: Reading) -> np.ndarray:
-        both, _ = _scores(reading, mean_of_heads=self.mean_of_heads, centred=True)
-        teacher, student = (scores * scale[:, :, None] for scores, scale in zip(both, self.scales, strict=True))
-        products = torch.einsum("rmnhk,mnhk->rmn", torch.einsum("rmhc,rnkc->rmnhk", teacher, student), self.plans)
-        squares = [each.square().sum(dim=3).mean(dim=2) for each in (teacher, student)]
-        return stacked(products, squares[0][:, :, None], squares[1][:, None, :])
+        terms = _no_terms(reading, 3)
+        for place, teacher, student, _ in _blocks(reading, mean_of_heads=self.mean_of_heads, centred=True):
+            products = torch.einsum("rmhc,rnkc->rmnhk", teacher, student)
+            first, second = (scale[place].square() / scale.shape[2] for scale in self.scales)
+            terms[0][:, *place] = torch.einsum("rmnhk,mnhk->rmn", products, self.weights[place])
+            terms[1][:, *place] = torch.einsum("rmh,mnh->rmn", teacher.square().sum(dim=3), first)
+            terms[2][:, *place] = torch.einsum("rnk,mnk->rmn", student.square().sum(dim=3), second)
+        return stacked(*terms)
 
 
 class SquaredError:
@@ -247,5 +281,8 @@ class SquaredError:
         return np.concatenate([self._terms(reading) for reading in batch])
 
     def _terms(self, reading: Reading) -> np.ndarray:
-        both, entries = _scores(reading, mean_of_heads=self.mean_of_heads, centred=False)
-        return stacked(torch.cdist(both[0].flatten(2), both[1].flatten(2)).square(), entries * both[0].shape[2])
+        terms = _no_terms(reading, 2)
+        for place, teacher, student, entries in _blocks(reading, mean_of_heads=self.mean_of_heads, centred=False):
+            terms[0][:, *place] = torch.cdist(teacher.flatten(2), student.flatten(2)).square()
+            terms[1][:, *place] = entries.double() * teacher.shape[2]
+        return stacked(*terms)

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import torch
 
+from core.devices import best_device
 from core.emd.alignment import Piece, Text, Tokens, align, membership, tokenize
 from core.emd.capture import expose_attention, is_masked, model_inputs, run_layers
 from core.emd.spec import shape_of
 from core.encoders import Encoder
-from core.encoders.loading import best_device, load_model, load_tokenizer
+from core.encoders.loading import load_model, load_tokenizer
 from core.encoders.tokens import require_offsets, sorted_batches
 from core.errors import InputError
 from core.progress import report, warn
@@ -32,7 +33,7 @@ class Side(NamedTuple):
     scores: torch.Tensor | None
     """(layers, heads, pieces, pieces), before softmax."""
     visible: torch.Tensor | None
-    """(pieces, pieces): whether the row may look at the column, in every layer."""
+    """(layers, pieces, pieces): whether the row may look at the column. Some models alternate local and global."""
     weights: torch.Tensor | None
     """(layers, pieces, pieces), after softmax, the mean of the heads. Only where maps were asked for."""
 
@@ -47,8 +48,8 @@ class Reading(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def _model(source: str, revision: str | None, untrained: bool) -> Any:
-    return expose_attention(load_model(source, revision, untrained=untrained)).to(best_device())
+def _model(source: str, revision: str | None, untrained: bool, device: torch.device) -> Any:
+    return expose_attention(load_model(source, revision, untrained=untrained)).to(device)
 
 
 class _Model:
@@ -57,7 +58,7 @@ class _Model:
         self.tokenizer = load_tokenizer(encoder.source, encoder.revision)
         require_offsets(self.tokenizer)
         self.reads_lower_case = shape_of(encoder).lower_case
-        self.model = _model(encoder.source, encoder.revision, encoder.family == "untrained")
+        self.model = _model(encoder.source, encoder.revision, encoder.family == "untrained", best_device())
 
     def tokenize(self, texts: Sequence[Text], max_length: int) -> list[Tokens]:
         limit = min(max_length, self.encoder.max_length or max_length)
@@ -92,12 +93,12 @@ def _pooled(hidden: torch.Tensor, scores: torch.Tensor | None, members: torch.Te
     mean = members / members.sum(dim=1, keepdim=True)
     if scores is None:
         return Side(mean @ hidden, None, None, None)
-    masked = is_masked(scores).flatten(0, 1).any(dim=0)
+    masked = is_masked(scores).any(dim=1, keepdim=True)
     open_pairs = members @ (~masked).float() @ members.T
     pooled = members @ scores.masked_fill(masked, 0) @ members.T / open_pairs.clamp(min=1)
     # A piece receives the sum of what its tokens receive, so that rows still add up to 1.
     weights = mean @ scores.softmax(dim=-1).mean(dim=1) @ members.T if maps else None
-    return Side(mean @ hidden, pooled, open_pairs > 0, weights)
+    return Side(mean @ hidden, pooled, open_pairs[:, 0] > 0, weights)
 
 
 class Reader:

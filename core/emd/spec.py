@@ -108,6 +108,7 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
         "account_tree",
         "The cheapest matching of one model's layers to another's.",
     )
+    version: ClassVar = 2
     start: ClassVar = {"tasks": ("film_reviews",), "max_rows": 500}
 
     @model_validator(mode="after")

@@ -10,6 +10,8 @@ from core.encoders.encoder import Encoder
 from core.errors import InputError
 from core.storage import fingerprint, read_json, workspace, write_json
 
+_SINCE_FORMAT_1 = ("end_token",)
+
 
 def _model_folder(source: str) -> Path:
     return workspace("cache") / fingerprint(source)
@@ -17,8 +19,13 @@ def _model_folder(source: str) -> Path:
 
 def layer_folder(encoder: Encoder, layer: int, context: str = "") -> Path:
     """`context` is whatever else the vectors depend on, such as the training texts behind SIF's weights."""
-    settings = encoder.model_dump(exclude={"name", "source", "layers", "problem", "word_counts"})
+    unused = {name for name in _SINCE_FORMAT_1 if getattr(encoder, name) == Encoder.model_fields[name].default}
+    settings = encoder.model_dump(exclude={"name", "source", "layers", "problem", "word_counts", *unused})
     return _model_folder(encoder.source) / fingerprint([settings, layer, "float32", context])
+
+
+def merged_folder(adapter: str, revision: str, *, weights: bool) -> Path:
+    return _model_folder(adapter) / fingerprint([revision, "merged", weights])
 
 
 def record_source(source: str) -> None:

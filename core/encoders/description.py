@@ -44,7 +44,19 @@ class Description:
     """Whether it names a class of its own, in whose place transformers would silently load a stock one."""
 
 
+def is_static(folder: Path) -> bool:
+    """Whether the model is a table of token vectors, with no layers."""
+    is_listed = any(kind == "StaticEmbedding" for kind, _ in modules_of(folder))
+    return is_listed or optional_json(folder / "config.json").get("model_type") == "model2vec"
+
+
+def asks_for_end_token(folder: Path) -> bool:
+    return optional_json(folder / "tokenizer_config.json").get("add_eos_token") is True
+
+
 def describe(folder: Path, name: str) -> Description:
+    if is_static(folder):
+        raise InputError(f"{name} is a static model, which has no layers. Name a transformer model.")
     whole = read_json(folder / "config.json")
     # Models that also see images, and some encoder-decoders, describe the part that reads text one level down.
     config = next((whole[key] for key in ("text_config", "encoder") if isinstance(whole.get(key), dict)), whole)
@@ -56,12 +68,12 @@ def describe(folder: Path, name: str) -> Description:
     limit = _first(config, "max_position_embeddings", "n_positions")
     if limit and _OFFSET_POSITIONS.search(architecture):
         limit -= 2
-    sentence = _optional(folder / "sentence_bert_config.json")
-    modules = _modules(folder)
-    prefix = _prefix(folder, name)
+    sentence = optional_json(folder / "sentence_bert_config.json")
+    modules = modules_of(folder)
+    prefix = prefix_of(folder, name)
     usual = _USUAL_MAX_LENGTH
     if modules:
-        usual = _optional(folder / "tokenizer_config.json").get("model_max_length", usual)
+        usual = optional_json(folder / "tokenizer_config.json").get("model_max_length", usual)
     return Description(
         architecture=architecture,
         layers=layers,
@@ -83,11 +95,11 @@ def _first(config: dict[str, Any], *keys: str) -> int | None:
     return next((config[key] for key in keys if isinstance(config.get(key), int) and config[key] > 0), None)
 
 
-def _optional(path: Path) -> dict[str, Any]:
+def optional_json(path: Path) -> dict[str, Any]:
     return read_json(path) if path.is_file() else {}
 
 
-def _modules(folder: Path) -> list[tuple[str, Path]]:
+def modules_of(folder: Path) -> list[tuple[str, Path]]:
     """The stages of a sentence-transformers model."""
     if not (folder / "modules.json").is_file():
         return []
@@ -103,7 +115,7 @@ def _unsupported(modules: list[tuple[str, Path]], prefix: str) -> str | None:
     if "Normalize" in kinds and "Dense" in kinds[kinds.index("Normalize") :]:
         return "normalises before a Dense stage"
     for kind, path in modules:
-        if kind == "Dense" and _optional(path / "config.json").get("use_residual"):
+        if kind == "Dense" and optional_json(path / "config.json").get("use_residual"):
             return "has a Dense stage with a residual connection"
         if kind not in _KNOWN_STAGES:
             return f"has a {kind} stage"
@@ -117,21 +129,21 @@ def _unsupported(modules: list[tuple[str, Path]], prefix: str) -> str | None:
 
 
 def _unsupported_settings(folder: Path, sentence: dict[str, Any]) -> str | None:
-    if width := _optional(folder / "config_sentence_transformers.json").get("truncate_dim"):
+    if width := optional_json(folder / "config_sentence_transformers.json").get("truncate_dim"):
         return f"cuts its vectors to {width} dimensions (truncate_dim)"
     return "wraps each text in a chat template" if "message" in (sentence.get("modality_config") or ()) else None
 
 
 def _pooling(folder: Path) -> str:
-    config = _optional(folder / "config.json")
+    config = optional_json(folder / "config.json")
     if "pooling_mode" in config:
         return _POOLING_NAMES.get(str(config["pooling_mode"]), str(config["pooling_mode"]))
     modes = [_POOLING_FLAGS.get(key, key) for key, on in config.items() if key.startswith("pooling_mode_") and on]
     return "+".join(modes) or "mean"
 
 
-def _prefix(folder: Path, name: str) -> str:
-    config = _optional(folder / "config_sentence_transformers.json")
+def prefix_of(folder: Path, name: str) -> str:
+    config = optional_json(folder / "config_sentence_transformers.json")
     if default := config.get("default_prompt_name"):
         return str(config.get("prompts", {}).get(default, ""))
     # The e5 cards ask for this prefix wherever vectors serve as features, but their files do not carry it.

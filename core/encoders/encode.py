@@ -1,14 +1,16 @@
 """Texts and tasks to vectors, through the cache."""
 
+import hashlib
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
-from core.encoders import cache, files, imported, shards, word_vectors
+from core.encoders import cache, files, functions, imported, shards, word_vectors
 from core.encoders.description import describe
 from core.encoders.encoder import Encoder, resolve_encoder, split_name
 from core.errors import InputError
@@ -24,6 +26,32 @@ _CHARACTERS_PER_TOKEN = 4.4
 _WORD_VECTOR_SECONDS, _USUAL_WORD_WIDTH = 5, 300
 _ASSUMED_FLOPS = 1.5e11
 _SECONDS_FOR_A_FAIR_SPEED = 0.5
+_WITHOUT_CONTEXT = ("sif", "mean", "static")
+_INFERSENT_WIDTH, _INFERSENT_FLOPS_A_WORD = 4096, 7.7e7
+
+
+class TextEncoder(Protocol):
+    def encode(self, texts: Sequence[str], spans: np.ndarray | None) -> dict[int, np.ndarray]:
+        """Each layer gives (texts, width). With `spans`, the vectors are of those characters."""
+
+
+def _loaded(encoder: Encoder, texts: Sequence[str], spans: np.ndarray | None) -> TextEncoder:
+    """What can encode these texts. The imports are late, since most need torch."""
+    if spans is not None and encoder.family in ("infersent", "python"):
+        raise InputError(f"{encoder.name} gives one vector for a whole text, and this task labels words. Pick a model.")
+    if encoder.family == "python":
+        return functions.function_of(encoder)
+    if encoder.family == "static":
+        from core.encoders.static import StaticEncoder
+
+        return StaticEncoder(encoder)
+    if encoder.family == "infersent":
+        from core.encoders.infersent import InferSent
+
+        return InferSent(encoder, texts)
+    from core.encoders.transformer import TransformerEncoder
+
+    return TransformerEncoder(encoder)
 
 
 @dataclass(frozen=True)
@@ -39,7 +67,7 @@ class _Request:
 
     @classmethod
     def of(cls, encoder: Encoder, texts: list[str], spans: np.ndarray | None, training: np.ndarray) -> "_Request":
-        if spans is not None and encoder.family in ("sif", "mean"):
+        if spans is not None and encoder.family in _WITHOUT_CONTEXT:
             texts, spans = _words(texts, spans), None
         items = texts if spans is None else [f"{a}\0{b}\0{text}" for text, (a, b) in zip(texts, spans, strict=True)]
         numbers: dict[str, int] = {}
@@ -81,13 +109,17 @@ def encode_texts(texts: Sequence[str], encoder: Encoder | str) -> dict[int, np.n
 def encode_task(task: Task, encoder: Encoder | str) -> Iterator[tuple[int, np.ndarray]]:
     """Yield one layer at a time, with its vectors: (rows, width), or (rows, 2, width) for pairs."""
     if task.vectors is not None:
-        yield 0, task.vectors
+        asked = encoder.layers if isinstance(encoder, Encoder) and encoder.family == "own" else range(task.layers)
+        yield from ((layer, task.vectors_at(layer)) for layer in asked)
         return
     encoder = _usable(encoder)
     if encoder.family == "own":
         raise InputError(f"{task.name} has texts and no vectors of its own. Name an encoder.")
     if encoder.family == "vectors":
-        yield 0, imported.vectors_for(task, encoder.source, encoder.revision or "")
+        layers = np.split(
+            imported.vectors_for(task, encoder.source, encoder.revision or ""), imported.layers(encoder.source), axis=-1
+        )
+        yield from ((layer, layers[layer]) for layer in encoder.layers)
         return
     for layer, vectors in _encode(encoder, *_inputs(task)):
         yield layer, _by_row(vectors, task.rows)
@@ -119,9 +151,23 @@ def encode_anew(
         vectors = word_vectors.weighted_means(encoder, _words(texts, spans), counts or {})
         _warn_of_unknown_words(encoder, vectors)
         return _by_row(vectors if common is None else word_vectors.without_component(vectors, common), rows)
-    from core.encoders.transformer import TransformerEncoder
+    if encoder.family in _WITHOUT_CONTEXT:
+        texts, spans = _words(texts, spans), None
+    return _by_row(_loaded(encoder, texts, spans).encode(texts, spans)[encoder.layers[-1]], rows)
 
-    return _by_row(TransformerEncoder(encoder).encode(texts, spans)[encoder.layers[-1]], rows)
+
+def pin_function(name: str, function: functions.Function, tasks: Sequence[Task]) -> Encoder:
+    """Nothing but its output tells what a function computes. So it encodes the tasks now, and their hash pins it."""
+    texts = sorted({text for task in tasks if task.kind in ("single", "pair") for text in _inputs(task)[0]})
+    own = functions.FunctionEncoder(name, function)
+    vectors = own.encode(texts or functions.SAMPLE, None)[0]
+    revision = fingerprint([texts, hashlib.sha256(vectors.data).hexdigest()])
+    encoder = Encoder(name=name, family="python", source=name.removeprefix("python:"), revision=revision)
+    functions.remember(encoder, own)
+    if texts:
+        request = _Request.of(encoder, texts, None, np.zeros(len(texts), dtype=bool))
+        shards.write_shard(cache.layer_folder(encoder, 0, request.context), request.keys, vectors)
+    return encoder
 
 
 def width_of(task: Task, encoder: Encoder) -> int:
@@ -130,7 +176,9 @@ def width_of(task: Task, encoder: Encoder) -> int:
         return task.vectors.shape[-1]
     if encoder.family == "vectors":
         return imported.width(encoder.source) or _USUAL_WORD_WIDTH
-    if encoder.problem or Path(encoder.source).is_file():
+    if encoder.family == "infersent":
+        return _INFERSENT_WIDTH
+    if encoder.problem or encoder.family in ("static", "python") or Path(encoder.source).is_file():
         return _USUAL_WORD_WIDTH
     return describe(files.locate(encoder.source, encoder.revision)[0], encoder.source).width
 
@@ -141,11 +189,13 @@ def encoding_seconds(task: Task, encoder: Encoder) -> float:
         return 0
     request = _Request.of(encoder, *_inputs(task))
     missing = {request.texts[i] for i in request.missing(encoder)}
-    if not missing or encoder.family in ("sif", "mean"):
+    if not missing or encoder.family in (*_WITHOUT_CONTEXT, "python"):
         return _WORD_VECTOR_SECONDS * bool(missing)
     characters = _characters_read(missing, encoder)
     if speed := cache.measured_speed(encoder.source):
         return characters / speed["characters_per_second"] + 1
+    if encoder.family == "infersent":
+        return _WORD_VECTOR_SECONDS + characters / _CHARACTERS_PER_TOKEN * _INFERSENT_FLOPS_A_WORD / _ASSUMED_FLOPS
     model = describe(files.locate(encoder.source, encoder.revision)[0], encoder.source)
     return characters / _CHARACTERS_PER_TOKEN * 24 * model.layers * model.width**2 / _ASSUMED_FLOPS + 1
 
@@ -154,7 +204,7 @@ def truncated_share(encoder_name: str, texts: Sequence[str]) -> float:
     """The share of `texts` that are longer than the encoder reads."""
     if split_name(encoder_name)[0] not in ("model", "untrained") or not len(texts):
         return 0.0
-    return share_cut_by(resolve_encoder(encoder_name), texts)
+    return share_cut_by(encoder, texts) if (encoder := resolve_encoder(encoder_name)).family != "static" else 0.0
 
 
 def share_cut_by(encoder: Encoder, texts: Sequence[str]) -> float:
@@ -187,7 +237,7 @@ def _texts_and_spans(rows: pd.DataFrame) -> tuple[list[str], np.ndarray | None]:
 
 
 def _characters_read(texts: set[str], encoder: Encoder) -> float:
-    return sum(min(len(text), (encoder.max_length or 0) * _CHARACTERS_PER_TOKEN) for text in texts)
+    return sum(min(len(text), (encoder.max_length or np.inf) * _CHARACTERS_PER_TOKEN) for text in texts)
 
 
 def _encode(
@@ -196,7 +246,7 @@ def _encode(
     request = _Request.of(encoder, texts, spans, training)
     for layer in encoder.layers:
         vectors = _cached(encoder, request, layer)
-        if encoder.family in ("sif", "mean"):
+        if encoder.family in (*_WITHOUT_CONTEXT, "infersent"):
             _check_coverage(encoder, vectors)
         if encoder.family == "sif":
             vectors = word_vectors.without_component(vectors, word_vectors.common_component(vectors[training]))
@@ -246,9 +296,7 @@ def _fill_cache(encoder: Encoder, request: _Request) -> None:
         )
         return
 
-    from core.encoders.transformer import TransformerEncoder
-
-    model = TransformerEncoder(encoder)
+    model = _loaded(encoder, [request.texts[i] for i in missing], request.spans)
     chunks = _chunks(request, missing, len(encoder.layers))
     started = time.perf_counter()
     for number, items in enumerate(chunks):
@@ -260,8 +308,9 @@ def _fill_cache(encoder: Encoder, request: _Request) -> None:
     if (seconds := time.perf_counter() - started) > _SECONDS_FOR_A_FAIR_SPEED:
         distinct = {request.texts[i] for i in missing}
         characters = _characters_read(distinct, encoder)
+        device = str(getattr(model, "device", "cpu")).partition(":")[0]
         cache.record_speed(
-            encoder.source, texts=len(distinct), characters=int(characters), seconds=seconds, device=model.device.type
+            encoder.source, texts=len(distinct), characters=int(characters), seconds=seconds, device=device
         )
 
 

@@ -1,20 +1,30 @@
 """From the name that a user types to everything that decides the vectors."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from core.access import may_name, require_own_machine
 from core.encoders import files
-from core.encoders.description import Description, describe
+from core.encoders.description import (
+    asks_for_end_token,
+    describe,
+    is_static,
+    modules_of,
+    optional_json,
+    prefix_of,
+)
 from core.errors import InputError, explain
+from core.storage import fingerprint
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 POOLINGS = ("mean", "cls", "max", "last")
-Family = Literal["model", "untrained", "sif", "mean", "vectors", "own"]
-_PREFIXED: dict[str, Family] = {"untrained": "untrained", "sif": "sif", "mean": "mean", "vectors": "vectors"}
+Family = Literal["model", "untrained", "sif", "mean", "vectors", "own", "static", "infersent", "python"]
+_PREFIXED: tuple[Family, ...] = ("untrained", "sif", "mean", "vectors", "infersent", "python")
+_STATIC_MAX_LENGTH = 512
 _WORD_FILE_ENDINGS = (".txt", ".vec", ".gz", ".zip", ".bin")
 Layers = str | int | Sequence[str | int]
 
@@ -40,6 +50,8 @@ class Encoder(BaseModel):
     word_counts_revision: str | None = None
     problem: str | None = None
     """Why the encoder could not be pinned. Its cells fail with this while the other encoders run."""
+    end_token: bool = Field(False, json_schema_extra={"before": False})
+    """The tokenizer's settings ask for one. Format 1 could cache vectors without it, which this keeps apart."""
 
     def at_layer(self, layer: int) -> "Encoder":
         return self.model_copy(update={"layers": (layer,)})
@@ -55,7 +67,7 @@ OWN_VECTORS = Encoder.model_construct(name="own vectors", family="own")
 def split_name(name: str) -> tuple[Family, str]:
     head, colon, rest = name.strip().partition(":")
     if colon and head in _PREFIXED:
-        return _PREFIXED[head], rest.strip()
+        return head, rest.strip()
     return "model", name.strip()
 
 
@@ -70,8 +82,9 @@ def resolve_encoder(
 ) -> Encoder:
     """Pin an encoder.
 
-    `name` is a Hugging Face name or folder, `untrained:MODEL`, `sif:SOURCE` or `mean:SOURCE` (a word-vector file
-    or a model), or `vectors:NAME`. `layers` takes numbers, "last" and "all". Options left out are the model's own.
+    `name` is a Hugging Face name, perhaps with `@revision`, or a folder, `untrained:MODEL`, `sif:SOURCE` or
+    `mean:SOURCE` (a word-vector file or a model), `infersent:FOLDER` or `vectors:NAME`. `layers` takes numbers,
+    "last" and "all". Options left out are the model's own.
     """
     if pooling not in (None, *POOLINGS):
         raise InputError(f"There is no pooling '{pooling}'. Choose from {', '.join(POOLINGS)}.")
@@ -81,21 +94,31 @@ def resolve_encoder(
     if family == "vectors":
         from core.encoders import imported  # late, since it needs pandas
 
-        return Encoder(name=name, family=family, source=source, revision=imported.revision(source))
+        revision, last = imported.revision(source), imported.layers(source) - 1
+        picked = _pick_layers(layers, last, name) if last else (0,)
+        return Encoder(name=name, family=family, source=source, revision=revision, layers=picked)
+    if family == "python":
+        raise needs_its_code(name)
+    source, asked = files.split_revision(source)
     source = files.canonical(source)
     if family in ("sif", "mean"):
-        return _word_encoder(name, family, source, word_counts if family == "sif" else None)
-    folder, revision = files.locate(source)
+        return _word_encoder(name, family, source, asked, word_counts if family == "sif" else None)
+    if family == "infersent":
+        return Encoder(name=name, family=family, source=source, revision=infersent_files(source)[2], pooling="max")
+    folder, revision = files.locate(source, asked)
+    if family == "model" and is_static(folder):
+        return _static_encoder(name, source, revision, folder, max_length, prefix)
     model = describe(folder, source)
     if model.has_own_code:
         raise InputError(
-            f"{name} needs code of its own (auto_map in its config.json), which is never run. Compute its vectors "
-            "elsewhere and import them. If transformers' own class is right for it, remove auto_map from a copy."
+            f"{name} needs code of its own (auto_map in its config.json), which is never run. Load it yourself "
+            "and pass it from Python, or import its vectors. If transformers' own class is right for it, remove "
+            "auto_map from a copy."
         )
     if pooling is None and model.own_unsupported:
         raise InputError(
             f"{name} {model.own_unsupported}, so its own output cannot be reproduced here. "
-            f"Name a pooling ({', '.join(POOLINGS)}), or compute its vectors elsewhere and import them."
+            f"Name a pooling ({', '.join(POOLINGS)}), pass the SentenceTransformer from Python, or import its vectors."
         )
     limit = model.position_limit
     if max_length is not None and (max_length < 4 or (limit and max_length > limit)):
@@ -105,11 +128,12 @@ def resolve_encoder(
         family=family,
         source=source,
         revision=revision,
-        layers=_pick_layers(layers, model, name),
+        layers=_pick_layers(layers, model.layers, name),
         pooling=pooling or model.own_pooling or "mean",
         own_output=pooling is None and (model.own_normalises or bool(model.own_heads)),
         max_length=max_length or model.max_length,
         prefix=model.prefix if prefix is None else prefix,
+        end_token=asks_for_end_token(files.tokenizer_folder(folder)),
     )
 
 
@@ -124,7 +148,7 @@ def resolve_encoders(
 ) -> tuple[Encoder, ...]:
     """Pin each name with each pooling. One that fails carries its `problem` and does not stop the others."""
     encoders = []
-    for name in dict.fromkeys(names):
+    for name in dict.fromkeys(each for given in names for each in files.checkpoints_in(given) or [given]):
         pooled = split_name(name)[0] in ("model", "untrained")
         choices: list[str | None] = [*dict.fromkeys(poolings)] if pooled and poolings else [None]
         for pooling in choices:
@@ -139,7 +163,51 @@ def resolve_encoders(
     return tuple(encoders)
 
 
-def _word_encoder(name: str, family: Family, source: str, word_counts: str | Path | None) -> Encoder:
+def needs_its_code(name: str) -> InputError:
+    return InputError(
+        f"{name} is code of your own, which a dashboard or a stored run never imports. Give it as the encoder "
+        "on the command line or in Python, with these tasks and rows."
+    )
+
+
+def infersent_files(source: str, expected: str | None = None) -> tuple[Path, Path, str]:
+    """The state dict, the word vectors, and a hash of both."""
+    require_own_machine(folder := Path(source))
+    inside = sorted(folder.iterdir()) if folder.is_dir() else []
+    states = [each for each in inside if re.search(r"infersent[12].*\.(pkl|pt|pth)$", each.name.lower())]
+    words = [each for each in inside if each.name.endswith(_WORD_FILE_ENDINGS)]
+    if len(states) != 1 or len(words) != 1:
+        raise InputError(
+            f"{source} is not a folder with one version of InferSent. Put just two files into it, or links to them: "
+            "infersent1.pkl and glove.840B.300d.txt, or infersent2.pkl and crawl-300d-2M.vec."
+        )
+    revision = fingerprint([states[0].name, *map(files.content_revision, (*states, *words))])
+    if expected not in (None, revision):
+        raise InputError(f"{source} has changed since this run was set up. Restore it, or start a new run.")
+    return states[0], words[0], revision
+
+
+def _static_encoder(
+    name: str, source: str, revision: str, folder: Path, max_length: int | None, prefix: str | None
+) -> Encoder:
+    if others := [kind for kind, _ in modules_of(folder) if kind not in ("StaticEmbedding", "Normalize")]:
+        raise InputError(
+            f"{name} is a static model with a {others[0]} stage. Pass its SentenceTransformer from Python."
+        )
+    config = optional_json(folder / "config.json")
+    return Encoder(
+        name=name,
+        family="static",
+        source=source,
+        revision=revision,
+        max_length=max_length or config.get("max_length", _STATIC_MAX_LENGTH if config else None),
+        prefix=prefix_of(folder, source) if prefix is None else prefix,
+    )
+
+
+def _word_encoder(
+    name: str, family: Family, source: str, revision: str | None, word_counts: str | Path | None
+) -> Encoder:
     counts = files.canonical(str(word_counts)) if word_counts else None
     for path in filter(None, [counts, source if source.endswith(_WORD_FILE_ENDINGS) else None]):
         require_own_machine(path)
@@ -152,24 +220,24 @@ def _word_encoder(name: str, family: Family, source: str, word_counts: str | Pat
         name=name,
         family=family,
         source=source,
-        revision=files.content_revision(Path(source)) if is_file else files.locate(source)[1],
+        revision=files.content_revision(Path(source)) if is_file else files.locate(source, revision)[1],
         word_counts=counts,
         word_counts_revision=files.content_revision(Path(counts)) if counts else None,
     )
 
 
-def _pick_layers(layers: Layers, model: Description, name: str) -> tuple[int, ...]:
+def _pick_layers(layers: Layers, last: int, name: str) -> tuple[int, ...]:
     picked: set[int] = set()
     for item in [layers] if isinstance(layers, str | int) else layers:
         for word in str(item).replace(",", " ").split():
             if word == "all":
-                picked.update(range(model.layers + 1))
+                picked.update(range(last + 1))
             elif word in ("last", "-1"):
-                picked.add(model.layers)
-            elif word.isdecimal() and int(word) <= model.layers:
+                picked.add(last)
+            elif word.isdecimal() and int(word) <= last:
                 picked.add(int(word))
             else:
                 raise InputError(
-                    f"{name} has no layer '{word}'. Choose from 0 (the embeddings) to {model.layers}, 'last' or 'all'."
+                    f"{name} has no layer '{word}'. Choose from 0 (the embeddings) to {last}, 'last' or 'all'."
                 )
-    return tuple(sorted(picked)) or (model.layers,)
+    return tuple(sorted(picked)) or (last,)

@@ -17,14 +17,15 @@ from core.encoders import shards
 from core.encoders.vector_files import FORMS, read_vectors
 from core.errors import InputError
 from core.storage import disk_bytes, fingerprint, read_json, workspace, write_json
-from core.tasks.task import Task
+from core.tasks.reading import counted
+from core.tasks.task import LABEL_SET, Task
 from core.tasks.vectors import finite_float32
 
 
 def texts_to_encode(task: Task) -> str:
     """JSON Lines: the task's rows, without labels, in the order that `import_vectors` expects."""
     _require_texts(task)
-    rows = task.rows.drop(columns="label").to_dict("records")
+    rows = task.rows.drop(columns=["label", LABEL_SET], errors="ignore").to_dict("records")
     lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     # JSON lets these stand, but many programs end a line at them.
     return re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", lines)
@@ -41,10 +42,14 @@ def import_vectors(name: str, task: Task, vectors: np.ndarray | str | Path) -> s
         raise InputError("The vectors have no name. Give one, such as infersent.")
     if isinstance(vectors, str | Path):
         vectors = read_vectors(Path(vectors), task.rows["label"].tolist())
-    flat = _checked(np.asarray(vectors), task)
-    about = _about(name) or {"name": name, "width": flat.shape[1], "imports": []}
-    if about["width"] != flat.shape[1]:
-        raise InputError(f"vectors:{name} is {about['width']} wide, and these are {flat.shape[1]}. Use another name.")
+    vectors = np.asarray(vectors)
+    count, width = vectors.shape[1] if vectors.ndim == 3 + task.is_pair else 1, vectors.shape[-1] if vectors.ndim else 0
+    flat = _checked(vectors, task)
+    about = _about(name) or {"name": name, "width": width, "layers": count, "imports": []}
+    if about["width"] != width:
+        raise InputError(f"vectors:{name} is {about['width']} wide, and these are {width}. Use another name.")
+    if (stored := about.get("layers", 1)) != count:
+        raise InputError(f"vectors:{name} has {counted(stored, 'layer')}, and these have {count}. Use another name.")
     codes, items = pd.factorize(pd.Series(_items(task)))
     first = np.unique(codes, return_index=True)[1]
     _require_same_text_same_vector(flat, first[codes], len(task.rows))
@@ -62,6 +67,10 @@ def listed() -> list[dict]:
 
 def width(name: str) -> int | None:
     return (_about(name) or {}).get("width")
+
+
+def layers(name: str) -> int:
+    return (_about(name) or {}).get("layers", 1)
 
 
 def stored_bytes(name: str) -> int:
@@ -85,7 +94,7 @@ def revision(name: str) -> str:
 
 
 def vectors_for(task: Task, name: str, revision: str) -> np.ndarray:
-    """(rows, width), or (rows, 2, width) for pairs."""
+    """(rows, width), or (rows, 2, width) for pairs. Several layers lie side by side."""
     codes, items = pd.factorize(pd.Series(_items(task)))
     # Tasks can share texts, and an encoder fitted to each task gives such a text two vectors: the task's own win.
     own = {entry["shard"] for entry in (_about(name) or {}).get("imports", []) if entry["task"] == task.name}
@@ -122,6 +131,8 @@ def _items(task: Task) -> list[str]:
 def _checked(vectors: np.ndarray, task: Task) -> np.ndarray:
     """(sides * rows, width): all first texts, then all second texts."""
     sides = (2,) if task.is_pair else ()
+    if vectors.shape[2:-1] == sides and vectors.ndim == 3 + task.is_pair and vectors.size:
+        vectors = np.concatenate(list(vectors.swapaxes(0, 1)), axis=-1)
     if vectors.dtype.kind not in "fiu" or vectors.ndim < 2 or vectors.shape[1:-1] != sides or not vectors.size:
         kind = "pairs" if task.is_pair else "single texts"
         raise InputError(f"{task.name} has {kind}, and the array is {vectors.dtype} {vectors.shape}. {FORMS}")

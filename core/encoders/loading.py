@@ -1,5 +1,6 @@
-"""Load a transformers model and its tokenizer: safetensors only, no remote code, float32."""
+"""Load a transformers model and its tokenizer: tensors only, no remote code, float32."""
 
+import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -10,7 +11,8 @@ import torch
 import transformers
 
 from core.encoders import files
-from core.errors import InputError
+from core.encoders.description import asks_for_end_token
+from core.errors import InputError, is_out_of_memory
 
 _UNTRAINED_SEED = 0
 # Parts that checkpoints may lack and that no hidden state passes through.
@@ -18,12 +20,6 @@ _UNUSED_PARTS = ("pooler", "mask_emb")
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
-
-
-def best_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
 @contextmanager
@@ -39,9 +35,14 @@ def explaining_failure(what: str) -> Iterator[None]:
     """Turn whatever transformers raises while it loads `what` into a message for the user."""
     try:
         yield
-    except MemoryError:
-        raise
+    except pickle.UnpicklingError as error:
+        raise InputError(
+            f"The weights of {what} are damaged, or are a pickle that holds more than tensors and could run code. "
+            "Download it again, or if you trust it, load it yourself and call save_pretrained(FOLDER)."
+        ) from error
     except Exception as error:
+        if is_out_of_memory(error):
+            raise
         cause = str(error).strip().partition("\n")[0][:200]
         raise InputError(
             f"{what} cannot be loaded ({cause}). Name a text model that transformers supports by itself; "
@@ -52,19 +53,22 @@ def explaining_failure(what: str) -> Iterator[None]:
 def load_pretrained(auto_class: Any, folder: Path, **options: Any) -> tuple[Any, list[str]]:
     """The model in a folder, and the names of the weights that the folder lacks or holds in another shape."""
     model, found = auto_class.from_pretrained(
-        folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, output_loading_info=True, **options
+        folder, dtype=torch.float32, weights_only=True, trust_remote_code=False, output_loading_info=True, **options
     )
     return model, sorted({*found["missing_keys"], *(key[0] for key in found["mismatched_keys"])})
 
 
 @lru_cache(maxsize=4)
 def load_tokenizer(source: str, revision: str | None) -> Any:
-    folder, _ = files.locate(source, revision)
+    folder = files.tokenizer_folder(files.locate(source, revision)[0])
     with explaining_failure(f"The tokenizer of {source}"):
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     # Without its files transformers builds a tokenizer that knows special tokens alone, and every word is unknown.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise InputError(f"{source} has no tokenizer files. Save them beside it with tokenizer.save_pretrained().")
+    # transformers ignores this setting beside a tokenizer.json, and e5-mistral pools on the token that it adds.
+    if asks_for_end_token(folder) and (plain := tokenizer("a")["input_ids"])[-1:] != [tokenizer.eos_token_id]:
+        tokenizer.add_bos_token, tokenizer.add_eos_token = plain[:1] == [tokenizer.bos_token_id], True
     return tokenizer
 
 
@@ -79,12 +83,7 @@ def load_model(source: str, revision: str | None, *, untrained: bool = False) ->
                 model = transformers.AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
         else:
             model, missing = load_pretrained(transformers.AutoModel, folder)
-    unused = (*_UNUSED_PARTS, "decoder") if _has_decoder_beside(model) else _UNUSED_PARTS
-    if missing := [key for key in missing if not any(part in key for part in unused)]:
-        raise InputError(
-            f"{source} lacks {len(missing)} weights, such as {missing[0]}, so its vectors would be partly random. "
-            "Save the whole model again, with a config.json that matches it."
-        )
+    require_whole(model, missing, source)
     if _has_decoder_beside(model):
         model = model.get_encoder()
     model = next((getattr(model, part) for part in ("text_model", "language_model") if hasattr(model, part)), model)
@@ -94,5 +93,20 @@ def load_model(source: str, revision: str | None, *, untrained: bool = False) ->
     return model.eval()
 
 
+def require_whole(model: Any, missing: list[str], name: str) -> None:
+    unused = (*_UNUSED_PARTS, "decoder") if _has_decoder_beside(model) else _UNUSED_PARTS
+    if missing := [key for key in missing if not any(part in key for part in unused)]:
+        raise InputError(
+            f"{name} lacks {len(missing)} weights, such as {missing[0]}, so its vectors would be partly random. "
+            "Save the whole model again, with a config.json that matches it."
+        )
+
+
 def _has_decoder_beside(model: Any) -> bool:
     return model.config.is_encoder_decoder or (hasattr(model, "encoder") and hasattr(model, "decoder"))
+
+
+def mixed_precision(model: Any, *, wanted: bool) -> torch.autocast:
+    """DeBERTa masks its scores with the lowest float32, which overflows bfloat16, so it stays in float32."""
+    is_safe = not model.config.model_type.startswith("deberta")
+    return torch.autocast(model.device.type, torch.bfloat16, enabled=wanted and is_safe)

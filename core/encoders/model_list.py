@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from core.access import may_name
-from core.encoders import cache, files, imported
-from core.encoders.description import describe
+from core.encoders import cache, files, hub, imported
+from core.encoders.description import describe, is_static
 from core.encoders.encoder import DEFAULT_ENCODER, Encoder, resolve_encoder, split_name
 from core.encoders.word_files import word_vector_width
 from core.errors import InputError, explain
@@ -58,7 +58,8 @@ def add(name: str) -> str:
     encoder = resolve_encoder(name)
     if encoder.family in ("sif", "mean") and Path(encoder.source).is_file():
         word_vector_width(Path(encoder.source))
-    name = encoder.source if encoder.family == "model" else f"{encoder.family}:{encoder.source}"
+    family, source = split_name(name)
+    name = f"{family}:" * (family != "model") + (source if files.split_revision(source)[1] else encoder.source)
     if name not in offered():
         _save([*added(), name])
     return name
@@ -76,7 +77,7 @@ def as_it_comes(encoder: Encoder) -> Encoder:
         own["layers"] = (SHORT_LIST[encoder.source].layers,)
     with suppress(InputError, OSError):
         if (may_name(encoder.source) or not Path(encoder.source).is_absolute()) and (
-            folder := files.on_disk(encoder.source)
+            folder := files.on_disk(encoder.source, encoder.revision)
         ):
             model = describe(folder, encoder.source)
             own = {"layers": (model.layers,), "max_length": model.max_length, "prefix": model.prefix}
@@ -112,12 +113,16 @@ def _line(source: str) -> dict[str, Any]:
     try:
         if Path(source).is_file():
             line |= {"note": "Word vectors", "width": word_vector_width(Path(source)), "is_here": True}
-        elif folder := files.on_disk(source):
+        elif (folder := files.on_disk(*files.split_revision(source))) and is_static(folder):
+            line |= {"note": "Static token vectors", "is_here": hub.has_weights(folder)}
+        elif folder:
             model = describe(folder, source)
-            line |= {"layers": model.layers, "width": model.width, "is_here": files.has_weights(folder)}
+            line |= {"layers": model.layers, "width": model.width, "is_here": hub.has_weights(folder)}
             line |= {"pooling": model.own_pooling or "mean", "max_length": model.max_length}
             if line["is_here"] or not listed:
                 line["parameters"] = model.parameters
+        elif Path(source).is_dir():
+            line |= {"note": "An adapter" if (Path(source) / files.ADAPTER).is_file() else None, "is_here": True}
         elif Path(source).is_absolute():
             line["problem"] = f"{source} is no longer there. Restore it, or take it off the list."
     except (InputError, OSError) as error:

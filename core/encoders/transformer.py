@@ -11,10 +11,11 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
-from core.encoders import files, tokens
+from core.devices import best_device
+from core.encoders import files, hub, tokens
 from core.encoders.description import describe
 from core.encoders.encoder import Encoder
-from core.encoders.loading import best_device, load_model, load_tokenizer
+from core.encoders.loading import explaining_failure, load_model, load_tokenizer
 from core.errors import InputError
 from core.progress import report
 from core.storage import read_json
@@ -28,9 +29,9 @@ _MOST_WORKERS = 4
 
 
 @lru_cache(maxsize=2)
-def _inference_model(source: str, revision: str | None, untrained: bool) -> tuple[Any, bool]:
+def _inference_model(source: str, revision: str | None, untrained: bool, device: torch.device) -> tuple[Any, bool]:
     """The model, and whether its inputs may be padded."""
-    model = load_model(source, revision, untrained=untrained).to(best_device())
+    model = load_model(source, revision, untrained=untrained).to(device)
     return model, _ignores_padding(model, load_tokenizer(source, revision))
 
 
@@ -40,7 +41,7 @@ def _ignores_padding(model: Any, tokenizer: Any) -> bool:
     short, long = (passage.ids for passage in tokens.sentence_passages(tokenizer, ["a b", "a b c d e f g h"], 16))
     states = []
     for batch in [short], [short, long]:
-        ids, mask = (part.to(best_device()) for part in tokens.padded(batch, tokenizer.pad_token_id))
+        ids, mask = (part.to(model.device) for part in tokens.padded(batch, tokenizer.pad_token_id))
         states.append(model(input_ids=ids, attention_mask=mask).last_hidden_state[0, : len(short)])
     return bool((states[0] - states[1]).abs().max() <= 2e-5 * states[0].abs().max())
 
@@ -49,8 +50,8 @@ class TransformerEncoder:
     def __init__(self, encoder: Encoder) -> None:
         self.encoder = encoder
         self.tokenizer = load_tokenizer(encoder.source, encoder.revision)
-        self.model, self.may_pad = _inference_model(encoder.source, encoder.revision, encoder.family == "untrained")
-        self.device = best_device()
+        self.device, is_untrained = best_device(), encoder.family == "untrained"
+        self.model, self.may_pad = _inference_model(encoder.source, encoder.revision, is_untrained, self.device)
         self.description = describe(files.locate(encoder.source, encoder.revision)[0], encoder.source)
         # An untrained copy borrows nothing that was learned.
         learned_heads = self.description.own_heads if encoder.own_output and encoder.family == "model" else ()
@@ -136,10 +137,14 @@ def pool(states: torch.Tensor, row: torch.Tensor, first: torch.Tensor, end: torc
 def _dense_head(folder: Path) -> torch.nn.Module:
     config = read_json(folder / "config.json")
     activation = _ACTIVATIONS.get(config.get("activation_function", "Tanh").rpartition(".")[2])
-    if activation is None or not (folder / "model.safetensors").is_file():
-        raise InputError(f"The model's output layer {folder.name} cannot be read safely. Name a pooling to skip it.")
+    if activation is None or not hub.has_weights(folder):
+        raise InputError(f"The model's output layer {folder.name} cannot be read. Name a pooling to skip it.")
     linear = torch.nn.Linear(config["in_features"], config["out_features"], bias=config.get("bias", True))
-    weights = load_file(folder / "model.safetensors")
+    with explaining_failure(f"the model's output layer {folder.name}"):
+        if (safe := folder / "model.safetensors").is_file():
+            weights = load_file(safe)
+        else:
+            weights = torch.load(folder / "pytorch_model.bin", map_location="cpu", weights_only=True)
     linear.load_state_dict({key.removeprefix("linear."): value for key, value in weights.items()})
     return torch.nn.Sequential(linear, activation())
 

@@ -21,7 +21,8 @@ from core.tasks.reading import Log
 from core.tasks.text import numbered_lines, read_text
 
 FORMS = (
-    "Give an array of (rows, width), or (rows, 2, width) for pairs: as .npy, in an .npz as X or as u and v, "
+    "Give an array of (rows, width), or (rows, 2, width) for pairs, with any layers as the second axis: as .npy, "
+    "in an .npz as X or as u and v, "
     "as JSON Lines with a list on each line, as a table with a list in each cell, or as rows of numbers."
 )
 _VECTOR_KEYS = ("embedding", "vector")

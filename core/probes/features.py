@@ -10,6 +10,7 @@ import numpy as np
 from core.errors import InputError
 from core.probes import Metric, PairModel, metrics
 from core.probes.designs import Bilinear, Design, Linear
+from core.probes.losses import Loss, loss_for
 
 _BLOCK_ROWS = 256
 _LEARNED = ("mean", "factor")
@@ -29,7 +30,9 @@ class Rows:
 
     values: np.ndarray
     labels: np.ndarray
+    """Their type and shape say what kind they are: see `losses`."""
     classes: int
+    """The number of a probe's outputs, which is one for scores."""
     bilinear: bool = False
     groups: np.ndarray | None = None
     """Rows that are not independent share a number, as the words of one sentence do."""
@@ -48,15 +51,28 @@ class Rows:
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, values=self.values.take(rows, axis=2), labels=self.labels[rows], groups=groups)
 
+    @cached_property
+    def loss(self) -> Loss:
+        return loss_for(self.labels)
+
+    def means_and_loss(self, logits: np.ndarray) -> tuple[np.ndarray, float]:
+        return self.loss.means_and_loss(logits, self.labels, self.weights)
+
+    def residuals(self, means: np.ndarray) -> np.ndarray:
+        return self.loss.residuals(means, self.labels, self.weights)
+
+    def hits(self, logits: np.ndarray) -> np.ndarray:
+        return self.loss.hits(logits, self.labels)
+
     @property
     def majority_hits(self) -> np.ndarray:
         """Where the best constant answer for these very rows is right. Its mean is the base rate."""
-        return self.labels == np.bincount(self.labels).argmax()
+        return self.loss.constant_hits(self.labels)
 
     @cached_property
     def weights(self) -> np.ndarray | None:
         """Each row's weight in the loss, as scikit-learn's class_weight="balanced" gives it. None stands for ones."""
-        return balanced_weights(self.labels) if self.is_balanced else None
+        return self.loss.balanced_weights(self.labels) if self.is_balanced else None
 
     @property
     def base_scores(self) -> np.ndarray:
@@ -72,11 +88,6 @@ class Rows:
 
     def interval(self, scores: np.ndarray) -> tuple[float, float]:
         return metrics.score_interval(self.metric, scores, self.labels, self.groups)
-
-
-def balanced_weights(labels: np.ndarray) -> np.ndarray:
-    counts = np.bincount(labels)
-    return (len(labels) / np.count_nonzero(counts) / counts[labels]).astype(np.float32)
 
 
 class Scaler:

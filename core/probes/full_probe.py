@@ -31,7 +31,7 @@ def fit_full(train: Rows, dev: Rows, *, C: float | None = None, dimensions: np.n
     for value in C_GRID if C is None else (C,):
         probe = logistic.fit(design, train, C=value, start=probe)
         logits = probe.logits(dev_design)
-        scores, loss = dev.scores(logits), logistic.softmax_loss(logits, dev.labels, dev.weights)[1]
+        scores, loss = dev.scores(logits), dev.means_and_loss(logits)[1]
         tried.append((round(scores.mean(), 12), -loss, FullProbe(probe, value, scores)))
         # Two values in a row that help neither the score nor the loss: weaker penalties only overfit more.
         if np.array([entry[:2] for entry in tried]).argmax(axis=0).max() < len(tried) - 2:

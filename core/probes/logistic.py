@@ -1,4 +1,4 @@
-"""L2 logistic regression, with scikit-learn's objective, built for thousands of warm-started fits.
+"""L2 logistic and ridge regression, with scikit-learn's objective, built for thousands of warm-started fits.
 
 Newton's method with conjugate gradients. The Hessian is nearly the Kronecker product of the classes' mean
 curvature and the features' Gram matrix; inverting that product as a preconditioner keeps the iterations few, and
@@ -12,6 +12,7 @@ import numpy as np
 
 from core.probes.designs import Design
 from core.probes.features import Rows
+from core.probes.losses import weighted
 
 TOLERANCE = 1e-5
 """Stop after a step that promised less than this many nats a row."""
@@ -34,79 +35,45 @@ class Probe:
 
     def hits(self, rows: Rows, dimensions: list[int] | np.ndarray | None = None) -> np.ndarray:
         """Say for each row whether the probe is right."""
-        return self.logits(rows.design(dimensions)).argmax(axis=0) == rows.labels
+        return rows.hits(self.logits(rows.design(dimensions)))
 
     def scores(self, rows: Rows, dimensions: list[int] | np.ndarray | None = None) -> np.ndarray:
         return rows.scores(self.logits(rows.design(dimensions)))
 
 
-def softmax_loss(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, float]:
-    """Probabilities of (classes, rows), and the summed cross-entropy in nats."""
-    shifted = logits - logits.max(axis=0)
-    # Denormal numbers would slow every later product a hundredfold.
-    probabilities = np.exp(np.maximum(shifted, -40))
-    totals = probabilities.sum(axis=0)
-    probabilities /= totals
-    right = shifted.ravel()[labels * len(labels) + np.arange(len(labels))]
-    return probabilities, float(_weighted(np.log(totals) - right, weights).sum(dtype=np.float64))
-
-
-def _weighted(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    return values if weights is None else values * weights
-
-
-def residuals_of(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """The gradient of the loss by the logits."""
-    return _weighted(probabilities - (labels == np.arange(len(probabilities))[:, None]), weights)
-
-
-def class_curvature(probabilities: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Eigenvalues and eigenvectors of the mean of diag(p) - p p'."""
-    weighted = _weighted(probabilities, weights)
-    mean = np.diag(weighted.sum(axis=1)) - weighted @ probabilities.T
-    values, vectors = np.linalg.eigh(mean.astype(np.float64) / probabilities.shape[1])
-    # The first direction raises all logits alike. It changes no probability, so nothing should move along it.
-    level = np.abs(vectors.sum(axis=0)).argmax()
-    values = np.maximum(values, 1e-7)
-    values[level] = 1
-    return values, vectors
-
-
 def prior_probe(rows: Rows) -> Probe:
     """The probe on no dimensions."""
-    logs = np.log(np.bincount(rows.labels, rows.weights, minlength=rows.classes) + 1e-3)
-    return Probe(np.zeros((rows.classes, 0, 0)), logs - logs.mean())
+    return Probe(np.zeros((rows.classes, 0, 0)), rows.loss.intercepts(rows.labels, rows.weights, rows.classes))
 
 
 def fit(design: Design, rows: Rows, *, C: float, start: Probe | None = None, tolerance: float = TOLERANCE) -> Probe:
-    """Minimise the summed cross-entropy + |weights|^2 / 2C. `start` may cover only the first dimensions."""
+    """Minimise the summed loss + |weights|^2 / 2C. `start` may cover only the first dimensions."""
     start = start or prior_probe(rows)
     weights = np.zeros((rows.classes, *design.shape))
     weights[tuple(map(slice, start.weights.shape))] = start.weights
     point = np.column_stack([weights.reshape(rows.classes, -1), start.intercepts])
-    # Two softmax rows are w/2 and -w/2, where scikit-learn's binary model penalises w.
-    penalty = np.full(point.shape[1], (2 if rows.classes == 2 else 1) / C)
+    penalty = np.full(point.shape[1], rows.loss.penalty(rows.classes) / C)
     penalty[-1] = _INTERCEPT_PENALTY
 
     logits = _forward(design, point)
-    probabilities, loss = softmax_loss(logits, rows.labels, rows.weights)
+    means, loss = rows.means_and_loss(logits)
     loss += np.vdot(point, point * penalty) / 2
     for _ in range(_MAX_STEPS):
-        gradient = _backward(design, residuals_of(probabilities, rows.labels, rows.weights)) + point * penalty
-        direction, change = _newton_direction(design, probabilities, gradient, penalty, rows.weights)
+        gradient = _backward(design, rows.residuals(means)) + point * penalty
+        direction, change = _newton_direction(design, means, gradient, penalty, rows)
         promised = -np.vdot(gradient, direction)
         if promised < tolerance * len(rows):
             point = point + direction
             break
         for size in 0.5 ** np.arange(20, dtype=np.float32):
             moved, moved_logits = point + size * direction, logits + size * change
-            moved_probabilities, moved_loss = softmax_loss(moved_logits, rows.labels, rows.weights)
+            moved_means, moved_loss = rows.means_and_loss(moved_logits)
             moved_loss += np.vdot(moved, moved * penalty) / 2
             if moved_loss <= loss - 1e-4 * size * promised:
                 break
         else:
             break  # float32 can tell no better point apart
-        point, logits, probabilities, loss = moved, moved_logits, moved_probabilities, moved_loss
+        point, logits, means, loss = moved, moved_logits, moved_means, moved_loss
     return Probe(point[:, :-1].reshape(weights.shape), point[:, -1])
 
 
@@ -120,11 +87,9 @@ def _backward(design: Design, residuals: np.ndarray) -> np.ndarray:
     return np.concatenate([design.backward(residuals), residuals.sum(axis=1, keepdims=True)], axis=1, dtype=np.float64)
 
 
-def _preconditioner(
-    design: Design, probabilities: np.ndarray, penalty: np.ndarray, weights: np.ndarray | None
-) -> Callable:
-    curvature, basis = class_curvature(probabilities, weights)
-    diagonal = np.outer(curvature, np.append(design.eigenvalues, probabilities.shape[1])) + penalty
+def _preconditioner(design: Design, means: np.ndarray, penalty: np.ndarray, rows: Rows) -> Callable:
+    curvature, basis = rows.loss.curvature(means, rows.weights)
+    diagonal = np.outer(curvature, np.append(design.eigenvalues, means.shape[1])) + penalty
 
     def solve(target: np.ndarray) -> np.ndarray:
         rotated = basis.T @ target
@@ -137,11 +102,11 @@ def _preconditioner(
 
 
 def _newton_direction(
-    design: Design, probabilities: np.ndarray, gradient: np.ndarray, penalty: np.ndarray, weights: np.ndarray | None
+    design: Design, means: np.ndarray, gradient: np.ndarray, penalty: np.ndarray, rows: Rows
 ) -> tuple[np.ndarray, np.ndarray]:
     """The step, and what it adds to the logits."""
-    solve = _preconditioner(design, probabilities, penalty, weights)
-    direction, change = np.zeros_like(gradient), np.zeros_like(probabilities)
+    solve = _preconditioner(design, means, penalty, rows)
+    direction, change = np.zeros_like(gradient), np.zeros_like(means)
     remainder = -gradient
     search = solve(remainder)
     size = first_size = np.vdot(remainder, search)
@@ -149,9 +114,7 @@ def _newton_direction(
         if size <= _INNER_REDUCTION * first_size:
             break
         moved = _forward(design, search)
-        bent = probabilities * moved
-        bent -= probabilities * bent.sum(axis=0)
-        product = _backward(design, _weighted(bent, weights)) + search * penalty
+        product = _backward(design, weighted(rows.loss.bent(means, moved), rows.weights)) + search * penalty
         if (bend := np.vdot(search, product)) <= 0:
             break
         length = size / bend

@@ -1,13 +1,15 @@
-"""Accuracy, balanced accuracy, macro F1 and AUROC, each as a value for every row.
+"""Accuracy, balanced accuracy, macro F1, AUROC, R² and Spearman's correlation, each as a value for every row.
 
 A row's value is the score plus the row's influence on it (the delta method; for AUROC that of DeLong et al. 1988).
 Their mean is the score, and they vary as the score does. So every metric is resampled, paired and averaged as hits are.
-Means over classes take the classes that the rows have.
+Means over classes take the classes that the rows have. With several labels a row, accuracy asks for all of them
+to be right, and the others are means over the labels that some rows have and some lack.
 """
 
 import numpy as np
 
-from core.probes import Metric
+from core.probes import OF_SCORES, Metric
+from core.probes.losses import loss_for
 from core.probes.statistics import accuracy_interval, bootstrap_means, interval, wilson
 
 _PERMUTATIONS = 1999
@@ -15,6 +17,10 @@ _PERMUTATIONS = 1999
 
 def row_scores(metric: Metric, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """`logits` is (classes, rows). For accuracy the values are the hits."""
+    if metric in OF_SCORES:
+        return (_r2 if metric == "r2" else _spearman)(logits[0].astype(float), labels.astype(float))
+    if labels.ndim == 2:
+        return _over_labels(metric, logits, labels)
     if metric == "auroc":
         return _auroc(logits[1] - logits[0], labels == 1)
     predicted = logits.argmax(axis=0)
@@ -33,6 +39,50 @@ def row_scores(metric: Metric, logits: np.ndarray, labels: np.ndarray) -> np.nda
     return f1[present].mean() + scale * ((2 * hits - f1[labels]) / both[labels] - (f1 / both)[predicted])
 
 
+def _varying(labels: np.ndarray) -> np.ndarray:
+    return labels.sum(axis=0) % len(labels) > 0
+
+
+def _over_labels(metric: Metric, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    if metric == "accuracy" or not (used := _varying(labels)).any():
+        return loss_for(labels).hits(logits, labels).astype(float)
+    if metric != "macro_f1":
+        pairs = zip(logits[used], labels.T[used].astype(int), strict=True)
+        return np.mean([row_scores(metric, np.array([np.zeros_like(own), own]), true) for own, true in pairs], axis=0)
+    true, answered = labels.T[used].astype(float), logits[used] > 0
+    right, both = 2 * true * answered, true + answered
+    f1 = right.sum(axis=1, keepdims=True) / both.sum(axis=1, keepdims=True)
+    return (f1 + (right - f1 * both) / both.mean(axis=1, keepdims=True)).mean(axis=0)
+
+
+def _r2(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
+    errors, spread = np.square(true - predicted), np.square(true - true.mean())
+    if not spread.any():
+        return np.zeros(len(true))
+    unexplained = errors.mean() / spread.mean()
+    return 1 - unexplained - (errors - unexplained * spread) / spread.mean()
+
+
+def _spearman(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """A row counts through its own ranks, and through the ranks of the rows above it (Borkowf 2002)."""
+    if not (np.ptp(predicted) and np.ptp(true)):
+        return np.zeros(len(true))
+    places = [np.unique(each, return_inverse=True)[1] for each in (predicted, true)]
+    ranks = [_sums_above(own, np.ones(len(own))) / -len(own) for own in places]
+    u, v = ((each - each.mean()) / each.std() for each in ranks)
+    rho = (u * v).mean()
+    values = u * v - rho * (u**2 + v**2) / 2
+    for own, rank, slope in zip(places, ranks, (v - rho * u, u - rho * v), strict=True):
+        values += _sums_above(own, slope) / len(own) / rank.std()
+    return rho + values - values.mean()
+
+
+def _sums_above(places: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each row, the sum of `values` over the rows in later places, and half of that in its own."""
+    sums = np.bincount(places, values)
+    return (sums.sum() - sums.cumsum() + sums / 2)[places]
+
+
 def _auroc(margins: np.ndarray, is_positive: np.ndarray) -> np.ndarray:
     def share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
         ordered = np.sort(others)
@@ -49,10 +99,15 @@ def _auroc(margins: np.ndarray, is_positive: np.ndarray) -> np.ndarray:
 def base_scores(metric: Metric, labels: np.ndarray) -> np.ndarray:
     """The best that can be done without reading the texts.
 
-    For macro F1 that is guessing each class at its own rate, which beats any constant answer.
+    For macro F1 that is guessing each class at its own rate, which beats any constant answer. With several labels a
+    row it is to give every row every label.
     """
+    if metric in OF_SCORES:
+        return np.zeros(len(labels))
     if metric == "accuracy":
-        return (labels == np.bincount(labels).argmax()).astype(float)
+        return loss_for(labels).constant_hits(labels).astype(float)
+    if labels.ndim == 2:
+        return row_scores(metric, np.ones(labels.T.shape), labels)
     return np.full(len(labels), 0.5 if metric == "auroc" else 1 / len(np.unique(labels)))
 
 
@@ -61,8 +116,22 @@ def unseen_variance(metric: Metric, labels: np.ndarray) -> float:
 
     Resampling cannot show a difference that no row happened to have, so it is added (Agresti and Min 2005).
     """
-    counts = np.array([len(labels)]) if metric == "accuracy" else np.unique(labels, return_counts=True)[1]
+    counts = _counts(metric, labels)
     return float(np.square(1 / (len(counts) * counts)).sum())
+
+
+def _counts(metric: Metric, labels: np.ndarray) -> np.ndarray:
+    """The rows behind each of the shares that the metric is the mean of."""
+    if metric == "accuracy" or metric in OF_SCORES or (labels.ndim == 2 and not _varying(labels).any()):
+        return np.array([len(labels)])
+    if labels.ndim == 1:
+        return np.unique(labels, return_counts=True)[1]
+    having = labels.sum(axis=0)[_varying(labels)]
+    return having if metric == "macro_f1" else np.append(having, len(labels) - having)
+
+
+def lowest(metric: Metric) -> float:
+    return {"r2": -np.inf, "spearman": -1.0}.get(metric, 0.0)
 
 
 def score_interval(
@@ -71,9 +140,13 @@ def score_interval(
     """Resampling shows no doubt about a rare class without a mistake, so the interval is at least Wilson's."""
     if metric == "accuracy":
         return accuracy_interval(scores, groups)
-    counts = np.unique(labels, return_counts=True)[1]
-    low, high = wilson(float(np.clip(scores.mean(), 0, 1)), round(len(counts) ** 2 / (1 / counts).sum()))
-    resampled = interval(bootstrap_means(scores, groups))[:, 0].clip(0, 1)
+    resampled = interval(bootstrap_means(scores, groups))[:, 0].clip(lowest(metric), 1)
+    if metric in OF_SCORES:
+        return float(resampled[0]), float(resampled[1])
+    counts = _counts(metric, labels)
+    # One row can carry many labels, so they never count for more rows than there are.
+    rows = min(round(len(counts) ** 2 / (1 / counts).sum()), len(labels))
+    low, high = wilson(float(np.clip(scores.mean(), 0, 1)), rows)
     return min(low, float(resampled[0])), max(high, float(resampled[1]))
 
 
@@ -81,7 +154,13 @@ def permutation_p(metric: Metric, logits: np.ndarray, labels: np.ndarray) -> flo
     """The chance of so high a score if the answers had nothing to do with the labels. It holds for rare classes too.
 
     Shuffling keeps the count of each label and each answer, so the score is a sum of one credit for each row.
+    For scores and for several labels, the test is of the covariance of logits and labels.
     """
+    rng = np.random.default_rng(0)
+    if metric in OF_SCORES or labels.ndim == 2:
+        centred, truth = (logits - logits.mean(axis=1, keepdims=True)).T.copy(), labels.astype(np.float32)
+        sums = [np.vdot(centred, truth), *(np.vdot(centred, rng.permutation(truth)) for _ in range(_PERMUTATIONS))]
+        return float(np.mean(np.array(sums) >= sums[0]))
     true = np.bincount(labels, minlength=len(logits))
     if metric == "auroc":
         margins = logits[1] - logits[0]
@@ -91,6 +170,6 @@ def permutation_p(metric: Metric, logits: np.ndarray, labels: np.ndarray) -> flo
         answers = logits.argmax(axis=0)
         sizes = true + np.bincount(answers, minlength=len(logits)) * (metric == "macro_f1")
         credit = 1 / np.maximum(sizes, 1)[answers]
-    rng, seen = np.random.default_rng(0), credit[labels == answers].sum()
+    seen = credit[labels == answers].sum()
     as_high = sum(credit[rng.permutation(labels) == answers].sum() >= seen - 1e-9 for _ in range(_PERMUTATIONS))
     return float((1 + as_high) / (1 + _PERMUTATIONS))

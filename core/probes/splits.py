@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from core.errors import InputError
-from core.probes import METRICS, Metric
+from core.probes import METRICS, OF_SCORES, LabelType, Metric
 from core.probes.features import PairModel, Rows, Scaler
 from core.progress import warn
+from core.tasks.reading import labels_in_words
 from core.tasks.task import SPLITS, Task
 
 MIN_ROWS = {"train": 8, "dev": 2, "test": 2}
@@ -34,12 +35,22 @@ class Scoring(NamedTuple):
 
 
 def scoring_for(task: Task, metric: Metric | None, class_weights: str = "auto") -> Scoring:
-    """Without a metric, a task on which a third of the classes or more are rare gets balanced accuracy."""
-    if metric is None:
+    """Without a metric, a task on which a third of the classes or more are rare gets balanced accuracy.
+
+    One run can hold tasks of several kinds, so a metric for another kind gives way to the task's usual one.
+    """
+    if metric and task.is_regression != (metric in OF_SCORES):
+        warn(f"{task.name} has {labels_in_words(task)}, which {METRICS[metric]} does not measure. It keeps the usual.")
+        metric = None
+    if task.is_regression:
+        return Scoring(metric or "r2")
+    if metric is None and task.is_multilabel:
+        metric = "accuracy" if _split_of_one_class(task) else "macro_f1"
+    elif metric is None:
         counts = task.rows["label"][task.in_split("train")].value_counts()
         is_skewed = 3 * (counts <= _RARE_BESIDE_THE_COMMONEST * counts.max()).sum() >= len(counts)
         metric = "balanced_accuracy" if is_skewed and not _split_of_one_class(task) else "accuracy"
-    elif metric == "auroc" and len(task.classes) > 2:
+    elif metric == "auroc" and len(task.classes) > 2 and not task.is_multilabel:
         raise InputError(
             f"AUROC needs two classes, and {task.name} has {len(task.classes)}. "
             "Take another metric, such as balanced_accuracy or macro_f1."
@@ -57,21 +68,32 @@ def _split_of_one_class(task: Task) -> str | None:
 
 
 def require_classes(task: Task) -> None:
-    """Refuse what no probe can be fitted to, before anything is encoded."""
+    """For an analysis that takes one class a row."""
     if task.is_regression:
         raise InputError(
             f"{task.name} has scores, and this analysis needs classes. Bin the scores: --bins 3 on the command "
             "line, or on the Tasks page."
         )
+    if task.is_multilabel:
+        raise InputError(
+            f"{task.name} has several labels a row, and this analysis needs one class a row. Make a task of one "
+            "label, or read each mixture as a class with --label-type classes."
+        )
+    require_rows(task)
+
+
+def require_rows(task: Task) -> None:
+    """Refuse what no probe can be fitted to, before anything is encoded."""
     for split, least in MIN_ROWS.items():
         if (count := int(task.in_split(split).sum())) < least:
             raise InputError(
                 f"{task.name} has {count} {split} rows, and a probe needs {least} or more. Add rows, or raise the cap."
             )
-    seen = set(task.rows["label"][task.in_split("train")])
-    if len(seen) < 2:
-        raise InputError(f"The training rows of {task.name} all have one label. Add rows of another class.")
-    if unseen := sorted(set(task.classes) - seen):
+    if task.rows["label"][task.in_split("train")].nunique() < 2:
+        raise InputError(f"The training rows of {task.name} all have one label. Add rows with another.")
+    if task.is_regression and (even := _split_of_one_class(task)):
+        raise InputError(f"The {even} rows of {task.name} all have one score, so none can be explained. Add rows.")
+    if unseen := sorted(set(task.classes) - set(_labels_in(task, "train"))):
         warn(f"{len(unseen)} labels of {task.name}, such as '{unseen[0]}', have no training row and count as errors.")
     if (count := int(task.in_split("test").sum())) < _FEW_TEST_ROWS:
         warn(f"{task.name} has only {count} test rows, so its figures are rough.")
@@ -79,16 +101,43 @@ def require_classes(task: Task) -> None:
 
 def warn_of_rare_classes(task: Task, scoring: Scoring) -> None:
     """Under every metric but accuracy, a class of a few rows weighs as much as any other."""
-    counts = task.rows["label"][task.in_split("test")].value_counts()
-    if scoring.metric != "accuracy" and counts.iloc[-1] < _FEW_ROWS_A_CLASS:
+    counts = _labels_in(task, "test").value_counts()
+    if scoring.metric not in ("accuracy", *OF_SCORES) and counts.iloc[-1] < _FEW_ROWS_A_CLASS:
         warn(
             f"{task.name} has few test rows of the class '{counts.index[-1]}' ({counts.iloc[-1]}), so its "
             f"{METRICS[scoring.metric]} is rough. Add rows of the rare classes."
         )
 
 
+def _labels_in(task: Task, split: str) -> pd.Series:
+    return task.each_label[task.in_split(split)[task.each_label.index]]
+
+
+def label_type_of(task: Task) -> LabelType:
+    return "scores" if task.is_regression else "multilabel" if task.is_multilabel else "classes"
+
+
+def output_names(task: Task) -> list[str]:
+    return ["score"] if task.is_regression else task.classes
+
+
+def score_scale(task: Task) -> tuple[float, float]:
+    """The mean and the spread of the training scores."""
+    scores = task.rows["label"].to_numpy()[task.in_split("train")]
+    return float(scores.mean()), float(scores.std()) or 1.0
+
+
 def label_codes(task: Task) -> np.ndarray:
-    return pd.Index(task.classes).get_indexer(task.rows["label"])
+    """The labels in the form that `losses` describes."""
+    if task.is_regression:
+        mean, spread = score_scale(task)
+        return ((task.rows["label"].to_numpy() - mean) / spread).astype(np.float32)
+    codes = pd.Index(task.classes).get_indexer(task.each_label)
+    if not task.is_multilabel:
+        return codes
+    has_label = np.zeros((len(task.rows), len(task.classes)), dtype=bool)
+    has_label[task.each_label.index, codes] = True
+    return has_label
 
 
 def row_groups(task: Task) -> np.ndarray | None:
@@ -106,10 +155,10 @@ def prepare(
 ) -> Splits:
     """The task may come without its test rows."""
     scaler = Scaler(standardize=standardize, pair_model=pair_model)
-    labels, groups = label_codes(task), row_groups(task)
+    labels, groups, outputs = label_codes(task), row_groups(task), len(output_names(task))
     train, dev, *test = (
         replace(
-            scaler.rows(vectors[mask], labels[mask], len(task.classes), None if groups is None else groups[mask]),
+            scaler.rows(vectors[mask], labels[mask], outputs, None if groups is None else groups[mask]),
             **(scoring or Scoring())._asdict(),
         )
         for mask in map(task.in_split, SPLITS)

@@ -70,6 +70,8 @@ def with_interval(name: str, value: float, resamples: np.ndarray) -> dict[str, f
 
 
 def accuracy_interval(hits: np.ndarray, groups: np.ndarray | None = None) -> tuple[float, float]:
+    if np.isnan(hits).all():  # scores have no hits
+        return np.nan, np.nan
     if groups is None:
         return wilson(hits.mean(), len(hits))
     low, high = interval(bootstrap_means(hits, groups))[:, 0]

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from core import __version__, access
+from core.devices import DEVICE, on_device
 from core.errors import InputError
 from core.runs.cell_store import RunStopped
 from core.storage import read_json, workspace, write_json
@@ -71,12 +72,13 @@ class _Cluster(Executor):
     def __init__(self, client: Any) -> None:
         self._client = client
         self._environment = {"ENCODERSCOPE_HOME": str(workspace()), access.SHARED: "1" * access.is_shared()}
+        self._device = os.environ.get(DEVICE)
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
         if self._client.status != "running":
             raise _lost()
         # The job is one object, or Dask would take a tuple that starts with a function for a task of its own.
-        remote = self._client.submit(_Job(__version__, self._environment, fn, args), pure=False)
+        remote = self._client.submit(_Job(__version__, self._environment, fn, args, self._device), pure=False)
         local: Future = Future()
         local.add_done_callback(lambda _: remote.release())  # a task that has not started then never does
         remote.add_done_callback(lambda _: _pass_on(remote, local))
@@ -96,15 +98,23 @@ def _pass_on(remote: Any, local: Future) -> None:
         local.set_result(remote.result())
     except KilledWorker:
         local.set_exception(
-            InputError("Every worker that took it died. Give the workers more memory, or cap the rows.")
+            InputError("Every worker that took it died. Start the workers with --memory-limit 0, or cap the rows.")
         )
     except BaseException as error:
         local.set_exception(error if remote.status == "error" else _lost())
 
 
 class _Job:
-    def __init__(self, version: str, environment: dict[str, str], work: Callable[..., Any], arguments: tuple) -> None:
+    def __init__(
+        self,
+        version: str,
+        environment: dict[str, str],
+        work: Callable[..., Any],
+        arguments: tuple,
+        device: str | None = None,
+    ) -> None:
         self.version, self.environment, self.work, self.arguments = version, environment, work, arguments
+        self.device = device
 
     def __call__(self) -> Any:
         if self.version != __version__:
@@ -112,6 +122,6 @@ class _Job:
                 f"The worker on {socket.gethostname()} has Encoderscope {__version__}, and the run needs "
                 f"{self.version}. Install the same version on the workers, then resume."
             )
-        with _one_cell_at_a_time:
+        with _one_cell_at_a_time, on_device(self.device):
             os.environ.update(self.environment)
             return self.work(*self.arguments)

@@ -19,6 +19,7 @@ from filelock import Timeout
 import core
 from core.access import require_writable
 from core.analysis import Spec
+from core.devices import checked_device, on_device
 from core.errors import InputError, explain
 from core.progress import Listener, listening
 from core.runs.cell_store import Cancelled, full_disk, is_full_disk, waiting_for
@@ -42,18 +43,21 @@ def run(
     executor: Executor | None = None,
     scheduler: str | None = None,
     again: bool = False,
+    device: str | None = None,
 ) -> Result:
     """Compute in this process, or on the Dask cluster at `scheduler`. The dashboard shows the result too.
 
     `progress` gets the share done and a message. Cells that were computed before are read, unless `again` is set.
+    `device` is where models run, such as cpu or cuda:1.
     """
     require_writable()
     if executor and scheduler:
         raise InputError("Both an executor and a scheduler are given. Leave one out.")
     record, tell = Run.of(spec), progress or (lambda fraction, message: None)
     scheduler = checked_address(scheduler) if scheduler else None
+    device = checked_device(device) if device else None
     record.folder.mkdir(exist_ok=True)
-    with waiting_for(record.lock(), lambda: tell(0, "Another process is working on this very run")):
+    with waiting_for(record.lock(), lambda: tell(0, "Another process is working on this very run")), on_device(device):
         with record.deciding():
             _create(record, spec, again, scheduler=scheduler)
         try:
@@ -82,8 +86,8 @@ def submit(spec: Spec, *, scheduler: str | None = None, again: bool = False) -> 
             stderr=log,
             env={**os.environ, "ENCODERSCOPE_HOME": str(workspace()), "PYTHONPATH": search_path},
             start_new_session=True,
-            # Windows has no sessions, and would pass the server's Ctrl+C on.
-            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+            # Windows has no sessions. With a hidden console of its own, the worker gets no Ctrl+C and opens no window.
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
     threading.Thread(target=_wait_for_exit, args=(worker, record, submitted), daemon=True).start()
     return record.id

@@ -81,7 +81,8 @@ def vector_scores(job: BaselineJob) -> Tables:
 def _read(texts: Sequence[str], job: BaselineJob) -> dict[str, Read]:
     import torch
 
-    from core.encoders.loading import best_device, load_model, load_tokenizer
+    from core.devices import best_device
+    from core.encoders.loading import load_model, load_tokenizer
     from core.encoders.tokens import padded, sorted_batches
 
     encoder, distinct = require_model(job.model), list(dict.fromkeys(texts))

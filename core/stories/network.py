@@ -10,9 +10,10 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
+from core.devices import best_device
 from core.encoders import files
 from core.encoders.description import describe
-from core.encoders.loading import best_device, load_model, load_tokenizer
+from core.encoders.loading import load_model, load_tokenizer
 from core.encoders.tokens import padded, sorted_batches
 from core.errors import InputError
 from core.stories.scorer import HEADS, Settings

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from core.encoders.loading import mixed_precision
 from core.errors import InputError
 from core.stories.edits import StoryPool
 from core.stories.network import Batch, Network
@@ -53,7 +54,7 @@ class UnionObjective(Objective):
         self.epoch: tuple[int, list[np.ndarray]] = (-1, [])
         network.freeze(training.frozen_layers)
         device = network.embeddings.device.type
-        self.precision = partial(torch.autocast, device, torch.bfloat16, enabled=training.mixed_precision)
+        self.precision = partial(mixed_precision, network.encoder, wanted=training.mixed_precision)
         if training.mixed_precision and device == "cpu":
             # The fused kernel's backward pass is slow in bfloat16.
             network.encoder.set_attn_implementation("eager")

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 import transformers
 
+from core.devices import best_device
 from core.encoders import files
-from core.encoders.loading import best_device, load_pretrained, load_tokenizer
+from core.encoders.loading import load_pretrained, load_tokenizer
 from core.encoders.tokens import padded, sorted_batches
 from core.errors import InputError
 from core.progress import report
@@ -20,7 +21,9 @@ _BATCH_TOKENS = 512
 
 
 @lru_cache(maxsize=1)
-def _language_model(source: str, revision: str | None) -> tuple[Any, dict[tuple[str, str], float]]:
+def _language_model(
+    source: str, revision: str | None, device: torch.device
+) -> tuple[Any, dict[tuple[str, str], float]]:
     """The model, and the texts that it has read: the baseline and the second signal often ask for the same."""
     refusal = InputError(f"{source} does not predict text from left to right. Name a model such as GPT-2.")
     folder, _ = files.locate(source, revision, weights=True)
@@ -33,14 +36,14 @@ def _language_model(source: str, revision: str | None) -> tuple[Any, dict[tuple[
         first, second = model.eval()(input_ids=torch.tensor([[1, 2, 3], [1, 4, 5]])).logits[:, 0]
     if missing or not torch.allclose(first, second, atol=1e-3):
         raise refusal
-    return model.to(best_device()), {}
+    return model.to(device), {}
 
 
 @torch.inference_mode()
 def log_perplexities(texts: Sequence[tuple[str, str]], source: str, revision: str | None) -> np.ndarray:
     """For each (context, story): the mean loss of the story's tokens, in nats. Long ones are read in half-overlapping
     windows."""
-    (model, known), tokenizer = _language_model(source, revision), load_tokenizer(source, revision)
+    (model, known), tokenizer = _language_model(source, revision, best_device()), load_tokenizer(source, revision)
     size = min(position_limit(source, revision) or _LONGEST_WINDOW, _LONGEST_WINDOW)
     start = [] if tokenizer.bos_token_id is None else [tokenizer.bos_token_id]
     new = [text for text in dict.fromkeys(texts) if text not in known]

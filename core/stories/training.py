@@ -38,7 +38,8 @@ def training_key(training: Training) -> str:
 
 
 def new_network(training: Training) -> "Network":
-    from core.encoders.loading import best_device, load_model, load_tokenizer, seeded
+    from core.devices import best_device
+    from core.encoders.loading import load_model, load_tokenizer, seeded
     from core.stories.network import Network
 
     source, revision = training.encoder.source, training.encoder.revision

@@ -7,18 +7,30 @@ import pandas as pd
 
 from core.errors import InputError
 from core.tasks import limits
+from core.tasks.label_sets import label_sets
 from core.tasks.labels import parse_labels, parse_tags
+from core.tasks.lists import as_list
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log, counted, listed
 from core.tasks.splits import complete_splits, linked_groups, vector_numbers
 from core.tasks.table import matches
-from core.tasks.task import Task
+from core.tasks.task import LABEL_SET, Task, in_words
 
 
 def clean_task(
-    name: str, rows: pd.DataFrame, vectors: np.ndarray | None, column: str, options: ReadOptions, log: Log
+    name: str,
+    rows: pd.DataFrame,
+    vectors: np.ndarray | None,
+    column: str,
+    options: ReadOptions,
+    log: Log,
+    *,
+    are_tags: bool = False,
 ) -> Task:
-    """`rows` has a task's columns, `file` and `line`, and "" where no split is given. `column` held the labels."""
+    """`rows` has a task's columns, `file` and `line`, and "" where no split is given. `column` held the labels.
+
+    Tags are taken exactly as they are written.
+    """
     limits.check_rows(len(rows), name)
     rows = _without_placeholder_labels(rows, log)
     if "text_b" in rows:
@@ -27,9 +39,9 @@ def clean_task(
         rows = _drop(rows, rows["text"] == "", "no text", log)
     if "text" in rows and "start" not in rows:
         rows = _drop(rows, _is_total(rows), "a spreadsheet's total", log)
-    cells = rows["label"]
-    labels = parse_tags(cells, column, options) if "start" in rows else parse_labels(cells, column, options, log)
-    rows = _drop(rows, labels.isna(), "no usable label", log).assign(label=labels.dropna())
+    if "start" in rows:
+        rows = _drop(rows, rows["start"] >= rows["end"], "a span that marks no characters", log)
+    rows = _with_labels(rows, column, options, log, are_tags and options.label_type != "scores")
     rows = _drop(rows, rows["split"].isna(), "no split", log)
     _check_variety(rows["label"], name, column)
     _check_labels_agree(rows)
@@ -41,6 +53,18 @@ def clean_task(
     splits, warnings = complete_splits(rows, seed=options.split_seed or 0, groups=groups)
     log.warnings += warnings
     return Task(name, rows.assign(split=pd.array(splits, dtype="str")), vectors)
+
+
+def _with_labels(rows: pd.DataFrame, column: str, options: ReadOptions, log: Log, are_tags: bool) -> pd.DataFrame:
+    cells = rows["label"]
+    if not are_tags and (sets := label_sets(cells, column, options, log)) is not None:
+        if options.label_type == "multilabel" or sets.dropna().map(len).max() > 1:
+            rows, sets = _drop(rows, sets.isna(), "no usable label", log), sets.dropna()
+            written = {"label": sets.map(in_words), LABEL_SET: sets.map(lambda own: as_list(list(own)))}
+            return rows.assign(**{name: each.astype("str") for name, each in written.items()})
+        cells = sets.map(lambda own: own[0] if own else "").astype("str")
+    labels = parse_tags(cells, column, options) if are_tags else parse_labels(cells, column, options, log)
+    return _drop(rows, labels.isna(), "no usable label", log).assign(label=labels.dropna())
 
 
 def _drop(rows: pd.DataFrame, unusable: pd.Series, reason: str, log: Log) -> pd.DataFrame:
@@ -90,7 +114,7 @@ def _check_variety(labels: pd.Series, name: str, column: str) -> None:
 def _check_labels_agree(rows: pd.DataFrame) -> None:
     """Names in one file and numbers in another would pass for more classes, on which every probe fails."""
     known = rows.loc[rows["split"] == "train", "label"].unique()
-    if pd.api.types.is_float_dtype(rows["label"]) or len(known) < 2:
+    if pd.api.types.is_float_dtype(rows["label"]) or LABEL_SET in rows or len(known) < 2:
         return
     for split in ("dev", "test"):
         labels = rows.loc[rows["split"] == split, "label"]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from core.errors import InputError
+from core.tasks.lists import list_in
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log, listed
 from core.tasks.splits import SPLIT_WORDS
@@ -49,7 +50,9 @@ ALL_TEXTS = frozenset(TEXTS) | {name for pair in PAIRS for name in pair}
 ALL_LABELS = frozenset(name for names in LABELS for name in names)
 KNOWN = ALL_TEXTS | ALL_LABELS
 
-_SAMPLE_ROWS = 3_000
+FLAGS = {"0": False, "1": True, "0.0": False, "1.0": True, "false": False, "true": True}
+
+_SAMPLE_ROWS, _SAMPLE_LISTS = 3_000, 100
 SEPARATOR_HINT = ", or set the option separator (to space, where each line starts with its label)"
 
 
@@ -59,6 +62,8 @@ class Columns:
     text_b: str | None
     label: str | None
     split: str | None
+    flags: tuple[str, ...] = ()
+    """Columns of 0 and 1, one for each label. `label` then has their names, joined by commas."""
 
     @property
     def texts(self) -> list[str]:
@@ -88,10 +93,18 @@ class _Profile:
         return bool(words > 0.5 and self.values.nunique() > min(len(self.values) / 3, 200))
 
     @property
+    def is_flag(self) -> bool:
+        return bool(self.filled > 0.9 and self.values.str.lower().isin(FLAGS).all() and not is_identifier(self.name))
+
+    @property
     def could_be_label(self) -> bool:
         distinct = self.values.nunique()
         if self.filled < 0.5 or distinct < 2 or is_identifier(self.name):
             return False
+        if any(lists := list(map(list_in, self.values[:_SAMPLE_LISTS]))):
+            items = pd.Series([item for own in lists for item in own or ()])
+            if max(len(own or ()) for own in lists) < _SAMPLE_LISTS and items.nunique() <= len(items) / 2:
+                return True
         is_score = self.is_numeric and self.values.str.contains(r"[.,]\d*[1-9]").any()
         return bool(is_score or (distinct <= 0.8 * len(self.values) and not self.is_prose))
 
@@ -102,10 +115,12 @@ class _Profile:
 
 def choose_columns(table: Table, options: ReadOptions, log: Log) -> Columns:
     """The columns that the options name, and guesses for the others. `label` is None where nothing could be one."""
-    text, text_b, label = (find_column(table, getattr(options, role), role) for role in ("text", "text_b", "label"))
+    text, text_b = (find_column(table, getattr(options, role), role) for role in ("text", "text_b"))
+    flags = _named_flags(table, options.label)
+    label = ",".join(flags) or find_column(table, options.label, "label")
     ignores_splits = (options.split_column or "").casefold() == "none"
     split = None if ignores_splits else find_column(table, options.split_column, "split")
-    named = [name for name in (text, text_b, label, split) if name is not None]
+    named = [name for name in (text, text_b, label, split, *flags) if name is not None]
     if len(set(named)) < len(named):
         raise InputError(f"The column '{max(named, key=named.count)}' is chosen twice. Give each role its own column.")
 
@@ -119,10 +134,28 @@ def choose_columns(table: Table, options: ReadOptions, log: Log) -> Columns:
         text, text_b = _guess_texts(table, free, text_b, log)
     free = [profile for profile in free if profile.name not in (text, text_b)]
     if label is None:
-        label = _guess_label(table, free, log)
+        flags = _guess_flags(table, free, log)
+        label = ",".join(flags) or _guess_label(table, free, log)
     if text_b is None and (unused := [p.name for p in free if p.name != label and p.is_prose]):
         log.warn(f"The texts are those of column '{text}', without {listed(unused)}. For pairs, set text_b.")
-    return Columns(text, text_b, label, None if ignores_splits else split)
+    return Columns(text, text_b, label, None if ignores_splits else split, flags)
+
+
+def _named_flags(table: Table, wanted: str | None) -> tuple[str, ...]:
+    if not wanted or "," not in wanted or heading_key(wanted) in map(heading_key, table.cells):
+        return ()
+    return tuple(str(find_column(table, name.strip(), "label")) for name in wanted.split(",") if name.strip())
+
+
+def _guess_flags(table: Table, free: list[_Profile], log: Log) -> tuple[str, ...]:
+    """Several columns of 0 and 1, where nothing else is named or looks like a label."""
+    flags = tuple(profile.name for profile in free if profile.is_flag)
+    has_rival = any(p.key in LABELS[0] or (not p.is_flag and (p.key in ALL_LABELS or p.could_be_label)) for p in free)
+    is_one_named = len(flags) < 4 and any(profile.key in ALL_LABELS for profile in free)
+    if len(flags) < 2 or has_rival or is_one_named or not table.has_header:
+        return ()
+    log.warn(f"Each of the columns {listed(flags)} was read as one label. For some of them alone, set label.")
+    return flags
 
 
 def text_columns(table: Table) -> list[str]:
@@ -225,7 +258,8 @@ def _guess_label(table: Table, free: list[_Profile], log: Log) -> str | None:
         if not candidates:
             return None
         if len(candidates) > 1 and (table.has_header or len(binary) != 1):
-            raise _ask(table, "the label", candidates, "label")
+            more = f" Several of 0 and 1 can be named together: '{','.join(binary[:2])}'." * (len(binary) > 1)
+            raise InputError(f"{_ask(table, 'the label', candidates, 'label')}{more}")
         label = candidates[0] if len(candidates) == 1 else binary[0]
         if table.has_header and len(candidates) == 1:
             log.warn(f"The label is taken from the column '{label}'. To use another, set label.")

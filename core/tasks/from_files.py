@@ -18,6 +18,7 @@ from core.tasks.sources import Source, sources_at
 from core.tasks.splits import split_in_name
 from core.tasks.table import Table, table_from_frame
 from core.tasks.table_files import as_tables, text_or_tables
+from core.tasks.tagged_words import conll_table, is_conll
 from core.tasks.task import SPLITS
 from core.tasks.text import Text, decode
 
@@ -92,6 +93,8 @@ def _read_files(
         found = text_or_tables(data, source.name, KNOWN, options, log)
         if isinstance(found, Text) and options.separator is None and is_conllu(found):
             treebanks.append((split, found))
+        elif isinstance(found, Text) and options.separator is None and is_conll(found):
+            tables.append(replace(conll_table(found, options, log), split=split))
         else:
             tables += [replace(table, split=table.split or split) for table in as_tables(found, KNOWN, options, log)]
     return tables, treebanks

@@ -32,7 +32,7 @@ def check_health(task: Task) -> list[Finding]:
 def _repeats(task: Task) -> Iterator[Finding]:
     rows = task.rows
     sides = text_numbers(rows) if task.vectors is None else vector_numbers(task.vectors)
-    inputs = combined(np.column_stack([sides, rows["start"]]) if task.kind == "word" else sides)
+    inputs = combined(np.column_stack([sides, rows["start"], rows["end"]]) if task.kind == "word" else sides)
     labelled = combined(np.column_stack([inputs, pd.factorize(rows["label"])[0]]))
     what = {"single": "text", "pair": "pair", "word": "word in its sentence", "vectors": "vector"}[task.kind]
 

@@ -17,8 +17,8 @@ from core.tasks.reading import Log, Reading, listed
 from core.tasks.rows import reading_of_tables
 from core.tasks.splits import split_in_name
 from core.tasks.table import Table, table_from_frame
-from core.tasks.task import SPLITS, Task
-from core.tasks.vectors import vectors_table
+from core.tasks.task import LABEL_SET, SPLITS, Task
+from core.tasks.vectors import one_cell_a_row, vectors_table
 
 _TAKEN = (
     "Give a pandas DataFrame, a dict of columns, (texts, labels), (texts, texts_b, labels), (X, y) with a vector in "
@@ -42,7 +42,10 @@ def read_data(data: Any, options: ReadOptions | None = None, *, name: str | None
         if isinstance(data, Task):
             tables = [_from_task(data, name, log)]
             label_type = options.label_type or ("scores" if data.is_regression else "classes")
-            options = options.model_copy(update={"label_type": label_type})
+            label_type = "multilabel" if data.is_multilabel else label_type
+            options = options.model_copy(
+                update={"label_type": label_type, "second_axis": options.second_axis or "pair"}
+            )
         else:
             parts = _splits(data, name, log).items()
             tables = [replace(_from_any(part, f"{name} ({split})", log), split=split) for split, part in parts]
@@ -67,6 +70,8 @@ def _is_well_formed(task: Task) -> bool:
     rows, vectors = task.rows, task.vectors
     if not isinstance(rows, pd.DataFrame) or rows.empty or not {"split", "label"} <= set(rows):
         return False
+    if task.is_multilabel and not (_is_text(rows[LABEL_SET]) and rows[LABEL_SET].str.fullmatch(r'\[(".*")?\]').all()):
+        return False
     if not rows["split"].isin(SPLITS).all() or not _is_text(rows["split"]):
         return False
     if not (np.isfinite(rows["label"].to_numpy(float)).all() if task.is_regression else _is_text(rows["label"])):
@@ -76,7 +81,8 @@ def _is_well_formed(task: Task) -> bool:
         return has_texts and ("start" not in rows or _has_spans(rows))
     if not isinstance(vectors, np.ndarray) or vectors.dtype.kind not in "fiub":
         return False
-    return vectors.shape[:-1] in ((len(rows),), (len(rows), 2)) and bool(np.isfinite(vectors).all())
+    is_layered = vectors.ndim == 4 and len(vectors) == len(rows) and vectors.shape[2] in (1, 2)
+    return (is_layered or vectors.shape[:-1] in ((len(rows),), (len(rows), 2))) and bool(np.isfinite(vectors).all())
 
 
 def _is_text(column: pd.Series) -> bool:
@@ -127,8 +133,10 @@ def _from_any(data: Any, name: str, log: Log) -> Table:
 
 def _from_tuple(data: tuple[Any, ...], name: str, log: Log) -> Table:
     *inputs, labels = (_array(part, name) for part in data)
-    if labels.shape[1:] not in ((), (1,)):
-        raise InputError(f"The labels of {name} have the shape {labels.shape}. Give one label for each row.")
+    if (labels := one_cell_a_row(labels)).shape[1:] not in ((), (1,)):
+        raise InputError(
+            f"The labels of {name} have the shape {labels.shape}. Give each row a label, or a list of them."
+        )
     if len(inputs) == 1 and inputs[0].ndim > 1 and inputs[0].dtype.kind in "fiubc":
         return vectors_table({"x": inputs[0], "y": labels}, name, log, first_line=0)
     if len(inputs) == 1 and inputs[0].shape[1:] in ((1,), (2,)):
@@ -172,6 +180,8 @@ def _dataset_frame(dataset: Any) -> pd.DataFrame:
     for column, feature in dataset.features.items():
         if names := getattr(feature, "names", None):
             frame[column] = frame[column].map(dict(enumerate(names)))
+        elif names := getattr(getattr(feature, "feature", None), "names", None):
+            frame[column] = [[names[each] if each >= 0 else "" for each in own] for own in frame[column]]
     return frame
 
 
@@ -180,6 +190,7 @@ def _from_task(task: Task, name: str, log: Log) -> Table:
     if not isinstance(task.rows, pd.DataFrame) or not set(needed) <= set(task.rows):
         raise InputError(f"The rows of the task {name} must be a DataFrame with {listed(needed)} among its columns.")
     rows = task.rows.reset_index(drop=True)
+    rows = rows.assign(label=rows[LABEL_SET]) if task.is_multilabel else rows
     if task.vectors is not None:
         splits = {"split": rows["split"].to_numpy()} if "split" in rows else {}
         arrays = {"x": _array(task.vectors, name), "y": rows["label"].to_numpy(), **splits}

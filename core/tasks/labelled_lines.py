@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from core.errors import InputError
 from core.tasks.columns import KNOWN
+from core.tasks.lists import as_list
 from core.tasks.reading import Log
-from core.tasks.table import Table, heading_key, no_rows, table_from_frame, too_many
+from core.tasks.table import Table, heading_key, no_rows, table_from_frame
 
 _FASTTEXT = re.compile(r"(?<!\S)__label__([^\s,;|]+)(?!\S)")
 _TWO_LEVELS = re.compile(r"([^\W\d]\w*):([^\W\d]\w*)")
@@ -38,22 +38,15 @@ def labelled_lines_table(name: str, numbered_lines: Iterable[tuple[int, str]], l
     is_fasttext = sum("__label__" in line for line in lines.values()) > len(lines) / 2
     if not is_fasttext:
         _drop_unlabelled(name, lines, log)
-    labels, texts, numbers, multiple = [], [], [], []
-    for number, line in lines.items():
+    labels, texts, numbers = [], [], list(lines)
+    for line in lines.values():
         if is_fasttext:
             found, text = _FASTTEXT.findall(line), _FASTTEXT.sub("", line).lstrip().removeprefix(", ")
         else:
             first, text = [*line.split(maxsplit=1), ""][:2]
             found = [first]
-        if len(found) > 1:
-            multiple.append(number)
-            log.drop(name, number, "more than one label", line)
-        else:
-            labels.append(found[0] if found else "")
-            texts.append(text)
-            numbers.append(number)
-    if too_many(len(multiple), len(lines)) or not numbers:
-        raise InputError(f"Line {multiple[0]} of {name} has several labels, as do others. Keep one label on each line.")
+        labels.append(as_list(found) if len(found) > 1 else "".join(found))
+        texts.append(text)
 
     columns = {"label": labels, "text": texts}
     if not is_fasttext and sum(bool(_TWO_LEVELS.fullmatch(label)) for label in labels) >= 0.9 * len(labels):

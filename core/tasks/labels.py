@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 
 import pandas as pd
 
@@ -23,16 +24,9 @@ _FEW_VALUES = 20
 def parse_labels(cells: pd.Series, column: str, options: ReadOptions, log: Log) -> pd.Series:
     """Text for classes and floats for scores; missing where a row has no label."""
     counts: dict[str, int] = cells.value_counts(sort=False).to_dict()
-    keys = {cell: _key(cell) for cell in counts}
-    ignored = _NO_LABEL | set(map(_key, (options.ignore_labels or "").split(",")))
-    if "+" not in keys.values():
-        ignored.add("-")
-    keys = {cell: key for cell, key in keys.items() if key not in ignored}
-
+    keys = _usable_keys(counts, options)
     numbers = {cell: number for cell, key in keys.items() if (number := as_number(key)) is not None}
     words = [cell for cell, key in keys.items() if cell not in numbers and key not in _MAYBE_NO_LABEL]
-    if not options.label_type:
-        _refuse_lists_of_ids(counts, column)
     is_numeric = len(numbers) > 1 and not too_many(sum(counts[cell] for cell in words), len(cells))
     if options.label_type == "scores" and not is_numeric and words:
         raise InputError(
@@ -49,6 +43,19 @@ def parse_labels(cells: pd.Series, column: str, options: ReadOptions, log: Log) 
     labels = cells.map(_spellings(keys, counts, log)).astype("str")
     _check_classes(labels.value_counts(), column, options, log)
     return labels
+
+
+def _usable_keys(cells: Iterable[str], options: ReadOptions) -> dict[str, str]:
+    keys = {cell: _key(cell) for cell in cells}
+    ignored = _NO_LABEL | set(map(_key, (options.ignore_labels or "").split(",")))
+    if "+" not in keys.values():
+        ignored.add("-")
+    return {cell: key for cell, key in keys.items() if key not in ignored}
+
+
+def class_names(counts: dict[str, int], options: ReadOptions, log: Log) -> dict[str, str]:
+    """The class of each spelling that is not to be ignored."""
+    return _spellings(_usable_keys(counts, options), counts, log)
 
 
 def parse_tags(cells: pd.Series, column: str, options: ReadOptions) -> pd.Series:
@@ -96,20 +103,6 @@ def _are_scores(numbers: dict[str, float], column: str, log: Log) -> bool:
     return False
 
 
-def _refuse_lists_of_ids(counts: dict[str, int], column: str) -> None:
-    """4,27 could be a score. Two classes are likelier where many rows have a lone id, and its parts are such."""
-    lone = {cell.strip(): count for cell, count in counts.items() if cell.strip().isdecimal()}
-    joined = [cell.strip() for cell in counts if re.fullmatch(r"\d+(,\d+)+", cell.strip())]
-    later = {part for cell in joined for part in cell.split(",")[1:]}
-    # Halves and quarters are what scores end in.
-    is_usual = later <= {"0", "00", "5", "50", "25", "75"}
-    if not is_usual and len(later & lone.keys()) > len(later) / 2 and sum(lone.values()) > sum(counts.values()) / 3:
-        raise InputError(
-            f"'{joined[0]}' in the column '{column}' could be a decimal number, or several classes of one row. For "
-            "decimals, set label_type to scores. Several classes a row cannot be probed: make a task for each class."
-        )
-
-
 def _check_commas(cells: list[str], options: ReadOptions, log: Log) -> None:
     commas = [cell.strip() for cell in cells if "," in cell]
     if not commas:
@@ -145,13 +138,16 @@ def _spellings(keys: dict[str, str], counts: dict[str, int], log: Log) -> dict[s
 def _check_classes(counts: pd.Series, column: str, options: ReadOptions, log: Log) -> None:
     classes, rows = list(counts.index), int(counts.sum())
     if lists := [name for name in classes if re.match(r"""\[.*["'\d], .*\]$|\{".*\}$""", name)]:
-        raise InputError(f"The column '{column}' holds lists, such as {listed(lists[:1])}. Give each row one label.")
+        raise InputError(
+            f"The column '{column}' holds lists, such as {listed(lists[:1])}. Give labels, or flat lists of them."
+        )
     limits.check_classes(len(classes), column)
     known = set(classes)
-    if joined := [name for name in classes if len(parts := re.split(r"\s*[,;|]\s*", name)) > 1 and known >= {*parts}]:
+    joined = [name for name in classes if len(parts := re.split(r"\s*[,;|]\s*", name)) > 1 and known >= {*parts}]
+    if joined and not options.label_type:
         log.warn(
             f"Labels such as {listed(joined[:1])} join other labels, and each such mixture is read as a class of its "
-            "own. If a row can have several labels, make a task for each of them."
+            "own. If a row can have several labels, set label_type to multilabel."
         )
     if len(classes) > max(10, 0.8 * rows) and options.label_type is None:
         raise InputError(

@@ -15,12 +15,14 @@ class ReadOptions(BaseModel):
     text: str | None = Field(None, description="Take the texts from this column, given by header or by number from 0.")
     text_b: str | None = Field(None, description="Take the second text of each pair from this column.")
     label: str | None = Field(
-        None, description="Take the labels from this column. For CoNLL-U, give upos, xpos, deprel or a feature."
+        None,
+        description="Take the labels from this column, or from several columns of 0 and 1, as in toxic,insult. "
+        "For CoNLL-U, give upos, xpos, deprel or a feature.",
     )
     split_column: str | None = Field(None, description="This column says train, dev or test. Give none to use none.")
     bins: int | None = Field(None, ge=2, le=100, description="Turn scores into this many classes of about equal size.")
-    label_type: Literal["classes", "scores"] | None = Field(
-        None, description="Read numeric labels as classes or as scores."
+    label_type: Literal["classes", "scores", "multilabel"] | None = Field(
+        None, description="Read the labels as one class a row, as scores, or as several labels a row."
     )
     ignore_labels: str | None = Field(None, description="Leave out the rows with these labels, separated by commas.")
     separator: str | None = Field(
@@ -34,6 +36,16 @@ class ReadOptions(BaseModel):
     encoding: str | None = Field(None, description="Read the file in this encoding, such as cp1251 or shift_jis.")
     sheet: str | None = Field(None, description="Read the sheet of this name from an Excel workbook.")
     split_seed: int | None = Field(None, ge=0, description="Seed the splits that are made. The default seed is 0.")
+    span: str | None = Field(
+        None,
+        description="These two columns, as in start,end, mark the characters that are labelled. Give none to use none.",
+        json_schema_extra={"before": None},
+    )
+    second_axis: Literal["pair", "layers"] | None = Field(
+        None,
+        description="Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.",
+        json_schema_extra={"before": None},
+    )
 
     def __init__(self, **fields: Any) -> None:
         try:

@@ -17,7 +17,8 @@ from core.tasks.options import ReadOptions
 from core.tasks.reading import Log, listed
 from core.tasks.sources import file_source
 from core.tasks.table import Table, heading_key
-from core.tasks.table_files import text_or_tables
+from core.tasks.table_files import as_tables, text_or_tables
+from core.tasks.tagged_words import conll_table, from_token_lists, is_conll, offset_columns, spans_in
 from core.tasks.text import Text
 
 
@@ -48,14 +49,33 @@ def read_rows(path: Path, options: ReadOptions, usual_columns: Sequence[str] = (
 
 
 def read_words(path: Path, options: ReadOptions) -> pd.DataFrame:
-    """Every word of a CoNLL-U file, annotated or not, with the columns of a task on words."""
+    """Every word of a CoNLL or CoNLL-U file, or every span of a table, with the columns of a task on words."""
     found = text_or_tables(file_source(path).read(), path.name, KNOWN, options, log := Log())
-    if not (isinstance(found, Text) and is_conllu(found)):
-        raise InputError(f"Words in sentences are needed here. Give a CoNLL-U file in place of {path.name}.")
-    words = word_rows(found, "upos", log)[0]
+    if isinstance(found, Text) and is_conllu(found):
+        words = word_rows(found, "upos", log)[0]
+    elif isinstance(found, Text) and is_conll(found):
+        words = _spans_of(conll_table(found, options, Log()), options)
+    else:
+        words = pd.concat([_spans_of(table, options) for table in as_tables(found, KNOWN, options, log)])
     for warning in log.all_warnings():
         warn(warning)
-    return words
+    return words.reset_index(drop=True)
+
+
+def _spans_of(table: Table, options: ReadOptions) -> pd.DataFrame:
+    table = table if table.tags else from_token_lists(table, options, Log(), needs_tags=False) or table
+    text, spans = "text", table.spans
+    if offsets := offset_columns(table, options):
+        text = find_column(table, options.text, "text") or text_columns(table)[0]
+        spans = spans_in(table, text, offsets, options, Log())
+    if spans is None:
+        raise InputError(
+            f"Words in sentences are needed here, and {table.name} marks none. Give a CoNLL or CoNLL-U file, lists of "
+            "tokens, or texts with the columns start and end."
+        )
+    if (empty := spans["start"] >= spans["end"]).any():
+        raise InputError(f"The span on line {empty.idxmax()} of {table.name} marks no characters. Mend that line.")
+    return spans.assign(text=table.cells[text].to_numpy())
 
 
 def _text_table(text: Text, headings: frozenset[str], options: ReadOptions, log: Log) -> Table:

@@ -3,12 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from core.errors import InputError
 from core.tasks.options import ReadOptions
 from core.tasks.task import Task
+
+if TYPE_CHECKING:
+    from core.tasks.store import TaskInfo
 
 DROPPED_COLUMNS = ["file", "line", "reason", "content"]
 
@@ -72,6 +76,12 @@ class Log:
             f"{'line' if len(lines) == 1 else 'lines'} {listed(lines, quote=False)}."
             for (file, reason), lines in self.dropped_rows().groupby(["file", "reason"])["line"]
         ]
+
+
+def labels_in_words(task: "Task | TaskInfo") -> str:
+    if task.is_regression:
+        return "scores"
+    return f"{len(task.classes):,} labels, several a row" if task.is_multilabel else f"{len(task.classes):,} classes"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

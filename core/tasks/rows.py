@@ -1,6 +1,7 @@
 """The tables or treebanks of a task to one frame of rows, each still with its file and line, and on to a reading."""
 
 import unicodedata
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,10 +12,12 @@ from core.tasks import limits
 from core.tasks.cleaning import clean_task
 from core.tasks.columns import ALL_LABELS, Columns, choose_columns, no_such_column
 from core.tasks.conllu import TAGS, word_rows
+from core.tasks.label_sets import joined_flags
 from core.tasks.options import ReadOptions
 from core.tasks.reading import ChoiceError, Log, Reading, counted, listed
 from core.tasks.splits import SPLIT_WORDS
 from core.tasks.table import Table, heading_key, matches
+from core.tasks.tagged_words import from_token_lists, offset_columns, spans_in
 from core.tasks.text import Text
 
 _PREVIEW_ROWS = 100
@@ -30,14 +33,18 @@ def reading_of_tables(tables: list[Table], name: str, options: ReadOptions, log:
     # Through objects, which copies: a slice would keep the whole table alive.
     preview = tables[0].cells.head(_PREVIEW_ROWS).astype(object).astype("str")
     try:
-        rows, chosen = _rows_of_tables(tables, options, log)
+        rows, chosen, tags = _rows_of_tables(tables, options, log)
+        are_tags = tables[0].spans is not None or bool(tags)
         tables.clear()
-        task = clean_task(name, rows, None, str(chosen.label), options, log)
+        task = clean_task(name, rows, None, str(chosen.label), options, log, are_tags=are_tags)
     except InputError as error:
         choice = ChoiceError(str(error))
         choice.preview = preview
         raise choice from None
-    return Reading(task, log.all_warnings(), log.dropped_rows(), list(preview), chosen, preview).binned(options.bins)
+    if tags:
+        return Reading(task, log.all_warnings(), log.dropped_rows(), tags, chosen).binned(options.bins)
+    columns = list(dict.fromkeys([*preview, str(chosen.label)]))
+    return Reading(task, log.all_warnings(), log.dropped_rows(), columns, chosen, preview).binned(options.bins)
 
 
 def reading_of_treebanks(treebanks: list[tuple[str, Text]], name: str, options: ReadOptions, log: Log) -> Reading:
@@ -51,7 +58,7 @@ def reading_of_treebanks(treebanks: list[tuple[str, Text]], name: str, options: 
     if not (matching := [choice for choice in choices if choice.casefold() == label.casefold()]):
         raise InputError(f"No word of the treebank has '{label}'. Set label to one of: {', '.join(choices)}.")
     rows = pd.concat(frames, ignore_index=True)[["split", "text", "start", "end", "label", "file", "line"]]
-    task = clean_task(name, rows, None, matching[0], options, log)
+    task = clean_task(name, rows, None, matching[0], options, log, are_tags=True)
     return Reading(task, log.all_warnings(), log.dropped_rows(), choices, ReadOptions(label=matching[0])).binned(
         options.bins
     )
@@ -69,15 +76,26 @@ def _reading_of_vectors(tables: list[Table], name: str, options: ReadOptions, lo
         splits = table.split or (_splits(table, "split", "label") if has_splits else "")
         frames.append(_placed(pd.DataFrame({"split": splits, "label": table.cells["label"]}), table))
     vectors = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+    if vectors.ndim == 3 and (vectors.shape[1] != 2 or options.second_axis == "layers"):
+        vectors = vectors[:, :, None]
+    elif vectors.ndim == 3 and not options.second_axis:
+        log.warn("Each row's two vectors were read as a pair. If they are two layers, set second_axis to layers.")
     task = clean_task(name, pd.concat(frames, ignore_index=True), vectors, "y", options, log)
     return Reading(task, log.all_warnings(), log.dropped_rows(), [], ReadOptions(label="y")).binned(options.bins)
 
 
-def _rows_of_tables(tables: list[Table], options: ReadOptions, log: Log) -> tuple[pd.DataFrame, ReadOptions]:
-    leader = tables[0]
-    chosen = choose_columns(leader, options, log)
+def _rows_of_tables(tables: list[Table], options: ReadOptions, log: Log) -> tuple[pd.DataFrame, ReadOptions, list[str]]:
+    """The rows, the columns that were used, and for words with their tags the columns that could hold those."""
+    tables = [table if table.tags else from_token_lists(table, options, log) or table for table in tables]
+    if tags := (leader := tables[0]).tags:
+        options = options.model_copy(update={"text": "text", "label": "label"})
+    offsets = offset_columns(leader, options)
+    chosen = choose_columns(replace(leader, cells=leader.cells.drop(columns=list(offsets or ()))), options, log)
     if chosen.label is None:
         raise no_such_column(leader, "a label", "label")
+    if chosen.flags:
+        tables = [_with_flags_joined(table, chosen) for table in tables]
+        leader = tables[0]
     frames = []
     for table in tables:
         columns = chosen if table is leader else _same_columns(table, leader, chosen)
@@ -88,12 +106,28 @@ def _rows_of_tables(tables: list[Table], options: ReadOptions, log: Log) -> tupl
         _warn_of_overflow(table, columns, log)
         splits = table.split or (_splits(table, columns.split, columns.text) if columns.split else "")
         frames.append(_placed(pd.DataFrame({"split": splits, **texts, "label": table.cells[columns.label]}), table))
-        if table.spans is not None:
-            frames[-1] = frames[-1].assign(text=table.cells[columns.text], **table.spans)
+        spans = table.spans
+        if offsets and not columns.text_b and (own := offset_columns(table, options)):
+            spans = spans_in(table, columns.text, own, options, log)
+        if spans is not None:
+            frames[-1] = frames[-1].assign(text=table.cells[columns.text], **spans)
+    if len({"start" in frame for frame in frames}) > 1:
+        raise InputError("Some splits label words, and others whole texts. Give every split the same columns.")
+    if offsets and chosen.text_b:
+        log.warn(f"The two texts of a pair are read whole, so the columns {listed(offsets)} are not used.")
     if leader.split and chosen.split:
         log.warn(f"The splits were given apart, so the column '{chosen.split}' is not used.")
     used = ReadOptions(text=chosen.text, text_b=chosen.text_b, label=chosen.label, split_column=chosen.split)
-    return pd.concat(frames, ignore_index=True), used
+    return pd.concat(frames, ignore_index=True), ReadOptions(label=tags[0]) if tags else used, tags[1] if tags else []
+
+
+def _with_flags_joined(table: Table, chosen: Columns) -> Table:
+    by_key = {heading_key(name): name for name in table.cells}
+    if not all(heading_key(name) in by_key for name in chosen.flags):
+        return table
+    own = table.cells.rename(columns={by_key[heading_key(name)]: name for name in chosen.flags})
+    joined = joined_flags(replace(table, cells=own), chosen.flags)
+    return replace(table, cells=table.cells.assign(**{str(chosen.label): joined}))
 
 
 def _placed(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
@@ -104,10 +138,10 @@ def _texts(table: Table, column: str) -> pd.Series:
     texts = table.cells[column]
     if (too_long := texts.str.len() > limits.MAX_CELL_CHARACTERS).any():
         raise limits.long_cell(table.name, too_long.idxmax())
-    if texts.iloc[:: 1 + len(texts) // 1_000].str.fullmatch(_NESTED).mean() > 0.5:
+    if not table.tags and texts.iloc[:: 1 + len(texts) // 1_000].str.fullmatch(_NESTED).mean() > 0.5:
         raise InputError(
             f"The column '{column}' of {table.name} holds lists or objects, and not texts. "
-            "Join each into one text, or choose another column with the option text."
+            "Join each into one text, give each token a tag, or choose another column with the option text."
         )
     return tidy_texts(texts)
 

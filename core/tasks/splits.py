@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from core.tasks.table import matches
-from core.tasks.task import SPLITS
+from core.tasks.task import LABEL_SET, SPLITS
 
 HELD_OUT = {"test": 0.15, "dev": 0.15}
 SPLIT_WORDS = {
@@ -55,7 +55,8 @@ def make_splits(
         too_large = sizes > len(rows) / 2
 
     # A group counts towards its rarest class, which is the one that can least afford bad luck.
-    strata = _strata(rows["label"])
+    # Most mixtures of labels are rare, and a stratum for each would put them all into train.
+    strata = np.zeros(len(rows), dtype=int) if LABEL_SET in rows else _strata(rows["label"])
     stratum_of_group = np.full(len(sizes), strata.max())
     np.minimum.at(stratum_of_group, groups, strata)
 
@@ -117,7 +118,8 @@ def text_numbers(rows: pd.DataFrame) -> np.ndarray:
 
 
 def vector_numbers(vectors: np.ndarray) -> np.ndarray:
-    """(rows, sides): one number for each distinct vector."""
+    """(rows, sides): one number for each distinct vector. Of several layers, the last counts."""
+    vectors = vectors[:, -1] if vectors.ndim == 4 else vectors
     flat = vectors.reshape(-1, vectors.shape[-1])
     hashes = np.fromiter((hash(vector.tobytes()) for vector in flat), dtype=np.int64, count=len(flat))
     return pd.factorize(hashes)[0].reshape(len(vectors), -1)

@@ -49,6 +49,7 @@ class TaskInfo(BaseModel):
     classes: list[str]
     note: str
     digest: str
+    is_multilabel: bool = False
 
 
 class _Entry(TaskInfo):
@@ -201,4 +202,5 @@ def _describe(task: Task, origin: Literal["stored", "starter"]) -> TaskInfo:
         classes=task.classes,
         note=task.note,
         digest=task.digest,
+        is_multilabel=task.is_multilabel,
     )

@@ -5,7 +5,6 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -31,6 +30,8 @@ class Table:
     split: str = ""
     spans: pd.DataFrame | None = None
     """For a task on words: `start` and `end`, the characters of each word in its text."""
+    tags: tuple[str, list[str]] | None = None
+    """Where the cells were made from a file's words and tags: the column of the tags, and those that could be."""
     vectors: np.ndarray | None = None
     """For a task that brings its own vectors: one for each row, or two for pairs."""
 
@@ -90,7 +91,7 @@ def _cell(value: Any) -> str:
     if isinstance(value, list | tuple | np.ndarray) and np.iterable(value):
         if len(value) <= 1:
             return _cell(value[0]) if len(value) else ""
-        if len(value) > 50 and isinstance(value[0], Number):
+        if len(value) > 50 and isinstance(value[0], float | np.floating) and not set(value) <= {0, 1}:
             return '["…", "…"]'  # An embedding beside the texts would take long to spell out, and is never read.
         value = value.tolist() if isinstance(value, np.ndarray) else value
     if is_list_like(value):

@@ -1,6 +1,8 @@
 """A task: labelled rows in three splits."""
 
 import hashlib
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -14,6 +16,7 @@ from core.errors import InputError
 
 SPLITS = ("train", "dev", "test")
 Kind = Literal["single", "pair", "word", "vectors"]
+LABEL_SET, NO_LABELS = "label_set", "(none)"
 _HASH_BLOCK_ROWS = 20_000
 
 
@@ -26,8 +29,9 @@ class Task:
     - single: `text`
     - pair: `text`, `text_b`
     - word: `text` (the sentence), `start` and `end` (the word's characters in it)
-    - vectors: none; `vectors` is (rows, width), or (rows, 2, width) for pairs
+    - vectors: none; `vectors` is (rows, width), or (rows, 2, width) for pairs, or (rows, layers, 1 or 2, width)
 
+    Where a row can have several labels, `label_set` holds them as a JSON list, and `label` the same for reading.
     The index of `rows` counts from 0, and a capped task keeps the numbers that its rows had.
     """
 
@@ -47,7 +51,29 @@ class Task:
 
     @property
     def is_pair(self) -> bool:
-        return self.vectors.ndim == 3 if self.vectors is not None else "text_b" in self.rows
+        return self.vectors_at(0).ndim == 3 if self.vectors is not None else "text_b" in self.rows
+
+    @property
+    def layers(self) -> int:
+        """How many its own vectors have."""
+        return self.vectors.shape[1] if self.vectors is not None and self.vectors.ndim == 4 else 1
+
+    def vectors_at(self, layer: int) -> np.ndarray:
+        assert self.vectors is not None
+        if self.vectors.ndim < 4:
+            return self.vectors
+        return self.vectors[:, layer, 0] if self.vectors.shape[2] == 1 else self.vectors[:, layer]
+
+    @property
+    def is_multilabel(self) -> bool:
+        return LABEL_SET in self.rows
+
+    @cached_property
+    def each_label(self) -> pd.Series:
+        """The labels one by one, each under the position of its row."""
+        if not self.is_multilabel:
+            return self.rows["label"].reset_index(drop=True)
+        return self.rows[LABEL_SET].reset_index(drop=True).map(json.loads).explode().dropna().astype("str")
 
     @property
     def is_regression(self) -> bool:
@@ -55,7 +81,7 @@ class Task:
 
     @cached_property
     def classes(self) -> list[str]:
-        return [] if self.is_regression else sorted(self.rows["label"].unique())
+        return [] if self.is_regression else sorted(self.each_label.unique())
 
     @cached_property
     def digest(self) -> str:
@@ -76,7 +102,8 @@ class Task:
 
     def label_counts(self) -> pd.DataFrame:
         """Rows for each split and label. A regression task has one line a split, labelled "score"."""
-        rows = self.rows.assign(label="score") if self.is_regression else self.rows
+        labels = "score" if self.is_regression else self.each_label.to_numpy()
+        rows = self.rows[["split"]].iloc[self.each_label.index].assign(label=labels)
         counts = rows.groupby(["split", "label"]).size().rename("count").reset_index()
         return counts.sort_values("split", key=lambda s: s.map(SPLITS.index), kind="stable", ignore_index=True)
 
@@ -85,7 +112,8 @@ class Task:
         if max_rows is None:
             return self
         keep = np.ones(len(self.rows), dtype=bool)
-        strata = np.zeros(len(keep), dtype=int) if self.is_regression else pd.factorize(self.rows["label"])[0]
+        has_strata = not (self.is_regression or self.is_multilabel)
+        strata = pd.factorize(self.rows["label"])[0] if has_strata else np.zeros(len(keep), dtype=int)
         for split in splits:
             members = np.flatnonzero(self.in_split(split))
             rng = np.random.default_rng([seed, SPLITS.index(split)])
@@ -110,6 +138,11 @@ class Task:
         names = [f"{number + 1:0{digits}}: up to {edge:g}" for number, edge in enumerate(edges)]
         names.append(f"{len(edges) + 1}: above {edges[-1]:g}")
         return replace(self, rows=self.rows.assign(label=np.array(names)[np.searchsorted(edges, scores)]))
+
+
+def in_words(labels: Sequence[str]) -> str:
+    """A row's several labels, for reading."""
+    return ", ".join(labels) or NO_LABELS
 
 
 def _with_lengths(cells: pd.Series) -> Any:

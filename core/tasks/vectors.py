@@ -10,6 +10,7 @@ import pandas as pd
 
 from core.errors import InputError
 from core.tasks import limits
+from core.tasks.lists import as_list
 from core.tasks.reading import Log, listed
 from core.tasks.table import Table, no_rows, table_from_frame
 
@@ -41,8 +42,11 @@ def vectors_table(arrays: dict[str, np.ndarray], name: str, log: Log, first_line
     values = arrays["x"]
     if values.dtype.kind not in "fiub":
         raise InputError(f"X in {name} holds {values.dtype}, not real numbers. Give a vector of numbers for each row.")
-    if not (values.ndim == 2 or (values.ndim == 3 and values.shape[1] == 2)):
-        raise InputError(f"X in {name} has shape {values.shape}. Give (rows, width), or (rows, 2, width) for pairs.")
+    if not (values.ndim in (2, 3) or (values.ndim == 4 and values.shape[2] in (1, 2))):
+        raise InputError(
+            f"X in {name} has shape {values.shape}. Give (rows, width) or (rows, layers, width), or for pairs "
+            "(rows, 2, width) or (rows, layers, 2, width)."
+        )
     limits.check_bytes(4 * values.size, name)
     if not values.size:
         raise no_rows(name)
@@ -50,6 +54,7 @@ def vectors_table(arrays: dict[str, np.ndarray], name: str, log: Log, first_line
     for column, key in (("label", "y"), ("split", "split")):
         if (array := arrays.get(key)) is None:
             continue
+        array = one_cell_a_row(array) if key == "y" else array
         if array.shape not in ((len(values),), (len(values), 1)) or array.dtype.kind not in "fiubSUO":
             raise InputError(
                 f"{key} in {name} has shape {array.shape} and type {array.dtype}, but X has {len(values):,} rows. "
@@ -57,6 +62,14 @@ def vectors_table(arrays: dict[str, np.ndarray], name: str, log: Log, first_line
             )
         labels[column] = array.ravel().astype(object if array.dtype.kind in "SU" else array.dtype.newbyteorder("="))
     return replace(table_from_frame(name, labels, log), vectors=finite_float32(values, f"X in {name}"))
+
+
+def one_cell_a_row(labels: np.ndarray) -> np.ndarray:
+    """A matrix of 0 and 1, or of names, becomes a list for each row."""
+    if labels.ndim != 2 or labels.shape[1] < 2 or (labels.dtype.kind == "f" and not np.isin(labels, (0, 1)).all()):
+        return labels
+    rows = (labels.astype(int) if labels.dtype.kind in "fb" else labels).tolist()
+    return np.array([as_list(list(map(str, row))) for row in rows], dtype=object)
 
 
 def finite_float32(vectors: np.ndarray, what: str) -> np.ndarray:

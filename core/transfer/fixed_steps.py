@@ -13,7 +13,8 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 
-from core.encoders.loading import best_device, seeded
+from core.devices import best_device
+from core.encoders.loading import seeded
 from core.progress import step
 from core.tasks import Task
 from core.training.checkpoint import copy_of_weights

@@ -166,6 +166,7 @@ class TransferSpec(EncodersSpec, TransferOptions):
         "Sources ranked for each target, checked by real training.",
     )
     least_tasks: ClassVar = 2
+    needs_classes: ClassVar = True
     saves: ClassVar = "the best model"
     needs_out: ClassVar = False
     parts: ClassVar = {**EncodersSpec.parts, "check": Training}

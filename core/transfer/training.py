@@ -13,8 +13,9 @@ from safetensors.torch import load_model as load_weights
 from safetensors.torch import save_model as save_weights
 from torch import nn
 
+from core.devices import best_device
 from core.encoders import Encoder, files
-from core.encoders.loading import best_device, load_model, load_pretrained, load_tokenizer, seeded
+from core.encoders.loading import load_model, load_pretrained, load_tokenizer, seeded
 from core.encoders.tokens import padded, sorted_batches
 from core.probes.features import pair_features
 from core.probes.splits import label_codes
@@ -167,12 +168,13 @@ class Classification(Objective):
 def train_classifier(job: TrainingJob, task: Task, pretrained: Path | None) -> Trained:
     """One seed gives the same new weights and the same order of rows whatever the source, so gains are paired."""
     model: LstmClassifier | HubClassifier
+    device = best_device()
     with seeded(job.seed):
         if job.model is None:
             # Sparse gradients are not offered on Apple's GPUs.
-            model = LstmClassifier(task, job.max_length, pretrained).to("cuda" if torch.cuda.is_available() else "cpu")
+            model = LstmClassifier(task, job.max_length, pretrained).to("cpu" if device.type == "mps" else device)
         else:
-            model = HubClassifier(task, job.max_length, pretrained, job.model).to(best_device())
+            model = HubClassifier(task, job.max_length, pretrained, job.model).to(device)
         rng, rows = np.random.default_rng(job.seed), np.flatnonzero(task.in_split("train"))
         batches = [batch for _ in range(job.epochs) for batch in shuffled_batches(rows, model.lengths, BATCH_ROWS, rng)]
         objective = Classification(model, task, batches, model.parameter_groups(job.learning_rate))

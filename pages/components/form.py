@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from core.access import is_shared
-from core.analysis import EncodersSpec, Spec, TaskRef
+from core.analysis import Spec, TaskRef
 from core.analysis.options import Option
 from core.encoders import Encoder
 from core.errors import InputError
@@ -155,7 +155,7 @@ class Form:
         return names
 
     def _scored(self, picked: Any) -> list[str]:
-        fresh = set(names_in(picked)) - self._kept_tasks().keys() if issubclass(self.kind, EncodersSpec) else ()
+        fresh = set(names_in(picked)) - self._kept_tasks().keys() if self.kind.needs_classes else ()
         return [info.name for info in list_tasks() if info.is_regression and info.name in fresh]
 
     def tasks(self, name: str) -> list[TaskRef]:

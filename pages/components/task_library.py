@@ -7,7 +7,7 @@ import streamlit as st
 
 from core.tasks import TaskInfo, delete_task, list_tasks, save_task
 from core.tasks.lookup import named_reading
-from core.tasks.reading import Reading, counted
+from core.tasks.reading import Reading, counted, labels_in_words
 from core.tasks.store import stored_tasks
 from pages.components.confirmation import confirmed, rerun_with_message, show_message
 from pages.components.display import wrapping_columns
@@ -39,7 +39,7 @@ def _listing(infos: list[TaskInfo]) -> None:
             "Task": info.name,
             "Kind": kind_in_words(info.kind, info.is_pair),
             "Rows": info.rows,
-            "Labels": "scores" if info.is_regression else counted(len(info.classes), "class", "classes"),
+            "Labels": labels_in_words(info),
             "Origin": "yours" if info.origin == "stored" else "starter (model-written)",
         }
         for info in infos
@@ -80,7 +80,7 @@ def _offer_bins(reading: Reading) -> None:
             3,
             key="task_copy_bins",
             width=200,
-            help="Probes need classes. Each bin gets about the same number of training rows.",
+            help="Transfer needs classes. Each bin gets about the same number of training rows.",
         )
         asked = st.button("Save a binned copy", key="task_save_binned")
     if asked:

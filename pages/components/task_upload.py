@@ -43,7 +43,9 @@ def source_widgets() -> Source:
         # An uploader has no way to be emptied, but a new size limit makes it a new widget under the same key.
         max_upload_size=st.get_option("server.maxUploadSize") - saves % 2,
     )
-    st.caption("CSV, TSV, Excel, JSON, JSON Lines, Parquet, fastText, CoNLL-U or .npz; plain, gzipped or in a zip.")
+    st.caption(
+        "CSV, TSV, Excel, JSON, JSON Lines, Parquet, fastText, CoNLL, CoNLL-U or .npz; plain, gzipped or in a zip."
+    )
     if is_shared():
         return uploads
     typed = st.text_input("Or the path of a file or folder", key=f"task_path_{saves}", disabled=bool(uploads))
@@ -130,7 +132,7 @@ def _file_options(identity: str) -> ReadOptions:
     options = [each for name, each in options_of(ReadOptions).items() if name not in (*_ROLES, "bins")]
     given: dict[str, Any] = {}
     with st.expander("Reading options"):
-        places = [place for row in "ab" for place in wrapping_columns(5, f"task_options_{row}", least=140)]
+        places = [place for row in "ab" for place in wrapping_columns(6, f"task_options_{row}", least=140)]
         for place, option in zip(cycle(places), options):
             about: dict[str, Any] = {"help": plain(option.help), "placeholder": _AUTOMATIC}
             about["key"] = f"task_{option.name}_{identity}"
@@ -191,7 +193,7 @@ def _save_row(reading: Reading, identity: str) -> Reading:
                 placeholder="Keep the scores",
                 width=240,
                 key=f"task_bins_{identity}",
-                help="Probes need classes. Each gets about the same number of rows.",
+                help="Transfer needs classes. Each gets about the same number of rows.",
             )
             reading = reading.binned(bins)
         asked = st.button("Save task", type="primary", key="task_save", icon=":material/save:")

@@ -12,6 +12,7 @@ from core.figures.view import Chart
 from core.tasks import SPLITS, Reading, Task
 from core.tasks.health import Finding, check_health
 from core.tasks.reading import counted
+from core.tasks.task import LABEL_SET
 from pages.components.display import chart, wrapping_columns
 from pages.components.frame import explained, plain
 
@@ -29,11 +30,16 @@ def kind_in_words(kind: str, is_pair: bool) -> str:
 
 def summary(task: Task) -> str:
     """Markdown, with the user's own words escaped."""
-    what = f"**{len(task.rows):,} {kind_in_words(task.kind, task.is_pair)}**"
+    what = f"**{len(task.rows):,} {kind_in_words(task.kind, task.is_pair)}**" + f" at {task.layers} layers" * (
+        task.layers > 1
+    )
     sizes = ", ".join(f"{task.in_split(split).sum():,} {split}" for split in SPLITS)
     labels = task.rows["label"]
     if task.is_regression:
         return f"{what} with **scores from {labels.min():g} to {labels.max():g}**: {sizes}."
+    if task.is_multilabel:
+        each = f"A row has {len(task.each_label) / len(labels):.1f} of them on average."
+        return f"{what} with **{len(task.classes):,} labels**: {sizes}. {each}"
     shares = labels.value_counts(normalize=True)
     baseline = f"The largest class, {plain(shares.index[0])}, has {shares.iloc[0]:.0%} of the rows."
     return f"{what} in **{len(shares):,} classes**: {sizes}. {baseline}"
@@ -56,6 +62,7 @@ def show_rows(rows: pd.DataFrame, height: int | None = None) -> None:
         rows = rows.assign(word=words)[["split", "word", "label", "text"]]
     elif "text" in rows:
         rows = rows[["split", "label", *(column for column in ("text", "text_b") if column in rows)]]
+    rows = rows.drop(columns=LABEL_SET, errors="ignore")
     # Left to itself, a long first text pushes the second out of sight.
     width = 380 if "text_b" in rows else None
     sides = {
@@ -82,7 +89,8 @@ def _balance(task: Task) -> None:
 
 
 def _class_counts(task: Task) -> pd.DataFrame:
-    counts = pd.crosstab(task.rows["label"], task.rows["split"]).reindex(columns=list(SPLITS), fill_value=0)
+    counts = task.label_counts().pivot(index="label", columns="split", values="count")
+    counts = counts.reindex(columns=list(SPLITS)).fillna(0).astype(int)
     return counts.loc[counts.sum(axis=1).sort_values(ascending=False, kind="stable").index]
 
 

@@ -29,6 +29,8 @@ _MODELS = {
     "t5": ("t5", "T5", {"d_model": 16, "num_layers": 2, "num_heads": 2, "d_kv": 8, "d_ff": 32}),
     "llama": ("llama", "GPT2", _DECODER),
     "opt": ("opt", "GPT2", {**_SHAPE, "ffn_dim": 32}),
+    "deberta": ("deberta-v2", "Bert", {**_BERT, "relative_attention": True}),
+    "modernbert": ("modernbert", "Bert", {**_BERT, "local_attention": 4, "global_attn_every_n_layers": 2}),
     "convbert": ("convbert", "Bert", _BERT),
     "clip": ("clip", "Bert", {"text_config": _BERT, "vision_config": _VISION}),
 }

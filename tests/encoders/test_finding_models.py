@@ -1,6 +1,7 @@
 """Names, folders and a stand-in for the Hugging Face Hub on a local port."""
 
 import hashlib
+import io
 import json
 import shutil
 import socket
@@ -10,16 +11,22 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from huggingface_hub import constants
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load, load_file, save_file
 
+from core import retrying
 from core.density import DensitySpec
-from core.encoders import encode_task, encode_texts, files, resolve_encoder, resolve_encoders
+from core.encoders import encode_task, encode_texts, files, model_list, resolve_encoder, resolve_encoders, transformer
 from core.errors import InputError
 from core.progress import collecting_warnings
 from core.runs import run
 
-COMMIT = "a" * 40
+COMMIT, EARLY = "a" * 40, "b" * 40
+
+
+class Requests(list):
+    """The paths that were asked for, with the files to serve and the refusals to give first."""
 
 
 @pytest.fixture
@@ -57,18 +64,24 @@ def hub(built, point_hub_at):
     content["modules.json"] = b'[{"type": "models.Pooling", "path": "1_Pooling"}]'
     content["1_Pooling/config.json"] = b'{"pooling_mode_cls_token": true}'
     content["pytorch_model.bin"] = content["modeling.py"] = b"never fetched"
-    hashes = {name: hashlib.sha1(data).hexdigest() for name, data in content.items()}
-    tree = [{"type": "file", "path": name, "size": len(data), "oid": hashes[name]} for name, data in content.items()]
-    asked = []
+    transformer._inference_model.cache_clear()  # each test's server has a model of the same name
+    asked = Requests()
+    asked.content, asked.refusals = content, []
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             asked.append(self.path)
-            name = self.path.partition(f"/resolve/{COMMIT}/")[2]
-            about = tree if "/tree/" in self.path else {"id": "acme/bert", "sha": COMMIT}
+            hashes = {name: hashlib.sha1(data).hexdigest() for name, data in content.items()}
+            tree = [{"type": "file", "path": name, "size": len(content[name]), "oid": hashes[name]} for name in content]
+            commit = EARLY if "step10" in self.path or EARLY in self.path else COMMIT
+            name = self.path.partition(f"/resolve/{commit}/")[2]
+            about = tree if "/tree/" in self.path else {"id": "acme/bert", "sha": commit}
             body = content[name] if name else json.dumps(about).encode()
-            self.send_response(200 if "/acme/bert" in self.path else 404)
-            for header in ("Content-Length", len(body)), ("X-Repo-Commit", COMMIT), ("ETag", hashes.get(name, "")):
+            status, code = asked.refusals.pop() if asked.refusals else (200 if "/acme/bert" in self.path else 404, "")
+            status, code = (404, "RevisionNotFound") if "step99" in self.path else (status, code)
+            self.send_response(status)
+            headers = {"Content-Length": len(body), "X-Repo-Commit": commit, "ETag": hashes.get(name, "")}
+            for header in (headers | {"X-Error-Code": code}).items():
                 self.send_header(*header)
             self.end_headers()
             self.wfile.write(body * (self.command == "GET"))
@@ -83,6 +96,38 @@ def hub(built, point_hub_at):
         point_hub_at(server.server_port)
         yield asked
         server.shutdown()
+
+
+def test_a_revision_is_pinned_to_its_commit_and_keeps_its_name(hub):
+    early = resolve_encoder("acme/bert@step10")
+    assert (early.name, early.source, early.revision) == ("acme/bert@step10", "acme/bert", EARLY)
+    assert resolve_encoder("acme/bert").revision == COMMIT
+    assert model_list.add("acme/bert@step10") == "acme/bert@step10"
+    with pytest.raises(InputError, match="no revision step99 of acme/bert"):
+        resolve_encoder("acme/bert@step99")
+
+
+def test_pickled_weights_are_fetched_where_there_are_no_others(hub, built, texts):
+    weights = {key: torch.from_numpy(value) for key, value in load(hub.content.pop("model.safetensors")).items()}
+    torch.save(weights, buffer := io.BytesIO())
+    hub.content["pytorch_model.bin"] = buffer.getvalue()
+    expected = encode_texts(texts, resolve_encoder(built("bert"), pooling="cls"))[2]
+    assert np.allclose(encode_texts(texts, "acme/bert")[2], expected)
+
+
+@pytest.mark.parametrize(("status", "cause"), [(429, "limits the requests"), (503, "overloaded")])
+def test_a_busy_hub_is_asked_again_and_then_named(hub, monkeypatch, status, cause):
+    monkeypatch.setattr(retrying, "FIRST_WAIT_SECONDS", 0)
+    hub.refusals += [(status, "")] * (2 * retrying.TRIES - 1)
+    with pytest.raises(InputError, match=cause):
+        resolve_encoder("acme/bert")
+    assert resolve_encoder("acme/bert").revision == COMMIT and not hub.refusals
+
+
+def test_a_gated_model_is_named_with_the_cure(hub):
+    hub.refusals.append((401, "GatedRepo"))
+    with pytest.raises(InputError, match=r"gated model. Accept its terms"):
+        resolve_encoder("acme/bert")
 
 
 def test_a_model_is_pinned_without_its_weights_and_then_works_offline(hub, go_offline, built, texts):
@@ -135,7 +180,7 @@ def test_tests_skip_for_want_of_a_network_and_for_no_other_fault(hub, go_offline
 
 @pytest.mark.parametrize("silent", [False, True])
 def test_no_network_is_named_with_the_cure(go_offline, monkeypatch, silent):
-    monkeypatch.setattr(files, "_ANSWER_SECONDS", 0.2)
+    monkeypatch.setattr("core.encoders.hub._ANSWER_SECONDS", 0.2)
     go_offline(silent=silent)
     with pytest.raises(InputError, match=r"cannot be reached.*name a folder"):
         resolve_encoder("acme/bert")
@@ -178,7 +223,8 @@ def rewrite(change):
 
 
 SPOILERS = {
-    "no safetensors weights": lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"),
+    "has no weights": lambda folder: (folder / "model.safetensors").unlink(),
+    "are damaged": lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"),
     "is damaged": lambda folder: (folder / "model.safetensors").write_bytes(b"cut short"),
     "modules.json is damaged": lambda folder: (folder / "modules.json").write_text("[{"),
     "tokenizer": lambda folder: [path.unlink() for path in folder.glob("tokenizer*")],

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from core.devices import best_device
 from core.encoders import clear_cache, encode_task, encode_texts, resolve_encoder, transformer, truncated_share
-from core.encoders.loading import best_device
 from core.encoders.tokens import sorted_batches
 from core.errors import InputError
 from core.progress import listening

@@ -14,7 +14,7 @@ from core.probes.statistics import bootstrap_means, sign_test, wilson
 
 
 def probabilities(probe, rows):
-    return logistic.softmax_loss(probe.logits(rows.design()), rows.labels)[0].T
+    return rows.loss.means(probe.logits(rows.design())).T
 
 
 @given(seed=st.integers(0, 10_000), classes=st.integers(2, 6), C=st.sampled_from([0.01, 1.0, 10.0]))

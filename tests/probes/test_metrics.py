@@ -15,6 +15,7 @@ from core.probes import logistic
 from core.probes.components import principal_axes, rotated
 from core.probes.features import Rows, Scaler
 from core.probes.full_probe import fit_full, has_signal
+from core.probes.losses import loss_for
 from core.probes.metrics import base_scores, row_scores, score_interval
 from core.probes.splits import Scoring, prepare
 
@@ -63,7 +64,7 @@ def test_class_weights_agree_with_scikit_learn(seed, classes):
     X = rows.values[:, 0].T.astype(float)
     expected = LogisticRegression(C=0.1, class_weight="balanced", tol=1e-9).fit(X, y).predict_proba(X)
     found = logistic.fit(rows.design(), rows, C=0.1, tolerance=1e-8).logits(rows.design())
-    np.testing.assert_allclose(logistic.softmax_loss(found, y)[0].T, expected, atol=5e-3)
+    np.testing.assert_allclose(loss_for(y).means(found).T, expected, atol=5e-3)
 
 
 @pytest.mark.parametrize("metric", ["balanced_accuracy", "macro_f1", "auroc"])

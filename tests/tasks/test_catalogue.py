@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from core import retrying
 from core.errors import InputError
 from core.tasks.catalogue import CATALOGUE, download, fetch_task, local_names
 
@@ -35,7 +36,7 @@ class Publisher(BaseHTTPRequestHandler):
         self.server.asked.append(self.path)
         body = self.server.files.get(self.path)
         revision = self.path.partition("/resolve/")[2][:40]
-        self.send_response(404 if body is None else 200)
+        self.send_response(self.server.refusals.pop() if self.server.refusals else 404 if body is None else 200)
         headers = {
             "Content-Length": len(body or b""),
             "ETag": sha1(body or b"").hexdigest(),
@@ -68,7 +69,7 @@ def aim_at(port, monkeypatch):
 @pytest.fixture(autouse=True)
 def publisher(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Publisher) as server:
-        server.files, server.asked, server.odd_headers = {}, [], {}
+        server.files, server.asked, server.odd_headers, server.refusals = {}, [], {}, []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         aim_at(server.server_port, monkeypatch)
         yield server
@@ -343,3 +344,12 @@ def test_real_data_keeps_its_splits(real_data, monkeypatch, name, sizes):
     task = fetch_task(name)
     assert [task.in_split(split).sum() for split in ("train", "dev", "test")] == sizes
     assert CATALOGUE[name].is_treebank or set(task.classes) == set(CATALOGUE[name].labels.values())
+
+
+def test_a_busy_publisher_is_asked_again_and_then_named(publisher, monkeypatch):
+    monkeypatch.setattr(retrying, "FIRST_WAIT_SECONDS", 0)
+    publisher.files["/rows.txt"], address = b"rows", f"http://127.0.0.1:{publisher.server_port}/rows.txt"
+    publisher.refusals += [503] * (retrying.TRIES - 1) + [429] * retrying.TRIES
+    with pytest.raises(InputError, match=r"Several tries failed.*limits the requests"):
+        download.download(address)
+    assert download.download(address).read_bytes() == b"rows"

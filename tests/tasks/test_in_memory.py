@@ -106,7 +106,7 @@ def test_options_choose_columns(frame):
         ({"text": ["a b", "c d"]}, r"only one column.* Add a label column\.$"),
         ({"text": "a b", "label": "pos"}, "has a str where"),
         ((["a b", "c d"], ["pos"]), "text has 2, label has 1"),
-        ((["a b", "c d"], np.eye(2)), "one label for each row"),
+        ((["a b", "c d"], np.eye(2) / 2), "each row a label"),
         ((np.arange(4.0), [0, 1, 0, 1]), "not texts, pairs of texts or vectors"),
         ((np.eye(3), [0, 1]), "X has 3 rows"),
         ((np.array([[0, 1], [np.nan, 1]]), [0, 1]), "Row 1 .* NaN"),

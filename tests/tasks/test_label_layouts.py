@@ -1,7 +1,7 @@
 import pytest
 
 from core.errors import InputError
-from core.tasks import ReadOptions, read_task
+from core.tasks import read_task
 
 TEXTS = [f"This is sentence number {number} of the file" for number in range(24)]
 
@@ -11,23 +11,15 @@ def saved(path, labels):
     return path
 
 
-def test_ids_joined_by_commas_are_not_taken_for_scores(tmp_path):
-    file = saved(tmp_path / "t.tsv", ["4", "27", "3", "4,27", "3,4", "27"] * 4)
-    with pytest.raises(InputError, match="decimal number, or several classes"):
-        read_task(file)
-    assert read_task(file, ReadOptions(label_type="scores")).task.rows["label"][3] == 4.27
-
-
 @pytest.mark.parametrize("scores", [["1", "2,5", "5", "3", "4,5", "2"], ["1,2", "3,4", "2,1", "4", "1,3", "3,8"]])
 def test_decimal_commas_stay_scores(scores, tmp_path):
     assert read_task(saved(tmp_path / "t.tsv", scores * 4)).task.is_regression
 
 
-def test_names_joined_by_commas_are_pointed_out(tmp_path):
-    def warned(labels):
-        return any("join other labels" in each for each in read_task(saved(tmp_path / "t.tsv", labels * 8)).warnings)
-
-    assert warned(["cat", "dog", "cat, dog"]) and not warned(["cat", "dog", "Paris, Texas"])
+def test_fasttext_lines_can_have_several_labels(tmp_path):
+    labels = ["__label__cat", "__label__dog __label__cat", "__label__dog"] * 8
+    (tmp_path / "t.txt").write_text("".join(f"{label} {text}\n" for label, text in zip(labels, TEXTS, strict=True)))
+    assert read_task(tmp_path / "t.txt").task.rows["label_set"][1] == '["cat", "dog"]'
 
 
 def test_texts_and_labels_in_parallel_files(tmp_path):

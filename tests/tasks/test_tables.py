@@ -221,7 +221,6 @@ def test_a_workbook_of_several_tables_asks_for_the_sheet(read, rows, content):
         ("text,label\na b,pos\nc d,neg\nlabel,text\npos,e f\n", "Line 4 .* another order"),
         ("text,label,split\na b,pos,train\nc d,neg,later\n", "Line 3 .* 'later'"),
         ("text,label,split\na b,pos,\nc d,neg,\ne f,neg,test\n", "nothing in the column 'split'"),
-        ("__label__a __label__b some text\n" * 9, "several labels"),
         ("".join(f"{n} A numbered sentence.\n" for n in range(15)), "label of its own"),
         ("<!DOCTYPE html><p>Not found", "web page"),
         (b"\x80\x04\x95", "pickle"),

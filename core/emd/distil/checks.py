@@ -28,6 +28,8 @@ def check_spec(spec: DistilSpec) -> None:
 def _check_task(task: Task, measure: str) -> None:
     if task.kind == "word":
         raise InputError(f"{task.name} labels single words, and a student labels whole texts. Pick another task.")
+    if task.is_multilabel:
+        raise InputError(f"{task.name} has several labels a row, and a student gives one. Make a task of one label.")
     for split, least in MIN_ROWS.items():
         if (count := int(task.in_split(split).sum())) < least:
             raise InputError(f"{task.name} has {count} {split} rows, and needs {least}. Add rows, or raise the cap.")

@@ -10,13 +10,14 @@ import numpy as np
 import torch
 import transformers
 
+from core.devices import best_device
 from core.emd.alignment import Text, tokenize
 from core.emd.capture import expose_attention, model_inputs
 from core.emd.distil.jobs import Rows, TeacherJob
 from core.emd.distil.metrics import truth_of
 from core.emd.distil.shapes import kept_layers
 from core.encoders import Encoder, files
-from core.encoders.loading import best_device, explaining_failure, load_pretrained, load_tokenizer, seeded
+from core.encoders.loading import explaining_failure, load_pretrained, load_tokenizer, mixed_precision, seeded
 from core.encoders.tokens import require_offsets, sorted_batches
 from core.errors import InputError
 from core.progress import report
@@ -153,7 +154,7 @@ class Classifier:
         return list(sorted_batches(self.lengths[rows].tolist(), BATCH_TOKENS))
 
     def training_precision(self) -> torch.autocast:
-        return torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.mixed_precision)
+        return mixed_precision(self.model, wanted=self.mixed_precision)
 
     @torch.no_grad()
     def outputs(self, rows: np.ndarray, message: str = "") -> np.ndarray:

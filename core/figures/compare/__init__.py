@@ -10,6 +10,7 @@ from core.figures.compare import charts
 from core.figures.compare.findings import NO_FORM, form_finding, form_name, labels_finding, leader_finding
 from core.figures.density import leaderboard_table
 from core.figures.density.charts import by_layer_figure
+from core.figures.density.checkpoints import steps_chart, with_steps
 from core.figures.density.findings import reader_names, rivals_finding, rows_used
 from core.figures.density.predictions import prediction_blocks
 from core.figures.phrases import PROBING_TERMS, with_interval
@@ -17,9 +18,10 @@ from core.figures.view import Blocks, Chart, Column, Note, Tab, Table, View, hav
 from core.probes import METRICS
 
 METHOD = (
-    "An L2 logistic probe is fitted on each encoder's standardised vectors, with its penalty chosen on dev. Encoders, "
+    "An L2 logistic probe, or for scores a ridge probe, is fitted on each encoder's standardised vectors, with its "
+    "penalty chosen on dev. Encoders, "
     "layers and the two floors are ranked on dev, and reported on test with 95% intervals. The floors are the base "
-    "rate and a logistic regression on TF-IDF of words and pairs of words. Each encoder's best layer is then shrunk in "
+    "rate and a linear model on TF-IDF of words and pairs of words. Each encoder's best layer is then shrunk in "
     "five ways, each with a probe of its own, and the recommended form is the one with the fewest bytes that is within "
     "the tolerance of the full vector on dev. Speed is that of the whole model on a sample of the task's texts."
 )
@@ -85,6 +87,11 @@ def _layers(view: View) -> Blocks:
     yield Chart("layers", "Layers", figure, lines, "Layer 0 is the embeddings. Bands are 95% intervals.")
 
 
+def _over_training(view: View) -> Blocks:
+    if len(with_steps((tables := _of_task(view))["encoders"])):
+        yield steps_chart(tables["encoders"], "score", _axis(tables["leaderboard"]), _floors(tables["leaderboard"]))
+
+
 def _pick_encoder(view: View, lines: pd.DataFrame, *, every: bool) -> dict:
     readers = lines.set_index("reader").to_dict("index")
     return readers[view.pick("encoder", "Encoder", readers.keys(), every=readers.keys() if every else ())]
@@ -137,6 +144,7 @@ def _predictions(view: View) -> Blocks:
 FIGURES = [
     Tab("Leaderboard", _leaderboard),
     Tab("Layers", _layers, lambda tables: not tables["leaderboard"]["is_best_layer"].all()),
+    Tab("Over training", _over_training, lambda tables: len(with_steps(tables["leaderboard"]))),
     Tab("Fewer bytes", _bytes),
     Tab("More labels?", _labels, having("label_curve")),
     Tab("Predictions", _predictions),

@@ -11,10 +11,12 @@ from core.figures.charts import band, level, log_axis, whiskers
 from core.figures.compare.findings import form_name
 from core.figures.phrases import with_interval
 from core.figures.theme import NEUTRAL, PALETTE, colours, escape, shortened, styled
+from core.probes import METRICS, OF_SCORES
 
 _COSTS = {"texts_per_second": "Texts a second", "bytes": "Bytes a text"}
 _SYMBOLS = {"full": "square", "int8": "diamond", "sign_bits": "star"}
 _WHOLE_NAME = 80
+_NOT_SHARES = tuple(METRICS[metric] for metric in OF_SCORES)
 
 
 def _framed(traces: list[go.Scatter], across: str, up: str, floors: Mapping[str, float]) -> go.Figure:
@@ -22,7 +24,7 @@ def _framed(traces: list[go.Scatter], across: str, up: str, floors: Mapping[str,
     span = np.log10([places.min(), places.max()]) + np.array([-0.2, 0.2])
     layout = {
         "xaxis": {"title": across, "range": span.tolist(), **log_axis(places.max(), is_narrow=np.ptp(span) > 2.4)},
-        "yaxis": {"title": up, "tickformat": ".0%"},
+        "yaxis": {"title": up, "tickformat": ".2f" if up.endswith(_NOT_SHARES) else ".0%"},
         "shapes": [level(value, name, dash="dot", side="end") for name, value in floors.items()],
         "showlegend": True,
     }

@@ -95,12 +95,18 @@ def first_line(view: View) -> str:
 
 
 def cautions(view: View) -> list[str]:
-    if "layers" not in view.tables or not (line := _one_layer(view)["layers"].iloc[0])["diverged"]:
+    if "layers" not in view.tables:
         return []
-    return [
+    line, kind = (one := _one_layer(view))["layers"].iloc[0], findings.label_type(one)
+    diverged = (
         f"{line['diverged']:,} of {line['probes']:,} probes diverged. They are marked under All probes, and left out "
         "of the figures, the picks and the correlations."
-    ]
+    )
+    return [*filter(None, [findings.CAUTIONS.get(kind), diverged * bool(line["diverged"])])]
+
+
+def _measure(one: Tables) -> str:
+    return "R²" if findings.label_type(one) == "scores" else "Accuracy"
 
 
 def headline(tables: Tables) -> list[pd.DataFrame]:
@@ -127,13 +133,17 @@ def _real_and_control(view: View) -> Blocks:
         "probe", "Probe", names, help="The first has the lowest loss on dev. The criteria's picks come next."
     )
     fits, probe = one["fits"][one["fits"]["probe"] == name], sound.loc[name]
-    figure = probes.real_beside_controls(fits, base_rate=about["base_rate"], label_entropy=about["label_entropy"])
+    figure = probes.real_beside_controls(
+        fits, base_rate=about["base_rate"], label_entropy=about["label_entropy"], measure=_measure(one)
+    )
     caption = (
         f"The probe {name}, trained anew for each bar. Whiskers are 95% intervals over {about['test_rows']:,} test "
     )
     caption += "words, resampled by sentence." if about["task_kind"] == "word" else "rows."
     yield Chart("real_and_control", "Real and control", figure, fits, caption)
     for column, unit in ("selectivity", ""), ("information_gain", " bits"), ("mi_bound", " bits"):
+        if pd.isna(probe[column]):
+            continue
         interval = f"{probe[f'{column}_low']:.3f} to {probe[f'{column}_high']:.3f}"
         yield Number(_COLUMNS[column].title, f"{probe[column]:.3f}{unit}", interval, _COLUMNS[column].help)
     task, function = (CONTROL_NAMES[about[kind]].lower() for kind in ("control_task", "control_function"))
@@ -144,7 +154,7 @@ def _real_and_control(view: View) -> Blocks:
         yield Note(findings.on_flattery(probe), "warning")
     shown, gaps = _with_intervals(fits.assign(name=fits["control"].map(CONTROL_NAMES)), "accuracy_gap", "entropy_gap")
     columns: dict[str, str | Column] = {"name": "Fitted to", **gaps}
-    for measure, title in ("accuracy", "acc."), ("cross_entropy", "loss"):
+    for measure, title in ("accuracy", "R²" if _measure(one) == "R²" else "acc."), ("cross_entropy", "loss"):
         columns |= {f"{split}_{measure}": f"{split.capitalize()} {title}" for split in ("train", "dev", "test")}
     caption = "Losses are in bits. Where step 0 is kept, training never beat the label frequencies on dev."
     yield Table("fits", "The probe and its controls", shown, columns | {"kept_step": "Step kept"}, caption, fits)
@@ -214,7 +224,13 @@ def _capacity(view: View) -> Blocks:
         "Lines join each shape's best probe on dev; faint points are the others. The last panel is the control task's "
         "accuracy on its training rows at the last step: how much a probe of this size can learn by heart."
     )
-    yield Chart("capacity", "Capacity", probes.against_capacity(lines, base_rate=about["base_rate"]), lines, caption)
+    yield Chart(
+        "capacity",
+        "Capacity",
+        probes.against_capacity(lines, base_rate=about["base_rate"], measure=_measure(one)),
+        lines,
+        caption,
+    )
 
 
 def _layers(view: View) -> Blocks:
@@ -305,7 +321,7 @@ FIGURES = [
     Tab("Which probe", _which_probe, having("picks")),
     Tab("Capacity", _capacity, having("picks")),
     Tab("Layers", _layers, having("picks")),
-    Tab("The loss", _loss, having("picks")),
+    Tab("The loss", _loss, lambda tables: "picks" in tables and tables["picks"]["mi_bound"].notna().any()),
     Tab("A known truth", _known_truth, having("picks"), reported=False),
     Tab("All probes", _all_probes, having("layers")),
 ]

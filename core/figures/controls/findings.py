@@ -15,6 +15,12 @@ CRITERION_NAMES = {
     "f_acc": "f_acc",
     "information_gain": "Information gain",
 }
+CAUTIONS = {
+    "scores": "The labels are scores, so read R² wherever this page says accuracy. Losses are the bits of a normal "
+    "distribution around the answer. They give no bound on the mutual information, and no description length.",
+    "multilabel": "A row has several labels, and counts as right only if all of them are. Bits are summed over the "
+    "labels, so what two labels share is counted twice, in the entropy and in the lower bound alike.",
+}
 _ENOUGH_RUNS = 20
 # Correlations that differ by less than this are on a par, however narrow their intervals.
 _PAR = 0.05
@@ -31,11 +37,23 @@ def families(probes: pd.DataFrame) -> pd.Series:
     return probes["kind"].map(KIND_NAMES) + depths.where(probes["kind"] == "mlp", "")
 
 
+def label_type(one: Tables) -> str:
+    """Format 1 knew only classes."""
+    return one["tasks"].iloc[0].get("label_type", "classes")
+
+
 def layer_finding(one: Tables, reader: str) -> str:
     """From the lines of one task, encoder and layer. `reader` names the last two."""
     best = one["layers"].iloc[0]
     if "picks" not in one:
         return f"Every probe on {best['task']} diverged. Lower the learning rate."
+    if label_type(one) == "scores":
+        reached = (
+            f"{reader}, the probe that dev chose ({best['probe']}) has R² {best['accuracy']:.3f} and Spearman "
+            f"{best['spearman']:.3f} on the test rows of {best['task']}, against an R² of "
+            f"{best['accuracy'] - best['selectivity']:.3f} on random scores."
+        )
+        return f"On {reached}" if best["accuracy_low"] > 0 else f"No clear signal: on {reached}"
     reached = (
         f"{reader}, the probe that dev chose ({best['probe']}) scores {best['accuracy']:.3f} on the test rows of "
         f"{best['task']} (base rate {best['base_rate']:.3f}), against {best['accuracy'] - best['selectivity']:.3f} on "

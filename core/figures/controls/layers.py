@@ -29,7 +29,7 @@ _ESTIMATES = {
 
 def by_layer(layers: pd.DataFrame) -> go.Figure:
     """`layers` are one task's lines."""
-    panels = {column: panel for column, panel in _PANELS.items() if column in layers}
+    panels = {column: panel for column, panel in _PANELS.items() if layers.filter([column]).notna().any(axis=None)}
     titles = [title for title, _ in panels.values()]
     figure = make_subplots(2, 3, subplot_titles=titles, horizontal_spacing=0.09, vertical_spacing=0.17)
     names = short_encoders(layers["encoder"])

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
@@ -48,9 +49,11 @@ def titled_panels(figure: go.Figure) -> go.Figure:
     return figure.update_layout(legend={"yref": "container", "yanchor": "bottom", "y": 0}, margin={"t": 50})
 
 
-def real_beside_controls(fits: pd.DataFrame, *, base_rate: float, label_entropy: float) -> go.Figure:
+def real_beside_controls(
+    fits: pd.DataFrame, *, base_rate: float, label_entropy: float, measure: str = "Accuracy"
+) -> go.Figure:
     """`fits` are the lines of one probe."""
-    titles = ["Accuracy on test", "Cross-entropy on test, in bits"]
+    titles = [f"{measure} on test", "Cross-entropy on test, in bits"]
     figure = make_subplots(1, 2, shared_yaxes=True, subplot_titles=titles, horizontal_spacing=0.05)
     names = fits["control"].map(CONTROL_NAMES) + fits["diverged"].map({True: " (diverged)", False: ""})
     roles = fits["control"].map(
@@ -79,7 +82,7 @@ def real_beside_controls(fits: pd.DataFrame, *, base_rate: float, label_entropy:
     )
     reference(figure, "Base rate", x=base_rate, row=1, col=1)
     reference(figure, "Labels' entropy, H(T)", x=label_entropy, dash="dot", row=1, col=2)
-    figure.update_xaxes(range=[0, 1.03], col=1)
+    figure.update_xaxes(range=[np.fmin(0, fits["test_accuracy_low"].min()), 1.03], col=1)
     figure.update_yaxes(categoryorder="array", categoryarray=names[::-1])
     return titled_panels(styled(figure, height=150 + 40 * len(fits))).update_layout(barmode="overlay", bargap=0.3)
 
@@ -90,9 +93,9 @@ def with_memorising(criteria: pd.DataFrame, fits: pd.DataFrame, control_task: st
     return criteria[~criteria["diverged"]].assign(memorised=lambda probes: probes["probe"].map(memorised))
 
 
-def against_capacity(probes: pd.DataFrame, *, base_rate: float) -> go.Figure:
+def against_capacity(probes: pd.DataFrame, *, base_rate: float, measure: str = "Accuracy") -> go.Figure:
     """`probes` come from `with_memorising`. A line joins the best probe on dev of each shape."""
-    panels = {"accuracy": "Accuracy on test", "selectivity": "Selectivity", "memorised": "Random labels memorised"}
+    panels = {"accuracy": f"{measure} on test", "selectivity": "Selectivity", "memorised": "Random labels memorised"}
     figure = make_subplots(1, 3, subplot_titles=list(panels.values()), horizontal_spacing=0.09)
     family_of = families(probes)
     for family, colour in colours(family_of).items():

@@ -9,6 +9,7 @@ from core.density.dimensions import USUAL_SIZE
 from core.density.spec import EVERY_SIZE_UP_TO
 from core.density.summary import KEYS, best_lines, steps_of, summary_at, with_scores
 from core.figures.density import charts
+from core.figures.density.checkpoints import steps_chart, with_steps
 from core.figures.density.findings import (
     basis_finding,
     curve_finding,
@@ -24,11 +25,12 @@ from core.figures.density.predictions import WITHOUT_DATA, prediction_blocks
 from core.figures.phrases import PROBING_TERMS, with_interval
 from core.figures.theme import short_encoders
 from core.figures.view import Blocks, Chart, Note, Tab, Table, View
-from core.probes import METRICS
+from core.probes import METRICS, OF_SCORES
 from core.tasks.reading import counted
 
 METHOD = (
-    "Dimensions are added step by step, and an L2 logistic probe is fitted on those chosen so far. The condensed "
+    "Dimensions are added step by step, and an L2 logistic probe, or for scores a ridge probe, is fitted on those "
+    "chosen so far. The condensed "
     "feature set is the smallest of these sets whose gain over the base rate on dev is the retention ratio's share of "
     "the full probe's gain. The search is greedy, so a smaller set may exist. Probes are fitted on train, choices "
     "are made on dev, and figures are reported on test with 95% intervals. The method is that of “Measuring Density "
@@ -195,11 +197,18 @@ def _summary_table(summary: pd.DataFrame) -> Table:
     )
     columns = {"task": "Task", "reader": "Encoder", "metric": "Metric", "train_rows": "Training rows"}
     columns = {name: title for name, title in columns.items() if lines[name].nunique() > 1 or name == "task"}
-    columns |= {"base_score": "Base rate", "full": "All dimensions", "size": "Set size", "cfs_score": "Set's score"}
+    columns |= {"base_score": "Base rate", "full": "All dimensions", **both_metrics(lines, "full_")}
+    columns |= {"size": "Set size", "cfs_score": "Set's score"}
     caption = (
         "Test figures with 95% intervals. A size's range comes from dev, and a better search might find a smaller set."
     )
     return Table("summary", "The condensed sets", lines, columns | {"kept": "Gain kept"}, caption, summary)
+
+
+def both_metrics(lines: pd.DataFrame, prefix: str) -> dict[str, str]:
+    """For scores, the column of the one of R² and Spearman that made no choice."""
+    others = [metric for metric in OF_SCORES if prefix + metric in lines and lines[prefix + metric].notna().any()]
+    return {prefix + each: METRICS[each] for each in others if not lines["metric"].isin([each, METRICS[each]]).all()}
 
 
 def leaderboard_table(ranked: pd.DataFrame, score: str, more: dict[str, Any] | None = None) -> Table:
@@ -211,6 +220,7 @@ def leaderboard_table(ranked: pd.DataFrame, score: str, more: dict[str, Any] | N
         verdict=["leader", *ranked["too_close"].iloc[1:].map({True: "too small to trust", False: "clear"})],
     )
     columns = {"rank": "Rank", "reader": "Encoder", f"dev_{score}": "Dev", "tested": "Test"}
+    columns |= both_metrics(ranked, score.removesuffix("score"))
     columns |= {"behind": "Gap to the leader", "verdict": "Gap is", **(more or {})}
     caption = (
         f"The metric is {METRICS[ranked['metric'].iloc[0]]}, and the ranks come from dev. Gaps are paired on the same "
@@ -239,6 +249,17 @@ def _layers(view: View) -> Blocks:
         figure = charts.by_layer_figure(own, *(("cfs_size", "Dimensions", {}) if sizes else scored))
         yield Chart("layers", f"Layers: {line['task']}", figure, own[shown], caption)
     yield leaderboard_table(ranked, "full_score")
+
+
+def _over_training(view: View) -> Blocks:
+    line, summary = _picked(view), _summary(view)
+    own = summary[summary["task"] == line["task"]]
+    if len(with_steps(best := pd.concat([best_lines(each) for _, each in own.groupby("encoder", sort=False)]))):
+        shades = {"score": "Score", "size": "Set size"}
+        if view.pick("over_steps", "Show", shades, every=shades, widget="buttons") == "size":
+            yield steps_chart(best, "cfs_size", "Dimensions", {})
+        else:
+            yield steps_chart(best, "full_score", f"Test {METRICS[line['metric']]}", {"base rate": line["base_score"]})
 
 
 def probe_in_words(line: dict) -> str:
@@ -329,6 +350,7 @@ FIGURES = [
     Tab("Curve", _curve),
     Tab("All curves", _panels, lambda tables: len(tables["summary"]) > 1),
     Tab("Encoders and layers", _layers, _has_rivals),
+    Tab("Over training", _over_training, lambda tables: len(with_steps(tables["summary"]))),
     Tab("Predictions", _predictions, lambda tables: "probe_size" in tables["summary"]),
     Tab("Special dimensions?", _baselines),
     Tab("One dimension", _dimension),

@@ -12,7 +12,7 @@ from core.density.spec import BASELINES
 from core.figures.charts import band, heatmap, level, log_axis, named_axis
 from core.figures.density.findings import has_shares, lines_of, reader_names
 from core.figures.theme import DASHES, NEUTRAL, PALETTE, colours, escape, faded, short_encoders, shortened, styled
-from core.probes import METRICS
+from core.probes import METRICS, OF_SCORES
 
 _WITHOUT_A_SIZE = {"not_reached": "not reached", "no_signal": "no signal"}
 _WHOLE_NAME = 80
@@ -26,6 +26,11 @@ class Reading(NamedTuple):
     column: str
     interval: str
     axis: str
+    is_share: bool = True
+
+    @property
+    def form(self) -> str:
+        return ".1%" if self.is_share else ".3f"
 
 
 def readings_for(metrics: pd.Series) -> dict[str, Reading]:
@@ -33,7 +38,9 @@ def readings_for(metrics: pd.Series) -> dict[str, Reading]:
     return {
         "gain": Reading("Retained gain", "gain", "gain", "Share of the gain over the base rate"),
         "ratio": Reading("Ratio", "ratio", "ratio", f"Share of the full probe's {metric}"),
-        "accuracy": Reading(metric[0].upper() + metric[1:], "test_score", "score", f"Test {metric}"),
+        "accuracy": Reading(
+            metric[0].upper() + metric[1:], "test_score", "score", f"Test {metric}", not metrics.isin(OF_SCORES).any()
+        ),
     }
 
 
@@ -49,8 +56,12 @@ def _traces(
             for each, one in zip(own["dimension"], own["k"].diff().fillna(1) == 1, strict=True)
         ]
     hovers = [
-        f"<b>{escape(name)}</b><br>{k} dimension{'s' * (k > 1)}{step}<br>{value:.1%} "
-        + (f"({bottom:.1%} to {top:.1%})" if bounded else "(no bounds: the full gain may be zero)")
+        f"<b>{escape(name)}</b><br>{k} dimension{'s' * (k > 1)}{step}<br>{value:{reading.form}} "
+        + (
+            f"({bottom:{reading.form}} to {top:{reading.form}})"
+            if bounded
+            else "(no bounds: the full gain may be zero)"
+        )
         for k, step, value, bottom, top in zip(own["k"], added, own[reading.column], low, high, strict=True)
     ]
     curve = go.Scatter(
@@ -95,7 +106,7 @@ def _y_axis(shown: pd.Series, reading: Reading, set_gain: float = 0) -> dict[str
         bottom, top = np.clip([min(bottom, 0), max(top, 1)], *_SHOWN_GAINS)
         bottom, top = np.fmin(bottom, set_gain), np.fmax(top, set_gain)
     top = max(top, 1) if reading.column == "ratio" else top
-    return {"tickformat": ".0%", "range": [bottom - 0.04, top + 0.04], "zeroline": False}
+    return {"tickformat": ".0%" if reading.is_share else ".2f", "range": [bottom - 0.04, top + 0.04], "zeroline": False}
 
 
 def _x_axis(largest: int, *, is_log: bool, is_narrow: bool = False) -> dict[str, Any]:
@@ -195,18 +206,22 @@ def baselines_figure(
 
 
 def by_layer_figure(lines: pd.DataFrame, column: str, title: str, floors: Mapping[str, float]) -> go.Figure:
-    """For one task, a curve over the layers for each encoder, with the band from `column`'s interval."""
+    return curves_figure(lines, "layer", column, title, floors).update_xaxes(title="Layer", dtick=1)
+
+
+def curves_figure(lines: pd.DataFrame, across: str, column: str, title: str, floors: Mapping[str, float]) -> go.Figure:
+    """For one task, a curve for each encoder, with the band from `column`'s interval."""
     names, palette, traces = short_encoders(lines["encoder"]), colours(sorted(lines["encoder"])), []
-    for encoder, own in lines.sort_values("layer").groupby("encoder", sort=False):
+    for encoder, own in lines.sort_values(across).groupby("encoder", sort=False):
         value, low, high = (own[column + end].astype(float) for end in ("", "_low", "_high"))
-        layers, look = own["layer"].astype(int), {"line": {"color": palette[encoder]}, "legendgroup": encoder}
+        places, look = own[across].astype(int), {"line": {"color": palette[encoder]}, "legendgroup": encoder}
         if (known := (low + high).notna()).any():
-            traces.append(band(layers[known], low[known], high[known], palette[encoder], encoder))
+            traces.append(band(places[known], low[known], high[known], palette[encoder], encoder))
         name = shortened(names[encoder], _WHOLE_NAME)
-        traces.append(go.Scatter(x=layers.tolist(), y=value.tolist(), name=name, mode="lines+markers", **look))
+        traces.append(go.Scatter(x=places.tolist(), y=value.tolist(), name=name, mode="lines+markers", **look))
     shapes = [level(value, name, dash="dot", side="end") for name, value in floors.items()]
     layout = {
-        "xaxis": {"title": "Layer", "dtick": 1, "zeroline": False},
+        "xaxis": {"zeroline": False},
         "yaxis": {"title": title, "hoverformat": ".3~g"},
     }
     return styled(go.Figure(traces, {**layout, "shapes": shapes, "showlegend": True}), height=400)

@@ -85,8 +85,10 @@ def next_step(line: dict) -> str:
         text += f"On test it keeps {verdict + ', ' if verdict else ''}{line['cfs_gain']:.0%} "
         text += f"({line['cfs_gain_low']:.0%} to {line['cfs_gain_high']:.0%}). "
         text += "Above 100% means that it beat the probe on all dimensions there. " * (line["cfs_gain"] > 1.005)
+    if pd.notna(line.get("full_r2")):
+        text += f"All dimensions give R² {line['full_r2']:.3f} and Spearman {line['full_spearman']:.3f}. "
     return text + (
-        f"Its {METRICS[line['metric']]} is {line['cfs_score']:.3f}, against {line['full_score']:.3f} with all "
+        f"The set's {METRICS[line['metric']]} is {line['cfs_score']:.3f}, against {line['full_score']:.3f} with all "
         f"dimensions and a base rate of {line['base_score']:.3f}. To store smaller vectors, see Compare first: other "
         "forms often keep more in the same bytes."
     )

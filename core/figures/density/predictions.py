@@ -8,11 +8,12 @@ import plotly.graph_objects as go
 from core.figures.charts import heatmap
 from core.figures.density.findings import lines_of
 from core.figures.phrases import with_interval
-from core.figures.theme import escape
+from core.figures.theme import NEUTRAL, PALETTE, escape, styled
 from core.figures.view import Blocks, Chart, Column, Note, Table, View
+from core.probes import OF_SCORES
 
 WITHOUT_DATA = "This result came without its texts, labels and vectors. A run of your own shows them here."
-_MOST_CLASSES = 12
+_MOST_CLASSES, _MOST_POINTS = 12, 3000
 _OTHERS = "(other classes)"
 
 
@@ -21,28 +22,64 @@ def prediction_blocks(view: View, line: dict, rivals: Mapping[str, dict]) -> Blo
     if "predictions" not in view.tables:
         yield Note(WITHOUT_DATA, "hint")
         return
-    own, classes = (lines_of(view.tables[name], line) for name in ("predictions", "classes"))
-    weakest, right = classes.loc[classes["recall"].idxmin()], int(classes["right"].sum())
+    own = lines_of(view.tables["predictions"], line)
+    if line["metric"] in OF_SCORES:
+        yield from _scores(view, line, own)
+        return
+    classes, right = lines_of(view.tables["classes"], line), int((own["label"] == own["predicted"]).sum())
+    weakest, has_sets = classes.loc[classes["recall"].idxmin()], own.filter(["predicted_set"]).notna().any(axis=None)
     yield Note(
-        f"The probe is right on {right:,} of {len(own):,} test rows. Its weakest class is {weakest['label']}, "
-        f"of which it finds {weakest['right']:,} in {weakest['rows']:,}."
+        f"The probe {'gets every label' if has_sets else 'is'} right on {right:,} of {len(own):,} test rows. Its "
+        f"weakest class is {weakest['label']}, of which it finds {weakest['right']:,} in {weakest['rows']:,}."
     )
-    counts = own.groupby(["label", "predicted"]).size().rename("rows").reset_index()
-    caption = "Each row is a true class, shaded by its shares."
-    caption += f" The {_MOST_CLASSES} classes with the most mistakes are drawn." * (len(classes) > _MOST_CLASSES)
-    yield Chart("confusion", "Confusion matrix", confusion_figure(own, classes), counts, caption)
+    if not has_sets:
+        counts = own.groupby(["label", "predicted"]).size().rename("rows").reset_index()
+        caption = "Each row is a true class, shaded by its shares."
+        caption += f" The {_MOST_CLASSES} classes with the most mistakes are drawn." * (len(classes) > _MOST_CLASSES)
+        yield Chart("confusion", "Confusion matrix", confusion_figure(own, classes), counts, caption)
     shown = classes.assign(found=with_interval(classes, "recall"), correct=with_interval(classes, "precision"))
     columns = {"label": "Class", "rows": "Test rows", "found": "Recall", "correct": "Precision", "f1": "F1"}
     yield Table("classes", "Scores by class", shown, columns, "Brackets hold 95% intervals.", classes)
     yield from _rows(view, line, own, rivals)
 
 
+def _with_texts(view: View, line: dict, own: pd.DataFrame) -> pd.DataFrame:
+    texts = lines_of(view.tables["texts"], line)[["row", "text"]] if "texts" in view.tables else []
+    return own.merge(texts, "left", "row") if len(texts) else own
+
+
+def _scores(view: View, line: dict, own: pd.DataFrame) -> Blocks:
+    own = _with_texts(view, line, own).assign(error=lambda rows: rows["predicted_score"] - rows["label_score"])
+    yield Note(f"On {len(own):,} test rows, the probe's score is off by {own['error'].abs().mean():.3g} on average.")
+    caption = "Each point is a test row. A perfect probe would put them all on the line."
+    yield Chart("predicted_scores", "Predicted against true scores", scores_figure(own), own, caption)
+    columns = {"row": "Row", "label_score": "Score", "predicted_score": "Predicted", "error": "Error"}
+    worst = own.sort_values("error", key=abs, ascending=False)
+    caption = "The largest errors come first. Rows count from 0 in the task."
+    yield Table("rows_mistakes", "Test rows", worst, columns | dict.fromkeys(own.filter(["text"]), "Text"), caption)
+
+
+def scores_figure(predictions: pd.DataFrame) -> go.Figure:
+    shown = predictions.sample(min(len(predictions), _MOST_POINTS), random_state=0)
+    ends = [shown["label_score"].min(), shown["label_score"].max()]
+    points = go.Scatter(
+        x=shown["label_score"].tolist(),
+        y=shown["predicted_score"].tolist(),
+        mode="markers",
+        marker={"size": 5, "opacity": 0.5, "color": PALETTE[0]},
+        customdata=shown["row"].tolist(),
+        hovertemplate="Row %{customdata}: %{x:.3g}, predicted %{y:.3g}<extra></extra>",
+    )
+    diagonal = go.Scatter(x=ends, y=ends, mode="lines", line={"color": NEUTRAL, "dash": "dash"}, hoverinfo="skip")
+    layout = {"xaxis_title": "True score", "yaxis_title": "Predicted score", "showlegend": False}
+    return styled(go.Figure([points, diagonal]).update_layout(**layout))
+
+
 def _rows(view: View, line: dict, own: pd.DataFrame, rivals: Mapping[str, dict]) -> Blocks:
     kinds = {"mistakes": "Most confident mistakes", "all": "Every test row"}
     kinds |= {"differing": "Answered differently"} if rivals else {}
     kind = view.pick("rows", "Rows", kinds, widget="buttons", every=[each for each in kinds if each != "all"])
-    texts = lines_of(view.tables["texts"], line)[["row", "text"]] if "texts" in view.tables else []
-    own = own.merge(texts, "left", "row") if len(texts) else own
+    own = _with_texts(view, line, own)
     columns: dict[str, str | Column] = {
         "row": "Row",
         "label": "Label",
@@ -62,7 +99,7 @@ def _rows(view: View, line: dict, own: pd.DataFrame, rivals: Mapping[str, dict])
             f"It differs from {name} on {len(own):,} rows. It is right on {(own['predicted'] == own['label']).sum():,} "
             f"of them, and the other on {(own['other'] == own['label']).sum():,}. {caption}"
         )
-    yield Table(f"rows_{kind}", "Test rows", own, columns | ({"text": "Text"} if len(texts) else {}), caption)
+    yield Table(f"rows_{kind}", "Test rows", own, columns | dict.fromkeys(own.filter(["text"]), "Text"), caption)
 
 
 def confusion_figure(predictions: pd.DataFrame, classes: pd.DataFrame) -> go.Figure:

@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from core.errors import InputError
+from core.retrying import BUSY, retried
 from core.storage import atomic, fingerprint, workspace
 from core.tasks.catalogue.entries import HubFile, Part
 
@@ -38,7 +39,7 @@ def _from_hub(file: HubFile) -> Path:
     address = hub.hf_hub_url(file.repo, file.path, repo_type="dataset", revision=file.revision, endpoint=endpoint)
     try:
         # hf_hub_download retries for minutes, and lets the environment override its time-out. Knock first.
-        hub.get_hf_file_metadata(address, timeout=TIMEOUT_SECONDS, endpoint=endpoint)
+        retried(lambda: hub.get_hf_file_metadata(address, timeout=TIMEOUT_SECONDS, endpoint=endpoint))
         path = hub.hf_hub_download(
             file.repo, file.path, repo_type="dataset", revision=file.revision, cache_dir=cache, endpoint=endpoint
         )
@@ -58,7 +59,7 @@ def _from_address(address: str) -> Path:
     if target.exists():
         return target
     try:
-        with urlopen(address, timeout=TIMEOUT_SECONDS) as response, atomic(target) as scratch:
+        with retried(lambda: urlopen(address, timeout=TIMEOUT_SECONDS)) as response, atomic(target) as scratch:
             with scratch.open("wb") as out:
                 shutil.copyfileobj(response, out)
             # urllib takes a dropped connection for the end of the file.
@@ -75,6 +76,9 @@ def _from_address(address: str) -> Path:
 
 
 def _refused(address: str, status: int) -> InputError:
+    if status in BUSY:
+        cause = f"Several tries failed, since {urlsplit(address).netloc} {BUSY[status]}"
+        return InputError(f"{cause}. Try again in a few minutes, {_OTHER_WAYS}.")
     return InputError(f"The server answered {status} for {address}. Try again later, {_OTHER_WAYS}.")
 
 

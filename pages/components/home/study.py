@@ -21,7 +21,6 @@ from pages.components.pickers import carried, carry, encoder_choices, pinned, st
 from pages.components.runs.progress import POLL_SECONDS, progress_bar, why_it_stopped
 
 _STUDY, _LATEST = "study", "study.json"
-_BINS = 3
 _HELP = (
     "Density, transfer, controls and layer flow, on at most 4,000 rows a split. Long texts are cut at 128 tokens, "
     "and scores into three classes. "
@@ -64,10 +63,9 @@ def _launcher() -> None:
 
         with st.spinner("Looking up the models"):
             infos = {info.name: info for info in list_tasks()}
-            sources = [
-                infos[each] for each in starting_tasks([], least=2) if each != name and not infos[each].is_regression
-            ]
-            task = pinned(infos[name], _BINS if infos[name].is_regression else None)
+            others = [infos[each] for each in starting_tasks([], least=2) if each != name]
+            sources = [info for info in others if not (info.is_regression or info.is_multilabel)]
+            task = pinned(infos[name])
             study = plan_study(task, list(map(pinned, sources)), encoder)
         names = [submit(spec, scheduler=dashboard_scheduler()) for spec in study.specs]
         write_json(workspace() / _LATEST, {"runs": names, "left_out": study.left_out})

@@ -1,0 +1,124 @@
+"""A model's files from the Hugging Face Hub, or from the copy of them on this machine."""
+
+import logging
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from core.errors import InputError
+from core.progress import report, warn
+from core.retrying import BUSY, retried, status_of
+
+SETTINGS = ("*.json", "*.txt", "*.model")
+VOCABULARIES = ("*.codes", "*.spm")
+SAFE_WEIGHTS = ("model*.safetensors", "adapter_model.safetensors", "*_StaticEmbedding/model.safetensors")
+PICKLED_WEIGHTS = ("pytorch_model*.bin", "adapter_model.bin")
+"""These are fetched only where a model has no others, and are opened with `weights_only=True`."""
+_SAFE_HEADS, _PICKLED_HEADS = "*_Dense*/model.safetensors", "*_Dense*/pytorch_model.bin"
+_DESCRIPTIONS = ("config.json", "adapter_config.json", "modules.json")
+_OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
+_ANSWER_SECONDS = 15
+
+
+def has_any(folder: Path, patterns: tuple[str, ...]) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in patterns)
+
+
+def has_weights(folder: Path) -> bool:
+    return has_any(folder, SAFE_WEIGHTS + PICKLED_WEIGHTS)
+
+
+def snapshot(name: str, revision: str | None, *, weights: bool) -> Path:
+    """Prefer the copy on disk: it works offline, and a study keeps to one revision."""
+    patterns = SETTINGS + VOCABULARIES + (*SAFE_WEIGHTS, _SAFE_HEADS) * weights
+    folder, is_whole = stored(name, revision, patterns)
+    if not folder or not has_any(folder, _DESCRIPTIONS) or (weights and not has_weights(folder)):
+        folder = _download(name, revision, patterns)
+    elif not is_whole and not _completed(name, folder, patterns):
+        warn(
+            f"Another program downloaded part of {name}, and the Hugging Face Hub cannot be reached to fetch the rest. "
+            "If it has a pooling or a maximum length of its own, check that the run uses them."
+        )
+    if weights and not has_weights(folder):
+        _download(name, folder.name, PICKLED_WEIGHTS)
+    if weights and not all(map(has_weights, folder.glob("*_Dense*"))):
+        _completed(name, folder, (_PICKLED_HEADS,))
+    return folder
+
+
+def stored(name: str, revision: str | None, patterns: tuple[str, ...]) -> tuple[Path | None, bool]:
+    """The copy in the Hugging Face cache, and whether it is known to hold every file that is wanted."""
+    from huggingface_hub import errors
+
+    try:
+        folder = _fetch(name, revision, patterns, offline=True)
+    except errors.IncompleteSnapshotError as error:
+        return Path(error.snapshot_path), False
+    except (OSError, ValueError):
+        return None, False
+    # Only with this listing could the library tell. transformers alone leaves out the files that name the pooling.
+    return folder, (folder.parents[1] / "trees" / f"{folder.name}.json").is_file()
+
+
+@lru_cache(maxsize=64)
+def _completed(name: str, folder: Path, patterns: tuple[str, ...]) -> bool:
+    """The download is tried once in a process, so that working offline costs one wait at most."""
+    with suppress(InputError, OSError):
+        return _download(name, folder.name, patterns) == folder
+    return False
+
+
+def _download(name: str, revision: str | None, patterns: tuple[str, ...]) -> Path:
+    from huggingface_hub import HfApi
+
+    def request() -> Path:
+        # The download itself would wait for ever on a network that swallows requests.
+        HfApi().model_info(name, timeout=_ANSWER_SECONDS)
+        return _fetch(name, revision, patterns, offline=False)
+
+    report(0, f"Downloading {name}")
+    try:
+        return retried(request)
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno and not status_of(error):
+            raise
+        raise InputError(_why_not(name, revision, error)) from error
+
+
+def _why_not(name: str, revision: str | None, error: Exception) -> str:
+    from huggingface_hub import errors
+
+    status, causes = status_of(error), (error, error.__cause__)
+    if any(isinstance(cause, errors.RevisionNotFoundError) for cause in causes):
+        return f"The Hugging Face Hub has no revision {revision} of {name}. Name one of its branches, tags or commits."
+    if any(isinstance(cause, errors.GatedRepoError) for cause in causes):
+        return f"{name} is a gated model. Accept its terms on its Hugging Face page, then run `hf auth login` here."
+    if status in BUSY:
+        cure = "Wait a few minutes and run again" + ", or raise the limit with `hf auth login`" * (status == 429)
+        return f"'{name}' could not be downloaded in several tries, since the Hugging Face Hub {BUSY[status]}. {cure}."
+    if isinstance(error, errors.HFValidationError) or status in (400, 401, 403, 404):
+        return (
+            f"The Hugging Face Hub has no model '{name}' that you may read, and no folder has that name. "
+            "Check the spelling (owner/model); for a private model run `hf auth login`."
+        )
+    return (
+        f"'{name}' is not on this machine, and the Hugging Face Hub cannot be reached. "
+        "Check the network and HF_HUB_OFFLINE, or name a folder that holds the model."
+    )
+
+
+def _fetch(name: str, revision: str | None, patterns: tuple[str, ...], *, offline: bool) -> Path:
+    from huggingface_hub import snapshot_download, utils
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    utils.disable_progress_bars()
+    return Path(
+        snapshot_download(
+            name,
+            revision=revision,
+            allow_patterns=list(patterns),
+            ignore_patterns=_OTHER_RUNTIMES,
+            local_files_only=offline,
+            etag_timeout=_ANSWER_SECONDS,
+        )
+    )

@@ -1,0 +1,106 @@
+"""Several labels a row, in every way that people write them."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from core.errors import InputError
+from core.tasks import ReadOptions, load_task, read_task, save_task
+from core.tasks.in_memory import read_data
+from core.tasks.lists import list_in
+
+NAMES = ["art", "law", "sea life", "war"]
+SETS = [sorted(NAMES[at] for at in own) for own in [[0], [1], [2, 0], [3], [0, 1, 3], [2], [1, 2]] * 6]
+TEXTS = [f"This is the text of row {row}." for row in range(len(SETS))]
+
+
+def sets_of(task):
+    return list(map(json.loads, task.rows["label_set"]))
+
+
+def read(tmp_path, labels, name="task.csv", **options):
+    frame = pd.DataFrame({"text": TEXTS, **(labels if isinstance(labels, dict) else {"topics": labels})})
+    if name.endswith(".csv"):
+        frame.to_csv(tmp_path / name, index=False)
+    elif name.endswith(".jsonl"):
+        frame.to_json(tmp_path / name, orient="records", lines=True)
+    else:
+        frame.to_parquet(tmp_path / name)
+    return read_task(tmp_path / name, ReadOptions(**options))
+
+
+@pytest.mark.parametrize(
+    "write", [",".join, "; ".join, "|".join, lambda own: ", ".join(own[::-1]), repr, json.dumps, np.array, set]
+)
+def test_names_in_a_cell(tmp_path, write):
+    task = read(tmp_path, [str(write(own)) for own in SETS]).task
+    assert sets_of(task) == SETS and task.classes == NAMES
+
+
+@pytest.mark.parametrize("name", ["task.jsonl", "task.parquet"])
+def test_lists_in_a_file_that_has_them(tmp_path, name):
+    reading = read(tmp_path, [[], *SETS[1:]], name)
+    assert sets_of(reading.task) == [[], *SETS[1:]] and "Kept 1 row with none of the labels" in " ".join(
+        reading.warnings
+    )
+    assert sets_of(read(tmp_path, [[], *SETS[1:]], name, ignore_labels="none").task) == SETS[1:]
+
+
+def test_a_column_for_each_label(tmp_path):
+    flags = {name: [int(name in own) for own in SETS] for name in NAMES}
+    reading = read(tmp_path, {"id": range(len(SETS)), **flags})
+    assert sets_of(reading.task) == SETS
+    assert read_task(tmp_path / "task.csv", reading.chosen).task.digest == reading.task.digest
+    assert read(tmp_path, flags, label="ART, war").task.classes == ["art", "war"]
+    assert read(tmp_path, flags, label="war").task.classes == ["0", "1"]
+    one_each = read(tmp_path, {name: [int(name == own[0]) for own in SETS] for name in NAMES}).task
+    assert one_each.rows["label"].tolist() == [own[0] for own in SETS] and not one_each.is_multilabel
+    with pytest.raises(InputError, match="Several of 0 and 1"):
+        read(tmp_path, flags | {"paper": ["Post", "Times"] * 21})
+    with pytest.raises(InputError, match=r"Line 2 .* '7' in the column 'law'"):
+        read(tmp_path, flags | {"law": [7, *flags["law"][1:]]}, label="art,law")
+
+
+def test_ids_are_labels_unless_they_could_be_decimals(tmp_path):
+    ids = [[str(4 + 9 * NAMES.index(name)) for name in own] for own in SETS]
+    for mark in ", ":
+        assert sets_of(read(tmp_path, list(map(mark.join, ids))).task) == list(map(sorted, ids))
+    two = [",".join(own[:2]) for own in ids]
+    with pytest.raises(InputError, match=r"could be a decimal number.*scores.*multilabel"):
+        read(tmp_path, two)
+    assert read(tmp_path, two, label_type="multilabel").task.classes == ["13", "22", "31", "4"]
+    assert read(tmp_path, two, label_type="scores").task.is_regression
+
+
+@pytest.mark.parametrize(
+    "classes", [["Arts, Culture", "Sport", "Law, Order"], ["sport|golf", "sport|polo", "sport"], ["1,5", "2", "2,5"]]
+)
+def test_a_separator_inside_a_class_makes_no_list(tmp_path, classes):
+    assert not read(tmp_path, {"label": classes * 14}).task.is_multilabel
+
+
+def test_mixtures_stay_classes_on_request(tmp_path):
+    assert len(read(tmp_path, list(map(",".join, SETS)), label_type="classes").task.classes) == 7
+
+
+def test_in_memory_and_in_the_store():
+    from datasets import ClassLabel, Dataset, Features, List, Value
+
+    ids = [[NAMES.index(name) for name in own] for own in SETS]
+    features = Features({"text": Value("string"), "labels": List(ClassLabel(names=NAMES))})
+    for data in (TEXTS, SETS), Dataset.from_dict({"text": TEXTS, "labels": ids}, features):
+        assert sets_of(task := read_data(data).task) == SETS
+    matrix = np.array([[at in own for at in range(4)] for own in ids])
+    for data in (TEXTS, matrix), (np.random.default_rng(0).normal(size=(len(ids), 3)), matrix.astype(float)):
+        assert sets_of(read_data(data).task) == [list(map(str, own)) for own in ids]
+    assert save_task(task).is_multilabel and load_task("data").digest == task.digest == read_data(task).task.digest
+    assert task.label_counts().groupby("label")["count"].sum().tolist() == [18, 18, 18, 12]
+
+
+@given(st.lists(st.text(min_size=1).filter(lambda text: "…" not in text), min_size=1, max_size=4))
+def test_a_list_is_read_back_as_python_and_json_write_it(items):
+    assert list_in(repr(items)) == list_in(json.dumps(items)) == items
