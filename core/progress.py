@@ -42,6 +42,12 @@ def in_words(seconds: float) -> str:
     return f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
 
 
+def disk_in_words(size: float) -> str:
+    """A sentence for a size that is worth knowing before a run."""
+    amount = f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
+    return f" Its vectors take {amount} of disk." * (size >= 1e7)
+
+
 def preview(make_tables: Callable[[], dict[str, Any]]) -> None:
     """Offer a cell's tables as they stand. `make_tables` is called only if a page is due for them."""
     _previewer.get()(make_tables)

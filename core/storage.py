@@ -2,12 +2,14 @@
 
 import filecmp
 import hashlib
+import io
 import json
 import os
 import re
 import shutil
 import time
 import uuid
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -158,3 +160,10 @@ def disk_bytes(folder: str | Path) -> int:
             with suppress(OSError):
                 total += disk_bytes(entry.path) if entry.is_dir(follow_symlinks=False) else entry.stat().st_size
     return total
+
+
+def zipped(folder: Path, *names: str) -> bytes:
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in names:
+            archive.write(folder / name, name)
+    return buffer.getvalue()

@@ -12,6 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from core.ablate.saved_eraser import Eraser, load_eraser
 from core.analysis import Spec
 from core.analysis.options import Option, options_of
 from core.analysis.registry import ANALYSES, spec_named
@@ -26,7 +27,7 @@ from core.tasks import ReadOptions
 ROOT = Path(__file__).parents[1]
 _TABLE = re.compile(r"(<!-- options: (\w+) -->\n).*?(<!-- end of options -->)", re.DOTALL)
 _SHARED: dict[str, Any] = {"reading": ReadOptions, "story_columns": StoryColumns, "running": RunOptions}
-_PACKAGES = "tasks encoders analysis density compare transfer controls emd stories runs report"
+_PACKAGES = "tasks encoders analysis density compare transfer controls ablate emd stories runs report"
 _STUB = """# Written by `make docs` from the analyses' specs, so that editors can complete the keywords.
 from collections.abc import Sequence
 from pathlib import Path
@@ -34,6 +35,8 @@ from typing import Any, Literal
 
 from core import InputError as InputError
 from core import __version__ as __version__
+from core.ablate.saved_eraser import Eraser as Eraser
+from core.ablate.saved_eraser import load_eraser as load_eraser
 from core.api.result import Result as Result
 from core.api.result import load_result as load_result
 from core.density.saved_probe import Probe as Probe
@@ -137,6 +140,7 @@ def api_page() -> str:
     )
     page += _entry("load_probe", load_probe) + _entry("Probe", Probe)
     page += "".join(_entry(f"Probe.{name}", vars(Probe)[name]) for name in ("predict", "predict_proba", "predict_file"))
+    page += _entry("load_eraser", load_eraser) + _entry("Eraser", Eraser)
     for package in map(import_module, (f"core.{name}" for name in _PACKAGES.split())):
         page += f"\n## {package.__name__}\n\n{package.__doc__}\n\n{head}"
         page += "".join(_entry(name, getattr(package, name)) for name in package.__all__)

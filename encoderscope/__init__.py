@@ -22,6 +22,8 @@ _NAMES = {
     "load_result": "core.api.result:load_result",
     "Probe": "core.density.saved_probe:Probe",
     "load_probe": "core.density.saved_probe:load_probe",
+    "Eraser": "core.ablate.saved_eraser:Eraser",
+    "load_eraser": "core.ablate.saved_eraser:load_eraser",
 }
 
 

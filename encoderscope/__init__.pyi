@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from core import InputError as InputError
 from core import __version__ as __version__
+from core.ablate.saved_eraser import Eraser as Eraser
+from core.ablate.saved_eraser import load_eraser as load_eraser
 from core.api.result import Result as Result
 from core.api.result import load_result as load_result
 from core.density.saved_probe import Probe as Probe
@@ -27,7 +29,9 @@ def density(
     | Sequence[Literal["random", "rotation", "pca", "untrained"]]
     | Literal["all", "none"] = ...,
     resamples: int = ...,
+    sentence: str | None = ...,
     layer: int | str | Sequence[int | str] = ...,
+    site: Literal["residual", "mlp", "heads"] = ...,
     pooling: Literal["mean", "cls", "max", "last"]
     | Sequence[Literal["mean", "cls", "max", "last"]]
     | Literal["all", "none"] = ...,
@@ -70,7 +74,7 @@ def density(
         infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.
     metric (default: accuracy, or balanced accuracy if skewed)
         Dev chooses by this, and the figures show it. A task is skewed if a third of its classes have a quarter of
-        the commonest one's rows or fewer. Several labels a row get macro F1, and scores get R².
+        the commonest one's rows or fewer. Several labels a row count as skewed, and scores get R².
     class_weights (default: auto)
         Balanced weights give every class the same weight in a probe's loss. Auto uses them for every metric but
         accuracy.
@@ -94,8 +98,13 @@ def density(
         These curves are drawn for comparison. The untrained encoder doubles the time for encoding.
     resamples (default: 20)
         Repeat the selection on this many halves of train.
+    sentence (default: none)
+        Also trace the best units and the probe over this text's tokens.
     layer (default: last)
         The layers to read: numbers, last or all. Layer 0 is the embeddings.
+    site (default: residual)
+        Read a transformer's residual stream, its feed-forward neurons, or each attention head's output before the
+        projection. Density picks heads whole.
     pooling (default: the model's own)
         How the tokens' vectors become one. Several are compared.
     max_length (default: the model's own)
@@ -164,6 +173,7 @@ def compare(
     label_curve: bool = ...,
     tolerance: float = ...,
     layer: int | str | Sequence[int | str] = ...,
+    site: Literal["residual", "mlp", "heads"] = ...,
     pooling: Literal["mean", "cls", "max", "last"]
     | Sequence[Literal["mean", "cls", "max", "last"]]
     | Literal["all", "none"] = ...,
@@ -205,7 +215,7 @@ def compare(
         infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.
     metric (default: accuracy, or balanced accuracy if skewed)
         Dev chooses by this, and the figures show it. A task is skewed if a third of its classes have a quarter of
-        the commonest one's rows or fewer. Several labels a row get macro F1, and scores get R².
+        the commonest one's rows or fewer. Several labels a row count as skewed, and scores get R².
     class_weights (default: auto)
         Balanced weights give every class the same weight in a probe's loss. Auto uses them for every metric but
         accuracy.
@@ -215,6 +225,9 @@ def compare(
         A smaller form of the vectors may score this much less on dev than the full vector. 0.01 is one point.
     layer (default: last)
         The layers to read: numbers, last or all. Layer 0 is the embeddings.
+    site (default: residual)
+        Read a transformer's residual stream, its feed-forward neurons, or each attention head's output before the
+        projection. Density picks heads whole.
     pooling (default: the model's own)
         How the tokens' vectors become one. Several are compared.
     max_length (default: the model's own)
@@ -290,6 +303,7 @@ def transfer(
     minutes: float | None = ...,
     measured: Any = ...,
     layer: int | str | Sequence[int | str] = ...,
+    site: Literal["residual", "mlp", "heads"] = ...,
     pooling: Literal["mean", "cls", "max", "last"]
     | Sequence[Literal["mean", "cls", "max", "last"]]
     | Literal["all", "none"] = ...,
@@ -368,6 +382,9 @@ def transfer(
         Check the advice against a table with the columns source, target, score and, for several runs, seed.
     layer (default: last)
         The layers to read: numbers, last or all. Layer 0 is the embeddings.
+    site (default: residual)
+        Read a transformer's residual stream, its feed-forward neurons, or each attention head's output before the
+        projection. Density picks heads whole.
     pooling (default: the model's own)
         How the tokens' vectors become one. Several are compared.
     max_length (default: the model's own)
@@ -470,6 +487,7 @@ def controls(
     seeds: int | str | Sequence[int] = ...,
     sample: int | None = ...,
     layer: int | str | Sequence[int | str] = ...,
+    site: Literal["residual", "mlp", "heads"] = ...,
     pooling: Literal["mean", "cls", "max", "last"]
     | Sequence[Literal["mean", "cls", "max", "last"]]
     | Literal["all", "none"] = ...,
@@ -550,6 +568,9 @@ def controls(
         Train only this many probes, drawn from the grid.
     layer (default: last)
         The layers to read: numbers, last or all. Layer 0 is the embeddings.
+    site (default: residual)
+        Read a transformer's residual stream, its feed-forward neurons, or each attention head's output before the
+        projection. Density picks heads whole.
     pooling (default: the model's own)
         How the tokens' vectors become one. Several are compared.
     max_length (default: the model's own)
@@ -562,6 +583,123 @@ def controls(
         Cap each split, keeping its class balance.
     seed (default: 0)
         This seeds every random choice of the run.
+    text (default: none)
+        Take the texts from this column, given by header or by number from 0.
+    text_b (default: none)
+        Take the second text of each pair from this column.
+    label (default: none)
+        Take the labels from this column, or from several columns of 0 and 1, as in toxic,insult. For CoNLL-U, give
+        upos, xpos, deprel or a feature.
+    split_column (default: none)
+        This column says train, dev or test. Give none to use none.
+    bins (default: none)
+        Turn scores into this many classes of about equal size.
+    label_type (default: none)
+        Read the labels as one class a row, as scores, or as several labels a row.
+    ignore_labels (default: none)
+        Leave out the rows with these labels, separated by commas.
+    separator (default: none)
+        Cut lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
+    quoting (default: none)
+        Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).
+    header (default: none)
+        Say whether the first row names the columns.
+    skip_lines (default: none)
+        Skip this many lines at the top of each table.
+    encoding (default: none)
+        Read the file in this encoding, such as cp1251 or shift_jis.
+    sheet (default: none)
+        Read the sheet of this name from an Excel workbook.
+    split_seed (default: none)
+        Seed the splits that are made. The default seed is 0.
+    span (default: none)
+        These two columns, as in start,end, mark the characters that are labelled. Give none to use none.
+    second_axis (default: none)
+        Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.
+    scheduler (default: none)
+        Compute on the Dask cluster at this address.
+    again (default: off)
+        Compute anew what earlier runs have finished.
+    device (default: a GPU if there is one)
+        Run the models on cpu, mps, cuda or a numbered GPU such as cuda:1.
+    name (default: none)
+        Tables and figures call the data by this name.
+    progress (default: on)
+        Show a progress bar once the work has taken a second.
+    """
+
+def ablate(
+    data: Any = ...,
+    *,
+    model: Any = ...,
+    concept: Any = ...,
+    metric: Literal["accuracy", "balanced_accuracy", "macro_f1", "auroc", "r2", "spearman"] | None = ...,
+    class_weights: Literal["auto", "balanced", "none"] = ...,
+    methods: Literal["erase", "units"] | Sequence[Literal["erase", "units"]] | Literal["all", "none"] = ...,
+    layer: int | str | str | Sequence[int | str] | None = ...,
+    site: Literal["residual", "mlp", "heads"] = ...,
+    units: int | None = ...,
+    scrub: bool = ...,
+    max_length: int = ...,
+    max_rows: int | None = ...,
+    seed: int = ...,
+    out: str | Path | None = ...,
+    text: str | None = ...,
+    text_b: str | None = ...,
+    label: str | None = ...,
+    split_column: str | None = ...,
+    bins: int | None = ...,
+    label_type: Literal["classes", "scores", "multilabel"] | None = ...,
+    ignore_labels: str | None = ...,
+    separator: str | None = ...,
+    quoting: Literal["csv", "backslash", "none"] | None = ...,
+    header: bool | None = ...,
+    skip_lines: int | None = ...,
+    encoding: str | None = ...,
+    sheet: str | None = ...,
+    split_seed: int | None = ...,
+    span: str | None = ...,
+    second_axis: Literal["pair", "layers"] | None = ...,
+    scheduler: str | None = ...,
+    again: bool = ...,
+    device: str | None = ...,
+    name: str | None = ...,
+    progress: bool = ...,
+) -> Result:
+    """Does the model use what a probe can read?
+
+    data
+        A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
+        such as a DataFrame.
+    model (default: sentence-transformers/all-MiniLM-L6-v2)
+        A classifier for the task, or an encoder, which gets a probe on its last layer. Give a Hugging Face name or
+        a folder.
+    concept (default: the task's own label)
+        Remove the label of this task, such as tense or length.
+    metric (default: accuracy, or balanced accuracy if skewed)
+        Dev chooses by this, and the figures show it. A task is skewed if a third of its classes have a quarter of
+        the commonest one's rows or fewer. Several labels a row count as skewed, and scores get R².
+    class_weights (default: auto)
+        Balanced weights give every class the same weight in a probe's loss. Auto uses them for every metric but
+        accuracy.
+    methods (default: erase, units)
+        Erase the concept from a layer's states with LEACE, or replace the layer's top units by their means.
+    layer (default: all)
+        Remove the concept at these layers. Layer 0 is the embeddings.
+    site (default: mlp)
+        The units that are replaced are of this kind.
+    units (default: 2% of the layer's, and at least one)
+        So many are replaced in a layer.
+    scrub (default: off)
+        Erase at every later layer too, so that the model cannot rebuild the concept. It takes longer.
+    max_length (default: 128)
+        Longer texts are cut at the end.
+    max_rows (default: 3,000, 500 and 2,000)
+        Cap each split, keeping its class balance.
+    seed (default: 0)
+        This seeds every random choice of the run.
+    out (default: none)
+        Write the eraser to this new or empty folder.
     text (default: none)
         Take the texts from this column, given by header or by number from 0.
     text_b (default: none)

@@ -6,11 +6,13 @@ import streamlit as st
 from core.access import is_read_only, is_shared
 from core.density import DensitySpec
 from core.density.analysis import has_vectors, reduced_vectors_file
-from core.density.saved_probe import stored_folder, zipped
+from core.density.saved_probe import SETTINGS, WEIGHTS, stored_folder
 from core.figures.density import kept_dimensions, one_curve, probe_in_words
 from core.figures.view import View
 from core.runs.privacy import spec_to_show
+from core.storage import zipped
 from core.tasks.reading import counted
+from pages.components import address
 from pages.components.display import file_name
 from pages.components.frame import link_to, plain
 from pages.components.run_panel import analysis_page, start
@@ -41,7 +43,12 @@ def offer_probe(view: View, line: dict, own: dict, name: str) -> None:
     else:
         st.caption(f"It reads {plain(probe_in_words(line))}, and labels new texts with probabilities.")
         st.download_button(
-            "Download the probe", partial(zipped, folder), f"{name}.zip", key=key, type="primary", **_BUTTON
+            "Download the probe",
+            partial(zipped, folder, SETTINGS, WEIGHTS),
+            f"{name}.zip",
+            key=key,
+            type="primary",
+            **_BUTTON,
         )
         st.code("encoderscope predict PROBE.zip texts.csv", language="bash", wrap_lines=True)
         st.code('es.load_probe("PROBE.zip").predict(texts)', language="python", wrap_lines=True)
@@ -67,4 +74,17 @@ def offer_vectors(view: View, line: dict, own: dict, name: str) -> None:
     link_to("Compare", "Compare finds smaller forms that often keep more")
 
 
-analysis_page("density", extras={"Take away": take_away})
+def offer_to_trace(view: View) -> None:
+    line, spec = one_curve(view)[0], cast(DensitySpec, view.spec)
+    has_tokens = any(each.name == line["encoder"] and each.family in ("model", "untrained") for each in spec.encoders)
+    if not has_tokens or line["pair_model"] or view.result.about.imported or is_read_only():
+        return
+    with st.form("trace", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        sentence = st.text_input("A sentence of your own", spec.sentence or "").strip()
+        pressed = st.form_submit_button("Shade its tokens", icon=":material/highlight:")
+    if pressed and sentence:
+        kept = {name: address.get(name) or None for name in ("task", "curve", "dimension", "tab")}
+        start(spec.model_copy(update={"sentence": sentence}), view=kept)
+
+
+analysis_page("density", extras={"One dimension": offer_to_trace, "Take away": take_away})

@@ -9,7 +9,7 @@ import transformers
 
 import encoderscope as es
 from core.cli import main
-from core.encoders import clear_cache, functions, resolve_encoder
+from core.encoders import clear_cache, functions, objects, resolve_encoder
 from core.runs import parse_spec, run
 
 QUICK = {"max_dims": 2, "baselines": "none", "resamples": 0, "progress": False}
@@ -109,3 +109,19 @@ def test_the_command_line_imports_code_and_nothing_else_does(keyword_task, tmp_p
     with pytest.raises(es.InputError, match="never imports"):
         run(parse_spec(printed), again=True)
     assert "my_encoder" not in sys.modules
+
+
+def test_files_of_one_name_stay_apart_and_import_their_neighbours_late(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"neighbour_{name}.py").write_text(f"NAME = {name!r}")
+        (tmp_path / name / "code.py").write_text(f"def f():\n    return __import__('neighbour_{name}').NAME")
+    assert [objects.imported(f"python:{tmp_path / name}/code.py:f")() for name in "ab"] == ["a", "b"]
+
+
+def test_a_hook_is_never_lost_with_a_saved_copy(small_bert):
+    folder = small_bert(1)
+    pair = transformers.AutoModel.from_pretrained(folder), transformers.AutoTokenizer.from_pretrained(folder)
+    pair[0].embeddings.register_forward_hook(lambda module, inputs, states: states)
+    assert objects.saved_copy(pair) is None

@@ -15,6 +15,7 @@ from core import tasks
 from core.access import may_name, require_look_ups
 from core.analysis.options import Frozen, option
 from core.encoders.encoder import DEFAULT_ENCODER, OWN_VECTORS, POOLINGS, Encoder, resolve_encoders
+from core.encoders.sites import SITES, Site
 from core.errors import InputError
 from core.progress import warn
 from core.storage import workspace
@@ -135,7 +136,10 @@ def as_task(value: Any) -> Any:
 def _as_encoder(value: Any) -> Any:
     if isinstance(value, str | Path):
         require_look_ups()
-        return resolve_encoders([str(value)])[0]
+        first, *others = resolve_encoders([str(value)])
+        if others:
+            raise InputError(f"{value} holds several checkpoints. Name one, such as {others[-1].name}.")
+        return first
     return value
 
 
@@ -162,6 +166,13 @@ class EncoderOptions(Frozen):
     layer: tuple[str, ...] = option(
         ("last",), "Layers", "The layers to read: numbers, last or all. Layer 0 is the embeddings.", spaced=True
     )
+    site: Site = option(
+        "residual",
+        "Site",
+        "Read a transformer's residual stream, its feed-forward neurons, or each attention head's output before the "
+        "projection. Density picks heads whole.",
+        labels=SITES,
+    )
     pooling: tuple[Literal["mean", "cls", "max", "last"], ...] = option(
         (), "Pooling", "How the tokens' vectors become one. Several are compared.", empty=_OWN, spaced=True
     )
@@ -187,6 +198,7 @@ class EncoderOptions(Frozen):
             max_length=self.max_length,
             prefix="" if self.prefix == " " else self.prefix,
             word_counts=self.word_counts,
+            site=self.site,
         )
 
     @classmethod
@@ -200,12 +212,16 @@ class EncoderOptions(Frozen):
         fields["word_counts"] = next((each.word_counts for each in encoders if each.word_counts), None)
         models = [each for each in encoders if each.family in ("model", "untrained") and not each.problem]
         pairs = [(each, as_it_comes(each)) for each in models]
+        fields["site"] = site = models[0].site if models else "residual"
         for name in "max_length", "prefix":
             if chosen := [getattr(each, name) for each, own in pairs if getattr(each, name) != getattr(own, name)]:
                 fields[name] = chosen[0] or " "
-        if any((each.pooling, each.own_output) != (own.pooling, own.own_output) for each, own in pairs):
+        if any(
+            (each.pooling, each.own_output) != (own.pooling, own.own_output and site == "residual")
+            for each, own in pairs
+        ):
             fields["pooling"] = tuple(dict.fromkeys(each.pooling for each in models))
-        if models and all(each.layers == tuple(range(own.layers[-1] + 1)) for each, own in pairs):
+        if models and all(each.layers == tuple(range(site != "residual", own.layers[-1] + 1)) for each, own in pairs):
             fields["layer"] = ("all",)
         elif any(each.layers != own.layers for each, own in pairs):
             # Models of different depths can share "last", and not its number.

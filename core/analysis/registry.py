@@ -28,6 +28,7 @@ ANALYSES = {
     "compare": Declared("core.compare.spec:CompareSpec", "core.compare.analysis", "core.figures.compare"),
     "transfer": Declared("core.transfer.spec:TransferSpec", "core.transfer.analysis", "core.figures.transfer"),
     "controls": Declared("core.controls.spec:ControlsSpec", "core.controls.analysis", "core.figures.controls"),
+    "ablate": Declared("core.ablate.spec:AblateSpec", "core.ablate.analysis", "core.figures.ablate"),
     "flow": Declared("core.emd.spec:FlowSpec", "core.emd.analysis", "core.figures.flow"),
     "distil": Declared("core.emd.distil.spec:DistilSpec", "core.emd.distil.analysis", "core.figures.distil"),
     "stories": Declared("core.stories.spec:StoriesSpec", "core.stories.analysis", "core.figures.stories"),

@@ -8,6 +8,7 @@ from pydantic import BaseModel, model_validator
 from core.analysis.options import Frozen, Option, option, options_of
 from core.analysis.pinning import TASK_HELP, AnyEncoder, AnyTask, EncoderOptions, TaskRef, as_task, pin_tasks
 from core.encoders.encoder import DEFAULT_ENCODER, OWN_VECTORS, Encoder, resolve_encoders, split_name
+from core.encoders.sites import SITES
 from core.errors import InputError
 from core.progress import warn
 from core.tasks.options import ReadOptions
@@ -114,6 +115,10 @@ class Spec(Frozen):
         """The names of the data that this workspace does not hold."""
         return [ref.name for ref in self.task_refs() if not ref.is_at_hand()]
 
+    def disk_bytes(self) -> int:
+        """What a run would add to the cache of vectors."""
+        return 0
+
     def why_not_saved(self) -> str | None:
         """Say why this spec leaves nothing for `--out`, so that it is refused before the run."""
         return None
@@ -218,7 +223,13 @@ class EncodersSpec(Spec):
 
     def title(self) -> str:
         encoders = brief([encoder.name.rpartition("/")[2] for encoder in self.encoders])
-        return f"{super().title()} on {encoders or OWN_VECTORS.name}"
+        inside = {f", {SITES[each.site].lower()}" for each in self.encoders if each.site != "residual"}
+        return f"{super().title()} on {encoders or OWN_VECTORS.name}" + "".join(sorted(inside))
+
+    def disk_bytes(self) -> int:
+        from core.encoders.encode import encoding_bytes
+
+        return sum(encoding_bytes(job.load(), job.encoder) for job in self.jobs())
 
     def jobs(self) -> list[TaskJob]:
         """Encoder by encoder, so that each model is loaded once."""

@@ -53,7 +53,8 @@ def function_for(analysis: str) -> Callable[..., "Result"]:
             raise InputError(f"{analysis}() has no option '{name}'.{close} help(encoderscope.{analysis}) lists them.")
         sources = {} if data is None else {first.name: _named(data, values.get("name"), has_splits)}
         for name in [name for name in values if options[name].type is first.type]:
-            sources[name] = _named(values.pop(name), name, has_splits)
+            has_own_name = has_splits and isinstance(values[name], str | Path | tasks.Task)
+            sources[name] = _named(values.pop(name), None if has_own_name else name, has_splits)
         if not sources and first.default is None:
             raise InputError(f"{analysis}() needs data: a path, the name of a task, or data such as a DataFrame.")
         with _progress_bar(analysis, shown=values.get("progress", True)) as progress:

@@ -9,7 +9,7 @@ from core.encoders import Encoder
 from core.errors import InputError
 from core.progress import warn
 
-_NEED_LAYERS = ("layer", "pooling", "max_length", "prefix")
+_NEED_LAYERS = ("layer", "site", "pooling", "max_length", "prefix")
 
 
 def with_own_encoders(kind: type[Spec], values: Mapping[str, Any]) -> dict[str, Any]:

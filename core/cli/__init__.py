@@ -29,6 +29,7 @@ def build_app() -> typer.Typer:
     app.command("inspect")(data.inspect_task)
     analyses.add_analyses(app)
     app.command("predict")(data.predict)
+    app.command("erase")(data.erase)
     app.command("study")(analyses.study)
     app.command("run")(analyses.run_spec)
     app.command("runs")(sharing.list_all)

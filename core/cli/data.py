@@ -79,6 +79,25 @@ def predict(
         show_table(table.filter(["row", "predicted", "probability"]).assign(**texts))
 
 
+def erase(
+    eraser: Annotated[Path, typer.Argument(metavar="DIR", help="What ablate's --out wrote, or the page's zip.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help=".npy, .npz, JSON Lines, or rows of numbers.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.npy", help="Write the erased vectors here.")],
+) -> None:
+    """Remove a concept from your own vectors with a saved eraser."""
+    import io
+
+    import numpy as np
+
+    from core.ablate.saved_eraser import load_eraser
+    from core.encoders.vector_files import read_vectors
+
+    if out.exists() and file.exists() and out.samefile(file):
+        raise InputError(f"--out {out} is the file of vectors, which would be lost. Name another file.")
+    np.save(buffer := io.BytesIO(), load_eraser(eraser)(read_vectors(file)), allow_pickle=False)
+    say(f"The erased vectors are in {write_file(out, buffer.getvalue())}")
+
+
 @with_flags(READ_OPTIONS.values())
 def export_texts(
     task: Task, out: Annotated[Path, typer.Option(metavar="FILE", help="The JSON Lines file to write.")], **flags: Any

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from core.analysis import Spec
 from core.analysis.registry import figures_named
-from core.progress import Listener, collecting_warnings, in_words
+from core.progress import Listener, collecting_warnings, disk_in_words, in_words
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +58,7 @@ def say_how_long(spec: Spec, *, again: bool) -> None:
 
     with collecting_warnings():  # the run will raise them
         if seconds := seconds_of_work(spec, again=again):
-            say(f"This takes roughly {in_words(seconds)}.")
+            say(f"This takes roughly {in_words(seconds)}.{disk_in_words(spec.disk_bytes())}")
 
 
 @contextmanager

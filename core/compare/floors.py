@@ -14,7 +14,7 @@ from core.compare.summary import fit_line
 from core.density.predictions import both_metrics_of_scores, in_task_units, predictions_on_test
 from core.errors import InputError
 from core.probes.features import Rows
-from core.probes.splits import label_codes, output_names, require_rows, row_groups
+from core.probes.splits import label_codes, require_rows, unfeatured
 from core.progress import report, step
 from core.tasks import Task
 
@@ -110,7 +110,7 @@ def seconds(job: TaskJob) -> float:
 def compute(job: TaskJob, options: CompareOptions) -> Tables:
     task = job.load()
     require_rows(task)
-    dev, test = (_labels_of(task, split, options) for split in ("dev", "test"))
+    dev, test = (unfeatured(task, split, options.scoring(task)) for split in ("dev", "test"))
     base = fit_line(task, dev.base_scores.mean(), test.base_scores, test).assign(score_low=np.nan, score_high=np.nan)
     names = {"task": task.name, "layer": pd.NA}
     if task.vectors is not None:
@@ -137,10 +137,3 @@ def compute(job: TaskJob, options: CompareOptions) -> Tables:
     tables = {name: table.assign(encoder=TF_IDF) for name, table in tables.items()}
     tables["fits"] = pd.concat([tables["fits"], base.assign(encoder=BASE_RATE)], ignore_index=True)
     return {name: table.assign(**names).astype({"layer": "Int64"}) for name, table in tables.items()}
-
-
-def _labels_of(task: Task, split: str, options: CompareOptions) -> Rows:
-    """Rows without features, which can still score logits."""
-    mask, groups, (metric, is_balanced) = task.in_split(split), row_groups(task), options.scoring(task)
-    groups = None if groups is None else groups[mask]
-    return Rows(np.zeros(0), label_codes(task)[mask], len(output_names(task)), False, groups, metric, is_balanced)

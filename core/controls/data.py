@@ -33,6 +33,8 @@ def why_not(control: Control, task: Task, encoder: Encoder) -> str | None:
         return "The task brings its own vectors and has no words."
     if control == "embedding" and encoder.family not in ("model", "untrained"):
         return "These vectors come from no model with an embedding layer."
+    if control == "embedding" and encoder.site != "residual":
+        return "The embedding layer has no neurons or heads."
     if control == "embedding" and encoder.pooling == "cls" and task.kind != "word":
         return "At the embedding layer the CLS vector is the same for every text."
     if control == "untrained" and encoder.family != "model":

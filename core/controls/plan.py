@@ -11,8 +11,7 @@ from core.analysis import Frozen, TaskJob
 from core.controls.probe import Shape, Training
 from core.controls.spec import Grid
 from core.controls.training import looks
-from core.encoders import files
-from core.encoders.description import describe
+from core.encoders.encode import width_of
 
 # Portions are cut by these and not by the task at hand, so that they are the same on any machine.
 _PORTION_WORK = 5e8
@@ -49,13 +48,8 @@ class Size(NamedTuple):
 
 @lru_cache(maxsize=256)
 def size_of(job: TaskJob) -> Size:
-    task, encoder = job.load(), job.encoder
-    width = _USUAL_FEATURES // 2
-    if task.vectors is not None:
-        width = task.vectors.shape[-1]
-    elif encoder.family in ("model", "untrained") and not encoder.problem:
-        width = describe(files.locate(encoder.source, encoder.revision)[0], encoder.source).width
-    features = width * (4 if task.is_pair else 1)
+    task = job.load()
+    features = width_of(task, job.encoder) * (4 if task.is_pair else 1)
     return Size(int(task.in_split("train").sum()), len(task.rows), features, len(task.classes) or 1)
 
 

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Analysis, Cell, EncodersSpec, Tables, TaskJob, joined
-from core.density import cell
+from core.density import cell, traces
 from core.density.predictions import scores_by_class, texts_of_test
 from core.density.saved_probe import save_probe
 from core.density.spec import DensityOptions, DensitySpec
 from core.density.summary import TestRows, leaderboard, summary_at
 from core.encoders import encode_task
+from core.encoders.encode import unit_width_of
 from core.errors import InputError
 from core.probes.splits import label_codes, row_groups
 from core.tasks import Task
@@ -60,9 +61,10 @@ def _combine(spec: DensitySpec, tables: Tables) -> Tables:
 PREDICTION_TABLES = frozenset({"predictions", "classes", "texts"})
 ANALYSIS = Analysis(
     DensitySpec,
-    (_cells,),
+    (_cells, traces.cells),
     _combine,
-    tables_with_data=PREDICTION_TABLES | {"values", "extremes"},
+    tables_with_data=PREDICTION_TABLES | {"values", "extremes", "traces"},
+    fields_with_data=frozenset({"sentence"}),
     shows_partial=True,
     save=save_probe,
 )
@@ -90,10 +92,12 @@ def reduced_vectors(
     job = _job_of(spec, task, encoder, layer)
     ((_, vectors),) = encode_task(loaded := job.load(), job.encoder)
     labels = loaded.rows[LABEL_SET if loaded.is_multilabel else "label"]
-    pinned = job.encoder.model_dump(include={"revision", "pooling", "max_length", "prefix"})
+    pinned = job.encoder.model_dump(include={"revision", "pooling", "max_length", "prefix", "site"})
     about = {**job.names(int(layer)), **pinned, "digest": job.task.digest, "max_rows": job.max_rows, "seed": job.seed}
     return {
-        "X": vectors[..., list(dimensions)],
+        "X": vectors[
+            ..., np.arange(vectors.shape[-1]).reshape(-1, unit_width_of(job.encoder))[list(dimensions)].ravel()
+        ],
         "y": labels.to_numpy(dtype=float if loaded.is_regression else str),
         "split": loaded.rows["split"].to_numpy(dtype=str),
         "row": loaded.rows.index.to_numpy(),

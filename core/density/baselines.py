@@ -24,7 +24,7 @@ class Baselines:
         self, task: Task, vectors: np.ndarray, splits: Splits, options: DensityOptions, *, sizes: list[int], seed: int
     ) -> None:
         self._task, self._vectors, self._splits, self._options = task, vectors, splits, options
-        self._sizes, self._seed = sizes, seed
+        self._sizes, self._seed, self._unit_width = sizes, seed, splits.scaler.unit_width
 
     def random(self) -> np.ndarray:
         rng, alive = np.random.default_rng([self._seed, 1]), np.flatnonzero(self._splits.alive)
@@ -37,12 +37,13 @@ class Baselines:
 
     def pca(self) -> np.ndarray:
         """The leading principal components, in order of variance: no label picks them."""
-        basis = principal_axes(self._vectors[self._task.in_split("train")], self._sizes[-1])
-        splits = splits_for(self._task, times(self._vectors, basis), self._options)
+        basis = principal_axes(self._vectors[self._task.in_split("train")], self._sizes[-1] * self._unit_width)
+        basis = np.pad(basis, [(0, 0), (0, -basis.shape[1] % self._unit_width)])
+        splits = splits_for(self._task, times(self._vectors, basis), self._options, self._unit_width)
         return np.array([self._along(np.flatnonzero(splits.alive), splits)])
 
     def selected_in(self, vectors: np.ndarray) -> np.ndarray:
-        splits = splits_for(self._task, vectors, self._options)
+        splits = splits_for(self._task, vectors, self._options, self._unit_width)
         return np.array([[step.outcomes(splits.test) for step in select(splits, self._options, self._sizes)]])
 
     def _along(self, order: Iterable[int], splits: Splits) -> list[np.ndarray]:
@@ -53,7 +54,8 @@ class Baselines:
         """Rotating raw vectors would smear a few huge dimensions over all axes, and so flatter the real ones."""
         scaler = Scaler()
         scaler.scaled(self._vectors[self._task.in_split("train")])
-        values = scaler.scaled(self._vectors, centre=self._options.preset != "published")[scaler.alive]
+        values = scaler.scaled(self._vectors, centre=self._options.preset != "published")
+        values = values[self._splits.alive.repeat(self._unit_width)]
         return np.ascontiguousarray(values.T).reshape(*self._vectors.shape[:-1], -1)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from core.analysis import Tables, TaskJob, joined
 from core.analysis.options import key_of
-from core.density import dimensions
+from core.density import dimensions, units
 from core.density.baselines import Baselines, lead_over
 from core.density.condense import Condensed, condense, splits_for
 from core.density.costs import probing_seconds
@@ -18,7 +18,7 @@ from core.density.saved_probe import Settings, probabilities_of, store_probe
 from core.density.selection import Step
 from core.density.spec import EVERY_SIZE_UP_TO, DensityOptions, DensitySpec
 from core.encoders import encode_task, functions
-from core.encoders.encode import encoding_seconds, fitted_on
+from core.encoders.encode import encoding_seconds, fitted_on, unit_width_of
 from core.errors import InputError
 from core.probes.splits import Splits, label_type_of, output_names, require_rows, score_scale, warn_of_rare_classes
 from core.probes.statistics import accuracy_interval
@@ -77,7 +77,7 @@ def compute(job: TaskJob, options: DensityOptions) -> Tables:
 def _layer_tables(
     job: TaskJob, options: DensityOptions, task: Task, layer: int, vectors: np.ndarray, untrained: np.ndarray | None
 ) -> Tables:
-    splits = splits_for(task, vectors, options)
+    splits = splits_for(task, vectors, options, unit_width := unit_width_of(job.encoder))
     with step(0, 0.3):
         # Rotations are compared at a fixed size. The real axes' own stopping point would favour them.
         least = dimensions.USUAL_SIZE if "rotation" in options.baselines else 1
@@ -100,13 +100,18 @@ def _layer_tables(
     curve = curve.assign(dev_gain_low=on_dev["gain_low"], dev_gain_high=on_dev["gain_high"], fitted_k=found.sizes)
     # Scripts read a set as the curve's first lines, so every pick has one, with the figures of the last probe fitted.
     picks = pd.DataFrame({"k": range(1, len(found.order) + 1), "dimension": found.order})
-    described = found.order[: options.max_dims or EVERY_SIZE_UP_TO]
+    best = units.best_units(splits)
+    described = list(dict.fromkeys([*found.order[: options.max_dims or EVERY_SIZE_UP_TO], *best["dimension"]]))
+    values = units.one_value_each(vectors, units.directions(task, vectors, unit_width) if unit_width > 1 else None)
     kept = _step_to_keep(job, options, found) or whole
     tables = {
-        "fits": _fit_line(task, splits, found, full_hits, full_scores, options).assign(probe_size=len(kept.dimensions)),
+        "fits": _fit_line(task, splits, found, full_hits, full_scores).assign(
+            probe_size=len(kept.dimensions), site=job.encoder.site
+        ),
         "curve": pd.merge_asof(picks, curve, on="k"),
-        "values": dimensions.values_by_class(task, vectors, described),
-        "extremes": dimensions.extremes(task, vectors, described),
+        "values": dimensions.values_by_class(task, values, described),
+        "extremes": dimensions.extremes(task, values, described),
+        "units": best,
         **_keep_probe(job.model_copy(update={"encoder": job.encoder.at_layer(layer)}), options, vectors, splits, kept),
     }
     if not found.has_signal:
@@ -152,7 +157,8 @@ def _keep_probe(job: TaskJob, options: DensityOptions, vectors: np.ndarray, spli
         takes=takes,
         encoder=job.encoder,
         width=vectors.shape[-1],
-        pair_model=options.pair_model,
+        unit_width=splits.scaler.unit_width,
+        pair_model=splits.scaler.pair_model,
         standardize=splits.scaler.standardize,
         C=kept.C,
         class_weights=splits.train.is_balanced,
@@ -175,9 +181,7 @@ def _keep_probe(job: TaskJob, options: DensityOptions, vectors: np.ndarray, spli
     }
 
 
-def _fit_line(
-    task: Task, splits: Splits, found: Condensed, hits: np.ndarray, scores: np.ndarray, options: DensityOptions
-) -> pd.DataFrame:
+def _fit_line(task: Task, splits: Splits, found: Condensed, hits: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
     line = {
         "has_signal": found.has_signal,
         "metric": splits.test.metric,
@@ -197,7 +201,7 @@ def _fit_line(
         "C": found.full.C,
         "width": len(splits.alive),
         "dead_dimensions": int((~splits.alive).sum()),
-        "pair_model": options.pair_model if task.is_pair else "",
+        "pair_model": splits.scaler.pair_model if task.is_pair else "",
         "train_rows": len(splits.train),
         "dev_rows": len(splits.dev),
         "test_rows": len(splits.test),

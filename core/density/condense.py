@@ -61,9 +61,11 @@ class Condensed:
         return self.path[self.sizes.index(size)]
 
 
-def splits_for(task: Task, vectors: np.ndarray, options: DensityOptions) -> Splits:
+def splits_for(task: Task, vectors: np.ndarray, options: DensityOptions, unit_width: int = 1) -> Splits:
     standardize, scoring = options.preset != "published", options.scoring(task)
-    return prepare(task, vectors, standardize=standardize, pair_model=options.pair_model, scoring=scoring)
+    return prepare(
+        task, vectors, standardize=standardize, pair_model=options.pair_model, scoring=scoring, unit_width=unit_width
+    )
 
 
 def refitter_for(splits: Splits, options: SelectionOptions) -> selection.Refitter:

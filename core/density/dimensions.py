@@ -60,6 +60,7 @@ def extremes(task: Task, vectors: np.ndarray, dimensions: Sequence[int]) -> pd.D
         columns = {
             "dimension": np.repeat(dimensions, places.shape[1]),
             "end": end,
+            "row": picked.index,
             "value": np.take_along_axis(values.T, places, axis=1).ravel(),
             "label": shown_labels(picked).to_numpy(),
             "text": shown_texts(picked),

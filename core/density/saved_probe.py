@@ -1,6 +1,5 @@
 """A probe that leaves the product: one JSON file and one safetensors file, and all that it takes to apply them."""
 
-import io
 import re
 import zipfile
 from collections.abc import Iterable, Mapping
@@ -44,6 +43,8 @@ class Settings(BaseModel):
     encoder: Encoder
     """Its name, revision, layer, pooling, length and prefix."""
     width: int
+    unit_width: int = 1
+    """`dimensions` counts in units of this width, which is more than one for heads."""
     pair_model: PairModel
     standardize: bool
     C: float
@@ -60,8 +61,10 @@ class Settings(BaseModel):
 class Probe:
     """A saved probe. It takes what its task had: texts, pairs, (sentence, start, end) for words, or vectors."""
 
-    def __init__(self, settings: Settings, arrays: Mapping[str, np.ndarray]) -> None:
-        self._settings, self._arrays = settings, dict(arrays)
+    def __init__(
+        self, settings: Settings, arrays: Mapping[str, np.ndarray], function: functions.FunctionEncoder | None = None
+    ) -> None:
+        self._settings, self._arrays, self._function = settings, dict(arrays), function
         self.labels, self.dimensions, self.encoder = settings.labels, settings.dimensions, settings.encoder
 
     def __repr__(self) -> str:
@@ -102,7 +105,12 @@ class Probe:
             parts.append(probabilities_of(self._settings, self._arrays, vectors))
         return np.concatenate(parts)
 
+    def _logits(self, vectors: np.ndarray) -> np.ndarray:
+        return _logits_of(self._settings, self._arrays, vectors)
+
     def _encoded(self, rows: pd.DataFrame) -> np.ndarray:
+        if self._function:
+            functions.remember(self.encoder, self._function)
         if self.encoder.family == "python" and not functions.is_known(self.encoder):
             raise InputError(
                 f"This probe was fitted on your own {self.encoder.name}, and imports no code by itself. Give that "
@@ -118,16 +126,19 @@ class Probe:
 
 def probabilities_of(settings: Settings, arrays: Mapping[str, np.ndarray], vectors: np.ndarray) -> np.ndarray:
     """The shape is (rows, labels). A run's own predictions come from here too."""
+    return _LOSSES[settings.label_type].means(_logits_of(settings, arrays, vectors)).T
+
+
+def _logits_of(settings: Settings, arrays: Mapping[str, np.ndarray], vectors: np.ndarray) -> np.ndarray:
     if vectors.shape[-1] != settings.width:
         raise InputError(
             f"This probe was fitted on the {settings.width:,} dimensions of {settings.encoder.name}, and these vectors "
             f"have {vectors.shape[-1]:,}. Compute them with the same encoder."
         )
-    scaler = Scaler(standardize=settings.standardize, pair_model=settings.pair_model)
+    scaler = Scaler(standardize=settings.standardize, pair_model=settings.pair_model, unit_width=settings.unit_width)
     scaler.restore(arrays)
     rows = scaler.rows(vectors, np.zeros(len(vectors), dtype=int), len(settings.labels))
-    logits = logistic.Probe(arrays["weights"], arrays["intercepts"]).logits(rows.design(settings.dimensions))
-    return _LOSSES[settings.label_type].means(logits).T
+    return logistic.Probe(arrays["weights"], arrays["intercepts"]).logits(rows.design(settings.dimensions))
 
 
 def store_probe(key: str, settings: Settings, arrays: Mapping[str, np.ndarray]) -> None:
@@ -159,21 +170,21 @@ def load_probe(path: str | Path, *, encoder: Any = None) -> Probe:
     except (OSError, ValidationError, ValueError, LookupError, SafetensorError, zipfile.BadZipFile) as error:
         raise InputError(f"The probe in {place} is damaged or incomplete. Save it again from its run.") from error
     if encoder is not None and "sample_vectors" in arrays:
-        _take_function(settings.encoder, encoder, arrays["sample_vectors"])
-    elif encoder is not None:
+        return Probe(settings, arrays, _same_function(settings.encoder, encoder, arrays["sample_vectors"]))
+    if encoder is not None:
         name = str(objects.saved_copy(encoder) or objects.label_of(encoder) if objects.is_object(encoder) else encoder)
         settings = settings.model_copy(update={"encoder": _moved(settings.encoder, name)})
     return Probe(settings, arrays)
 
 
-def _take_function(own: Encoder, given: Any, sample_vectors: np.ndarray) -> None:
+def _same_function(own: Encoder, given: Any, sample_vectors: np.ndarray) -> functions.FunctionEncoder:
     if not objects.is_object(given):
         raise _another_encoder(own, str(given))
     loaded = objects.imported(given) if isinstance(given, str) else given
     function = functions.FunctionEncoder(own.name, objects.as_function(loaded))
     if not functions.are_alike(function.encode(functions.SAMPLE, None)[0], sample_vectors):
         raise _another_encoder(own, "this one, which differ,")
-    functions.remember(own, function)
+    return function
 
 
 def _moved(own: Encoder, name: str) -> Encoder:
@@ -214,10 +225,3 @@ def save_probe(tables: Tables, folder: str | Path, **which: Any) -> Path:
 
 def stored_folder(key: str) -> Path | None:
     return folder if key.isalnum() and ((folder := model_to_save(key)) / SETTINGS).is_file() else None
-
-
-def zipped(folder: Path) -> bytes:
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name in SETTINGS, WEIGHTS:
-            archive.write(folder / name, name)
-    return buffer.getvalue()

@@ -88,6 +88,12 @@ def by_score_test(refitter: Refitter, alive: np.ndarray, sizes: Iterable[int] | 
         logits = step.probe.logits(train.design(step.dimensions))
 
 
+def first_statistics(train: Rows) -> np.ndarray:
+    """Each dimension's score statistic with no other chosen."""
+    logits = np.repeat(logistic.prior_probe(train).intercepts[:, None].astype(np.float32), len(train), axis=1)
+    return (BilinearScores(train) if train.bilinear else LinearScores(train)).after([], train.loss.means(logits))
+
+
 def by_accuracy(folds: Sequence[tuple[Rows, Rows]], alive: np.ndarray, *, C: float = SUBSET_C) -> Iterator[int]:
     """The published search: refit for every candidate, and add the one with the best mean held-out score."""
     chosen: list[int] = []

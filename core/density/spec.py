@@ -67,7 +67,7 @@ class ScoringOptions(Frozen):
         None,
         "Metric",
         "Dev chooses by this, and the figures show it. A task is skewed if a third of its classes have a quarter of "
-        "the commonest one's rows or fewer. Several labels a row get macro F1, and scores get R².",
+        "the commonest one's rows or fewer. Several labels a row count as skewed, and scores get R².",
         empty="accuracy, or balanced accuracy if skewed",
         labels={name: title[0].upper() + title[1:] for name, title in METRICS.items()},
         before="accuracy",
@@ -130,6 +130,9 @@ class DensitySpec(EncodersSpec, DensityOptions):
     """How few dimensions carry each task, on each encoder and layer."""
 
     analysis: Literal["density"] = "density"
+    sentence: str | None = option(
+        None, "A sentence of your own", "Also trace the best units and the probe over this text's tokens.", before=None
+    )
 
     page: ClassVar = Page(
         "Density",

@@ -10,7 +10,7 @@ from core.encoders.encoder import Encoder
 from core.errors import InputError
 from core.storage import fingerprint, read_json, workspace, write_json
 
-_SINCE_FORMAT_1 = ("end_token",)
+_SINCE_FORMAT_1 = ("site", "end_token")
 
 
 def _model_folder(source: str) -> Path:

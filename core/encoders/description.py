@@ -42,6 +42,10 @@ class Description:
     """What the sentence-transformers model does that is not reproduced here."""
     has_own_code: bool = False
     """Whether it names a class of its own, in whose place transformers would silently load a stock one."""
+    heads: int = 1
+    head_width: int = 1
+    neurons: int = 0
+    """In a layer's feed-forward part."""
 
 
 def is_static(folder: Path) -> bool:
@@ -74,6 +78,7 @@ def describe(folder: Path, name: str) -> Description:
     usual = _USUAL_MAX_LENGTH
     if modules:
         usual = optional_json(folder / "tokenizer_config.json").get("model_max_length", usual)
+    heads = _first(config, "num_attention_heads", "n_heads", "n_head", "num_heads") or 1
     return Description(
         architecture=architecture,
         layers=layers,
@@ -88,6 +93,9 @@ def describe(folder: Path, name: str) -> Description:
         own_normalises=any(kind == "Normalize" for kind, _ in modules),
         own_unsupported=_unsupported(modules, prefix) or _unsupported_settings(folder, sentence),
         has_own_code="AutoModel" in (whole.get("auto_map") or ()),
+        heads=heads,
+        head_width=_first(config, "head_dim") or width // heads,
+        neurons=_first(config, "intermediate_size", "hidden_dim", "n_inner") or 4 * width,
     )
 
 

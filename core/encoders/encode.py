@@ -180,7 +180,24 @@ def width_of(task: Task, encoder: Encoder) -> int:
         return _INFERSENT_WIDTH
     if encoder.problem or encoder.family in ("static", "python") or Path(encoder.source).is_file():
         return _USUAL_WORD_WIDTH
-    return describe(files.locate(encoder.source, encoder.revision)[0], encoder.source).width
+    model = describe(files.locate(encoder.source, encoder.revision)[0], encoder.source)
+    return {"residual": model.width, "mlp": model.neurons, "heads": model.heads * model.head_width}[encoder.site]
+
+
+def unit_width_of(encoder: Encoder) -> int:
+    """How many dimensions are picked together."""
+    if encoder.site != "heads":
+        return 1
+    return describe(files.locate(encoder.source, encoder.revision)[0], encoder.source).head_width
+
+
+def encoding_bytes(task: Task, encoder: Encoder) -> int:
+    """The size of a model's vectors that are not cached yet."""
+    if task.kind == "vectors" or encoder.problem or encoder.family not in ("model", "untrained"):
+        return 0
+    return (
+        4 * len(_Request.of(encoder, *_inputs(task)).missing(encoder)) * len(encoder.layers) * width_of(task, encoder)
+    )
 
 
 def encoding_seconds(task: Task, encoder: Encoder) -> float:
@@ -221,6 +238,8 @@ def share_cut_by(encoder: Encoder, texts: Sequence[str]) -> float:
 
 def _usable(encoder: Encoder | str) -> Encoder:
     encoder = resolve_encoder(encoder) if isinstance(encoder, str) else encoder
+    if not isinstance(encoder, Encoder):
+        raise InputError("Give an encoder's name here. A loaded model or a function can be given to an analysis.")
     if encoder.problem:
         raise InputError(encoder.problem)
     return encoder
@@ -297,14 +316,16 @@ def _fill_cache(encoder: Encoder, request: _Request) -> None:
         return
 
     model = _loaded(encoder, [request.texts[i] for i in missing], request.spans)
-    chunks = _chunks(request, missing, len(encoder.layers))
+    # Neurons are several times as many as dimensions, so a chunk of all their layers is no larger than one whole layer.
+    most = min(CHUNK_VECTORS, len(request.texts)) if encoder.site == "mlp" else CHUNK_VECTORS
+    chunks = _chunks(request, missing, len(encoder.layers) / most)
     started = time.perf_counter()
     for number, items in enumerate(chunks):
         spans = None if request.spans is None else request.spans[items]
         with step(number / len(chunks), (number + 1) / len(chunks)):
             encoded = model.encode([request.texts[i] for i in items], spans)
-        for layer, vectors in encoded.items():
-            save(items, layer, vectors)
+        for layer in list(encoded):
+            save(items, layer, encoded.pop(layer))
     if (seconds := time.perf_counter() - started) > _SECONDS_FOR_A_FAIR_SPEED:
         distinct = {request.texts[i] for i in missing}
         characters = _characters_read(distinct, encoder)
@@ -314,11 +335,11 @@ def _fill_cache(encoder: Encoder, request: _Request) -> None:
         )
 
 
-def _chunks(request: _Request, items: np.ndarray, layers: int) -> list[np.ndarray]:
+def _chunks(request: _Request, items: np.ndarray, share_an_item: float) -> list[np.ndarray]:
     """Texts of like length go together. The words of one sentence stay in one chunk, so that it is read once."""
     table = pd.DataFrame({"item": items, "text": [request.texts[i] for i in items]})
     table = table.assign(length=table["text"].str.len()).sort_values(["length", "text"])
     texts = table.groupby("text", sort=False)["length"]
-    share = np.maximum(table["length"] / CHUNK_CHARACTERS, texts.transform("size") * layers / CHUNK_VECTORS)
+    share = np.maximum(table["length"] / CHUNK_CHARACTERS, texts.transform("size") * share_an_item)
     filled = share.where(~table["text"].duplicated(), 0).cumsum()
     return [chunk.to_numpy() for _, chunk in table["item"].groupby(filled // 1)]

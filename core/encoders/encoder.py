@@ -17,7 +17,9 @@ from core.encoders.description import (
     optional_json,
     prefix_of,
 )
+from core.encoders.sites import SITES, Site, require_known
 from core.errors import InputError, explain
+from core.progress import warn
 from core.storage import fingerprint
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -50,8 +52,9 @@ class Encoder(BaseModel):
     word_counts_revision: str | None = None
     problem: str | None = None
     """Why the encoder could not be pinned. Its cells fail with this while the other encoders run."""
+    site: Site = Field("residual", json_schema_extra={"before": "residual"})
     end_token: bool = Field(False, json_schema_extra={"before": False})
-    """The tokenizer's settings ask for one. Format 1 could cache vectors without it, which this keeps apart."""
+    """The tokenizer's settings ask for one. What format 1 pinned goes on without it, as its probes were fitted."""
 
     def at_layer(self, layer: int) -> "Encoder":
         return self.model_copy(update={"layers": (layer,)})
@@ -79,15 +82,18 @@ def resolve_encoder(
     max_length: int | None = None,
     prefix: str | None = None,
     word_counts: str | Path | None = None,
+    site: Site = "residual",
 ) -> Encoder:
     """Pin an encoder.
 
     `name` is a Hugging Face name, perhaps with `@revision`, or a folder, `untrained:MODEL`, `sif:SOURCE` or
     `mean:SOURCE` (a word-vector file or a model), `infersent:FOLDER` or `vectors:NAME`. `layers` takes numbers,
-    "last" and "all". Options left out are the model's own.
+    "last" and "all". `site` is "residual", "mlp" or "heads". Options left out are the model's own.
     """
     if pooling not in (None, *POOLINGS):
         raise InputError(f"There is no pooling '{pooling}'. Choose from {', '.join(POOLINGS)}.")
+    if site not in SITES:
+        raise InputError(f"There is no site '{site}'. Choose from {', '.join(SITES)}.")
     family, source = split_name(name)
     if not source:
         raise InputError(f"The encoder name '{name}' is incomplete. Give a name such as {DEFAULT_ENCODER}.")
@@ -115,7 +121,9 @@ def resolve_encoder(
             "and pass it from Python, or import its vectors. If transformers' own class is right for it, remove "
             "auto_map from a copy."
         )
-    if pooling is None and model.own_unsupported:
+    if is_inside := site != "residual":
+        require_known(model.architecture, name)
+    if pooling is None and model.own_unsupported and not is_inside:
         raise InputError(
             f"{name} {model.own_unsupported}, so its own output cannot be reproduced here. "
             f"Name a pooling ({', '.join(POOLINGS)}), pass the SentenceTransformer from Python, or import its vectors."
@@ -128,9 +136,10 @@ def resolve_encoder(
         family=family,
         source=source,
         revision=revision,
-        layers=_pick_layers(layers, model.layers, name),
-        pooling=pooling or model.own_pooling or "mean",
-        own_output=pooling is None and (model.own_normalises or bool(model.own_heads)),
+        layers=_pick_layers(layers, model.layers, name, first=int(is_inside)),
+        pooling=pooling or (model.own_pooling if model.own_pooling in POOLINGS else None) or "mean",
+        site=site,
+        own_output=pooling is None and not is_inside and (model.own_normalises or bool(model.own_heads)),
         max_length=max_length or model.max_length,
         prefix=model.prefix if prefix is None else prefix,
         end_token=asks_for_end_token(files.tokenizer_folder(folder)),
@@ -145,28 +154,46 @@ def resolve_encoders(
     max_length: int | None = None,
     prefix: str | None = None,
     word_counts: str | Path | None = None,
+    site: Site = "residual",
 ) -> tuple[Encoder, ...]:
     """Pin each name with each pooling. One that fails carries its `problem` and does not stop the others."""
     encoders = []
-    for name in dict.fromkeys(each for given in names for each in files.checkpoints_in(given) or [given]):
+    for name in dict.fromkeys(each for given in names for each in with_checkpoints(given)):
         pooled = split_name(name)[0] in ("model", "untrained")
         choices: list[str | None] = [*dict.fromkeys(poolings)] if pooled and poolings else [None]
         for pooling in choices:
             label = f"{name} ({pooling})" if len(choices) > 1 else name
             try:
                 encoder = resolve_encoder(
-                    name, layers=layers, pooling=pooling, max_length=max_length, prefix=prefix, word_counts=word_counts
+                    name,
+                    layers=layers,
+                    pooling=pooling,
+                    max_length=max_length,
+                    prefix=prefix,
+                    word_counts=word_counts,
+                    site=site,
                 )
+                if encoder.family == "static" and (pooling or site != "residual"):
+                    warn(f"{name} is a static model, which has only the mean of its tokens' vectors.")
+                    encoders.append(encoder)
+                    break
                 encoders.append(encoder.model_copy(update={"name": label}))
             except Exception as error:
                 encoders.append(Encoder(name=label, problem=explain(error)))
     return tuple(encoders)
 
 
+def with_checkpoints(name: str) -> list[str]:
+    """The name, or the checkpoints that it stands for."""
+    family, source = split_name(name)
+    found = files.checkpoints_in(source) if family in ("model", "untrained") else []
+    return [f"{family}:" * (family != "model") + each for each in found] or [name]
+
+
 def needs_its_code(name: str) -> InputError:
     return InputError(
         f"{name} is code of your own, which a dashboard or a stored run never imports. Give it as the encoder "
-        "on the command line or in Python, with these tasks and rows."
+        "of density, compare, controls or transfer, on the command line or in Python, with these tasks and rows."
     )
 
 
@@ -194,6 +221,8 @@ def _static_encoder(
         raise InputError(
             f"{name} is a static model with a {others[0]} stage. Pass its SentenceTransformer from Python."
         )
+    if optional_json(folder / "config_sentence_transformers.json").get("truncate_dim"):
+        raise InputError(f"{name} cuts its vectors (truncate_dim). Pass its SentenceTransformer from Python.")
     config = optional_json(folder / "config.json")
     return Encoder(
         name=name,
@@ -216,6 +245,8 @@ def _word_encoder(
     if source.endswith(_WORD_FILE_ENDINGS) and not Path(source).exists():
         raise InputError(f"There is no file {source} with word vectors. Check the path.")
     is_file = may_name(source) and Path(source).is_file()
+    if not is_file and is_static(files.locate(source, revision)[0]):
+        raise InputError(f"{source} is a static model, and so a mean of word vectors already. Leave out {family}:.")
     return Encoder(
         name=name,
         family=family,
@@ -226,18 +257,19 @@ def _word_encoder(
     )
 
 
-def _pick_layers(layers: Layers, last: int, name: str) -> tuple[int, ...]:
+def _pick_layers(layers: Layers, last: int, name: str, first: int = 0) -> tuple[int, ...]:
     picked: set[int] = set()
     for item in [layers] if isinstance(layers, str | int) else layers:
         for word in str(item).replace(",", " ").split():
             if word == "all":
-                picked.update(range(last + 1))
+                picked.update(range(first, last + 1))
             elif word in ("last", "-1"):
                 picked.add(last)
-            elif word.isdecimal() and int(word) <= last:
+            elif word.isdecimal() and first <= int(word) <= last:
                 picked.add(int(word))
             else:
                 raise InputError(
-                    f"{name} has no layer '{word}'. Choose from 0 (the embeddings) to {last}, 'last' or 'all'."
+                    f"{name} has no layer '{word}'. Choose from {first or '0 (the embeddings)'} to {last}, "
+                    "'last' or 'all'."
                 )
     return tuple(sorted(picked)) or (last,)

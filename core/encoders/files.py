@@ -69,11 +69,12 @@ def locate(name: str, revision: str | None = None, *, weights: bool = False) -> 
     A PEFT adapter gives a folder in which it is merged into its base, and the two revisions joined by a plus sign.
     """
     own_revision, _, base_revision = (revision or "").partition("+")
-    folder, found = _own_files(name, own_revision or None, weights)
+    folder, found = own_files(name, own_revision or None, weights)
     if (folder / ADAPTER).is_file():
         from core.encoders import adapters
 
-        is_beside = (folder / "config.json").is_file() and hub.has_any(folder, ("model*.safetensors", "pytorch_model*"))
+        # As in transformers, a folder's own weights are the base. On the Hub they may have the adapter merged in.
+        is_beside = folder == Path(name) and hub.has_any(folder, ("model*.safetensors", "pytorch_model*"))
         base, of_base = (folder, found) if is_beside else adapters.base_of(folder, name, base_revision, weights)
         found = f"{found}+{of_base}"
         return adapters.merged(name, found, folder, base, weights=weights), found
@@ -90,7 +91,7 @@ def locate(name: str, revision: str | None = None, *, weights: bool = False) -> 
     return folder, found
 
 
-def _own_files(name: str, revision: str | None, weights: bool) -> tuple[Path, str]:
+def own_files(name: str, revision: str | None, weights: bool) -> tuple[Path, str]:
     may_be_path = _may_be_path(name)
     if may_be_path and Path(name).is_dir():
         return Path(name), content_revision(Path(name), revision)

@@ -1,6 +1,7 @@
 """A model's files from the Hugging Face Hub, or from the copy of them on this machine."""
 
 import logging
+import re
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -50,6 +51,9 @@ def stored(name: str, revision: str | None, patterns: tuple[str, ...]) -> tuple[
     """The copy in the Hugging Face cache, and whether it is known to hold every file that is wanted."""
     from huggingface_hub import errors
 
+    # The library makes a path of it.
+    if revision is not None and (not re.fullmatch(r"\w[\w./-]*", str(revision)) or ".." in revision):
+        raise InputError(f"'{revision}' is not the name of a revision of {name}. Give a branch, a tag or a commit.")
     try:
         folder = _fetch(name, revision, patterns, offline=True)
     except errors.IncompleteSnapshotError as error:

@@ -41,7 +41,7 @@ def import_vectors(name: str, task: Task, vectors: np.ndarray | str | Path) -> s
     if not name:
         raise InputError("The vectors have no name. Give one, such as infersent.")
     if isinstance(vectors, str | Path):
-        vectors = read_vectors(Path(vectors), task.rows["label"].tolist())
+        vectors = read_vectors(Path(vectors), task.rows[LABEL_SET if task.is_multilabel else "label"].tolist())
     vectors = np.asarray(vectors)
     count, width = vectors.shape[1] if vectors.ndim == 3 + task.is_pair else 1, vectors.shape[-1] if vectors.ndim else 0
     flat = _checked(vectors, task)

@@ -59,7 +59,7 @@ def load_pretrained(auto_class: Any, folder: Path, **options: Any) -> tuple[Any,
 
 
 @lru_cache(maxsize=4)
-def load_tokenizer(source: str, revision: str | None) -> Any:
+def load_tokenizer(source: str, revision: str | None, end_token: bool = True) -> Any:
     folder = files.tokenizer_folder(files.locate(source, revision)[0])
     with explaining_failure(f"The tokenizer of {source}"):
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
@@ -67,7 +67,11 @@ def load_tokenizer(source: str, revision: str | None) -> Any:
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise InputError(f"{source} has no tokenizer files. Save them beside it with tokenizer.save_pretrained().")
     # transformers ignores this setting beside a tokenizer.json, and e5-mistral pools on the token that it adds.
-    if asks_for_end_token(folder) and (plain := tokenizer("a")["input_ids"])[-1:] != [tokenizer.eos_token_id]:
+    if (
+        end_token
+        and asks_for_end_token(folder)
+        and (plain := tokenizer("a")["input_ids"])[-1:] != [tokenizer.eos_token_id]
+    ):
         tokenizer.add_bos_token, tokenizer.add_eos_token = plain[:1] == [tokenizer.bos_token_id], True
     return tokenizer
 

@@ -3,7 +3,7 @@
 `imported` is the one place where the user's code is imported. Only a call from Python or the command line leads to it.
 """
 
-import importlib
+import importlib.util
 import re
 import sys
 import tempfile
@@ -16,11 +16,11 @@ import numpy as np
 import pandas as pd
 
 from core.access import is_shared
-from core.encoders import files, functions
+from core.encoders import cache, files, functions
 from core.encoders.encode import encode_anew
 from core.encoders.encoder import Encoder, needs_its_code, resolve_encoder, split_name
 from core.errors import InputError
-from core.storage import atomic, workspace
+from core.storage import atomic, fingerprint, workspace
 
 _MOST_TOKENS = 512
 
@@ -42,17 +42,42 @@ def imported(name: str) -> Any:
     module, _, attribute = split_name(name)[1].rpartition(":")
     if not (module and attribute):
         raise InputError(f"The encoder name '{name}' is incomplete. Write python:module:function.")
-    file = Path(module).expanduser() if module.endswith(".py") else None
-    sys.path.insert(0, folder := str(file.resolve().parent if file else Path.cwd()))
+    file = Path(module).expanduser().resolve() if module.endswith(".py") else None
+    # It stays, as for a script, since a function may import its neighbours only when it is called.
+    if (folder := str(file.parent if file else Path.cwd())) not in sys.path:
+        sys.path.insert(0, folder)
     try:
-        return reduce(getattr, attribute.split("."), importlib.import_module(file.stem if file else module))
+        top = _module_in(file) if file else importlib.import_module(module)
+        return reduce(getattr, attribute.split("."), top)
     except Exception as error:
         raise InputError(
             f"{name} cannot be imported ({type(error).__name__}: {error}). Check the names, and start in the folder "
             "that holds the module."
         ) from error
-    finally:
-        sys.path.remove(folder)
+
+
+def _module_in(file: Path) -> Any:
+    """Under a name of its own, since two folders can each have an encoder.py."""
+    spec: Any = importlib.util.spec_from_file_location(f"{file.stem}_{fingerprint(str(file))}", file)
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _is_altered(model: Any) -> bool:
+    """Whether a hook or a patch of the user's may act on texts that the sample lacks. torch has no public list."""
+    for module in model.modules() if hasattr(model, "modules") else ():
+        hooks = [
+            *module._forward_hooks.values(),
+            *module._forward_pre_hooks.values(),
+            *filter(None, [vars(module).get("forward")]),
+        ]
+        if any(
+            not str(getattr(getattr(hook, "func", hook), "__module__", "")).startswith("transformers.")
+            for hook in hooks
+        ):
+            return True
+    return False
 
 
 def label_of(given: Any) -> str:
@@ -99,7 +124,7 @@ def saved_copy(given: Any) -> str | None:
     survive saving.
     """
     parts = given if is_model_with_tokenizer(given) else [given]
-    if not all(hasattr(part, "save_pretrained") for part in parts):
+    if not all(hasattr(part, "save_pretrained") for part in parts) or _is_altered(parts[0]):
         return None
     expected = functions.FunctionEncoder(label_of(given), as_function(given)).encode(functions.SAMPLE, None)[0]
     root = workspace("saved_models") / "loaded"
@@ -109,7 +134,9 @@ def saved_copy(given: Any) -> str | None:
         for part in parts:
             part.save_pretrained(str(copy), **({"create_model_card": False} if hasattr(part, "similarity") else {}))
         plain = resolve_encoder(str(copy), prefix="" if len(parts) > 1 else None)
-        if functions.are_alike(encode_anew(pd.DataFrame({"text": functions.SAMPLE}), plain), expected):
+        found = encode_anew(pd.DataFrame({"text": functions.SAMPLE}), plain)
+        cache.clear_cache(str(copy))  # an adapter was merged under this passing name
+        if functions.are_alike(found, expected):
             with atomic(target := root / files.content_revision(copy)[:8] / copy.name) as place:
                 copy.rename(place)
             return str(target)

@@ -1,9 +1,10 @@
 """Vectors from a transformer: every requested layer from one forward pass."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from functools import lru_cache
+from contextlib import ExitStack, closing, contextmanager
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import torch
 from safetensors.torch import load_file
 
 from core.devices import best_device
-from core.encoders import files, hub, tokens
+from core.encoders import files, hub, sites, tokens
 from core.encoders.description import describe
 from core.encoders.encoder import Encoder
 from core.encoders.loading import explaining_failure, load_model, load_tokenizer
@@ -48,8 +49,8 @@ def _ignores_padding(model: Any, tokenizer: Any) -> bool:
 
 class TransformerEncoder:
     def __init__(self, encoder: Encoder) -> None:
-        self.encoder = encoder
-        self.tokenizer = load_tokenizer(encoder.source, encoder.revision)
+        self.encoder, self._thread = encoder, threading.local()
+        self.tokenizer = load_tokenizer(encoder.source, encoder.revision, encoder.end_token)
         self.device, is_untrained = best_device(), encoder.family == "untrained"
         self.model, self.may_pad = _inference_model(encoder.source, encoder.revision, is_untrained, self.device)
         self.description = describe(files.locate(encoder.source, encoder.revision)[0], encoder.source)
@@ -71,7 +72,7 @@ class TransformerEncoder:
 
         vectors: dict[int, np.ndarray] = {}
         results: Any = map_over_cores(work, batches) if on_cpu else (work(batch) for batch in batches)
-        with closing(results):
+        with self._hooks(), closing(results):
             for done, (batch, layers) in enumerate(zip(batches, results, strict=True), 1):
                 items = [item for passage in batch for item, _, _ in passage.stretches]
                 for layer, pooled in layers.items():
@@ -80,6 +81,39 @@ class TransformerEncoder:
                     vectors[layer][items] = pooled
                 report(done / len(batches), "Encoding")
         return vectors
+
+    def by_token(
+        self, texts: Sequence[str]
+    ) -> Iterator[tuple[list[str], dict[int, np.ndarray], dict[int, np.ndarray]]]:
+        """Each text's tokens, their states as (tokens, width) by layer, and its pooled vectors.
+
+        States are scaled as the pooled vector is. A layer that ends in dense heads is left out.
+        """
+        for done, (ids, _) in enumerate(self._passages(texts, None)):
+            report(done / len(texts), "Reading the tokens")
+            stretches = [(0, 0, len(ids)), *((0, place, place + 1) for place in range(len(ids)))]
+            with self._hooks():
+                found = self._pooled([tokens.Passage(ids, stretches)], whole_texts=False)
+            if self.encoder.own_output and self.description.own_normalises:
+                found = {layer: each / np.linalg.norm(each[0]) for layer, each in found.items()}
+            if len(self.heads):
+                found.pop(self.description.layers, None)
+            words = [self.tokenizer.decode([each]) for each in ids]
+            yield words, {n: each[1:] for n, each in found.items()}, {n: each[0] for n, each in found.items()}
+
+    @contextmanager
+    def _hooks(self) -> Iterator[None]:
+        """Activations are pooled as they pass, so that one layer's tokens are in memory. A thread has its own batch."""
+
+        def keep(layer: int, module: Any, inputs: tuple[torch.Tensor, ...]) -> None:
+            if take := getattr(self._thread, "take", None):
+                take(layer, inputs[0])
+
+        modules = [] if self.encoder.site == "residual" else sites.projections_of(self.model, self.encoder.site)
+        with ExitStack() as stack:
+            for layer in self.encoder.layers if modules else ():
+                stack.enter_context(modules[layer - 1].register_forward_pre_hook(partial(keep, layer)))
+            yield
 
     def _require_embeddings(self, passages: list[tokens.Passage]) -> None:
         known = getattr(self.model.config, "vocab_size", None)
@@ -92,22 +126,25 @@ class TransformerEncoder:
     @torch.inference_mode()
     def _pooled(self, batch: list[tokens.Passage], *, whole_texts: bool) -> dict[int, np.ndarray]:
         ids, mask = tokens.padded([passage.ids for passage in batch], self.tokenizer.pad_token_id)
+        stretches = [(row, first, end) for row, passage in enumerate(batch) for _, first, end in passage.stretches]
+        row, first, end = torch.tensor(stretches, device=self.device).T
+        vectors, depth, is_residual = {}, self.description.layers, self.encoder.site == "residual"
+
+        def take(layer: int, states: torch.Tensor) -> None:
+            pooled = pool(states, row, first, end, self.encoder.pooling)
+            if self.encoder.own_output and whole_texts:
+                pooled = self.heads(pooled) if layer == depth else pooled
+                pooled = torch.nn.functional.normalize(pooled) if self.description.own_normalises else pooled
+            vectors[layer] = pooled.cpu().numpy()
+
+        self._thread.take = take
         output = self.model(
             input_ids=ids.to(self.device),
             attention_mask=mask.to(self.device),
-            output_hidden_states=self.encoder.layers != (self.description.layers,),
+            output_hidden_states=is_residual and self.encoder.layers != (depth,),
         )
-        stretches = [(row, first, end) for row, passage in enumerate(batch) for _, first, end in passage.stretches]
-        row, first, end = torch.tensor(stretches, device=self.device).T
-        vectors = {}
-        for layer in self.encoder.layers:
-            is_last = layer == self.description.layers
-            states = output.last_hidden_state if is_last else output.hidden_states[layer]
-            pooled = pool(states, row, first, end, self.encoder.pooling)
-            if self.encoder.own_output and whole_texts:
-                pooled = self.heads(pooled) if is_last else pooled
-                pooled = torch.nn.functional.normalize(pooled) if self.description.own_normalises else pooled
-            vectors[layer] = pooled.cpu().numpy()
+        for layer in self.encoder.layers if is_residual else ():
+            take(layer, output.last_hidden_state if layer == depth else output.hidden_states[layer])
         return vectors
 
     def _passages(self, texts: Sequence[str], spans: np.ndarray | None) -> list[tokens.Passage]:

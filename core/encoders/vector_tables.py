@@ -8,6 +8,7 @@ import pandas as pd
 
 from core.errors import InputError
 from core.tasks.columns import is_identifier
+from core.tasks.lists import list_in
 from core.tasks.table import heading_key
 
 VECTOR_KEYS = ("embedding", "embeddings", "vector", "vectors")
@@ -64,6 +65,9 @@ def only_dimensions(
     """Row numbers and named ids are dropped. Labels would be the best dimension, and so would ids in a sorted file."""
     is_whole, kept = (table == np.round(table)).all(axis=0), np.ones(table.shape[1], dtype=bool)
     kept[0] = not (len(table) > 2 and table[0, 0] in (0, 1) and (np.diff(table[:, 0]) == 1).all())
+    if labels is not None and len(labels) == len(table) >= _ROWS_TO_JUDGE_BY and (copy := _copy_of(labels, table)):
+        heading = f"'{headings[copy[0]]}'" if len(headings) == table.shape[1] else f"{copy[0]} (from 0)"
+        raise _holds(name, heading, "the task's labels")
     for place in np.flatnonzero(is_whole & kept).tolist():
         values, heading = table[:, place], headings[place] if len(headings) == table.shape[1] else ""
         column, distinct = f"'{heading}'" if heading else f"{place} (from 0)", len(np.unique(values))
@@ -78,6 +82,19 @@ def only_dimensions(
             if distinct > 1 and len(pairs) == distinct == pairs["label"].nunique():
                 raise _holds(name, column, "the task's labels")
     return table if kept.all() else table[:, kept]
+
+
+def _copy_of(labels: Sequence[object], table: np.ndarray) -> list[int]:
+    """The columns that are the scores, or the 0 and 1 of some label, in any unit."""
+    cells = pd.Series(labels)
+    if cells.dtype.kind != "f":
+        each = cells.astype(str).map(lambda cell: list_in(cell) or [cell]).explode()
+        having = pd.get_dummies(each).groupby(level=0).max()
+        cells = having.loc[:, having.sum() >= _ROWS_TO_JUDGE_BY // 4]  # a sparse dimension can match a rare label
+    targets = cells.to_numpy(dtype=float).reshape(len(table), -1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        first, second = ((each - each.mean(axis=0)) / each.std(axis=0) for each in (table, targets))
+    return np.flatnonzero((np.abs(first.T @ second) > (1 - 1e-7) * len(table)).any(axis=1)).tolist()
 
 
 def _holds(name: str, column: str, what: str) -> InputError:

@@ -94,12 +94,14 @@ class Scaler:
     """A scaler learns its statistics from the first vectors that it is given, which must be the training rows.
 
     A single vector gives one feature a dimension. A pair gives u, v, |u - v| and u * v, or u and v for a bilinear
-    probe. Dead dimensions become zeros and keep their numbers.
+    probe. Dead dimensions become zeros and keep their numbers. With a `unit_width`, so many dimensions in a row are one
+    unit, as in a head, and are picked together.
     """
 
-    def __init__(self, *, standardize: bool = True, pair_model: PairModel = "products") -> None:
+    def __init__(self, *, standardize: bool = True, pair_model: PairModel = "products", unit_width: int = 1) -> None:
         self.standardize = standardize
-        self.pair_model = pair_model
+        self.pair_model = pair_model if unit_width == 1 else "products"
+        self.unit_width = unit_width
         self.alive = np.zeros(0, dtype=bool)
         self._statistics: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
@@ -120,7 +122,8 @@ class Scaler:
         if vectors.ndim == 3 and not bilinear:
             values = np.stack(pair_features(values[:, 0], values[:, 1]), axis=1)
             self._scale("products", values.reshape(-1, len(vectors)), centre=True)
-        return Rows(values, labels, classes, bilinear, groups)
+        self.alive = self.alive.reshape(-1, self.unit_width).max(axis=1)
+        return Rows(values.reshape(len(self.alive), -1, len(vectors)), labels, classes, bilinear, groups)
 
     def scaled(self, vectors: np.ndarray, *, centre: bool = True) -> np.ndarray:
         """The result is (width, sides, rows). A pair's sides share a scale, so their difference means something."""

@@ -45,7 +45,7 @@ def scoring_for(task: Task, metric: Metric | None, class_weights: str = "auto") 
     if task.is_regression:
         return Scoring(metric or "r2")
     if metric is None and task.is_multilabel:
-        metric = "accuracy" if _split_of_one_class(task) else "macro_f1"
+        metric = "accuracy" if _split_of_one_class(task) else "balanced_accuracy"
     elif metric is None:
         counts = task.rows["label"][task.in_split("train")].value_counts()
         is_skewed = 3 * (counts <= _RARE_BESIDE_THE_COMMONEST * counts.max()).sum() >= len(counts)
@@ -140,6 +140,21 @@ def label_codes(task: Task) -> np.ndarray:
     return has_label
 
 
+def label_columns(task: Task, *, independent: bool = False) -> np.ndarray:
+    """The labels as centred numbers of (rows, outputs). Independent ones leave out the class that the others imply."""
+    codes = label_codes(task)
+    is_one_hot = codes.dtype.kind == "i"
+    columns = np.eye(len(task.classes))[codes][:, int(independent) :] if is_one_hot else codes.reshape(len(codes), -1)
+    return (columns - columns[task.in_split("train")].mean(axis=0)).astype(np.float32)
+
+
+def unfeatured(task: Task, split: str, scoring: Scoring) -> Rows:
+    """Rows without features, which can still score logits."""
+    mask, groups = task.in_split(split), row_groups(task)
+    groups = None if groups is None else groups[mask]
+    return Rows(np.zeros(0), label_codes(task)[mask], len(output_names(task)), False, groups, *scoring)
+
+
 def row_groups(task: Task) -> np.ndarray | None:
     """The words of a sentence rise and fall together, so intervals must resample sentences."""
     return pd.factorize(task.rows["text"])[0] if task.kind == "word" else None
@@ -152,9 +167,10 @@ def prepare(
     standardize: bool = True,
     pair_model: PairModel = "products",
     scoring: Scoring | None = None,
+    unit_width: int = 1,
 ) -> Splits:
     """The task may come without its test rows."""
-    scaler = Scaler(standardize=standardize, pair_model=pair_model)
+    scaler = Scaler(standardize=standardize, pair_model=pair_model, unit_width=unit_width)
     labels, groups, outputs = label_codes(task), row_groups(task), len(output_names(task))
     train, dev, *test = (
         replace(

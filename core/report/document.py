@@ -13,7 +13,7 @@ from core.errors import InputError
 from core.figures import finding_of, in_every_view, tabs_of
 from core.figures.export import cell_text, numeric_columns, table_csv, table_latex, to_csv
 from core.figures.view import Block, Chart, Note, Number, Tab, Table
-from core.figures.warnings import warnings_of
+from core.figures.warnings import Warnings, warnings_of
 from core.runs import Result
 from core.runs.bundles import Runs, results_to_share
 from core.storage import write_file
@@ -55,7 +55,7 @@ def _section(result: Result) -> dict[str, Any]:
         "cap": f"at most {cap:,} rows a split" if (cap := result.spec.max_rows) else "no cap on the rows",
         "findings": findings,
         "failures": about.failures,
-        "warnings": warnings_of(result),
+        "warnings": _warnings(result),
         "tabs": {title: blocks for title, blocks in tabs.items() if blocks},
         "attached": {
             name: _link(to_csv(table), "text/csv")
@@ -70,6 +70,13 @@ def _section(result: Result) -> dict[str, Any]:
         "spec": spec,
         "spec_link": _link(spec.encode(errors="replace"), "application/json"),
     }
+
+
+def _warnings(result: Result) -> Warnings:
+    """The analysis's own cautions stand beside the finding, as on its page."""
+    own = getattr(figures_named(result.spec.analysis), "cautions", lambda view: [])
+    said, (cautions, others) = [each for _, found in in_every_view(result, own) for each in found], warnings_of(result)
+    return Warnings(list(dict.fromkeys([*said, *cautions])), [each for each in others if each not in said])
 
 
 def _blocks(result: Result, tab: Tab) -> list[dict[str, Any]]:

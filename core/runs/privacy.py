@@ -14,7 +14,7 @@ from core.analysis.registry import analysis_named, parse_pinned
 from core.runs.results import Result
 
 LEFT_OUT = "[left out with the texts]"
-_FAMILY = r"(?:untrained|sif|mean):"
+_FAMILY = r"(?:untrained|sif|mean|infersent|python):"
 _ROOT = r"(?:[/\\]|~[/\\]|\.\.?[/\\]|[A-Za-z]:[/\\])"
 _PATH_IN_A_SENTENCE = re.compile(rf"(?<![\w/\\.~]){_ROOT}(?!/)(?:[^\s/\\]+[/\\])+")
 # Messages put what they cite from the data in quotation marks. A label may hold one, so this runs to the last.

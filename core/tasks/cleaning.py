@@ -41,7 +41,10 @@ def clean_task(
         rows = _drop(rows, _is_total(rows), "a spreadsheet's total", log)
     if "start" in rows:
         rows = _drop(rows, rows["start"] >= rows["end"], "a span that marks no characters", log)
-    rows = _with_labels(rows, column, options, log, are_tags and options.label_type != "scores")
+    are_scores = options.label_type == "scores" or (
+        are_tags and not options.label_type and _are_fractions(rows["label"])
+    )
+    rows = _with_labels(rows, column, options, log, are_tags and not are_scores)
     rows = _drop(rows, rows["split"].isna(), "no split", log)
     _check_variety(rows["label"], name, column)
     _check_labels_agree(rows)
@@ -53,6 +56,10 @@ def clean_task(
     splits, warnings = complete_splits(rows, seed=options.split_seed or 0, groups=groups)
     log.warnings += warnings
     return Task(name, rows.assign(split=pd.array(splits, dtype="str")), vectors)
+
+
+def _are_fractions(tags: pd.Series) -> bool:
+    return bool(tags.head(1000).str.fullmatch(r"-?\d*\.\d*[1-9]\d*(e-?\d+)?").mean() > 0.5)
 
 
 def _with_labels(rows: pd.DataFrame, column: str, options: ReadOptions, log: Log, are_tags: bool) -> pd.DataFrame:

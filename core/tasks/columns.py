@@ -150,9 +150,8 @@ def _named_flags(table: Table, wanted: str | None) -> tuple[str, ...]:
 def _guess_flags(table: Table, free: list[_Profile], log: Log) -> tuple[str, ...]:
     """Several columns of 0 and 1, where nothing else is named or looks like a label."""
     flags = tuple(profile.name for profile in free if profile.is_flag)
-    has_rival = any(p.key in LABELS[0] or (not p.is_flag and (p.key in ALL_LABELS or p.could_be_label)) for p in free)
-    is_one_named = len(flags) < 4 and any(profile.key in ALL_LABELS for profile in free)
-    if len(flags) < 2 or has_rival or is_one_named or not table.has_header:
+    has_rival = any(each.key in ALL_LABELS or (each.could_be_label and not each.is_flag) for each in free)
+    if sum(each.is_flag and each.could_be_label for each in free) < 2 or has_rival or not table.has_header:
         return ()
     log.warn(f"Each of the columns {listed(flags)} was read as one label. For some of them alone, set label.")
     return flags

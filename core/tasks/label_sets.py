@@ -14,8 +14,10 @@ from core.tasks.lists import as_list, list_in
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log, counted, listed
 from core.tasks.table import Table, as_number
+from core.tasks.task import in_words
 
 _SEPARATORS = (",", ";", "|")
+_UNKNOWN, _FEW_LABELS = {"na", "n/a", "nan", "null", "?"}, 3
 _IDS = re.compile(r"\d+(\s*[,;| ]\s*\d+)+")
 
 
@@ -23,22 +25,27 @@ def label_sets(cells: pd.Series, column: str, options: ReadOptions, log: Log) ->
     """Each row's labels as a sorted tuple, missing where it is to be ignored. None if the rows have one label each."""
     is_asked = options.label_type == "multilabel"
     counts: dict[str, int] = cells.value_counts(sort=False).to_dict()
-    items = _from_lists(counts)
+    items = _from_lists(counts, is_asked)
     if items is None and options.label_type in (None, "multilabel"):
         items = _from_joined(counts, column, is_asked)
-    if items is None:
+    if items is None or options.label_type == "scores":
         return None
+    items = _without_flags(items, counts, column)
     uses = Counter[str]()
     for cell, own in items.items():
         uses.update(dict.fromkeys(own, counts[cell]))
-    names = class_names(uses, options, log)
+    names = {cell: name for cell, name in class_names(uses, options, log).items() if name.casefold() not in _UNKNOWN}
     sets = {cell: tuple(sorted({names[each] for each in own if each in names})) for cell, own in items.items()}
+    # A row that had only ignored labels is not one with no labels.
+    sets = {cell: own for cell, own in sets.items() if own or not any(map(str.strip, items[cell]))}
     limits.check_classes(len(set(names.values())), column)
+    if options.label_type == "classes":
+        return cells.map({cell: (in_words(own),) for cell, own in sets.items() if cell.strip()}.get)
     if (example := next((cell for cell, own in sets.items() if len(own) > 1), None)) and not is_asked:
-        if options.label_type:
-            raise InputError(f"The column '{column}' holds lists, such as {listed([example])}. Unset label_type.")
-        cure = "" if list_in(example) else " To make each mixture a class of its own, set label_type to classes."
-        log.warn(f"A row can have several labels, as {listed([example])} in '{column}' has.{cure}")
+        log.warn(
+            f"A row can have several labels, as {listed([example])} in '{column}' has. To make each mixture a class "
+            "of its own, set label_type to classes."
+        )
     if "none" in re.split(r"[\s,()]+", (options.ignore_labels or "").casefold()):
         sets = {cell: own for cell, own in sets.items() if own}
     elif (example or is_asked) and (empty := sum(counts[cell] for cell, own in sets.items() if not own)):
@@ -49,18 +56,41 @@ def label_sets(cells: pd.Series, column: str, options: ReadOptions, log: Log) ->
     return cells.map(sets.get)
 
 
-def _from_lists(counts: dict[str, int]) -> dict[str, list[str]] | None:
+def _from_lists(counts: dict[str, int], is_asked: bool) -> dict[str, list[str]] | None:
     """A list of one, in JSON or Parquet, has become a plain cell by now."""
     lists = {cell: found for cell in counts if (found := list_in(cell)) is not None}
-    if not any(len(own) > 1 or re.search(r"""["']""", cell) for cell, own in lists.items()):
+    items = {cell: lists.get(cell, [cell]) for cell in counts}
+    if any((number := as_number(item)) and not number.is_integer() for own in lists.values() for item in own):
         return None
-    numbers = [[as_number(item) for item in own] for own in lists.values()]
-    is_even = len(lists) == len(counts.keys() - {""}) and len(set(map(len, numbers))) == 1
-    if is_even and all(set(own) <= {0, 1} for own in numbers):
-        lists = {cell: [str(at) for at, on in enumerate(own) if on] for cell, own in zip(lists, numbers, strict=True)}
-    elif any(number and not number.is_integer() for own in numbers for number in own):
-        return None
-    return {cell: lists.get(cell, [cell]) for cell in counts}
+    # Brackets without quotation marks also make classes such as [18 - 25] or [1,2].
+    is_sure = is_asked or any(re.search(r"""["']""", cell) for cell in lists) or _are_flags(items)
+    is_uneven = len({len(own) for cell, own in items.items() if cell.strip()}) > 1 and not any(
+        "-" in own for own in lists.values()
+    )
+    are_ids = all(item.strip().isdecimal() or not item for own in items.values() for item in own)
+    return items if lists and (is_sure or (is_uneven and are_ids) or _are_mixtures(items, counts)) else None
+
+
+def _are_flags(items: dict[str, list[str]]) -> bool:
+    """Whether every cell has a 0 or a 1 for each label."""
+    filled = [own for cell, own in items.items() if cell.strip()]
+    is_even = len(set(map(len, filled))) == 1 and len(filled[0]) > 1
+    return is_even and all(item.lower() in FLAGS or item == "-1" for own in filled for item in own)
+
+
+def _without_flags(items: dict[str, list[str]], counts: dict[str, int], column: str) -> dict[str, list[str]]:
+    """Flags become the places of their ones."""
+    if _are_flags(items):
+        return {
+            cell: [str(at) for at, item in enumerate(own) if FLAGS.get(item.lower())] for cell, own in items.items()
+        }
+    repeating = [cell for cell, own in items.items() if len(set(own)) < len(own)]
+    if sum(map(counts.__getitem__, repeating)) > sum(counts.values()) / 5:
+        raise InputError(
+            f"Lists in the column '{column}' repeat their items, as {listed(repeating[:1])} does, so they are not a "
+            "row's labels. If they are several people's ratings, give their mean or their majority."
+        )
+    return items
 
 
 def _from_joined(counts: dict[str, int], column: str, is_asked: bool) -> dict[str, list[str]] | None:
@@ -73,7 +103,7 @@ def _from_joined(counts: dict[str, int], column: str, is_asked: bool) -> dict[st
     for mark in sorted(marks, key=lambda mark: -sum(mark in cell for cell in counts)):
         pattern = mark if are_ids else re.escape(mark)
         parts = {cell: [part.strip() for part in re.split(pattern, cell) if part.strip()] for cell in counts}
-        if is_asked or _are_mixtures(parts, counts):
+        if is_asked or _are_mixtures(parts, counts) or (_are_flags(parts) and max(map(len, parts.values())) > 2):
             return parts
     return {cell: [cell] for cell in counts} if is_asked else None
 
@@ -88,7 +118,9 @@ def _are_mixtures(parts: dict[str, list[str]], counts: dict[str, int]) -> bool:
     lone = {part for own in sets.values() if len(own) == 1 for part in own}
     joined = {cell: own for cell, own in sets.items() if len(own) > 1}
     shared = sum(counts[cell] for cell, own in joined.items() if all(uses[part] > 1 for part in own))
-    return 2 * shared > sum(map(counts.__getitem__, joined)) and any(own & lone for own in joined.values())
+    # Among a few labels, one that is never alone is a qualifier, as in "Yes, somewhat".
+    have_lone = lone >= uses.keys() if len(uses) <= _FEW_LABELS else any(own & lone for own in joined.values())
+    return 2 * shared > sum(map(counts.__getitem__, joined)) and have_lone
 
 
 def _are_decimals(counts: dict[str, int], column: str) -> bool:
@@ -100,7 +132,10 @@ def _are_decimals(counts: dict[str, int], column: str) -> bool:
     later = {part for cell in joined for part in cell.split(",")[1:]}
     # Halves and quarters are what scores end in.
     is_usual = later <= {"0", "00", "5", "50", "25", "75"}
-    if not is_usual and len(later & lone.keys()) > len(later) / 2 and sum(lone.values()) > sum(counts.values()) / 3:
+    are_known = len(later & lone.keys()) > len(later) / 2 and sum(lone.values()) > sum(counts.values()) / 3
+    pairs = [list(map(int, cell.split(","))) for cell in joined if re.fullmatch(r"\d+,[1-9]\d*", cell)]
+    are_sorted = len(pairs) == len(joined) >= 8 and all(first < second < 100 for first, second in pairs) and bool(lone)
+    if not is_usual and (are_known or (are_sorted and later & lone.keys())):
         raise InputError(
             f"'{joined[0]}' in the column '{column}' could be a decimal number, or several classes of one row. For "
             "decimals, set label_type to scores. For several classes, set label_type to multilabel."

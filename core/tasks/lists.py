@@ -10,7 +10,7 @@ _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 
 def list_in(cell: str) -> list[str] | None:
     """The items as texts, or None where the cell holds no flat list."""
-    cell = cell.strip()
+    cell = "[]" if cell.strip() == "set()" else re.sub(r"np\.\w+\(([^()]*)\)", r"\1", cell.strip())
     ends, inside = cell[:1] + cell[-1:], cell[1:-1].strip()
     if ends not in ("[]", "()", "{}") or "…" in inside[:3]:
         return None
@@ -22,9 +22,9 @@ def list_in(cell: str) -> list[str] | None:
         with suppress(ValueError, SyntaxError):
             return None if _QUOTED.sub("", inside).strip(", \n") else list(map(ast.literal_eval, quoted))
         return None
-    if ends != "[]" or re.search(r"[\[\]{}]", inside):
-        return None
     are_numbers = re.fullmatch(r"[\d\s.,-]+", inside)
+    if not (ends == "[]" or are_numbers) or re.search(r"[\[\]{}]", inside):
+        return None
     return [item.strip() for item in re.split(r"[\s,]+" if are_numbers else ",", inside) if item.strip()]
 
 

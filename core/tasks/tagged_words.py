@@ -13,8 +13,8 @@ from core.tasks import limits
 from core.tasks.columns import ALL_LABELS, KNOWN, SPLIT_COLUMNS, find_column
 from core.tasks.lists import list_in
 from core.tasks.options import ReadOptions
-from core.tasks.reading import Log, listed
-from core.tasks.table import Table, column_names, heading_key, too_many
+from core.tasks.reading import Log, counted, listed
+from core.tasks.table import Table, column_names, heading_key, no_rows, too_many
 from core.tasks.text import Text
 
 TOKENS = ("tokens", "words", "token", "word", "form", "text", "sentence")
@@ -27,8 +27,8 @@ _OFFSETS = [
     ]
     for first in ("start", "begin")
 ] + [("from", "to")]
-_CONLL_NAME = re.compile(r"\.(conll\w*|iob2?|bio\w*)\b", re.IGNORECASE)
-_COMMENT = re.compile(r"-DOCSTART-|# [\w.: -]+( = |$)|#$")
+_CONLL_NAME = re.compile(r"\.(conll\w*|iob2?|bio|bioes)(\.(txt|gz|bz2|xz))*$", re.IGNORECASE)
+_COMMENT = re.compile(r"-DOCSTART-|#(\s|$)")
 _LINES_TO_JUDGE_BY, _ROWS_TO_JUDGE_BY = 1000, 200
 
 
@@ -37,12 +37,12 @@ def _blocks(lines: Iterable[str]) -> Iterator[list[tuple[int, list[str]]]]:
     for is_filled, block in groupby(enumerate(lines, 1), key=lambda item: bool(item[1].strip())):
         rows = [(number, line.strip()) for number, line in block]
         cells = [(number, line.split("\t") if "\t" in line else line.split()) for number, line in rows]
-        # "#" can be a word, and then its line has as many cells as the others.
+        # "#" can be a word, and then its line has as many cells as the others, and no setting or address.
         kept = [
             row
             for row, (_, line) in zip(cells, rows, strict=True)
             if not _COMMENT.match(line)
-            or (row[1][0] == "#" and "=" not in line and len(row[1]) == len(cells[-1][1]) > 1)
+            or (row[1][0] == "#" and not re.search("=|://", line) and len(row[1]) == len(cells[-1][1]) > 1)
         ]
         if is_filled and kept:
             yield kept
@@ -61,7 +61,11 @@ def is_conll(text: Text) -> bool:
     # A list of lone words with their labels can have empty rows too, but its words do not recur as a language's do.
     words = [cells[int(cells[0].isdecimal() and len(cells) > 2)] for cells in rows]
     has_tags = len({cells[-1] for cells in rows}) < len(rows) / 2 and not re.search("[,;]..", "\n".join(words[:20]))
-    is_bio = any(re.fullmatch(r"[BI]-\w+", cells[-1]) for cells in rows)
+    tags = {cells[-1] for cells in rows}
+    is_bio = "O" in tags and any(re.fullmatch(r"[BI]-\w+", tag) for tag in tags)
+    has_tags = (
+        has_tags and np.mean([len({cells[-1] for _, cells in block}) > 1 for block in blocks[1:] or blocks]) > 0.2
+    )
     is_running_text = len(set(words)) < 0.9 * len(words) and np.median(list(map(len, blocks))) > 2
     return bool(len(blocks) > 2 and has_tags and (is_bio or is_running_text))
 
@@ -85,6 +89,8 @@ def conll_table(text: Text, options: ReadOptions, log: Log) -> Table:
     kept = [
         (place, number, cells) for place, block in enumerate(blocks) for number, cells in block if len(cells) == width
     ]
+    if not kept:
+        raise no_rows(text.name)
     sentences, numbers, rows = zip(*kept, strict=True)
     grid = Table(text.name, pd.DataFrame(rows, numbers, names, dtype="str"), has_header)
     is_numbered = width > 2 and grid.cells[names[0]].str.isdecimal().all()
@@ -93,7 +99,10 @@ def conll_table(text: Text, options: ReadOptions, log: Log) -> Table:
     if word == tag:
         raise InputError(f"The column '{tag}' of {text.name} holds the words. Choose another with the option label.")
     others = " The option label picks another, by its number from 0." * (width > 2 + is_numbered and not options.label)
-    log.warn(f"The lines were read as words in sentences, with the tags of column {tag}.{others}")
+    log.warn(
+        f"The lines were read as words in sentences, with the tags of column {tag}.{others} For a plain table, set "
+        "separator."
+    )
     words = grid.cells[word].groupby(list(sentences)).agg(list)
     return _word_table(text.name, words, grid.cells[tag].tolist(), grid.cells.index, tag, names)
 
@@ -125,6 +134,9 @@ def from_token_lists(table: Table, options: ReadOptions, log: Log, *, needs_tags
     aligned = [name for name in listing if name != tokens and (lengths[name] == lengths[tokens]).mean() > 0.8]
     aligned = aligned if needs_tags else [tokens]
     usual = [by_key[key] for key in _TAGS if by_key.get(key) in aligned]
+    labels_rows = any(heading_key(name) in ALL_LABELS and name not in listing for name in sample)
+    if labels_rows and needs_tags and not options.label:
+        return None
     if not (tag := find_column(table, options.label, "tags")) and len(aligned) > 1 and not usual:
         raise InputError(
             f"In {table.name}, the tags could be any of the columns {listed(aligned)}. Set label to one of them."
@@ -159,7 +171,8 @@ def offset_columns(table: Table, options: ReadOptions) -> tuple[str, str] | None
             raise InputError(f"The option span cannot be '{options.span}'. Name two columns, as in start,end, or none.")
         first, second = (str(find_column(table, name, "span")) for name in names)
         return first, second
-    by_key = {heading_key(name): name for name in table.cells if heading_key(name) not in ALL_LABELS}
+    named = {heading_key(name or "") for name in (options.label, options.text, options.text_b, options.split_column)}
+    by_key = {key: name for name in table.cells if (key := heading_key(name)) not in named}
     found = next(((by_key[first], by_key[last]) for first, last in _OFFSETS if {first, last} <= by_key.keys()), None)
     return found if found and all(_whole(table.cells[name]).notna().mean() > 0.8 for name in found) else None
 
@@ -176,14 +189,18 @@ def spans_in(table: Table, text: str, columns: tuple[str, str], options: ReadOpt
         log.warn(f"The columns {listed(columns)} mark no characters of the texts, so each text is read whole.")
         return None
     spans = pd.DataFrame({"start": start.where(fits, 0), "end": end.where(fits, 0)}).astype("int64")
-    sample = spans[fits].assign(text=texts[fits]).head(_ROWS_TO_JUDGE_BY)
-    odd = [(line, own[a:b]) for line, a, b, own in sample.itertuples() if _cuts_a_word(own, a) or _cuts_a_word(own, b)]
-    if not options.span and len(odd) > len(sample) / 5:
-        raise InputError(
-            f"The columns {listed(columns)} of {table.name} cut words apart, such as {listed([odd[0][1]])} on line "
-            f"{odd[0][0]}. Count characters from 0 and not tokens, and end after the last one. To use them as they "
-            f"are, set span to {','.join(columns)}. To read whole texts, set span to none."
-        )
+    marked = spans[fits].assign(text=texts[fits])
+    odd = [(line, own[a:b]) for line, a, b, own in marked.itertuples() if _cuts_a_word(own, a) or _cuts_a_word(own, b)]
+    cut = odd and (
+        f"The columns {listed(columns)} of {table.name} cut words apart in {counted(len(odd), 'row')}, such as "
+        f"{listed([odd[0][1]])} on line {odd[0][0]}. Offsets count characters and not tokens, from 0 at a text's first "
+        "letter, and end after the last one."
+    )
+    if not options.span and len(odd) > len(marked) / 5:
+        log.warn(f"{cut} So each text is read whole. To use them as they are, set span to {','.join(columns)}.")
+        return None
+    if cut:
+        log.warn(cut)
     log.warn(f"Each row is the span that {listed(columns)} mark in its text. For whole texts, set span to none.")
     return spans
 

@@ -64,7 +64,7 @@ class Form:
     def _carried(self) -> dict[str, Any]:
         values: dict[str, Any] = {}
         for name, option in self.options.items():
-            if option.type is TaskRef:
+            if option.type is TaskRef and not option.optional:
                 usual = names_in(self.kind.start.get(name, "film_reviews"))
                 names = starting_tasks(usual, self.kind.least_tasks)
                 values[name] = names[: None if len(usual) > 1 else 1] if option.many else names[0]
@@ -107,7 +107,7 @@ class Form:
         """Draw an option's widget. `changes` are to fields of its `Option`; `first` are further encoders to offer."""
         option, on_change = replace(self.options[name], **{"default": self.usual(name), **changes}), None
         if option.type is TaskRef:
-            option, on_change = task_choices(option), partial(carry, "tasks")
+            option, on_change = task_choices(option), None if option.optional else partial(carry, "tasks")
         elif option.type is Encoder:
             typed = names_in(address.value_of(EDIT + name, encoder_choices(option)))
             option, on_change = (
@@ -173,9 +173,10 @@ class Form:
             raise self.problem
         values = {**({} if self.shown else self.base), **self._implied, **self.edits}
         for name, option in self.options.items():
-            if option.type is TaskRef:
+            if option.type is TaskRef and (self.value(name) or not option.optional):
                 refs = self.tasks(name)
-                if not self.shown or tuple(refs) != self.shown.task_refs():
+                held = getattr(self.shown, option.field, None)
+                if tuple(refs) != (held if option.many else (held,)):
                     values[name] = refs if option.many else refs[0]
         with collecting_warnings():  # the run will raise them
             spec = self.shown.changed(values) if self.shown else self.kind.from_options(values)

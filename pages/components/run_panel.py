@@ -15,7 +15,7 @@ from core.access import is_read_only, is_shared
 from core.analysis import Spec
 from core.analysis.registry import spec_named
 from core.errors import InputError
-from core.progress import in_words
+from core.progress import disk_in_words, in_words
 from core.runs import Result, estimate_seconds, examples, load_result, submit
 from core.runs.cluster import dashboard_scheduler
 from core.runs.differences import distinct_titles
@@ -81,7 +81,7 @@ def run_button(
     """Where there is no spec to run, it is off and says why."""
     try:
         spec = make_spec()
-        seconds = _estimate(Run.of(spec).id, str(workspace()), spec)
+        seconds, size = _estimate(Run.of(spec).id, str(workspace()), spec)
     except InputError as error:
         st.button(label, disabled=True, **_RUN_BUTTON)
         st.info(plain(error))
@@ -89,7 +89,7 @@ def run_button(
     pressed = st.button(label, on_click=address.update, **_RUN_BUTTON)
     where = " on one machine; it goes to the cluster" * bool(dashboard_scheduler())
     about = f"It runs {plain(spec.title())}, with the default settings and not those below. " * is_fresh
-    st.caption(f"{about}Takes roughly {in_words(seconds)}{where}.")
+    st.caption(f"{about}Takes roughly {in_words(seconds)}{where}.{disk_in_words(size)}")
     if pressed:
         start(spec, view=view)
 
@@ -149,8 +149,8 @@ def _say_whose_settings(is_changed: bool) -> None:
 
 
 @st.cache_data(ttl=30, max_entries=64, show_spinner=False)
-def _estimate(run: str, home: str, _spec: Spec) -> float:
-    return estimate_seconds(_spec)
+def _estimate(run: str, home: str, _spec: Spec) -> tuple[float, int]:
+    return estimate_seconds(_spec), _spec.disk_bytes()
 
 
 def _result_of(name: str, state: State | None) -> Result | None:

@@ -10,8 +10,9 @@ from sklearn.metrics import precision_recall_fscore_support
 import encoderscope as es
 from core.cli import main
 from core.density import save_probe
-from core.density.saved_probe import zipped
+from core.density.saved_probe import SETTINGS, WEIGHTS
 from core.progress import collecting_warnings
+from core.storage import zipped
 from tests.small_models import WORDS
 
 QUICK = {"baselines": "none", "resamples": 0, "max_dims": 6}
@@ -91,7 +92,9 @@ def test_a_probe_on_vectors_and_its_scores_by_class(planted, tmp_path, predict):
         "predicted"
     ].tolist()
     assert "A_b-2, a_b" in predict(tmp_path / "probes", tmp_path / "new.npy")[1]
-    (tmp_path / "one.zip").write_bytes(zipped(save_probe(result.tables, tmp_path / "one", task="a/b")))
+    (tmp_path / "one.zip").write_bytes(
+        zipped(save_probe(result.tables, tmp_path / "one", task="a/b"), SETTINGS, WEIGHTS)
+    )
     probe = es.load_probe(tmp_path / "one.zip")
     assert probe.predict(5 * np.eye(30)[[2]]).tolist() == ["yes"]
     for wrong, cause in (

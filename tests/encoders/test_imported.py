@@ -106,7 +106,7 @@ REFUSED = [
     (json_lines([[1, 2], [3]]), r"Row 1 \(from 0\) of vectors has 1 numbers"),
     (json_lines([{"text": "a"}] * 5), r"Row 0 \(from 0\) of vectors holds no vector"),
     (pd.DataFrame(VECTORS).assign(Label=1).to_csv, "column of labels"),
-    (npy(PAIRS), "toy has single texts"),
+    (npy(PAIRS[:, None]), "toy has single texts"),
     (npy(np.array([{}] * 5)), "NumPy arrays of numbers"),
     (npz(a=VECTORS, b=VECTORS), "NumPy arrays of numbers"),
     (lambda path: path.write_text("1,2\n3,x\n"), "Line 2 of vectors"),

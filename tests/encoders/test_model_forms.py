@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from safetensors.torch import load_file
 
 from core.devices import best_device, on_device
+from core.emd import FlowSpec
 from core.emd.reading import Reader
 from core.encoders import encode_texts, files, resolve_encoder, resolve_encoders
 from core.encoders.loading import load_model, load_tokenizer, mixed_precision
@@ -111,12 +112,19 @@ def test_a_static_model_of_sentence_transformers(built, tmp_path, texts):
         ("bert", "AutoModelForSequenceClassification", "SEQ_CLS", ["query", "value"]),
         ("bert", "AutoModel", None, ["dense", "word_embeddings"]),
         ("llama", "AutoModelForCausalLM", "CAUSAL_LM", ["q_proj"]),
+        ("llama", "AutoModelForCausalLM", "CAUSAL_LM", "all-linear"),
+        ("bert", "AutoModelForMaskedLM", None, r"bert\.encoder\..*\.value"),
     ],
 )
 def test_an_adapter_gives_the_vectors_that_peft_gives(built, tmp_path, texts, name, kind, task, targets):
     import peft
 
-    config = peft.LoraConfig(task_type=task, target_modules=targets, init_lora_weights=False)
+    config = peft.LoraConfig(
+        task_type=task,
+        target_modules=targets,
+        init_lora_weights=False,
+        alpha_pattern={"model.layers.0.self_attn.q_proj": 64},
+    )
     model = peft.get_peft_model(getattr(transformers, kind).from_pretrained(built(name)), config)
     model.save_pretrained(tmp_path / "adapter")
     expected = means(model, built(name), texts)
@@ -145,6 +153,8 @@ def test_a_trainers_folder_stands_for_its_checkpoints_which_borrow_its_tokenizer
     for name in tmp_path, tmp_path / "checkpoint-*":
         assert [Path(each.name).name for each in resolve_encoders([str(name)])] == ["checkpoint-50", "checkpoint-1000"]
     assert_allclose(vectors(texts, tmp_path / "checkpoint-50"), vectors(texts, built("bert")))
+    with pytest.raises(InputError, match="several checkpoints"):
+        FlowSpec(tasks=["film_reviews"], teacher=str(tmp_path), student=built("bert"))
     with pytest.raises(InputError, match=r"Name its checkpoints, as in .*checkpoint-1000"):
         resolve_encoder(str(tmp_path))
 
@@ -202,3 +212,31 @@ def test_running_out_of_memory_is_named():
         torch.empty(2**56)
     assert "machine ran out of memory" in explain(raised.value)
     assert "--device cpu" in explain(torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"))
+
+
+def test_an_adapter_keeps_its_head_its_new_tokens_and_its_bases_prefix(built, tmp_path, texts):
+    import peft
+
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(built("e5-small"), num_labels=3)
+    model.resize_token_embeddings(model.config.vocab_size + 2, mean_resizing=False)
+    config = peft.LoraConfig(task_type="SEQ_CLS", modules_to_save=["word_embeddings"], init_lora_weights=False)
+    (model := peft.get_peft_model(model, config).eval()).save_pretrained(tmp_path)
+    assert resolve_encoder(str(tmp_path)).prefix == "query: "
+    whole = transformers.AutoModelForSequenceClassification.from_pretrained(
+        files.locate(str(tmp_path), weights=True)[0]
+    )
+    ids = torch.tensor([[2, 9, model.config.vocab_size - 1, 3]])
+    assert torch.allclose(whole(ids).logits, model(ids).logits, atol=1e-4)
+
+
+def test_what_format_1_pinned_gets_no_end_token(built, tmp_path, texts):
+    settings = (folder := shutil.copytree(built("llama"), tmp_path / "model")) / "tokenizer_config.json"
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"add_eos_token": True}))
+    earlier = resolve_encoder(str(folder)).model_copy(update={"end_token": False})
+    assert_allclose(encode_texts(texts, earlier)[2], vectors(texts, built("llama")))
+
+
+@pytest.mark.parametrize("revision", ["/etc/hostname", "../../../hostname"])
+def test_a_revision_is_never_a_path(revision):
+    with pytest.raises(InputError, match="is not the name of a revision"):
+        resolve_encoder(f"acme/bert@{revision}")

@@ -86,7 +86,9 @@ def test_density_finds_a_planted_score_and_its_probe_answers_in_the_tasks_units(
 
 def test_density_finds_several_planted_labels(tmp_path):
     X, _, labels = planted()
-    result = es.density((X, labels), save_probe=tmp_path / "probe", retention=0.9, resamples=2, **QUIET)
+    result = es.density(
+        (X, labels), save_probe=tmp_path / "probe", metric="macro_f1", retention=0.9, resamples=2, **QUIET
+    )
     line, rows = result.tables["summary"].iloc[0], result.tables["predictions"]["row"]
     assert line["cfs_size"] == 3 and set(result.tables["curve"]["dimension"][:3]) == {1, 5, 7}
     probe = es.load_probe(tmp_path / "probe")
@@ -111,7 +113,7 @@ def test_one_run_holds_tasks_of_every_kind(tmp_path):
         es.compare(tasks, metric="spearman", **QUIET),
     ):
         used = result.tables["leaderboard"].drop_duplicates("task")["metric"].tolist()
-        assert used == ["spearman", "macro_f1", "accuracy"] and "keeps the usual" in " ".join(result.warnings)
+        assert used == ["spearman", "balanced_accuracy", "accuracy"] and "keeps the usual" in " ".join(result.warnings)
         assert result.report(tmp_path / "report.html")
     assert es.controls(tasks, **SMALL_GRID).report(tmp_path / "report.html")
     with pytest.raises(es.InputError, match="needs one class a row"):
@@ -168,3 +170,18 @@ def test_checkpoints_are_drawn_over_their_steps(small_bert, keyword_task, tmp_pa
         curve, board = result.figure("training_steps").data[-1], result.tables["leaderboard"].set_index("encoder")
         assert list(curve.x) == [50, 1000]
         assert list(curve.y) == [board[column][str(tmp_path / f"checkpoint-{step}")] for step in curve.x]
+
+
+def test_a_weak_signal_in_common_labels_is_seen():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((1000, 6))
+    assert (
+        es.density((X, X[:, :3] + 1.2 * rng.standard_normal((1000, 3)) > -0.5), max_dims=3, resamples=0, **QUIET)
+        .tables["summary"]["has_signal"]
+        .item()
+    )
+
+
+def test_a_report_says_how_to_read_the_controls_of_scores(tmp_path):
+    page = es.controls(planted(300)[:2], **SMALL_GRID).report(tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "read R² wherever" in page

@@ -77,14 +77,23 @@ def test_ids_are_labels_unless_they_could_be_decimals(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "classes", [["Arts, Culture", "Sport", "Law, Order"], ["sport|golf", "sport|polo", "sport"], ["1,5", "2", "2,5"]]
+    "classes",
+    [
+        ["Arts, Culture", "Sport", "Law, Order"],
+        ["sport|golf", "sport|polo", "sport"],
+        ["1,5", "2", "2,5"],
+        ["[18 - 25]", "[26 - 40]", "[41 - 99]"],
+        ["Yes", "Yes, somewhat", "No, somewhat"],
+        ["[Arts, Culture]", "[Law]", "[Sea, Air]"],
+    ],
 )
 def test_a_separator_inside_a_class_makes_no_list(tmp_path, classes):
     assert not read(tmp_path, {"label": classes * 14}).task.is_multilabel
 
 
 def test_mixtures_stay_classes_on_request(tmp_path):
-    assert len(read(tmp_path, list(map(",".join, SETS)), label_type="classes").task.classes) == 7
+    for write in ",".join, repr:
+        assert len(read(tmp_path, list(map(write, SETS)), label_type="classes").task.classes) == 7
 
 
 def test_in_memory_and_in_the_store():
@@ -104,3 +113,40 @@ def test_in_memory_and_in_the_store():
 @given(st.lists(st.text(min_size=1).filter(lambda text: "…" not in text), min_size=1, max_size=4))
 def test_a_list_is_read_back_as_python_and_json_write_it(items):
     assert list_in(repr(items)) == list_in(json.dumps(items)) == items
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        json.dumps,
+        repr,
+        lambda flags: ",".join(str(int(on)) for on in flags),
+        lambda flags: " ".join(str(int(on)) for on in flags),
+        lambda flags: repr([2 * on - 1 for on in flags]),
+        lambda flags: repr(tuple(np.flatnonzero(flags).tolist())),
+        lambda flags: repr(list(np.flatnonzero(flags))),
+        lambda flags: repr([np.str_(at) for at in np.flatnonzero(flags)]),
+    ],
+)
+def test_flags_and_places_in_a_cell(tmp_path, write):
+    task = read(tmp_path, {"labels": [write([name in own for name in NAMES]) for own in SETS]}).task
+    assert sets_of(task) == [[str(NAMES.index(name)) for name in own] for own in SETS]
+
+
+def test_what_only_looks_like_several_labels(tmp_path):
+    flags = {name: [int(name in own) for own in SETS] for name in NAMES}
+    assert read(tmp_path, flags | {"target": flags["art"]}).task.classes == ["0", "1"]
+    assert read(tmp_path, {"spam": flags["art"], "checked": 0}).task.classes == ["0", "1"]
+    with pytest.raises(InputError, match="several people's ratings"):
+        read(tmp_path, {"labels": [[0, 2, 0], [1, 1, 2], [2, 2, 2]] * 14}, "task.jsonl")
+    assert [] not in sets_of(read(tmp_path, list(map(repr, SETS)), ignore_labels="art").task)
+
+
+def test_a_table_of_vectors_cannot_smuggle_the_labels_in(tmp_path):
+    from core.encoders import import_vectors
+
+    noise = np.random.default_rng(0).normal(size=(len(SETS), 3))
+    for labels, column in (SETS, [int("law" in own) for own in SETS]), (noise[:, 0] + 1, noise[:, 0] + 1):
+        pd.DataFrame({"a": noise[:, 1], "b": noise[:, 2], "c": column}).to_csv(tmp_path / "v.csv", index=False)
+        with pytest.raises(InputError, match="'c' holds the task's labels"):
+            import_vectors("v", read_data((TEXTS, labels)).task, tmp_path / "v.csv")

@@ -38,6 +38,8 @@ def assert_is_read(task, tags=TAGS):
         ("tags.conll", "# sent_id = 1\n", "\t", "\r\n"),
         ("tags.tsv", "Word\tPOS\tTag\n", "\t", "\n"),
         ("tags", "", "  ", "\n"),
+        ("de.tsv", "#\thttp://example.org\t[2009]\n", "\t", "\n"),
+        ("en.txt", "# id 7\tdomain=en\n", " ", "\n"),
     ],
 )
 def test_conll_columns(tmp_path, name, top, mark, end):
@@ -91,8 +93,10 @@ def test_offsets_mark_the_span_that_is_labelled():
 
 
 def test_offsets_that_count_something_else_are_not_taken_for_characters():
-    with pytest.raises(InputError, match=r"cut words apart.*not tokens"):
-        read_data(spans(start=[3] * 8 + [5] * 8, end=[4] * 8 + [9] * 8))
+    tokens = read_data(spans(start=[3] * 8 + [5] * 8, end=[4] * 8 + [9] * 8))
+    assert tokens.task.kind == "single" and "characters and not tokens" in " ".join(tokens.warnings)
+    assert "cut words apart in 1 row" in " ".join(read_data(spans(start=[12, *spans()["start"][1:]])).warnings)
+    assert read_data(spans(), ReadOptions(label="end")).task.classes == ["15", "32"]
     times = read_data(spans(start=range(1000, 1016), end=range(1001, 1017)))
     assert times.task.kind == "single" and "mark no characters" in " ".join(times.warnings)
 
@@ -120,3 +124,26 @@ def test_imported_vectors_have_layers_by_the_kind_of_their_task():
     assert resolve_encoder(name).layers == (1,)
     with pytest.raises(InputError, match="has 2 layers, and these have 1"):
         import_vectors("deep", task, vectors[:, 0])
+
+
+def test_tokens_beside_a_label_of_the_row_make_no_task_on_words():
+    frame = pd.DataFrame({"text": list(map(" ".join, WORDS)), "tokens": WORDS, "pos": PARTS, "label": [*"ab" * 4, "a"]})
+    assert read_data(frame).task.kind == "single"
+    assert_is_read(read_data(frame.drop(columns="text"), ReadOptions(label="pos")).task, PARTS)
+
+
+def test_a_fraction_for_each_word_is_a_score():
+    frame = pd.DataFrame({"tokens": WORDS, "labels": [[len(word) / 7 for word in own] for own in WORDS]})
+    assert read_data(frame).task.rows["label"].tolist() == [len(word) / 7 for word in flat(WORDS)]
+
+
+@pytest.mark.parametrize("name", ["terms.biology.tsv", "lexicon.tsv"])
+def test_a_list_of_words_sorted_by_class_is_no_running_text(tmp_path, name):
+    (tmp_path / name).write_text("text\tlabel\n" + "\n".join("".join(f"{w}\t{c}\n" for w in TOWNS) for c in "abcd"))
+    assert read_task(tmp_path / name).task.kind == "single"
+
+
+def test_a_conll_file_of_headings_alone_is_empty(tmp_path):
+    (tmp_path / "tags.conll").write_text("word\ttag\n")
+    with pytest.raises(InputError, match="is empty"):
+        read_task(tmp_path / "tags.conll")

@@ -16,7 +16,7 @@ CRITERION_NAMES = {
     "information_gain": "Information gain",
 }
 CAUTIONS = {
-    "scores": "The labels are scores, so read R² wherever this page says accuracy. Losses are the bits of a normal "
+    "scores": "The labels are scores, so read R² wherever it says accuracy. Losses are the bits of a normal "
     "distribution around the answer. They give no bound on the mutual information, and no description length.",
     "multilabel": "A row has several labels, and counts as right only if all of them are. Bits are summed over the "
     "labels, so what two labels share is counted twice, in the entropy and in the lower bound alike.",

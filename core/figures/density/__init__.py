@@ -8,7 +8,8 @@ from core.analysis import Tables
 from core.density.dimensions import USUAL_SIZE
 from core.density.spec import EVERY_SIZE_UP_TO
 from core.density.summary import KEYS, best_lines, steps_of, summary_at, with_scores
-from core.figures.density import charts
+from core.density.traces import WHOLE_PROBE
+from core.figures.density import charts, units
 from core.figures.density.checkpoints import steps_chart, with_steps
 from core.figures.density.findings import (
     basis_finding,
@@ -20,11 +21,12 @@ from core.figures.density.findings import (
     reader_names,
     rows_used,
     size_in_words,
+    unit_of,
 )
 from core.figures.density.predictions import WITHOUT_DATA, prediction_blocks
 from core.figures.phrases import PROBING_TERMS, with_interval
 from core.figures.theme import short_encoders
-from core.figures.view import Blocks, Chart, Note, Tab, Table, View
+from core.figures.view import Blocks, Chart, Note, Tab, Table, View, having, part
 from core.probes import METRICS, OF_SCORES
 from core.tasks.reading import counted
 
@@ -263,7 +265,7 @@ def _over_training(view: View) -> Blocks:
 
 
 def probe_in_words(line: dict) -> str:
-    size = counted(line["probe_size"], "dimension")
+    size = counted(line["probe_size"], unit_of(line))
     return f"all {size}" if line["probe_size"] == line["width"] else f"the condensed set of {size}"
 
 
@@ -283,7 +285,7 @@ def _baselines(view: View) -> Blocks:
     if "baselines" not in own:
         yield Note("There are no baselines: the task has no signal, or none was asked for.", "hint")
         return
-    yield Note(basis_finding(own["baselines"]))
+    yield Note(basis_finding(own["baselines"], unit_of(line)))
     axes = _axes(view, pd.Series([line["metric"]]), with_shares=has_shares(own["curve"]))
     figure = charts.baselines_figure(line, own["curve"], own["baselines"], colour=colour, **axes)
     caption = "Rotation and the untrained encoder get the same selection. Random curves are means of 5 draws."
@@ -294,20 +296,63 @@ def _dimension(view: View) -> Blocks:
     line, own, colour = one_curve(view)
     described = _described(own)
     picks = {dimension: f"{dimension} (pick {k})" for k, dimension in described[["k", "dimension"]].to_numpy().tolist()}
-    chosen = view.pick("dimension", "Dimension", picks)
+    for unit, rank in own["units"][["dimension", "rank"]].to_numpy().tolist() if "units" in own else ():
+        picks.setdefault(unit, f"{unit} (rank {rank} alone)")
+    traces = own.get("traces", pd.DataFrame(columns=["dimension"]))
+    picks |= {WHOLE_PROBE: "The whole probe"} if WHOLE_PROBE in set(traces["dimension"]) else {}
+    chosen = view.pick("dimension", name := unit_of(line).capitalize(), picks)
     if "values" not in own:
         yield Note(WITHOUT_DATA, "hint")
         return
-    yield Note(f"on the test rows of {line['task']}", lead=f"Dimension {chosen}")
+    traces = traces[traces["dimension"] == chosen]
+    if chosen == WHOLE_PROBE:
+        caption = "Blue tokens speak for the probe's answer. Under mean pooling their values average to its logit."
+        yield Chart(
+            "tokens", _titled("The probe over tokens", line), units.tokens_figure(traces, middle=0), traces, caption
+        )
+        return
+    yield Note(f"of layer {line['layer']}, on the test rows of {line['task']}", lead=f"{name} {chosen}")
+    if len(traces):
+        caption = "The texts that excite it most. Blue tokens are above its usual value, and brown ones below."
+        usual = own["values"].loc[own["values"]["dimension"] == chosen, "median"].mean()
+        yield Chart(
+            "tokens", _titled("Token by token", line), units.tokens_figure(traces, middle=usual), traces, caption
+        )
     values = own["values"][own["values"]["dimension"] == chosen]
     figure = charts.values_figure(values, is_pair=bool(line["pair_model"]), colour=colour)
     caption = "Boxes span the quartiles; whiskers the 5th to the 95th percentile."
+    caption += " A head's value is its output along the direction that follows the labels most." * (name == "Head")
     yield Chart("values", _titled("One dimension by class", line), figure, values, caption)
     if "extremes" in own:
         columns = {"end": "End", "value": "Value", "label": "Label", "text": "Text"}
         yield Table(
             "extremes", "The texts at both ends", own["extremes"][own["extremes"]["dimension"] == chosen], columns
         )
+
+
+def _map(view: View) -> Blocks:
+    line, summary = _picked(view), _summary(view)
+    where = {key: line[key] for key in ("task", "encoder")}
+    lines, readers = (
+        part(view.tables, **where)["units"],
+        part({"own": summary}, **where)["own"].set_index("layer")["reader"],
+    )
+    best, unit, metric = lines.loc[lines["dev_score"].idxmax()], unit_of(line), METRICS[line["metric"]]
+    whole = part({"own": summary}, **where, layer=best["layer"])["own"].iloc[0]
+    yield Note(
+        f"The best single {unit} on dev is number {best['dimension']} of layer {best['layer']}. Alone it has a test "
+        f"{metric} of {best['test_score']:.3f}, against {whole['full_score']:.3f} for all of that layer and a "
+        f"base rate of {whole['base_score']:.3f}."
+    )
+    figure, grid = units.map_figure(lines, unit=unit, metric=metric, base=line["base_score"])
+
+    def opened(point: list[Any]) -> dict[str, Any]:
+        if pd.isna(number := grid.iloc[point[0], point[1]]):
+            return {}
+        return {"curve": readers[grid.index[point[0]]], "dimension": int(number), "tab": "One dimension"}
+
+    caption = f"Each cell is a probe on one {unit}. A click opens it."
+    yield Chart("units", f"Layers against {unit}s: {line['task']}", figure, lines, caption, click=opened)
 
 
 def _stability(view: View) -> Blocks:
@@ -353,6 +398,7 @@ FIGURES = [
     Tab("Over training", _over_training, lambda tables: len(with_steps(tables["summary"]))),
     Tab("Predictions", _predictions, lambda tables: "probe_size" in tables["summary"]),
     Tab("Special dimensions?", _baselines),
+    Tab("Where is it?", _map, having("units")),
     Tab("One dimension", _dimension),
     Tab("Stability", _stability),
     Tab("Take away", _take_away),

@@ -10,7 +10,7 @@ from plotly.subplots import make_subplots
 
 from core.density.spec import BASELINES
 from core.figures.charts import band, heatmap, level, log_axis, named_axis
-from core.figures.density.findings import has_shares, lines_of, reader_names
+from core.figures.density.findings import has_shares, lines_of, reader_names, unit_of
 from core.figures.theme import DASHES, NEUTRAL, PALETTE, colours, escape, faded, short_encoders, shortened, styled
 from core.probes import METRICS, OF_SCORES
 
@@ -116,12 +116,15 @@ def _x_axis(largest: int, *, is_log: bool, is_narrow: bool = False) -> dict[str,
 def _framed(traces: list[go.Scatter], line: dict, shown: pd.Series, reading: Reading, *, is_log: bool) -> go.Figure:
     shapes = [level(line["retention"], f"retention {line['retention']:.0%}")] * (reading.column == "gain")
     if reading.column == "test_score":
-        full = level(line["full_score"], "all dimensions")
+        full = level(line["full_score"], f"all {unit_of(line)}s")
         ends = {"y0": line["full_score_low"], "y1": line["full_score_high"]}
         doubt = {**full, **ends, "type": "rect", "fillcolor": faded(NEUTRAL, 0.12), "line": {"width": 0}, "label": {}}
         shapes = [doubt | {"layer": "below"}, full, level(line["base_score"], "base rate", dash="dot", side="end")]
         shown = pd.Series([*shown, line["base_score"], *ends.values()])
-    across = {"title": "Dimensions", **_x_axis(max(max(trace.x) for trace in traces), is_log=is_log)}
+    across = {
+        "title": f"{unit_of(line).capitalize()}s",
+        **_x_axis(max(max(trace.x) for trace in traces), is_log=is_log),
+    }
     up = {"title": reading.axis, **_y_axis(shown, reading, line["cfs_gain"])}
     layout = {"shapes": shapes, "xaxis": across, "yaxis": up}
     return styled(go.Figure(traces, layout), height=440)

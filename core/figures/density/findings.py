@@ -7,6 +7,7 @@ import pandas as pd
 
 from core.density.dimensions import USUAL_SIZE
 from core.density.summary import KEYS
+from core.encoders.sites import UNITS
 from core.figures.phrases import listed, points
 from core.figures.theme import short_encoders
 from core.probes import METRICS
@@ -28,6 +29,11 @@ def lines_of(table: pd.DataFrame, line: dict) -> pd.DataFrame:
     return table[np.logical_and.reduce([table[key].isin([line[key]]).to_numpy() for key in keys])]
 
 
+def unit_of(line: dict) -> str:
+    """What the curve counts. Format 1 knew only dimensions."""
+    return UNITS.get(line.get("site", ""), "dimension")
+
+
 def has_shares(curve: pd.DataFrame) -> bool:
     """Whether the full probe's gain on test is clear enough to take shares of."""
     return bool(np.isfinite(curve["gain_low"]).all())
@@ -45,20 +51,19 @@ def size_in_words(line: dict) -> str:
 def curve_finding(line: dict, curve: pd.DataFrame, reader: str = "") -> str:
     """Every figure in it is one of the test rows, as the chart's are."""
     metric, name = METRICS[line["metric"]], line["task"] + f" ({reader})" * bool(reader)
+    units = f"{unit_of(line)}s"
     against = f"{metric} {line['full_score']:.3f} against a base rate of {line['base_score']:.3f}"
     if line["status"] == "no_signal":
-        return f"No signal for {name}: all {line['width']:,} dimensions give {against}, and no clear lead on dev."
+        return f"No signal for {name}: all {line['width']:,} {units} give {against}, and no clear lead on dev."
     if not has_shares(curve):
-        return f"For {name} the gain on test is too small to take shares of: all dimensions give {against}."
+        return f"For {name} the gain on test is too small to take shares of: all {units} give {against}."
     gain = "the gain" + f" in {metric}" * (metric != "accuracy")
     if line["status"] == "reached":
         keep = "keeps" if line["cfs_size"] == 1 else "keep"
-        return (
-            f"{line['cfs_size']:,} of {line['width']:,} dimensions {keep} {line['cfs_gain']:.0%} of {gain} on {name}."
-        )
+        return f"{line['cfs_size']:,} of {line['width']:,} {units} {keep} {line['cfs_gain']:.0%} of {gain} on {name}."
     last = curve.iloc[-1]
     return (
-        f"The search stopped at {last['k']:,} of {line['width']:,} dimensions, which keep {last['gain']:.0%} of {gain} "
+        f"The search stopped at {last['k']:,} of {line['width']:,} {units}, which keep {last['gain']:.0%} of {gain} "
         f"on {name}. The dev rows, which choose the set, had not reached {line['retention']:.0%}."
     )
 
@@ -89,23 +94,25 @@ def next_step(line: dict) -> str:
         text += f"All dimensions give R² {line['full_r2']:.3f} and Spearman {line['full_spearman']:.3f}. "
     return text + (
         f"The set's {METRICS[line['metric']]} is {line['cfs_score']:.3f}, against {line['full_score']:.3f} with all "
-        f"dimensions and a base rate of {line['base_score']:.3f}. To store smaller vectors, see Compare first: other "
-        "forms often keep more in the same bytes."
+        f"{unit_of(line)}s and a base rate of {line['base_score']:.3f}. To store smaller vectors, see "
+        "Compare first: other forms often keep more in the same bytes."
     )
 
 
-def basis_finding(baselines: pd.DataFrame) -> str:
+def basis_finding(baselines: pd.DataFrame, unit: str = "dimension") -> str:
     """For one curve. The size is fixed beforehand: the largest lead of many sizes would flatter the real axes."""
-    rotated = baselines[(baselines["baseline"] == "rotation") & (baselines["k"] <= USUAL_SIZE)]
+    rotated = baselines[
+        (baselines["baseline"] == "rotation") & (baselines["k"] <= (1 if unit == "head" else USUAL_SIZE))
+    ]
     if rotated.empty:
         return "Only the rotation baseline can tell whether the task sits in special dimensions, and it was not run."
     line = rotated.iloc[-1]
-    lead = f"with {counted(line['k'], 'dimension')}, the real axes differ from random rotations by "
+    lead = f"with {counted(line['k'], unit)}, the real axes differ from random rotations by "
     lead += points(line["lead"], line["lead_low"], line["lead_high"])
     if line["lead_low"] > 0:
-        return f"{line['task']} sits in special dimensions: {lead}."
+        return f"{line['task']} sits in special {unit}s: {lead}."
     if line["lead_high"] < 0:
-        return f"{line['task']} does not sit in special dimensions, and looks denser in other bases: {lead}."
+        return f"{line['task']} does not sit in special {unit}s, and looks denser in other bases: {lead}."
     return f"As far as these rows can tell, {line['task']} would look as dense in any basis: {lead}."
 
 

@@ -22,8 +22,7 @@ from pages.components.runs.progress import POLL_SECONDS, progress_bar, why_it_st
 
 _STUDY, _LATEST = "study", "study.json"
 _HELP = (
-    "Density, transfer, controls and layer flow, on at most 4,000 rows a split. Long texts are cut at 128 tokens, "
-    "and scores into three classes. "
+    "Density, transfer, controls and layer flow, on at most 4,000 rows a split. Long texts are cut at 128 tokens. "
     "Transfer ranks the other tasks that you have picked or added, or else the starter tasks. The first run "
     "downloads the models."
 )

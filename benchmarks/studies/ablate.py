@@ -1,0 +1,40 @@
+"""Sentiment and tense in the sst2 DistilBERT and in distilgpt2. Each part becomes one of the page's examples.
+
+ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.ablate [PART...]
+"""
+
+import sys
+
+from benchmarks.studies.suite import data_folder
+from core.ablate import AblateSpec
+from core.figures import finding_of
+from core.figures.ablate import headline
+from core.runs import run
+from core.runs.examples import save_example
+from core.tasks import load_task
+
+MODELS = {
+    "the sst2 DistilBERT": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+    "distilgpt2": "distilbert/distilgpt2",
+}
+PARTS = {
+    "ablate": ("the sst2 DistilBERT", None),
+    "ablate-tense": ("the sst2 DistilBERT", "tense"),
+    "ablate-gpt2": ("distilgpt2", None),
+    "ablate-gpt2-tense": ("distilgpt2", "tense"),
+}
+
+
+def main() -> None:
+    for part in sys.argv[1:] or PARTS:
+        model, concept = PARTS[part]
+        task, other = (name and load_task(data_folder() / "tasks" / name) for name in ("sst2", concept))
+        result = run(AblateSpec(task=task, model=MODELS[model], concept=other))
+        print(f"{part}, in {result.about.seconds:.0f} s", finding_of(result), *result.warnings, sep="\n")
+        print(headline(result.tables)[0].round(3).to_string(), result.tables["eraser"].round(3).to_string(), sep="\n")
+        title = f"{concept or 'sentiment'} in {model}, on sst2"
+        save_example(result, part, title, command=f"python -m benchmarks.studies.ablate {part}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""An eraser for pooled vectors that leaves the product: one JSON file and one safetensors file."""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from core.ablate import reading
+from core.ablate.spec import AblateOptions, Rows
+from core.analysis import Tables
+from core.analysis.options import key_of
+from core.encoders import Encoder, encode_task
+from core.errors import InputError
+from core.probes.splits import label_columns
+from core.storage import atomic, copy_model, fingerprint, workspace, write_json
+from core.tasks.vectors import finite_float32
+
+SETTINGS, WEIGHTS = "eraser.json", "eraser.safetensors"
+_FORMAT = 1
+
+
+class Eraser:
+    """A saved eraser. Call it with vectors of (..., width), and it returns them without the concept."""
+
+    def __init__(self, mean: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+        self.mean, self.left, self.right = mean, left, right
+
+    def __repr__(self) -> str:
+        return f"<Eraser of rank {len(self.left)} for vectors of {len(self.mean)} dimensions>"
+
+    def __call__(self, vectors: Any) -> np.ndarray:
+        given = np.asarray(vectors)
+        if given.dtype.kind not in "fiu" or given.shape[-1:] != self.mean.shape:
+            raise InputError(
+                f"This eraser takes vectors of {len(self.mean):,} numbers, and got {given.dtype} of the shape "
+                f"{given.shape}. Compute them with the encoder that its {SETTINGS} names."
+            )
+        given = finite_float32(given, "the vectors") if given.size else given
+        return given - (given - self.mean) @ self.right.T @ self.left
+
+
+def fit(rows: Rows, model: Encoder) -> Tables:
+    """On the last layer as the encoder gives it. The two sides of a pair each carry the pair's label."""
+    import torch
+
+    from core.ablate.erasing import new_fitter
+
+    concept = rows.load()
+    is_fitted, scoring = reading.divided(concept, rows.seed), AblateOptions().scoring(concept)
+    *_, (layer, vectors) = encode_task(concept, model)
+    columns = label_columns(concept, independent=True)[is_fitted].repeat(1 + concept.is_pair, axis=0)
+    fitter = new_fitter(vectors.shape[-1], columns.shape[1])
+    found = fitter.update(torch.from_numpy(vectors[is_fitted]), torch.from_numpy(columns)).eraser
+    parts = {"mean": fitter.mean_x, "left": found.proj_left.T, "right": found.proj_right}
+    eraser = Eraser(**(arrays := {name: each.float().contiguous().numpy() for name, each in parts.items()}))
+    held, before = reading.part(concept, ~is_fitted), vectors[~is_fitted]
+    after, key = eraser(before), fingerprint([key_of(rows), key_of(model), "eraser"])
+    line = {
+        "concept": concept.name,
+        "layer": layer,
+        "metric": scoring.metric,
+        "rank": len(eraser.left),
+        "variance_removed": float(np.square(after - before).mean() / max(before.var(axis=0).mean(), 1e-30)),
+        **reading.read(held, before, scoring, "read"),
+        **reading.read(held, after, scoring, "read_after"),
+    }
+    with atomic(workspace("models") / key) as folder:
+        write_json(folder / SETTINGS, {"format": _FORMAT, "encoder": model.model_dump(mode="json"), **line})
+        (folder / WEIGHTS).write_bytes(safetensors.numpy.save(arrays))
+    return {"eraser": pd.DataFrame([line]), "models": pd.DataFrame({"model": [key]})}
+
+
+def save_eraser(tables: Tables, folder: str | Path) -> Path:
+    if "models" not in tables:
+        raise InputError("This run has no eraser. Its warnings say why.")
+    return copy_model(tables["models"]["model"].iloc[0], folder)
+
+
+def load_eraser(path: str | Path) -> Eraser:
+    """The eraser in a folder or zip that ablate saved."""
+    place = Path(path).expanduser()
+    folder = zipfile.Path(place) if place.is_file() and zipfile.is_zipfile(place) else place
+    if not (folder / WEIGHTS).is_file():
+        raise InputError(f"There is no eraser in {place}. Name a folder that ablate's --out wrote.")
+    try:
+        eraser = Eraser(**safetensors.numpy.load((folder / WEIGHTS).read_bytes()))
+        eraser(eraser.mean)
+    except (OSError, TypeError, ValueError, SafetensorError, zipfile.BadZipFile) as error:
+        raise InputError(f"The eraser in {place} is damaged. Save it again from its run.") from error
+    return eraser

@@ -1,0 +1,29 @@
+from functools import partial
+
+import streamlit as st
+
+from core.ablate.saved_eraser import SETTINGS, WEIGHTS
+from core.access import is_shared
+from core.figures.view import View
+from core.runs.privacy import spec_to_show
+from core.storage import model_to_save, zipped
+from pages.components.display import file_name
+from pages.components.run_panel import analysis_page
+
+
+def offer_eraser(view: View) -> None:
+    key = view.tables["models"]["model"].iloc[0]
+    names_a_folder = is_shared() and spec_to_show(view.spec)["model"] != view.spec.model_dump(mode="json")["model"]
+    if view.result.about.imported or names_a_folder or not (key.isalnum() and model_to_save(key).is_dir()):
+        st.caption("The eraser can be downloaded where the run was made.")
+        return
+    name = file_name(f"eraser-{view.tables['eraser']['concept'].iloc[0]}.zip")
+    content = partial(zipped, model_to_save(key), SETTINGS, WEIGHTS)
+    st.download_button(
+        "Download the eraser", content, name, key=key, type="primary", icon=":material/download:", on_click="ignore"
+    )
+    st.code("encoderscope erase ERASER.zip vectors.npy --out erased.npy", language="bash", wrap_lines=True)
+    st.code('es.load_eraser("ERASER.zip")(vectors)', language="python", wrap_lines=True)
+
+
+analysis_page("ablate", extras={"Eraser": offer_eraser})
