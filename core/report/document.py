@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from core.analysis.registry import figures_named
 from core.errors import InputError
 from core.figures import finding_of, in_every_view, tabs_of
 from core.figures.export import cell_text, numeric_columns, table_csv, table_latex, to_csv
-from core.figures.view import Block, Chart, Note, Number, Tab, Table
+from core.figures.view import Block, Chart, Note, Number, Tab, Table, View
 from core.figures.warnings import Warnings, warnings_of
 from core.runs import Result
 from core.runs.bundles import Runs, results_to_share
@@ -74,7 +75,7 @@ def _section(result: Result) -> dict[str, Any]:
 
 def _warnings(result: Result) -> Warnings:
     """The analysis's own cautions stand beside the finding, as on its page."""
-    own = getattr(figures_named(result.spec.analysis), "cautions", lambda view: [])
+    own: Callable[[View], list[str]] = getattr(figures_named(result.spec.analysis), "cautions", lambda view: [])
     said, (cautions, others) = [each for _, found in in_every_view(result, own) for each in found], warnings_of(result)
     return Warnings(list(dict.fromkeys([*said, *cautions])), [each for each in others if each not in said])
 

@@ -63,11 +63,9 @@ def is_conll(text: Text) -> bool:
     has_tags = len({cells[-1] for cells in rows}) < len(rows) / 2 and not re.search("[,;]..", "\n".join(words[:20]))
     tags = {cells[-1] for cells in rows}
     is_bio = "O" in tags and any(re.fullmatch(r"[BI]-\w+", tag) for tag in tags)
-    has_tags = (
-        has_tags and np.mean([len({cells[-1] for _, cells in block}) > 1 for block in blocks[1:] or blocks]) > 0.2
-    )
+    tags_vary = np.mean([len({cells[-1] for _, cells in block}) > 1 for block in blocks[1:] or blocks]) > 0.2
     is_running_text = len(set(words)) < 0.9 * len(words) and np.median(list(map(len, blocks))) > 2
-    return bool(len(blocks) > 2 and has_tags and (is_bio or is_running_text))
+    return bool(len(blocks) > 2 and has_tags and tags_vary and (is_bio or is_running_text))
 
 
 def conll_table(text: Text, options: ReadOptions, log: Log) -> Table:
