@@ -4,7 +4,7 @@ from pages.components.frame import explained, page
 from pages.components.home.cards import fill_cards, lay_out_cards, other_pages
 
 with page("Encoderscope"):
-    # The words come first: the rest needs pandas and Plotly, which take a second to import.
+    # The cards come first: the rest needs pandas, which takes a second to import.
     top = st.container()
     cards = lay_out_cards()
     other_pages()

@@ -51,7 +51,7 @@ def check_pages(command: str, folder: Path) -> None:
         with sync_playwright() as playwright:
             tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             tab.goto(f"http://127.0.0.1:{port}")
-            expect(tab.locator(".js-plotly-plot")).to_have_count(len(with_example))
+            expect(tab.locator("img.thumbnail")).to_have_count(len(with_example))
             expect(tab.get_by_test_id("stBaseButton-primary")).to_have_css("background-color", BUTTON_COLOUR)
             for title in list(PAGES)[1:]:
                 tab.get_by_test_id("stSidebar").get_by_role("link", name=title, exact=True).click()

@@ -13,11 +13,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from playwright.sync_api import Page, sync_playwright
+import numpy as np
+from playwright.sync_api import Browser, Page, ViewportSize, sync_playwright
 
 from core.runs.examples import list_examples
 
@@ -25,6 +27,7 @@ _COMMAND = [sys.executable, "-m", "core.cli"]
 _IDLE = '[data-test-script-state="notRunning"]'
 _PLOT = ".js-plotly-plot .main-svg"
 _STARTS, _CHANGES = 3, 5
+_WINDOW = ViewportSize(width=1440, height=1000)
 # By the browser's clock: from the last click to each drawing of a figure.
 _STOPWATCH = """
   Object.assign(window, {clicked: 0, drawn: []});
@@ -97,16 +100,35 @@ def server(port: int, script: str = "") -> Iterator[str]:
             process.wait()
 
 
-def home_seconds(tab: Page, port: int) -> tuple[float, float]:
-    """From the command to the page's words and links, and to its last thumbnail."""
-    figures = len({name.partition("-")[0] for name in list_examples()})
-    started = time.perf_counter()
-    with server(port) as address:
-        tab.goto(address, wait_until="commit")
-        tab.wait_for_function("() => document.body?.innerText.includes('Every interval')", polling=20)
-        words = time.perf_counter() - started
-        tab.wait_for_function(f"() => document.querySelectorAll('.js-plotly-plot').length >= {figures}", polling=20)
-        return words, time.perf_counter() - started
+def opening_seconds(browser: Browser, port: int, script: str = "") -> list[float]:
+    """With nothing in the browser's cache: to the words and to the last picture of the home page, or of `script`.
+
+    Both are timed from the command, and then from a second visitor's request.
+    """
+    words, pictures = ("Reading", ".js-plotly-plot") if script else ("Every interval", "img.thumbnail")
+    count = 1 if script else len({name.partition("-")[0] for name in list_examples()})
+    seconds, started = [], time.perf_counter()
+    with server(port, script) as address:
+        for _ in range(2):
+            with browser.new_context(viewport=_WINDOW) as context:
+                tab = context.new_page()
+                started = time.perf_counter() if seconds else started
+                tab.goto(address, wait_until="commit")
+                for shown in (
+                    f"body?.innerText.includes('{words}')",
+                    f"querySelectorAll('{pictures}').length >= {count}",
+                ):
+                    tab.wait_for_function(f"() => document.{shown}", polling=20)
+                    seconds.append(time.perf_counter() - started)
+                tab.wait_for_selector(_IDLE)
+    return seconds
+
+
+def print_opening_times(browser: Browser, port: int) -> None:
+    starts = [[opening_seconds(browser, port, script) for script in ("", _BARE_PAGE)] for _ in range(_STARTS)]
+    moments = product(("from the command", "from a request"), ("words", "pictures"))
+    for (since, shown), ours, bare in zip(moments, *np.median(starts, axis=0), strict=True):
+        print(f"Home page, {shown}, {since}: {ours:.1f} s, {ours / bare:.2f} times a bare page's {bare:.1f} s")
 
 
 def redrawing(tab: Page, address: str, change: Callable[[Page, int], None]) -> str:
@@ -155,13 +177,8 @@ def main() -> None:
                 print(f"The first study: {study_seconds(browser.new_page(), address, file):.0f} s")
             return
         print_start_times()
-        starts = []
-        for _ in range(_STARTS):
-            with browser.new_context(viewport={"width": 1440, "height": 1000}) as nothing_cached:
-                starts.append(home_seconds(nothing_cached.new_page(), port))
-        words, figures = map(median, zip(*starts, strict=True))
-        print(f"Home page: {words:.1f} s after the command, and {figures:.1f} s with every thumbnail")
-        tab = browser.new_page(viewport={"width": 1440, "height": 1000})
+        print_opening_times(browser, port)
+        tab = browser.new_page(viewport=_WINDOW)
         tab.add_init_script(_STOPWATCH)
         with server(port) as address:
             for page, change in _CONTROLS.items():

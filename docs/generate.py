@@ -1,4 +1,4 @@
-"""Write all that derives from the specs: the docs' option tables, the API page, and the stub that editors read.
+"""Write all that is derived: the docs' option tables, the API page, the editors' stub and the examples' thumbnails.
 
 python -m docs.generate
 """
@@ -21,6 +21,9 @@ from core.api.functions import documentation, keywords
 from core.api.result import Result, load_result
 from core.density import Probe, load_probe
 from core.encoders import Encoder
+from core.example_files import list_examples, thumbnail_file
+from core.figures.thumbnails import thumbnail
+from core.runs.examples import load_example
 from core.stories import StoryColumns
 from core.tasks import ReadOptions
 
@@ -159,3 +162,6 @@ def generated() -> dict[Path, str]:
 if __name__ == "__main__":
     for path, content in generated().items():
         path.write_text(content, encoding="utf-8", newline="\n")
+    for analysis in ANALYSES:
+        for example in list(list_examples(analysis))[:1]:
+            thumbnail_file(example).write_bytes(thumbnail(load_example(example)))

@@ -1,7 +1,6 @@
 import pytest
 
 from core.analysis import TaskRef
-from core.errors import InputError
 from core.study import plan_study
 from core.tasks import Task, load_task
 
@@ -15,7 +14,9 @@ def test_only_long_texts_are_cut(repeats, max_length, tiny_model, monkeypatch):
     assert {spec.encoders[0].max_length for spec in study.specs[:3]} == {max_length}
 
 
-def test_scores_are_refused_before_anything_runs():
+def test_scores_leave_out_transfer_alone(tiny_model, monkeypatch):
+    monkeypatch.setattr("core.study.DEFAULT_TEACHER", f"untrained:{tiny_model}")
     rows = load_task("news_topics").rows
-    with pytest.raises(InputError, match="Bin the scores"):
-        plan_study(TaskRef.of(Task("mine", rows.assign(label=rows.index / 10))))
+    study = plan_study(TaskRef.of(Task("mine", rows.assign(label=rows.index / 10))), encoder=tiny_model)
+    assert [spec.analysis for spec in study.specs] == ["density", "controls", "flow"]
+    assert study.left_out[0].startswith("Transfer is left out.") and "--bins" in study.left_out[0]

@@ -149,6 +149,14 @@ AnyEncoder = Annotated[Encoder, BeforeValidator(_as_encoder)]
 _OWN = "the model's own"
 
 
+def is_model(encoder: Encoder) -> bool:
+    return encoder.family in ("model", "untrained") and not encoder.problem
+
+
+def without_pooling(name: str) -> str:
+    return re.sub(rf" \((?:{'|'.join(POOLINGS)})\)$", "", name)
+
+
 class EncoderOptions(Frozen):
     """Which encoders to read, and how. A spec holds the pinned encoders that these resolve to."""
 
@@ -206,11 +214,10 @@ class EncoderOptions(Frozen):
         """The options that give these encoders, as far as the settings of the models on this machine can tell."""
         from core.encoders.model_list import as_it_comes
 
-        pooled = re.compile(rf" \((?:{'|'.join(POOLINGS)})\)$")
-        names = tuple(dict.fromkeys(pooled.sub("", each.name) for each in encoders))
+        names = tuple(dict.fromkeys(without_pooling(each.name) for each in encoders))
         fields: dict[str, Any] = {"encoder": names or (DEFAULT_ENCODER,)}
         fields["word_counts"] = next((each.word_counts for each in encoders if each.word_counts), None)
-        models = [each for each in encoders if each.family in ("model", "untrained") and not each.problem]
+        models = list(filter(is_model, encoders))
         pairs = [(each, as_it_comes(each)) for each in models]
         fields["site"] = site = models[0].site if models else "residual"
         for name in "max_length", "prefix":

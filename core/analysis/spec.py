@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 from pydantic import BaseModel, model_validator
 
 from core.analysis.options import Frozen, Option, option, options_of
-from core.analysis.pinning import TASK_HELP, AnyEncoder, AnyTask, EncoderOptions, TaskRef, as_task, pin_tasks
+from core.analysis.pinning import (
+    TASK_HELP,
+    AnyEncoder,
+    AnyTask,
+    EncoderOptions,
+    TaskRef,
+    as_task,
+    is_model,
+    pin_tasks,
+    without_pooling,
+)
 from core.encoders.encoder import DEFAULT_ENCODER, OWN_VECTORS, Encoder, resolve_encoders, split_name
 from core.encoders.sites import SITES
 from core.errors import InputError
@@ -213,8 +223,13 @@ class EncodersSpec(Spec):
 
     def for_another_try(self) -> Self:
         def anew(encoder: Encoder) -> Encoder:
-            # A model that could not be pinned has lost the layers and pooling that were asked of it.
-            return resolve_encoders([encoder.name])[0] if split_name(encoder.name)[0] == "vectors" else encoder
+            family = split_name(encoder.name)[0]
+            if encoder.problem and family in ("model", "untrained") and any(map(is_model, self.encoders)):
+                # It has lost the layers and pooling that were asked for, which the run's other models still show.
+                asked = EncoderOptions.of(self.encoders)
+                found = asked.model_copy(update={"encoder": (without_pooling(encoder.name),)}).resolve()
+                return next((each for each in found if each.name == encoder.name), encoder)
+            return resolve_encoders([encoder.name])[0] if family == "vectors" else encoder
 
         return self.model_copy(update={"encoders": tuple(map(anew, self.encoders))})
 

@@ -63,7 +63,7 @@ ANALYSIS = Analysis(
     DensitySpec,
     (_cells, traces.cells),
     _combine,
-    tables_with_data=PREDICTION_TABLES | {"values", "extremes", "traces"},
+    tables_with_data=PREDICTION_TABLES | {"values", "extremes", "unit_values", "unit_extremes", "traces"},
     fields_with_data=frozenset({"sentence"}),
     shows_partial=True,
     save=save_probe,

@@ -101,7 +101,7 @@ def _layer_tables(
     # Scripts read a set as the curve's first lines, so every pick has one, with the figures of the last probe fitted.
     picks = pd.DataFrame({"k": range(1, len(found.order) + 1), "dimension": found.order})
     best = units.best_units(splits)
-    described = list(dict.fromkeys([*found.order[: options.max_dims or EVERY_SIZE_UP_TO], *best["dimension"]]))
+    described = found.order[: options.max_dims or EVERY_SIZE_UP_TO]
     values = units.one_value_each(vectors, units.directions(task, vectors, unit_width) if unit_width > 1 else None)
     kept = _step_to_keep(job, options, found) or whole
     tables = {
@@ -114,6 +114,9 @@ def _layer_tables(
         "units": best,
         **_keep_probe(job.model_copy(update={"encoder": job.encoder.at_layer(layer)}), options, vectors, splits, kept),
     }
+    if others := [unit for unit in best["dimension"] if unit not in described]:
+        tables["unit_values"] = dimensions.values_by_class(task, values, others)
+        tables["unit_extremes"] = dimensions.extremes(task, values, others)
     if not found.has_signal:
         return tables
 

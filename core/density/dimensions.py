@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from core.analysis import Tables
 from core.density.condense import Condensed, select
 from core.density.predictions import shown_labels, shown_texts
 from core.density.selection import Refitter, Step
@@ -41,6 +42,15 @@ def values_by_class(task: Task, vectors: np.ndarray, dimensions: Sequence[int]) 
         columns = {"dimension": dimensions, "label": label, "rows": int((labels == label).sum())}
         parts.append(pd.DataFrame(columns | dict(zip(_QUANTILES, quantiles, strict=True))))
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+
+def with_other_units(tables: Tables) -> Tables:
+    """`values` and `extremes` hold the picks alone. This adds the units that are only among the best on their own."""
+    return tables | {
+        name: pd.concat([tables[name], tables[f"unit_{name}"]], ignore_index=True)
+        for name in ("values", "extremes")
+        if name in tables and f"unit_{name}" in tables
+    }
 
 
 def _banded(task: Task) -> Task:

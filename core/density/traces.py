@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Cell, Frozen, Tables, TaskJob
-from core.density import units
+from core.density import dimensions, units
 from core.density.dimensions import USUAL_SIZE
 from core.density.saved_probe import Probe, load_probe
 from core.density.spec import DensitySpec
@@ -50,7 +50,8 @@ def cells(spec: DensitySpec, tables: Tables) -> list[Cell]:
 def _examples(own: Tables) -> Iterator[tuple[int, int, int]]:
     keys = ["layer", "dimension"]
     shown = pd.concat([own["units"][keys], own["curve"][own["curve"]["k"] <= USUAL_SIZE][keys]]).drop_duplicates()
-    highest = own["extremes"][own["extremes"]["end"] == "highest"].groupby(keys).head(_TEXTS_A_UNIT).merge(shown)
+    extremes = dimensions.with_other_units(own)["extremes"]
+    highest = extremes[extremes["end"] == "highest"].groupby(keys).head(_TEXTS_A_UNIT).merge(shown)
     surest = own["predictions"].sort_values("probability", ascending=False, kind="stable")
     surest = surest.drop_duplicates(["layer", "predicted"]).groupby("layer").head(_TEXTS_A_PROBE)
     for table in highest, surest.assign(dimension=WHOLE_PROBE):

@@ -1,28 +1,30 @@
-"""A result's main figure, stripped of its words to fit a card. Hovering still gives the values."""
+"""A result's main figure as a small picture without words. A browser takes seconds to draw eight live charts."""
+
+import io
 
 import plotly.graph_objects as go
 
 from core.figures import chart_named
+from core.figures.pdf import paper_style
 from core.runs import Result
 
-
-def thumbnail(result: Result, height: int) -> go.Figure:
-    drawn = chart_named(result).figure.to_dict()
-    traces = [_bare(trace) for trace in drawn["data"] if trace.get("mode") != "text"]
-    layout = {name: part for name, part in drawn["layout"].items() if name not in ("annotations", "title", "template")}
-    layout["shapes"] = [shape | {"label": {}} for shape in layout.get("shapes", ())]
-    for axis in {"xaxis", "yaxis", *(name for name in layout if name[1:5] == "axis")}:
-        layout[axis] = layout.get(axis, {}) | {"visible": False, "fixedrange": True}
-    layout |= {"height": height, "showlegend": False, "margin": dict.fromkeys("lrtb", 2), "dragmode": False}
-    return go.Figure(traces, layout)
+_INCHES, _DOTS_AN_INCH = (2.4, 1.0), 260
 
 
-def _bare(trace: dict) -> dict:
-    match trace["type"]:
-        case "heatmap":
-            return trace | {"texttemplate": "", "showscale": False, "xgap": 1, "ygap": 1}
-        case "bar":
-            return trace | {"textposition": "none"}
-        case "scatter" | "scattergl" if mode := trace.get("mode"):
-            return trace | {"mode": "lines" if "lines" in mode else mode.replace("+text", "")}
-    return trace
+def thumbnail(result: Result) -> bytes:
+    """A PNG with a clear background, for either theme."""
+    from core.figures.pdf.layout import redrawn
+
+    with paper_style():
+        figure = redrawn(_without_words(chart_named(result).figure))
+        figure.set_size_inches(_INCHES)
+        figure.savefig(buffer := io.BytesIO(), format="png", dpi=_DOTS_AN_INCH, transparent=True)
+    return buffer.getvalue()
+
+
+def _without_words(source: go.Figure) -> go.Figure:
+    figure = go.Figure([trace for trace in source.data if getattr(trace, "mode", "") != "text"], source.layout)
+    figure.update_layout(showlegend=False, title_text=None).layout.annotations = ()
+    figure.update_shapes(label_text="").update_xaxes(visible=False).update_yaxes(visible=False)
+    figure.update_traces(texttemplate="", text=None, showscale=False, selector={"type": "heatmap"})
+    return figure.update_traces(text=None, selector=lambda trace: trace.type != "heatmap")

@@ -3,7 +3,6 @@
 import base64
 import json
 import re
-from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -75,7 +74,12 @@ def _section(result: Result) -> dict[str, Any]:
 
 def _warnings(result: Result) -> Warnings:
     """The analysis's own cautions stand beside the finding, as on its page."""
-    own: Callable[[View], list[str]] = getattr(figures_named(result.spec.analysis), "cautions", lambda view: [])
+    figures = figures_named(result.spec.analysis)
+
+    def own(view: View) -> list[str]:
+        figures.first_line(view)  # it makes the choices that the cautions speak of
+        return figures.cautions(view) if hasattr(figures, "cautions") else []
+
     said, (cautions, others) = [each for _, found in in_every_view(result, own) for each in found], warnings_of(result)
     return Warnings(list(dict.fromkeys([*said, *cautions])), [each for each in others if each not in said])
 

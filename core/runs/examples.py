@@ -7,27 +7,19 @@ import shlex
 import shutil
 import sys
 from dataclasses import replace
-from pathlib import Path
 
+from core import example_files
+from core.example_files import example_folder, list_examples
 from core.runs.bundle_format import manifest, open_bundle, run_files
 from core.runs.privacy import without_paths, without_texts
 from core.runs.results import Result
-from core.storage import read_json, write_file
+from core.storage import write_file
 
-FOLDER = Path(__file__).parents[1] / "examples"
-# Otherwise the shortest name comes first.
-_FIRST = ("transfer-tuned",)
-
-
-def list_examples(analysis: str = "") -> dict[str, str]:
-    """Titles by name. A name starts with its analysis, and a page opens on the first."""
-    found = (path.parent for path in FOLDER.glob(f"runs/{analysis}*/run.json"))
-    folders = sorted(found, key=lambda folder: (folder.name not in _FIRST, folder.name))
-    return {folder.name: read_json(folder / "run.json")["title"] for folder in folders}
+__all__ = ["list_examples", "load_example", "save_example"]
 
 
 def load_example(name: str) -> Result:
-    with open_bundle(FOLDER) as bundle:
+    with open_bundle(example_files.FOLDER) as bundle:
         return bundle.result(name)
 
 
@@ -41,6 +33,6 @@ def save_example(result: Result, name: str, title: str, *, with_data: bool = Fal
     about = result.about.model_copy(update={"title": title, "command": command, "imported": True})
     kept = (without_paths if with_data else without_texts)(replace(result, about=about))
     files = manifest() | run_files(name, kept)
-    shutil.rmtree(FOLDER / "runs" / name, ignore_errors=True)
+    shutil.rmtree(example_folder(name), ignore_errors=True)
     for place, content in files.items():
-        write_file(FOLDER / place, content)
+        write_file(example_files.FOLDER / place, content)

@@ -15,6 +15,7 @@ from core.access import is_read_only, is_shared
 from core.analysis import Spec
 from core.analysis.registry import spec_named
 from core.errors import InputError
+from core.example_files import example_folder
 from core.progress import disk_in_words, in_words
 from core.runs import Result, estimate_seconds, examples, load_result, submit
 from core.runs.cluster import dashboard_scheduler
@@ -240,7 +241,7 @@ def _pass_on(result: Result, *, is_example: bool) -> None:
         share_buttons([name])
         st.caption("The address bar is a link to this run as you see it now, with every choice that you have made.")
     with st.expander("Reproduce this result", icon=":material/terminal:"):
-        folder = examples.FOLDER / "runs" / name if is_example else Run(name).folder
+        folder = example_folder(name) if is_example else Run(name).folder
         file = f"{name}.json" if is_shared() else str(folder / "spec.json")
         st.code(shlex.join(["encoderscope", "run", file, "--json"]), language="bash", wrap_lines=True)
         st.caption("The spec pins the tasks' content, the encoders' revisions, every option and the seed.")

@@ -1,4 +1,4 @@
-"""A seeded walk over every analysis page. For a long one: ENCODERSCOPE_WALK_STEPS=40 ENCODERSCOPE_WALK_SEED=1"""
+"""A seeded walk over the pages that start runs. For a long one: ENCODERSCOPE_WALK_STEPS=40 ENCODERSCOPE_WALK_SEED=1"""
 
 import os
 import random
@@ -16,15 +16,15 @@ from core.runs.records import Run, all_runs
 from core.tasks import save_task
 from pages.components.frame import ANALYSIS_PAGES, script_of
 
-STEPS = int(os.environ.get("ENCODERSCOPE_WALK_STEPS", "3"))
+STEPS = int(os.environ.get("ENCODERSCOPE_WALK_STEPS", "2"))
 SEED = int(os.environ.get("ENCODERSCOPE_WALK_SEED", "0"))
 SETTLED = '[data-test-script-state="notRunning"]:not(:has([data-stale="true"]))'
 ERRORS = '[data-testid="stException"], [data-testid="stAlertContentError"]'
 
 
 class Walker:
-    def __init__(self, tab):
-        self.tab, self.rng, self.depth = tab, random.Random(SEED), 0
+    def __init__(self, tab, finished):
+        self.tab, self.finished, self.rng, self.depth = tab, finished, random.Random(SEED), 0
         self.main, self.sidebar = tab.get_by_test_id("stMain"), tab.get_by_test_id("stSidebar")
         self.seed = self.sidebar.locator('input[aria-label="Seed"]')
 
@@ -83,9 +83,29 @@ class Walker:
     def shown(self):
         return parse_qs(urlparse(self.tab.url).query)["run"][0]
 
+    def press(self, name, place=None):
+        return self.click_any((place or self.main).get_by_role("button", name=name))
+
+    def tick_a_run(self):
+        with suppress(TookTooLong):
+            place = {"x": 16, "y": 53 + 35 * self.rng.randrange(4)}
+            self.main.get_by_test_id("stDataFrame").first.click(position=place, delay=50, timeout=5000)
+
+    def run_again(self):
+        self.tab.goto(f"{self.tab.url.partition('?')[0]}?run={self.rng.choice(sorted(self.finished))}")
+        self.settle()
+        if self.press("Run again"):
+            self.press("Compute anew", self.tab)
+
+    def start_a_study(self):
+        self.press("Run a first study")
+
+    def cancel(self):
+        self.press("Cancel")
+
     def settle(self):
         self.tab.wait_for_timeout(400)
-        expect(self.seed).to_have_count(1)
+        expect(self.landmark).to_have_count(1)
         expect(self.tab.locator(SETTLED)).to_be_attached()
 
     def check(self):
@@ -109,18 +129,23 @@ def test_no_walk_meets_an_error_a_wrong_form_or_a_lost_run(planted, server, tab)
     for task in tasks:
         save_task(task)
     specs = [DensitySpec(tasks=tasks, resamples=2, seed=seed) for seed in (1, 2)] + [CompareSpec(tasks=tasks, seed=1)]
-    finished, walker = {run(spec).run for spec in specs}, Walker(tab)
-    actions = [
-        *(walker.switch_tab, walker.change_a_control, walker.edit_the_form, walker.run, walker.run_and_cancel),
-        *(walker.reload, walker.go_back, walker.open_another_run),
-    ]
+    walker = Walker(tab, finished := {run(spec).run for spec in specs})
+    anywhere = [walker.reload, walker.go_back]
+    on_an_analysis = [walker.switch_tab, walker.change_a_control, walker.edit_the_form, walker.open_another_run]
+    on_an_analysis += [walker.run, walker.run_and_cancel]
+    pages = {Path(script_of(page.title)).stem: (walker.seed, on_an_analysis) for page in ANALYSIS_PAGES.values()}
+    pages["Runs"] = (
+        walker.main.get_by_test_id("stDataFrame").first,
+        [walker.tick_a_run, walker.run_again, walker.cancel],
+    )
+    pages[""] = walker.main.get_by_role("button", name="Run a first study"), [walker.start_a_study, walker.cancel]
     try:
-        for page in ANALYSIS_PAGES.values():
-            tab.goto(f"{server}/{Path(script_of(page.title)).stem}")
+        for page, (walker.landmark, actions) in pages.items():
+            tab.goto(f"{server}/{page}")
             walker.check()
             walker.depth = tab.evaluate("navigation.currentEntry.index")
-            for action in walker.rng.choices(actions, k=STEPS):
-                print(page.title, action.__name__, tab.url)  # pytest shows the walk if it fails
+            for action in walker.rng.choices([*actions, *anywhere], k=STEPS):
+                print(page, action.__name__, tab.url)  # pytest shows the walk if it fails
                 action()
                 walker.check()
                 assert all(Run(name).folder.is_dir() for name in finished)

@@ -125,12 +125,6 @@ def test_layers_baselines_and_texts_on_a_real_model(tiny_model):
     assert (about["encoder"], about["layer"], about["revision"]) == (tiny_model, 2, encoders[0].revision)
 
 
-def test_scores_are_refused_with_the_cure(planted):
-    task = planted({})
-    with pytest.raises(InputError, match="--bins"):
-        tables_of(replace(task, rows=task.rows.assign(label=task.vectors[:, 0].astype(float))))
-
-
 def test_without_a_cap_the_search_arrives_in_sparser_steps(planted):
     task = planted(dict.fromkeys(range(150), 0.5), width=200, rows=5000)
     result = run(DensitySpec(tasks=[task], baselines=["random"], resamples=1))

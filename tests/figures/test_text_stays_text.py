@@ -18,7 +18,7 @@ def test_names_with_markup_reach_no_figure_raw(planted):
     labelled = replace(tasks[0], rows=tasks[0].rows.replace({"yes": "<i>$a$</i>", "no": "%{x}"}))
     density = run(DensitySpec(tasks=[labelled, tasks[1]], max_dims=2, baselines=(), resamples=0))
     part = part_of(run(TransferSpec(tasks=tasks)).tables["potential"], "own vectors", "logme")
-    figures = [chart.figure for chart in charts_of(View(density))]
+    figures = [chart.figure for chart in charts_of(View(density)) if chart.name != "units"]  # it has only numbers
     assert len(figures) == 4
     for figure in *figures, potential_figure(part)[0], advice_figure(part[part["target"] == "%{x}"]):
         shown = figure.update_traces(legendgroup="").update_layout(template=None).to_dict()

@@ -1,27 +1,39 @@
+import base64
+import io
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
+from core import example_files
 from core.density import DensitySpec
-from core.runs import examples, run
+from core.runs import run
 from core.tasks import save_task
 from pages.components.frame import ANALYSIS_PAGES
+
+
+def thumbnails(app):
+    found = [re.search('base64,(.*)"', each.proto.body) for each in app.get("html")]
+    return [np.asarray(Image.open(io.BytesIO(base64.b64decode(each[1])))) for each in found if each]
 
 
 def test_each_analysis_has_its_question_and_a_labelled_example(open_page, text_of):
     app = open_page("app.py")
     assert not app.error
     assert all(page.question in text_of(app.markdown) for page in ANALYSIS_PAGES.values())
-    shipped = sum(bool(examples.list_examples(analysis)) for analysis in ANALYSIS_PAGES)
-    assert len(app.get("plotly_chart")) == text_of(app.caption).count("**Example:**") == shipped >= 4
+    shipped = sum(bool(example_files.list_examples(analysis)) for analysis in ANALYSIS_PAGES)
+    assert len(thumbnails(app)) == text_of(app.caption).count("**Example:**") == shipped >= 4, "run `make docs`"
     assert "model-written and model-labelled" in text_of(app.caption)
 
 
 def test_it_imports_no_heavy_library():
     script = (
         "import sys; from streamlit.testing.v1 import AppTest; app = AppTest.from_file(sys.argv[1]).run(timeout=60); "
-        "print(len(app.get('plotly_chart')) >= 4, {'torch', 'transformers', 'sklearn'} & set(sys.modules))"
+        "print(len(app.get('html')) >= 6, {'torch', 'transformers', 'sklearn', 'matplotlib'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", script, Path(__file__).parents[2] / "app.py"]
     ran = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"HF_HUB_OFFLINE": "1"})
@@ -29,10 +41,11 @@ def test_it_imports_no_heavy_library():
 
 
 def test_a_run_of_your_own_takes_the_card_and_no_example_is_needed(open_page, text_of, planted, monkeypatch):
-    monkeypatch.setattr(examples, "list_examples", lambda analysis="": {})
+    monkeypatch.setattr(example_files, "list_examples", lambda analysis="": {})
     run(DensitySpec(tasks=[planted({1: 4}, rows=200)], max_dims=2, baselines=(), resamples=0))
     app = open_page("app.py")
-    assert len(app.get("plotly_chart")) == 1
+    (picture,) = thumbnails(app)
+    assert 0.005 < (picture[..., 3] > 0).mean() < 0.5  # a curve on a clear ground
     assert "**Latest:** planted on own vectors" in text_of(app.caption)
     assert text_of(app.caption).count("No result yet") == len(ANALYSIS_PAGES) - 1
 

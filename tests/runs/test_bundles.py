@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from core import example_files
 from core.density import DensitySpec
-from core.encoders import Encoder, files
+from core.encoders import Encoder, files, hub
 from core.errors import InputError
 from core.runs import bundle_format, examples, export_bundle, import_bundle, load_result, rename_run, run
 from core.runs.bundles import bundle_bytes
@@ -64,7 +65,13 @@ def test_a_bundle_opens_elsewhere_and_holds_texts_only_when_asked(private, move_
     (bare,) = import_bundle(tmp_path / "bare.zip")
     assert import_bundle(tmp_path / "bare.zip") == [bare] != [full] and len(overview()) == 2
     found = load_result(bare)
-    assert set(private.tables) - set(found.tables) == {"values", "extremes", "predictions", "classes"}
+    assert set(private.tables) - set(found.tables) - {"unit_values", "unit_extremes"} == {
+        "values",
+        "extremes",
+        "predictions",
+        "classes",
+    }
+    assert not {"unit_values", "unit_extremes"} & set(found.tables)
     assert (found.about.title, found.about.imported, found.about.with_texts) == ("For <b>Kim</b>", True, False)
     assert any(
         line.startswith("mine: Rare classes: [left out with the texts]") and "unsure" in line for line in found.warnings
@@ -104,15 +111,15 @@ def test_typed_sentences_and_the_paths_of_models_stay_at_home():
 
 def test_the_examples_are_one_ordinary_bundle_that_needs_no_model(monkeypatch):
     monkeypatch.setattr(files, "locate", lambda *arguments, **options: pytest.fail("a model was looked for"))
-    results = [load_result(name) for name in import_bundle(examples.FOLDER)]
+    results = [load_result(name) for name in import_bundle(example_files.FOLDER)]
     assert sorted(result.about.title for result in results) == sorted(examples.list_examples().values())
     assert all(result.about.command.startswith("python -m benchmarks.") for result in results)
-    sizes = [path.stat().st_size for path in examples.FOLDER.rglob("*") if path.is_file()]
+    sizes = [path.stat().st_size for path in example_files.FOLDER.rglob("*") if path.is_file()]
     assert max(sizes) < 1_000_000 and sum(sizes) < 5_000_000
 
 
 def test_an_example_holds_no_texts_or_labels(private, monkeypatch, tmp_path):
-    monkeypatch.setattr(examples, "FOLDER", tmp_path / "examples")
+    monkeypatch.setattr(example_files, "FOLDER", tmp_path / "examples")
     examples.save_example(private, "density", "Planted", command="make it")
     assert examples.list_examples("density") == {"density": "Planted"}
     assert "secret" not in readable(bundle_bytes("density", with_texts=True))
@@ -169,7 +176,7 @@ REPEATED = pa.DictionaryArray.from_arrays([0] * 1000, ["x" * 10_000])
 )
 def test_a_bad_bundle_is_refused_whole(sample, move_to, monkeypatch, changes, message):
     monkeypatch.setattr(bundle_format, "MAX_BYTES", 2_000_000)
-    monkeypatch.setattr(files, "_snapshot", lambda *arguments: pytest.fail("the Hub was asked"))
+    monkeypatch.setattr(hub, "snapshot", lambda *arguments, **options: pytest.fail("the Hub was asked"))
     move_to("elsewhere")
     with pytest.raises(InputError, match=message):
         import_bundle(zipped(sample | changes))

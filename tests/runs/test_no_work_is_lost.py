@@ -1,5 +1,6 @@
 import io
 import os
+import shutil
 import time
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 from core.density import DensitySpec
+from core.encoders import files, resolve_encoders
 from core.errors import InputError
 from core.runs import bundles, cancel, import_bundle, load_result, run
 from core.runs.differences import distinct_titles
@@ -99,6 +101,20 @@ def test_another_try_sees_vectors_that_were_imported_since(keyword_task, tmp_pat
     np.save(tmp_path / "x.npy", [[text.count(letter) for letter in "aeio"] for text in task.rows["text"]])
     import_vectors("mine", task, tmp_path / "x.npy")
     assert run(spec.for_another_try()).tables["summary"]["width"].tolist() == [4]
+
+
+def test_another_try_finds_a_model_that_was_missing_and_reads_it_as_was_asked(keyword_task, tiny_model, tmp_path):
+    late = str(tmp_path / "late")
+    encoders = resolve_encoders([tiny_model, late], layers=["1"], poolings=["cls", "max"])
+    spec = DensitySpec(tasks=[keyword_task()], encoders=encoders)
+    assert len(spec.for_another_try().problems()) == 2
+    shutil.copytree(files.locate(tiny_model, weights=True)[0], late)
+    found = spec.for_another_try().encoders
+    assert found[:2] == encoders[:2]
+    assert [(each.problem, each.layers, each.pooling) for each in found[2:]] == [
+        (None, (1,), "cls"),
+        (None, (1,), "max"),
+    ]
 
 
 def test_runs_of_one_title_are_told_apart_by_their_settings(toy):

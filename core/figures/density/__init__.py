@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from core.analysis import Tables
-from core.density.dimensions import USUAL_SIZE
+from core.density.dimensions import USUAL_SIZE, with_other_units
 from core.density.spec import EVERY_SIZE_UP_TO
 from core.density.summary import KEYS, best_lines, steps_of, summary_at, with_scores
 from core.density.traces import WHOLE_PROBE
@@ -77,7 +77,7 @@ def _picked(view: View, *, every_task: bool = False) -> dict:
 
 def _parts_of(tables: Tables, *keys: Any) -> Tables:
     line = dict(zip(KEYS, keys, strict=True))
-    parts = {name: own for name, table in tables.items() if len(own := lines_of(table, line))}
+    parts = with_other_units({name: own for name, table in tables.items() if len(own := lines_of(table, line))})
     parts |= {name: with_scores(parts[name]) for name in _SCORED if name in parts}
     return parts | {"picks": parts["curve"], "curve": steps_of(parts["curve"])}
 

@@ -2,6 +2,8 @@
 
 import io
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import plotly.graph_objects as go
 
@@ -24,11 +26,17 @@ _STYLE = {
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def pdf_of(figure: go.Figure) -> bytes:
+@contextmanager
+def paper_style() -> Iterator[None]:
     import matplotlib
 
+    with _ONE_AT_A_TIME, matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        yield
+
+
+def pdf_of(figure: go.Figure) -> bytes:
     from core.figures.pdf.layout import redrawn
 
-    with _ONE_AT_A_TIME, matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+    with paper_style():
         redrawn(figure).savefig(buffer := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
     return buffer.getvalue()

@@ -4,18 +4,19 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from pages.components.frame import ANALYSIS_PAGES, link_to
+from pages.components.home.thumbnails import has_runs, show_example, show_latest
 
-FIGURE_HEIGHT = 130
 _STYLE = """<style>
 .st-key-cards {display: grid; grid-template-columns: repeat(auto-fill, minmax(max(240px, 30%), 1fr))}
 .st-key-cards > div {width: auto; min-width: 0; align-self: stretch}
 .st-key-cards [data-testid="stPageLink"] p {font-size: 1.1rem; font-weight: 600}
 .st-key-cards [data-testid="stPageLink"] a {padding-left: 0}
+.thumbnail {display: block; width: 100%; height: 130px; object-fit: contain}
 </style>"""
 
 
 def lay_out_cards() -> dict[str, DeltaGenerator]:
-    """Returns the place of each analysis's figure."""
+    """Returns the places for figures of the user's own runs, which take longer."""
     st.html(_STYLE)
     grid, places = st.container(key="cards"), {}
     for analysis, page in ANALYSIS_PAGES.items():
@@ -24,16 +25,18 @@ def lay_out_cards() -> dict[str, DeltaGenerator]:
                 link_to(page.title)
                 st.markdown(page.question)
                 st.caption(page.answer)
-            places[analysis] = st.container(gap="xxsmall", height=FIGURE_HEIGHT + 32, border=False)
+            with (place := st.container(gap="xxsmall", height=162, border=False)):
+                if has_runs(analysis):
+                    places[analysis] = place
+                else:
+                    show_example(analysis)
     return places
 
 
 def fill_cards(places: dict[str, DeltaGenerator]) -> None:
-    from pages.components.home.thumbnails import show_thumbnail
-
     for analysis, place in places.items():
         with place:
-            show_thumbnail(analysis, FIGURE_HEIGHT)
+            show_latest(analysis)
 
 
 def other_pages() -> None:

@@ -1,36 +1,56 @@
 """The small figures of the home page."""
 
+import base64
 import logging
 
-import plotly.graph_objects as go
 import streamlit as st
 
-from core.figures.thumbnails import thumbnail
-from core.runs import examples, load_result
-from core.runs.records import list_runs
+from core import example_files
 from core.storage import workspace
 from pages.components.frame import plain
 
 _RECENT_RUNS = 10
 
 
-def show_thumbnail(analysis: str, height: int) -> None:
-    """Of the latest finished run, or else of the example. What cannot be drawn here, its own page explains."""
-    finished = {name: state for name, state in list_runs(analysis, _RECENT_RUNS).items() if state.status == "finished"}
-    choices = [(name, state.submitted, "Latest", state.title) for name, state in finished.items()][:1]
-    choices += [(name, 0, "Example", title) for name, title in examples.list_examples(analysis).items()][:1]
-    for name, submitted, kind, title in choices:
-        if figure := _figure(name, str(workspace()), submitted, height):
-            st.plotly_chart(figure, height=height, config={"displayModeBar": False}, key=f"thumbnail_{analysis}")
-            st.caption(f"**{kind}:** {plain(title)}", wrap=False)
+def has_runs(analysis: str) -> bool:
+    return any(workspace("runs").glob(f"{analysis}-*"))
+
+
+def show_example(analysis: str) -> None:
+    name, title = next(iter(example_files.list_examples(analysis).items()), ("", ""))
+    if name and (file := example_files.thumbnail_file(name)).is_file():
+        _show(file.read_bytes(), "Example", title)
+    else:
+        st.caption("No result yet.")
+
+
+def show_latest(analysis: str) -> None:
+    """The latest finished run, or else the example. What cannot be drawn here, its own page explains."""
+    from core.runs.records import list_runs
+
+    finished = [
+        (name, state) for name, state in list_runs(analysis, _RECENT_RUNS).items() if state.status == "finished"
+    ]
+    for name, state in finished[:1]:
+        if picture := _drawn(name, str(workspace()), state.submitted):
+            _show(picture, "Latest", state.title)
             return
-    st.caption("No result yet.")
+    show_example(analysis)
 
 
-@st.cache_resource(max_entries=32, show_spinner=False)
-def _figure(name: str, home: str, submitted: float, height: int) -> go.Figure | None:
+def _show(picture: bytes, kind: str, title: str) -> None:
+    # st.image would import NumPy and Pillow first.
+    st.html(f'<img class="thumbnail" alt="" src="data:image/png;base64,{base64.b64encode(picture).decode()}">')
+    st.caption(f"**{kind}:** {plain(title)}", wrap=False)
+
+
+@st.cache_data(max_entries=32, show_spinner=False)
+def _drawn(name: str, home: str, submitted: float) -> bytes | None:
+    from core.figures.thumbnails import thumbnail
+    from core.runs import load_result
+
     try:
-        return thumbnail(load_result(name), height)
+        return thumbnail(load_result(name))
     except Exception:
         logging.getLogger(__name__).info("No thumbnail for %s", name, exc_info=True)
         return None

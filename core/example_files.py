@@ -1,0 +1,25 @@
+"""Where the shipped examples lie. The home page lists them before it has imported what reads them."""
+
+from pathlib import Path
+
+from core.storage import read_json
+
+FOLDER = Path(__file__).parent / "examples"
+# Otherwise the shortest name comes first.
+_FIRST = ("transfer-tuned",)
+
+
+def list_examples(analysis: str = "") -> dict[str, str]:
+    """Titles by name. A name starts with its analysis, and a page opens on the first."""
+    found = (path.parent for path in FOLDER.glob(f"runs/{analysis}*/run.json"))
+    folders = sorted(found, key=lambda folder: (folder.name not in _FIRST, folder.name))
+    return {folder.name: read_json(folder / "run.json")["title"] for folder in folders}
+
+
+def example_folder(name: str) -> Path:
+    return FOLDER / "runs" / name
+
+
+def thumbnail_file(name: str) -> Path:
+    """`make docs` draws it. It lies among the example's files, so that it goes when the example is made again."""
+    return example_folder(name) / "thumbnail.png"
