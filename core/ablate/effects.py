@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from core.ablate.erasing import DRAWS
-from core.ablate.network import Network, classifier_labels
+from core.ablate.network import Network, Stream, classifier_labels
 from core.ablate.spec import AblateOptions, Rows
 from core.ablate.sweep import Sweep
 from core.ablate.verdicts import verdict
@@ -22,7 +22,7 @@ from core.progress import warn
 from core.tasks import Task
 
 _LEVEL = 0.05
-_LARGEST_CHANGES = 50
+_LARGEST_CHANGES, _TRIED_ROWS = 50, 200
 Head = Callable[[np.ndarray], np.ndarray]
 """From the network's outputs to logits of (classes, rows)."""
 
@@ -37,15 +37,20 @@ def compute(rows: Rows, of_concept: Rows, model: Encoder, options: AblateOptions
     require_rows(task)
     scoring, names = options.scoring(task), classifier_labels(model)
     is_own_head = len(names) == len(task.classes) > 0 and not task.is_multilabel
+    network = Network(model, options.site, options.max_length, as_classifier=is_own_head)
+    if is_own_head and not _answers_the_task(network, task, names):
+        is_own_head, network = False, Network(model, options.site, options.max_length, as_classifier=False)
     if names and not is_own_head:
         warn(f"The outputs of {model.name} are not the classes of {task.name}, so a probe on its last layer answers.")
-    network = Network(model, options.site, options.max_length, as_classifier=is_own_head)
+    if options.scrub and "erase" not in options.methods:
+        warn("Scrubbing is a way of erasing, and this run only replaces units.")
     outcomes = list((sweep := Sweep(network, task, concept, options, rows.seed)).outcomes())
     if not outcomes:
         raise InputError("Layer 0 is the embeddings, and has no units to replace. Pick a later layer, or erase.")
     outputs, test = sweep.intact(), unfeatured(task, "test", scoring)
     head = _own_head(task, names, outputs, model) if is_own_head else _probe_head(task, outputs, scoring)
     intact = test.scores(logits := head(outputs[task.in_split("test")]))
+    gain = intact.mean() - test.base_scores.mean()
     answers, parts = predictions_on_test(task, in_task_units(task, logits)), []
     for line, real, random, units in outcomes:
         keys = {"layer": line["layer"], "method": line["method"]}
@@ -55,12 +60,18 @@ def compute(rows: Rows, of_concept: Rows, model: Encoder, options: AblateOptions
         line = keys | figures | line | {"flipped": np.nan if task.is_regression else len(flips)}
         top = pd.DataFrame({**keys, "unit": list(units), "explained": list(units.values())}).drop(columns="method")
         parts.append(
-            {"effects": pd.DataFrame([line | {"verdict": verdict(line)}]), "flips": flips.assign(**keys), "units": top}
+            {
+                "effects": pd.DataFrame([line | {"verdict": verdict(line, gain)}]),
+                "flips": flips.assign(**keys),
+                "units": top,
+            }
         )
     about = {
         "task": task.name,
         "concept": concept.name,
         "model": model.name,
+        "is_own_label": sweep.is_own,
+        "layers": network.depth,
         "head": "classifier" if is_own_head else "probe",
         "metric": scoring.metric,
         "concept_metric": sweep.scoring.metric,
@@ -77,6 +88,18 @@ def _probe_head(task: Task, outputs: np.ndarray, scoring: Scoring) -> Head:
     splits = prepare(task, outputs, scoring=scoring)
     probe, count = fit_full(splits.train, splits.dev).probe, len(output_names(task))
     return lambda vectors: probe.logits(splits.scaler.rows(vectors, splits.test.labels, count).design())
+
+
+def _answers_the_task(network: Network, task: Task, names: list[str]) -> bool:
+    """Whether a classifier names the task's classes, or its answers follow them. Any can have as many outputs."""
+    from scipy.stats import chi2_contingency
+
+    if {name.casefold() for name in names} == {name.casefold() for name in task.classes}:
+        return True
+    rows = (tried := task.capped(_TRIED_ROWS, splits=("train",))).rows[tried.in_split("train")]
+    answers = Stream.of(network, list(rows.filter(["text", "text_b"]).itertuples(index=False, name=None))).outputs()
+    counts = pd.crosstab(rows["label"].to_numpy(), answers.argmax(axis=1))
+    return bool(chi2_contingency(counts).pvalue < _LEVEL / 50)
 
 
 def _own_head(task: Task, names: list[str], outputs: np.ndarray, model: Encoder) -> Head:

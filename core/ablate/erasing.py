@@ -25,6 +25,11 @@ class Removal:
     """This and `right` are (draws, kinds, rank, width)."""
     right: torch.Tensor
 
+    @property
+    def rank(self) -> int:
+        """The largest of any kind of token. It is 0 where all are left alone."""
+        return int(self.right.any(dim=3).sum(dim=2).max())
+
     def __call__(self, batch: Batch, states: torch.Tensor) -> torch.Tensor:
         draws, kinds = torch.from_numpy(batch.rows % len(self.left)), batch.kinds.clamp(max=PADDING - 1)
         amounts = torch.einsum("btw,bkrw->btkr", states - self.mean[kinds], self.right[draws])

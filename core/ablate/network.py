@@ -136,6 +136,15 @@ class Network:
         rows = torch.arange(len(batch.rows), device=batch.lengths.device)
         return pool(output.last_hidden_state, rows, torch.zeros_like(rows), batch.lengths, self.encoder.pooling)
 
+    @torch.inference_mode()
+    def reach(self, layer: int) -> torch.Tensor:
+        """The squared length of what each unit of the site writes to the residual stream."""
+        if self.site == "residual":
+            return torch.ones(1, device=self.model.device)
+        projection = sites.projections_of(self.model.base_model, self.site)[layer - 1]
+        # GPT-2's projections hold their weights the other way round.
+        return projection.weight.square().sum(dim=0 if isinstance(projection, torch.nn.Linear) else 1)
+
     def _block(self, layer: int, forward: Callable[..., Any], states: torch.Tensor, *more: Any, **named: Any) -> Any:
         if self._stop == 0:
             raise _Reached(states)

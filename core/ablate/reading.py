@@ -27,13 +27,14 @@ def part(task: Task, mask: np.ndarray) -> Task:
 
 
 def read(held: Task, vectors: np.ndarray, scoring: Scoring, name: str) -> dict[str, float]:
-    """The test score with its interval under `name`, and whether there is a signal on dev."""
+    """The test score with its interval under `name`, and whether dev or test shows a signal."""
     try:
-        splits = prepare(held, vectors.reshape(len(vectors), -1), scoring=scoring)
+        splits = prepare(held, vectors, scoring=scoring)
     except InputError:  # every text has the same states, so nothing can be read
         base = base_scores(scoring.metric, label_codes(held)[held.in_split("test")]).mean()
         return {f"{name}{end}": base for end in ("", "_low", "_high")} | {f"{name}_signal": False, "read_base": base}
     full = fit_full(splits.train, splits.dev)
     low, high = splits.test.interval(scores := full.probe.scores(splits.test))
     found = {name: scores.mean(), f"{name}_low": low, f"{name}_high": high, "read_base": splits.test.base_scores.mean()}
-    return found | {f"{name}_signal": has_signal(full, splits.train, splits.dev)}
+    on_test = replace(full, dev_scores=scores), splits.train, splits.test
+    return found | {f"{name}_signal": has_signal(full, splits.train, splits.dev) or has_signal(*on_test)}

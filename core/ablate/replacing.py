@@ -11,7 +11,7 @@ from core.ablate.network import PADDING, Batch, summarised
 from core.errors import InputError
 
 _USUAL_SHARE = 0.02
-_NEAREST = 20
+_MOST_NEAREST, _FEWEST_NEAREST = 20, 3
 
 
 @dataclass(frozen=True)
@@ -63,15 +63,16 @@ class Watcher:
 
 
 def replacements(
-    concept: Watcher, task: Watcher, units: int | None, heads: int, rng: np.random.Generator, device: torch.device
+    concept: Watcher, task: Watcher, reach: torch.Tensor, units: int | None, heads: int, rng: np.random.Generator
 ) -> tuple[Replacement, Replacement, dict[int, float]]:
     """The top units' replacement, that of random units, and the top units with their shares. `heads` is 0 for neurons.
 
-    The top units tend to be the most active, so each random one is drawn from those nearest to one of them in variance.
+    The top units tend to be the most active. So each random one is drawn from those nearest to one of them in the
+    variance that they add to the residual stream, which is their own times their `reach`.
     """
     width = len(explained := concept.explained())
-    size = width // heads if heads else 1
-    shares, variances = (each.reshape(-1, size).mean(axis=1) for each in (explained, task.variances()))
+    size, device, added = width // heads if heads else 1, reach.device, task.variances() * reach.cpu().numpy()
+    shares, variances = (each.reshape(-1, size).mean(axis=1) for each in (explained, added))
     count = math.ceil(_USUAL_SHARE * len(shares)) if units is None else units
     if 2 * count > len(shares):
         raise InputError(
@@ -81,9 +82,10 @@ def replacements(
     top, masks = np.argsort(-shares, kind="stable")[:count], np.zeros((1 + DRAWS, len(shares)), dtype=bool)
     masks[0, top] = True
     nearest = np.argsort(np.abs(np.log((variances + 1e-12) / (variances[top, None] + 1e-12))), axis=1, kind="stable")
+    pool = np.clip(len(shares) // 16, _FEWEST_NEAREST, _MOST_NEAREST)
     for mask in masks[1:]:
         for order in nearest:
-            mask[rng.choice(order[~(mask | masks[0])[order]][:_NEAREST])] = True
+            mask[rng.choice(order[~(mask | masks[0])[order]][:pool])] = True
     means, masks_at = task.means().float().to(device), torch.from_numpy(masks.repeat(size, axis=1)).to(device)
     return (
         Replacement(means, masks_at[:1]),

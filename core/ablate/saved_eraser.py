@@ -16,6 +16,7 @@ from core.analysis.options import key_of
 from core.encoders import Encoder, encode_task
 from core.errors import InputError
 from core.probes.splits import label_columns
+from core.progress import warn
 from core.storage import atomic, copy_model, fingerprint, workspace, write_json
 from core.tasks.vectors import finite_float32
 
@@ -51,6 +52,8 @@ def fit(rows: Rows, model: Encoder) -> Tables:
 
     concept = rows.load()
     is_fitted, scoring = reading.divided(concept, rows.seed), AblateOptions().scoring(concept)
+    if concept.is_pair:
+        warn("The saved eraser takes each text of a pair alone, so it cannot remove a relation between the two.")
     *_, (layer, vectors) = encode_task(concept, model)
     columns = label_columns(concept, independent=True)[is_fitted].repeat(1 + concept.is_pair, axis=0)
     fitter = new_fitter(vectors.shape[-1], columns.shape[1])

@@ -29,8 +29,8 @@ class Sweep:
         self.network, self.task, self.options, self.seed = network, task, options, seed
         is_fitted = reading.divided(concept, seed)
         self.held, self.scoring = reading.part(concept, ~is_fitted), AblateOptions().scoring(concept)
-        self.columns = label_columns(concept, independent=True)[is_fitted]
         masks = {"fit": is_fitted, "probe": ~is_fitted & ~concept.in_split("test"), "held": concept.in_split("test")}
+        self.columns = {name: label_columns(concept, independent=True)[mask] for name, mask in masks.items()}
         self.streams = {name: self._stream(concept, mask) for name, mask in masks.items()}
         self.is_own = concept.digest == task.digest
         self.masks = dict(masks) if self.is_own else {"train": ~task.in_split("test"), "test": task.in_split("test")}
@@ -50,7 +50,7 @@ class Sweep:
             with step(done := 1 - (1 - layer / (depth + 2)) ** 1.5, done, f"Layer {layer}"):
                 is_wanted, below = layer in (self.options.layers or [layer]), self.streams
                 watchers = {self.train: replacing.Watcher(None, is_decoder=is_decoder)}
-                watchers["fit"] = replacing.Watcher(self.columns, is_decoder=is_decoder)
+                watchers["fit"] = replacing.Watcher(self.columns["fit"], is_decoder=is_decoder)
                 is_replacing = bool(is_wanted and layer and "units" in self.options.methods)
                 if layer:
                     self.streams = {
@@ -75,7 +75,7 @@ class Sweep:
         summary, is_test = partial(summarised, is_decoder=self.network.is_decoder), self.held.in_split("test")
         parts = [streams[each].by_text(summary) for each in ("probe", "held")]
         vectors = np.concatenate(parts)[np.argsort(np.concatenate([np.flatnonzero(~is_test), np.flatnonzero(is_test)]))]
-        return reading.read(self.held, vectors, self.scoring, name)
+        return reading.read(self.held, vectors.reshape(len(vectors), -1), self.scoring, name)
 
     def _rng(self, layer: int, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, layer, purpose])
@@ -83,7 +83,7 @@ class Sweep:
     def _replaced(self, line: dict, below: dict[str, Stream], watchers: dict[str, replacing.Watcher]) -> Outcome:
         heads, rng = self.network.heads * (self.options.site == "heads"), self._rng(line["layer"], 0)
         real, random, units = replacing.replacements(
-            watchers["fit"], watchers[self.train], self.options.units, heads, rng, self.network.model.device
+            watchers["fit"], watchers[self.train], self.network.reach(line["layer"]), self.options.units, heads, rng
         )
         changed = {name: below[name].advanced(real) for name in {"probe", "held", self.test}}
         others = below[self.test].advanced(random)
@@ -92,19 +92,26 @@ class Sweep:
 
     def _erased(self, line: dict) -> Outcome:
         """Scrubbing fits each later eraser on the states that the earlier ones left."""
-        streams, others = self.streams, self.streams[self.test]
+        streams, others, erased = self.streams, self.streams[self.test], 0
         for layer in range(first := line["layer"], self.network.depth + 1 if self.options.scrub else first + 1):
             if layer > first:
                 streams, others = {name: each.advanced() for name, each in streams.items()}, others.advanced()
-            fitters = erasing.token_fitters(streams["fit"], self.columns)
+            fitters = erasing.token_fitters(streams["fit"], self.columns["fit"])
+            if layer > first:  # the earlier erasers made their own rows even, so only others show what is left
+                unseen = erasing.token_fitters(streams["probe"], self.columns["probe"])
+                fitters = [
+                    erasing.Fitted(own.fitter, own.holds_concept or other.holds_concept)
+                    for own, other in zip(fitters, unseen, strict=True)
+                ]
             of_task = fitters if self.is_own else erasing.token_fitters(streams[self.train])
             real, random = erasing.removals(fitters, of_task, self._rng(layer, 1), self.network.model.device)
             needed = streams.keys() if self.options.scrub else {"probe", "held", self.test}
             streams, others = {name: streams[name].changed(real) for name in needed}, others.changed(random)
             if layer == first:
-                line = line | {"method": "erase", "removed": real.left.shape[2], **self._after(streams, others)}
+                line = line | {"method": "erase", "removed": real.rank, **self._after(streams, others)}
+            erased += bool(real.rank)
         if self.options.scrub:
-            line |= self._read(streams, "read_after")
+            line |= {"layers_erased": erased, "read_at_end": self._read(streams, "read")["read"]}
         return Outcome(line, streams[self.test].outputs(), others.outputs(), {})
 
     def _after(self, changed: dict[str, Stream], others: Stream) -> dict[str, float]:

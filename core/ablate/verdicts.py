@@ -1,17 +1,22 @@
 """What a line of effects says about its concept."""
 
-USED, UNUSED, NOT_REMOVED, ABSENT = "used", "present but not used", "not removed", "not present"
+USED, UNUSED, NOT_REMOVED, ABSENT, UNCLEAR = "used", "present but not used", "not removed", "not present", "unclear"
 _MOST_LEFT = 0.5
+_MOST_AT_STAKE = 1 / 3
 
 
 def is_gone(line: dict) -> bool:
     """Whether a fresh probe keeps no more than half of the first one's gain."""
-    return bool(line["read_after"] - line["read_base"] <= _MOST_LEFT * (line["read"] - line["read_base"]))
+    left, gain = (line[name] - line["read_base"] for name in ("read_after", "read"))
+    return bool(line["removed"] and left <= _MOST_LEFT * gain)
 
 
-def verdict(line: dict) -> str:
+def verdict(line: dict, gain: float) -> str:
+    """`gain` is what the untouched model scores above the base rate."""
     if not line["read_signal"]:
-        return ABSENT
+        return UNCLEAR if line["read_low"] > line["read_base"] else ABSENT
     if min(line["cost_low"], line["excess_low"]) > 0:
         return USED
-    return UNUSED if is_gone(line) else NOT_REMOVED
+    if not is_gone(line):
+        return NOT_REMOVED
+    return UNUSED if min(line["cost_high"], line["excess_high"]) <= _MOST_AT_STAKE * gain else UNCLEAR

@@ -92,6 +92,8 @@ def erase(
     from core.ablate.saved_eraser import load_eraser
     from core.encoders.vector_files import read_vectors
 
+    if out.suffix.lower() != ".npy":
+        raise InputError(f"The erased vectors are written in NumPy's format, so end --out {out} with .npy.")
     if out.exists() and file.exists() and out.samefile(file):
         raise InputError(f"--out {out} is the file of vectors, which would be lost. Name another file.")
     np.save(buffer := io.BytesIO(), load_eraser(eraser)(read_vectors(file)), allow_pickle=False)

@@ -54,6 +54,9 @@ def _examples(own: Tables) -> Iterator[tuple[int, int, int]]:
     highest = extremes[extremes["end"] == "highest"].groupby(keys).head(_TEXTS_A_UNIT).merge(shown)
     surest = own["predictions"].sort_values("probability", ascending=False, kind="stable")
     surest = surest.drop_duplicates(["layer", "predicted"]).groupby("layer").head(_TEXTS_A_PROBE)
+    if "predicted_score" in surest and surest["predicted_score"].notna().any():
+        ordered = own["predictions"].sort_values("predicted_score", ascending=False).groupby("layer")
+        surest = pd.concat([ordered.head(_TEXTS_A_PROBE // 2), ordered.tail(_TEXTS_A_PROBE // 2)])
     for table in highest, surest.assign(dimension=WHOLE_PROBE):
         yield from table[["row", *keys]].itertuples(index=False, name=None)
 

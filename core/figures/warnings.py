@@ -25,7 +25,7 @@ def warnings_of(result: Result, task: str | None = None) -> Warnings:
     warnings = [warning for warning in result.warnings if warning not in result.about.failures]
     if not result.about.with_texts:  # format 1 wrote this mark
         warnings = [warning.replace("'…'", LEFT_OUT) for warning in warnings]
-    names = {ref.name for ref in result.spec.task_refs()}
+    names = {ref.name for ref in (*result.spec.task_refs(), *getattr(result.spec, "stories", ()))}
 
     def is_elsewhere(warning: str) -> bool:
         named = {name for name in names if re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", warning)}

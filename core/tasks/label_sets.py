@@ -28,6 +28,11 @@ def label_sets(cells: pd.Series, column: str, options: ReadOptions, log: Log) ->
     items = _from_lists(counts, is_asked)
     if items is None and options.label_type in (None, "multilabel"):
         items = _from_joined(counts, column, is_asked)
+    if items is None and options.label_type is None and (joined := _joined_classes(counts)):
+        log.warn(
+            f"Each cell of '{column}' is one class, also {listed(joined[:1])}. If a row has several labels, set "
+            "label_type to multilabel."
+        )
     if items is None or options.label_type == "scores":
         return None
     items = _without_flags(items, counts, column)
@@ -54,6 +59,12 @@ def label_sets(cells: pd.Series, column: str, options: ReadOptions, log: Log) ->
             "ignore_labels to none."
         )
     return cells.map(sets.get)
+
+
+def _joined_classes(counts: dict[str, int]) -> list[str]:
+    """The cells with a mark that could join names, if they are a fair share of the rows."""
+    joined = [cell for cell in counts if re.search(r"[^\W\d]\s*[,;|]\s*[^\W\d]", cell)]
+    return joined if sum(map(counts.__getitem__, joined)) > sum(counts.values()) / 3 else []
 
 
 def _from_lists(counts: dict[str, int], is_asked: bool) -> dict[str, list[str]] | None:
@@ -143,7 +154,7 @@ def _are_decimals(counts: dict[str, int], column: str) -> bool:
     return True
 
 
-def joined_flags(table: Table, columns: Sequence[str]) -> pd.Series:
+def joined_flags(table: Table, columns: Sequence[str], log: Log) -> pd.Series:
     """Each row's columns that hold 1, as a list in a cell."""
     cells = table.cells[list(columns)].apply(lambda column: column.str.strip().str.lower())
     is_blank = (cells == "").all(axis=1) | (cells == "-1").all(axis=1)
@@ -152,6 +163,13 @@ def joined_flags(table: Table, columns: Sequence[str]) -> pd.Series:
         raise InputError(
             f"Line {line} of {table.name} has {listed([table.cells[name][line]])} in the column '{name}'. Where each "
             "label has a column, write 0 or 1."
+        )
+    is_partly_empty = (cells == "").any(axis=1) & ~is_blank
+    # Where nobody wrote a 0, an empty cell is one.
+    if is_partly_empty.any() and cells.isin([cell for cell, on in FLAGS.items() if not on]).any(axis=None):
+        log.warn(
+            f"An empty label cell counts as 0 in {counted(is_partly_empty.sum(), 'row')} of {table.name}, first on "
+            f"line {is_partly_empty.idxmax()}. Remove such rows if the label is unknown."
         )
     is_on = cells.isin([cell for cell, on in FLAGS.items() if on]).to_numpy()
     lists = [as_list([name for name, on in zip(columns, row, strict=True) if on]) for row in is_on]

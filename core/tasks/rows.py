@@ -94,7 +94,7 @@ def _rows_of_tables(tables: list[Table], options: ReadOptions, log: Log) -> tupl
     if chosen.label is None:
         raise no_such_column(leader, "a label", "label")
     if chosen.flags:
-        tables = [_with_flags_joined(table, chosen) for table in tables]
+        tables = [_with_flags_joined(table, chosen, log) for table in tables]
         leader = tables[0]
     frames = []
     for table in tables:
@@ -121,12 +121,12 @@ def _rows_of_tables(tables: list[Table], options: ReadOptions, log: Log) -> tupl
     return pd.concat(frames, ignore_index=True), ReadOptions(label=tags[0]) if tags else used, tags[1] if tags else []
 
 
-def _with_flags_joined(table: Table, chosen: Columns) -> Table:
+def _with_flags_joined(table: Table, chosen: Columns, log: Log) -> Table:
     by_key = {heading_key(name): name for name in table.cells}
     if not all(heading_key(name) in by_key for name in chosen.flags):
         return table
     own = table.cells.rename(columns={by_key[heading_key(name)]: name for name in chosen.flags})
-    joined = joined_flags(replace(table, cells=own), chosen.flags)
+    joined = joined_flags(replace(table, cells=own), chosen.flags, log)
     return replace(table, cells=table.cells.assign(**{str(chosen.label): joined}))
 
 

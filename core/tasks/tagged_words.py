@@ -14,7 +14,7 @@ from core.tasks.columns import ALL_LABELS, KNOWN, SPLIT_COLUMNS, find_column
 from core.tasks.lists import list_in
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log, counted, listed
-from core.tasks.table import Table, column_names, heading_key, no_rows, too_many
+from core.tasks.table import Table, as_number, column_names, heading_key, no_rows, too_many
 from core.tasks.text import Text
 
 TOKENS = ("tokens", "words", "token", "word", "form", "text", "sentence")
@@ -176,7 +176,8 @@ def offset_columns(table: Table, options: ReadOptions) -> tuple[str, str] | None
 
 
 def _whole(cells: pd.Series) -> pd.Series:
-    return pd.to_numeric(cells.where(cells.str.fullmatch(r"\s*\d{1,9}(\.0*)?\s*")))
+    numbers = cells.map(as_number).astype(float)
+    return numbers.where((numbers % 1 == 0) & numbers.between(0, 1e9))
 
 
 def spans_in(table: Table, text: str, columns: tuple[str, str], options: ReadOptions, log: Log) -> pd.DataFrame | None:

@@ -76,7 +76,8 @@ def _draw(result: Result, extras: Extras) -> None:
 
 
 def _warnings(view: PageView, own: list[str]) -> None:
-    cautions, others = warnings_of(view.result, view.chosen.get("target", view.chosen.get("task")))
+    on_screen = next(filter(None, map(view.chosen.get, ("target", "task", "set"))), None)
+    cautions, others = warnings_of(view.result, on_screen)
     if shown := list(dict.fromkeys([*own, *cautions])):
         st.caption(f":material/warning: {plain(' '.join(shown))}")
     if others := [each for each in others if each not in shown]:

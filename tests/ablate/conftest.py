@@ -33,6 +33,8 @@ def circuit(tmp_path_factory):
         words[:, 6:] = (noise := torch.randn(len(WORDS), 10)) - noise.mean(dim=1, keepdim=True)
         words[5:9] = 0
         words[5:9, :4] = torch.tensor([[1, -1, 0, 0], [-1, 1, 0, 0], [0, 0, 1, -1], [0, 0, -1, 1.0]])
+        # Without a part in common, erasing would leave these two words all zeros, and LayerNorm would blow up the rest.
+        words[7:9, 6:] = 0.45 * torch.tensor([1.0, -1] * 5)
         reads, writes = first.intermediate.dense.weight, first.output.dense.weight
         reads[:, 6:], writes[6:] = torch.randn(12, 10), 0.1 * torch.randn(10, 12)
         reads[[3, 7]], writes[:, [3, 7]] = 0, 0

@@ -10,8 +10,9 @@ from sklearn.linear_model import LogisticRegression
 import encoderscope as es
 from core.ablate import erasing
 from core.ablate.network import MIDDLE, Network, Stream
+from core.ablate.verdicts import verdict
 from core.cli import main
-from core.encoders import resolve_encoder
+from core.encoders import resolve_encoder, sites
 from core.figures import chart_names
 
 QUIET = {"progress": False}
@@ -123,3 +124,49 @@ def test_a_saved_eraser_hides_the_concept_in_the_users_own_vectors(tmp_path):
 def test_what_cannot_be_done_is_explained(circuit, reviews, options, cause):
     with pytest.raises(es.InputError, match=cause):
         es.ablate(reviews("sentiment"), model=circuit, **options, **QUIET)
+
+
+def test_a_finding_claims_no_more_than_was_tried(circuit, reviews):
+    topic = reviews("topic", seed=1)
+    one = es.ablate(reviews("sentiment"), model=circuit, concept=topic, layer=0, **QUIET)
+    assert one.finding.startswith("Present but not used") and " at layer 0 holds topic" in one.finding
+    noise = es.ablate(reviews("sentiment"), model=circuit, concept=reviews("noise", 1), methods="erase", **QUIET)
+    assert not noise.tables["effects"][["removed", "moved"]].any(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({}, "present but not used"),
+        ({"cost_high": 0.3, "excess_high": 0.3}, "unclear"),
+        ({"removed": 0}, "not removed"),
+        ({"read_after": 0.8}, "not removed"),
+        ({"cost_low": 0.01, "excess_low": 0.01}, "used"),
+        ({"read_signal": False}, "unclear"),
+        ({"read_signal": False, "read_low": 0.45}, "not present"),
+    ],
+)
+def test_verdicts(changes, expected):
+    line = {"read_signal": True, "read": 0.9, "read_low": 0.8, "read_after": 0.55, "read_base": 0.5, "removed": 1}
+    line |= {"cost_low": -0.01, "excess_low": -0.01, "cost_high": 0.02, "excess_high": 0.02}
+    assert verdict(line | changes, gain=0.4) == expected
+
+
+def test_scrubbing_goes_on_where_unseen_rows_still_hold_the_concept(tiny_model):
+    options = {"model": tiny_model, "layer": 0, "methods": "erase", "seed": 1, **QUIET}
+    once, scrubbed = (es.ablate("news_topics", scrub=each, **options).tables["effects"].iloc[0] for each in (0, 1))
+    assert scrubbed["layers_erased"] > 1 and scrubbed["read_after"] == once["read_after"]
+    assert scrubbed["score"] < once["score"]
+
+
+def test_a_classifier_for_another_task_answers_through_a_probe(circuit, reviews):
+    result = es.ablate(reviews("topic"), model=circuit, layer=0, **QUIET)
+    assert result.tables["tasks"][["head", "intact_score"]].to_numpy().tolist() == [["probe", 1]]
+
+
+@pytest.mark.parametrize("family", ["bert", "gpt2"])
+def test_a_units_reach_is_what_it_writes(random_model, family):
+    network = Network(resolve_encoder(random_model(family)[0]), "mlp", 32, as_classifier=False)
+    projection = sites.projections_of(network.model.base_model, "mlp")[0]
+    written = projection(torch.eye(24)) - projection(torch.zeros(24, 24))
+    assert_allclose(network.reach(1), written.square().sum(dim=1).detach(), rtol=1e-4)

@@ -150,3 +150,19 @@ def test_a_table_of_vectors_cannot_smuggle_the_labels_in(tmp_path):
         pd.DataFrame({"a": noise[:, 1], "b": noise[:, 2], "c": column}).to_csv(tmp_path / "v.csv", index=False)
         with pytest.raises(InputError, match="'c' holds the task's labels"):
             import_vectors("v", read_data((TEXTS, labels)).task, tmp_path / "v.csv")
+
+
+def test_joined_names_that_stay_classes_do_not_do_so_silently(tmp_path):
+    reading = read(tmp_path, ["good,sport", "bad,money"] * 21)
+    assert reading.task.classes == ["bad,money", "good,sport"] and "multilabel" in str(reading.warnings)
+    assert read(tmp_path, ["good,sport", "bad,money"] * 21, label_type="multilabel").task.is_multilabel
+
+
+def test_an_empty_flag_is_named_only_where_others_say_0(tmp_path):
+    flags = {name: [str(int(name in own)) for own in SETS] for name in NAMES}
+    sparse = read(
+        tmp_path, {name: [cell.strip("0") for cell in cells] for name, cells in flags.items()}, label=",".join(NAMES)
+    )
+    assert sets_of(sparse.task) == SETS and "empty label cell" not in str(sparse.warnings)
+    flags["war"][3] = ""
+    assert "counts as 0 in 1 row of task.csv, first on line 5" in str(read(tmp_path, flags).warnings)

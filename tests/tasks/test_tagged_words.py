@@ -92,6 +92,12 @@ def test_offsets_mark_the_span_that_is_labelled():
     ]
 
 
+def test_offsets_are_numbers_however_they_are_written():
+    written = spans(start=["1.1E+01"] * 8 + ["19,0"] * 8)
+    assert read_data(written).task.digest == read_data(spans()).task.digest
+    assert len(read_data(spans(start=["\uff16", *spans()["start"][1:]])).dropped) == 1
+
+
 def test_offsets_that_count_something_else_are_not_taken_for_characters():
     tokens = read_data(spans(start=[3] * 8 + [5] * 8, end=[4] * 8 + [9] * 8))
     assert tokens.task.kind == "single" and "characters and not tokens" in " ".join(tokens.warnings)

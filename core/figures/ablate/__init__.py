@@ -17,9 +17,9 @@ METHOD = (
     "At each layer the concept is removed, the rest of the model is run, and the task is measured again on test. "
     "Erasing is LEACE (Belrose et al. 2023), fitted apart for a text's first token, its last and those between. "
     "Replacing holds the units that correlate most with the concept at their training means. Each stands beside the "
-    "same removal of something random: a subspace of the same rank and variance, or units of like variance. A fresh "
-    "linear probe, on rows that the removal was not fitted to, says whether the concept was gone. Intervals of costs "
-    "are paired by row, and widened so that all of them hold together at 95%."
+    "same removal of something random: a subspace of the same rank and variance, or units that add a like variance. "
+    "A fresh linear probe, on rows that the removal was not fitted to, says whether the concept was gone. Intervals of "
+    "costs are paired by row, and widened so that all of them hold together at 95%."
 )
 TERMS = {
     **PROBING_TERMS,
@@ -28,6 +28,7 @@ TERMS = {
     "Cost": "The untouched model's score less its score after the removal.",
     "Used": "The removal costs clearly more than nothing, and clearly more than a random removal.",
     "Not removed": "A fresh probe still reads much of the concept, so a small cost says little.",
+    "Unclear": "There are too few rows to tell whether the concept is there, or whether its removal costs much.",
 }
 
 
@@ -46,7 +47,7 @@ def cautions(view: View) -> list[str]:
     if "effects" not in view.tables:
         return []
     about, spec = _about(view)
-    return [findings.limits(view.tables["effects"], about, scrub=spec.scrub)]
+    return [findings.limits(view.tables["effects"], about, scrub=spec.scrub and "erase" in spec.methods)]
 
 
 def headline(tables: Tables) -> list[pd.DataFrame]:
@@ -91,7 +92,13 @@ def _read_against_used(view: View) -> Blocks:
         "read": "Read",
         "read_after": "Read after",
     }
+    if "read_at_end" in lines and lines["read_at_end"].notna().any():
+        columns["read_at_end"] = Column(
+            "Read at the end", "What a fresh probe reads in the last layer after scrubbing."
+        )
     columns |= {"score": "Score", "random_score": "With a random removal", "beyond": "Cost beyond random"}
+    columns["further"] = Column("Size", "The variance that the removal took, over the random one's.", "%.1f×")
+    shown["further"] = lines["moved"] / lines["random_moved"].where(lines["random_moved"] > 0)
     caption = f"Untouched, the model scores {about['intact_score']:.3f}. All intervals hold together at 95%."
     yield Table("effects", "Each layer", shown, columns, caption, lines)
 

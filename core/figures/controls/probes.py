@@ -82,7 +82,9 @@ def real_beside_controls(
     )
     reference(figure, "Base rate", x=base_rate, row=1, col=1)
     reference(figure, "Labels' entropy, H(T)", x=label_entropy, dash="dot", row=1, col=2)
-    figure.update_xaxes(range=[np.fmin(0, fits["test_accuracy_low"].min()), 1.03], col=1)
+    # An R² below zero has its number to the left of its bar.
+    least = np.fmin(0, fits["test_accuracy_low"].min()) - 0.2 * (fits["test_accuracy"] < 0).any()
+    figure.update_xaxes(range=[least, 1.03], col=1)
     figure.update_yaxes(categoryorder="array", categoryarray=names[::-1])
     return titled_panels(styled(figure, height=150 + 40 * len(fits))).update_layout(barmode="overlay", bargap=0.3)
 

@@ -307,9 +307,12 @@ def _dimension(view: View) -> Blocks:
     traces = traces[traces["dimension"] == chosen]
     if chosen == WHOLE_PROBE:
         caption = "Blue tokens speak for the probe's answer. Under mean pooling their values average to its logit."
-        yield Chart(
-            "tokens", _titled("The probe over tokens", line), units.tokens_figure(traces, middle=0), traces, caption
-        )
+        middle = 0.0
+        if line["metric"] in OF_SCORES and "predictions" in own:
+            middle = own["predictions"]["predicted_score"].mean()
+            caption = "Blue tokens raise the predicted score above its mean, and brown ones lower it."
+        figure = units.tokens_figure(traces, middle=middle)
+        yield Chart("tokens", _titled("The probe over tokens", line), figure, traces, caption)
         return
     yield Note(f"of layer {line['layer']}, on the test rows of {line['task']}", lead=f"{name} {chosen}")
     if len(traces):
