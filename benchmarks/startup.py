@@ -107,7 +107,7 @@ def opening_seconds(browser: Browser, port: int, script: str = "") -> list[float
     """
     words, pictures = ("Reading", ".js-plotly-plot") if script else ("Every interval", "img.thumbnail")
     count = 1 if script else len({name.partition("-")[0] for name in list_examples()})
-    seconds, started = [], time.perf_counter()
+    seconds, started = list[float](), time.perf_counter()
     with server(port, script) as address:
         for _ in range(2):
             with browser.new_context(viewport=_WINDOW) as context:

@@ -1094,6 +1094,7 @@ def stories(
     reference: str | None = ...,
     generator: str | None = ...,
     rating: str | None = ...,
+    metrics: str | None = ...,
     separator: str | None = ...,
     encoding: str | None = ...,
     scheduler: str | None = ...,
@@ -1175,6 +1176,9 @@ def stories(
         This column names what wrote the story.
     rating (default: none)
         This column holds people's rating or ratings. Higher is better.
+    metrics (default: none)
+        These columns, joined by commas, hold other metrics' scores; or none. By default they are all other columns
+        of numbers, apart from ids and a generator's settings such as temperature.
     separator (default: none)
         Cut lines at a tab, comma, semicolon, pipe or any one character.
     encoding (default: none)

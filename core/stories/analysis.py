@@ -13,7 +13,7 @@ from core.storage import copy_model
 from core.stories.baselines import BaselineJob, bleu_scores, perplexity_scores, vector_scores
 from core.stories.evaluation import agreement, ranked_generators
 from core.stories.options import Training
-from core.stories.scorer import Settings
+from core.stories.scorer import Settings, remember_scorer
 from core.stories.scoring import UNION, ScoringJob, score_stories
 from core.stories.sets import Overlap, Showing, check_overlap, describe_set, show_spoiling
 from core.stories.spec import StoriesSpec
@@ -160,8 +160,10 @@ def _combine(spec: StoriesSpec, tables: Tables) -> Tables:
         raise InputError("No scorer was trained." if spec.training else _why_no_scores(spec))
     parts = [tables | _by_metric(spec, tables)]
     errors = tables.get("named_errors", pd.DataFrame(columns=["set", "row", "error", "share"]))
-    for name, own in scores.groupby("set", sort=False) if scores is not None and "stories" in tables else ():
-        stories = tables["stories"][tables["stories"]["set"] == name].set_index("row")
+    if scores is None or "stories" not in tables:
+        return joined(parts)
+    for name, rows in tables["stories"].groupby("set", sort=False):
+        stories, own = rows.set_index("row"), scores[scores["set"] == name]
         metrics = sorted(own["metric"].unique(), key=lambda metric: (not metric.startswith(UNION), ":" in metric))
         wide = own.pivot(index="row", columns="metric", values="score")[metrics]
         parts.append({"generators": ranked_generators(name, stories, wide, spec.seed)})
@@ -179,7 +181,8 @@ def save_scorer(tables: Tables, folder: str | Path) -> Path:
     """Copy the scorer that a run trained to a folder, from which it can be shared and loaded."""
     if "models" not in tables or UNION not in set(tables["models"]["metric"]):
         raise InputError("This run trained no scorer. Its warnings say why.")
-    return copy_model(tables["models"].set_index("metric")["model"][UNION], folder)
+    remember_scorer(saved := copy_model(tables["models"].set_index("metric")["model"][UNION], folder))
+    return saved
 
 
 ANALYSIS = Analysis(

@@ -15,5 +15,11 @@ class StoryColumns(Frozen):
     reference: str | None = Field(None, description="This column holds what a person wrote for the same context.")
     generator: str | None = Field(None, description="This column names what wrote the story.")
     rating: str | None = Field(None, description="This column holds people's rating or ratings. Higher is better.")
+    metrics: str | None = Field(
+        None,
+        description="These columns, joined by commas, hold other metrics' scores; or none. By default they are all "
+        "other columns of numbers, apart from ids and a generator's settings such as temperature.",
+        json_schema_extra={"before": None},
+    )
     separator: str | None = Field(None, description="Cut lines at a tab, comma, semicolon, pipe or any one character.")
     encoding: str | None = Field(None, description="Read the file in this encoding, such as cp1251 or shift_jis.")

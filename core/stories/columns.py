@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import replace
 from statistics import fmean
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -35,6 +36,12 @@ HEADINGS = {
 }
 SENTENCE_HEADING = re.compile(r"(?:input)?sent(?:ence)?(\d+)")
 _RATER_HEADING = re.compile(r"(?:rating|rater)\d+")
+_SETTING = re.compile(
+    r"temp(erature)?|top[kp]|[kp]|(random)?seed|(num|n)?beams?(size|width)?|\w*penalty|steps?|epochs?|checkpoint|year|"
+    r"(num|n|max|min)?(new)?(len(gth)?|tokens|words|chars|sentences)|(word|token)count|(time)?stamp|time|seconds"
+)
+_LIKE_A_RATING = re.compile(r"(mean|avg|average|overall|human)?(scores?|quality|coherence|grade|stars|overall|label)")
+NONE = "none"
 _FLAGS = ("isratedreference", "promptisrated")
 _SET = ("true", "1", "1.0", "yes")
 _CLOZE_ENDINGS = {"1": "randomfifthsentencequiz1", "2": "randomfifthsentencequiz2"}
@@ -58,21 +65,54 @@ def story_from(sentences: tuple[str, ...], context: str = "", reference: tuple[s
     return Story(context, after_context(sentences), after_context(reference))
 
 
-def stories_by_line(table: Table, given: StoryColumns, log: Log) -> dict[int, Story]:
-    cells = table.cells
-    keys = {heading_key(name): name for name in reversed(cells.columns)}
+class Layout(NamedTuple):
+    """How a table is read."""
+
+    roles: dict[str, str | None]
+    parts: list[str]
+    """The columns of a story that has one for each sentence."""
+    rated: list[str]
+    metrics: list[str]
+
+
+def layout_of(table: Table, given: StoryColumns, log: Log) -> Layout:
+    cells, keys = table.cells, _by_key(table)
     roles = {role: next((keys[key] for key in known if key in keys), None) for role, known in HEADINGS.items()}
-    roles |= {role: find_column(table, named, role) for role, named in given if role in roles and named is not None}
-    numbered = sorted((int(found[1]), name) for key, name in keys.items() if (found := SENTENCE_HEADING.fullmatch(key)))
+    named = {role: name for role, name in given if role in roles and name is not None}
+    refused = {role for role, name in named.items() if name == NONE and NONE not in keys and role != "story"}
+    found = {role: None if role in refused else find_column(table, name, role) for role, name in named.items()}
+    roles = {role: None if name in found.values() else name for role, name in roles.items()} | found
+    numbered = sorted((int(match[1]), name) for key, name in keys.items() if (match := SENTENCE_HEADING.fullmatch(key)))
     parts = [name for _, name in numbered] if len(numbered) > 1 and not given.story else []
     if not parts and not roles["story"]:
         roles["story"] = _longest_text(table, set(roles.values()), log)
     raters = [name for key, name in keys.items() if _RATER_HEADING.fullmatch(key)]
+    rated = [roles["rating"]] if roles["rating"] else [] if "rating" in refused else raters
+    if given.metrics is not None:
+        names = [] if given.metrics == NONE else [name.strip() for name in given.metrics.split(",")]
+        return Layout(roles, parts, rated, [str(find_column(table, name, "metrics")) for name in names if name])
     taken = {*roles.values(), *parts, *raters, *(keys.get(key) for key in (*HEADINGS["rating"], "answerrightending"))}
     others = [name for name in cells.columns if name not in taken and table.has_header]
-    metrics = [name for name in others if _is_metric(cells[name], table.name, log)]
-    rated = [roles["rating"]] if roles["rating"] else raters
+    numbers = [name for name in others if _is_metric(cells[name], table.name, log)]
+    metrics = [name for name in numbers if not _SETTING.fullmatch(heading_key(name.rpartition(".")[2]))]
+    if settings := [name for name in numbers if name not in metrics]:
+        log.warn(
+            f"In {table.name}, {listed(settings)} is not read as a metric. The option metrics names those that are."
+        )
+    if not rated and (alike := [name for name in metrics if _LIKE_A_RATING.fullmatch(heading_key(name))]):
+        log.warn(
+            f"The column '{alike[0]}' of {table.name} is read as a metric. If it holds people's ratings, name it with "
+            "the option rating."
+        )
+    return Layout(roles, parts, rated, metrics)
 
+
+def _by_key(table: Table) -> dict[str, str]:
+    return {heading_key(name): name for name in reversed(table.cells.columns)}
+
+
+def stories_by_line(table: Table, given: StoryColumns, log: Log) -> dict[int, Story]:
+    cells, keys, (roles, parts, rated, metrics) = table.cells, _by_key(table), layout_of(table, given, log)
     stories, echoes = {}, {}
     for line, row in zip(cells.index, cells.to_dict("records"), strict=True):
         context, story, reference, generator, errors = (

@@ -1,8 +1,10 @@
 """Read stories from JSON Lines, a table, plain text or UNION's `|||` layout. The content decides which."""
 
 import re
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -22,6 +24,10 @@ from core.tasks.text import Text
 
 _STORY_HEADINGS = frozenset([*HEADINGS["story"], "sentence1", "sent1", "inputsentence1"])
 _HEADINGS = _STORY_HEADINGS.union(*HEADINGS.values(), ["sentence2", "sent2", "inputsentence2"])
+# Editors and hands turn ||| into ||, |||| or | | |.
+_UNION_LINE = re.compile(r"\|\s?\|\s?\||^\S+ \|\| \S+ \S+ ")
+_BARS = re.compile(r"\|{2,4}|\| \|(?: \|)?(?!\|)|(?<=\s)\|(?=\s[\d\s.,]+$)|(?<=\d\s)\|(?=\s)")
+_NUMBERS = re.compile(r"(?i)(?:[-\d\s.,;\[\]]|n/?an?)+")
 
 
 def typed_story(text: str, context: str = "") -> Story:
@@ -31,28 +37,42 @@ def typed_story(text: str, context: str = "") -> Story:
     return story
 
 
+class _Rows(NamedTuple):
+    table: Table
+    empty: Sequence[int] = ()
+    """The lines of empty stories that the table has passed over."""
+
+
 def read_stories(path: Path, columns: StoryColumns | None = None) -> tuple[list[Story], list[str]]:
     """The stories in the file's order, and warnings. An empty or broken row keeps its place as an empty story."""
-    if not path.is_file():
-        raise InputError(f"There is no file {path}. Name a file of stories, starter_corpus or starter_stories.")
-    columns, log = columns or StoryColumns(), Log()
-    options = ReadOptions(encoding=columns.encoding, separator=columns.separator)
-    found = text_or_tables(file_source(path).read(), path.name, _HEADINGS, options, log)
-    if isinstance(found, Text):
-        stories = _from_text(found, columns, log)
-    elif len(found) == 1:
-        stories = _from_table(found[0], columns, log)
-    else:
-        raise InputError(f"{path.name} is not one table of stories. Save the stories as one CSV or JSON Lines file.")
+    found = _opened(path, columns := columns or StoryColumns(), log := Log())
+    stories = _from_table(found, columns, log) if isinstance(found, _Rows) else found
     if not any(story.context for story in stories):
         raise InputError(f"{path.name} holds no stories. Give a file with a story on each row.")
     return stories, log.all_warnings()
 
 
-def _from_text(text: Text, columns: StoryColumns, log: Log) -> list[Story]:
+def story_table(path: Path, columns: StoryColumns) -> Table | None:
+    """The cells of a file of stories. Plain text has none."""
+    return found.table if isinstance(found := _opened(path, columns, Log()), _Rows) else None
+
+
+def _opened(path: Path, columns: StoryColumns, log: Log) -> _Rows | list[Story]:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Name a file of stories, starter_corpus or starter_stories.")
+    options = ReadOptions(encoding=columns.encoding, separator=columns.separator)
+    found = text_or_tables(file_source(path).read(), path.name, _HEADINGS, options, log)
+    if isinstance(found, Text):
+        return _from_text(found, columns, log)
+    if len(found) != 1:
+        raise InputError(f"{path.name} is not one table of stories. Save the stories as one CSV or JSON Lines file.")
+    return _Rows(found[0])
+
+
+def _from_text(text: Text, columns: StoryColumns, log: Log) -> _Rows | list[Story]:
     start = list(islice(text.lines(), TITLE_ROWS))
-    if 2 * sum("|||" in line for line in start) > sum(bool(line.strip()) for line in start):
-        return _from_table(_union_table(text, log), columns, log)
+    if 2 * sum(bool(_UNION_LINE.search(line)) for line in start) > sum(bool(line.strip()) for line in start):
+        return _Rows(_union_table(text, log))
     # Commas in prose have a space after them, and commas between cells have none.
     is_prose = re.search("[,;] ", top := "".join(start)) and not re.search(r'(?m)[\t|]|[,;]["\w]|^"', top)
     has_cells = re.search(r"\.[ct]sv(\.gz)?$", text.name.lower()) and not is_prose
@@ -64,30 +84,40 @@ def _from_text(text: Text, columns: StoryColumns, log: Log) -> list[Story]:
     options = ReadOptions(separator=separator, skip_lines=header, header=None if header is None else True)
     # A table of one column writes an empty cell so, and the table reader passes over it.
     empty = [number for number, line in enumerate(text.lines(), 1) if is_one_column and line.strip() == '""']
-    return _from_table(delimited_table(text, _HEADINGS, options, log), columns, log, empty)
+    return _Rows(delimited_table(text, _HEADINGS, options, log), empty)
 
 
-def _from_table(table: Table, columns: StoryColumns, log: Log, empty: list[int] | None = None) -> list[Story]:
-    stories = stories_by_line(table, columns, log)
+def _from_table(rows: _Rows, columns: StoryColumns, log: Log) -> list[Story]:
+    stories = stories_by_line(rows.table, columns, log)
     # A title, a comment or a code fence was never a story, and must not shift the numbers of the rows.
     broken = [
         line
         for _, line, reason, text in log.dropped
         if reason not in ("the header repeated", "no |||") and not text.lstrip().startswith(("```", "#", "//"))
     ]
-    return [stories.get(line, Story()) for line in sorted({*stories, *broken, *(empty or ())})]
+    return [stories.get(line, Story()) for line in sorted({*stories, *broken, *rows.empty})]
 
 
 def _union_table(text: Text, log: Log) -> Table:
     """id ||| story ||| ratings"""
     rows = {}
     for number, line in enumerate(text.lines(), start=1):
-        if len(cells := [cell.strip().strip("|").strip() for cell in line.split("|||")]) > 1:
-            rows[number] = [*cells, ""][:3]
+        if len(cells := [cell.strip() for cell in _BARS.split(line.strip().strip('"'))]) > 1 and (
+            "|||" in line or not cells[0].count(" ")
+        ):
+            rows[number] = _union_cells(cells)
         elif line.strip():
             log.drop(text.name, number, "no |||", line)
     cells_by_line = pd.DataFrame.from_dict(rows, orient="index", columns=["id", "story", "ratings"], dtype="str")
     return Table(text.name, cells_by_line)
+
+
+def _union_cells(cells: list[str]) -> list[str]:
+    """The id and the ratings are told by what they hold, since a line may lack either, and a story may hold a bar."""
+    cells = [cell for cell in cells if cell] if len(cells) > 3 else cells
+    name = cells.pop(0) if len(cells[0].split()) < 3 else ""
+    ratings = cells.pop() if len(cells) > 1 and (len(cells[-1].split()) < 3 or _NUMBERS.fullmatch(cells[-1])) else ""
+    return [name, " ".join(cells), ratings]
 
 
 def _plain(text: Text) -> list[Story]:

@@ -6,13 +6,24 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from core.access import require_own_machine
+from core.access import is_shared, require_own_machine
 from core.analysis import Frozen
 from core.encoders import files
 from core.errors import InputError
-from core.storage import read_json, workspace
+from core.storage import read_json, workspace, write_json
 
 SETTINGS, HEADS = "scorer.json", "heads.safetensors"
+_SAVED, _LEAST_AUC = "scorers.json", 0.9
+
+
+def weakness(auc: float | None) -> list[str]:
+    """In a trial, a scorer at 0.81 agreed with people less than untrained perplexity, and one at 0.94 far more."""
+    if auc is None or auc >= _LEAST_AUC:
+        return []
+    return [
+        f"The scorer's held-out AUC is {auc:.2f}. Below {_LEAST_AUC} it may agree with people less than perplexity "
+        "does: train a larger encoder, such as roberta-base, on more stories."
+    ]
 
 
 class Blend(Frozen):
@@ -34,6 +45,8 @@ class Settings(Frozen):
     window: int = Field(ge=4)
     reconstructs: bool
     blend: Blend | None = None
+    auc: float | None = None
+    """On its held-out pairs. Early scorers did not keep it."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -67,9 +80,20 @@ class ScorerRef(Frozen):
         return Path(self.path)
 
 
+def _saved_elsewhere() -> list[str]:
+    with suppress(OSError, InputError):
+        return list(map(str, read_json(workspace() / _SAVED).get("folders", [])))
+    return []
+
+
+def remember_scorer(folder: Path) -> None:
+    write_json(workspace() / _SAVED, {"folders": list(dict.fromkeys([*_saved_elsewhere(), str(folder)]))})
+
+
 def stored_scorers() -> dict[str, str]:
-    """The scorers in the workspace, newest first: what each is, by its folder."""
+    """The scorers in the workspace and those saved from it, newest first: what each is, by its folder."""
     found = [path for part in ("models", "saved_models") for path in workspace().glob(f"{part}/[!.]*/{SETTINGS}")]
+    found += [path for each in _saved_elsewhere() if not is_shared() and (path := Path(each, SETTINGS)).is_file()]
     scorers = {}
     for path in sorted(found, key=lambda path: -path.stat().st_mtime):
         with suppress(InputError):

@@ -12,7 +12,7 @@ from core.analysis import Frozen, Tables
 from core.progress import report, step, warn
 from core.storage import workspace
 from core.stories.corpus import passage_of
-from core.stories.scorer import ScorerRef, Settings
+from core.stories.scorer import ScorerRef, Settings, weakness
 from core.stories.sets import scorable, score_table
 from core.stories.store import StoriesRef
 from core.stories.text import Passage, written
@@ -58,6 +58,8 @@ def score_stories(job: ScoringJob) -> Tables:
 
     folder, stories = job.folder(), scorable(job.stories)
     settings, network, rows = Settings.read(folder), load_network(folder), list(stories)
+    for caution in weakness(settings.auc) if job.scorer else ():
+        warn(caution)
     passages = [passage_of(story, placeholders=settings.placeholders) for story in stories.values()]
     with step(0, 0.2 if settings.blend else 0.9):
         logits, windows = story_logits(network, passages)

@@ -20,6 +20,7 @@ from core.stories.story import Story
 STARTERS = {"starter_corpus": "corpus.txt", "starter_stories": "generated.csv"}
 """Model-written stories for trying the tool: a corpus to train on, and stories to score."""
 TYPED_STORY = "typed story"
+_ROLES = ("story", "context", "reference", "generator", "rating")
 _DIGEST = "^[0-9a-f]{24}$"
 
 
@@ -103,8 +104,9 @@ def pin_stories(sources: Mapping[str, Any], columns: StoryColumns) -> list[Stori
 
     Data takes its key as its name. So do files that would otherwise share a name.
     """
+    own = _columns_of_each(sources, columns)
     opened = {
-        key: open_stories(each, columns) if isinstance(each, str | Path) else _open_data(each, columns)
+        key: open_stories(each, own.get(key, columns)) if isinstance(each, str | Path) else _open_data(each, columns)
         for key, each in sources.items()
     }
     names, refs = [ref.name for ref, _ in opened.values()], []
@@ -114,6 +116,31 @@ def pin_stories(sources: Mapping[str, Any], columns: StoryColumns) -> list[Stori
         for warning in warnings:
             warn(warning)
     return refs
+
+
+def _columns_of_each(sources: Mapping[str, Any], columns: StoryColumns) -> dict[str, StoryColumns]:
+    """Among several files, a column is named for those that have it."""
+    from core.stories.reader import story_table
+    from core.tasks.table import heading_key
+
+    named = {role: name for role, name in columns if name and not name.isdecimal() and role in _ROLES}
+    files = {key: each for key, each in sources.items() if isinstance(each, str | Path) and str(each) not in STARTERS}
+    if len(files) < 2 or not named:
+        return {}
+    for each in files.values():
+        require_own_machine(each)
+    tables = {key: story_table(Path(each).expanduser(), columns) for key, each in files.items()}
+    headers = {key: set(map(heading_key, table.cells)) if table else set() for key, table in tables.items()}
+    found = {
+        role: heading_key(name)
+        for role, name in named.items()
+        if any(heading_key(name) in each for each in headers.values())
+    }
+    lacking = {key: [role for role, name in found.items() if name not in own] for key, own in headers.items()}
+    for key, roles in lacking.items():
+        for role in roles:
+            warn(f"{Path(key).name} has no column '{named[role]}', so its {role} is inferred.")
+    return {key: columns.model_copy(update=dict.fromkeys(roles)) for key, roles in lacking.items()}
 
 
 def _open_data(data: Any, columns: StoryColumns) -> tuple[StoriesRef, list[str]]:

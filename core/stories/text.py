@@ -24,6 +24,9 @@ _QUOTES = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"'})
 
 
 def sentences_of(text: str) -> tuple[str, ...]:
+    lines = [each.strip() for each in text.splitlines() if each.strip()]
+    if len(lines) > 1 and not re.search(r"[.!?…][\"'”’)]*\s*$", text, re.MULTILINE):  # a sentence a line, with no stops
+        text = " ".join(f"{each[:1].upper()}{each[1:]}." for each in lines)
     line = " ".join(text.split())
     # Capitals in placeholders would hide that a text is in lower case, where a sentence starts with a small letter.
     lowered = _PLACEHOLDER.sub(lambda found: found[0].lower(), line)

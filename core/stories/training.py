@@ -88,9 +88,9 @@ def train_scorer(training: Training) -> Tables:
     cpu_seconds = np.nan if resumed else time.process_time() - started
     # A training by the clock gives other weights each time, and must not meet an older folder of its name.
     model = fingerprint([key, [line["losses"] for line in history.log]])
-    _save(network, training, history.steps, model)
-    checkpoint.unlink(missing_ok=True)
     kept = history.log[history.kept or 0]
+    _save(network, training, history.steps, kept["held_out"]["score"], model)
+    checkpoint.unlink(missing_ok=True)
     summary = {
         "key": key,
         "passages": passages,
@@ -131,7 +131,7 @@ def _detection(network: "Network", corpus: Corpus, training: Training) -> pd.Dat
     return pd.DataFrame(rows)
 
 
-def _save(network: "Network", training: Training, steps: int, model: str) -> None:
+def _save(network: "Network", training: Training, steps: int, auc: float, model: str) -> None:
     from safetensors.torch import save_file
 
     from core.training.checkpoint import copy_of_weights
@@ -141,6 +141,7 @@ def _save(network: "Network", training: Training, steps: int, model: str) -> Non
         placeholders=training.placeholders,
         window=window_of(training),
         reconstructs=training.reconstruction > 0,
+        auc=auc,
     )
     with atomic(workspace("models") / model) as folder:
         network.encoder.save_pretrained(folder)

@@ -26,6 +26,13 @@ PAGES = {
         Page("Runs", "What has been run, and how do I show it to others?", "history"),
     )
 }
+_GROUPS = {
+    "What do I have?": ("Tasks", "Encoders", "Runs"),
+    "Which vectors should I use?": ("Compare", "Density"),
+    "What is inside a model?": ("Controls", "Ablate", "Layer flow"),
+    "Can I get a better model?": ("Transfer", "Distil"),
+    "Is generated text any good?": ("Stories",),
+}
 # They show no run: only whole data sets, this machine's folders, and ways to change them.
 _CLOSED_WHEN_READ_ONLY = ("Tasks", "Encoders")
 _STYLE = """
@@ -35,6 +42,10 @@ _STYLE = """
 [data-testid="stHeader"] {background: transparent}
 .st-key-finding p {font-size: 1.2rem; font-weight: 600; line-height: 1.4}
 [data-testid="stSidebarHeader"] {height: 2rem; margin: 0.5rem 0 0}
+.st-key-navigation [data-testid="stCaptionContainer"] {margin: 0.4rem 0 0 0.5rem}
+.st-key-navigation [data-testid="stCaptionContainer"] p {margin: 0}
+.st-key-navigation .stHorizontalBlock {display: grid; grid-template-columns: 1fr 1fr}
+.st-key-navigation .stElementContainer {margin: 0}
 [data-testid="stSidebar"] hr {margin: 0}
 /* Streamlit's own CSV leaves "=1+1" to run as a formula, so tables have a button of ours. */
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) {display: none}
@@ -89,6 +100,17 @@ def link_to(title: str, label: str | None = None, *, run: str = "", **layout: An
         st.page_link(script, label=label or title, icon=f":material/{PAGES[title].icon}:", query_params=query, **layout)
 
 
+def _navigation() -> None:
+    home, *others = (title for title in PAGES if not any(title in each for each in _GROUPS.values()))
+    with st.container(key="navigation", gap=None):
+        link_to(home)
+        for question, titles in (_GROUPS | ({"What else?": tuple(others)} if others else {})).items():
+            st.caption(question)
+            with st.container(horizontal=True, gap=None):
+                for title in titles:
+                    link_to(title)
+
+
 @contextmanager
 def explained() -> Iterator[None]:
     """Show a failure in the block as a message, and go on with the rest of the page."""
@@ -108,8 +130,7 @@ def page(title: str) -> Iterator[None]:
     st.html(f"<style>{_STYLE}</style>")
     admit()
     with st.sidebar, st.container(gap="xsmall"):
-        for other in PAGES:
-            link_to(other)
+        _navigation()
         st.html(f"<script>{_SAVE_IMAGE}</script>", unsafe_allow_javascript=True)
         if is_read_only():
             st.caption(":material/lock: Read-only: saved runs can be looked at.")

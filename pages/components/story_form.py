@@ -1,7 +1,9 @@
 """The form of the Stories page, which has files to read and three kinds of scorer."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
@@ -12,22 +14,22 @@ from core.analysis.options import Option, options_of
 from core.errors import InputError
 from core.figures.view import View
 from core.storage import workspace
-from core.stories import StoryColumns, Training, open_stories, save_scorer
+from core.stories import Training, open_stories, save_scorer
 from core.stories.scorer import stored_scorers
 from core.stories.scoring import UNION
-from core.stories.store import STARTERS, AntonymsRef, StoriesRef, open_upload
-from core.tasks.reading import counted
+from core.stories.store import STARTERS, AntonymsRef, open_upload
 from pages.components import address
 from pages.components.display import changed_at, offer_to_save, uploaded_file
 from pages.components.form import EDIT, Form, upload_key
 from pages.components.frame import plain
 from pages.components.pickers import names_in
+from pages.components.story_files import story_file
 
 _SCORERS = {"none": "None", "saved": "Saved", "new": "Train one"}
 _FORMATS = (
     "JSON Lines, CSV, TSV, Excel, plain text or UNION's `|||` layout. A table has a column `story`, or `sentence1`, "
     "`sentence2` and so on. `context`, `reference`, `generator` and `rating` are optional, and other columns of "
-    "numbers count as metrics."
+    "numbers count as metrics. You can correct each file's columns below it."
 )
 
 
@@ -37,17 +39,12 @@ def lay_out(form: Form) -> None:
         st.container(),
         ["second_signal", "ablation_steps", *options_of(Training)],
     )
-    with st.expander("Baselines and columns"):
+    with st.expander("Baselines"):
         for name in "baselines", "language_model", "baseline_encoder", "explain", "seed":
             form.ask(name)
-        st.caption("The columns of a file that you now upload or name, by header or by number from 0:")
-        columns = {
-            name: address.ask(EDIT + name, replace(each, empty="inferred"))
-            for name, each in options_of(StoryColumns).items()
-        }
     with scoring:
         typed = form.ask("typed", widget="lines")
-        _pick_stories(form, "score", None if typed else "starter_stories", StoryColumns(**columns))
+        _pick_stories(form, "score", None if typed else "starter_stories")
     if typed and not form.value("score"):  # it has no reference
         form.give("baselines", tuple(each for each in form.value("baselines") if each == "perplexity"))
     usual = "new" if form.usual("corpus") else "saved" if form.usual("model") else "none"
@@ -61,7 +58,7 @@ def lay_out(form: Form) -> None:
             form.give("corpus", ())
             form.skip(*training)
         else:
-            _pick_stories(form, "corpus", "starter_corpus", StoryColumns())
+            _pick_stories(form, "corpus", "starter_corpus")
             for name in "encoder", "steps", "minutes":
                 form.ask(name)
         form.lay_out({"antonyms": _pick_antonyms})
@@ -69,25 +66,24 @@ def lay_out(form: Form) -> None:
         raise InputError("No scorer is picked. Type the path of a scorer's folder, or train one.")
 
 
-def _pick_stories(form: Form, name: str, starter: str | None, columns: StoryColumns) -> None:
+def _pick_stories(form: Form, name: str, starter: str | None) -> None:
     """The sets that the result on screen has, and those of any upload or path. With none at all, the starter set."""
-    option, home = form.options[name], str(workspace())
+    option = form.options[name]
     usual = dict(zip(names_in(form.usual(name)), form.usual(name) or (), strict=True))
     place = st.container()
     uploads = st.file_uploader(option.title, accept_multiple_files=True, key=upload_key(name), help=_FORMATS)
     path = None if is_shared() else address.ask(f"{EDIT}{name}_path", Option("", "Or the path of a file"))
-    opened = [_uploaded(upload.file_id, home, columns.model_dump(), upload) for upload in uploads]
-    opened += [_at_path(path := path.strip().strip('"'), changed_at(path), home, columns.model_dump())] if path else []
-    for ref, warnings in opened:
-        st.caption(f"{plain(ref.name)}: {counted(len(ref.load()), 'story', 'stories')}.")
-        for warning in warnings:
-            st.warning(plain(warning))
+    read = partial(story_file, is_corpus=name == "corpus")
+    uploads = list({upload.name: upload for upload in uploads}.values())
+    opened = [read(each.name, each.file_id, partial(uploaded_file, each), open_upload) for each in uploads]
+    if path := (path or "").strip().strip('"'):
+        opened.append(read(path, changed_at(path), lambda: nullcontext(Path(path).expanduser()), open_stories))
     kept = [each for each in usual if not (each in STARTERS and (opened or (not starter and "typed" in form.edits)))]
     if kept:
         with place:
             chosen = Option("", "Stories in use", default=kept, choices={each: each for each in kept}, many=True)
             kept = address.ask(EDIT + name, chosen)
-    picked = [*(usual[each] for each in kept), *(ref for ref, _ in opened)]
+    picked = [*(usual[each] for each in kept), *opened]
     if not picked and starter and (name == "corpus" or not form.usual("corpus")):
         st.caption(f"No file yet, so the model-written {plain(starter)} is used.")
         picked = [starter]
@@ -112,17 +108,6 @@ def _pick_antonyms(form: Form) -> None:
     upload = st.file_uploader(option.title, key=upload_key("antonyms"), help=plain(option.help))
     form.give("antonyms", _antonyms(upload.file_id, str(workspace()), upload) if upload else form.usual("antonyms"))
     st.caption(f"In use: {plain(ref.path.rpartition('/')[2] if (ref := form.value('antonyms')) else option.empty)}.")
-
-
-@st.cache_data(max_entries=16, show_spinner="Reading the stories")
-def _uploaded(file_id: str, home: str, options: dict[str, Any], _upload: UploadedFile) -> tuple[StoriesRef, list[str]]:
-    with uploaded_file(_upload) as path:
-        return open_upload(path, StoryColumns(**options))
-
-
-@st.cache_data(max_entries=16, show_spinner="Reading the stories")
-def _at_path(path: str, changed: object, home: str, options: dict[str, Any]) -> tuple[StoriesRef, list[str]]:
-    return open_stories(path, StoryColumns(**options))
 
 
 @st.cache_data(max_entries=4, show_spinner="Reading the antonyms")

@@ -35,7 +35,7 @@ def test_it_opens_on_the_study(open_page, text_of):
     app = open_page(PAGE)
     lines = load_example("stories").tables["correlations"].query("set == 'ROCStories'").set_index("metric")
     assert not app.error
-    assert f"UNION correlates with people at Pearson {lines['pearson']['union']:.3f}" in text_of(app.markdown)
+    assert f"UNION correlates with people at Spearman {lines['spearman']['union']:.3f}" in text_of(app.markdown)
     next(box for box in app.selectbox if box.label == "Against").set_value("bleu").run()
     assert f"{lines['pearson']['union'] - lines['pearson']['bleu']:+.3f} (95%" in text_of(app.markdown)
     app = open_page(PAGE, stories_tab="Training")
@@ -62,8 +62,16 @@ def test_an_upload_is_scored_without_a_training(open_page, press_run, text_of, w
     widget(app, "Baselines").set_value(["bleu"]).run()
     app = press_run(app)
     assert not app.error
-    assert "On 12 rated stories of mine, BLEU correlates with people at Pearson 0.9" in text_of(app.markdown)
+    assert "On 12 rated stories of mine, BLEU correlates with people at Spearman " in text_of(app.markdown)
     assert "No metric scores row 12" in text_of(app.main.caption)
+
+
+def test_each_file_shows_how_it_was_read_and_can_be_corrected(open_page, text_of, widget):
+    app = open_page(PAGE, **{"set.new": "1"})
+    widget(app, "Files of stories").set_value([("mine.jsonl", rated_file().replace(b"rating", b"score"), "text/plain")])
+    assert (widget(app.run(), "Generator").value, widget(app, "Other metrics").value) == ("generator", ["score"])
+    widget(app, "Rating").set_value("score").run()
+    assert "13 stories, 12 rated" in text_of(app.sidebar.caption) and widget(app, "Other metrics").value == []
 
 
 def test_going_back_to_the_results_settings_drops_an_upload(open_page, text_of, widget):
@@ -89,7 +97,7 @@ def test_a_users_text_stays_text(open_page, tmp_path):
     shown = html_of(open_page(PAGE, run=name, stories_tab="Spoiled copies"))
     assert "&lt;" in shown and "< img" not in shown
     app = open_page(PAGE, run=name, stories_tab="Generators")
-    assert app.dataframe[0].value["generator"][0] == HOSTILE
+    assert app.dataframe[0].value["generator"].iloc[0] == HOSTILE
     assert "<img" not in json.loads(app.get("plotly_chart")[0].proto.spec)["layout"]["yaxis"]["ticktext"][0]
 
 

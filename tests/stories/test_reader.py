@@ -21,6 +21,9 @@ LAYOUTS = {
         for row in (["storytitle", "sentence1", "sentence2", "sentence3"], ["Up", *FIRST], ["Down", *SECOND])
     ),
     "union.txt": f"0 ||| {A} ||| 1 0 1\n1 ||| {B} ||| 0 0 0\n",
+    "mangled.txt": f"0 | | | {A} || 1 0 1\n1 |||| {B} | 0 0 0\n",
+    "no_ids.txt": f"{A} ||| 1 0 1\n{B} ||| 0 0 0\n",
+    "no_stops.txt": "\n".join(each.rstrip(".") for each in [*FIRST, "", *SECOND]),
     "lists.jsonl": "\n".join(json.dumps({"context": each[0], "story": each[1:]}) for each in (FIRST, SECOND)),
     "repeated.jsonl": "\n".join(json.dumps({"prompt": each[0], "text": " ".join(each)}) for each in (FIRST, SECOND)),
 }

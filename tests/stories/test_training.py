@@ -78,7 +78,7 @@ def test_a_result_without_texts_has_none_and_is_still_drawn(trained):
     shared = without_texts(trained[0])
     assert not any("kite" in table.to_csv() or "rating" in table for table in shared.tables.values())
     assert parse_spec(shared.spec.model_dump(mode="json")) == shared.spec
-    assert "UNION correlates with people at Pearson 0.9" in figures.finding(shared.tables)
+    assert "UNION correlates with people at Spearman 0.7" in figures.finding(shared.tables)
     assert len(figures.gallery(shared.tables)) == 6 and len(figures.headline(shared.tables)) == 4
 
 

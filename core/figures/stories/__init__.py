@@ -18,10 +18,12 @@ from core.figures.stories.findings import (
     lines_of,
     main_lines,
     metric_name,
+    scores_of,
     set_names,
 )
 from core.figures.view import Blocks, Chart, Column, Note, Tab, Table, View, having, part
 from core.stories.evaluation import MEASURES, PEOPLE
+from core.stories.scorer import weakness
 from core.stories.scoring import UNION
 from core.stories.store import TYPED_STORY
 
@@ -44,6 +46,11 @@ def first_line(view: View) -> str:
     return finding(view.tables, chosen_set(view))
 
 
+def cautions(view: View) -> list[str]:
+    trained = view.tables.get("trainings")
+    return [] if trained is None else weakness(trained.set_index("metric")["auc"].get(UNION))
+
+
 def headline(tables: Tables) -> list[pd.DataFrame]:
     shown = []
     if "trainings" in tables:
@@ -51,7 +58,7 @@ def headline(tables: Tables) -> list[pd.DataFrame]:
     for name in set_names(tables):
         generators = main_lines(tables, "generators", name)
         if len(rated := main_lines(tables, "correlations", name)):
-            figures = ["pearson", "pearson_low", "pearson_high", "pearson_p", "spearman", "kendall"]
+            figures = ["spearman", "spearman_low", "spearman_high", "spearman_p", "pearson", "kendall"]
             shown.append(rated[["set", "metric", "stories", *figures]])
             generators = generators[generators["metric"].isin([leading_metric(rated), PEOPLE])]
         if len(parts := ablation_lines(tables, name)):
@@ -73,7 +80,8 @@ def _ratings(view: View) -> Blocks:
     if (lines := main_lines(tables, "correlations", name)).empty:
         yield Note(f"The stories of {name} have no ratings.", "hint")
         return
-    measure = view.pick("measure", "Correlation", {each: each.title() for each in MEASURES}, widget="buttons")
+    measures = {each: each.title() for each in MEASURES}
+    measure = view.pick("measure", "Correlation", measures, findings.HEADLINE, widget="buttons")
     caption = "Lines are 95% intervals over the choice of stories. Zero is no agreement."
     yield Chart("agreement", "Agreement with people", charts.agreement_dots(lines, measure), lines, caption)
     lines = lines.sort_values(measure, ascending=False)
@@ -106,7 +114,10 @@ def _one_metric(view: View, name: str, lines: pd.DataFrame, measure: str) -> Blo
     other = view.pick("against", "Against", _named(others)) if others else None
     if other and (paired := findings.paired_line(view.tables, name, metric, other, measure)) is not None:
         yield Note(findings.of_pair(paired))
-    bins, drift, scores = (lines_of(view.tables, each, name) for each in ("bins", "drift", "scores"))
+    bins, drift, scores = (
+        *(lines_of(view.tables, each, name) for each in ("bins", "drift")),
+        scores_of(view.tables, name),
+    )
     bins, points = bins[bins["metric"] == metric], None
     caption = "The stories are sorted by score and cut into fifths. A good metric's line rises."
     if "stories" in view.tables and len(scores := scores[scores["metric"] == metric]):
@@ -131,7 +142,8 @@ def _one_metric(view: View, name: str, lines: pd.DataFrame, measure: str) -> Blo
 def _generators(view: View) -> Blocks:
     every = lines_of(view.tables, "generators", chosen_set(view))
     metrics = list(every["metric"].unique())
-    lines = every[every["metric"] == view.pick("rank_by", "Rank by", _named(metrics), leading_metric(every))]
+    usual = PEOPLE if PEOPLE in metrics else leading_metric(every)
+    lines = every[every["metric"] == view.pick("rank_by", "Rank by", _named(metrics), usual)]
     yield Chart(
         "generators",
         "Generators",
@@ -166,7 +178,7 @@ def _generators(view: View) -> Blocks:
 
 def _stories(view: View) -> Blocks:
     tables, name = view.tables, chosen_set(view)
-    if (scores := main_lines(tables, "scores", name)).empty:
+    if (scores := scores_of(tables, name)).empty:
         return
     metrics = sorted(scores["metric"].unique(), key=lambda metric: not metric.startswith(UNION))
     shown = wide = scores.pivot(index="row", columns="metric", values="score")[metrics].reset_index()

@@ -24,6 +24,8 @@ _NAMES = {
     "ruber_hybrid": "RUBER, hybrid",
     PEOPLE: "People's rating",
 }
+HEADLINE = "spearman"
+"""Pearson depends on the scale of a metric's scores, and UNION's are nearly all 0 or 1."""
 _LEVEL = 0.05
 
 
@@ -42,6 +44,12 @@ def lines_of(tables: Tables, table: str, name: str) -> pd.DataFrame:
     """One set's lines, or none."""
     lines = tables.get(table, pd.DataFrame(columns=["set", "metric"]))
     return lines[lines["set"] == name]
+
+
+def scores_of(tables: Tables, name: str) -> pd.DataFrame:
+    """Those that were computed here, and those that the file brought."""
+    parts = [main_lines(tables, table, name) for table in ("scores", "file_scores")]
+    return pd.concat([each for each in parts if len(each)] or parts[:1])
 
 
 def set_names(tables: Tables) -> list[str]:
@@ -100,15 +108,15 @@ def _of_ratings(tables: Tables, name: str) -> str:
     lines = main_lines(tables, "correlations", name)
     line = lines.set_index("metric").loc[lead := leading_metric(lines)]
     text = (
-        f"On {line['stories']:,} rated stories of {name}, {metric_name(lead)} correlates with people at Pearson "
-        f"{_with_interval(line, 'pearson')}."
+        f"On {line['stories']:,} rated stories of {name}, {metric_name(lead)} correlates with people at Spearman "
+        f"{_with_interval(line, HEADLINE)}."
     )
     others = lines[(lines["metric"] != lead) & (lines["metric"].map(family) != TRAINED)]
     if others.empty:
         return text
-    best = others.loc[others["pearson"].idxmax()]
-    text += f" The best other metric, {metric_name(best['metric'])}, has {best['pearson']:z.3f}"
-    if (paired := paired_line(tables, name, lead, best["metric"], "pearson")) is None:
+    best = others.loc[others[HEADLINE].idxmax()]
+    text += f" The best other metric, {metric_name(best['metric'])}, has {best[HEADLINE]:z.3f}"
+    if (paired := paired_line(tables, name, lead, best["metric"], HEADLINE)) is None:
         return f"{text}."
     verdict = "is beyond chance" if paired["p_value"] < _LEVEL else "could be chance"
     return f"{text}; the difference {verdict} ({_p(paired['p_value'])})."
