@@ -81,14 +81,18 @@ def faded(colour: str, opacity: float) -> str:
 
 
 def styled(figure: go.Figure, *, height: int = 440) -> go.Figure:
-    figure.update_layout(
-        height=height,
-        margin={"l": 10, "r": 10, "t": 40, "b": 10},
-        colorway=PALETTE,
-        font={"size": 13},
-        legend={"orientation": "h", "yanchor": "bottom", "y": 1.02, "x": 0, "title": None},
-        hoverlabel={"namelength": -1},
-    )
+    # Assigning is several times as quick as update_layout, and this runs on every redraw.
+    layout = figure.layout
+    layout.height, layout.colorway, layout.font.size, layout.hoverlabel.namelength = height, PALETTE, 13, -1
+    layout.margin = {"l": 10, "r": 10, "t": 40, "b": 10}
+    layout.legend = {
+        **layout.legend.to_plotly_json(),
+        "orientation": "h",
+        "yanchor": "bottom",
+        "y": 1.02,
+        "x": 0,
+        "title": None,
+    }
     for axis in *figure.select_xaxes(), *figure.select_yaxes():
         axis.automargin = True
     return figure

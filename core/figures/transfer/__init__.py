@@ -60,9 +60,11 @@ def _usual_target(tables: Tables) -> str:
 
 def chosen(view: View) -> tuple[str, str, str]:
     """The target, the method and the encoder."""
+    if view.chosen.keys() >= {"target", "method", "encoder"}:
+        return view.chosen["target"], view.chosen["method"], view.chosen["encoder"]
     potential = view.tables["potential"]
     targets = potential["target"].unique()
-    target = view.pick("target", "Advice for", told_apart(targets, 32), _usual_target(view.tables), every=targets)
+    target = view.pick("target", "Advice for", told_apart(targets, 32), view.derived(_usual_target), every=targets)
     own = potential[potential["target"] == target]
     usual, offered = usual_method(own), set(own["method"])
     titles = {name: each.title + " (default)" * (name == usual) for name, each in METHODS.items() if name in offered}

@@ -125,7 +125,7 @@ def pairs_figure(
     """
     lines = lines[lines["source"] != NO_TRANSFER]
     order = related_order(lines)
-    sources, targets = ([name for name in order if name in set(lines[side])] for side in ("source", "target"))
+    sources, targets = (sorted(set(lines[side]), key=order.index) for side in ("source", "target"))
     is_shared = np.array([pair in shared for pair in zip(lines["source"], lines["target"], strict=True)])
     lines = lines.assign(
         text=lines["text"] + np.where(is_shared, f" {SHARED_MARK}", ""),
