@@ -35,7 +35,7 @@ def _layers(layers: Iterable[int]) -> str:
 
 def finding(effects: pd.DataFrame, about: dict, site: str, *, scrub: bool) -> str:
     model, line, metric = short_encoders([about["model"]])[about["model"]], strongest(effects), METRICS[about["metric"]]
-    task, concept = about["task"], "the label" if about["is_own_label"] else about["concept"]
+    task, concept = about["task"], "the task's label" if about["is_own_label"] else about["concept"]
     is_solved = about["intact_score_low"] > about["base_score"]
     if line["verdict"] != USED and set(range(1, about["layers"] + 1)) - set(effects["layer"]):
         model += f" at {_layers(effects['layer'])}"
@@ -57,7 +57,7 @@ def finding(effects: pd.DataFrame, about: dict, site: str, *, scrub: bool) -> st
         )
         return (
             f"Used: {model} relies on {concept}. On {task}, {removal(line, site, scrub=scrub)} takes its {metric} from "
-            f"{line['intact_score']:.3f} to {line['score']:.3f}, which is {beyond} more than a random removal costs."
+            f"{line['intact_score']:.3f} to {line['score']:.3f}. That is {beyond} below a random removal."
         )
     at_most = f"{max(100 * line['cost_high'], 0):.1f} points of {metric}"
     if line["verdict"] == UNUSED:
