@@ -4,6 +4,7 @@ from functools import partial
 
 from core.ablate import saved_eraser
 from core.ablate.spec import AblateOptions, AblateSpec, Rows
+from core.ablate.verdicts import verdict
 from core.analysis import Analysis, Cell, Tables
 from core.encoders import Encoder, files, sites
 from core.encoders.description import describe
@@ -59,7 +60,11 @@ def _require_known_model(spec: AblateSpec) -> None:
 def _combine(spec: AblateSpec, tables: Tables) -> Tables:
     if not ("effects" in tables or spec.task.own_vectors):
         raise InputError("So nothing was measured.")
-    return tables
+    if "effects" not in tables:
+        return tables
+    gain = tables["tasks"]["intact_score"].item() - tables["tasks"]["base_score"].item()
+    verdicts = [verdict(line, gain) for line in tables["effects"].to_dict("records")]
+    return tables | {"effects": tables["effects"].assign(verdict=verdicts)}
 
 
 ANALYSIS = Analysis(

@@ -1,4 +1,4 @@
-"""From the model's outputs with and without a concept to its scores, their intervals and a verdict."""
+"""From the model's outputs with and without a concept to its scores and their intervals."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,6 @@ from core.ablate.erasing import DRAWS
 from core.ablate.network import Network, Stream, classifier_labels
 from core.ablate.spec import AblateOptions, Rows
 from core.ablate.sweep import Sweep
-from core.ablate.verdicts import verdict
 from core.analysis import Tables, joined
 from core.density.predictions import in_task_units, predictions_on_test, texts_of_test
 from core.encoders import Encoder
@@ -50,7 +49,6 @@ def compute(rows: Rows, of_concept: Rows, model: Encoder, options: AblateOptions
     outputs, test = sweep.intact(), unfeatured(task, "test", scoring)
     head = _own_head(task, names, outputs, model) if is_own_head else _probe_head(task, outputs, scoring)
     intact = test.scores(logits := head(outputs[task.in_split("test")]))
-    gain = intact.mean() - test.base_scores.mean()
     answers, parts = predictions_on_test(task, in_task_units(task, logits)), []
     for line, real, random, units in outcomes:
         keys = {"layer": line["layer"], "method": line["method"]}
@@ -59,13 +57,7 @@ def compute(rows: Rows, of_concept: Rows, model: Encoder, options: AblateOptions
         figures = _figures(intact, scores, test.scores(head(random)), test, rows.seed, len(outcomes))
         line = keys | figures | line | {"flipped": np.nan if task.is_regression else len(flips)}
         top = pd.DataFrame({**keys, "unit": list(units), "explained": list(units.values())}).drop(columns="method")
-        parts.append(
-            {
-                "effects": pd.DataFrame([line | {"verdict": verdict(line, gain)}]),
-                "flips": flips.assign(**keys),
-                "units": top,
-            }
-        )
+        parts.append({"effects": pd.DataFrame([line]), "flips": flips.assign(**keys), "units": top})
     about = {
         "task": task.name,
         "concept": concept.name,

@@ -89,7 +89,7 @@ class AblateSpec(Spec, AblateOptions):
     )
     saves: ClassVar = "the eraser"
     needs_out: ClassVar = False
-    start: ClassVar = {"task": "film_reviews", "max_rows": 1000}
+    start: ClassVar = {"task": "news_topics", "max_rows": 1000}
 
     @model_validator(mode="before")
     @classmethod

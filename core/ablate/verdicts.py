@@ -2,7 +2,7 @@
 
 USED, UNUSED, NOT_REMOVED, ABSENT, UNCLEAR = "used", "present but not used", "not removed", "not present", "unclear"
 _MOST_LEFT = 0.5
-_MOST_AT_STAKE = 1 / 3
+_MOST_AT_STAKE = 1 / 6
 
 
 def is_gone(line: dict) -> bool:

@@ -45,5 +45,8 @@ def read_against_used(effects: pd.DataFrame, concept_metric: str, metric: str) -
     ]
     figure.update_yaxes(title=f"Concept's {concept_metric}", row=1)
     figure.update_yaxes(title=f"Points of {metric} lost", zeroline=False, row=2)
+    # Or noise of half a point would fill the panel.
+    costs = 100 * effects.filter(regex="cost_(low|high)$").to_numpy()
+    figure.update_yaxes(range=[min(costs.min(), 0) - 1, max(1.05 * costs.max(), 5)], row=2)
     figure.update_xaxes(dtick=1, zeroline=False).update_xaxes(title="Layer", row=2)
     return styled(figure, height=520).update_layout(shapes=shapes)

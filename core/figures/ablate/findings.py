@@ -70,9 +70,12 @@ def finding(effects: pd.DataFrame, about: dict, site: str, *, scrub: bool) -> st
             f"Unclear: {model} holds {concept}, and no removal costs clearly more on {task} than a random one. But "
             f"{removal(line, site, scrub=scrub)} could cost up to {at_most}."
         )
-    if not effects["removed"].any():
-        return f"Present, but not removed: in {model} {reads}, but the rows are too few to fit an eraser."
-    return f"Present, but not removed: in {model} {reads}, and a fresh probe keeps most of that after every removal."
+    erased = effects["removed"][effects["method"] == "erase"]
+    is_skipped = len(erased) and not erased.any()
+    why = (
+        "The rows are too few to fit an eraser" if is_skipped else "A fresh probe keeps most of that after each removal"
+    )
+    return f"Present, but not removed: {model} holds {concept}, and {reads}. {why}."
 
 
 def limits(effects: pd.DataFrame, about: dict, *, scrub: bool) -> str:
@@ -119,4 +122,6 @@ def on_eraser(line: dict) -> str:
     return (
         f"The eraser takes a fresh probe for {line['concept']} from {read} to {line['read_after']:.3f}, against a base "
         f"rate of {line['read_base']:.3f}. It changes {line['variance_removed']:.1%} of the vectors' variance."
+    ) + " That leaves most of the concept: give it more training rows." * (
+        not is_gone(line | {"removed": line["rank"]})
     )
