@@ -102,9 +102,9 @@ def _union_table(text: Text, log: Log) -> Table:
     """id ||| story ||| ratings"""
     rows = {}
     for number, line in enumerate(text.lines(), start=1):
-        if len(cells := [cell.strip() for cell in _BARS.split(line.strip().strip('"'))]) > 1 and (
-            "|||" in line or not cells[0].count(" ")
-        ):
+        cells = [cell.strip(" |") for cell in _BARS.split(line.strip().strip('"'))]
+        is_title = not any(cells[1:]) and not cells[0].isdecimal()
+        if len(cells) > 1 and not is_title and ("|||" in line or " " not in cells[0]):
             rows[number] = _union_cells(cells)
         elif line.strip():
             log.drop(text.name, number, "no |||", line)
@@ -114,10 +114,10 @@ def _union_table(text: Text, log: Log) -> Table:
 
 def _union_cells(cells: list[str]) -> list[str]:
     """The id and the ratings are told by what they hold, since a line may lack either, and a story may hold a bar."""
-    cells = [cell for cell in cells if cell] if len(cells) > 3 else cells
-    name = cells.pop(0) if len(cells[0].split()) < 3 else ""
-    ratings = cells.pop() if len(cells) > 1 and (len(cells[-1].split()) < 3 or _NUMBERS.fullmatch(cells[-1])) else ""
-    return [name, " ".join(cells), ratings]
+    name, (story, *rest) = (cells[0], cells[1:]) if len(cells[0].split()) < 3 else ("", cells)
+    while rest and len(rest[0].split()) > 2 and not _NUMBERS.fullmatch(rest[0].partition("|")[0]):
+        story += " " + rest.pop(0)
+    return [name, story, next(filter(None, rest), "").partition("|")[0]]
 
 
 def _plain(text: Text) -> list[Story]:

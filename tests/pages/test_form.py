@@ -36,7 +36,10 @@ def test_an_example_fills_the_form_and_every_tab_without_a_look_up(name, open_pa
         ):
             assert widget(app.sidebar, option.title).value == value, option_name
     if tasks := [ref.name for ref in result.spec.task_refs()]:
-        assert widget(app.sidebar, "Task" if result.spec.analysis == "distil" else "Tasks").value in (tasks, tasks[0])
+        assert widget(app.sidebar, "Task" if result.spec.analysis in ("distil", "ablate") else "Tasks").value in (
+            tasks,
+            tasks[0],
+        )
     assert not [name for name in located if "MiniLM" not in name and name not in ("openai-community/gpt2", SMALL_MODEL)]
     for tab in tabs_of(result)[1:] if "-" not in name else ():
         app.query_params["tab"] = tab.title

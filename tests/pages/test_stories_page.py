@@ -37,7 +37,7 @@ def test_it_opens_on_the_study(open_page, text_of):
     assert not app.error
     assert f"UNION correlates with people at Spearman {lines['spearman']['union']:.3f}" in text_of(app.markdown)
     next(box for box in app.selectbox if box.label == "Against").set_value("bleu").run()
-    assert f"{lines['pearson']['union'] - lines['pearson']['bleu']:+.3f} (95%" in text_of(app.markdown)
+    assert f"{lines['spearman']['union'] - lines['spearman']['bleu']:+.3f} (95%" in text_of(app.markdown)
     app = open_page(PAGE, stories_tab="Training")
     assert [each.value for each in app.subheader] == ["What each part is worth", "From one corpus to another"]
     assert not app.error

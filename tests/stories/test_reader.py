@@ -22,6 +22,7 @@ LAYOUTS = {
     ),
     "union.txt": f"0 ||| {A} ||| 1 0 1\n1 ||| {B} ||| 0 0 0\n",
     "mangled.txt": f"0 | | | {A} || 1 0 1\n1 |||| {B} | 0 0 0\n",
+    "padded.txt": f"My stories||||||\n||||||\n0 ||| {A} ||| 1 0 1|\n1 ||| {B} ||| 0 0 0|Remarks\n",
     "no_ids.txt": f"{A} ||| 1 0 1\n{B} ||| 0 0 0\n",
     "no_stops.txt": "\n".join(each.rstrip(".") for each in [*FIRST, "", *SECOND]),
     "lists.jsonl": "\n".join(json.dumps({"context": each[0], "story": each[1:]}) for each in (FIRST, SECOND)),

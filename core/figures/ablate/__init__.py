@@ -64,8 +64,8 @@ def _of_method(view: View) -> pd.DataFrame:
     return effects[effects["method"] == view.pick("method", "Removal", methods, usual, every=methods, widget="buttons")]
 
 
-def _of_layer(view: View, lines: pd.DataFrame) -> dict:
-    layer = view.pick("layer", "Layer", lines["layer"].tolist(), findings.strongest(lines)["layer"])
+def _of_layer(view: View, lines: pd.DataFrame, choice: str = "layer") -> dict:
+    layer = view.pick(choice, "Layer", lines["layer"].tolist(), findings.strongest(lines)["layer"])
     return lines[lines["layer"] == layer].to_dict("records")[0]
 
 
@@ -124,7 +124,7 @@ def _flipped(view: View) -> Blocks:
 
 def _units(view: View) -> Blocks:
     effects, (_, spec) = view.tables["effects"], _about(view)
-    layer = _of_layer(view, effects[effects["method"] == "units"])["layer"]
+    layer = _of_layer(view, effects[effects["method"] == "units"], "units_layer")["layer"]  # layer 0 has none
     share = Column("Concept explained", "Its squared correlation with the concept, on the rows that picked it.")
     own = view.tables["units"][view.tables["units"]["layer"] == layer]
     caption = "Units count from 0. Density with the same site opens each one, token by token."
