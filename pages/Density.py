@@ -7,7 +7,8 @@ from core.access import is_read_only, is_shared
 from core.density import DensitySpec
 from core.density.analysis import has_vectors, reduced_vectors_file
 from core.density.saved_probe import SETTINGS, WEIGHTS, stored_folder
-from core.figures.density import kept_dimensions, one_curve, probe_in_words
+from core.figures.density import kept_dimensions, probe_in_words
+from core.figures.density.choices import one_curve
 from core.figures.view import View
 from core.runs.privacy import spec_to_show
 from core.storage import zipped

@@ -89,7 +89,7 @@ def _answers_the_task(network: Network, task: Task, names: list[str]) -> bool:
     if {name.casefold() for name in names} == {name.casefold() for name in task.classes}:
         return True
     rows = (tried := task.capped(_TRIED_ROWS, splits=("train",))).rows[tried.in_split("train")]
-    answers = Stream.of(network, list(rows.filter(["text", "text_b"]).itertuples(index=False, name=None))).outputs()
+    answers = Stream.of_rows(network, rows).outputs()
     counts = pd.crosstab(rows["label"].to_numpy(), answers.argmax(axis=1))
     return bool(chi2_contingency(counts).pvalue < _LEVEL / 50)
 

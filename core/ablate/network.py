@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 import transformers
 
@@ -180,6 +181,10 @@ class Stream:
     def of(cls, network: Network, texts: Sequence[tuple[str, ...]]) -> "Stream":
         batches = network.batches(texts)
         return cls(network, batches, 0, [network.run(batch, stop=0) for batch in batches])
+
+    @classmethod
+    def of_rows(cls, network: Network, rows: pd.DataFrame) -> "Stream":
+        return cls.of(network, list(rows.filter(["text", "text_b"]).itertuples(index=False, name=None)))
 
     def __iter__(self) -> Any:
         return zip(self.batches, self.states, strict=True)

@@ -30,18 +30,14 @@ class Sweep:
         is_fitted = reading.divided(concept, seed)
         self.held, self.scoring = reading.part(concept, ~is_fitted), AblateOptions().scoring(concept)
         masks = {"fit": is_fitted, "probe": ~is_fitted & ~concept.in_split("test"), "held": concept.in_split("test")}
-        self.columns = {name: label_columns(concept, independent=True)[mask] for name, mask in masks.items()}
-        self.streams = {name: self._stream(concept, mask) for name, mask in masks.items()}
+        columns = label_columns(concept, independent=True)
+        self.columns = {name: columns[mask] for name, mask in masks.items()}
+        self.streams = {name: Stream.of_rows(network, concept.rows[mask]) for name, mask in masks.items()}
         self.is_own = concept.digest == task.digest
         self.masks = dict(masks) if self.is_own else {"train": ~task.in_split("test"), "test": task.in_split("test")}
         if not self.is_own:
-            self.streams |= {name: self._stream(task, mask) for name, mask in self.masks.items()}
+            self.streams |= {name: Stream.of_rows(network, task.rows[mask]) for name, mask in self.masks.items()}
         self.train, self.test = ("fit", "held") if self.is_own else ("train", "test")
-
-    def _stream(self, task: Task, mask: np.ndarray) -> Stream:
-        return Stream.of(
-            self.network, list(task.rows[mask].filter(["text", "text_b"]).itertuples(index=False, name=None))
-        )
 
     def outcomes(self) -> Iterator[Outcome]:
         depth, is_decoder = self.network.depth, self.network.is_decoder

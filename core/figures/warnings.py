@@ -1,6 +1,7 @@
 """Which of a run's warnings stand beside its finding."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from core.runs import Result
@@ -20,8 +21,11 @@ class Warnings(NamedTuple):
     others: list[str]
 
 
-def warnings_of(result: Result, task: str | None = None) -> Warnings:
-    """With the task on screen, what is only about another task is among the others."""
+def warnings_of(result: Result, task: str | None = None, own: Sequence[str] = ()) -> Warnings:
+    """With the task on screen, what is only about another task is among the others.
+
+    `own` are the analysis's cautions about what is shown, and come first.
+    """
     warnings = [warning for warning in result.warnings if warning not in result.about.failures]
     if not result.about.with_texts:  # format 1 wrote this mark
         warnings = [warning.replace("'…'", LEFT_OUT) for warning in warnings]
@@ -33,5 +37,5 @@ def warnings_of(result: Result, task: str | None = None) -> Warnings:
 
     # What the analysis itself found comes last, and is the most telling.
     cautions = [each for each in warnings if not (_ROUTINE.search(each) or is_elsewhere(each))]
-    cautions = cautions[-_MOST_BESIDE_THE_FINDING:]
+    cautions = list(dict.fromkeys([*own, *cautions[-_MOST_BESIDE_THE_FINDING:]]))
     return Warnings(cautions, [each for each in warnings if each not in cautions])

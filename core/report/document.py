@@ -80,8 +80,7 @@ def _warnings(result: Result) -> Warnings:
         figures.first_line(view)  # it makes the choices that the cautions speak of
         return figures.cautions(view) if hasattr(figures, "cautions") else []
 
-    said, (cautions, others) = [each for _, found in in_every_view(result, own) for each in found], warnings_of(result)
-    return Warnings(list(dict.fromkeys([*said, *cautions])), [each for each in others if each not in said])
+    return warnings_of(result, own=[each for _, found in in_every_view(result, own) for each in found])
 
 
 def _blocks(result: Result, tab: Tab) -> list[dict[str, Any]]:

@@ -4,6 +4,9 @@ from pydantic import Field
 
 from core.analysis import Frozen
 
+ROLES = ("story", "context", "reference", "generator", "rating")
+"""The options that name one column."""
+
 
 class StoryColumns(Frozen):
     """How stories are read. A column is given by its header, or by its number from 0."""

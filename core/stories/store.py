@@ -14,13 +14,12 @@ from core.analysis import Frozen
 from core.errors import InputError
 from core.progress import warn
 from core.storage import fingerprint, read_json, workspace, write_json
-from core.stories.column_options import StoryColumns
+from core.stories.column_options import ROLES, StoryColumns
 from core.stories.story import Story
 
 STARTERS = {"starter_corpus": "corpus.txt", "starter_stories": "generated.csv"}
 """Model-written stories for trying the tool: a corpus to train on, and stories to score."""
 TYPED_STORY = "typed story"
-_ROLES = ("story", "context", "reference", "generator", "rating")
 _DIGEST = "^[0-9a-f]{24}$"
 
 
@@ -123,7 +122,7 @@ def _columns_of_each(sources: Mapping[str, Any], columns: StoryColumns) -> dict[
     from core.stories.reader import story_table
     from core.tasks.table import heading_key
 
-    named = {role: name for role, name in columns if name and not name.isdecimal() and role in _ROLES}
+    named = {role: name for role, name in columns if name and not name.isdecimal() and role in ROLES}
     files = {key: each for key, each in sources.items() if isinstance(each, str | Path) and str(each) not in STARTERS}
     if len(files) < 2 or not named:
         return {}

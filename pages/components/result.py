@@ -77,10 +77,10 @@ def _draw(result: Result, extras: Extras) -> None:
 
 def _warnings(view: PageView, own: list[str]) -> None:
     on_screen = next(filter(None, map(view.chosen.get, ("target", "task", "set"))), None)
-    cautions, others = warnings_of(view.result, on_screen)
-    if shown := list(dict.fromkeys([*own, *cautions])):
-        st.caption(f":material/warning: {plain(' '.join(shown))}")
-    if others := [each for each in others if each not in shown]:
+    cautions, others = warnings_of(view.result, on_screen, own)
+    if cautions:
+        st.caption(f":material/warning: {plain(' '.join(cautions))}")
+    if others:
         with view.current_row().popover(f"Warnings ({len(others)})", icon=":material/warning:", type="tertiary"):
             st.markdown("\n".join(f"- {plain(warning)}" for warning in others))
 

@@ -11,6 +11,7 @@ from core.analysis.options import Option
 from core.errors import InputError
 from core.storage import fingerprint, workspace
 from core.stories import StoryColumns
+from core.stories.column_options import ROLES
 from core.stories.columns import NONE, layout_of
 from core.stories.reader import story_table
 from core.stories.store import STARTERS, StoriesRef
@@ -21,7 +22,6 @@ from pages.components.frame import plain
 
 Place = Callable[[], AbstractContextManager[Path]]
 Opener = Callable[[Path, StoryColumns], tuple[StoriesRef, list[str]]]
-_ROLES = ("story", "context", "reference", "generator", "rating")
 _TYPED = {"separator": "Separator", "encoding": "Encoding"}
 
 
@@ -35,7 +35,7 @@ def story_file(name: str, version: object, place: Place, opener: Opener, *, is_c
         with roles:
             if not headers:
                 st.caption("It is plain text, with a story a line or a paragraph.")
-            for role in _ROLES[: 2 if is_corpus else None] if headers else ():
+            for role in ROLES[: 2 if is_corpus else None] if headers else ():
                 usual = found.get(role) or NONE
                 choices = {each: each for each in [usual, *headers, *[NONE] * (role != "story")]} | {NONE: "(None)"}
                 if (

@@ -5,12 +5,11 @@ from typing import Any
 import pandas as pd
 
 from core.analysis import Tables
-from core.density.dimensions import USUAL_SIZE, with_other_units
-from core.density.spec import EVERY_SIZE_UP_TO
-from core.density.summary import KEYS, best_lines, steps_of, summary_at, with_scores
-from core.density.traces import WHOLE_PROBE
-from core.figures.density import charts, units
+from core.density.dimensions import USUAL_SIZE
+from core.density.summary import KEYS, best_lines, steps_of, with_scores
+from core.figures.density import charts
 from core.figures.density.checkpoints import steps_chart, with_steps
+from core.figures.density.choices import described_picks, one_curve, picked_line, shown_summary, titled
 from core.figures.density.findings import (
     basis_finding,
     curve_finding,
@@ -23,10 +22,11 @@ from core.figures.density.findings import (
     size_in_words,
     unit_of,
 )
-from core.figures.density.predictions import WITHOUT_DATA, prediction_blocks
+from core.figures.density.predictions import prediction_blocks
+from core.figures.density.unit_tabs import one_unit, unit_map
 from core.figures.phrases import PROBING_TERMS, with_interval
 from core.figures.theme import short_encoders
-from core.figures.view import Blocks, Chart, Note, Tab, Table, View, having, part
+from core.figures.view import Blocks, Chart, Note, Tab, Table, View, having
 from core.probes import METRICS, OF_SCORES
 from core.tasks.reading import counted
 
@@ -46,51 +46,6 @@ TERMS = {
     "Condensed set": "The fewest dimensions found that keep most of the full gain on dev: 80% by default.",
     "No signal": "Even the probe on all dimensions does not clearly beat the base rate.",
 }
-_FEW = 6
-_SCORED = ("baselines", "removal", "leaderboard")
-
-
-def _named_summary(tables: Tables, retention: float) -> pd.DataFrame:
-    summary = summary_at(tables["summary"], tables["curve"], retention)
-    return summary.assign(reader=reader_names(summary))
-
-
-def _summary(view: View) -> pd.DataFrame:
-    return view.derived(_named_summary, view.option("retention"))
-
-
-def _stored_and_best(tables: Tables) -> tuple[pd.DataFrame, pd.DataFrame]:
-    stored = with_scores(tables["summary"]).assign(reader=reader_names)
-    return stored, best_lines(stored).set_index("task")
-
-
-def _picked(view: View, *, every_task: bool = False) -> dict:
-    """By default the first task that has a set, on its best encoder and layer. A report shows a few tasks in turn."""
-    stored, best = view.derived(_stored_and_best)
-    merit = (2 * best["cfs_gain_low"].between(-1e9, 1e9) + best["has_signal"]).idxmax()
-    task = view.pick("task", "Task", best.index, merit, every=best.index if every_task or len(best) <= _FEW else ())
-    readers = stored.loc[stored["task"] == task, "reader"].tolist()
-    reader = view.pick("curve", "Encoder", readers, best["reader"][task], help="It opens on the best on dev.")
-    summary = _summary(view)
-    return summary[(summary["task"] == task) & (summary["reader"] == reader)].to_dict("records")[0]
-
-
-def _parts_of(tables: Tables, *keys: Any) -> Tables:
-    line = dict(zip(KEYS, keys, strict=True))
-    parts = with_other_units({name: own for name, table in tables.items() if len(own := lines_of(table, line))})
-    parts |= {name: with_scores(parts[name]) for name in _SCORED if name in parts}
-    return parts | {"picks": parts["curve"], "curve": steps_of(parts["curve"])}
-
-
-def one_curve(view: View) -> tuple[dict, Tables, str]:
-    """The picked curve: its line of the summary, its part of each table, and its colour."""
-    line = _picked(view)
-    parts = view.derived(_parts_of, *(line[key] for key in KEYS))
-    return line, parts, view.task_colours(view.tables["summary"]["task"])[line["task"]]
-
-
-def _titled(title: str, line: dict) -> str:
-    return f"{title}: {line['task']} on {line['reader']}"
 
 
 def _has_rivals(tables: Tables) -> bool:
@@ -98,7 +53,7 @@ def _has_rivals(tables: Tables) -> bool:
 
 
 def first_line(view: View) -> str:
-    line = _picked(view, every_task=True)
+    line = picked_line(view, every_task=True)
     return curve_finding(line, lines_of(view.tables["curve"], line), line["reader"] * _has_rivals(view.tables))
 
 
@@ -131,14 +86,6 @@ def _axes(view: View, metrics: pd.Series, *, with_shares: bool) -> dict[str, Any
     return {"reading": readings[reading], "is_log": view.toggle("log", "Log axis", True)}
 
 
-def _described(own: Tables) -> pd.DataFrame:
-    """The picks that can be opened one by one."""
-    curve = own["curve"]
-    return curve[
-        curve["dimension"].isin(own["values"]["dimension"]) if "values" in own else curve["k"] <= EVERY_SIZE_UP_TO
-    ]
-
-
 def _curve(view: View) -> Blocks:
     line, own, colour = one_curve(view)
     axes = _axes(view, pd.Series([line["metric"]]), with_shares=has_shares(own["curve"]))
@@ -147,10 +94,10 @@ def _curve(view: View) -> Blocks:
     )
     caption = f"The curve is of the test rows, which chose nothing. There are {rows_used(line)}."
     caption += " The diamond is the size that dev chose, with its range." * (line["status"] == "reached")
-    opens = set(_described(own)["dimension"])
+    opens = set(described_picks(own)["dimension"])
     yield Chart(
         "curves",
-        _titled("Dimensions against the score", line),
+        titled("Dimensions against the score", line),
         figure,
         own["curve"],
         caption,
@@ -158,11 +105,11 @@ def _curve(view: View) -> Blocks:
     )
     yield Note(next_step(line))
     if len(view.tables["summary"]) == 1:
-        yield _summary_table(_summary(view))
+        yield _summary_table(shown_summary(view))
 
 
 def _panels(view: View) -> Blocks:
-    summary, curve = _summary(view), steps_of(view.tables["curve"])
+    summary, curve = shown_summary(view), steps_of(view.tables["curve"])
     shown, has_layers = summary, summary.duplicated(["task", "encoder"]).any()
     is_clear = curve["gain_low"].between(-1e9, 1e9).groupby([curve[key] for key in KEYS]).all()
     axes = _axes(view, summary["metric"], with_shares=bool(is_clear.any()))
@@ -232,7 +179,7 @@ def leaderboard_table(ranked: pd.DataFrame, score: str, more: dict[str, Any] | N
 
 
 def _layers(view: View) -> Blocks:
-    line, summary, leaderboard = _picked(view), _summary(view), with_scores(view.tables["leaderboard"])
+    line, summary, leaderboard = picked_line(view), shown_summary(view), with_scores(view.tables["leaderboard"])
     ranked, own = leaderboard[leaderboard["task"] == line["task"]], summary[summary["task"] == line["task"]]
     if len(ranked) > 1:
         yield Note(leader_finding(ranked))
@@ -254,7 +201,7 @@ def _layers(view: View) -> Blocks:
 
 
 def _over_training(view: View) -> Blocks:
-    line, summary = _picked(view), _summary(view)
+    line, summary = picked_line(view), shown_summary(view)
     own = summary[summary["task"] == line["task"]]
     if len(with_steps(best := pd.concat([best_lines(each) for _, each in own.groupby("encoder", sort=False)]))):
         shades = {"score": "Score", "size": "Set size"}
@@ -270,7 +217,7 @@ def probe_in_words(line: dict) -> str:
 
 
 def _predictions(view: View) -> Blocks:
-    line, summary = _picked(view), _summary(view)
+    line, summary = picked_line(view), shown_summary(view)
     others = summary[(summary["task"] == line["task"]) & (summary["reader"] != line["reader"])]
     rivals = others.sort_values("dev_full_score", ascending=False).set_index("reader").to_dict("index")
     if "predictions" in view.tables:
@@ -289,73 +236,7 @@ def _baselines(view: View) -> Blocks:
     axes = _axes(view, pd.Series([line["metric"]]), with_shares=has_shares(own["curve"]))
     figure = charts.baselines_figure(line, own["curve"], own["baselines"], colour=colour, **axes)
     caption = "Rotation and the untrained encoder get the same selection. Random curves are means of 5 draws."
-    yield Chart("baselines", _titled("Baselines", line), figure, own["baselines"], caption)
-
-
-def _dimension(view: View) -> Blocks:
-    line, own, colour = one_curve(view)
-    described = _described(own)
-    picks = {dimension: f"{dimension} (pick {k})" for k, dimension in described[["k", "dimension"]].to_numpy().tolist()}
-    for unit, rank in own["units"][["dimension", "rank"]].to_numpy().tolist() if "units" in own else ():
-        picks.setdefault(unit, f"{unit} (rank {rank} alone)")
-    traces = own.get("traces", pd.DataFrame(columns=["dimension"]))
-    picks |= {WHOLE_PROBE: "The whole probe"} if WHOLE_PROBE in set(traces["dimension"]) else {}
-    chosen = view.pick("dimension", name := unit_of(line).capitalize(), picks)
-    if "values" not in own:
-        yield Note(WITHOUT_DATA, "hint")
-        return
-    traces = traces[traces["dimension"] == chosen]
-    if chosen == WHOLE_PROBE:
-        caption = "Blue tokens speak for the probe's answer. Under mean pooling their values average to its logit."
-        middle = 0.0
-        if line["metric"] in OF_SCORES and "predictions" in own:
-            middle = own["predictions"]["predicted_score"].mean()
-            caption = "Blue tokens raise the predicted score above its mean, and brown ones lower it."
-        figure = units.tokens_figure(traces, middle=middle)
-        yield Chart("tokens", _titled("The probe over tokens", line), figure, traces, caption)
-        return
-    yield Note(f"of layer {line['layer']}, on the test rows of {line['task']}", lead=f"{name} {chosen}")
-    if len(traces):
-        caption = "The texts that excite it most. Blue tokens are above its usual value, and brown ones below."
-        usual = own["values"].loc[own["values"]["dimension"] == chosen, "median"].mean()
-        yield Chart(
-            "tokens", _titled("Token by token", line), units.tokens_figure(traces, middle=usual), traces, caption
-        )
-    values = own["values"][own["values"]["dimension"] == chosen]
-    figure = charts.values_figure(values, is_pair=bool(line["pair_model"]), colour=colour)
-    caption = "Boxes span the quartiles; whiskers the 5th to the 95th percentile."
-    caption += " A head's value is its output along the direction that follows the labels most." * (name == "Head")
-    yield Chart("values", _titled("One dimension by class", line), figure, values, caption)
-    if "extremes" in own:
-        columns = {"end": "End", "value": "Value", "label": "Label", "text": "Text"}
-        yield Table(
-            "extremes", "The texts at both ends", own["extremes"][own["extremes"]["dimension"] == chosen], columns
-        )
-
-
-def _map(view: View) -> Blocks:
-    line, summary = _picked(view), _summary(view)
-    where = {key: line[key] for key in ("task", "encoder")}
-    lines, readers = (
-        part(view.tables, **where)["units"],
-        part({"own": summary}, **where)["own"].set_index("layer")["reader"],
-    )
-    best, unit, metric = lines.loc[lines["dev_score"].idxmax()], unit_of(line), METRICS[line["metric"]]
-    whole = part({"own": summary}, **where, layer=best["layer"])["own"].iloc[0]
-    yield Note(
-        f"The best single {unit} on dev is number {best['dimension']} of layer {best['layer']}. Alone it has a test "
-        f"{metric} of {best['test_score']:.3f}, against {whole['full_score']:.3f} for all of that layer and a "
-        f"base rate of {whole['base_score']:.3f}."
-    )
-    figure, grid = units.map_figure(lines, unit=unit, metric=metric, base=line["base_score"])
-
-    def opened(point: list[Any]) -> dict[str, Any]:
-        if pd.isna(number := grid.iloc[point[0], point[1]]):
-            return {}
-        return {"curve": readers[grid.index[point[0]]], "dimension": int(number), "tab": "One dimension"}
-
-    caption = f"Each cell is a probe on one {unit}. A click opens it."
-    yield Chart("units", f"Layers against {unit}s: {line['task']}", figure, lines, caption, click=opened)
+    yield Chart("baselines", titled("Baselines", line), figure, own["baselines"], caption)
 
 
 def _stability(view: View) -> Blocks:
@@ -376,7 +257,7 @@ def _stability(view: View) -> Blocks:
     caption = (
         "The selection, repeated on random halves of the training rows. Low bars mean that others would do as well."
     )
-    yield Chart("stability", _titled("Stability", line), charts.stability_figure(lines, colour=colour), lines, caption)
+    yield Chart("stability", titled("Stability", line), charts.stability_figure(lines, colour=colour), lines, caption)
 
 
 def kept_dimensions(view: View) -> pd.DataFrame:
@@ -390,7 +271,7 @@ def kept_dimensions(view: View) -> pd.DataFrame:
 
 def _take_away(view: View) -> Blocks:
     columns = {"k": "Pick", "dimension": "Dimension", "dev_score": "Dev score", "test_score": "Test score"}
-    title = _titled("The chosen dimensions", _picked(view))
+    title = titled("The chosen dimensions", picked_line(view))
     yield Table("dimensions", title, kept_dimensions(view), columns, "Dimensions count from 0.")
 
 
@@ -401,8 +282,8 @@ FIGURES = [
     Tab("Over training", _over_training, lambda tables: len(with_steps(tables["summary"]))),
     Tab("Predictions", _predictions, lambda tables: "probe_size" in tables["summary"]),
     Tab("Special dimensions?", _baselines),
-    Tab("Where is it?", _map, having("units")),
-    Tab("One dimension", _dimension),
+    Tab("Where is it?", unit_map, having("units")),
+    Tab("One dimension", one_unit),
     Tab("Stability", _stability),
     Tab("Take away", _take_away),
 ]
