@@ -5,7 +5,8 @@ Several labels a row are sent one by one. A score is sent with a normal distribu
 
 import numpy as np
 
-from core.probes.losses import loss_for
+from core.probes import Metric
+from core.probes.metrics import base_scores
 
 _LEAST_VARIANCE = 1e-6
 
@@ -46,4 +47,5 @@ def surprisal(labels: np.ndarray) -> np.ndarray:
 
 
 def base_rate(labels: np.ndarray) -> float:
-    return 0.0 if labels.dtype.kind == "f" else float(loss_for(labels).constant_hits(labels).mean())
+    metric: Metric = "r2" if labels.dtype.kind == "f" else "balanced_accuracy" if labels.ndim == 2 else "accuracy"
+    return float(base_scores(metric, labels).mean())

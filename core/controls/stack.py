@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch.optim.adam import adam
 
+from core.controls.codes import blind_logits
 from core.controls.probe import Training
 from core.training import ADAM_DEFAULTS
 
@@ -81,6 +82,8 @@ class Stack:
         self.inputs, self.labels = torch.from_numpy(inputs), torch.from_numpy(labels)
         self._sizes = self.shape.sizes(inputs.shape[1], classes)
         self._has_dropout = any(each.dropout for each in trainings)
+        blind = [blind_logits(own[: each.train_size], classes) for own, each in zip(labels, trainings, strict=True)]
+        self._blind = torch.from_numpy(np.array(blind))[:, :, None]
 
         # One flat tensor for all the weights and biases lets Adam renew them in a single pass.
         flat = torch.zeros(6, count * self.shape.parameters(inputs.shape[1], classes))
@@ -174,7 +177,8 @@ class Stack:
     def score(self, rows: slice, members: np.ndarray, *, kept: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The loss in bits, and whether the answer is right, as (members, rows). `members` is a mask.
 
-        Scores give half the squared error, and the answer itself.
+        Scores give half the squared error, and the answer itself. Several labels give whether each is held to be
+        likelier than in the training rows, as (members, rows, labels).
         """
         mask = torch.from_numpy(members)
         weights, biases = (
@@ -182,7 +186,7 @@ class Stack:
         )
         inputs, labels = self.inputs[rows], self.labels[:, rows][mask]
         bits = torch.empty(labels.shape[:2])
-        hits = torch.empty_like(bits, dtype=None if labels.is_floating_point() else torch.bool)
+        hits = torch.empty(labels.shape, dtype=None if labels.is_floating_point() else torch.bool)
         block = max(64, _SCORED_CELLS // (len(labels) * max(outputs for outputs, _ in self._sizes)))
         for start in range(0, len(inputs), block):
             part = slice(start, start + block)
@@ -190,7 +194,7 @@ class Stack:
             values = values.view(len(labels), self._sizes[0][0], -1)
             for weight, bias in zip(weights[1:], biases[1:], strict=True):
                 values = torch.baddbmm(bias, weight, values.relu_() if self.shape.kind == "mlp" else values)
-            bits[:, part], hits[:, part] = _judged(values, labels[:, part])
+            bits[:, part], hits[:, part] = _judged(values, labels[:, part], self._blind[mask])
         return bits.numpy(), hits.numpy()
 
     def keep(self, members: np.ndarray) -> None:
@@ -199,17 +203,17 @@ class Stack:
         for kept, present in zip(chain(*self._layers(self._kept)), [*self.weights, *self.biases], strict=True):
             kept[mask] = present[mask]
 
-    def start_from(self, logits: np.ndarray) -> None:
-        """Make these (members, classes) the output biases, and the whole answer of the weights that are kept."""
-        self.biases[-1][:, :, 0] = self._layers(self._kept)[1][-1][:, :, 0] = torch.from_numpy(logits)
+    def start_at_base_rate(self) -> None:
+        """Make the labels' frequencies the output biases, and the whole answer of the weights that are kept."""
+        self.biases[-1][:] = self._layers(self._kept)[1][-1][:] = self._blind
 
 
-def _judged(logits: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _judged(logits: torch.Tensor, labels: torch.Tensor, blind: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     if labels.is_floating_point():
         return (logits[:, 0] - labels).square_().div_(2), logits[:, 0]
     if labels.ndim == 3:
         nats = torch.nn.functional.softplus(logits.where(~labels.mT, -logits)).sum(dim=1)
-        return nats.div_(np.log(2)), ((logits > 0) == labels.mT).all(dim=1)
+        return nats.div_(np.log(2)), (logits > blind).mT
     logits.sub_(logits.amax(dim=1, keepdim=True))
     own = logits.gather(1, labels[:, None].long())[:, 0]
     # Where classes tie for the top, as they do in a collapsed probe, only the first counts as the answer.

@@ -19,7 +19,7 @@ from core.controls.probe import Training
 from core.controls.spec import CONTROL_TASKS, Procedure
 from core.controls.training import Routine, Scores, own_rows_mean, train
 from core.probes.metrics import row_scores
-from core.probes.splits import require_rows
+from core.probes.splits import label_type_of, require_rows
 from core.probes.statistics import bootstrap_means, wilson, with_interval
 from core.progress import step
 
@@ -163,7 +163,7 @@ def _fit_line(real: Fit, fit: Fit, data: Data) -> dict[str, Any]:
     """Both gaps are signed so that higher speaks for the real probe."""
     test, accuracy = data.layout.test, fit.figures["test_accuracy"]
     line = {**fit.figures, **with_interval("test_accuracy", accuracy, fit.accuracies)}
-    if data.groups(test) is None and not (fit.diverged or data.task.is_regression):
+    if data.groups(test) is None and label_type_of(data.task) == "classes" and not fit.diverged:
         line["test_accuracy_low"], line["test_accuracy_high"] = wilson(accuracy, test.stop - test.start)
     if fit is not real:
         loss_gap = fit.figures["test_cross_entropy"] - real.figures["test_cross_entropy"]

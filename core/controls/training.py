@@ -10,6 +10,7 @@ import numpy as np
 
 from core.controls import codes
 from core.controls.probe import Training
+from core.probes import Metric
 from core.probes.metrics import row_scores
 from core.progress import report
 
@@ -48,7 +49,8 @@ class Scores(NamedTuple):
     """The members' figures at one checkpoint."""
 
     bits: np.ndarray
-    """This and `hits` are (members, rows). For scores, `hits` are the rows' values whose mean is their split's R²."""
+    """This and `hits` are (members, rows). For scores, `hits` are the rows' values whose mean is their split's R², and
+    for several labels its balanced accuracy."""
     hits: np.ndarray
     kept_step: np.ndarray
     """The step whose weights gave them. 0 is the answer from label frequencies alone."""
@@ -80,9 +82,7 @@ def train(
     stack = Stack(trainings, inputs, labels, layout.classes, batch_size=routine.batch_size)
     judge = _Judge(stack, layout, sizes)
     if routine.start_at_base_rate:
-        stack.start_from(
-            np.array([codes.blind_logits(y[:n], layout.classes) for y, n in zip(labels, sizes, strict=True)])
-        )
+        stack.start_at_base_rate()
         if routine.early_stopping:
             judge.consider_step_zero()
 
@@ -128,7 +128,7 @@ class _Judge:
         self._kept_step = np.zeros(len(sizes), dtype=int)
         self._scored_step = np.full(len(sizes), -1)
         self._bits = np.zeros(self._labels.shape[:2], dtype=np.float32)
-        self._hits = np.zeros_like(self._bits, dtype=np.float32 if self._are_scores else bool)
+        self._hits = np.zeros(self._labels.shape, dtype=np.float32 if self._are_scores else bool)
 
     def consider_step_zero(self) -> None:
         bits, _ = self._stack.score(self._layout.dev, self._everyone, kept=True)
@@ -158,18 +158,29 @@ class _Judge:
         sound &= np.isfinite(self._bits).all(axis=1)
         if self._are_scores:
             return self._of_scores(train_hits, sound)
-        memorised = own_rows_mean(train_hits, self._sizes)
-        return Scores(self._bits.copy(), self._hits.copy(), self._scored_step, memorised, ~sound)
+        if self._labels.ndim == 3:
+            values, memorised = self._by_split("balanced_accuracy", self._hits, train_hits, sound)
+        else:
+            values, memorised = self._hits.copy(), own_rows_mean(train_hits, self._sizes)
+        return Scores(self._bits.copy(), values, self._scored_step, memorised, ~sound)
+
+    def _by_split(
+        self, metric: Metric, answers: np.ndarray, last_answers: np.ndarray, sound: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows' values under a metric that is worked out within each split, and the last step's training score."""
+        values, memorised = np.zeros_like(self._bits), np.zeros(len(sound))
+        for member in np.flatnonzero(sound):
+            labels, own = self._labels[member], slice(self._sizes[member])
+            kept, last = (np.atleast_2d(each[member].T).astype(np.float32) for each in (answers, last_answers))
+            memorised[member] = row_scores(metric, last[:, own], labels[own]).mean()
+            for rows in own, self._layout.dev, self._layout.test:
+                values[member, rows] = row_scores(metric, kept[:, rows], labels[rows])
+        return values, memorised
 
     def _of_scores(self, last_answers: np.ndarray, sound: np.ndarray) -> Scores:
         """A score's bits are those of a normal distribution around the answer, as wide as the errors on dev."""
-        answers, r2 = np.where(sound[:, None], self._hits, 0), np.zeros_like(self._bits)
-        memorised, layout = np.zeros(len(sound)), self._layout
-        for member in np.flatnonzero(sound):
-            labels, own = self._labels[member], slice(self._sizes[member])
-            memorised[member] = row_scores("r2", last_answers[member, None, own], labels[own]).mean()
-            for rows in own, layout.dev, layout.test:
-                r2[member, rows] = row_scores("r2", answers[member, None, rows], labels[rows])
+        answers = np.where(sound[:, None], self._hits, 0)
+        r2, memorised = self._by_split("r2", answers, last_answers, sound)
         squares = np.square(answers - self._labels)
-        bits = codes.normal_bits(squares, squares[:, layout.dev].mean(axis=1, keepdims=True))
+        bits = codes.normal_bits(squares, squares[:, self._layout.dev].mean(axis=1, keepdims=True))
         return Scores(bits, r2, self._scored_step, memorised, ~sound, answers)

@@ -1,7 +1,7 @@
 """The kinds of chart that several analyses draw. Names are placed by number, so that none is read as a date."""
 
-from collections.abc import Sequence
-from itertools import product
+from collections.abc import Mapping, Sequence
+from itertools import cycle, product
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,12 @@ def level(value: float, label: str, *, axis: str = "", dash: str = "dash", side:
     ends = {"xref": f"x{axis} domain", "yref": f"y{axis}", "x0": 0, "x1": 1, "y0": value, "y1": value}
     words = {"text": escape(label), "font": {"color": NEUTRAL, "size": 12}, "textposition": side}
     return {"type": "line", **ends, "line": {"color": NEUTRAL, "dash": dash, "width": 1.5}, "label": words}
+
+
+def floor_levels(floors: Mapping[str, float]) -> list[dict[str, Any]]:
+    """Their names take turns at the two ends, since floors often lie close together."""
+    sides = cycle(["end", "start"])
+    return [level(value, name, dash="dot", side=next(sides)) for name, value in floors.items()]
 
 
 def log_axis(largest: float, *, is_narrow: bool = False) -> dict[str, Any]:

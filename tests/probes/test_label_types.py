@@ -153,6 +153,21 @@ def test_controls_on_several_labels_add_up_the_labels_bits():
     assert whole["mi_bound"] == pytest.approx(summed["mi_bound"], abs=0.15)
 
 
+def test_selectivity_on_several_labels_is_the_lead_over_a_blind_answer():
+    """Every row has two of six labels, so a control that gives none has no row right."""
+    X = planted(2400)[0]
+    noisy = X[:, :6] + np.random.default_rng(1).standard_normal((len(X), 6))
+    labels, split = noisy >= np.sort(noisy)[:, [-2]], np.resize(["train", "train", "dev", "test"], len(X))
+    parts = {name: (X[split == name], labels[split == name]) for name in ("train", "dev", "test")}
+    line = es.controls(parts, **SMALL_GRID).tables["layers"].iloc[0]
+    (x, y), (test_x, test_y), peers = parts["train"], parts["test"], []
+    for own, true in zip(y.T, test_y.T, strict=True):
+        said = LogisticRegression().fit(x, own).predict_proba(test_x)[:, 1] > own.mean()
+        peers.append(metrics.balanced_accuracy_score(true, said))
+    assert line["accuracy"] == pytest.approx(np.mean(peers), abs=0.01) and line["base_rate"] == pytest.approx(0.5)
+    assert line["selectivity"] == pytest.approx(line["accuracy"] - 0.5, abs=0.02)
+
+
 def test_the_layers_of_own_vectors_are_probed_apart():
     X, _, labels = planted(300)
     layers = np.stack([X[::-1], X, np.roll(X, 7, axis=0)], axis=1)

@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from core.compare.spec import FORMS, TF_IDF
-from core.figures.charts import band, level, log_axis, whiskers
+from core.figures.charts import band, floor_levels, log_axis, whiskers
 from core.figures.compare.findings import form_name
 from core.figures.phrases import with_interval
 from core.figures.theme import NEUTRAL, PALETTE, colours, escape, shortened, styled
@@ -25,7 +25,7 @@ def _framed(traces: list[go.Scatter], across: str, up: str, floors: Mapping[str,
     layout = {
         "xaxis": {"title": across, "range": span.tolist(), **log_axis(places.max(), is_narrow=np.ptp(span) > 2.4)},
         "yaxis": {"title": up, "tickformat": ".2f" if up.endswith(_NOT_SHARES) else ".0%"},
-        "shapes": [level(value, name, dash="dot", side="end") for name, value in floors.items()],
+        "shapes": floor_levels(floors),
         "showlegend": True,
     }
     return styled(go.Figure(traces, layout))

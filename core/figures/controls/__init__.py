@@ -106,7 +106,7 @@ def cautions(view: View) -> list[str]:
 
 
 def _measure(one: Tables) -> str:
-    return "R²" if findings.label_type(one) == "scores" else "Accuracy"
+    return {"scores": "R²", "multilabel": "Balanced accuracy"}.get(findings.label_type(one), "Accuracy")
 
 
 def headline(tables: Tables) -> list[pd.DataFrame]:

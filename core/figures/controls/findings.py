@@ -18,8 +18,8 @@ CRITERION_NAMES = {
 CAUTIONS = {
     "scores": "The labels are scores, so read R² wherever it says accuracy. Losses are the bits of a normal "
     "distribution around the answer. They give no bound on the mutual information, and no description length.",
-    "multilabel": "A row has several labels, and counts as right only if all of them are. Bits are summed over the "
-    "labels, so what two labels share is counted twice, in the entropy and in the lower bound alike.",
+    "multilabel": "A row has several labels, so accuracy here is the mean of the labels' balanced accuracies. Bits "
+    "are summed over the labels, so what two labels share is counted twice, in the entropy and the lower bound alike.",
 }
 _ENOUGH_RUNS = 20
 # Correlations that differ by less than this are on a par, however narrow their intervals.

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from core.density.spec import BASELINES
-from core.figures.charts import band, heatmap, level, log_axis, named_axis
+from core.figures.charts import band, floor_levels, heatmap, level, log_axis, named_axis
 from core.figures.density.findings import has_shares, lines_of, reader_names, unit_of
 from core.figures.theme import DASHES, NEUTRAL, PALETTE, colours, escape, faded, short_encoders, shortened, styled
 from core.probes import METRICS, OF_SCORES
@@ -222,7 +222,7 @@ def curves_figure(lines: pd.DataFrame, across: str, column: str, title: str, flo
             traces.append(band(places[known], low[known], high[known], palette[encoder], encoder))
         name = shortened(names[encoder], _WHOLE_NAME)
         traces.append(go.Scatter(x=places.tolist(), y=value.tolist(), name=name, mode="lines+markers", **look))
-    shapes = [level(value, name, dash="dot", side="end") for name, value in floors.items()]
+    shapes = floor_levels(floors)
     layout = {
         "xaxis": {"zeroline": False},
         "yaxis": {"title": title, "hoverformat": ".3~g"},
