@@ -16,7 +16,6 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import cast
@@ -71,7 +70,6 @@ def compute(part: str, given: argparse.Namespace) -> None:
         check=check,
     )
     started = told = time.monotonic()
-    worked = 0.0
 
     def tell(share: float, message: str) -> None:
         nonlocal told
@@ -83,15 +81,10 @@ def compute(part: str, given: argparse.Namespace) -> None:
         os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"], "1"))
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(given.workers, spawn) if given.workers else nullcontext() as pool:
-        # The larger model takes hours, so each of its seeds leaves a bundle.
-        for seeds in range(1 if part == "carry_over" else check.seeds, check.seeds + 1):
-            so_far = spec.model_copy(update={"check": check.model_copy(update={"seeds": seeds})})
-            result = run(so_far, executor=pool, progress=tell)
-            worked += result.about.seconds
-            result = replace(result, about=result.about.model_copy(update={"seconds": worked}))
-            # Transfer's tables quote no text, and leaving texts out would also shorten the models' names.
-            bundle = export_bundle(result, given.out / f"{part}.zip", with_texts=True)
-            print(*result.about.failures, f"Wrote {seeds} seeds to {bundle}.", sep="\n", flush=True)
+        result = run(spec, executor=pool, progress=tell)
+    # Transfer's tables quote no text, and leaving texts out would also shorten the models' names.
+    bundle = export_bundle(result, given.out / f"{part}.zip", with_texts=True)
+    print(*result.about.failures, f"Wrote {bundle}.", sep="\n", flush=True)
 
 
 def spec_of(result: Result) -> TransferSpec:
