@@ -11,6 +11,7 @@ from core.encoders.description import describe
 from core.errors import InputError
 from core.storage import copy_model
 from core.stories.baselines import BaselineJob, bleu_scores, perplexity_scores, vector_scores
+from core.stories.corpus import MOST_HELD_OUT
 from core.stories.evaluation import agreement, ranked_generators
 from core.stories.options import Training
 from core.stories.scorer import Settings, remember_scorer
@@ -18,12 +19,13 @@ from core.stories.scoring import UNION, ScoringJob, score_stories
 from core.stories.sets import Overlap, Showing, check_overlap, describe_set, show_spoiling
 from core.stories.spec import StoriesSpec
 from core.stories.store import StoriesRef
-from core.stories.training import EPOCHS, BlendJob, fit_blend, train_scorer, training_key
+from core.stories.training import BlendJob, fit_blend, train_scorer, training_key
 
-# Weights times tokens that a small processor reads in a second. Training is three times the work.
+# Weights times tokens that a small processor reads in a second.
 _READING_RATE = 6e10
 _GPT2_SECONDS_A_TOKEN = 0.002
 _START_SECONDS = 6
+_READINGS_A_HELD_OUT = 6
 
 
 def _trainings(spec: StoriesSpec) -> dict[str, Training]:
@@ -42,14 +44,15 @@ def _reading_seconds(tokens: float, source: str) -> float:
 
 def _training_seconds(training: Training) -> float:
     tokens, stories = sum(map(_tokens, training.corpora)), sum(len(ref.load()) for ref in training.corpora)
-    a_story = 3 * _reading_seconds(min(training.window, tokens / stories), training.encoder.source)
-    kept = min(1, (training.max_stories or stories) / stories)
-    limits = [
-        training.minutes and 60 * training.minutes,
-        training.steps and training.steps * training.batch_size * a_story,
-    ]
-    whole = 6 * EPOCHS * _reading_seconds(tokens * kept, training.encoder.source)
-    return _START_SECONDS + stories * kept / 1500 + min(filter(None, limits), default=whole)
+    kept, size = min(stories, training.max_stories or stories), min(training.window, tokens / stories)
+    passages, reading = kept * tokens / stories / size, _reading_seconds(size, training.encoder.source)
+    # A layer that learns costs three readings, and a frozen one a single reading.
+    a_step = (
+        training.batch_size * reading * (3 - 2 * min(1, training.frozen_layers / (max(training.encoder.layers) or 1)))
+    )
+    limits = [60 * (training.minutes or 0), (training.planned_steps(passages) or 0) * a_step]
+    checks = _READINGS_A_HELD_OUT * min(MOST_HELD_OUT, passages / 10) * reading
+    return _START_SECONDS + kept / 1500 + checks + min(filter(None, limits))
 
 
 def _baseline_seconds(ref: StoriesRef, model: Encoder, passes: int) -> float:

@@ -20,7 +20,7 @@ from core.tasks.reading import counted
 
 FEWEST_STORIES = 20
 _HELD_OUT_SHARE = 0.1
-_MOST_HELD_OUT = 200
+MOST_HELD_OUT = 200
 
 
 class Corpus(NamedTuple):
@@ -90,7 +90,7 @@ def _corpus(
     for story in stories[:most]:
         windows = tokens.windows(passage_of(story, placeholders=placeholders))
         groups.setdefault(opening_of(story), []).extend(window.passage for window in windows if len(window.passage) > 1)
-    wanted = min(_MOST_HELD_OUT, _HELD_OUT_SHARE * sum(map(len, groups.values())))
+    wanted = min(MOST_HELD_OUT, _HELD_OUT_SHARE * sum(map(len, groups.values())))
     held_out: list[Passage] = []
     learned: list[Passage] = []
     for group in sorted(groups.values(), key=lambda group: len(group) > wanted):

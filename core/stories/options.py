@@ -1,6 +1,7 @@
 """How a scorer is trained."""
 
 from collections.abc import Mapping
+from math import ceil, inf
 from typing import Any, ClassVar, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
@@ -9,14 +10,18 @@ from core.analysis import Frozen
 from core.analysis.options import option
 from core.analysis.pinning import MODEL_HELP, AnyEncoder
 from core.analysis.spec import brief, preset_option
-from core.encoders import DEFAULT_ENCODER, Encoder
+from core.encoders import Encoder
 from core.errors import InputError
 from core.stories.store import AnyAntonyms, AnyStories
 
 Technique = Literal["repetition", "substitution", "reordering", "negation"]
 TECHNIQUES: tuple[Technique, ...] = get_args(Technique)
 Negatives = Literal["hard", "published"]
+SCORER_ENCODER = "FacebookAI/roberta-base"
+SCORER_SETTINGS = {"frozen_layers": 6, "learning_rate": 6e-5, "max_examples": 8320}
+"""These come with the default encoder. They would not suit every encoder that a user names."""
 FORMATS = "JSON Lines, a table, plain text or UNION's ||| layout"
+_EPOCHS = 3
 
 
 def require_model(encoder: Encoder) -> Encoder:
@@ -33,19 +38,32 @@ class Training(Frozen):
     corpora: tuple[AnyStories, ...] = option(
         ...,
         "Human stories to train on",
-        f"Train a scorer on these stories that people wrote: {FORMATS}; or starter_corpus.",
+        f"Train a scorer on these stories that people wrote: {FORMATS}; or rocstories, writingprompts or "
+        "starter_corpus.",
         flag="corpus",
         min_length=1,
     )
     encoder: AnyEncoder = option(
-        DEFAULT_ENCODER, "Encoder", f"The scorer starts from this model. {MODEL_HELP}", validate_default=True
+        SCORER_ENCODER,
+        "Encoder",
+        f"The scorer starts from this model. {MODEL_HELP} If you name none, the default preset also freezes 6 layers, "
+        "takes a learning rate of 0.00006 and stops after 8,320 examples.",
+        validate_default=True,
     )
     preset: Literal["default", "published"] = preset_option(
         "The published method takes the paper's negatives, losses, batch size and learning rate."
     )
-    steps: int | None = option(None, "Steps", "Train for this many steps.", empty="three epochs", ge=1)
+    steps: int | None = option(None, "Steps", "Train for this many steps.", empty="set by the stories", ge=1)
     minutes: float | None = option(
         None, "Minutes", "Stop after this time, if that comes first.", empty="no limit", gt=0
+    )
+    max_examples: int | None = option(
+        None,
+        "Examples, at most",
+        "Without steps or minutes, training ends after three epochs or after this many stories and spoiled copies.",
+        empty="three epochs",
+        ge=2,
+        before=None,
     )
     negatives: Negatives = option(
         "hard", "Negatives", "The hard ones add variants that imitate generators' errors to those of the paper."
@@ -93,11 +111,23 @@ class Training(Frozen):
 
     _is_model = field_validator("encoder")(require_model)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _default_scorer(cls, fields: Any) -> Any:
+        is_default = isinstance(fields, dict) and "encoder" not in fields and fields.get("preset") != "published"
+        return SCORER_SETTINGS | fields if is_default else fields
+
     @model_validator(mode="after")
     def _distinct(self) -> Self:
         if len(set(self.techniques)) < len(self.techniques):
             raise InputError("A technique is named twice. Name each once.")
         return self
+
+    def planned_steps(self, passages: float) -> int | None:
+        """There are none where the clock alone ends the training."""
+        if self.steps or self.minutes:
+            return self.steps
+        return ceil(min(2 * _EPOCHS * passages, self.max_examples or inf) / self.batch_size)
 
     def encoder_name(self) -> str:
         return self.encoder.name.replace("\\", "/").rstrip("/").rpartition("/")[2]

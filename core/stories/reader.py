@@ -6,13 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import pandas as pd
-
 from core.errors import InputError
 from core.stories.column_options import StoryColumns
 from core.stories.columns import HEADINGS, stories_by_line, story_from
 from core.stories.story import Story
 from core.stories.text import sentences_of
+from core.stories.union_layout import has_bars, mark_for_bars, union_table
 from core.tasks.delimited import MARKS, NO_SEPARATOR, delimited_table, header_line
 from core.tasks.header import TITLE_ROWS
 from core.tasks.options import ReadOptions
@@ -24,10 +23,6 @@ from core.tasks.text import Text
 
 _STORY_HEADINGS = frozenset([*HEADINGS["story"], "sentence1", "sent1", "inputsentence1"])
 _HEADINGS = _STORY_HEADINGS.union(*HEADINGS.values(), ["sentence2", "sent2", "inputsentence2"])
-# Editors and hands turn ||| into ||, |||| or | | |.
-_UNION_LINE = re.compile(r"\|\s?\|\s?\||^\S+ \|\| \S+ \S+ ")
-_BARS = re.compile(r"\|{2,4}|\| \|(?: \|)?(?!\|)|(?<=\s)\|(?=\s[\d\s.,]+$)|(?<=\d\s)\|(?=\s)")
-_NUMBERS = re.compile(r"(?i)(?:[-\d\s.,;\[\]]|n/?an?)+")
 
 
 def typed_story(text: str, context: str = "") -> Story:
@@ -59,7 +54,10 @@ def story_table(path: Path, columns: StoryColumns) -> Table | None:
 
 def _opened(path: Path, columns: StoryColumns, log: Log) -> _Rows | list[Story]:
     if not path.is_file():
-        raise InputError(f"There is no file {path}. Name a file of stories, starter_corpus or starter_stories.")
+        raise InputError(
+            f"There is no file {path}. "
+            "Name a file of stories, or rocstories, writingprompts, starter_corpus or starter_stories."
+        )
     options = ReadOptions(encoding=columns.encoding, separator=columns.separator)
     found = text_or_tables(file_source(path).read(), path.name, _HEADINGS, options, log)
     if isinstance(found, Text):
@@ -71,12 +69,14 @@ def _opened(path: Path, columns: StoryColumns, log: Log) -> _Rows | list[Story]:
 
 def _from_text(text: Text, columns: StoryColumns, log: Log) -> _Rows | list[Story]:
     start = list(islice(text.lines(), TITLE_ROWS))
-    if 2 * sum(bool(_UNION_LINE.search(line)) for line in start) > sum(bool(line.strip()) for line in start):
-        return _Rows(_union_table(text, log))
+    if has_bars(start):
+        return _Rows(union_table(text, log))
     # Commas in prose have a space after them, and commas between cells have none.
     is_prose = re.search("[,;] ", top := "".join(start)) and not re.search(r'(?m)[\t|]|[,;]["\w]|^"', top)
     has_cells = re.search(r"\.[ct]sv(\.gz)?$", text.name.lower()) and not is_prose
     header = header_line(start, _STORY_HEADINGS | {heading_key(columns.story or "story")})
+    if header is None and not (columns.separator or columns.story) and (mark := mark_for_bars(start)):
+        return _Rows(union_table(text, log, mark))
     if header is None and not (has_cells or columns.separator or columns.story):
         return _plain(text)
     is_one_column = header is not None and not columns.separator and not re.search(f"[{MARKS}]", start[header])
@@ -96,28 +96,6 @@ def _from_table(rows: _Rows, columns: StoryColumns, log: Log) -> list[Story]:
         if reason not in ("the header repeated", "no |||") and not text.lstrip().startswith(("```", "#", "//"))
     ]
     return [stories.get(line, Story()) for line in sorted({*stories, *broken, *rows.empty})]
-
-
-def _union_table(text: Text, log: Log) -> Table:
-    """id ||| story ||| ratings"""
-    rows = {}
-    for number, line in enumerate(text.lines(), start=1):
-        cells = [cell.strip(" |") for cell in _BARS.split(line.strip().strip('"'))]
-        is_title = not any(cells[1:]) and not cells[0].isdecimal()
-        if len(cells) > 1 and not is_title and ("|||" in line or " " not in cells[0]):
-            rows[number] = _union_cells(cells)
-        elif line.strip():
-            log.drop(text.name, number, "no |||", line)
-    cells_by_line = pd.DataFrame.from_dict(rows, orient="index", columns=["id", "story", "ratings"], dtype="str")
-    return Table(text.name, cells_by_line)
-
-
-def _union_cells(cells: list[str]) -> list[str]:
-    """The id and the ratings are told by what they hold, since a line may lack either, and a story may hold a bar."""
-    name, (story, *rest) = (cells[0], cells[1:]) if len(cells[0].split()) < 3 else ("", cells)
-    while rest and len(rest[0].split()) > 2 and not _NUMBERS.fullmatch(rest[0].partition("|")[0]):
-        story += " " + rest.pop(0)
-    return [name, story, next(filter(None, rest), "").partition("|")[0]]
 
 
 def _plain(text: Text) -> list[Story]:

@@ -22,7 +22,7 @@ def weakness(auc: float | None) -> list[str]:
         return []
     return [
         f"The scorer's held-out AUC is {auc:.2f}. Below {_LEAST_AUC} it may agree with people less than perplexity "
-        "does: train a larger encoder, such as roberta-base, on more stories."
+        "does. Train the default encoder, roberta-base, on thousands of stories such as rocstories."
     ]
 
 

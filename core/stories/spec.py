@@ -195,6 +195,8 @@ class StoriesSpec(Spec):
         usual = self.to_options()
         values = usual | dict(edits)
         unused = () if values["corpus"] else (*options_of(Training), "second_signal")
+        if not self.training:  # a first training gets the defaults that a new spec would
+            unused = (*unused, *(name for name in options_of(Training) if name not in edits))
         variants = () if usual["ablation_steps"] or edits.keys() & {"corpus", "score"} else self.variants
         options = {name: values[name] for name in values if name not in unused}
         return self.from_options(options, variants=variants, show_spoiled=self.show_spoiled) if edits else self

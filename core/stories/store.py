@@ -14,6 +14,7 @@ from core.analysis import Frozen
 from core.errors import InputError
 from core.progress import warn
 from core.storage import fingerprint, read_json, workspace, write_json
+from core.stories.catalogue import CORPORA, fetch_stories
 from core.stories.column_options import ROLES, StoryColumns
 from core.stories.story import Story
 
@@ -25,6 +26,11 @@ _DIGEST = "^[0-9a-f]{24}$"
 
 def starter_file(name: str) -> Path:
     return Path(__file__).parent / "data" / STARTERS[name]
+
+
+def _is_name(source: str | Path) -> bool:
+    """A file in the working folder comes before a standard corpus of its name."""
+    return str(source) in STARTERS or (source in CORPORA and not Path(source).is_file())
 
 
 def _file(digest: str) -> Path:
@@ -66,7 +72,7 @@ class StoriesRef(Frozen):
 
     def load(self) -> tuple[Story, ...]:
         if not _file(self.digest).is_file():
-            can_look = self.path or self.name in STARTERS
+            can_look = self.path or _is_name(self.name)
             if not can_look or open_stories(self.path or self.name, self.columns)[0].digest != self.digest:
                 raise _other_content(self.name)
         return _stories(_file(self.digest))
@@ -79,10 +85,12 @@ def _stories(file: Path) -> tuple[Story, ...]:
 
 
 def open_stories(source: str | Path, columns: StoryColumns | None = None) -> tuple[StoriesRef, list[str]]:
-    """Read a file, or a starter set by its name, and pin it. Also returns the warnings of the reading."""
+    """Pin a file, or a starter set or a standard corpus by its name. Also returns the warnings of the reading."""
     if str(source) in STARTERS:
         ref, warnings = open_upload(starter_file(str(source)))
         return ref.model_copy(update={"name": str(source)}), warnings
+    if _is_name(source):
+        return StoriesRef.of(fetch_stories(str(source)), str(source)), []
     require_own_machine(source)
     path = Path(source).expanduser()
     ref, warnings = open_upload(path, columns)
@@ -123,7 +131,7 @@ def _columns_of_each(sources: Mapping[str, Any], columns: StoryColumns) -> dict[
     from core.tasks.table import heading_key
 
     named = {role: name for role, name in columns if name and not name.isdecimal() and role in ROLES}
-    files = {key: each for key, each in sources.items() if isinstance(each, str | Path) and str(each) not in STARTERS}
+    files = {key: each for key, each in sources.items() if isinstance(each, str | Path) and not _is_name(each)}
     if len(files) < 2 or not named:
         return {}
     for each in files.values():

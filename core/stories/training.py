@@ -28,7 +28,6 @@ from core.tasks.reading import counted
 if TYPE_CHECKING:
     from core.stories.network import Network
 
-EPOCHS = 3
 _STEPS_AN_EVALUATION = 300
 _FEWEST_TELLING_PAIRS = 50
 
@@ -73,7 +72,7 @@ def train_scorer(training: Training) -> Tables:
         )
     objective = UnionObjective(network, training, corpus.pool, held_out)
     passages = len(corpus.pool.passages)
-    steps = training.steps or (None if training.minutes else -(-2 * EPOCHS * passages // training.batch_size))
+    steps = training.planned_steps(passages)
     evaluations = int(np.clip(steps // _STEPS_AN_EVALUATION, 2, 10)) if steps else 5
     budget = Budget(steps, training.minutes and 60 * training.minutes, evaluations)
     checkpoint = checkpoint_path(key)

@@ -87,6 +87,10 @@ class Form:
             name: published[each.field] if preset == "published" else each.default for name, each in covered.items()
         }
 
+    def imply(self, values: Mapping[str, Any]) -> None:
+        """Set the values that follow from another choice, before their widgets are drawn."""
+        self._implied |= values
+
     def usual(self, name: str) -> Any:
         """An option's value until it is edited."""
         return self._implied.get(name, self.base.get(name, self.options[name].default))

@@ -15,9 +15,11 @@ from core.errors import InputError
 from core.figures.view import View
 from core.storage import workspace
 from core.stories import Training, open_stories, save_scorer
+from core.stories.catalogue import CORPORA
+from core.stories.options import SCORER_ENCODER, SCORER_SETTINGS
 from core.stories.scorer import stored_scorers
 from core.stories.scoring import UNION
-from core.stories.store import STARTERS, AntonymsRef, open_upload
+from core.stories.store import STARTERS, AntonymsRef, StoriesRef, open_upload
 from pages.components import address
 from pages.components.display import changed_at, offer_to_save, uploaded_file
 from pages.components.form import EDIT, Form, upload_key
@@ -58,16 +60,30 @@ def lay_out(form: Form) -> None:
             form.give("corpus", ())
             form.skip(*training)
         else:
-            _pick_stories(form, "corpus", "starter_corpus")
-            for name in "encoder", "steps", "minutes":
+            _pick_stories(form, "corpus", None)
+            for name in "encoder", "minutes":
                 form.ask(name)
+            _imply_settings(form)
         form.lay_out({"antonyms": _pick_antonyms})
     if kind == "saved" and not form.value("model"):
         raise InputError("No scorer is picked. Type the path of a scorer's folder, or train one.")
 
 
+def _imply_settings(form: Form) -> None:
+    """The default encoder comes with settings of its own, which another encoder or preset must not inherit."""
+    options = form.options
+    preset = address.value_of(EDIT + "preset", replace(options["preset"], default=form.usual("preset")))
+    if form.usual("corpus") and "encoder" not in form.edits and preset == form.usual("preset"):
+        return
+    if preset != "published" and names_in(form.value("encoder")) == [SCORER_ENCODER]:
+        form.imply(SCORER_SETTINGS)
+    else:
+        published = Training.published if preset == "published" else {}
+        form.imply({name: published.get(name, options[name].default) for name in SCORER_SETTINGS})
+
+
 def _pick_stories(form: Form, name: str, starter: str | None) -> None:
-    """The sets that the result on screen has, and those of any upload or path. With none at all, the starter set."""
+    """The sets that the result on screen has, and those of any upload or path. With none at all, a standard one."""
     option = form.options[name]
     usual = dict(zip(names_in(form.usual(name)), form.usual(name) or (), strict=True))
     place = st.container()
@@ -78,16 +94,39 @@ def _pick_stories(form: Form, name: str, starter: str | None) -> None:
     opened = [read(each.name, each.file_id, partial(uploaded_file, each), open_upload) for each in uploads]
     if path := (path or "").strip().strip('"'):
         opened.append(read(path, changed_at(path), lambda: nullcontext(Path(path).expanduser()), open_stories))
-    kept = [each for each in usual if not (each in STARTERS and (opened or (not starter and "typed" in form.edits)))]
+    kept = [
+        each
+        for each in usual
+        if not (each in STARTERS and (opened or (name == "score" and not starter and "typed" in form.edits)))
+    ]
     if kept:
         with place:
             chosen = Option("", "Stories in use", default=kept, choices={each: each for each in kept}, many=True)
             kept = address.ask(EDIT + name, chosen)
     picked = [*(usual[each] for each in kept), *opened]
-    if not picked and starter and (name == "corpus" or not form.usual("corpus")):
+    if not picked and name == "corpus":
+        with place:
+            picked = [_standard_corpus()]
+    elif not picked and starter and not form.usual("corpus"):
         st.caption(f"No file yet, so the model-written {plain(starter)} is used.")
         picked = [starter]
     form.give(name, form.usual(name) if picked == list(usual.values()) else picked)
+
+
+def _standard_corpus() -> StoriesRef:
+    choices = {name: corpus.title for name, corpus in CORPORA.items()} | {"starter_corpus": "A toy corpus"}
+    help = "Pick the kind that is most like the stories to score. A file of your own, below, takes its place."
+    name = address.ask(EDIT + "standard", Option("", "Learn from", help, default="rocstories", choices=choices))
+    if corpus := CORPORA.get(name):
+        st.caption(plain(f"{corpus.summary} {corpus.credit}. Licence: {corpus.licence}."))
+    else:
+        st.caption("These 40 model-written stories show how training works, and make no useful scorer.")
+    return _fetched(name, str(workspace()))
+
+
+@st.cache_data(max_entries=4, show_spinner="Getting the stories")
+def _fetched(name: str, home: str) -> StoriesRef:
+    return open_stories(name)[0]
 
 
 def _pick_scorer(form: Form) -> Any:

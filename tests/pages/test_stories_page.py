@@ -101,8 +101,20 @@ def test_a_users_text_stays_text(open_page, tmp_path):
     assert "<img" not in json.loads(app.get("plotly_chart")[0].proto.spec)["layout"]["yaxis"]["ticktext"][0]
 
 
+def test_training_starts_from_a_standard_corpus_and_the_default_scorer(
+    open_page, text_of, widget, tmp_path, monkeypatch
+):
+    (tmp_path / "stories").mkdir()
+    (tmp_path / "stories" / "roc_human.txt").write_text("\n".join(f"Al had {n} eggs. He ate them." for n in range(30)))
+    monkeypatch.setenv("ENCODERSCOPE_DATA", str(tmp_path))
+    app = open_page(PAGE, **{"set.new": "1", "set.scorer": "new"})
+    assert "Mostafazadeh" in text_of(app.caption) and "Takes roughly" in text_of(app.caption)
+    assert widget(app, "Frozen layers").value == 6
+    assert widget(widget(app, "Method").set_value("published").run(), "Frozen layers").value == 0
+
+
 def test_what_stops_a_run_is_said_in_the_form(open_page, text_of, widget):
-    app = open_page(PAGE, **{"set.new": "1"})
+    app = open_page(PAGE, **{"set.new": "1", "set.standard": "starter_corpus"})
     assert "two sentences or more" in text_of(widget(app, "A story to score").set_value("Just one.").run().info)
     widget(app, "A story to score").set_value("")
     assert "No scorer is picked" in text_of(widget(app, "UNION scorer").set_value("saved").run().info)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from core.stories.options import SCORER_ENCODER
 from tests.released.surface import described, flags_in, help_of, recorded_part, spec_of, write_inputs
 
 HERE = Path(__file__).parent
@@ -15,10 +16,16 @@ ANALYSES = ["density", "transfer", "controls", "flow", "distil", "stories train"
 
 # By default density's search now goes on until it arrives. Its first 50 steps are still all there.
 SURFACE["names"]["core.density:DensitySpec"]["fields"]["max_dims"]["default"] = None
+# The default story scorer agreed with people less than perplexity does. One whose encoder is named is as it was.
+SURFACE["names"]["core.stories:Training"]["fields"]["encoder"]["default"] = SCORER_ENCODER
 
 
 def as_expected_today(line):
     spec = COMMAND_LINES[line]
+    if line.startswith("stories train") and "--encoder" not in line:
+        encoder = spec["training"]["encoder"] | {"name": SCORER_ENCODER, "source": f"HERE/{SCORER_ENCODER}"}
+        settings = {} if "--preset published" in line else {"frozen_layers": 6, "learning_rate": 6e-5}
+        return spec | {"training": spec["training"] | {"encoder": encoder, **settings}}
     is_uncapped = spec["analysis"] == "density" and "--max-dims" not in line and spec["preset"] == "default"
     return spec | {"max_dims": None} if is_uncapped else spec
 

@@ -16,6 +16,7 @@ from core.runs.privacy import without_texts
 from core.stories import StoriesSpec, Training, ablations, save_scorer
 from core.stories.corpus import corpus_of
 from core.stories.objective import HEAD_ALONE_STEPS, UnionObjective, reconstruction_targets
+from core.stories.options import SCORER_ENCODER
 from core.stories.store import StoriesRef
 from core.stories.story import Story
 from core.stories.training import new_network, train_scorer
@@ -172,6 +173,19 @@ def test_sampled_reconstruction_is_the_whole_loss_on_average(options):
     assert [next(layer.parameters()).grad is None for layer in network.encoder.encoder.layer] == [True, False]
     with pytest.raises(InputError, match="leaves none to train"):
         network.freeze(2)
+
+
+def test_the_default_scorer_has_settings_of_its_own_and_a_named_encoder_keeps_the_plain_ones(options, download):
+    download(SCORER_ENCODER, weights=False)
+    default, named = (
+        Training(corpora=options["corpora"]),
+        Training(corpora=options["corpora"], encoder=options["encoder"]),
+    )
+    assert [(each.frozen_layers, each.learning_rate) for each in (default, named)] == [(6, 6e-5), (0, 1e-4)]
+    assert [each.planned_steps(20_000) for each in (default, named)] == [520, 3 * 20_000 * 2 // 16]
+    assert default.planned_steps(80) == 30 and Training(corpora=options["corpora"], minutes=1).planned_steps(80) is None
+    scoring = StoriesSpec(stories=["starter_stories"])
+    assert scoring.changed({"corpus": options["corpora"]}).training.frozen_layers == 6
 
 
 def test_ablations_see_equally_many_examples(options):

@@ -15,12 +15,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from core import retrying
 from core.errors import InputError
+from core.stories import open_stories
+from core.stories.catalogue import CORPORA
 from core.tasks.catalogue import CATALOGUE, download, fetch_task, local_names
 
 GLUE_COMMIT = "bcdcba79d07bc864c1c254ccfcedcce55bcc9a8c"
@@ -353,3 +356,37 @@ def test_a_busy_publisher_is_asked_again_and_then_named(publisher, monkeypatch):
     with pytest.raises(InputError, match=r"Several tries failed.*limits the requests"):
         download.download(address)
     assert download.download(address).read_bytes() == b"rows"
+
+
+def test_rocstories_has_a_story_a_line_and_a_file_of_that_name_comes_first(publisher, tmp_path, monkeypatch):
+    publisher.files["/datasets/mintujupally/ROCStories/resolve/main/train.txt"] = (
+        b"Al ran. He fell.\n\nBo sat. She ate.\n"
+    )
+    ref, _ = open_stories("rocstories")
+    assert {(each.context, *each.sentences) for each in ref.load()} == {
+        ("Al ran.", "He fell."),
+        ("Bo sat.", "She ate."),
+    }
+    monkeypatch.setenv("ENCODERSCOPE_HOME", str(tmp_path / "another"))
+    assert len(ref.load()) == 2
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rocstories").write_text("Cy hid. He slept.")
+    assert [each.context for each in open_stories("rocstories")[0].load()] == ["Cy hid."]
+
+
+def test_writingprompts_gives_openings_without_the_forum_s_tags(publisher):
+    path = "/datasets/{0}/resolve/{2}/{1}".format(*CORPORA["writingprompts"].hub_file)
+    story = " ".join(f"The dog saw {number} cats." for number in range(100))
+    publisher.files[path] = pd.DataFrame({"prompt": ["[ WP ] A dog counts ."], "story": [story]}).to_parquet()
+    (found,) = open_stories("writingprompts")[0].load()
+    assert (found.context, len(found.sentences), found.sentences[-1]) == ("A dog counts .", 40, "The dog saw 39 cats.")
+
+
+def test_a_corpus_with_other_columns_is_refused_and_a_local_one_needs_no_download(publisher, data):
+    path = "/datasets/{0}/resolve/{2}/{1}".format(*CORPORA["writingprompts"].hub_file)
+    publisher.files[path] = parquet(["title", "story"], [("A", "B")])
+    with pytest.raises(InputError, match="not as the catalogue describes it"):
+        open_stories("writingprompts")
+    (data / "stories").mkdir()
+    (data / "stories" / "wp_human.jsonl").write_text('{"context": "Write.", "story": "I did. It rained."}')
+    assert open_stories("writingprompts")[0].load()[0].sentences == ("I did.", "It rained.")

@@ -18,7 +18,7 @@ from core.storage import atomic, fingerprint, workspace
 from core.tasks.catalogue.entries import HubFile, Part
 
 TIMEOUT_SECONDS = 5.0
-_OTHER_WAYS = "point ENCODERSCOPE_DATA at a folder that has the task, or upload its files"
+_OTHER_WAYS = "point ENCODERSCOPE_DATA at a folder that has the data, or upload its files"
 # The Hub's code for "no label": all of a hidden test set, and the pairs on which SNLI's labellers disagreed.
 _UNLABELLED = -1
 
@@ -97,9 +97,9 @@ def read_part(path: Path, part: Part, labels: Mapping[str, str]) -> pd.DataFrame
             table = table[table[part.where[0]].str.strip() == part.where[1]]
         *texts, label = (table[column] for column in part.columns)
     except KeyError as error:
-        raise _changed(path, f"it lacks {error}") from error
+        raise changed_file(path, f"it lacks {error}") from error
     except (ValueError, zipfile.BadZipFile) as error:
-        raise _changed(path, f"it cannot be read ({error})") from error
+        raise changed_file(path, f"it cannot be read ({error})") from error
 
     rows = pd.DataFrame({"label": label, **dict(zip(("text", "text_b"), texts, strict=False))})
     rows = rows[rows["label"] != _UNLABELLED].dropna()
@@ -107,7 +107,7 @@ def read_part(path: Path, part: Part, labels: Mapping[str, str]) -> pd.DataFrame
         rows[column] = rows[column].astype(str).str.replace(r"\s+", " ", regex=True).str.strip()
         rows = rows[rows[column] != ""]
     if rows.empty:
-        raise _changed(path, "it has no labelled rows")
+        raise changed_file(path, "it has no labelled rows")
     if not labels:
         # Scores are stored in 32 bits, which turns 3.8 into 3.7999999523.
         return rows.assign(label=rows["label"].astype(float).round(5))
@@ -115,7 +115,7 @@ def read_part(path: Path, part: Part, labels: Mapping[str, str]) -> pd.DataFrame
         # The order that the file itself declares outranks the one in the entry.
         rows["label"] = rows["label"].replace(dict(enumerate(code_names or labels)))
     if unknown := sorted(set(map(str, rows["label"].unique())) - set(labels)):
-        raise _changed(path, f"it has the unknown label '{unknown[0][:40]}'")
+        raise changed_file(path, f"it has the unknown label '{unknown[0][:40]}'")
     return rows.assign(label=rows["label"].map(labels).astype(str))
 
 
@@ -135,8 +135,8 @@ def _read_table(path: Path, part: Part) -> tuple[pd.DataFrame, list[str]]:
     return pd.read_csv(path, header=None, **layout).rename(columns=str), []
 
 
-def _changed(path: Path, how: str) -> InputError:
+def changed_file(path: Path, how: str) -> InputError:
     return InputError(
         f"The downloaded file {path.name} is not as the catalogue describes it: {how}. Delete "
-        f"{workspace('downloads')} and try again. If the publisher has changed the file, upload it as a task instead."
+        f"{workspace('downloads')} and try again. If the publisher has changed the file, upload it instead."
     )

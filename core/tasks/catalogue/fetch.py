@@ -49,20 +49,20 @@ def local_names() -> list[str]:
 
 
 def _task_folders() -> dict[str, Path]:
-    return {path.name: path for path in _matching("tasks/[!.]*") if path.is_dir()}
+    return {path.name: path for path in local_files("tasks/[!.]*") if path.is_dir()}
 
 
 def _treebank_files(entry: CatalogueEntry) -> dict[str, list[Path]]:
     """By split. Empty unless one of the entry's sets of files is there whole."""
-    present = {path.name.partition(".")[0]: path for path in _matching("ud/*/*.conllu*")} if entry.is_treebank else {}
+    present = {path.name.partition(".")[0]: path for path in local_files("ud/*/*.conllu*")} if entry.is_treebank else {}
     for layout in entry.local_treebanks:
         if all(stem in present for stems in layout.values() for stem in stems):
             return {split: [present[stem] for stem in stems] for split, stems in layout.items()}
     return {}
 
 
-def _matching(pattern: str) -> list[Path]:
-    """ENCODERSCOPE_DATA has tasks/<name>/ for tables, and ud/<language>/ for treebanks."""
+def local_files(pattern: str) -> list[Path]:
+    """ENCODERSCOPE_DATA has tasks/<name>/ for tables, ud/<language>/ for treebanks, and stories/."""
     root = os.environ.get("ENCODERSCOPE_DATA")
     return sorted(Path(root).expanduser().glob(pattern)) if root else []
 
