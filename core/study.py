@@ -1,11 +1,12 @@
-"""A first look at one task: density, transfer, controls and layer flow, with options that keep them quick."""
+"""A first look at one task: compare, density, transfer, controls and layer flow, with options that keep them quick."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from core.analysis import Spec, TaskRef
+from core.compare import CompareSpec
 from core.controls import ControlsSpec
 from core.density import DensitySpec
 from core.emd.spec import DEFAULT_STUDENT, DEFAULT_TEACHER, FlowSpec, check_model, shape_of
@@ -23,6 +24,7 @@ MAX_ROWS = 4000
 MAX_TOKENS = 128
 LONG_CHARACTERS = 300
 FLOW_ROWS = 200
+RIVAL = "intfloat/e5-small-v2"
 
 
 class Study(NamedTuple):
@@ -37,6 +39,7 @@ def plan_study(task: TaskRef, sources: Sequence[TaskRef] = (), encoder: str = DE
         require_rows(task.load())
     encoders = () if task.own_vectors else (_reader_for([task, *sources], encoder),)
     shared = {"encoders": encoders, "max_rows": MAX_ROWS}
+    study = Study([], [])
 
     def transfer() -> Spec:
         with collecting_warnings():
@@ -47,14 +50,23 @@ def plan_study(task: TaskRef, sources: Sequence[TaskRef] = (), encoder: str = DE
             raise InputError(f"It needs another task with {'vectors' if task.own_vectors else 'texts'} as a source.")
         return TransferSpec(tasks=[task, *others], targets=[task.name], tune=None, **shared)
 
+    def compare() -> Spec:
+        readers = [] if task.own_vectors else [_reader_for([task, *sources], encoder, layers="all")]
+        rival = DEFAULT_ENCODER if encoder == RIVAL else RIVAL
+        try:
+            readers += [_reader_for([task, *sources], rival, layers="all")] if readers else []
+        except InputError as error:
+            study.left_out.append(f"Compare goes without {rival}. {error}")
+        return CompareSpec(tasks=[task], encoders=readers, max_rows=MAX_ROWS)
+
     # The untrained encoder would double the time for encoding, which is most of the time.
     makers: dict[str, Callable[[], Spec]] = {
+        "Compare": compare,
         "Density": lambda: DensitySpec(tasks=[task], baselines=("random", "rotation", "pca"), **shared),
         "Transfer": transfer,
         "Controls": lambda: ControlsSpec(tasks=[task], **shared),
         "Layer flow": lambda: _flow(task, encoder),
     }
-    study = Study([], [])
     for title, make in makers.items():
         try:
             study.specs.append(make())
@@ -81,12 +93,12 @@ def run_study(study: Study, out: str | Path, progress: Listener, **how: object) 
     return results, missing
 
 
-def _reader_for(tasks: Sequence[TaskRef], name: str) -> Encoder:
+def _reader_for(tasks: Sequence[TaskRef], name: str, **options: Any) -> Encoder:
     """Only long texts are cut: at the model's own length, later runs find these vectors in the cache."""
-    encoder = resolve_encoder(name)
+    encoder = resolve_encoder(name, **options)
     sides = [texts for task in tasks for _, texts in task.load().rows.filter(["text", "text_b"]).items()]
     if (encoder.max_length or 0) > MAX_TOKENS and any(texts.str.len().mean() > LONG_CHARACTERS for texts in sides):
-        return resolve_encoder(name, max_length=MAX_TOKENS)
+        return resolve_encoder(name, max_length=MAX_TOKENS, **options)
     return encoder
 
 

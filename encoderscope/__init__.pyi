@@ -182,6 +182,7 @@ def compare(
     word_counts: str | None = ...,
     max_rows: int | None = ...,
     seed: int = ...,
+    save_probe: str | Path | None = ...,
     text: str | None = ...,
     text_b: str | None = ...,
     label: str | None = ...,
@@ -240,6 +241,8 @@ def compare(
         Cap each split, keeping its class balance.
     seed (default: 0)
         This seeds every random choice of the run.
+    save_probe (default: none)
+        Write the probe of the best encoder and layer to this new or empty folder.
     text (default: none)
         Take the texts from this column, given by header or by number from 0.
     text_b (default: none)
@@ -1070,6 +1073,7 @@ def stories(
     preset: Literal["default", "published"] = ...,
     steps: int | None = ...,
     minutes: float | None = ...,
+    max_examples: int | None = ...,
     negatives: Literal["hard", "published"] = ...,
     techniques: Literal["repetition", "substitution", "reordering", "negation"]
     | Sequence[Literal["repetition", "substitution", "reordering", "negation"]]
@@ -1123,15 +1127,18 @@ def stories(
         Go through this many of each set's worst stories, sentence by sentence.
     corpus (default: none)
         Train a scorer on these stories that people wrote: JSON Lines, a table, plain text or UNION's ||| layout; or
-        starter_corpus.
-    encoder (default: sentence-transformers/all-MiniLM-L6-v2)
-        The scorer starts from this model. Give a Hugging Face name or a folder.
+        rocstories, writingprompts or starter_corpus.
+    encoder (default: FacebookAI/roberta-base)
+        The scorer starts from this model. Give a Hugging Face name or a folder. If you name none, the default
+        preset also freezes 6 layers, takes a learning rate of 0.00006 and stops after 8,320 examples.
     preset (default: default)
         The published method takes the paper's negatives, losses, batch size and learning rate.
-    steps (default: three epochs)
+    steps (default: set by the stories)
         Train for this many steps.
     minutes (default: no limit)
         Stop after this time, if that comes first.
+    max_examples (default: three epochs)
+        Without steps or minutes, training ends after three epochs or after this many stories and spoiled copies.
     negatives (default: hard)
         The hard ones add variants that imitate generators' errors to those of the paper.
     techniques (default: repetition, substitution, reordering, negation)

@@ -1,24 +1,19 @@
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 import streamlit as st
 
-from core.access import is_read_only, is_shared
+from core.access import is_read_only
 from core.density import DensitySpec
 from core.density.analysis import has_vectors, reduced_vectors_file
-from core.density.saved_probe import SETTINGS, WEIGHTS, stored_folder
 from core.figures.density import kept_dimensions, probe_in_words
 from core.figures.density.choices import one_curve
 from core.figures.view import View
-from core.runs.privacy import spec_to_show
-from core.storage import zipped
 from core.tasks.reading import counted
 from pages.components import address
-from pages.components.display import file_name
-from pages.components.frame import link_to, plain
+from pages.components.frame import link_to
+from pages.components.probe_download import name_of, offer_probe
 from pages.components.run_panel import analysis_page, start
-
-_BUTTON: dict[str, Any] = {"icon": ":material/download:", "on_click": "ignore"}
 
 
 def take_away(view: View) -> None:
@@ -26,36 +21,15 @@ def take_away(view: View) -> None:
     if "values" not in view.tables or view.result.about.imported or is_read_only():
         st.caption("The probe and the vectors can be downloaded where the run was made, unless that is read-only.")
         return
-    # A download is fetched by its button's key, so that must change with whatever is on screen.
-    name = file_name(f"{line['task']}-{line['encoder'].rpartition('/')[2]}-layer-{line['layer']}")
-    for column, offer in zip(st.columns(2, gap="large"), (offer_probe, offer_vectors), strict=True):
-        with column:
-            offer(view, line, own, name)
+    probe, vectors = st.columns(2, gap="large")
+    with probe:
+        st.subheader("The probe", anchor=False)
+        offer_probe(view, own, name_of(line), probe_in_words(line))
+    with vectors:
+        offer_vectors(view, line, name_of(line))
 
 
-def offer_probe(view: View, line: dict, own: dict, name: str) -> None:
-    st.subheader("The probe", anchor=False)
-    if "models" not in own or not (folder := stored_folder(key := own["models"]["model"].iloc[0])):
-        st.caption("This run has kept no probe.")
-        if st.button("Fit the probe", icon=":material/refresh:"):
-            start(view.spec)
-    elif is_shared() and spec_to_show(view.spec)["encoders"] != view.spec.model_dump(mode="json")["encoders"]:
-        st.caption("This probe needs a model folder of the server, so it can be saved only there.")
-    else:
-        st.caption(f"It reads {plain(probe_in_words(line))}, and labels new texts with probabilities.")
-        st.download_button(
-            "Download the probe",
-            partial(zipped, folder, SETTINGS, WEIGHTS),
-            f"{name}.zip",
-            key=key,
-            type="primary",
-            **_BUTTON,
-        )
-        st.code("encoderscope predict PROBE.zip texts.csv", language="bash", wrap_lines=True)
-        st.code('es.load_probe("PROBE.zip").predict(texts)', language="python", wrap_lines=True)
-
-
-def offer_vectors(view: View, line: dict, own: dict, name: str) -> None:
+def offer_vectors(view: View, line: dict, name: str) -> None:
     spec, where = cast(DensitySpec, view.spec), {key: line[key] for key in ("task", "encoder", "layer")}
     st.subheader("The reduced vectors", anchor=False)
     if not has_vectors(spec, **where):
@@ -70,7 +44,8 @@ def offer_vectors(view: View, line: dict, own: dict, name: str) -> None:
         partial(reduced_vectors_file, spec, **where, dimensions=dimensions),
         f"{name}-{len(dimensions)}-dimensions.npz",
         key=f"vectors_{view.result.run}_{where}_{len(dimensions)}",
-        **_BUTTON,
+        icon=":material/download:",
+        on_click="ignore",
     )
     link_to("Compare", "Compare finds smaller forms that often keep more")
 

@@ -10,9 +10,13 @@ import pytest
 import typer
 
 import core.runs
+from core import example_files
 from core.cli import _one_flag_each, build_app, main
 from core.encoders import resolve_encoder, resolve_encoders
+from core.figures import finding_of
+from core.figures.phrases import first_sentence
 from core.runs import run
+from core.runs.examples import load_example
 from core.tasks import load_task
 from docs.generate import generated
 
@@ -79,17 +83,26 @@ def test_every_command_and_flag_exists():
         command.make_context("encoderscope", list(rest))
 
 
-def test_the_walkthrough_ends_in_a_report_of_four_analyses(reviews, tiny_model, monkeypatch, capsys):
+def test_the_walkthrough_ends_in_decisions_a_probe_and_a_report(reviews, tiny_model, monkeypatch, capsys):
     monkeypatch.setattr("core.study.run", lambda spec, **how: shortened_run(spec))
-    monkeypatch.setattr("core.study.DEFAULT_TEACHER", f"untrained:{tiny_model}")
-    inspect, study, _ = commands(ROOT / "docs" / "walkthrough.md")
-    for words in inspect, [*study, "--label", "label", "--encoder", tiny_model]:
+    for rival in "DEFAULT_TEACHER", "RIVAL":
+        monkeypatch.setattr(f"core.study.{rival}", f"untrained:{tiny_model}")
+    inspect, study, predict, *_ = commands(ROOT / "docs" / "walkthrough.md")
+    for words in inspect, [*study, "--label", "label", "--encoder", tiny_model], [*predict[:2], "reviews.csv"]:
         with pytest.raises(SystemExit) as stop:
             main(words)
-        assert stop.value.code == 0, capsys.readouterr().err
+        printed = capsys.readouterr()
+        assert stop.value.code == 0, printed.err
+        assert words[0] != "study" or ("The encoder and layer." in printed.out and "The mistakes to" in printed.out)
     headings = re.findall(r"<h2>([\w ]+):", Path("report.html").read_text(encoding="utf-8"))
-    assert [heading.split()[0] for heading in headings[:3]] == ["Density", "Transfer", "Controls"]
-    assert len(headings) == 4
+    assert [heading.split()[0] for heading in headings[:4]] == ["Compare", "Density", "Transfer", "Controls"]
+    assert len(headings) == 5
+
+
+@pytest.mark.parametrize("folder", sorted((example_files.FOLDER / "runs").iterdir()), ids=lambda folder: folder.name)
+def test_an_example_opens_with_a_sentence_of_at_most_25_words(folder):
+    for line in finding_of(load_example(folder.name)).splitlines():
+        assert len(first_sentence(line)[0].split()) <= 25, line
 
 
 def test_every_link_between_pages_leads_somewhere():

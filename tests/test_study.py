@@ -8,15 +8,19 @@ from core.tasks import Task, load_task
 @pytest.mark.parametrize(("repeats", "max_length"), [(1, 512), (20, 128)])
 def test_only_long_texts_are_cut(repeats, max_length, tiny_model, monkeypatch):
     monkeypatch.setattr("core.study.DEFAULT_TEACHER", f"untrained:{tiny_model}")
+    monkeypatch.setattr("core.study.RIVAL", "./no-such-folder")
     rows = load_task("news_topics").rows
     study = plan_study(TaskRef.of(Task("mine", rows.assign(text=rows["text"] * repeats))), encoder=tiny_model)
-    assert [spec.analysis for spec in study.specs] == ["density", "transfer", "controls", "flow"]
-    assert {spec.encoders[0].max_length for spec in study.specs[:3]} == {max_length}
+    assert [spec.analysis for spec in study.specs] == ["compare", "density", "transfer", "controls", "flow"]
+    assert {spec.encoders[0].max_length for spec in study.specs[:4]} == {max_length}
+    assert [each.layers for each in study.specs[0].encoders] == [(0, 1, 2)]
 
 
 def test_scores_leave_out_transfer_alone(tiny_model, monkeypatch):
     monkeypatch.setattr("core.study.DEFAULT_TEACHER", f"untrained:{tiny_model}")
+    monkeypatch.setattr("core.study.RIVAL", "./no-such-folder")
     rows = load_task("news_topics").rows
     study = plan_study(TaskRef.of(Task("mine", rows.assign(label=rows.index / 10))), encoder=tiny_model)
-    assert [spec.analysis for spec in study.specs] == ["density", "controls", "flow"]
-    assert study.left_out[0].startswith("Transfer is left out.") and "--bins" in study.left_out[0]
+    assert [spec.analysis for spec in study.specs] == ["compare", "density", "controls", "flow"]
+    assert study.left_out[0].startswith("Compare goes without ./no-such-folder.")
+    assert study.left_out[1].startswith("Transfer is left out.") and "--bins" in study.left_out[1]

@@ -162,6 +162,9 @@ class TaskJob(Frozen):
     def label(self) -> str:
         return f"{self.task.name} on {self.encoder.name}"
 
+    def at_layer(self, layer: int) -> Self:
+        return self.model_copy(update={"encoder": self.encoder.at_layer(layer)})
+
     def load(self) -> "Task":
         return self.task.load().capped(self.max_rows, seed=self.seed)
 

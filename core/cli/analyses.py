@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,11 +13,15 @@ from core.analysis.pinning import TASK_HELP, pin_tasks
 from core.analysis.registry import ANALYSES, parse_spec, spec_named
 from core.api.calls import RunOptions, call, call_options, data_option
 from core.cli.flags import AsJson, Command, argument, with_flags
-from core.cli.output import progress_line, say, say_how_long, show, show_result, show_warnings
+from core.cli.output import progress_line, say, say_how_long, show, show_result, show_table, show_warnings
 from core.encoders.encoder import DEFAULT_ENCODER
 from core.errors import InputError
 from core.progress import collecting_warnings
+from core.storage import require_free
 from core.tasks.options import ReadOptions
+
+if TYPE_CHECKING:
+    from core.runs import Result
 
 Task = Annotated[str, typer.Argument(metavar="TASK", help=TASK_HELP)]
 READ_OPTIONS, _RUN_OPTIONS = options_of(ReadOptions), options_of(RunOptions)
@@ -104,13 +108,16 @@ def study(
     source: Annotated[
         list[str] | None, typer.Option(help="Tasks that you could pre-train on.  [default: the starter tasks]")
     ] = None,
+    save_probe: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the best probe in this folder.")] = None,
     **flags: Any,
 ) -> None:
-    """Run density, transfer, controls and flow on one task, and write their report."""
+    """Run five analyses on one task, write their report, and end with the decisions that they lead to."""
     from core.figures import finding_of
     from core.study import plan_study, run_study
 
     how = {name: flags.pop(name) for name in _RUN_OPTIONS if name in flags}
+    if save_probe:
+        require_free(save_probe.expanduser())
     with collecting_warnings() as warnings:
         (ref,) = pin_tasks({task: task}, ReadOptions(**flags))
         # The flags name the columns of the user's file, which a source does not share.
@@ -120,4 +127,23 @@ def study(
     show_warnings([*warnings, *(warning for result in results for warning in result.warnings), *missing])
     for result in results:
         show(f"{result.run}\n{finding_of(result)}\n")
+    for result in results:
+        if result.spec.analysis == "compare":
+            _show_decisions(result, save_probe)
     show(f"Wrote {out}. It opens in a browser, with no network.")
+
+
+def _show_decisions(compared: "Result", folder: Path | None) -> None:
+    from core.density.saved_probe import save_probe
+    from core.figures.compare import decisions
+    from core.figures.view import Note, Table, View
+
+    for block in decisions(View(compared)):
+        if isinstance(block, Note):
+            show(f"{block.lead} {block.text}")
+        elif isinstance(block, Table):
+            show_table(block.data[list(block.columns)])
+    if folder:
+        show(f"The probe is in {save_probe(compared.tables, folder)}. `encoderscope predict` applies it.")
+    else:
+        show("To take the probe away, run this again with --save-probe DIR. Nothing is computed twice.")

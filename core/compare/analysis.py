@@ -7,6 +7,7 @@ from core.compare import cell, floors
 from core.compare.spec import CompareOptions, CompareSpec
 from core.compare.summary import leaderboard, recommending, with_losses
 from core.density.analysis import PREDICTION_TABLES, about_predictions, rows_of_test, tasks_with_results
+from core.density.saved_probe import save_probe
 from core.density.summary import KEYS
 from core.encoders.encoder import OWN_VECTORS
 from core.errors import InputError
@@ -48,4 +49,4 @@ def _combine(spec: CompareSpec, tables: Tables) -> Tables:
     }
 
 
-ANALYSIS = Analysis(CompareSpec, (_cells,), _combine, tables_with_data=PREDICTION_TABLES)
+ANALYSIS = Analysis(CompareSpec, (_cells,), _combine, tables_with_data=PREDICTION_TABLES, save=save_probe)

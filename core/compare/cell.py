@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Tables, TaskJob, joined
+from core.analysis.options import key_of
 from core.compare.forms import FLOAT_BYTES, smaller_forms
 from core.compare.label_curve import DRAWS, label_curve
-from core.compare.spec import CompareOptions
+from core.compare.spec import CompareOptions, CompareSpec
 from core.compare.speed import ROUNDS, texts_per_second
 from core.compare.summary import fit_line
 from core.density.costs import full_probe_seconds, search_seconds
-from core.density.predictions import both_metrics_of_scores, in_task_units, predictions_on_test
+from core.density.kept_probe import keep_probe
+from core.density.predictions import both_metrics_of_scores
+from core.density.selection import Step
 from core.encoders import encode_task, functions
 from core.encoders.encode import encode_anew
 from core.errors import InputError
@@ -95,8 +98,8 @@ def compute(job: TaskJob, options: CompareOptions) -> Tables:
         raise InputError(f"No layer of {job.encoder.name} tells the texts of {task.name} apart. Pick another pooling.")
 
     _, layer, vectors, fitted = best
-    logits = fitted.full.probe.logits(fitted.splits.test.design())
-    tables = {"predictions": predictions_on_test(task, in_task_units(task, logits))}
+    whole = Step(list(range(len(fitted.splits.alive))), fitted.full.probe, fitted.full.C)
+    tables = keep_probe(job.at_layer(layer), key_of(options, CompareSpec.version), vectors, fitted.splits, whole)
     with step(ends[1], ends[2]):
         tables["forms"] = _forms(task, vectors, fitted, scoring)
 

@@ -38,4 +38,8 @@ class CompareSpec(EncodersSpec, CompareOptions):
         "leaderboard",
         "Quality against speed, bytes and labelled rows, beside TF-IDF.",
     )
+    version: ClassVar = 2
+    saves: ClassVar = "the probe of the best encoder and layer"
+    out_option: ClassVar = "save_probe"
+    needs_out: ClassVar = False
     start: ClassVar = {**EncodersSpec.start, "tasks": ("film_reviews",)}

@@ -19,7 +19,7 @@ def _job_cells(spec: ControlsSpec, job: TaskJob) -> list[Cell]:
     train_rows = int(job.load().in_split("train").sum())
     portions = plan.portions(plan.planned_runs(spec, train_rows=train_rows, seed=spec.seed))
     for layer in job.encoder.layers:
-        one = job.model_copy(update={"encoder": job.encoder.at_layer(layer)})
+        one = job.at_layer(layer)
         label = job.label + f", layer {layer}" * (len(job.encoder.layers) > 1)
         for number, portion in enumerate(portions, 1):
             part = f", part {number} of {len(portions)}" * (len(portions) > 1)

@@ -12,18 +12,17 @@ from core.density import dimensions, units
 from core.density.baselines import Baselines, lead_over
 from core.density.condense import Condensed, condense, splits_for
 from core.density.costs import probing_seconds
-from core.density.predictions import both_metrics_of_scores, predictions_on_test
+from core.density.kept_probe import keep_probe
+from core.density.predictions import both_metrics_of_scores
 from core.density.readings import readings
-from core.density.saved_probe import Settings, probabilities_of, store_probe
 from core.density.selection import Step
 from core.density.spec import EVERY_SIZE_UP_TO, DensityOptions, DensitySpec
-from core.encoders import encode_task, functions
-from core.encoders.encode import encoding_seconds, fitted_on, unit_width_of
+from core.encoders import encode_task
+from core.encoders.encode import encoding_seconds, unit_width_of
 from core.errors import InputError
-from core.probes.splits import Splits, label_type_of, output_names, require_rows, score_scale, warn_of_rare_classes
+from core.probes.splits import Splits, require_rows, warn_of_rare_classes
 from core.probes.statistics import accuracy_interval
 from core.progress import report, step, warn
-from core.storage import fingerprint
 from core.tasks import Task
 
 _LISTED = 8
@@ -112,7 +111,7 @@ def _layer_tables(
         "values": dimensions.values_by_class(task, values, described),
         "extremes": dimensions.extremes(task, values, described),
         "units": best,
-        **_keep_probe(job.model_copy(update={"encoder": job.encoder.at_layer(layer)}), options, vectors, splits, kept),
+        **keep_probe(job.at_layer(layer), key_of(options, DensitySpec.version), vectors, splits, kept),
     }
     if others := [unit for unit in best["dimension"] if unit not in described]:
         tables["unit_values"] = dimensions.values_by_class(task, values, others)
@@ -143,45 +142,6 @@ def _step_to_keep(job: TaskJob, options: DensityOptions, found: Condensed) -> St
     if options.probe == "set" and not found.size:
         warn(f"{job.label} has a curve without a condensed set, whose probe reads all dimensions instead.")
     return found.step_at(found.size) if options.probe == "set" and found.size else None
-
-
-def _keep_probe(job: TaskJob, options: DensityOptions, vectors: np.ndarray, splits: Splits, kept: Step) -> Tables:
-    task, named = job.load(), job.task.options
-    is_callable = job.encoder.family == "python" and functions.is_known(job.encoder)
-    if job.encoder.family in ("own", "vectors", "python") and not is_callable:
-        takes = "pairs of vectors" if task.is_pair else "vectors"
-    else:
-        takes = {"single": "texts", "pair": "pairs", "word": "words"}[task.kind]
-    token_counts, common_component = fitted_on(task, job.encoder)
-    settings = Settings(
-        task=task.name,
-        labels=output_names(task),
-        label_type=label_type_of(task),
-        takes=takes,
-        encoder=job.encoder,
-        width=vectors.shape[-1],
-        unit_width=splits.scaler.unit_width,
-        pair_model=splits.scaler.pair_model,
-        standardize=splits.scaler.standardize,
-        C=kept.C,
-        class_weights=splits.train.is_balanced,
-        metric=splits.test.metric,
-        test_score=kept.outcomes(splits.test)[1].mean(),
-        columns=list(filter(None, [named.text, named.text_b])) if named else [],
-        dimensions=kept.dimensions,
-        token_counts=token_counts,
-    )
-    mean, spread = score_scale(task) if task.is_regression else (0, 1)
-    weights, intercepts = spread * kept.probe.weights, spread * kept.probe.intercepts + mean
-    arrays = {"weights": weights.astype(np.float32), "intercepts": intercepts}
-    arrays |= splits.scaler.arrays() | ({} if common_component is None else {"common_component": common_component})
-    if is_callable:
-        arrays["sample_vectors"] = functions.function_of(job.encoder).encode(functions.SAMPLE, None)[0]
-    store_probe(key := fingerprint([key_of(job), key_of(options, DensitySpec.version)]), settings, arrays)
-    return {
-        "predictions": predictions_on_test(task, probabilities_of(settings, arrays, vectors[task.in_split("test")])),
-        "models": pd.DataFrame({"model": [key]}),
-    }
 
 
 def _fit_line(task: Task, splits: Splits, found: Condensed, hits: np.ndarray, scores: np.ndarray) -> pd.DataFrame:

@@ -150,7 +150,7 @@ def store_probe(key: str, settings: Settings, arrays: Mapping[str, np.ndarray]) 
 
 
 def load_probe(path: str | Path, *, encoder: Any = None) -> Probe:
-    """The probe in a folder or zip that density saved. `encoder` is the same model if it has moved, or its function."""
+    """The probe in a folder or zip that a run saved. `encoder` is the same model if it has moved, or its function."""
     place = Path(path).expanduser()
     folder = zipfile.Path(place) if place.is_file() and zipfile.is_zipfile(place) else place
     if not (folder / SETTINGS).is_file():
@@ -210,11 +210,12 @@ def save_probe(tables: Tables, folder: str | Path, **which: Any) -> Path:
     """
     if "models" not in tables:
         raise InputError("This run was made before probes were kept. Run it again.")
-    lines = with_scores(tables["summary"]).merge(tables["models"], on=KEYS)
+    of_density = "summary" in tables
+    lines = (with_scores(tables["summary"]) if of_density else tables["leaderboard"]).merge(tables["models"], on=KEYS)
     for key, value in which.items():
         if key not in KEYS or (lines := lines[lines[key] == value]).empty:
-            raise InputError(f"This run has no probe with {key} = {value!r}. Take the names from its summary.")
-    if len(best := best_lines(lines)) == 1:
+            raise InputError(f"This run has no probe with {key} = {value!r}. Take the names from its tables.")
+    if len(best := best_lines(lines) if of_density else lines.drop_duplicates("task")) == 1:
         return copy_model(best["model"].iloc[0], folder)
     names = best["task"].map(lambda name: re.sub(r"[^\w-]+", "_", name)[-80:])
     names += (1 + names.groupby(names.str.lower()).cumcount()).map(lambda number: f"-{number}" * (number > 1))

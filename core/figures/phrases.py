@@ -1,6 +1,7 @@
 """Small parts of the sentences and table cells that state findings."""
 
 import math
+import re
 from collections.abc import Iterable
 
 import pandas as pd
@@ -18,6 +19,12 @@ def listed(names: Iterable[object], most: int = 4) -> str:
     if len(shown) > most:
         shown = [*shown[: most - 1], f"{len(shown) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def first_sentence(text: str) -> tuple[str, str]:
+    """The first sentence, and the rest."""
+    first, *rest = re.split(r"(?<=\.) (?=[A-Z“])", text, maxsplit=1)
+    return first, "".join(rest)
 
 
 def span(values: Iterable[float], form: str) -> str:

@@ -15,6 +15,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from core.access import is_shared
 from core.figures.export import table_csv, table_latex, to_csv
 from core.figures.pdf import pdf_of
+from core.figures.phrases import first_sentence
 from core.figures.view import Chart, Table
 from core.runs import Result
 from core.storage import workspace
@@ -32,9 +33,12 @@ def wrapping_columns(spec: int | list[int], key: str, *, least: int, **layout: A
 
 
 def finding(text: str) -> None:
-    """The result in words, as the first line."""
+    """The result in words. Its first sentence is the page's first line."""
+    first, rest = first_sentence(text)
     with st.container(key="finding"):
-        st.markdown(plain(text))
+        st.markdown(plain(first))
+    if rest:
+        st.markdown(plain(rest))
 
 
 def chart(block: Chart) -> None:

@@ -1,6 +1,6 @@
 """A result on its page: the finding, the choices, and a tab for each entry of the analysis's list of figures."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -71,7 +71,7 @@ def _draw(result: Result, extras: Extras) -> None:
             # Only the open tab is drawn: the others could each send thousands of points.
             if place.open:
                 with place:
-                    _draw_blocks(view, tab.draw)
+                    draw_blocks(_in_new_rows(view, tab.draw(view)))
                     extras.get(tab.title, lambda view: None)(view)
 
 
@@ -85,11 +85,18 @@ def _warnings(view: PageView, own: list[str]) -> None:
             st.markdown("\n".join(f"- {plain(warning)}" for warning in others))
 
 
-def _draw_blocks(view: PageView, draw: Callable[[View], Iterable[Block]]) -> None:
-    free: list[Any] = []
-    view.row = numbers = None
-    for block in draw(view):
+def _in_new_rows(view: PageView, blocks: Iterable[Block]) -> Iterator[Block]:
+    """A choice that is made after a block stands below it."""
+    view.row = None
+    for block in blocks:
         view.row = None
+        yield block
+
+
+def draw_blocks(blocks: Iterable[Block]) -> None:
+    free: list[Any] = []
+    numbers = None
+    for block in blocks:
         numbers = (numbers or st.container(horizontal=True)) if isinstance(block, Number) else None
         match block:
             case Chart(half=True):

@@ -14,6 +14,7 @@ from core.compare.forms import in_one_byte
 from core.compare.summary import recommending
 from core.encoders import import_vectors
 from core.figures import tabs_of
+from core.figures.compare import decisions
 from core.figures.view import Note, Table, View
 
 
@@ -126,3 +127,17 @@ def test_noise_is_no_signal_and_no_encoder_is_an_error(planted, keyword_task):
     assert es.compare(planted({}, seed=1)).finding.startswith("No signal for planted")
     with pytest.raises(es.InputError, match="no/such/model"):
         es.compare(keyword_task(), encoder="no/such/model")
+
+
+def test_the_saved_probe_is_the_best_layer_s_and_the_decisions_name_its_surest_mistakes(planted, tmp_path):
+    task = planted({1: 2}, width=6, rows=600)
+    layers = np.stack([task.vectors[::-1], task.vectors, np.roll(task.vectors, 7, axis=0)], axis=1)
+    result = es.compare((layers, task.rows["label"]), label_curve=False, save_probe=tmp_path / "probe")
+    said = result.tables["predictions"]
+    assert set(said["layer"]) == {1}
+    assert es.load_probe(tmp_path / "probe").predict(layers[said["row"], 1]).tolist() == said["predicted"].tolist()
+    use, store, check, table = decisions(View(result))
+    wrong = said[said["label"] != said["predicted"]]
+    assert "layer 1 is best on dev" in use.text and "of 24 bytes" in store.text
+    assert f"gets {len(wrong)} of {len(said)} test rows wrong" in check.text
+    assert table.data["row"].tolist() == wrong.nlargest(5, "probability")["row"].tolist()

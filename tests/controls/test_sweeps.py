@@ -196,7 +196,7 @@ def test_the_command(planted, tmp_path, capsys):
     criteria = json.loads(printed.out)["tables"]["criteria"]
     assert (code, len(criteria)) == (0, 12)
     assert {"probe", "accuracy", "cross_entropy", "selectivity", "information_gain"} <= set(criteria[0])
-    assert command("--kinds", "linear")[1].out.startswith("On own vectors, the probe that dev chose (linear")
+    assert command("--kinds", "linear")[1].out.startswith("A probe on own vectors scores")
     for flags, message in (["--widths", "wide"], "'wide' in widths"), (["--seeds", ""], "0 probes"):
         code, printed = command(*flags)
         assert code == 2

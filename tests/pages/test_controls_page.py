@@ -80,7 +80,7 @@ def test_the_page_owns_up_to_flattery_and_divergence(task, open_page, text_of):
 
 def test_it_opens_on_an_example_whose_sliders_work(open_page, text_of):
     app = open_page(PAGE)
-    assert "On bert-base-multilingual-cased at layer 6, the probe that dev chose (linear" in text_of(app.main.markdown)
+    assert "A probe on bert-base-multilingual-cased at layer 6 scores 0.931" in text_of(app.main.markdown)
     show_tab(app, "A known truth")
     field(app.select_slider, "Label noise").set_value(0.0)
     assert field(show_tab(app, "A known truth").metric, "True I(T; R)").value == "2.000"

@@ -58,8 +58,9 @@ def test_the_button_ends_in_the_report_and_says_what_it_left_out(open_page, text
     app = open_page("app.py")  # as after a visit to another page and a reload
     assert not app.error
     assert "1 of 6 dimensions" in text_of(app.markdown)
-    assert [each.value for each in app.subheader] == ["The report"]
-    assert len(app.get("download_button")) == 1
+    assert [each.value for each in app.subheader] == ["The decisions", "The report"]
+    assert "The vectors to store." in text_of(app.markdown) and len(app.dataframe[0].value) == 5
+    assert "Download the probe" in [each.label for each in app.get("download_button")]
     assert "Transfer is left out. It needs another task with vectors" in text_of(app.caption)
     assert "Layer flow is left out" in text_of(app.caption)
 

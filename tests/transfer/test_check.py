@@ -44,7 +44,7 @@ def test_real_training_finds_the_source_that_helps(spec_for, home):
     assert len(tables["pretraining"]) == 2 * 2
     scored = tables["metrics"].set_index(["method", "metric"]).loc["shared_words", "reciprocal_rank"]
     assert (scored["value"], scored["chance"]) == (1, 0.75)
-    assert "In real training kin is best on dev" in gains_finding(tables, tables["gains"]["target"].iloc[0])
+    assert ", kin is best on dev" in gains_finding(tables, tables["gains"]["target"].iloc[0])
 
     for folder in "cells", "cache":
         shutil.rmtree(home / folder)

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 from dataclasses import replace
 
@@ -81,7 +82,9 @@ def test_the_related_source_is_predicted_and_found_to_help_and_the_run_repeats(s
     kin = gains.set_index("source").loc["kin"]
     assert (kin["effect"], kin["chosen"], kin["runs"]) == ("helps", True, 8)
     assert kin["loss_gain"] > 0.1
-    assert "the predicted best is kin. In real training kin is best on dev, and it helps: +" in finding_of(result)
+    assert re.match(
+        r"In real training on \w+, kin is best on dev, and it helps: \+.*predicted best is kin", finding_of(result)
+    )
     assert chart_named(result, "against_real").data["source"].tolist() == ["kin", "alien"]
     cells = chart_named(result, "potential").figure.data[0]
     assert cells.zmin == -cells.zmax

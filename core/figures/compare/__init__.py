@@ -6,13 +6,13 @@ from core.analysis import Tables
 from core.compare.spec import TF_IDF
 from core.compare.summary import recommending
 from core.density.summary import KEYS
-from core.figures.compare import charts
+from core.figures.compare import charts, findings
 from core.figures.compare.findings import NO_FORM, form_finding, form_name, labels_finding, leader_finding
 from core.figures.density import leaderboard_table
 from core.figures.density.charts import by_layer_figure
 from core.figures.density.checkpoints import steps_chart, with_steps
 from core.figures.density.findings import reader_names, rivals_finding, rows_used
-from core.figures.density.predictions import prediction_blocks
+from core.figures.density.predictions import mistakes_table, prediction_blocks
 from core.figures.phrases import PROBING_TERMS, with_interval
 from core.figures.view import Blocks, Chart, Column, Note, Tab, Table, View, having, part
 from core.probes import METRICS
@@ -32,6 +32,7 @@ TERMS = {
     "Leading dimensions": "The first ones. Only Matryoshka models are trained to be cut so.",
     "Sign bits": "One bit a dimension: whether it is above its mean in the training rows.",
 }
+_FIRST_MISTAKES = 5
 
 
 def _of_task(view: View) -> Tables:
@@ -141,8 +142,27 @@ def _predictions(view: View) -> Blocks:
     yield from prediction_blocks(view, line, rivals)
 
 
+def leader_of(view: View) -> pd.Series:
+    """The leaderboard's line for the encoder and layer that are best on dev."""
+    return _of_task(view)["encoders"].iloc[0]
+
+
+def decisions(view: View) -> Blocks:
+    tables, leader = _of_task(view), leader_of(view)
+    yield Note(findings.encoder_decision(tables["leaderboard"], leader), lead="The encoder and layer.")
+    if leader["has_signal"]:
+        forms = part(tables, encoder=leader["encoder"])["compression"]
+        yield Note(form_finding(forms, view.option("tolerance")), lead="The vectors to store.")
+    if "predictions" in tables:
+        table = mistakes_table(view, leader.to_dict())
+        yield Note(findings.mistakes_decision(table.data, leader["test_rows"]), lead="The mistakes to look at.")
+        if len(table.data):
+            yield table._replace(name="first_mistakes", data=table.data.head(_FIRST_MISTAKES), download=table.data)
+
+
 FIGURES = [
     Tab("Leaderboard", _leaderboard),
+    Tab("Decisions", decisions),
     Tab("Layers", _layers, lambda tables: not tables["leaderboard"]["is_best_layer"].all()),
     Tab("Over training", _over_training, lambda tables: len(with_steps(tables["leaderboard"]))),
     Tab("Fewer bytes", _bytes),

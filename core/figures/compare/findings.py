@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from core.compare.spec import TF_IDF
-from core.figures.phrases import points
+from core.compare.spec import BASE_RATE, TF_IDF
+from core.figures.phrases import listed, points, with_interval
 from core.probes import METRICS
 
 _KEPT = {"pca": "principal component", "condensed": "picked dimension", "leading": "leading dimension"}
@@ -67,4 +67,30 @@ def labels_finding(curve: pd.DataFrame) -> str:
     return (
         f"{verdict}: for {last['reader']}, going from {before['train_rows']:,} to {last['train_rows']:,} training rows "
         f"gave {points(last['gain'], last['gain_low'], last['gain_high'])}."
+    )
+
+
+def encoder_decision(board: pd.DataFrame, leader: pd.Series) -> str:
+    """Dev decides, and test says how sure that is."""
+    if not leader["has_signal"]:
+        return "None of these encoders clearly beats the base rate. Check the labels, add rows, or fine-tune a model."
+    score = f"{METRICS[leader['metric']]} {with_interval(pd.DataFrame([leader]), 'score')[0]}"
+    text = f"{leader['reader']} is best on dev, and has {score} on test."
+    rivals = board[board["is_best_layer"] & (board["encoder"] != leader["encoder"])]
+    if board["encoder"].iloc[0] == TF_IDF:
+        return f"TF-IDF leads on dev, and has {board['score'].iloc[0]:.3f} on test. Among the encoders, {text}"
+    scores = listed(f"{each.reader} has {each.score:.3f}" for each in rivals.itertuples() if each.encoder != BASE_RATE)
+    close = rivals[rivals["too_close"] | (rivals["gap"] > 0)]
+    doubt = f" The test rows do not put it clearly ahead of {listed(close['reader'])}." * bool(len(close))
+    return text + f" Beside it, {scores}." * bool(scores) + doubt
+
+
+def mistakes_decision(worst: pd.DataFrame, test_rows: int) -> str:
+    if "error" in worst:
+        return "Read the test rows whose scores the probe misses most. Some may be scored wrongly."
+    if worst.empty:
+        return f"The probe gets all {test_rows:,} test rows right."
+    return (
+        f"The probe gets {len(worst):,} of {test_rows:,} test rows wrong. Read its most confident mistakes first, "
+        "since they are often wrong labels."
     )

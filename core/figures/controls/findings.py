@@ -47,21 +47,21 @@ def layer_finding(one: Tables, reader: str) -> str:
     best = one["layers"].iloc[0]
     if "picks" not in one:
         return f"Every probe on {best['task']} diverged. Lower the learning rate."
+    control = best["accuracy"] - best["selectivity"]
+    which = f"Dev chose the probe ({best['probe']}), and the figures are of the test rows."
     if label_type(one) == "scores":
+        is_clear = best["accuracy_low"] > 0
+        reached = f"has R² {best['accuracy']:.3f} on {best['task']}, against {control:.3f} on random scores."
+        detail = f"Its Spearman correlation is {best['spearman']:.3f}."
+    else:
+        is_clear = best["mi_bound_low"] > 0
         reached = (
-            f"{reader}, the probe that dev chose ({best['probe']}) has R² {best['accuracy']:.3f} and Spearman "
-            f"{best['spearman']:.3f} on the test rows of {best['task']}, against an R² of "
-            f"{best['accuracy'] - best['selectivity']:.3f} on random scores."
+            f"scores {best['accuracy']:.3f} on {best['task']}, against {control:.3f} on random labels "
+            f"(base rate {best['base_rate']:.3f})."
         )
-        return f"On {reached}" if best["accuracy_low"] > 0 else f"No clear signal: on {reached}"
-    reached = (
-        f"{reader}, the probe that dev chose ({best['probe']}) scores {best['accuracy']:.3f} on the test rows of "
-        f"{best['task']} (base rate {best['base_rate']:.3f}), against {best['accuracy'] - best['selectivity']:.3f} on "
-        "random labels"
-    )
-    if best["mi_bound_low"] <= 0:
-        return f"No clear signal: on {reached}, and its loss is not clearly below a blind guess's."
-    return f"On {reached}, and recovers {best['mi_bound']:.2f} of the labels' {best['label_entropy']:.2f} bits."
+        detail = f"It recovers {best['mi_bound']:.2f} of the labels' {best['label_entropy']:.2f} bits."
+        detail = detail if is_clear else "Its loss is not clearly below a blind guess's."
+    return f"{'A' if is_clear else 'No clear signal: a'} probe on {reader} {reached} {detail} {which}"
 
 
 def on_picks(picks: pd.DataFrame) -> str:

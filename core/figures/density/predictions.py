@@ -9,12 +9,14 @@ from core.figures.charts import heatmap
 from core.figures.density.findings import lines_of
 from core.figures.phrases import with_interval
 from core.figures.theme import NEUTRAL, PALETTE, escape, styled
-from core.figures.view import Blocks, Chart, Column, Note, Table, View
+from core.figures.view import Blocks, Chart, Note, Table, View
 from core.probes import OF_SCORES
 
 WITHOUT_DATA = "This result came without its texts, labels and vectors. A run of your own shows them here."
 _MOST_CLASSES, _MOST_POINTS = 12, 3000
 _OTHERS = "(other classes)"
+_ANSWER_COLUMNS = {"row": "Row", "label": "Label", "predicted": "Predicted", "probability": "Probability"}
+_ROW_NUMBERS = "Rows count from 0 in the task."
 
 
 def prediction_blocks(view: View, line: dict, rivals: Mapping[str, dict]) -> Blocks:
@@ -24,7 +26,7 @@ def prediction_blocks(view: View, line: dict, rivals: Mapping[str, dict]) -> Blo
         return
     own = lines_of(view.tables["predictions"], line)
     if line["metric"] in OF_SCORES:
-        yield from _scores(view, line, own)
+        yield from _scores(view, line)
         return
     classes, right = lines_of(view.tables["classes"], line), int((own["label"] == own["predicted"]).sum())
     weakest, has_sets = classes.loc[classes["recall"].idxmin()], own.filter(["predicted_set"]).notna().any(axis=None)
@@ -48,15 +50,27 @@ def _with_texts(view: View, line: dict, own: pd.DataFrame) -> pd.DataFrame:
     return own.merge(texts, "left", "row") if len(texts) else own
 
 
-def _scores(view: View, line: dict, own: pd.DataFrame) -> Blocks:
-    own = _with_texts(view, line, own).assign(error=lambda rows: rows["predicted_score"] - rows["label_score"])
+def mistakes_table(view: View, line: dict) -> Table:
+    """The largest errors of scores, or the most confident mistakes, come first."""
+    own = _with_texts(view, line, lines_of(view.tables["predictions"], line))
+    if line["metric"] in OF_SCORES:
+        worst = own.assign(error=own["predicted_score"] - own["label_score"])
+        worst = worst.sort_values("error", key=abs, ascending=False)
+        columns = {"row": "Row", "label_score": "Score", "predicted_score": "Predicted", "error": "Error"}
+        caption = "The largest errors come first."
+    else:
+        worst = own[own["label"] != own["predicted"]].sort_values("probability", ascending=False)
+        columns, caption = _ANSWER_COLUMNS, "A confident mistake is often a wrong label."
+    texts = dict.fromkeys(own.filter(["text"]), "Text")
+    return Table("rows_mistakes", "Test rows", worst, columns | texts, f"{caption} {_ROW_NUMBERS}")
+
+
+def _scores(view: View, line: dict) -> Blocks:
+    own = (table := mistakes_table(view, line)).data.sort_index()
     yield Note(f"On {len(own):,} test rows, the probe's score is off by {own['error'].abs().mean():.3g} on average.")
     caption = "Each point is a test row. A perfect probe would put them all on the line."
     yield Chart("predicted_scores", "Predicted against true scores", scores_figure(own), own, caption)
-    columns = {"row": "Row", "label_score": "Score", "predicted_score": "Predicted", "error": "Error"}
-    worst = own.sort_values("error", key=abs, ascending=False)
-    caption = "The largest errors come first. Rows count from 0 in the task."
-    yield Table("rows_mistakes", "Test rows", worst, columns | dict.fromkeys(own.filter(["text"]), "Text"), caption)
+    yield table
 
 
 def scores_figure(predictions: pd.DataFrame) -> go.Figure:
@@ -79,18 +93,11 @@ def _rows(view: View, line: dict, own: pd.DataFrame, rivals: Mapping[str, dict])
     kinds = {"mistakes": "Most confident mistakes", "all": "Every test row"}
     kinds |= {"differing": "Answered differently"} if rivals else {}
     kind = view.pick("rows", "Rows", kinds, widget="buttons", every=[each for each in kinds if each != "all"])
-    own = _with_texts(view, line, own)
-    columns: dict[str, str | Column] = {
-        "row": "Row",
-        "label": "Label",
-        "predicted": "Predicted",
-        "probability": "Probability",
-    }
-    caption = "Rows count from 0 in the task."
     if kind == "mistakes":
-        own = own[own["label"] != own["predicted"]].sort_values("probability", ascending=False)
-        caption = f"A confident mistake is often a wrong label. {caption}"
-    elif kind == "differing":
+        yield mistakes_table(view, line)
+        return
+    own, columns, caption = _with_texts(view, line, own), dict(_ANSWER_COLUMNS), _ROW_NUMBERS
+    if kind == "differing":
         name = view.pick("rival", "Against", rivals.keys())
         theirs = lines_of(view.tables["predictions"], rivals[name])[["row", "predicted"]]
         own = own.merge(theirs.rename(columns={"predicted": "other"}), on="row").query("predicted != other")

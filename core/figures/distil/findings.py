@@ -77,16 +77,18 @@ def steps_in_words(trainings: pd.DataFrame) -> str:
 
 
 def _bargain(own: pd.Series, teacher: pd.Series, measure: str, task: str) -> str:
-    figures = f"{own['score']:.3f} against {teacher['score']:.3f}, base rate {own['base_rate']:.2f}"
-    student = f"The student ({own['architecture']})"
+    figures = (
+        f"With {own['architecture']}, it has {measure} {own['score']:.3f} against the teacher's "
+        f"{teacher['score']:.3f} (base rate {own['base_rate']:.2f})."
+    )
     if own["score_low"] <= own["base_rate"]:
-        return f"{student} does not clearly beat the base rate on {task} ({measure} {figures})."
+        return f"The student does not clearly beat the base rate on {task}. {figures}"
     has_speed = pd.notna(own.get("speed_up"))
     speed = f"is {own['speed_up']:.1f} times as fast as its teacher and " if has_speed else ""
     if pd.isna(own["kept"]):
-        return f"{student} {speed}reaches a {measure} on {task} of {figures}."
+        return f"The student {speed}reaches a {measure} of {own['score']:.3f} on {task}. {figures}"
     share = f"{own['kept']:.1%} ({own['kept_low']:.1%} to {own['kept_high']:.1%})"
-    return f"{student} {speed}keeps {share} of the teacher's {measure} on {task}: {figures}."
+    return f"The student {speed}keeps {share} of the teacher's {measure} on {task}. {figures}"
 
 
 def _gap(own: pd.Series, rival: pd.Series) -> str:

@@ -12,6 +12,7 @@ from core.figures.theme import short_encoders
 KIND_NAMES = {"hidden": "Hidden states", "attention": "Attention"}
 # A flow that saves less than this share of the cost of no correspondence at all says little.
 _WEAK_SAVING = 0.1
+_NOWHERE = "no layers in particular"
 
 
 def model_names(tables: Tables) -> tuple[str, str]:
@@ -49,9 +50,9 @@ def finding(tables: Tables, task: str | None = None) -> str:
     words = f"On {'the ' * (task == TYPED)}{task}, the layers of {student} "
     if nearest:
         (layers, kinds), *others = nearest.items()
-        words += f"are closest to layers {layers} of {teacher} in {' and in '.join(kinds)}"
-        words += "".join(f", and to {layers} in {kinds[0]}" for layers, kinds in others)
-        words += "".join(f"; in {kind} they correspond only weakly" for kind in weak)
+        words += f"are closest to layers {layers} of {teacher} in {' and '.join(kinds)}"
+        words += "".join(f". In {kinds[0]} they are closest to {layers}" for layers, kinds in others)
+        words += "".join(f". In {kind} they correspond only weakly" for kind in weak)
     else:
         words += f"correspond only weakly to those of {teacher}"
     cost = lines_of(tables["costs"], task, "hidden").set_index("mapping")["cost"].map(figure_of)
@@ -61,13 +62,19 @@ def finding(tables: Tables, task: str | None = None) -> str:
 
 def finding_of_two(tables: Tables, tasks: tuple[str, str], kind: str) -> str:
     """For two tasks side by side."""
-    (teacher, student), sides = model_names(tables), []
+    (teacher, student), sides, places = model_names(tables), [], []
     for task in tasks:
         lines, cost = lines_of(tables["flow"], task, kind), lines_of(tables["costs"], task, kind).set_index("mapping")
-        nearest = "no layers in particular" if _is_weak(lines) else f"layers {_nearest(lines)}"
+        nearest = _NOWHERE if _is_weak(lines) else f"layers {_nearest(lines)}"
         emd, even = (figure_of(cost["cost"][mapping]) for mapping in ("emd", "even"))
-        sides.append(f"to {nearest} on {'the ' * (task == TYPED)}{task} (EMD {emd}, against {even} for an even spread)")
-    return f"In {KIND_NAMES[kind].lower()}, the layers of {student} are closest, in {teacher}, {', and '.join(sides)}."
+        costs = f"EMD {emd}, against {even} for an even spread"
+        sides.append(f"On {'the ' * (task == TYPED)}{task} they are closest to {nearest} ({costs}).")
+        places.append(nearest)
+    verdict = "differently" if len(set(places)) > 1 else "only weakly" if places[0] == _NOWHERE else "alike"
+    first = (
+        f"In {KIND_NAMES[kind].lower()}, the layers of {student} match those of {teacher} {verdict} on the two tasks."
+    )
+    return " ".join([first, *sides])
 
 
 def _nearest(lines: pd.DataFrame) -> str:

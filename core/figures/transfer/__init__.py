@@ -77,7 +77,8 @@ def first_line(view: View) -> str:
     target, method, encoder = chosen(view)
     part = part_of(view.tables["potential"], encoder, method)
     predicted = advice.advice_finding(part[part["target"] == target], view.tables.get("sets"))
-    return f"{predicted} {view.derived(gains_finding, target)}".strip()
+    # What training showed outranks what was predicted.
+    return f"{view.derived(gains_finding, target)} {predicted}".strip()
 
 
 def _checked_on(view: View, target: str) -> str:

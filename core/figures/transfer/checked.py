@@ -58,15 +58,14 @@ def _best_of_own_results(sources: pd.DataFrame) -> str:
 
 
 def _best_on_dev(best: pd.Series) -> str:
+    lead, score = f"In real training on {best['target']},", f"It scores {best['score']:.1%} on test."
     if best["source"] == NO_TRANSFER:
-        return f"In real training no source gains on dev: do not transfer. That scores {best['score']:.1%} on test."
-    lead = f"In real training {best['source']} is best on dev"
+        return f"{lead} no source gains on dev: do not transfer. {score}"
     if pd.isna(best["gain"]):
-        return f"{lead}, and scores {best['score']:.1%} on test."
-    verdict = {"helps": ", and it helps", "hurts": ", but it hurts"}.get(best["effect"], "")
-    return (
-        f"{lead}{verdict}: {points(best['gain'], best['gain_low'], best['gain_high'])}, to {best['score']:.1%} on test."
-    )
+        return f"{lead} {best['source']} is best on dev. {score}"
+    gain = points(best["gain"], best["gain_low"], best["gain_high"])
+    verdict = {"helps": "and it helps", "hurts": "but it hurts"}.get(best["effect"], "with no clear gain")
+    return f"{lead} {best['source']} is best on dev, {verdict}: {gain}. {score}"
 
 
 def gains_finding(tables: Tables, target: str) -> str:

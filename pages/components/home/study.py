@@ -1,4 +1,4 @@
-"""The button that runs the four main analyses on one task, their progress, and their report."""
+"""The button that runs five analyses on one task, their progress, the decisions that they lead to, and their report."""
 
 from contextlib import suppress
 from functools import partial
@@ -22,7 +22,8 @@ from pages.components.runs.progress import POLL_SECONDS, progress_bar, why_it_st
 
 _STUDY, _LATEST = "study", "study.json"
 _HELP = (
-    "Density, transfer, controls and layer flow, on at most 4,000 rows a split. Long texts are cut at 128 tokens. "
+    "Compare, density, transfer, controls and layer flow, on at most 4,000 rows a split. Compare sets every layer of "
+    "the encoder against those of e5-small-v2. Long texts are cut at 128 tokens. "
     "Transfer ranks the other tasks that you have picked or added, or else the starter tasks. The first run "
     "downloads the models."
 )
@@ -55,7 +56,8 @@ def _launcher() -> None:
         encoder = address.ask("encoder", encoders, on_change=partial(carry, "encoders"))
         pressed = st.button("Run a first study", type="primary", icon=":material/play_arrow:", on_click=address.update)
     st.caption(
-        "Four analyses and their report. 5,000 sentences take about two minutes; long texts take longer.", help=_HELP
+        "It ends in an encoder, a layer, a size and a probe. 5,000 sentences take a few minutes.",
+        help=_HELP,
     )
     if pressed:
         from core.study import plan_study
@@ -100,6 +102,9 @@ def _watch(names: list[str]) -> None:
 
 def _outcome(states: dict[str, State], left_out: list[str]) -> None:
     finished = [name for name, state in states.items() if Run(name).has_result(state)]
+    for name in finished:
+        if Run(name).analysis == "compare":
+            _decisions(name)
     if finished and not any(state.is_active for state in states.values()):
         _report_button(finished)
     for name, state in states.items():
@@ -115,6 +120,19 @@ def _outcome(states: dict[str, State], left_out: list[str]) -> None:
                     st.markdown(plain(_finding(name, str(workspace()), state.submitted)))
     for reason in left_out:
         st.caption(plain(reason))
+
+
+def _decisions(name: str) -> None:
+    from core.figures.compare import decisions
+    from core.figures.view import View
+    from pages.components.probe_download import offer_best_probe
+    from pages.components.result import draw_blocks
+
+    st.subheader("The decisions", anchor=False)
+    with explained(), st.container():
+        view = View(load_result(name))
+        draw_blocks(decisions(view))
+        offer_best_probe(view)
 
 
 @st.cache_data(max_entries=16, show_spinner=False)
