@@ -48,7 +48,7 @@ def plan_study(task: TaskRef, sources: Sequence[TaskRef] = (), encoder: str = DE
         others = [each for each in offered if each.name != task.name and each.own_vectors == task.own_vectors]
         if not others:
             raise InputError(f"It needs another task with {'vectors' if task.own_vectors else 'texts'} as a source.")
-        return TransferSpec(tasks=[task, *others], targets=[task.name], tune=None, **shared)
+        return TransferSpec(tasks=[task, *others], targets=[task.name], **shared)
 
     def compare() -> Spec:
         readers = [] if task.own_vectors else [_reader_for([task, *sources], encoder, layers="all")]

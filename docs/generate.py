@@ -1,4 +1,4 @@
-"""Write all that is derived: the docs' option tables, the API page, the editors' stub and the examples' thumbnails.
+"""Write all that is derived: the docs' option tables, the API page, the editors' stub and the examples' pictures.
 
 python -m docs.generate
 """
@@ -12,6 +12,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import plotly.graph_objects as go
+
 from core.ablate.saved_eraser import Eraser, load_eraser
 from core.analysis import Spec
 from core.analysis.options import Option, options_of
@@ -22,6 +24,9 @@ from core.api.result import Result, load_result
 from core.density import Probe, load_probe
 from core.encoders import Encoder
 from core.example_files import list_examples, thumbnail_file
+from core.figures import chart_named
+from core.figures.pdf import paper_style
+from core.figures.pdf.layout import redrawn
 from core.figures.thumbnails import thumbnail
 from core.runs.examples import load_example
 from core.stories import StoryColumns
@@ -159,9 +164,18 @@ def generated() -> dict[Path, str]:
     return files
 
 
+def draw_picture(figure: go.Figure, path: Path) -> None:
+    path.parent.mkdir(exist_ok=True)
+    with paper_style():
+        drawn = redrawn(figure)
+        drawn.set_figwidth(max(drawn.get_figwidth(), 5))
+        drawn.savefig(path, dpi=150, metadata={"Software": None})
+
+
 if __name__ == "__main__":
     for path, content in generated().items():
         path.write_text(content, encoding="utf-8", newline="\n")
     for analysis in ANALYSES:
         for example in list(list_examples(analysis))[:1]:
-            thumbnail_file(example).write_bytes(thumbnail(load_example(example)))
+            thumbnail_file(example).write_bytes(thumbnail(result := load_example(example)))
+            draw_picture(chart_named(result).figure, ROOT / "docs" / "pictures" / f"{analysis}.png")

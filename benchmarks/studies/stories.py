@@ -13,7 +13,6 @@ from core.stories.spec import BASELINES, WHOLE_METHOD
 from core.stories.store import StoriesRef
 
 ROC, PROMPTS = "ROCStories", "WritingPrompts"
-MAIN = {"encoder": "FacebookAI/roberta-base", "frozen_layers": 6, "learning_rate": 6e-5, "steps": 520}
 SHORT_STEPS = 200
 SMALL = {"encoder": "google/bert_uncased_L-2_H-128_A-2", "learning_rate": 4e-4, "steps": SHORT_STEPS}
 
@@ -35,7 +34,7 @@ def spec() -> StoriesSpec:
     prompts = Variant(name=f"trained on {PROMPTS}", training=training("wp_human.jsonl.gz", **SMALL))
     return StoriesSpec(
         stories=(stories("union_roc_rated.jsonl", ROC), stories("union_wp_rated.jsonl", PROMPTS)),
-        training=training(*roc, **MAIN),
+        training=training(*roc),
         second_signal=True,
         explain=0,
         variants=(prompts, whole.model_copy(update={"sets": ()}), *parts, whole.model_copy(update=reseeded)),

@@ -88,8 +88,10 @@ def styled(figure: go.Figure, *, height: int = 440) -> go.Figure:
     layout.legend = {
         **layout.legend.to_plotly_json(),
         "orientation": "h",
-        "yanchor": "bottom",
-        "y": 1.02,
+        # Fixed to the plot's own top, a legend slides over it when a wider window unwraps its lines.
+        "yref": "container",
+        "yanchor": "top",
+        "y": 1,
         "x": 0,
         "title": None,
     }

@@ -193,7 +193,7 @@ def panels_figure(
     figure = styled(figure, height=height).update_layout(
         shapes=shapes, annotations=[*figure.layout.annotations, *notes]
     )
-    return figure.update_layout(showlegend=len(palette) > 1, legend_y=1 + 30 / height, margin_t=50)
+    return figure.update_layout(showlegend=len(palette) > 1, margin_t=60)
 
 
 def baselines_figure(

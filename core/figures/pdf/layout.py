@@ -41,6 +41,9 @@ def redrawn(source: go.Figure) -> Figure:
         place = grid[rows[::-1].index(_domain(layout, y)), columns.index(_domain(layout, x))]
         shared = {f"share{name[0]}": _partner(layout, panels, name) for name in (x, y)}
         panels[x, y] = Panel(figure.add_subplot(place, **shared), stacks_bars=layout.barmode == "stack")
+        for name in x, y:
+            order = _listed(_settings(layout, name).categoryarray)
+            panels[x, y].names[name[0]] |= {each: place for place, each in enumerate(order)}
 
     legend = []
     for number, trace in enumerate(traces):

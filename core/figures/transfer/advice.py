@@ -18,7 +18,7 @@ SHARED_MARK = "†"
 _SIZEABLE_GAIN = 0.03
 _CANNOT_SAY = "A quick method only orders the sources, and cannot say whether any of them helps."
 _FORMS = {
-    TUNED_GAIN: "+.3f",
+    TUNED_GAIN: "+z.3f",
     "source_size": ",.0f",
     "consensus": "+.2f",
     "lift": "+.3f",
@@ -28,7 +28,7 @@ _FORMS = {
 
 
 def form_of(method: str) -> str:
-    return _FORMS.get(method, ".3f")
+    return _FORMS.get(method, "z.3f")
 
 
 def usual_method(potential: pd.DataFrame) -> str:
@@ -139,7 +139,8 @@ def pairs_figure(
     end = np.fmax(lines["shade"].abs().quantile(0.95), least_end or 0)
     colouring = {"colorscale": DIVERGING, "zmin": -end, "zmax": end} if least_end else {}
     figure = heatmap(shades, texts.fillna(""), hovers.fillna(""), scale_title=scale_title, **colouring)
-    figure.update_xaxes(title="Target: the task that you care about").update_yaxes(title="Source: pre-train on this")
+    figure.update_xaxes(title="Target: the task that you care about", side="top")
+    figure.update_yaxes(title="Source: pre-train on this")
     return figure, sources, targets
 
 

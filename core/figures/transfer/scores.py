@@ -71,7 +71,9 @@ def against_real_figure(pairs: pd.DataFrame, task_colours: Mapping[str, str], sc
     """A click gives the target's place among those of `pairs`."""
     method, figure = pairs["method"].iloc[0], go.Figure()
     for place, (target, own) in enumerate(pairs.groupby("target", sort=False)):
-        is_clear = own["effect"].isin(["helps", "hurts"])
+        # The legend shows a target's first point, so a filled one goes first where there is any.
+        is_clear = own["effect"].isin(["helps", "hurts"]).sort_values(ascending=False, kind="stable")
+        own = own.loc[is_clear.index]
         figure.add_scatter(
             x=own["predicted"].tolist(),
             y=(scale * own["gain"]).tolist(),
@@ -124,4 +126,4 @@ def tried_figure(tried: pd.DataFrame, shown: Sequence[str], scale: int) -> go.Fi
     figure.update_yaxes(
         title=f"Best {'score' if pd.isna(baseline) else 'gain'} so far{', in points' * (scale > 1)}", hoverformat=".3g"
     )
-    return styled(figure).update_layout(legend={"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"})
+    return styled(figure).update_layout(legend={"orientation": "v", "x": 1.02, "yref": "paper"})
