@@ -116,7 +116,8 @@ def study(
     from core.study import plan_study, run_study
 
     how = {name: flags.pop(name) for name in _RUN_OPTIONS if name in flags}
-    if save_probe:
+    # The same command again finds its own probe in the folder, which saving checks file by file.
+    if save_probe and not any(save_probe.expanduser().glob("*.safetensors")):
         require_free(save_probe.expanduser())
     with collecting_warnings() as warnings:
         (ref,) = pin_tasks({task: task}, ReadOptions(**flags))
@@ -127,10 +128,11 @@ def study(
     show_warnings([*warnings, *(warning for result in results for warning in result.warnings), *missing])
     for result in results:
         show(f"{result.run}\n{finding_of(result)}\n")
-    for result in results:
-        if result.spec.analysis == "compare":
-            _show_decisions(result, save_probe)
-    show(f"Wrote {out}. It opens in a browser, with no network.")
+    show(f"Wrote {out}. It opens in a browser, with no network.\n")
+    if compared := next((result for result in results if result.spec.analysis == "compare"), None):
+        _show_decisions(compared, save_probe)
+    elif save_probe:
+        raise InputError("No probe was saved, since Compare has no result. Its warning above gives the cause.")
 
 
 def _show_decisions(compared: "Result", folder: Path | None) -> None:

@@ -149,6 +149,7 @@ class ControlsSpec(EncodersSpec, Grid, Procedure):
     analysis: Literal["controls"] = "controls"
 
     published: ClassVar = PUBLISHED
+    version: ClassVar = 2
     page: ClassVar = Page(
         "Controls",
         "Does the encoder know this, or did the probe learn it?",

@@ -18,7 +18,7 @@ from core.controls.plan import Planned, Portion, size_of, training_seconds
 from core.controls.probe import Training
 from core.controls.spec import CONTROL_TASKS, Procedure
 from core.controls.training import Routine, Scores, own_rows_mean, train
-from core.probes.metrics import row_scores
+from core.probes.metrics import row_scores, unseen_variance
 from core.probes.splits import label_type_of, require_rows
 from core.probes.statistics import bootstrap_means, wilson, with_interval
 from core.progress import step
@@ -109,12 +109,14 @@ def compute(job: TaskJob, procedure: Procedure, portion: Portion) -> Tables:
     entropies = bootstrap_means(surprisal, data.groups(test), seed=job.seed)[:, 0]
     # The bits of a normal distribution can exceed the scores' entropy, so what a probe saves of them bounds nothing.
     entropy, bounds = float(surprisal.mean()), np.nan if data.task.is_regression else 1
-    fit_lines, criteria_lines = [], []
+    fit_lines, criteria_lines, doubt = [], [], _unseen_doubt(data, len(entropies))
     for training, checkpoints in portion.runs:
         for steps in checkpoints:
             key = {**names, "probe": probe_name(training, steps, data.layout.train.stop)}
             real = fits[training, steps, REAL]
-            lines = {name: _fit_line(real, fits[training, steps, name], data) for name in (REAL, *chosen.trained)}
+            lines = {
+                name: _fit_line(real, fits[training, steps, name], data, doubt) for name in (REAL, *chosen.trained)
+            }
             fit_lines += [{**key, "control": name, **line} for name, line in lines.items()]
             saved = with_interval("mi_bound", entropy - lines[REAL]["test_cross_entropy"], entropies - real.losses)
             criteria_lines.append(
@@ -159,16 +161,24 @@ def _train(data: Data, procedure: Procedure, portion: Portion, chosen: Chosen) -
     return fits
 
 
-def _fit_line(real: Fit, fit: Fit, data: Data) -> dict[str, Any]:
+def _unseen_doubt(data: Data, resamples: int) -> np.ndarray:
+    """What to add to resampled accuracies. A rare label weighs much, and may happen to have no mistake on test."""
+    if not data.task.is_multilabel:
+        return np.zeros(resamples, dtype=np.float32)
+    variance = unseen_variance("balanced_accuracy", data.labels()[data.layout.test])
+    return np.random.default_rng(data.job.seed).normal(0, variance**0.5, resamples)
+
+
+def _fit_line(real: Fit, fit: Fit, data: Data, doubt: np.ndarray) -> dict[str, Any]:
     """Both gaps are signed so that higher speaks for the real probe."""
     test, accuracy = data.layout.test, fit.figures["test_accuracy"]
-    line = {**fit.figures, **with_interval("test_accuracy", accuracy, fit.accuracies)}
+    line = {**fit.figures, **with_interval("test_accuracy", accuracy, np.minimum(fit.accuracies + doubt, 1))}
     if data.groups(test) is None and label_type_of(data.task) == "classes" and not fit.diverged:
         line["test_accuracy_low"], line["test_accuracy_high"] = wilson(accuracy, test.stop - test.start)
     if fit is not real:
         loss_gap = fit.figures["test_cross_entropy"] - real.figures["test_cross_entropy"]
         accuracy_gap = real.figures["test_accuracy"] - accuracy
-        line |= with_interval("accuracy_gap", accuracy_gap, real.accuracies - fit.accuracies)
+        line |= with_interval("accuracy_gap", accuracy_gap, real.accuracies - fit.accuracies + doubt)
         line |= with_interval("entropy_gap", loss_gap, fit.losses - real.losses)
     return {"diverged": fit.diverged, "kept_step": fit.kept_step, **line}
 

@@ -55,12 +55,13 @@ class Training(Frozen):
     )
     steps: int | None = option(None, "Steps", "Train for this many steps.", empty="set by the stories", ge=1)
     minutes: float | None = option(
-        None, "Minutes", "Stop after this time, if that comes first.", empty="no limit", gt=0
+        None, "Minutes", "Train for this long, or until any steps that you set are done.", empty="no limit", gt=0
     )
     max_examples: int | None = option(
         None,
         "Examples, at most",
-        "Without steps or minutes, training ends after three epochs or after this many stories and spoiled copies.",
+        "Without steps or minutes, training ends after three epochs or after this many stories and spoiled copies. "
+        "The default encoder brings 8,320.",
         empty="three epochs",
         ge=2,
         before=None,
@@ -87,10 +88,15 @@ class Training(Frozen):
     batch_size: int = option(
         16, "Batch size", "Half of a batch are human stories, and half their spoiled copies.", ge=2, multiple_of=2
     )
-    learning_rate: float = option(1e-4, "Learning rate", "The peak step size of AdamW.", gt=0, le=1)
+    learning_rate: float = option(
+        1e-4, "Learning rate", "The peak step size of AdamW. The default encoder brings 0.00006.", gt=0, le=1
+    )
     dropout: bool = option(False, "Dropout", "Use the encoder's dropout in training.")
     frozen_layers: int = option(
-        0, "Frozen layers", "Leave this many of the lowest layers as they are, for speed.", ge=0
+        0,
+        "Frozen layers",
+        "Leave this many of the lowest layers as they are, for speed. The default encoder brings 6.",
+        ge=0,
     )
     mixed_precision: bool = option(
         False, "Mixed precision", "Train in bfloat16, which is quicker where the processor has it built in."

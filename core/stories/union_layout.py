@@ -2,11 +2,12 @@
 
 import csv
 import re
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
+from core.errors import InputError
+from core.tasks.header import TITLE_ROWS
 from core.tasks.reading import Log
 from core.tasks.table import Table
 from core.tasks.text import Text
@@ -16,48 +17,64 @@ _UNION_LINE = re.compile(r"\|\s?\|\s?\||^\S+ \|\| \S+ \S+ ")
 _BARS = re.compile(r"\|{2,4}|\| \|(?: \|)?(?!\|)|(?<=\s)\|(?=\s[\d\s.,]+$)|(?<=\d\s)\|(?=\s)")
 _NUMBERS = re.compile(r"(?i)(?:[-\d\s.,;\[\]]|n/?an?)+")
 _RATINGS = re.compile(r"\d+([.,]\d+)?( +\d+([.,]\d+)?)+")
+# The csv module refuses longer cells, and a file of prose must not fail on a mere look.
+_LONGEST = csv.field_size_limit() // TITLE_ROWS
 _MARKS = "|\t;,"
 
 
 def has_bars(lines: list[str]) -> bool:
-    return _is_usual(lines, lambda line: bool(_UNION_LINE.search(line)))
+    return 2 * sum(bool(_UNION_LINE.search(line)) for line in lines) > sum(bool(line.strip()) for line in lines)
 
 
 def mark_for_bars(lines: list[str]) -> str | None:
     """The mark that stands where the bars stood, in a file that has no header."""
-    return next((mark for mark in _MARKS if _is_usual(lines, partial(_is_marked, mark=mark))), None)
+    for mark in _MARKS:
+        rows = [cells for _, cells in _split([line[:_LONGEST] for line in lines], mark) if any(map(str.strip, cells))]
+        if 2 * sum(map(_has_three_parts, rows)) > len(rows):
+            return mark
+    return None
 
 
-def _is_marked(line: str, mark: str) -> bool:
-    """One number after one mark could be anything, and is left to the reader of tables."""
-    ratings = "".join(_marked_cells(line, mark)[2:])
-    return bool(_RATINGS.fullmatch(ratings) or (ratings and 3 * mark in line.replace('"', "")))
+def _split(lines: Iterable[str], mark: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the number of its last line."""
+    reader = csv.reader(lines, delimiter=mark)
+    try:
+        yield from ((reader.line_num, cells) for cells in reader)
+    except csv.Error as error:
+        raise InputError(f"Line {reader.line_num} cannot be read ({error}). Close its quotation marks.") from error
 
 
-def _is_usual(lines: list[str], holds: Callable[[str], bool]) -> bool:
-    filled = [line for line in lines if line.strip(_MARKS + ' "\n')]
-    return 2 * sum(map(holds, filled)) > len(filled)
-
-
-def _marked_cells(line: str, mark: str) -> list[str]:
-    """The id, the story and the ratings, or nothing. A story without quotes may hold the mark."""
-    cells = next(csv.reader([line.strip()], delimiter=mark), [])
+def _has_three_parts(cells: list[str]) -> bool:
+    """Any other row, also one that ends in a single number, is left to the reader of tables."""
     filled = [place for place, cell in enumerate(cells) if cell.strip()]
-    if len(filled) < 2 or " " in (name := cells[filled[0]].strip()):
-        return []
+    if len(filled) < 3 or " " in cells[filled[0]].strip() or not _NUMBERS.fullmatch(ratings := cells[filled[-1]]):
+        return False
+    is_tripled = filled[1] - filled[0] == filled[-1] - filled[-2] == 3
+    return is_tripled or (len(filled) == 3 and bool(_RATINGS.fullmatch(ratings.strip())))
+
+
+def _marked_cells(cells: list[str], mark: str) -> list[str]:
+    """The id, the story and the ratings, or nothing. A story without quotes may hold the mark."""
+    filled = [place for place, cell in enumerate(cells) if cell.strip()]
     last = next((place for place in reversed(filled[1:]) if _NUMBERS.fullmatch(cells[place])), len(cells))
     story = [place for place in filled[1:] if place < last]
-    told = mark.join(cells[story[0] : story[-1] + 1]) if story else ""
-    return [name, told.strip(), "".join(cells[last : last + 1]).strip()]
+    told = mark.join(cells[story[0] : story[-1] + 1]).strip() if story else ""
+    if len(filled) < 2 or " " in (name := cells[filled[0]].strip()) or (last == len(cells) and " " not in told):
+        return []
+    return [name, told, "".join(cells[last : last + 1]).strip()]
 
 
 def union_table(text: Text, log: Log, mark: str | None = None) -> Table:
-    rows = {}
-    for number, line in enumerate(text.lines(), start=1):
-        if cells := _marked_cells(line, mark) if mark else _barred_cells(line):
+    rows, lines = {}, list(text.lines())
+    if mark:
+        found = ((number, _marked_cells(cells, mark)) for number, cells in _split(lines, mark))
+    else:
+        found = ((number, _barred_cells(line)) for number, line in enumerate(lines, start=1))
+    for number, cells in found:
+        if cells:
             rows[number] = cells
-        elif line.strip():
-            log.drop(text.name, number, "no |||", line)
+        elif lines[number - 1].strip():
+            log.drop(text.name, number, "no |||", lines[number - 1])
     cells_by_line = pd.DataFrame.from_dict(rows, orient="index", columns=["id", "story", "ratings"], dtype="str")
     return Table(text.name, cells_by_line)
 

@@ -138,6 +138,14 @@ def test_the_saved_probe_is_the_best_layer_s_and_the_decisions_name_its_surest_m
     assert es.load_probe(tmp_path / "probe").predict(layers[said["row"], 1]).tolist() == said["predicted"].tolist()
     use, store, check, table = decisions(View(result))
     wrong = said[said["label"] != said["predicted"]]
-    assert "layer 1 is best on dev" in use.text and "of 24 bytes" in store.text
-    assert f"gets {len(wrong)} of {len(said)} test rows wrong" in check.text
+    assert "layer 1 is the best encoder on dev" in use.text and "of 24 bytes" in store.text
+    assert f"is wrong on {len(wrong)} of {len(said)} test rows" in check.text
     assert table.data["row"].tolist() == wrong.nlargest(5, "probability")["row"].tolist()
+
+
+def test_the_decision_for_an_encoder_of_noise_is_tf_idf_and_no_more(keyword_task):
+    task = keyword_task()
+    task = replace(task, rows=task.rows.drop_duplicates("text", ignore_index=True))
+    name = import_vectors("noise", task, np.random.default_rng(0).standard_normal((len(task.rows), 6)))
+    (only,) = decisions(View(es.compare(task, encoder=name, label_curve=False)))
+    assert "do not use it" in only.text and "TF-IDF leads on dev" in only.text

@@ -168,6 +168,19 @@ def test_selectivity_on_several_labels_is_the_lead_over_a_blind_answer():
     assert line["selectivity"] == pytest.approx(line["accuracy"] - 0.5, abs=0.02)
 
 
+def test_two_test_rows_of_a_label_leave_much_doubt():
+    X, rng = planted(900)[0], np.random.default_rng(0)
+    labels = rng.random((900, 3)) < np.where(np.arange(900) < 600, 0.3, 0)[:, None]
+    labels[600:606] = np.tile(np.eye(3, dtype=bool), (2, 1))
+    X[:, :3] += 9 * labels
+    parts = {
+        name: (X[at : at + 300], labels[at : at + 300]) for name, at in (("train", 0), ("dev", 300), ("test", 600))
+    }
+    line = es.controls(parts, **SMALL_GRID).tables["layers"].iloc[0]
+    # Six of six is no proof of a recall above 0.6, by Wilson's interval.
+    assert line["accuracy"] > 0.99 and line["accuracy_low"] < 0.8 and line["selectivity_low"] < 0.3
+
+
 def test_the_layers_of_own_vectors_are_probed_apart():
     X, _, labels = planted(300)
     layers = np.stack([X[::-1], X, np.roll(X, 7, axis=0)], axis=1)

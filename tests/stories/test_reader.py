@@ -27,6 +27,7 @@ LAYOUTS = {
     "tabs.txt": f"0\t{A}\t1 0 1\n1\t{B}\t0 0 0\n",
     "commas.csv": f"0 ,,, {A} ,,, 1 0 1\n1 ,,, {B} ,,, 0 0 0\n",
     "quoted.txt": f'"0 "|""|""|" {A} "|""|""|" 1 0 1"\n"1 "|""|""|" {B} "|""|""|" 0 0 0"\n',
+    "broken_line.csv": f'key,tale,marks\n0,"{FIRST[0]}\n{FIRST[1]} {FIRST[2]}",1 0 1\n1,{B},0 0 0\n',
     "no_ids.txt": f"{A} ||| 1 0 1\n{B} ||| 0 0 0\n",
     "no_stops.txt": "\n".join(each.rstrip(".") for each in [*FIRST, "", *SECOND]),
     "lists.jsonl": "\n".join(json.dumps({"context": each[0], "story": each[1:]}) for each in (FIRST, SECOND)),
@@ -53,6 +54,12 @@ def test_every_layout_gives_the_same_stories(read, name):
     }
     for file, content in saved.items():
         assert [[each.context, *each.sentences] for each in read(file, content)[0]] == [FIRST, SECOND]
+
+
+@pytest.mark.parametrize("line", ['{0},"{1}",5,4,1,,,', '{0},"{1}",1,1999,,,', '{0},gpt2,"{1}",1 2 1'])
+def test_a_table_without_a_header_is_not_taken_for_the_three_parts_of_union(read, line):
+    stories, _ = read("a.csv", "\n".join(line.format(*each) for each in enumerate([A, B])))
+    assert [([each.context, *each.sentences], each.rating) for each in stories] == [(FIRST, None), (SECOND, None)]
 
 
 def test_lists_of_sentences_in_parquet(read):

@@ -150,9 +150,10 @@ def leader_of(view: View) -> pd.Series:
 def decisions(view: View) -> Blocks:
     tables, leader = _of_task(view), leader_of(view)
     yield Note(findings.encoder_decision(tables["leaderboard"], leader), lead="The encoder and layer.")
-    if leader["has_signal"]:
-        forms = part(tables, encoder=leader["encoder"])["compression"]
-        yield Note(form_finding(forms, view.option("tolerance")), lead="The vectors to store.")
+    if not leader["has_signal"]:
+        return
+    forms = part(tables, encoder=leader["encoder"])["compression"]
+    yield Note(form_finding(forms, view.option("tolerance")), lead="The vectors to store.")
     if "predictions" in tables:
         table = mistakes_table(view, leader.to_dict())
         yield Note(findings.mistakes_decision(table.data, leader["test_rows"]), lead="The mistakes to look at.")

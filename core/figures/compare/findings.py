@@ -72,17 +72,20 @@ def labels_finding(curve: pd.DataFrame) -> str:
 
 def encoder_decision(board: pd.DataFrame, leader: pd.Series) -> str:
     """Dev decides, and test says how sure that is."""
+    rivals = board[board["is_best_layer"] & ~board["encoder"].isin([leader["encoder"], BASE_RATE])]
+    beside = listed(f"{each.reader} has {each.score:.3f}" for each in rivals.itertuples())
+    score = f"{METRICS[leader['metric']]} {with_interval(pd.DataFrame([leader]), 'score')[0]} on test"
+    text = f"{leader['reader']} is the best encoder on dev, and has {score}." + f" Beside it, {beside}." * bool(beside)
     if not leader["has_signal"]:
-        return "None of these encoders clearly beats the base rate. Check the labels, add rows, or fine-tune a model."
-    score = f"{METRICS[leader['metric']]} {with_interval(pd.DataFrame([leader]), 'score')[0]}"
-    text = f"{leader['reader']} is best on dev, and has {score} on test."
-    rivals = board[board["is_best_layer"] & (board["encoder"] != leader["encoder"])]
+        text += f" It does not clearly beat the base rate of {leader['base_score']:.3f}, so do not use it."
     if board["encoder"].iloc[0] == TF_IDF:
-        return f"TF-IDF leads on dev, and has {board['score'].iloc[0]:.3f} on test. Among the encoders, {text}"
-    scores = listed(f"{each.reader} has {each.score:.3f}" for each in rivals.itertuples() if each.encoder != BASE_RATE)
-    close = rivals[rivals["too_close"] | (rivals["gap"] > 0)]
-    doubt = f" The test rows do not put it clearly ahead of {listed(close['reader'])}." * bool(len(close))
-    return text + f" Beside it, {scores}." * bool(scores) + doubt
+        return f"{text} TF-IDF leads on dev, so try that before any encoder."
+    if not leader["has_signal"]:
+        return f"{text} Check the labels, add rows, or fine-tune a model."
+    if len(ahead := rivals[rivals["gap_low"] > 0]):
+        return f"{text} Test clearly favours {listed(ahead['reader'])}, so dev and test disagree."
+    close = rivals[rivals["too_close"]]
+    return text + f" The test rows cannot tell it from {listed(close['reader'])}." * bool(len(close))
 
 
 def mistakes_decision(worst: pd.DataFrame, test_rows: int) -> str:
@@ -90,7 +93,8 @@ def mistakes_decision(worst: pd.DataFrame, test_rows: int) -> str:
         return "Read the test rows whose scores the probe misses most. Some may be scored wrongly."
     if worst.empty:
         return f"The probe gets all {test_rows:,} test rows right."
+    has_sets = worst.filter(["predicted_set"]).notna().any(axis=None)
     return (
-        f"The probe gets {len(worst):,} of {test_rows:,} test rows wrong. Read its most confident mistakes first, "
-        "since they are often wrong labels."
+        f"The probe {'misses or adds a label' if has_sets else 'is wrong'} on {len(worst):,} of {test_rows:,} test "
+        "rows. Read those on which it is most sure, and check their labels."
     )

@@ -64,8 +64,8 @@ def _best_on_dev(best: pd.Series) -> str:
     if pd.isna(best["gain"]):
         return f"{lead} {best['source']} is best on dev. {score}"
     gain = points(best["gain"], best["gain_low"], best["gain_high"])
-    verdict = {"helps": "and it helps", "hurts": "but it hurts"}.get(best["effect"], "with no clear gain")
-    return f"{lead} {best['source']} is best on dev, {verdict}: {gain}. {score}"
+    verdicts = {"helps": ", and it helps", "hurts": ", but it hurts", "unclear": ", with no clear gain"}
+    return f"{lead} {best['source']} is best on dev{verdicts.get(best['effect'], '')}: {gain}. {score}"
 
 
 def gains_finding(tables: Tables, target: str) -> str:

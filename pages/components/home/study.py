@@ -24,8 +24,8 @@ _STUDY, _LATEST = "study", "study.json"
 _HELP = (
     "Compare, density, transfer, controls and layer flow, on at most 4,000 rows a split. Compare sets every layer of "
     "the encoder against those of e5-small-v2. Long texts are cut at 128 tokens. "
-    "Transfer ranks the other tasks that you have picked or added, or else the starter tasks. The first run "
-    "downloads the models."
+    "Transfer tunes a two-layer BERT on the other tasks that you have picked or added, or else on the starter tasks. "
+    "The first run downloads the models."
 )
 
 
