@@ -25,7 +25,9 @@ def _quick_jobs(spec: TransferSpec, tasks: list[TaskRef], train_rows: int | None
 
 
 def _profile_cells(spec: TransferSpec, _: Tables) -> list[Cell]:
-    jobs = _quick_jobs(spec, spec.source_refs(), None) + _quick_jobs(spec, spec.target_refs(), spec.target_rows)
+    # A lone target is nobody's source, and encoding all its rows would take most of the time for its advice.
+    used = [source for source, _ in spec.pairs()]
+    jobs = _quick_jobs(spec, used, None) + _quick_jobs(spec, spec.target_refs(), spec.target_rows)
     options, on_words = spec.only(TransferOptions), []
     cells = [
         Cell(job.label, profile.compute, (job, options), partial(profile.seconds, job), job.is_light, "profile")

@@ -141,3 +141,8 @@ def test_shared_words_by_hand(tiny_model):
     ]
     shared = potential[potential["method"] == "shared_words"].set_index("target")["score"]
     assert shared.to_dict() == pytest.approx({"a": (10 / 4 + 5 / 2) / 15, "b": (10 / 4 + 5 * 2 / 3) / 15})
+
+
+def test_a_lone_target_is_read_only_as_far_as_its_cap(family):
+    sets = run(TransferSpec(tasks=family[:3], targets=["a"], target_rows=100, budget=2)).tables["sets"]
+    assert sets.query("task == 'a'")[["role", "train_rows"]].to_numpy().tolist() == [["target", 100]]
