@@ -26,7 +26,8 @@ from core.transfer.text_scores import words_of
 
 WIDTH = 128
 BATCH_ROWS = 32
-_EVALUATION_TOKENS = 4096
+# Larger batches leave the processor's cache, and take a third longer.
+_EVALUATION_TOKENS = 1024
 _PADDING = ""
 
 
