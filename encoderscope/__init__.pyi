@@ -1136,9 +1136,10 @@ def stories(
     steps (default: set by the stories)
         Train for this many steps.
     minutes (default: no limit)
-        Stop after this time, if that comes first.
+        Train for this long, or until any steps that you set are done.
     max_examples (default: three epochs)
         Without steps or minutes, training ends after three epochs or after this many stories and spoiled copies.
+        The default encoder brings 8,320.
     negatives (default: hard)
         The hard ones add variants that imitate generators' errors to those of the paper.
     techniques (default: repetition, substitution, reordering, negation)
@@ -1154,11 +1155,11 @@ def stories(
     batch_size (default: 16)
         Half of a batch are human stories, and half their spoiled copies.
     learning_rate (default: 0.0001)
-        The peak step size of AdamW.
+        The peak step size of AdamW. The default encoder brings 0.00006.
     dropout (default: off)
         Use the encoder's dropout in training.
     frozen_layers (default: 0)
-        Leave this many of the lowest layers as they are, for speed.
+        Leave this many of the lowest layers as they are, for speed. The default encoder brings 6.
     mixed_precision (default: off)
         Train in bfloat16, which is quicker where the processor has it built in.
     window (default: 128)

@@ -45,7 +45,7 @@ def test_a_run_from_the_form_fills_every_tab(task, open_page, press_run, text_of
     assert "24 probes on each layer" in text_of(app.sidebar.caption)
     press_run(app)
     page = text_of(app.main.markdown)
-    assert "on the test rows of own (base rate 0.500), against" in page
+    assert "on random labels (base rate 0.500)" in page
     assert "Random label for each word (does not apply).**" in page
     for name in TABS:
         assert show_tab(app, name).main.dataframe or traces(app)

@@ -44,7 +44,7 @@ def test_it_opens_on_the_example_without_the_models(open_page, text_of, widget, 
     widget(app.main, "Beside").set_value("question_types").run()
     both = {"Hidden states on film_reviews: flow", "Hidden states on question_types: flow"}
     assert both <= set(titles(show(app, "Layer by layer")))
-    assert "on film_reviews (EMD" in text_of(app.markdown) and "on question_types (EMD" in text_of(app.markdown)
+    assert all(f"On {task} they are closest" in text_of(app.markdown) for task in ("film_reviews", "question_types"))
 
 
 def test_weights_redraw_the_flow_without_a_run(open_page, text_of, widget, home):
