@@ -15,9 +15,8 @@ from core.compare.spec import CompareOptions, CompareSpec
 from core.compare.speed import ROUNDS, texts_per_second
 from core.compare.summary import fit_line
 from core.density.costs import full_probe_seconds, search_seconds
-from core.density.kept_probe import keep_probe
+from core.density.kept_probe import keep_probe, on_all_dimensions
 from core.density.predictions import both_metrics_of_scores
-from core.density.selection import Step
 from core.encoders import encode_task, functions
 from core.encoders.encode import encode_anew
 from core.errors import InputError
@@ -98,7 +97,7 @@ def compute(job: TaskJob, options: CompareOptions) -> Tables:
         raise InputError(f"No layer of {job.encoder.name} tells the texts of {task.name} apart. Pick another pooling.")
 
     _, layer, vectors, fitted = best
-    whole = Step(list(range(len(fitted.splits.alive))), fitted.full.probe, fitted.full.C)
+    whole = on_all_dimensions(fitted.splits, fitted.full)
     tables = keep_probe(job.at_layer(layer), key_of(options, CompareSpec.version), vectors, fitted.splits, whole)
     with step(ends[1], ends[2]):
         tables["forms"] = _forms(task, vectors, fitted, scoring)

@@ -184,7 +184,7 @@ class Stack:
         weights, biases = (
             [part[mask] for part in parts] for parts in self._layers(self._kept if kept else self._values)
         )
-        inputs, labels = self.inputs[rows], self.labels[:, rows][mask]
+        inputs, labels, blind = self.inputs[rows], self.labels[:, rows][mask], self._blind[mask]
         bits = torch.empty(labels.shape[:2])
         hits = torch.empty(labels.shape, dtype=None if labels.is_floating_point() else torch.bool)
         block = max(64, _SCORED_CELLS // (len(labels) * max(outputs for outputs, _ in self._sizes)))
@@ -194,7 +194,7 @@ class Stack:
             values = values.view(len(labels), self._sizes[0][0], -1)
             for weight, bias in zip(weights[1:], biases[1:], strict=True):
                 values = torch.baddbmm(bias, weight, values.relu_() if self.shape.kind == "mlp" else values)
-            bits[:, part], hits[:, part] = _judged(values, labels[:, part], self._blind[mask])
+            bits[:, part], hits[:, part] = _judged(values, labels[:, part], blind)
         return bits.numpy(), hits.numpy()
 
     def keep(self, members: np.ndarray) -> None:

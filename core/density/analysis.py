@@ -73,7 +73,7 @@ ANALYSIS = Analysis(
 def _job_of(spec: DensitySpec, task: str, encoder: str, layer: int) -> TaskJob:
     for job in spec.jobs():
         if (job.task.name, job.encoder.name) == (task, encoder) and layer in job.encoder.layers:
-            return job.model_copy(update={"encoder": job.encoder.at_layer(int(layer))})  # a table gives NumPy's
+            return job.at_layer(int(layer))  # a table gives NumPy's
     raise InputError(f"This run has no {task} on {encoder} at layer {layer}. Take the names from its summary.")
 
 

@@ -12,7 +12,7 @@ from core.density import dimensions, units
 from core.density.baselines import Baselines, lead_over
 from core.density.condense import Condensed, condense, splits_for
 from core.density.costs import probing_seconds
-from core.density.kept_probe import keep_probe
+from core.density.kept_probe import keep_probe, on_all_dimensions
 from core.density.predictions import both_metrics_of_scores
 from core.density.readings import readings
 from core.density.selection import Step
@@ -82,7 +82,7 @@ def _layer_tables(
         least = dimensions.USUAL_SIZE if "rotation" in options.baselines else 1
         found = condense(splits, options, stop_from=least if options.stop_at_retention else None)
     outcomes = np.array([each.outcomes(splits.test) for each in found.path])
-    whole = Step(list(range(len(splits.alive))), found.full.probe, found.full.C)
+    whole = on_all_dimensions(splits, found.full)
     full_hits, full_scores = whole.outcomes(splits.test)
     _warn_of_oddities(job, layer, splits, found, full_scores)
 

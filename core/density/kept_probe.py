@@ -10,8 +10,13 @@ from core.density.saved_probe import Settings, probabilities_of, store_probe
 from core.density.selection import Step
 from core.encoders import functions
 from core.encoders.encode import fitted_on
+from core.probes.full_probe import FullProbe
 from core.probes.splits import Splits, label_type_of, output_names, score_scale
 from core.storage import fingerprint
+
+
+def on_all_dimensions(splits: Splits, full: FullProbe) -> Step:
+    return Step(list(range(len(splits.alive))), full.probe, full.C)
 
 
 def keep_probe(job: TaskJob, options_key: str, vectors: np.ndarray, splits: Splits, kept: Step) -> Tables:

@@ -16,7 +16,7 @@ def warnings_of_long_texts(job: TaskJob) -> list[str]:
     """The answer is stored as a cell is, so a run that encodes nothing loads no tokenizer."""
     if not _long_enough(job)[0]:
         return []
-    cell = Cell(job.label, _count, (job.model_copy(update={"encoder": job.encoder.at_layer(0)}),), name="long_texts")
+    cell = Cell(job.label, _count, (job.at_layer(0),), name="long_texts")
     with suppress(InputError):  # the job's own cell has said what is wrong
         return finish(cell.compute, cell.arguments, cell_folder(cell), None)[1]
     return []

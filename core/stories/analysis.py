@@ -11,7 +11,7 @@ from core.encoders.description import describe
 from core.errors import InputError
 from core.storage import copy_model
 from core.stories.baselines import BaselineJob, bleu_scores, perplexity_scores, vector_scores
-from core.stories.corpus import MOST_HELD_OUT
+from core.stories.corpus import held_out_size
 from core.stories.evaluation import agreement, ranked_generators
 from core.stories.options import Training
 from core.stories.scorer import Settings, remember_scorer
@@ -51,7 +51,7 @@ def _training_seconds(training: Training) -> float:
         training.batch_size * reading * (3 - 2 * min(1, training.frozen_layers / (max(training.encoder.layers) or 1)))
     )
     limits = [60 * (training.minutes or 0), (training.planned_steps(passages) or 0) * a_step]
-    checks = _READINGS_A_HELD_OUT * min(MOST_HELD_OUT, passages / 10) * reading
+    checks = _READINGS_A_HELD_OUT * held_out_size(passages) * reading
     return _START_SECONDS + kept / 1500 + checks + min(filter(None, limits))
 
 

@@ -20,7 +20,7 @@ from core.tasks.reading import counted
 
 FEWEST_STORIES = 20
 _HELD_OUT_SHARE = 0.1
-MOST_HELD_OUT = 200
+_MOST_HELD_OUT = 200
 
 
 class Corpus(NamedTuple):
@@ -58,6 +58,10 @@ def window_of(training: Training) -> int:
     return min(training.window, position_limit(training.encoder.source, training.encoder.revision) or training.window)
 
 
+def held_out_size(passages: float) -> float:
+    return min(_MOST_HELD_OUT, _HELD_OUT_SHARE * passages)
+
+
 def corpus_of(training: Training) -> Corpus:
     stories = usable_stories(training.corpora)
     if (count := min(len({story.context for story in stories}), training.max_stories or len(stories))) < FEWEST_STORIES:
@@ -90,7 +94,7 @@ def _corpus(
     for story in stories[:most]:
         windows = tokens.windows(passage_of(story, placeholders=placeholders))
         groups.setdefault(opening_of(story), []).extend(window.passage for window in windows if len(window.passage) > 1)
-    wanted = min(MOST_HELD_OUT, _HELD_OUT_SHARE * sum(map(len, groups.values())))
+    wanted = held_out_size(sum(map(len, groups.values())))
     held_out: list[Passage] = []
     learned: list[Passage] = []
     for group in sorted(groups.values(), key=lambda group: len(group) > wanted):

@@ -148,7 +148,8 @@ def leader_of(view: View) -> pd.Series:
 
 
 def decisions(view: View) -> Blocks:
-    tables, leader = _of_task(view), leader_of(view)
+    tables = _of_task(view)
+    leader = tables["encoders"].iloc[0]
     yield Note(findings.encoder_decision(tables["leaderboard"], leader), lead="The encoder and layer.")
     if not leader["has_signal"]:
         return

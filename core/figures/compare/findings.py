@@ -3,6 +3,7 @@
 import pandas as pd
 
 from core.compare.spec import BASE_RATE, TF_IDF
+from core.figures.density.predictions import has_several_labels
 from core.figures.phrases import listed, points, with_interval
 from core.probes import METRICS
 
@@ -93,7 +94,7 @@ def mistakes_decision(worst: pd.DataFrame, test_rows: int) -> str:
         return "Read the test rows whose scores the probe misses most. Some may be scored wrongly."
     if worst.empty:
         return f"The probe gets all {test_rows:,} test rows right."
-    has_sets = worst.filter(["predicted_set"]).notna().any(axis=None)
+    has_sets = has_several_labels(worst)
     return (
         f"The probe {'misses or adds a label' if has_sets else 'is wrong'} on {len(worst):,} of {test_rows:,} test "
         "rows. Read those on which it is most sure, and check their labels."

@@ -29,7 +29,7 @@ def prediction_blocks(view: View, line: dict, rivals: Mapping[str, dict]) -> Blo
         yield from _scores(view, line)
         return
     classes, right = lines_of(view.tables["classes"], line), int((own["label"] == own["predicted"]).sum())
-    weakest, has_sets = classes.loc[classes["recall"].idxmin()], own.filter(["predicted_set"]).notna().any(axis=None)
+    weakest, has_sets = classes.loc[classes["recall"].idxmin()], has_several_labels(own)
     yield Note(
         f"The probe {'gets every label' if has_sets else 'is'} right on {right:,} of {len(own):,} test rows. Its "
         f"weakest class is {weakest['label']}, of which it finds {weakest['right']:,} in {weakest['rows']:,}."
@@ -43,6 +43,10 @@ def prediction_blocks(view: View, line: dict, rivals: Mapping[str, dict]) -> Blo
     columns = {"label": "Class", "rows": "Test rows", "found": "Recall", "correct": "Precision", "f1": "F1"}
     yield Table("classes", "Scores by class", shown, columns, "Brackets hold 95% intervals.", classes)
     yield from _rows(view, line, own, rivals)
+
+
+def has_several_labels(predictions: pd.DataFrame) -> bool:
+    return bool(predictions.filter(["predicted_set"]).notna().any(axis=None))
 
 
 def _with_texts(view: View, line: dict, own: pd.DataFrame) -> pd.DataFrame:
