@@ -149,7 +149,9 @@ def show_carry_over(small: Result, large: Result) -> None:
         "predicted, accuracy": (tuned_gains(small), theirs["gain"]),
     }
     columns = {
-        name: pd.concat(both, axis=1).groupby("target").apply(lambda own: own.corr(method="spearman").iloc[0, 1])
+        name: pd.concat(both, axis=1, join="inner")
+        .groupby("target")
+        .apply(lambda own: own.corr(method="spearman").iloc[0, 1])
         for name, both in pairs.items()
     }
     table = pd.DataFrame(columns)
