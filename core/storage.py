@@ -91,6 +91,11 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def holds_model(folder: Path) -> bool:
+    """The same command again finds its own model there, which saving checks file by file."""
+    return bool([*folder.glob("*.safetensors"), *folder.glob("*/probe.safetensors")])
+
+
 def require_free(folder: Path) -> None:
     """Refuse a place for a model that holds anything, or that cannot be written to."""
     require_own_machine(folder)

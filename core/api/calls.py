@@ -12,7 +12,7 @@ from core.api.own_encoders import with_own_encoders
 from core.devices import on_device
 from core.errors import InputError
 from core.progress import Listener, collecting_warnings, listening
-from core.storage import require_free
+from core.storage import holds_model, require_free
 
 if TYPE_CHECKING:
     from core.runs import Result
@@ -71,8 +71,7 @@ def call(
     out = Path(out).expanduser() if out else None
     if out and (obstacle := spec.why_not_saved()):
         raise InputError(obstacle)
-    # The same call again finds its own model in the folder, which saving checks file by file.
-    if out and not (Run.of(spec).folder.is_dir() and [*out.glob("*.safetensors"), *out.glob("*/probe.safetensors")]):
+    if out and not (Run.of(spec).folder.is_dir() and holds_model(out)):
         require_free(out)
     on_start(spec)
     result = run(spec, progress=progress, **dict(how))

@@ -17,7 +17,7 @@ from core.cli.output import progress_line, say, say_how_long, show, show_result,
 from core.encoders.encoder import DEFAULT_ENCODER
 from core.errors import InputError
 from core.progress import collecting_warnings
-from core.storage import require_free
+from core.storage import holds_model, require_free
 from core.tasks.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -116,8 +116,7 @@ def study(
     from core.study import plan_study, run_study
 
     how = {name: flags.pop(name) for name in _RUN_OPTIONS if name in flags}
-    # The same command again finds its own probe in the folder, which saving checks file by file.
-    if save_probe and not any(save_probe.expanduser().glob("*.safetensors")):
+    if save_probe and not holds_model(save_probe.expanduser()):
         require_free(save_probe.expanduser())
     with collecting_warnings() as warnings:
         (ref,) = pin_tasks({task: task}, ReadOptions(**flags))
@@ -137,15 +136,17 @@ def study(
 
 def _show_decisions(compared: "Result", folder: Path | None) -> None:
     from core.density.saved_probe import save_probe
-    from core.figures.compare import decisions
+    from core.figures.compare import decisions, leader_of
     from core.figures.view import Note, Table, View
 
-    for block in decisions(View(compared)):
+    for block in decisions(view := View(compared)):
         if isinstance(block, Note):
             show(f"{block.lead} {block.text}")
         elif isinstance(block, Table):
             show_table(block.data[list(block.columns)])
-    if folder:
+    if not leader_of(view)["has_signal"]:
+        show("There is no probe to save, since none clearly beats the base rate.")
+    elif folder:
         show(f"The probe is in {save_probe(compared.tables, folder)}. `encoderscope predict` applies it.")
     else:
         show("To take the probe away, run this again with --save-probe DIR. Nothing is computed twice.")

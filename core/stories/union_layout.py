@@ -39,9 +39,15 @@ def _split(lines: Iterable[str], mark: str) -> Iterator[tuple[int, list[str]]]:
     """Each row with the number of its last line."""
     reader = csv.reader(lines, delimiter=mark)
     try:
-        yield from ((reader.line_num, cells) for cells in reader)
+        yield from ((reader.line_num, _id_first(cells)) for cells in reader)
     except csv.Error as error:
         raise InputError(f"Line {reader.line_num} cannot be read ({error}). Close its quotation marks.") from error
+
+
+def _id_first(cells: list[str]) -> list[str]:
+    """Several numbers at the start are the ratings of a line whose parts are in reverse order."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    return cells[::-1] if len(filled) > 2 and _RATINGS.fullmatch(filled[0]) and " " not in filled[-1] else cells
 
 
 def _has_three_parts(cells: list[str]) -> bool:
@@ -81,7 +87,7 @@ def union_table(text: Text, log: Log, mark: str | None = None) -> Table:
 
 def _barred_cells(line: str) -> list[str]:
     """The id and the ratings are told by what they hold, since a line may lack either, and a story may hold a bar."""
-    cells = [cell.strip(" |") for cell in _BARS.split(line.strip().strip('"'))]
+    cells = _id_first([cell.strip(" |") for cell in _BARS.split(line.strip().strip('"'))])
     is_title = not any(cells[1:]) and not cells[0].isdecimal()
     if len(cells) < 2 or is_title or ("|||" not in line and " " in cells[0]):
         return []

@@ -28,6 +28,8 @@ LAYOUTS = {
     "commas.csv": f"0 ,,, {A} ,,, 1 0 1\n1 ,,, {B} ,,, 0 0 0\n",
     "quoted.txt": f'"0 "|""|""|" {A} "|""|""|" 1 0 1"\n"1 "|""|""|" {B} "|""|""|" 0 0 0"\n',
     "broken_line.csv": f'key,tale,marks\n0,"{FIRST[0]}\n{FIRST[1]} {FIRST[2]}",1 0 1\n1,{B},0 0 0\n',
+    "reversed.txt": f"1 0 1 ||| {A} ||| 0\n0 0 0 ||| {B} ||| 1\n",
+    "reversed_tabs.txt": f"1 0 1\t{A}\t0\n0 0 0\t{B}\t1\n",
     "no_ids.txt": f"{A} ||| 1 0 1\n{B} ||| 0 0 0\n",
     "no_stops.txt": "\n".join(each.rstrip(".") for each in [*FIRST, "", *SECOND]),
     "lists.jsonl": "\n".join(json.dumps({"context": each[0], "story": each[1:]}) for each in (FIRST, SECOND)),
