@@ -1,0 +1,242 @@
+"""Short trainings that try ideas for the story scorer. It resumes where it stopped.
+
+    ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.story_trials [TRIAL...]
+
+They are judged on held-out spoiled copies and on OpenMEVA's ratings. UNION's two rated sets are never read here.
+"""
+
+import json
+import sys
+import time
+from functools import cache
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from safetensors.torch import load_file, save_file
+from torch.nn import functional
+
+from benchmarks.studies.story_writer import written_copies
+from benchmarks.studies.suite import data_folder
+from core.encoders.tokens import sorted_batches
+from core.storage import atomic, fingerprint, workspace, write_json
+from core.stories import Training, open_stories
+from core.stories.corpus import corpus_of, passage_of
+from core.stories.network import Batch, Network
+from core.stories.objective import UnionObjective, area_under_curve
+from core.stories.spoiling import Spoiled
+from core.stories.story import Story
+from core.stories.text import Passage
+from core.stories.training import held_out_pairs, new_network
+from core.stories.windows import Tokens
+from core.training.loop import Budget, Objective, train
+
+ROC, PROMPTS = ("roc_human_delex.jsonl.gz", "roc_human.jsonl.gz"), ("wp_human.jsonl.gz",)
+STEPS, WINDOW, WHOLE, FROZEN = 150, 128, 384, 6
+WRITTEN_SHARE = 1 / 4
+
+
+class Trial(NamedTuple):
+    """Every trial reads about 900 tokens a step."""
+
+    seed: int = 0
+    ranking: bool = False
+    written: bool = False
+    prompts: bool = False
+    window: int = WINDOW
+
+
+TRIALS = {
+    "plain": Trial(),
+    "both_corpora": Trial(prompts=True),
+    "whole_stories": Trial(prompts=True, window=WHOLE),
+    "ranking": Trial(ranking=True),
+    "written": Trial(written=True),
+    "another_seed": Trial(seed=1),
+}
+
+
+def place(name: str) -> Path:
+    return workspace("cache") / "story_trials" / name
+
+
+def training(files: tuple[str, ...], **options: Any) -> Training:
+    return Training(corpora=tuple(open_stories(data_folder() / "stories" / file)[0] for file in files), **options)
+
+
+@cache
+def written(part: str) -> list[tuple[Passage, Passage]]:
+    if not (path := place("written.json")).exists():
+        corpus, started = corpus_of(training(ROC)), time.process_time()
+        originals = Random(0).sample(corpus.pool.passages, int(STEPS * 8 * WRITTEN_SHARE * 1.2))
+        pairs, held_out = written_copies(corpus.pool.passages, [*originals, *corpus.held_out]), set(corpus.held_out)
+        parts = {
+            name: [p for p in pairs if (p[0] in held_out) == (name == "held_out")] for name in ("train", "held_out")
+        }
+        write_json(path, parts | {"cpu_seconds": time.process_time() - started})
+    return [(tuple(map(tuple, a)), tuple(map(tuple, b))) for a, b in json.loads(path.read_bytes())[part]]
+
+
+class OneCorpus(UnionObjective):
+    trial: Trial
+
+    def pairs(self, step: int) -> list[tuple[Passage, Spoiled]]:
+        pairs = super().pairs(step)
+        if not self.trial.written:
+            return pairs
+        count, stock = round(WRITTEN_SHARE * len(pairs)), Random(0).sample(written("train"), len(written("train")))
+        drawn = (stock[(step * count + number) % len(stock)] for number in range(count))
+        return pairs[count:] + [(original, Spoiled(copy, ())) for original, copy in drawn]
+
+    def losses(self, step: int) -> dict[str, torch.Tensor]:
+        seen: list[torch.Tensor] = []
+        with self.module.heads["score"].register_forward_hook(lambda _, __, logits: seen.append(logits)):
+            losses = super().losses(step)
+        human, spoiled = seen[0].reshape(2, -1)
+        return {"total": losses["total"] + self.trial.ranking * functional.softplus(spoiled - human).mean()}
+
+
+class Corpora(Objective):
+    """Each corpus spoils its stories with its own sentences, and has an equal share of a step's tokens."""
+
+    def __init__(self, trial: Trial) -> None:
+        shared = {"seed": trial.seed, "window": trial.window}
+        trainings = [training(ROC, batch_size=8 if trial.prompts else 16, **shared)]
+        if trial.prompts:
+            trainings.append(training(PROMPTS, batch_size=4 if trial.window == WINDOW else 2, **shared))
+        self.network = new_network(trainings[0])
+        self.module, self.notes = self.network, {}
+        self.parts = [OneCorpus(self.network, each, corpus_of(each).pool, ()) for each in trainings]
+        for part in self.parts:
+            part.trial = trial
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        return self.parts[0].parameter_groups()
+
+    def losses(self, step: int) -> dict[str, torch.Tensor]:
+        return {"total": torch.stack([part.losses(step)["total"] for part in self.parts]).mean()}
+
+    def evaluate(self) -> dict[str, float]:
+        return {"score": 0.0}
+
+
+def trained(name: str) -> Network:
+    if not (path := place(f"{name}.safetensors")).exists():
+        objective, started = Corpora(TRIALS[name]), time.process_time()
+        train(objective, Budget(STEPS, evaluations=1), seed=TRIALS[name].seed, checkpoint=place(f"{name}.pt"))
+        print(f"{name} took {time.process_time() - started:.0f} CPU-seconds.", file=sys.stderr)
+        with atomic(path) as file:
+            save_file({key: each for key, each in objective.network.named_parameters() if each.requires_grad}, file)
+        place(f"{name}.pt").unlink(missing_ok=True)
+    network = new_network(training(ROC))
+    network.load_state_dict(load_file(path), strict=False)
+    return network.eval()
+
+
+def last_states(network: Network, batch: Batch) -> torch.Tensor:
+    """The frozen layers are the same in every trial, so their output is kept, which halves the time."""
+    layers, mask = network.encoder.encoder.layer, batch.mask[:, None, None].bool()
+    if not (path := place(f"frozen/{fingerprint(batch.ids.tolist())}")).exists():
+        states = network.encoder.embeddings(input_ids=batch.ids)
+        for layer in layers[:FROZEN]:
+            states = layer(states, mask)
+        with atomic(path) as file:
+            save_file({"states": states}, file)
+    states = load_file(path)["states"]
+    for layer in layers[FROZEN:]:
+        states = layer(states, mask)
+    return states
+
+
+@torch.no_grad()
+def readings(network: Network, passages: list[Passage]) -> pd.DataFrame:
+    """The score head's logit, and the mean of the locating head's over the words after the context."""
+    stories, found = [network.tokens.ids(each) for each in passages], np.empty((len(passages), 2))
+    for rows in sorted_batches([2 + sum(map(len, story)) for story in stories], 1024):
+        states = last_states(network, batch := network.batch([stories[row] for row in rows]))
+        located = (network.heads["locate"](states)[..., 0] * (told := batch.sentence > 0)).sum(1) / told.sum(1).clamp(1)
+        found[rows] = torch.stack([network.heads["score"](states[:, 0])[:, 0], located], 1).numpy()
+    return pd.DataFrame(found, columns=["score", "locate"])
+
+
+@cache
+def rated() -> list[Story]:
+    return [
+        each
+        for each in open_stories(data_folder() / "stories" / "openmeva_wp_rated.jsonl.gz")[0].load()
+        if each.is_whole
+    ]
+
+
+def read_rated(name: str, window: int) -> None:
+    if (path := place(f"{name} {window}.parquet")).exists():
+        return
+    network = trained(name)
+    tokens = Tokens(network.tokens.tokenizer, window)
+    cut = [
+        (row, w.passage)
+        for row, each in enumerate(rated())
+        for w in tokens.windows(passage_of(each, placeholders=True))
+    ]
+    table = readings(network, [passage for _, passage in cut])
+    with atomic(path) as file:
+        table.assign(row=[row for row, _ in cut], words=[max(1, sum(map(len, p[1:]))) for _, p in cut]).to_parquet(file)
+
+
+def read_held_out(name: str) -> None:
+    """Seed 0's held-out stories are in the other seed's corpus, of which a trial sees 6%."""
+    if (path := place(f"{name}.json")).exists():
+        return
+    network, plain = trained(name), training(ROC)
+    by_rule = [(original, copy.passage) for original, copy in held_out_pairs(corpus_of(plain), plain)]
+    human = readings(network, [original for original, _ in by_rule])["score"].to_numpy()
+    copies = {"AUC, by rule": by_rule, "AUC, written": written("held_out")}
+    scores = {
+        kind: readings(network, [copy for _, copy in pairs])["score"].to_numpy() for kind, pairs in copies.items()
+    }
+    write_json(path, {kind: area_under_curve(human, spoiled) for kind, spoiled in scores.items()})
+
+
+def agreement(scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Spearman over all stories, and its mean within a generator, which cannot come from knowing the generator."""
+    table = pd.DataFrame([(each.generator, each.rating) for each in rated()], columns=["generator", "rating"])
+    table = table.assign(score=scores).iloc[rows]
+    groups = [table, *(group for _, group in table.groupby("generator"))]
+    whole, *within = (group["score"].corr(group["rating"], method="spearman") for group in groups)
+    return np.array([whole, np.mean(within)])
+
+
+def show() -> None:
+    scores = {}
+    for path in sorted(place("").glob("*.parquet")):
+        table = pd.read_parquet(path)
+        means = table[["score", "locate"]].mul(table["words"], axis=0).groupby(table["row"]).sum()
+        scores[path.stem] = means["score"].to_numpy() / table.groupby("row")["words"].sum().to_numpy()
+    prompts, rng = pd.factorize(pd.Series([each.context for each in rated()]))[0], np.random.default_rng(0)
+    members = [np.flatnonzero(prompts == number) for number in range(prompts.max() + 1)]
+    draws = [np.concatenate([members[at] for at in rng.integers(len(members), size=len(members))]) for _ in range(200)]
+    drawn = {name: np.array([agreement(each, rows).mean() for rows in draws]) for name, each in scores.items()}
+    lines = {}
+    for name, each in scores.items():
+        whole, within = agreement(each, np.arange(len(each)))
+        low, high = np.quantile(drawn[name] - drawn.get(f"plain {WINDOW}", np.nan), [0.025, 0.975])
+        held_out = json.loads(path.read_bytes()) if (path := place(f"{name.split()[0]}.json")).exists() else {}
+        lines[name] = {"all": whole, "within": within, "mean's lead, low": low, "high": high, **held_out}
+    print(pd.DataFrame(lines).T.round(3).to_string())
+
+
+def main() -> None:
+    if unknown := set(sys.argv[1:]) - TRIALS.keys():
+        sys.exit(f"There is no trial {unknown.pop()}. The trials are {', '.join(TRIALS)}.")
+    place("frozen").mkdir(parents=True, exist_ok=True)
+    for name in sys.argv[1:] or TRIALS:
+        read_rated(name, TRIALS[name].window)
+        read_held_out(name)
+    show()
+
+
+if __name__ == "__main__":
+    main()
