@@ -1,8 +1,8 @@
 """The published density study on today's encoders, in parts. Each resumes where it stopped.
 
-    ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.density [small large published]
+    ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.density [large published]
 
-By default it runs `small`, which makes the page's example.
+By default it runs `large`, which makes the page's example.
 """
 
 import sys
@@ -31,14 +31,10 @@ def spec(**options: Any) -> DensitySpec:
     )
 
 
-def small() -> None:
-    result = run_aloud(spec(max_rows=1000, max_dims=50, choose_c=False))
+def large() -> None:
+    result = run_aloud(spec(max_rows=4000))
     save_example(result, "density", "twelve public tasks on four encoders")
     show(result)
-
-
-def large() -> None:
-    show(run_aloud(spec(max_rows=4000)))
 
 
 def published() -> None:
@@ -78,13 +74,13 @@ def show(result: Result) -> None:
     print(pd.DataFrame(counts).groupby(lines["encoder"], sort=False).sum().T.to_string())
 
 
-PARTS = {part.__name__: part for part in (small, large, published)}
+PARTS = {part.__name__: part for part in (large, published)}
 
 
 def main() -> None:
     if unknown := set(sys.argv[1:]) - PARTS.keys():
         sys.exit(f"There is no part {unknown.pop()}. The parts are {', '.join(PARTS)}.")
-    for name in sys.argv[1:] or ["small"]:
+    for name in sys.argv[1:] or ["large"]:
         PARTS[name]()
 
 
