@@ -9,6 +9,7 @@ import json
 import sys
 import time
 from functools import cache
+from itertools import product
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -37,6 +38,7 @@ from core.training.loop import Budget, Objective, train
 ROC, PROMPTS = ("roc_human_delex.jsonl.gz", "roc_human.jsonl.gz"), ("wp_human.jsonl.gz",)
 STEPS, WINDOW, WHOLE, FROZEN = 150, 128, 384, 6
 WRITTEN_SHARE = 1 / 4
+HEADS = {"score": "score", "with locating": "score + locate"}
 
 
 class Trial(NamedTuple):
@@ -188,16 +190,17 @@ def read_rated(name: str, window: int) -> None:
 
 def read_held_out(name: str) -> None:
     """Seed 0's held-out stories are in the other seed's corpus, of which a trial sees 6%."""
-    if (path := place(f"{name}.json")).exists():
+    if (path := place(f"held_out/{name}.parquet")).exists():
         return
     network, plain = trained(name), training(ROC)
-    by_rule = [(original, copy.passage) for original, copy in held_out_pairs(corpus_of(plain), plain)]
-    human = readings(network, [original for original, _ in by_rule])["score"].to_numpy()
-    copies = {"AUC, by rule": by_rule, "AUC, written": written("held_out")}
-    scores = {
-        kind: readings(network, [copy for _, copy in pairs])["score"].to_numpy() for kind, pairs in copies.items()
+    by_rule = held_out_pairs(corpus_of(plain), plain)
+    kinds = {
+        "human": [original for original, _ in by_rule],
+        "by rule": [copy.passage for _, copy in by_rule],
+        "written": [copy for _, copy in written("held_out")],
     }
-    write_json(path, {kind: area_under_curve(human, spoiled) for kind, spoiled in scores.items()})
+    with atomic(path) as file:
+        pd.concat(readings(network, each).assign(kind=kind) for kind, each in kinds.items()).to_parquet(file)
 
 
 def agreement(scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -210,21 +213,23 @@ def agreement(scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def show() -> None:
-    scores = {}
-    for path in sorted(place("").glob("*.parquet")):
-        table = pd.read_parquet(path)
-        means = table[["score", "locate"]].mul(table["words"], axis=0).groupby(table["row"]).sum()
-        scores[path.stem] = means["score"].to_numpy() / table.groupby("row")["words"].sum().to_numpy()
+    """A lead is over the plain trial's score head, with a 95% interval from resamples of the prompts."""
     prompts, rng = pd.factorize(pd.Series([each.context for each in rated()]))[0], np.random.default_rng(0)
     members = [np.flatnonzero(prompts == number) for number in range(prompts.max() + 1)]
     draws = [np.concatenate([members[at] for at in rng.integers(len(members), size=len(members))]) for _ in range(200)]
-    drawn = {name: np.array([agreement(each, rows).mean() for rows in draws]) for name, each in scores.items()}
-    lines = {}
-    for name, each in scores.items():
-        whole, within = agreement(each, np.arange(len(each)))
-        low, high = np.quantile(drawn[name] - drawn.get(f"plain {WINDOW}", np.nan), [0.025, 0.975])
-        held_out = json.loads(path.read_bytes()) if (path := place(f"{name.split()[0]}.json")).exists() else {}
-        lines[name] = {"all": whole, "within": within, "mean's lead, low": low, "high": high, **held_out}
+    lines, drawn = {}, dict[tuple[str, str], np.ndarray]()
+    for (name, trial), (head, formula) in product(TRIALS.items(), HEADS.items()):
+        if not (path := place(f"held_out/{name}.parquet")).exists():
+            continue
+        held_out, windows = pd.read_parquet(path), pd.read_parquet(place(f"{name} {trial.window}.parquet"))
+        logits = {kind: own.eval(formula).to_numpy() for kind, own in held_out.groupby("kind")}
+        line = {f"AUC, {kind}": area_under_curve(logits["human"], logits[kind]) for kind in ("by rule", "written")}
+        sums = windows.assign(total=windows.eval(formula) * windows["words"]).groupby("row").sum()
+        scores = (sums["total"] / sums["words"]).to_numpy()
+        line |= dict(zip(("all", "within"), agreement(scores, np.arange(len(scores))), strict=True))
+        drawn[name, head] = np.array([agreement(scores, rows)[0] for rows in draws])
+        low, high = np.quantile(drawn[name, head] - drawn.get(("plain", "score"), np.nan), [0.025, 0.975])
+        lines[name, head] = line | {"lead in all, from": low, "to": high}
     print(pd.DataFrame(lines).T.round(3).to_string())
 
 
