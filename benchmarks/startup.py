@@ -161,7 +161,7 @@ def study_seconds(tab: Page, address: str, file: str) -> float:
     tab.get_by_role("heading", name="The report").wait_for()
     with tab.expect_download() as download:
         tab.get_by_role("button", name="Download it").click()
-    assert download.value.path().read_text(encoding="utf-8").count("<section") == 4, "an analysis has failed"
+    assert download.value.path().read_text(encoding="utf-8").count("<section") == 5, "an analysis has failed"
     return time.perf_counter() - started
 
 
