@@ -22,11 +22,12 @@ from torch.nn import functional
 
 from benchmarks.studies.story_writer import written_copies
 from benchmarks.studies.suite import data_folder
+from core.encoders.loading import mixed_precision
 from core.encoders.tokens import sorted_batches
 from core.storage import atomic, fingerprint, workspace, write_json
 from core.stories import Training, open_stories
 from core.stories.corpus import corpus_of, passage_of
-from core.stories.network import Batch, Network
+from core.stories.network import Network
 from core.stories.objective import UnionObjective, area_under_curve
 from core.stories.spoiling import Spoiled
 from core.stories.story import Story
@@ -36,14 +37,17 @@ from core.stories.windows import Tokens
 from core.training.loop import Budget, Objective, train
 
 ROC, PROMPTS = ("roc_human_delex.jsonl.gz", "roc_human.jsonl.gz"), ("wp_human.jsonl.gz",)
+DEBERTA, ROBERTA = "cross-encoder/nli-deberta-v3-base", "FacebookAI/roberta-base"
 STEPS, WINDOW, WHOLE, FROZEN = 150, 128, 384, 6
 WRITTEN_SHARE = 1 / 4
+COPIES = {"ROC": "ROC", "written": "ROC", "WP": "WP"}
 HEADS = {"score": "score", "with locating": "score + locate"}
 
 
 class Trial(NamedTuple):
     """Every trial reads about 900 tokens a step."""
 
+    encoder: str = DEBERTA
     seed: int = 0
     ranking: bool = False
     written: bool = False
@@ -53,9 +57,10 @@ class Trial(NamedTuple):
 
 TRIALS = {
     "plain": Trial(),
+    "roberta": Trial(ROBERTA),
+    "ranking": Trial(ranking=True),
     "both_corpora": Trial(prompts=True),
     "whole_stories": Trial(prompts=True, window=WHOLE),
-    "ranking": Trial(ranking=True),
     "written": Trial(written=True),
     "another_seed": Trial(seed=1),
 }
@@ -66,7 +71,9 @@ def place(name: str) -> Path:
 
 
 def training(files: tuple[str, ...], **options: Any) -> Training:
-    return Training(corpora=tuple(open_stories(data_folder() / "stories" / file)[0] for file in files), **options)
+    corpora = tuple(open_stories(data_folder() / "stories" / file)[0] for file in files)
+    shared = {"encoder": ROBERTA, "frozen_layers": FROZEN, "learning_rate": 6e-5, "mixed_precision": True}
+    return Training(corpora=corpora, **shared | options)
 
 
 @cache
@@ -105,7 +112,7 @@ class Corpora(Objective):
     """Each corpus spoils its stories with its own sentences, and has an equal share of a step's tokens."""
 
     def __init__(self, trial: Trial) -> None:
-        shared = {"seed": trial.seed, "window": trial.window}
+        shared = {"encoder": trial.encoder, "seed": trial.seed, "window": trial.window}
         trainings = [training(ROC, batch_size=8 if trial.prompts else 16, **shared)]
         if trial.prompts:
             trainings.append(training(PROMPTS, batch_size=4 if trial.window == WINDOW else 2, **shared))
@@ -133,24 +140,28 @@ def trained(name: str) -> Network:
         with atomic(path) as file:
             save_file({key: each for key, each in objective.network.named_parameters() if each.requires_grad}, file)
         place(f"{name}.pt").unlink(missing_ok=True)
-    network = new_network(training(ROC))
+    network = new_network(training(ROC, encoder=TRIALS[name].encoder))
     network.load_state_dict(load_file(path), strict=False)
+    stack = network.encoder.encoder
+    stack.layer = torch.nn.ModuleList([KeptLayers(stack.layer[:FROZEN]), *stack.layer[FROZEN:]])
     return network.eval()
 
 
-def last_states(network: Network, batch: Batch) -> torch.Tensor:
-    """The frozen layers are the same in every trial, so their output is kept, which halves the time."""
-    layers, mask = network.encoder.encoder.layer, batch.mask[:, None, None].bool()
-    if not (path := place(f"frozen/{fingerprint(batch.ids.tolist())}")).exists():
-        states = network.encoder.embeddings(input_ids=batch.ids)
-        for layer in layers[:FROZEN]:
-            states = layer(states, mask)
-        with atomic(path) as file:
-            save_file({"states": states}, file)
-    states = load_file(path)["states"]
-    for layer in layers[FROZEN:]:
-        states = layer(states, mask)
-    return states
+class KeptLayers(torch.nn.Module):
+    """The frozen layers are the same in every trial of an encoder, so their output is kept, which halves the time."""
+
+    def __init__(self, layers: torch.nn.ModuleList) -> None:
+        super().__init__()
+        self.layers = layers
+
+    def forward(self, states: torch.Tensor, *arguments: Any, **keywords: Any) -> Any:
+        if not (path := place(f"frozen/{fingerprint(states[..., :2].tolist())}")).exists():
+            for layer in self.layers:
+                output = layer(states, *arguments, **keywords)
+                states = output[0] if isinstance(output, tuple) else output
+            with atomic(path) as file:
+                torch.save(output, file)
+        return torch.load(path, weights_only=True)
 
 
 @torch.no_grad()
@@ -158,7 +169,8 @@ def readings(network: Network, passages: list[Passage]) -> pd.DataFrame:
     """The score head's logit, and the mean of the locating head's over the words after the context."""
     stories, found = [network.tokens.ids(each) for each in passages], np.empty((len(passages), 2))
     for rows in sorted_batches([2 + sum(map(len, story)) for story in stories], 1024):
-        states = last_states(network, batch := network.batch([stories[row] for row in rows]))
+        with mixed_precision(network.encoder, wanted=True):
+            states = network(batch := network.batch([stories[row] for row in rows]))[1].float()
         located = (network.heads["locate"](states)[..., 0] * (told := batch.sentence > 0)).sum(1) / told.sum(1).clamp(1)
         found[rows] = torch.stack([network.heads["score"](states[:, 0])[:, 0], located], 1).numpy()
     return pd.DataFrame(found, columns=["score", "locate"])
@@ -188,17 +200,20 @@ def read_rated(name: str, window: int) -> None:
         table.assign(row=[row for row, _ in cut], words=[max(1, sum(map(len, p[1:]))) for _, p in cut]).to_parquet(file)
 
 
+@cache
+def held_out_kinds() -> dict[str, list[Passage]]:
+    """They are held out under seed 0 and 128 tokens. Other trials' corpora may hold them, and see 6% of ROCStories."""
+    kinds = {"written": [copy for _, copy in written("held_out")]}
+    for name, files in {"ROC": ROC, "WP": PROMPTS}.items():
+        pairs = held_out_pairs(corpus_of(training(files)), training(files))
+        kinds |= {f"{name} human": [original for original, _ in pairs], name: [copy.passage for _, copy in pairs]}
+    return kinds
+
+
 def read_held_out(name: str) -> None:
-    """Seed 0's held-out stories are in the other seed's corpus, of which a trial sees 6%."""
     if (path := place(f"held_out/{name}.parquet")).exists():
         return
-    network, plain = trained(name), training(ROC)
-    by_rule = held_out_pairs(corpus_of(plain), plain)
-    kinds = {
-        "human": [original for original, _ in by_rule],
-        "by rule": [copy.passage for _, copy in by_rule],
-        "written": [copy for _, copy in written("held_out")],
-    }
+    network, kinds = trained(name), held_out_kinds()
     with atomic(path) as file:
         pd.concat(readings(network, each).assign(kind=kind) for kind, each in kinds.items()).to_parquet(file)
 
@@ -221,9 +236,13 @@ def show() -> None:
     for (name, trial), (head, formula) in product(TRIALS.items(), HEADS.items()):
         if not (path := place(f"held_out/{name}.parquet")).exists():
             continue
-        held_out, windows = pd.read_parquet(path), pd.read_parquet(place(f"{name} {trial.window}.parquet"))
+        held_out = pd.read_parquet(path)
         logits = {kind: own.eval(formula).to_numpy() for kind, own in held_out.groupby("kind")}
-        line = {f"AUC, {kind}": area_under_curve(logits["human"], logits[kind]) for kind in ("by rule", "written")}
+        line = {kind: area_under_curve(logits[f"{corpus} human"], logits[kind]) for kind, corpus in COPIES.items()}
+        if not (path := place(f"{name} {trial.window}.parquet")).exists():
+            lines[name, head] = line
+            continue
+        windows = pd.read_parquet(path)
         sums = windows.assign(total=windows.eval(formula) * windows["words"]).groupby("row").sum()
         scores = (sums["total"] / sums["words"]).to_numpy()
         line |= dict(zip(("all", "within"), agreement(scores, np.arange(len(scores))), strict=True))
@@ -238,8 +257,8 @@ def main() -> None:
         sys.exit(f"There is no trial {unknown.pop()}. The trials are {', '.join(TRIALS)}.")
     place("frozen").mkdir(parents=True, exist_ok=True)
     for name in sys.argv[1:] or TRIALS:
-        read_rated(name, TRIALS[name].window)
         read_held_out(name)
+        read_rated(name, TRIALS[name].window)
     show()
 
 

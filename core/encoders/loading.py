@@ -112,5 +112,5 @@ def _has_decoder_beside(model: Any) -> bool:
 
 def mixed_precision(model: Any, *, wanted: bool) -> torch.autocast:
     """DeBERTa masks its scores with the lowest float32, which overflows bfloat16, so it stays in float32."""
-    is_safe = not model.config.model_type.startswith("deberta")
+    is_safe = model.config.model_type != "deberta"
     return torch.autocast(model.device.type, torch.bfloat16, enabled=wanted and is_safe)
