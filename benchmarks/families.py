@@ -26,6 +26,7 @@ MODELS = {
     "BERT": "google-bert/bert-base-uncased",
     "DistilBERT": "distilbert/distilbert-base-uncased",
     "RoBERTa": "FacebookAI/roberta-base",
+    "DeBERTa-v3": "cross-encoder/nli-deberta-v3-base",
     "ALBERT": "albert/albert-base-v2",
     "ModernBERT": "answerdotai/ModernBERT-base",
     "GPT-2": "distilbert/distilgpt2",

@@ -40,3 +40,11 @@ def best_device() -> "torch.device":
     if (device.index or 0) >= counts.get(device.type, 1):
         raise InputError(f"torch finds no device {name} on this machine. Leave the device out, or give {present[0]}.")
     return device
+
+
+def has_bfloat16(device: "torch.device") -> bool:
+    import torch
+
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type != "cpu" or any(has for name, has in torch.cpu.get_capabilities().items() if "bf16" in name)

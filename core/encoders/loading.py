@@ -10,6 +10,7 @@ from typing import Any
 import torch
 import transformers
 
+from core.devices import has_bfloat16
 from core.encoders import files
 from core.encoders.description import asks_for_end_token
 from core.errors import InputError, is_out_of_memory
@@ -110,7 +111,10 @@ def _has_decoder_beside(model: Any) -> bool:
     return model.config.is_encoder_decoder or (hasattr(model, "encoder") and hasattr(model, "decoder"))
 
 
+def is_mixed(model: Any, *, wanted: bool) -> bool:
+    """Emulated bfloat16 is slower than float32. The first DeBERTa masks with the lowest float32, which overflows it."""
+    return wanted and model.config.model_type != "deberta" and has_bfloat16(model.device)
+
+
 def mixed_precision(model: Any, *, wanted: bool) -> torch.autocast:
-    """DeBERTa masks its scores with the lowest float32, which overflows bfloat16, so it stays in float32."""
-    is_safe = model.config.model_type != "deberta"
-    return torch.autocast(model.device.type, torch.bfloat16, enabled=wanted and is_safe)
+    return torch.autocast(model.device.type, torch.bfloat16, enabled=is_mixed(model, wanted=wanted))

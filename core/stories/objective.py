@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from core.encoders.loading import mixed_precision
+from core.encoders.loading import is_mixed, mixed_precision
 from core.errors import InputError
 from core.stories.edits import StoryPool
 from core.stories.network import Batch, Network
@@ -53,9 +53,8 @@ class UnionObjective(Objective):
         self.lengths = np.array([sum(map(len, passage)) for passage in pool.passages])
         self.epoch: tuple[int, list[np.ndarray]] = (-1, [])
         network.freeze(training.frozen_layers)
-        device = network.embeddings.device.type
         self.precision = partial(mixed_precision, network.encoder, wanted=training.mixed_precision)
-        if training.mixed_precision and device == "cpu":
+        if is_mixed(network.encoder, wanted=training.mixed_precision) and network.embeddings.is_cpu:
             # The fused kernel's backward pass is slow in bfloat16.
             network.encoder.set_attn_implementation("eager")
 

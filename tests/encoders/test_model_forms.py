@@ -188,11 +188,14 @@ def test_global_layers_are_compared_beyond_the_window_of_the_local_ones(built, t
     assert np.diag(measure.distance(sums)) == pytest.approx([9 / len(reading.labels) ** 2, 0], abs=1e-5)
 
 
-@pytest.mark.parametrize(("name", "is_lowered"), [("deberta", False), ("bert", True)])
-def test_mixed_precision_is_used_where_the_model_can_bear_it(built, name, is_lowered):
-    model = load_model(built(name), None)
+@pytest.mark.parametrize("is_built_in", [True, False])
+@pytest.mark.parametrize(("family", "can_bear_it"), [("deberta", False), ("deberta-v2", True), ("bert", True)])
+def test_mixed_precision_is_used_where_model_and_processor_suit_it(family, can_bear_it, is_built_in, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True, "avx512_bf16": is_built_in})
+    shape = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(family, vocab_size=9, **shape))
     with mixed_precision(model, wanted=True):
-        assert torch.is_autocast_enabled("cpu") == is_lowered
+        assert torch.is_autocast_enabled("cpu") == (can_bear_it and is_built_in)
         assert model(torch.tensor([[5, 6, 0]]), torch.tensor([[1, 1, 0]]))[0].isfinite().all()
 
 

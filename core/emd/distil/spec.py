@@ -200,8 +200,8 @@ class DistilSpec(Spec):
     mixed_precision: bool = option(
         False,
         "Mixed precision",
-        "Train in bfloat16 where that is safe. It is about twice as quick on recent GPUs and processors, and far "
-        "slower on old ones. Scores and speeds are always measured in float32.",
+        "Train in bfloat16 where the GPU or processor has it built in, which is about twice as quick. Scores and "
+        "speeds are always measured in float32.",
     )
     preset: Literal["default", "published"] = preset_option(
         "The published method takes the raw losses, softmax, step sizes, schedule and random maps of BERT-EMD."
