@@ -159,8 +159,8 @@ class KeptLayers(torch.nn.Module):
             for layer in self.layers:
                 output = layer(states, *arguments, **keywords)
                 states = output[0] if isinstance(output, tuple) else output
-            with atomic(path) as file:
-                torch.save(output, file)
+            with atomic(path) as file, file.open("wb") as stream:
+                torch.save(output, stream)
         return torch.load(path, weights_only=True)
 
 
