@@ -14,6 +14,7 @@ from core.devices import best_device
 from core.encoders import files
 from core.encoders.description import describe
 from core.encoders.loading import load_model, load_tokenizer
+from core.encoders.relative_positions import skip_far_positions
 from core.encoders.tokens import padded, sorted_batches
 from core.errors import InputError
 from core.stories.scorer import HEADS, Settings
@@ -35,6 +36,7 @@ class Network(nn.Module):
     def __init__(self, encoder: Any, tokens: Tokens, limit: int | None) -> None:
         super().__init__()
         self.encoder, self.tokens, self.limit = encoder, tokens, limit
+        skip_far_positions(encoder)
         vocabulary, embedding_width = self.embeddings.shape
         with torch.no_grad():
             width = encoder(input_ids=torch.zeros(1, 8, dtype=torch.long)).last_hidden_state.shape[-1]

@@ -16,13 +16,23 @@ Weights = dict[str, torch.Tensor]
 
 
 def copy_of_weights(module: torch.nn.Module) -> Weights:
-    return {name: each.detach().to("cpu", copy=True).contiguous() for name, each in module.state_dict().items()}
+    return _copied(module.state_dict())
+
+
+def learned_weights(module: torch.nn.Module) -> Weights:
+    """Frozen weights are those that the module is built with, and can be most of it."""
+    frozen = {name for name, each in module.named_parameters(remove_duplicate=False) if not each.requires_grad}
+    return _copied({name: each for name, each in module.state_dict().items() if name not in frozen})
+
+
+def _copied(weights: Weights) -> Weights:
+    return {name: each.detach().to("cpu", copy=True).contiguous() for name, each in weights.items()}
 
 
 def save_checkpoint(
     path: Path, module: torch.nn.Module, optimiser: torch.optim.Optimizer, best: Weights, notes: dict[str, Any]
 ) -> None:
-    tensors = {f"now/{name}": each for name, each in copy_of_weights(module).items()}
+    tensors = {f"now/{name}": each for name, each in learned_weights(module).items()}
     tensors |= {f"best/{name}": each for name, each in best.items()}
     for number, state in optimiser.state_dict()["state"].items():
         tensors |= {f"optimiser/{number}/{name}": each.cpu().contiguous() for name, each in state.items()}
@@ -46,7 +56,7 @@ def load_checkpoint(
                 parts[part][name] = stored.get_tensor(key).clone()
     except (OSError, SafetensorError, ValueError, KeyError, TypeError):
         return None
-    module.load_state_dict(parts["now"])
+    module.load_state_dict(parts["now"], strict=False)
     state: dict[int, Weights] = {}
     for key, tensor in parts["optimiser"].items():
         number, _, name = key.partition("/")

@@ -16,7 +16,7 @@ import torch
 
 from core.errors import InputError
 from core.progress import report
-from core.training.checkpoint import Weights, copy_of_weights, load_checkpoint, save_checkpoint
+from core.training.checkpoint import Weights, learned_weights, load_checkpoint, save_checkpoint
 
 CHECKPOINT_SECONDS = 60.0
 _WEIGHT_DECAY = 0.01
@@ -149,7 +149,7 @@ class _Loop:
                 notes = {"history": asdict(history), "sums": self.sums, "learner": self.objective.notes}
                 save_checkpoint(self.checkpoint, self.objective.module, self.optimiser, self.best, notes)
                 saved = time.monotonic()
-        self.objective.module.load_state_dict(self.best)
+        self.objective.module.load_state_dict(self.best, strict=False)
         self.objective.module.eval()
         return history
 
@@ -193,7 +193,7 @@ class _Loop:
             if np.isnan(line["held_out"]["score"]):
                 raise diverged(history.steps)
             if history.kept is None or _merit(line) >= _merit(history.log[history.kept]):
-                history.kept, self.best = len(history.log), copy_of_weights(self.objective.module)
+                history.kept, self.best = len(history.log), learned_weights(self.objective.module)
         history.log.append(line)
 
 
