@@ -1,55 +1,64 @@
-"""UNION and its baselines against people's ratings of generated stories. It resumes where it stopped.
+"""The default scorer, under three seeds, against people's ratings of generated stories. It resumes where it stopped.
 
-    ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.stories
+    ENCODERSCOPE_DATA=FOLDER OMP_NUM_THREADS=1 python -m benchmarks.studies.stories
 
-docs/stories.md counts the scorers that have met these ratings. Add to that count when you change an option here.
+docs/stories.md counts the scorers that have met these ratings. Add to that count when a default changes.
 """
 
+import numpy as np
+import pandas as pd
+
 from benchmarks.studies.suite import data_folder, run_aloud
+from core.analysis import Tables
+from core.probes.correlation import spearman
+from core.probes.statistics import bootstrap_counts, with_interval
 from core.runs.examples import save_example
 from core.storage import workspace
-from core.stories import StoriesSpec, Training, Variant, ablations, open_stories, save_scorer
-from core.stories.spec import BASELINES, WHOLE_METHOD
-from core.stories.store import StoriesRef
+from core.stories import StoriesSpec, Training, Variant, open_stories, save_scorer
+from core.stories.spec import BASELINES
 
-ROC, PROMPTS = "ROCStories", "WritingPrompts"
-SHORT_STEPS = 200
-SMALL = {"encoder": "google/bert_uncased_L-2_H-128_A-2", "learning_rate": 4e-4, "steps": SHORT_STEPS}
-
-
-def stories(file: str, name: str = "") -> StoriesRef:
-    return open_stories(data_folder() / "stories" / file)[0].model_copy(update={"name": name or file.split(".")[0]})
-
-
-def training(*files: str, **options: object) -> Training:
-    antonyms = data_folder() / "lexicon" / "conceptnet_antonym.txt.gz"
-    return Training(corpora=tuple(map(stories, files)), antonyms=antonyms, mixed_precision=True, **options)
+RATED = {"ROCStories": "union_roc_rated.jsonl", "WritingPrompts": "union_wp_rated.jsonl"}
+CORPORA = ["rocstories"]
+PUBLISHED = "file:union"
 
 
 def spec() -> StoriesSpec:
-    roc = "roc_human_delex.jsonl.gz", "roc_human.jsonl.gz"
-    whole, *parts = ablations(training(*roc, **SMALL), SHORT_STEPS, (ROC,))
-    # How far the seed alone moves a short training: the yardstick of the ablations.
-    reseeded = {"name": f"{WHOLE_METHOD}, another seed", "training": training(*roc, **SMALL, seed=1)}
-    prompts = Variant(name=f"trained on {PROMPTS}", training=training("wp_human.jsonl.gz", **SMALL))
+    folder = data_folder() / "stories"
     return StoriesSpec(
-        stories=(stories("union_roc_rated.jsonl", ROC), stories("union_wp_rated.jsonl", PROMPTS)),
-        training=training(*roc),
-        second_signal=True,
+        stories=[open_stories(folder / file)[0].model_copy(update={"name": name}) for name, file in RATED.items()],
+        training=Training(corpora=CORPORA),
+        variants=[Variant(name=f"seed {seed}", training=Training(corpora=CORPORA, seed=seed)) for seed in (1, 2)],
         explain=0,
-        variants=(prompts, whole.model_copy(update={"sets": ()}), *parts, whole.model_copy(update=reseeded)),
         baselines=BASELINES,
     )
 
 
+def mean_of_seeds(tables: Tables, name: str) -> dict[str, float]:
+    """The seeds' mean Spearman and its lead over the published UNION. Both intervals resample the contexts."""
+    stories, seeds = tables["stories"].query("set == @name").set_index("row"), tables["trainings"]["metric"]
+    scores = pd.concat([tables["scores"], tables["file_scores"]]).query("set == @name")
+    wide = scores.pivot(index="row", columns="metric", values="score").reindex(stories.index)
+    columns = np.vstack([stories["rating"], wide[PUBLISHED], wide[seeds].T])
+    counts = np.vstack([np.ones(len(stories)), *bootstrap_counts(len(stories), pd.factorize(stories["context"])[0])])
+    published, *ours = spearman(columns, counts)[:, 0, 1:].T
+    mean = np.mean(ours, axis=0)
+    figures = {"mean": mean, "published": published, "lead": mean - published}
+    return {key: value for each, own in figures.items() for key, value in with_interval(each, own[0], own[1:]).items()}
+
+
 def main() -> None:
-    result = run_aloud(spec())
-    save_example(result, "stories", "UNION against people's ratings, with the paper's own scores marked (file)")
-    scorer = save_scorer(result.tables, workspace("saved_models") / "roc-scorer")
+    tables = (result := run_aloud(spec())).tables
+    means = pd.DataFrame({name: mean_of_seeds(tables, name) for name in RATED})
+    for table in tables["trainings"], tables["correlations"].filter(regex="^set|metric|man|pearson$|kendall$"), means:
+        print("", table.round(3).to_string(), sep="\n")
+    save_example(
+        result, "stories", "The default scorer against people's ratings, with the paper's scores marked (file)"
+    )
+    scorer = save_scorer(tables, workspace("saved_models") / f"scorer-{result.run[:8]}")
     starter = StoriesSpec(
         stories=["starter_stories"], model=scorer, baselines=BASELINES, explain=6, show_spoiled="starter_corpus"
     )
-    title = "The model-written starter stories, by the scorer trained on ROCStories"
+    title = "The model-written starter stories, by the default scorer"
     save_example(run_aloud(starter), "stories-starter", title, with_data=True)
 
 

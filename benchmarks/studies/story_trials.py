@@ -171,8 +171,9 @@ def readings(network: Network, passages: list[Passage]) -> pd.DataFrame:
     for rows in sorted_batches([2 + sum(map(len, story)) for story in stories], 1024):
         with mixed_precision(network.encoder, wanted=True):
             states = network(batch := network.batch([stories[row] for row in rows]))[1].float()
-        located = (network.heads["locate"](states)[..., 0] * (told := batch.sentence > 0)).sum(1) / told.sum(1).clamp(1)
-        found[rows] = torch.stack([network.heads["score"](states[:, 0])[:, 0], located], 1).numpy()
+        found[rows] = torch.stack(
+            [network.heads["score"](states[:, 0])[:, 0], network.located(batch, states)], 1
+        ).numpy()
     return pd.DataFrame(found, columns=["score", "locate"])
 
 

@@ -33,9 +33,9 @@ class Batch(NamedTuple):
 
 
 class Network(nn.Module):
-    def __init__(self, encoder: Any, tokens: Tokens, limit: int | None) -> None:
+    def __init__(self, encoder: Any, tokens: Tokens, limit: int | None, *, sentence_scores: bool = False) -> None:
         super().__init__()
-        self.encoder, self.tokens, self.limit = encoder, tokens, limit
+        self.encoder, self.tokens, self.limit, self.sentence_scores = encoder, tokens, limit, sentence_scores
         skip_far_positions(encoder)
         vocabulary, embedding_width = self.embeddings.shape
         with torch.no_grad():
@@ -89,6 +89,11 @@ class Network(nn.Module):
             pooled = (states * batch.mask[..., None]).sum(1) / batch.mask.sum(1, keepdim=True)
         return self.heads["score"](pooled)[:, 0].float(), states
 
+    def located(self, batch: Batch, states: torch.Tensor) -> torch.Tensor:
+        """The locating head's logit of "this sentence is as it was", as a mean over the tokens after the context."""
+        is_told = batch.sentence > 0
+        return (self.heads["locate"](states)[..., 0].float() * is_told).sum(1) / is_told.sum(1).clamp(min=1)
+
     def word_logits(self, states: torch.Tensor) -> torch.Tensor:
         return nn.functional.linear(
             self.heads["rebuild"](states), self.embeddings, self.heads.get_parameter("word_bias")
@@ -99,7 +104,8 @@ class Network(nn.Module):
         stories = [self.tokens.ids(passage) for passage in passages]
         found = torch.empty(len(stories))
         for rows in sorted_batches([2 + sum(map(len, story)) for story in stories], _BATCH_TOKENS):
-            found[rows] = self(self.batch([stories[row] for row in rows]))[0].cpu()
+            whole, states = self(batch := self.batch([stories[row] for row in rows]))
+            found[rows] = ((whole + self.located(batch, states)) / 2 if self.sentence_scores else whole).cpu()
         return found
 
     @torch.no_grad()
@@ -115,8 +121,9 @@ class Network(nn.Module):
 def load_network(folder: Path) -> Network:
     settings, source, revision = Settings.read(folder), str(folder), files.content_revision(folder)
     tokens = Tokens(load_tokenizer(source, revision), settings.window)
+    limit = describe(folder, source).position_limit
     with torch.random.fork_rng(devices=[]):
-        network = Network(load_model(source, revision), tokens, describe(folder, source).position_limit)
+        network = Network(load_model(source, revision), tokens, limit, sentence_scores=settings.sentence_scores)
     try:
         network.heads.load_state_dict(load_file(folder / HEADS))
     except (SafetensorError, RuntimeError) as error:

@@ -17,11 +17,22 @@ from core.stories.store import AnyAntonyms, AnyStories
 Technique = Literal["repetition", "substitution", "reordering", "negation"]
 TECHNIQUES: tuple[Technique, ...] = get_args(Technique)
 Negatives = Literal["hard", "published"]
-SCORER_ENCODER = "FacebookAI/roberta-base"
-SCORER_SETTINGS = {"frozen_layers": 6, "learning_rate": 6e-5, "max_examples": 8320}
+SCORER_ENCODER = "cross-encoder/nli-deberta-v3-base"
+SCORER_SETTINGS = {
+    "frozen_layers": 6,
+    "learning_rate": 6e-5,
+    "max_examples": 7200,
+    "mixed_precision": True,
+    "sentence_scores": True,
+}
 """These come with the default encoder. They would not suit every encoder that a user names."""
 FORMATS = "JSON Lines, a table, plain text or UNION's ||| layout"
 _EPOCHS = 3
+
+
+def _brought(name: str) -> str:
+    value = SCORER_SETTINGS[name]
+    return "The default encoder turns it on." if value is True else f"The default encoder brings {value:,}."
 
 
 def require_model(encoder: Encoder) -> Encoder:
@@ -46,8 +57,8 @@ class Training(Frozen):
     encoder: AnyEncoder = option(
         SCORER_ENCODER,
         "Encoder",
-        f"The scorer starts from this model. {MODEL_HELP} If you name none, the default preset also freezes 6 layers, "
-        "takes a learning rate of 0.00006 and stops after 8,320 examples.",
+        f"The scorer starts from this model. {MODEL_HELP} If you name none, the default preset brings the settings "
+        "that were chosen for this one.",
         validate_default=True,
     )
     preset: Literal["default", "published"] = preset_option(
@@ -61,7 +72,7 @@ class Training(Frozen):
         None,
         "Examples, at most",
         "Without steps or minutes, training ends after three epochs or after this many stories and spoiled copies. "
-        "The default encoder brings 8,320.",
+        + _brought("max_examples"),
         empty="three epochs",
         ge=2,
         before=None,
@@ -76,6 +87,12 @@ class Training(Frozen):
     locating: float = option(
         1.0, "Locating weight", "The weight of the loss for telling which sentences were spoiled.", ge=0
     )
+    sentence_scores: bool = option(
+        False,
+        "Sentences count in the score",
+        f"Average the story's logit with the locating head's mean logit. {_brought('sentence_scores')}",
+        before=False,
+    )
     placeholders: bool = option(
         True, "Placeholders for names", "Replace first names by [MALE], [FEMALE] and [NEUTRAL]."
     )
@@ -89,17 +106,19 @@ class Training(Frozen):
         16, "Batch size", "Half of a batch are human stories, and half their spoiled copies.", ge=2, multiple_of=2
     )
     learning_rate: float = option(
-        1e-4, "Learning rate", "The peak step size of AdamW. The default encoder brings 0.00006.", gt=0, le=1
+        1e-4, "Learning rate", f"The peak step size of AdamW. {_brought('learning_rate')}", gt=0, le=1
     )
     dropout: bool = option(False, "Dropout", "Use the encoder's dropout in training.")
     frozen_layers: int = option(
         0,
         "Frozen layers",
-        "Leave this many of the lowest layers as they are, for speed. The default encoder brings 6.",
+        f"Leave this many of the lowest layers as they are, for speed. {_brought('frozen_layers')}",
         ge=0,
     )
     mixed_precision: bool = option(
-        False, "Mixed precision", "Train in bfloat16, which is quicker where the processor has it built in."
+        False,
+        "Mixed precision",
+        f"Train in bfloat16 where the GPU or processor has it built in. {_brought('mixed_precision')}",
     )
     window: int = option(128, "Window in tokens", "Longer stories are read in windows of this many tokens.", ge=16)
     max_stories: int | None = option(

@@ -22,7 +22,7 @@ def weakness(auc: float | None) -> list[str]:
         return []
     return [
         f"The scorer's held-out AUC is {auc:.2f}. Below {_LEAST_AUC} it may agree with people less than perplexity "
-        "does. Train the default encoder, roberta-base, on thousands of stories such as rocstories."
+        "does. Train the default encoder on thousands of stories such as rocstories."
     ]
 
 
@@ -44,6 +44,7 @@ class Settings(Frozen):
     placeholders: bool
     window: int = Field(ge=4)
     reconstructs: bool
+    sentence_scores: bool = False
     blend: Blend | None = None
     auc: float | None = None
     """On its held-out pairs. Early scorers did not keep it."""

@@ -44,8 +44,10 @@ def new_network(training: Training) -> "Network":
     source, revision = training.encoder.source, training.encoder.revision
     encoder = load_model(source, revision, untrained=training.encoder.family == "untrained")
     tokens = Tokens(load_tokenizer(source, revision), window_of(training))
+    # An untrained locating head would only add noise.
+    limit, sentence_scores = position_limit(source, revision), training.sentence_scores and training.locating > 0
     with seeded(training.seed):
-        return Network(encoder, tokens, position_limit(source, revision)).to(best_device())
+        return Network(encoder, tokens, limit, sentence_scores=sentence_scores).to(best_device())
 
 
 def held_out_pairs(corpus: Corpus, training: Training) -> list[tuple[Passage, Spoiled]]:
@@ -140,6 +142,7 @@ def _save(network: "Network", training: Training, steps: int, auc: float, model:
         placeholders=training.placeholders,
         window=window_of(training),
         reconstructs=training.reconstruction > 0,
+        sentence_scores=network.sentence_scores,
         auc=auc,
     )
     with atomic(workspace("models") / model) as folder:

@@ -20,7 +20,7 @@ from core.runs.records import Run
 # A folder of the same name comes before the Hub, so these stand in for the default models.
 MODELS = {
     "sentence-transformers/all-MiniLM-L6-v2": 6,
-    "FacebookAI/roberta-base": 6,
+    "cross-encoder/nli-deberta-v3-base": 6,
     "sentence-transformers/all-MiniLM-L12-v2": 12,
     "openai-community/gpt2": 12,
     "deep": 4,

@@ -24,7 +24,9 @@ def as_expected_today(line):
     spec = COMMAND_LINES[line]
     if line.startswith("stories train") and "--encoder" not in line:
         encoder = spec["training"]["encoder"] | {"name": SCORER_ENCODER, "source": f"HERE/{SCORER_ENCODER}"}
-        settings = {} if "--preset published" in line else {"frozen_layers": 6, "learning_rate": 6e-5}
+        settings = (
+            {} if "--preset published" in line else {"frozen_layers": 6, "learning_rate": 6e-5, "mixed_precision": True}
+        )
         return spec | {"training": spec["training"] | {"encoder": encoder, **settings}}
     is_uncapped = spec["analysis"] == "density" and "--max-dims" not in line and spec["preset"] == "default"
     return spec | {"max_dims": None} if is_uncapped else spec

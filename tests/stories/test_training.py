@@ -13,8 +13,10 @@ from core.figures import stories as figures
 from core.progress import collecting_warnings, listening
 from core.runs import parse_spec, run
 from core.runs.privacy import without_texts
+from core.storage import workspace
 from core.stories import StoriesSpec, Training, ablations, save_scorer
 from core.stories.corpus import corpus_of
+from core.stories.network import load_network
 from core.stories.objective import HEAD_ALONE_STEPS, UnionObjective, reconstruction_targets
 from core.stories.options import SCORER_ENCODER
 from core.stories.store import StoriesRef
@@ -128,7 +130,7 @@ def test_the_train_command(planted_files, models, tmp_path, capsys):
 
 
 def test_a_stopped_training_resumes_to_the_same_weights(options, monkeypatch):
-    training, steps = Training(**options, steps=6, dropout=True), []
+    training, steps = Training(**options, steps=6, dropout=True, frozen_layers=1), []
     unbroken = train_scorer(training)
 
     def stop_once(fraction, message):
@@ -182,10 +184,23 @@ def test_the_default_scorer_has_settings_of_its_own_and_a_named_encoder_keeps_th
         Training(corpora=options["corpora"], encoder=options["encoder"]),
     )
     assert [(each.frozen_layers, each.learning_rate) for each in (default, named)] == [(6, 6e-5), (0, 1e-4)]
-    assert [each.planned_steps(20_000) for each in (default, named)] == [520, 3 * 20_000 * 2 // 16]
+    assert [(each.mixed_precision, each.sentence_scores) for each in (default, named)] == [(True, True), (False, False)]
+    assert [each.planned_steps(20_000) for each in (default, named)] == [450, 3 * 20_000 * 2 // 16]
     assert default.planned_steps(80) == 30 and Training(corpora=options["corpora"], minutes=1).planned_steps(80) is None
     scoring = StoriesSpec(stories=["starter_stories"])
     assert scoring.changed({"corpus": options["corpora"]}).training.frozen_layers == 6
+
+
+@pytest.mark.parametrize(("locating", "share"), [(1, 0.5), (0, 0)])
+def test_a_saved_scorer_counts_the_sentences_after_the_context_if_it_learned_to(options, locating, share):
+    tables = train_scorer(Training(**options, steps=2, sentence_scores=True, locating=locating))
+    network = load_network(workspace("models") / tables["models"]["model"][0])
+    passages = [(("she", "wanted"), ("a", "cake"), ("a", "drum", ".")), (("she",), ("sold",))]
+    for passage, logit in zip(passages, network.logits(passages), strict=True):
+        text = network.tokens.tokenizer(" ".join(sum(passage, ())), return_tensors="pt")
+        states = network.encoder(**text).last_hidden_state[0]
+        whole, told = network.heads["score"](states[0]), network.heads["locate"](states[1 + len(passage[0]) : -1])
+        assert logit.item() == pytest.approx(((1 - share) * whole + share * told.mean()).item(), abs=1e-5)
 
 
 def test_ablations_see_equally_many_examples(options):
