@@ -21,7 +21,7 @@ SCORER_ENCODER = "cross-encoder/nli-deberta-v3-base"
 SCORER_SETTINGS = {
     "frozen_layers": 6,
     "learning_rate": 6e-5,
-    "max_examples": 7200,
+    "max_examples": 6400,
     "mixed_precision": True,
     "sentence_scores": True,
 }

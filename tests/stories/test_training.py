@@ -185,7 +185,7 @@ def test_the_default_scorer_has_settings_of_its_own_and_a_named_encoder_keeps_th
     )
     assert [(each.frozen_layers, each.learning_rate) for each in (default, named)] == [(6, 6e-5), (0, 1e-4)]
     assert [(each.mixed_precision, each.sentence_scores) for each in (default, named)] == [(True, True), (False, False)]
-    assert [each.planned_steps(20_000) for each in (default, named)] == [450, 3 * 20_000 * 2 // 16]
+    assert [each.planned_steps(20_000) for each in (default, named)] == [400, 3 * 20_000 * 2 // 16]
     assert default.planned_steps(80) == 30 and Training(corpora=options["corpora"], minutes=1).planned_steps(80) is None
     scoring = StoriesSpec(stories=["starter_stories"])
     assert scoring.changed({"corpus": options["corpora"]}).training.frozen_layers == 6
