@@ -29,7 +29,7 @@ def spec() -> StoriesSpec:
         training=Training(corpora=CORPORA),
         variants=[Variant(name=f"seed {seed}", training=Training(corpora=CORPORA, seed=seed)) for seed in (1, 2)],
         explain=0,
-        baselines=BASELINES,
+        baselines=tuple(BASELINES),
     )
 
 
@@ -56,7 +56,7 @@ def main() -> None:
     )
     scorer = save_scorer(tables, workspace("saved_models") / f"scorer-{result.run[:8]}")
     starter = StoriesSpec(
-        stories=["starter_stories"], model=scorer, baselines=BASELINES, explain=6, show_spoiled="starter_corpus"
+        stories=["starter_stories"], model=scorer, baselines=tuple(BASELINES), explain=6, show_spoiled="starter_corpus"
     )
     title = "The model-written starter stories, by the default scorer"
     save_example(run_aloud(starter), "stories-starter", title, with_data=True)
