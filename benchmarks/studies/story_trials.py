@@ -18,7 +18,6 @@ import numpy as np
 import pandas as pd
 import torch
 from safetensors.torch import load_file, save_file
-from torch.nn import functional
 
 from benchmarks.studies.story_writer import written_copies
 from benchmarks.studies.suite import data_folder
@@ -49,7 +48,7 @@ class Trial(NamedTuple):
 
     encoder: str = DEBERTA
     seed: int = 0
-    ranking: bool = False
+    ranking: float = 0.0
     written: bool = False
     prompts: bool = False
     window: int = WINDOW
@@ -58,7 +57,7 @@ class Trial(NamedTuple):
 TRIALS = {
     "plain": Trial(),
     "roberta": Trial(ROBERTA),
-    "ranking": Trial(ranking=True),
+    "ranking": Trial(ranking=1.0),
     "both_corpora": Trial(prompts=True),
     "whole_stories": Trial(prompts=True, window=WHOLE),
     "written": Trial(written=True),
@@ -100,19 +99,12 @@ class OneCorpus(UnionObjective):
         drawn = (stock[(step * count + number) % len(stock)] for number in range(count))
         return pairs[count:] + [(original, Spoiled(copy, ())) for original, copy in drawn]
 
-    def losses(self, step: int) -> dict[str, torch.Tensor]:
-        seen: list[torch.Tensor] = []
-        with self.module.heads["score"].register_forward_hook(lambda _, __, logits: seen.append(logits)):
-            losses = super().losses(step)
-        human, spoiled = seen[0].reshape(2, -1)
-        return {"total": losses["total"] + self.trial.ranking * functional.softplus(spoiled - human).mean()}
-
 
 class Corpora(Objective):
     """Each corpus spoils its stories with its own sentences, and has an equal share of a step's tokens."""
 
     def __init__(self, trial: Trial) -> None:
-        shared = {"encoder": trial.encoder, "seed": trial.seed, "window": trial.window}
+        shared = {"encoder": trial.encoder, "seed": trial.seed, "window": trial.window, "ranking": trial.ranking}
         trainings = [training(ROC, batch_size=8 if trial.prompts else 16, **shared)]
         if trial.prompts:
             trainings.append(training(PROMPTS, batch_size=4 if trial.window == WINDOW else 2, **shared))

@@ -1,6 +1,6 @@
 """UNION's losses (Guan and Huang 2020, arXiv:2009.07602), on human stories that each stand beside a spoiled copy.
 
-The total is the score's binary cross-entropy, plus the weighted cross-entropies of reconstruction and of locating.
+The total is the score's binary cross-entropy, plus the weighted cross-entropies of ranking, reconstruction and locating.
 """
 
 from collections.abc import Sequence
@@ -93,6 +93,10 @@ class UnionObjective(Objective):
         is_human = (torch.arange(len(stories), device=logits.device) < len(pairs)).float()
         losses = {"score": functional.binary_cross_entropy_with_logits(logits, is_human)}
         total = losses["score"]
+        if training.ranking:
+            human, spoiled = logits.reshape(2, -1)
+            losses["ranking"] = functional.softplus(spoiled - human).mean()
+            total = total + training.ranking * losses["ranking"]
         if training.reconstruction:
             # A new head's first gradients are thirty times those of the score, and would drown them.
             read = states if step >= HEAD_ALONE_STEPS else states.detach()

@@ -24,6 +24,7 @@ SCORER_SETTINGS = {
     "max_examples": 6400,
     "mixed_precision": True,
     "sentence_scores": True,
+    "ranking": 1.0,
 }
 """These come with the default encoder. They would not suit every encoder that a user names."""
 FORMATS = "JSON Lines, a table, plain text or UNION's ||| layout"
@@ -32,7 +33,7 @@ _EPOCHS = 3
 
 def _brought(name: str) -> str:
     value = SCORER_SETTINGS[name]
-    return "The default encoder turns it on." if value is True else f"The default encoder brings {value:,}."
+    return "The default encoder turns it on." if value is True else f"The default encoder brings {value:,g}."
 
 
 def require_model(encoder: Encoder) -> Encoder:
@@ -86,6 +87,13 @@ class Training(Frozen):
     reconstruction: float = option(0.1, "Reconstruction weight", "The weight of the reconstruction loss.", ge=0)
     locating: float = option(
         1.0, "Locating weight", "The weight of the loss for telling which sentences were spoiled.", ge=0
+    )
+    ranking: float = option(
+        0.0,
+        "Ranking weight",
+        f"The weight of the loss for scoring a story above its own spoiled copy. {_brought('ranking')}",
+        ge=0,
+        before=0.0,
     )
     sentence_scores: bool = option(
         False,

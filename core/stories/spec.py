@@ -45,12 +45,13 @@ def ablations(training: Training, steps: int, sets: tuple[str, ...] = ()) -> tup
     changes: dict[str, dict[str, Any]] = {WHOLE_METHOD: {}}
     for technique in training.techniques if len(training.techniques) > 1 else ():
         changes[f"without {technique}"] = {"techniques": tuple(t for t in training.techniques if t != technique)}
-    changes |= {f"without {loss}": {loss: 0.0} for loss in ("reconstruction", "locating") if getattr(training, loss)}
+    losses = [loss for loss in ("reconstruction", "locating", "ranking") if getattr(training, loss)]
+    changes |= {f"without {loss}": {loss: 0.0} for loss in losses}
     if training.negatives == "hard":
         changes["without hard negatives"] = {"negatives": "published"}
     if training.preset != "published":
         equal = -(-steps * training.batch_size // Training.published["batch_size"])
-        changes["published preset"] = {**Training.published, "preset": "published", "steps": equal}
+        changes["published preset"] = {**Training.published, "preset": "published", "steps": equal, "ranking": 0.0}
     short = dict(training) | {"steps": steps, "minutes": None}
     return tuple(
         Variant(name=name, training=Training(**short | change), is_ablation=True, sets=sets)

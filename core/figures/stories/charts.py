@@ -12,7 +12,12 @@ from core.figures.charts import band, heatmap, named_axis, whiskers
 from core.figures.stories.findings import FAMILY_COLOURS, family, metric_name
 from core.figures.theme import DIVERGING, NEUTRAL, PALETTE, colours, escape, faded, shortened, styled
 
-_LOSSES = {"score_loss": "Score", "locating_loss": "Locating", "reconstruction_loss": "Reconstruction"}
+_LOSSES = {
+    "score_loss": "Score",
+    "ranking_loss": "Ranking",
+    "locating_loss": "Locating",
+    "reconstruction_loss": "Reconstruction",
+}
 
 
 def _dots(lines: pd.DataFrame, column: str, names: Sequence[str], title: str, groups: Mapping[str, str]) -> go.Figure:
