@@ -2,7 +2,7 @@
 
     export ENCODERSCOPE_DATA=FOLDER
     python -m benchmarks.studies.distil timings
-    OMP_NUM_THREADS=1 python -m benchmarks.studies.distil [sst2 trec sick mapping ingredients hour raw]
+    OMP_NUM_THREADS=1 python -m benchmarks.studies.distil [defaults sst2 trec sick mapping ingredients hour raw]
 
 `timings` wants an idle machine: it plans the students and measures their speed, with every core. The other parts then
 only count steps, so several may run side by side. A core-minute is a minute of one core, and only work that was not
@@ -77,6 +77,8 @@ def run_and_print(title: str, **options: Any) -> Result:
 
 def options_of(part: str) -> dict[str, Any]:
     """The minutes are those of two cores, and include the baselines."""
+    if part == "defaults":
+        return {"task": "sst2", "teacher": DISTILBERT}
     if part in {"trec", "sick"}:
         return {"task": part, "teacher": MINILM, "speed_up": [6], "minutes": 8 if part == "trec" else 15, "seeds": 3}
     options, sentences = {"speed_up": [10], "minutes": 15, "seeds": 3}, 20_000
@@ -93,7 +95,7 @@ def finished(cells: list[Cell]) -> Tables:
     return joined(stage.tables())
 
 
-def timings(parts: tuple[str, ...] = ("trec", "sick", "sst2", "hour")) -> None:
+def timings(parts: tuple[str, ...] = ("defaults", "trec", "sick", "sst2", "hour")) -> None:
     for part in parts:
         spec, started = DistilSpec(**options_of(part)), time.process_time()
         planned = finished(analysis.ANALYSIS.cells(0, spec, {}))
@@ -123,6 +125,10 @@ def print_the_cut_alone(result: Result) -> None:
     for split in "dev", "test":
         rows = cut.rows_of(split)
         print(f"The cut alone, on {split}:", compute_metrics(cut.outputs(rows), cut.truth[rows], cut.task.classes))
+
+
+def defaults() -> None:
+    print_the_cut_alone(run_and_print("sst2 with no option but the teacher", **options_of("defaults")))
 
 
 def sst2() -> None:
@@ -188,7 +194,7 @@ def raw() -> None:
     save_example(result, "distil-sick", title)
 
 
-PARTS = {part.__name__: part for part in (timings, sst2, trec, sick, mapping, ingredients, hour, raw)}
+PARTS = {part.__name__: part for part in (timings, defaults, sst2, trec, sick, mapping, ingredients, hour, raw)}
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """UNION's losses (Guan and Huang 2020, arXiv:2009.07602), on human stories that each stand beside a spoiled copy.
 
-The total is the score's binary cross-entropy, plus the weighted cross-entropies of ranking, reconstruction and locating.
+The total is the score's binary cross-entropy, plus the weighted losses of ranking, reconstruction and locating.
 """
 
 from collections.abc import Sequence

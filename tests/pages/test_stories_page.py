@@ -39,7 +39,7 @@ def test_it_opens_on_the_study(open_page, text_of):
     next(box for box in app.selectbox if box.label == "Against").set_value("bleu").run()
     assert f"{lines['spearman']['union'] - lines['spearman']['bleu']:+.3f} (95%" in text_of(app.markdown)
     app = open_page(PAGE, stories_tab="Training")
-    assert [each.value for each in app.subheader] == ["What each part is worth", "From one corpus to another"]
+    assert [each.value for each in app.subheader] == ["From one corpus to another"]
     assert not app.error
 
 

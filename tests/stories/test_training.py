@@ -184,7 +184,7 @@ def test_the_default_scorer_has_settings_of_its_own_and_a_named_encoder_keeps_th
         Training(corpora=options["corpora"], encoder=options["encoder"]),
     )
     assert [(each.frozen_layers, each.learning_rate) for each in (default, named)] == [(6, 6e-5), (0, 1e-4)]
-    assert [(each.mixed_precision, each.sentence_scores) for each in (default, named)] == [(True, True), (False, False)]
+    assert [(each.ranking, each.sentence_scores) for each in (default, named)] == [(1, True), (0, False)]
     assert [each.planned_steps(20_000) for each in (default, named)] == [400, 3 * 20_000 * 2 // 16]
     assert default.planned_steps(80) == 30 and Training(corpora=options["corpora"], minutes=1).planned_steps(80) is None
     scoring = StoriesSpec(stories=["starter_stories"])
@@ -201,6 +201,17 @@ def test_a_saved_scorer_counts_the_sentences_after_the_context_if_it_learned_to(
         states = network.encoder(**text).last_hidden_state[0]
         whole, told = network.heads["score"](states[0]), network.heads["locate"](states[1 + len(passage[0]) : -1])
         assert logit.item() == pytest.approx(((1 - share) * whole + share * told.mean()).item(), abs=1e-5)
+
+
+def test_the_ranking_loss_sets_each_story_against_its_own_copy(options):
+    training = Training(**options, ranking=3, reconstruction=0, locating=0)
+    objective = UnionObjective(network := new_network(training), training, corpus_of(training).pool, [])
+    torch.nn.init.normal_(network.heads["score"].weight)
+    losses = objective.losses(0)
+    leads = [np.subtract(*network.logits([story, copy.passage]).tolist()) for story, copy in objective.pairs(0)]
+    assert losses["ranking"].item() == pytest.approx(np.log1p(np.exp(-np.array(leads))).mean(), abs=1e-4)
+    assert losses["total"].item() == pytest.approx((losses["score"] + 3 * losses["ranking"]).item())
+    assert "without ranking" in [each.name for each in ablations(training, 2)]
 
 
 def test_ablations_see_equally_many_examples(options):

@@ -31,6 +31,7 @@ METHOD = (
     "UNION (Guan and Huang 2020) trains an encoder to tell human stories from copies spoiled by repetition, "
     "substitution, reordering and negation, and scores a story by the chance that a person wrote it. By default the "
     "copies include harder variants than the paper's, and a further loss tells which sentences were changed. The "
+    "default scorer also learns to rank each story above its copy, and counts its sentences' logits in the score. The "
     "checkpoint is chosen on held-out spoiled stories; no metric computed here sees a rating. The 95% intervals and "
     "the paired tests resample whole contexts. They cover the choice of stories, not the seed of a training."
 )
@@ -62,7 +63,7 @@ def headline(tables: Tables) -> list[pd.DataFrame]:
             shown.append(rated[["set", "metric", "stories", *figures]])
             generators = generators[generators["metric"].isin([leading_metric(rated), PEOPLE])]
         if len(parts := ablation_lines(tables, name)):
-            shown.append(parts[["set", "metric", "pearson", "difference", "difference_low", "difference_high"]])
+            shown.append(parts[["set", "metric", "spearman", "difference", "difference_low", "difference_high"]])
         if rated.empty or generators["generator"].nunique() > 1:
             shown.append(generators[["set", "metric", "generator", "stories", "mean", "mean_low", "mean_high", "rank"]])
         sentences = lines_of(tables, "sentences", name)
@@ -246,10 +247,10 @@ def _comparisons(tables: Tables, name: str) -> Blocks:
         yield Chart("ablations", "What each part is worth", charts.ablation_dots(lines), lines, caption)
         shown = lines.assign(
             name=lines["metric"].str.partition(":")[2],
-            shown=with_interval(lines, "pearson"),
+            shown=with_interval(lines, "spearman"),
             change=with_interval(lines, "difference", "+.3f"),
         )
-        columns = {"name": "Scorer", "shown": "Pearson", "change": "Less the whole method", "p_value": "p"}
+        columns = {"name": "Scorer", "shown": "Spearman", "change": "Less the whole method", "p_value": "p"}
         yield Table("ablation_table", "Ablations", shown, columns, download=lines)
     if len(lines := across_corpora(tables)):
         yield Note("From one corpus to another", "heading")
@@ -258,12 +259,12 @@ def _comparisons(tables: Tables, name: str) -> Blocks:
             "encoder": "Encoder",
             "examples": "Examples",
             "set": "Tested on",
-            "shown": "Pearson (95% interval)",
+            "shown": "Spearman (95% interval)",
         }
         yield Table(
             "across_corpora",
             "From one corpus to another",
-            lines.assign(shown=with_interval(lines, "pearson")),
+            lines.assign(shown=with_interval(lines, "spearman")),
             columns,
             download=lines,
         )

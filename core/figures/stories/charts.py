@@ -54,7 +54,7 @@ def agreement_dots(lines: pd.DataFrame, measure: str = "pearson") -> go.Figure:
 def ablation_dots(lines: pd.DataFrame) -> go.Figure:
     lines = lines.dropna(subset="difference").assign(group="")
     names = [metric.partition(":")[2] for metric in lines["metric"]]
-    return _mark(_dots(lines, "difference", names, "Pearson, less that of the whole method", {"": PALETTE[0]}), 0)
+    return _mark(_dots(lines, "difference", names, "Spearman, less that of the whole method", {"": PALETTE[0]}), 0)
 
 
 def generator_dots(lines: pd.DataFrame) -> go.Figure:

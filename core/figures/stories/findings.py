@@ -73,12 +73,12 @@ def leading_metric(lines: pd.DataFrame) -> str:
 
 
 def ablation_lines(tables: Tables, name: str) -> pd.DataFrame:
-    """Each ablation's Pearson correlation, and its paired difference from the whole method's."""
+    """Each ablation's correlation, and its paired difference from the whole method's."""
     lines = lines_of(tables, "correlations", name)
     lines = lines[lines["metric"].isin(ablated(tables))]
     if len(lines) < 2 or "comparisons" not in tables:
         return lines[:0]
-    paired = lines_of(tables, "comparisons", name).query("other == @WHOLE and measure == 'pearson'")
+    paired = lines_of(tables, "comparisons", name).query("other == @WHOLE and measure == @HEADLINE")
     return lines.merge(paired[["metric", "difference", "difference_low", "difference_high", "p_value"]], how="left")
 
 
