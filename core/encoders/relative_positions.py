@@ -14,5 +14,6 @@ def skip_far_positions(model: Any) -> None:
 
 def _with_near_positions(attention: nn.Module, arguments: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     middle = len(table := keywords["rel_embeddings"]) // 2
-    attention.pos_ebd_size = span = min(middle, arguments[0].shape[1])
+    # Dropout would draw other numbers for a shorter table.
+    attention.pos_ebd_size = span = middle if attention.training else min(middle, arguments[0].shape[1])
     return arguments, keywords | {"rel_embeddings": table[middle - span : middle + span]}

@@ -33,7 +33,7 @@ _EPOCHS = 3
 
 def _brought(name: str) -> str:
     value = SCORER_SETTINGS[name]
-    return "The default encoder turns it on." if value is True else f"The default encoder brings {value:,g}."
+    return f"If you name no encoder, it is {'on' if value is True else f'{value:,g}'}."
 
 
 def require_model(encoder: Encoder) -> Encoder:
@@ -98,7 +98,8 @@ class Training(Frozen):
     sentence_scores: bool = option(
         False,
         "Sentences count in the score",
-        f"Average the story's logit with the locating head's mean logit. {_brought('sentence_scores')}",
+        "Average the story's logit with the locating head's mean logit, unless the locating weight is 0. "
+        + _brought("sentence_scores"),
         before=False,
     )
     placeholders: bool = option(
@@ -144,11 +145,9 @@ class Training(Frozen):
 
     _is_model = field_validator("encoder")(require_model)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _default_scorer(cls, fields: Any) -> Any:
-        is_default = isinstance(fields, dict) and "encoder" not in fields and fields.get("preset") != "published"
-        return SCORER_SETTINGS | fields if is_default else fields
+    def __init__(self, **fields: Any) -> None:
+        is_default = "encoder" not in fields and fields.get("preset") != "published"
+        super().__init__(**(SCORER_SETTINGS | fields if is_default else fields))
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:

@@ -187,6 +187,8 @@ def test_the_default_scorer_has_settings_of_its_own_and_a_named_encoder_keeps_th
     assert [(each.ranking, each.sentence_scores) for each in (default, named)] == [(1, True), (0, False)]
     assert [each.planned_steps(20_000) for each in (default, named)] == [400, 3 * 20_000 * 2 // 16]
     assert default.planned_steps(80) == 30 and Training(corpora=options["corpora"], minutes=1).planned_steps(80) is None
+    typed = {"analysis": "stories", "training": {"corpora": [str(each) for each in options["corpora"]]}}
+    assert parse_spec(typed).training == default
     scoring = StoriesSpec(stories=["starter_stories"])
     assert scoring.changed({"corpus": options["corpora"]}).training.frozen_layers == 6
 
