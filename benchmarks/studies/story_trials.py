@@ -47,7 +47,6 @@ class Trial(NamedTuple):
     """Every trial reads about 900 tokens a step."""
 
     encoder: str = DEBERTA
-    seed: int = 0
     ranking: float = 0.0
     written: bool = False
     prompts: bool = False
@@ -61,7 +60,6 @@ TRIALS = {
     "both_corpora": Trial(prompts=True),
     "whole_stories": Trial(prompts=True, window=WHOLE),
     "written": Trial(written=True),
-    "another_seed": Trial(seed=1),
 }
 
 
@@ -104,7 +102,7 @@ class Corpora(Objective):
     """Each corpus spoils its stories with its own sentences, and has an equal share of a step's tokens."""
 
     def __init__(self, trial: Trial) -> None:
-        shared = {"encoder": trial.encoder, "seed": trial.seed, "window": trial.window, "ranking": trial.ranking}
+        shared = {"encoder": trial.encoder, "window": trial.window, "ranking": trial.ranking}
         trainings = [training(ROC, batch_size=8 if trial.prompts else 16, **shared)]
         if trial.prompts:
             trainings.append(training(PROMPTS, batch_size=4 if trial.window == WINDOW else 2, **shared))
@@ -127,7 +125,7 @@ class Corpora(Objective):
 def trained(name: str) -> Network:
     if not (path := place(f"{name}.safetensors")).exists():
         objective, started = Corpora(TRIALS[name]), time.process_time()
-        train(objective, Budget(STEPS, evaluations=1), seed=TRIALS[name].seed, checkpoint=place(f"{name}.pt"))
+        train(objective, Budget(STEPS, evaluations=1), seed=0, checkpoint=place(f"{name}.pt"))
         print(f"{name} took {time.process_time() - started:.0f} CPU-seconds.", file=sys.stderr)
         with atomic(path) as file:
             save_file({key: each for key, each in objective.network.named_parameters() if each.requires_grad}, file)
