@@ -2,6 +2,7 @@
 
     ENCODERSCOPE_DATA=FOLDER OMP_NUM_THREADS=1 python -m benchmarks.studies.stories
 
+The paper trains a scorer for each corpus, so one that learns from WritingPrompts stands beside them.
 docs/stories.md counts the scorers that have met these ratings. Add to that count when a default changes.
 """
 
@@ -20,6 +21,8 @@ from core.stories.spec import BASELINES
 RATED = {"ROCStories": "union_roc_rated.jsonl", "WritingPrompts": "union_wp_rated.jsonl"}
 CORPORA = ["rocstories"]
 PUBLISHED = "file:union"
+# Its windows are twice as long as a ROC story, so half of the default's examples take the default's time.
+IN_DOMAIN = {"corpora": ["writingprompts"], "max_examples": 3200}
 
 
 def spec() -> StoriesSpec:
@@ -27,7 +30,10 @@ def spec() -> StoriesSpec:
     return StoriesSpec(
         stories=[open_stories(folder / file)[0].model_copy(update={"name": name}) for name, file in RATED.items()],
         training=Training(corpora=CORPORA),
-        variants=[Variant(name=f"seed {seed}", training=Training(corpora=CORPORA, seed=seed)) for seed in (1, 2)],
+        variants=[
+            *(Variant(name=f"seed {seed}", training=Training(corpora=CORPORA, seed=seed)) for seed in (1, 2)),
+            Variant(name="trained on writingprompts", training=Training(**IN_DOMAIN)),
+        ],
         explain=0,
         baselines=tuple(BASELINES),
     )
@@ -35,7 +41,8 @@ def spec() -> StoriesSpec:
 
 def mean_of_seeds(tables: Tables, name: str) -> dict[str, float]:
     """The seeds' mean Spearman and its lead over the published UNION. Both intervals resample the contexts."""
-    stories, seeds = tables["stories"].query("set == @name").set_index("row"), tables["trainings"]["metric"]
+    stories = tables["stories"].query("set == @name").set_index("row")
+    seeds = tables["trainings"].query("corpora in @CORPORA")["metric"]
     scores = pd.concat([tables["scores"], tables["file_scores"]]).query("set == @name")
     wide = scores.pivot(index="row", columns="metric", values="score").reindex(stories.index)
     columns = np.vstack([stories["rating"], wide[PUBLISHED], wide[seeds].T])
