@@ -1002,8 +1002,8 @@ def distil(
     max_length (default: 128)
         Each model reads this many tokens of a row.
     mixed_precision (default: off)
-        Train in bfloat16 where that is safe. It is about twice as quick on recent GPUs and processors, and far
-        slower on old ones. Scores and speeds are always measured in float32.
+        Train in bfloat16 where the GPU or processor has it built in, which is about twice as quick. Scores and
+        speeds are always measured in float32.
     preset (default: default)
         The published method takes the raw losses, softmax, step sizes, schedule and random maps of BERT-EMD.
     max_rows (default: all rows)
@@ -1080,6 +1080,8 @@ def stories(
     | Literal["all", "none"] = ...,
     reconstruction: float = ...,
     locating: float = ...,
+    ranking: float = ...,
+    sentence_scores: bool = ...,
     placeholders: bool = ...,
     antonyms: Any = ...,
     batch_size: int = ...,
@@ -1128,9 +1130,9 @@ def stories(
     corpus (default: none)
         Train a scorer on these stories that people wrote: JSON Lines, a table, plain text or UNION's ||| layout; or
         rocstories, writingprompts or starter_corpus.
-    encoder (default: FacebookAI/roberta-base)
+    encoder (default: cross-encoder/nli-deberta-v3-base)
         The scorer starts from this model. Give a Hugging Face name or a folder. If you name none, the default
-        preset also freezes 6 layers, takes a learning rate of 0.00006 and stops after 8,320 examples.
+        preset brings the settings that were chosen for this one.
     preset (default: default)
         The published method takes the paper's negatives, losses, batch size and learning rate.
     steps (default: set by the stories)
@@ -1138,8 +1140,8 @@ def stories(
     minutes (default: no limit)
         Train for this long, or until any steps that you set are done.
     max_examples (default: three epochs)
-        Without steps or minutes, training ends after three epochs or after this many stories and spoiled copies.
-        The default encoder brings 8,320.
+        Without steps or minutes, training ends after three epochs or after this many stories and spoiled copies. If
+        you name no encoder, it is 6,400.
     negatives (default: hard)
         The hard ones add variants that imitate generators' errors to those of the paper.
     techniques (default: repetition, substitution, reordering, negation)
@@ -1148,6 +1150,11 @@ def stories(
         The weight of the reconstruction loss.
     locating (default: 1)
         The weight of the loss for telling which sentences were spoiled.
+    ranking (default: 0)
+        The weight of the loss for scoring a story above its own spoiled copy. If you name no encoder, it is 1.
+    sentence_scores (default: off)
+        Average the story's logit with the locating head's mean logit, unless the locating weight is 0. If you name
+        no encoder, it is on.
     placeholders (default: on)
         Replace first names by [MALE], [FEMALE] and [NEUTRAL].
     antonyms (default: a short built-in list)
@@ -1155,13 +1162,13 @@ def stories(
     batch_size (default: 16)
         Half of a batch are human stories, and half their spoiled copies.
     learning_rate (default: 0.0001)
-        The peak step size of AdamW. The default encoder brings 0.00006.
+        The peak step size of AdamW. If you name no encoder, it is 6e-05.
     dropout (default: off)
         Use the encoder's dropout in training.
     frozen_layers (default: 0)
-        Leave this many of the lowest layers as they are, for speed. The default encoder brings 6.
+        Leave this many of the lowest layers as they are, for speed. If you name no encoder, it is 6.
     mixed_precision (default: off)
-        Train in bfloat16, which is quicker where the processor has it built in.
+        Train in bfloat16 where the GPU or processor has it built in. If you name no encoder, it is on.
     window (default: 128)
         Longer stories are read in windows of this many tokens.
     max_stories (default: all)

@@ -61,7 +61,7 @@ def main() -> None:
     save_example(
         result, "stories", "The default scorer against people's ratings, with the paper's scores marked (file)"
     )
-    scorer = save_scorer(tables, workspace("saved_models") / f"scorer-{result.run[:8]}")
+    scorer = save_scorer(tables, workspace("saved_models") / result.run)
     starter = StoriesSpec(
         stories=["starter_stories"], model=scorer, baselines=tuple(BASELINES), explain=6, show_spoiled="starter_corpus"
     )
