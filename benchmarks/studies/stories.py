@@ -59,13 +59,13 @@ def main() -> None:
     for table in tables["trainings"], tables["correlations"].filter(regex="^set|metric|man|pearson$|kendall$"), means:
         print("", table.round(3).to_string(), sep="\n")
     save_example(
-        result, "stories", "The default scorer against people's ratings, with the paper's scores marked (file)"
+        result, "stories", "the default scorer against people's ratings, with the paper's scores marked (file)"
     )
     scorer = save_scorer(tables, workspace("saved_models") / result.run)
     starter = StoriesSpec(
         stories=["starter_stories"], model=scorer, baselines=tuple(BASELINES), explain=6, show_spoiled="starter_corpus"
     )
-    title = "The model-written starter stories, by the default scorer"
+    title = "the model-written starter stories, by the default scorer"
     save_example(run_aloud(starter), "stories-starter", title, with_data=True)
 
 

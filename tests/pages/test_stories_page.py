@@ -40,6 +40,8 @@ def test_it_opens_on_the_study(open_page, text_of):
     assert f"{lines['spearman']['union'] - lines['spearman']['bleu']:+.3f} (95%" in text_of(app.markdown)
     app = open_page(PAGE, stories_tab="Training")
     assert [each.value for each in app.subheader] == ["From one corpus to another"]
+    shown = next(each.value for each in app.dataframe if "corpora" in each.value)
+    assert shown["name"].unique().tolist()[:3] == ["UNION", "UNION, seed 1", "UNION, seed 2"]
     assert not app.error
 
 

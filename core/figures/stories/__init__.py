@@ -255,16 +255,17 @@ def _comparisons(tables: Tables, name: str) -> Blocks:
     if len(lines := across_corpora(tables)):
         yield Note("From one corpus to another", "heading")
         columns = {
+            "name": "Scorer",
+            "set": "Tested on",
+            "shown": "Spearman (95% interval)",
             "corpora": "Trained on",
             "encoder": "Encoder",
             "examples": "Examples",
-            "set": "Tested on",
-            "shown": "Spearman (95% interval)",
         }
         yield Table(
             "across_corpora",
             "From one corpus to another",
-            lines.assign(shown=with_interval(lines, "spearman")),
+            lines.assign(name=lines["metric"].map(metric_name), shown=with_interval(lines, "spearman")),
             columns,
             download=lines,
         )
