@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from torch import nn
-
 
 def skip_far_positions(model: Any) -> None:
     """The states and gradients stay the same. Other families are left as they are."""
@@ -12,7 +10,7 @@ def skip_far_positions(model: Any) -> None:
             layer.attention.self.register_forward_pre_hook(_with_near_positions, with_kwargs=True)
 
 
-def _with_near_positions(attention: nn.Module, arguments: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+def _with_near_positions(attention: Any, arguments: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     middle = len(table := keywords["rel_embeddings"]) // 2
     # Dropout would draw other numbers for a shorter table.
     attention.pos_ebd_size = span = middle if attention.training else min(middle, arguments[0].shape[1])
