@@ -140,7 +140,7 @@ def test_a_users_own_core_folder_is_named(tmp_path):
 def test_a_report_names_the_choices_that_each_figure_depends_on(tmp_path):
     report = es.load_result("density").report(tmp_path / "density.html").read_text(encoding="utf-8")
     # The heatmap has every task, a leaderboard is the same under either heatmap, and one curve of 48 is shown.
-    titles = "Encoders: Set size", "Leaderboard: imdb", "The chosen dimensions: imdb on e5-small-v2"
+    titles = "Encoders: Set size", "Leaderboard: snli", "The chosen dimensions: snli on e5-small-v2"
     assert all(f"<h4>{title}</h4>" in report for title in titles)
 
 

@@ -10,7 +10,7 @@ def test_it_opens_on_the_example(open_page, text_of):
     app = open_page("pages/Density.py")
     assert not app.error
     assert "Example" in text_of(app.caption)
-    assert "of the gain on imdb" in text_of(app.markdown)
+    assert "of the gain on snli" in text_of(app.markdown)
 
 
 def test_run_draws_the_users_task_and_the_ratio_moves_without_a_new_run(open_page, press_run, text_of, planted, widget):
