@@ -21,7 +21,7 @@ from core.stories.spec import BASELINES
 RATED = {"ROCStories": "union_roc_rated.jsonl", "WritingPrompts": "union_wp_rated.jsonl"}
 CORPORA = ["rocstories"]
 PUBLISHED = "file:union"
-# Its windows are twice as long as a ROC story, so half of the default's examples take the default's time.
+# Its windows are twice as long as a ROC story, so half of the default's examples hold about as many tokens.
 IN_DOMAIN = {"corpora": ["writingprompts"], "max_examples": 3200}
 
 

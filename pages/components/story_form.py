@@ -115,7 +115,7 @@ def _pick_stories(form: Form, name: str, starter: str | None) -> None:
 
 def _standard_corpus() -> StoriesRef:
     choices = {name: corpus.title for name, corpus in CORPORA.items()} | {"starter_corpus": "A toy corpus"}
-    help = "In our study, ROCStories served longer fiction as well. A file of your own, below, takes its place."
+    help = "The default settings were measured with ROCStories. A file of your own, below, takes its place."
     name = address.ask(EDIT + "standard", Option("", "Learn from", help, default="rocstories", choices=choices))
     if corpus := CORPORA.get(name):
         st.caption(plain(f"{corpus.summary} {corpus.credit}. Licence: {corpus.licence}."))
