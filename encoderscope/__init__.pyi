@@ -1090,6 +1090,7 @@ def stories(
     frozen_layers: int = ...,
     mixed_precision: bool = ...,
     window: int = ...,
+    scoring_window: int | None = ...,
     max_stories: int | None = ...,
     typed: str | None = ...,
     ablation_steps: int | None = ...,
@@ -1170,7 +1171,10 @@ def stories(
     mixed_precision (default: off)
         Train in bfloat16 where the GPU or processor has it built in. If you name no encoder, it is on.
     window (default: 128)
-        Longer stories are read in windows of this many tokens.
+        Training cuts longer stories into windows of this many tokens.
+    scoring_window (default: as in training)
+        The trained scorer reads this many tokens at once, or as many as its encoder can. If you name no encoder, it
+        is 512.
     max_stories (default: all)
         Train on a random sample of this size.
     typed (default: none)

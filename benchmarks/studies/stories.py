@@ -16,7 +16,10 @@ from core.probes.statistics import bootstrap_counts, with_interval
 from core.runs.examples import save_example
 from core.storage import workspace
 from core.stories import StoriesSpec, Training, Variant, open_stories, save_scorer
+from core.stories.corpus import passage_of
 from core.stories.spec import BASELINES
+from core.stories.store import StoriesRef
+from core.stories.text import Passage
 
 RATED = {"ROCStories": "union_roc_rated.jsonl", "WritingPrompts": "union_wp_rated.jsonl"}
 CORPORA = ["rocstories"]
@@ -39,23 +42,32 @@ def spec() -> StoriesSpec:
     )
 
 
-def mean_of_seeds(tables: Tables, name: str) -> dict[str, float]:
-    """The seeds' mean Spearman and its lead over the published UNION. Both intervals resample the contexts."""
-    stories = tables["stories"].query("set == @name").set_index("row")
+def variety(passage: Passage) -> float:
+    """The share of a story's runs of four words that are distinct: what counting repeats can do without a model."""
+    words = [word for sentence in passage[1:] for word in sentence if any(map(str.isalnum, word))]
+    runs = [tuple(words[at : at + 4]) for at in range(len(words) - 3)]
+    return len(set(runs)) / len(runs) if runs else 1.0
+
+
+def mean_of_seeds(tables: Tables, ref: StoriesRef) -> dict[str, float]:
+    """The seeds' mean Spearman, and its lead over the published UNION and over variety. Intervals resample contexts."""
+    stories = tables["stories"].query("set == @ref.name").set_index("row")
     seeds = tables["trainings"].query("corpora in @CORPORA")["metric"]
-    scores = pd.concat([tables["scores"], tables["file_scores"]]).query("set == @name")
+    scores = pd.concat([tables["scores"], tables["file_scores"]]).query("set == @ref.name")
     wide = scores.pivot(index="row", columns="metric", values="score").reindex(stories.index)
-    columns = np.vstack([stories["rating"], wide[PUBLISHED], wide[seeds].T])
+    varieties = np.array([variety(passage_of(story, placeholders=True)) for story in ref.load()])
+    columns = np.vstack([stories["rating"], wide[PUBLISHED], varieties[stories.index], wide[seeds].T])
     counts = np.vstack([np.ones(len(stories)), *bootstrap_counts(len(stories), pd.factorize(stories["context"])[0])])
-    published, *ours = spearman(columns, counts)[:, 0, 1:].T
+    published, counting, *ours = spearman(columns, counts)[:, 0, 1:].T
     mean = np.mean(ours, axis=0)
     figures = {"mean": mean, "published": published, "lead": mean - published}
+    figures |= {"variety": counting, "lead_over_variety": mean - counting}
     return {key: value for each, own in figures.items() for key, value in with_interval(each, own[0], own[1:]).items()}
 
 
 def main() -> None:
     tables = (result := run_aloud(spec())).tables
-    means = pd.DataFrame({name: mean_of_seeds(tables, name) for name in RATED})
+    means = pd.DataFrame({ref.name: mean_of_seeds(tables, ref) for ref in spec().stories})
     for table in tables["trainings"], tables["correlations"].filter(regex="^set|metric|man|pearson$|kendall$"), means:
         print("", table.round(3).to_string(), sep="\n")
     save_example(

@@ -218,11 +218,16 @@ def agreement(scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.array([whole, np.mean(within)])
 
 
-def show() -> None:
-    """A lead is over the plain trial's score head, with a 95% interval from resamples of the prompts."""
+def prompt_draws() -> list[np.ndarray]:
+    """The rated stories' rows in 200 resamples of the prompts."""
     prompts, rng = pd.factorize(pd.Series([each.context for each in rated()]))[0], np.random.default_rng(0)
     members = [np.flatnonzero(prompts == number) for number in range(prompts.max() + 1)]
-    draws = [np.concatenate([members[at] for at in rng.integers(len(members), size=len(members))]) for _ in range(200)]
+    return [np.concatenate([members[at] for at in rng.integers(len(members), size=len(members))]) for _ in range(200)]
+
+
+def show() -> None:
+    """A lead is over the plain trial's score head, with a 95% interval from resamples of the prompts."""
+    draws = prompt_draws()
     lines, drawn = {}, dict[tuple[str, str], np.ndarray]()
     for (name, trial), (head, formula) in product(TRIALS.items(), HEADS.items()):
         if not (path := place(f"held_out/{name}.parquet")).exists():

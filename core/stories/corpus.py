@@ -54,8 +54,9 @@ def position_limit(source: str, revision: str | None) -> int | None:
     return describe(files.locate(source, revision)[0], source).position_limit
 
 
-def window_of(training: Training) -> int:
-    return min(training.window, position_limit(training.encoder.source, training.encoder.revision) or training.window)
+def window_of(training: Training, *, scoring: bool = False) -> int:
+    wanted = (scoring and training.scoring_window) or training.window
+    return min(wanted, position_limit(training.encoder.source, training.encoder.revision) or wanted)
 
 
 def held_out_size(passages: float) -> float:

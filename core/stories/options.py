@@ -25,6 +25,7 @@ SCORER_SETTINGS = {
     "mixed_precision": True,
     "sentence_scores": True,
     "ranking": 1.0,
+    "scoring_window": 512,
 }
 """These come with the default encoder. They would not suit every encoder that a user names."""
 FORMATS = "JSON Lines, a table, plain text or UNION's ||| layout"
@@ -129,7 +130,18 @@ class Training(Frozen):
         "Mixed precision",
         f"Train in bfloat16 where the GPU or processor has it built in. {_brought('mixed_precision')}",
     )
-    window: int = option(128, "Window in tokens", "Longer stories are read in windows of this many tokens.", ge=16)
+    window: int = option(
+        128, "Window in tokens", "Training cuts longer stories into windows of this many tokens.", ge=16
+    )
+    scoring_window: int | None = option(
+        None,
+        "Scoring window in tokens",
+        "The trained scorer reads this many tokens at once, or as many as its encoder can. "
+        + _brought("scoring_window"),
+        empty="as in training",
+        ge=16,
+        before=None,
+    )
     max_stories: int | None = option(
         None, "Stories, at most", "Train on a random sample of this size.", empty="all", ge=1
     )

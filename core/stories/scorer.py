@@ -37,12 +37,13 @@ class Blend(Frozen):
 
 
 class Settings(Frozen):
-    """All that scoring must do as training did."""
+    """How a scorer reads and scores a story."""
 
     format: Literal[1] = 1
     about: str = ""
     placeholders: bool
     window: int = Field(ge=4)
+    """The tokens that scoring reads at once, which may be more than training did."""
     reconstructs: bool
     sentence_scores: bool = False
     blend: Blend | None = None

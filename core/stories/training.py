@@ -140,7 +140,7 @@ def _save(network: "Network", training: Training, steps: int, auc: float, model:
     settings = Settings(
         about=f"{training.title()}, {steps:,} steps",
         placeholders=training.placeholders,
-        window=window_of(training),
+        window=window_of(training, scoring=True),
         reconstructs=training.reconstruction > 0,
         sentence_scores=network.sentence_scores,
         auc=auc,

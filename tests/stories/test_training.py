@@ -110,6 +110,25 @@ def test_bad_rows_are_explained_and_the_rest_is_scored(trained):
     assert without_last == pytest.approx(scores[6], abs=1e-5)
 
 
+@pytest.mark.parametrize(("scoring_window", "window"), [(None, 20), (48, 48), (512, 64)])
+def test_a_scorer_reads_more_at_once_than_it_learned_from_up_to_its_encoders_limit(options, scoring_window, window):
+    """This encoder has positions for 64."""
+    story = Story(
+        "She wanted a cake.",
+        ("First she planned the cake.", "Then she made the cake.") * 2 + ("She sold the cake.", "Finally she sold."),
+    )
+    training = Training(**options | {"techniques": ["negation"]}, steps=2, window=20, scoring_window=scoring_window)
+    result = run(StoriesSpec(stories=[StoriesRef.of([story], "mine")], training=training, explain=0))
+    network = load_network(folder := workspace("models") / result.tables["models"]["model"][0])
+    assert json.loads((folder / "scorer.json").read_text())["window"] == window
+    assert max(sum(map(len, network.tokens.ids(each))) for each in corpus_of(training).pool.passages) <= 20 - 2
+    text = network.tokens.tokenizer(" ".join([story.context, *story.sentences]), return_tensors="pt")
+    at_once = network.heads["score"](network.encoder(**text).last_hidden_state[0, 0]).sigmoid().item()
+    is_whole = text["input_ids"].shape[1] <= window
+    assert (result.tables["scores"]["score"].item() == pytest.approx(at_once, abs=1e-6)) == is_whole == (window > 20)
+    assert any("read in windows" in each for each in result.warnings) != is_whole
+
+
 def test_a_damaged_scorer_is_refused(trained, tmp_path, capsys):
     shutil.copytree(trained[1], tmp_path / "copy")
     (tmp_path / "copy" / "heads.safetensors").write_bytes(b"half")
@@ -185,6 +204,7 @@ def test_the_default_scorer_has_settings_of_its_own_and_a_named_encoder_keeps_th
     )
     assert [(each.frozen_layers, each.learning_rate) for each in (default, named)] == [(6, 6e-5), (0, 1e-4)]
     assert [(each.ranking, each.sentence_scores) for each in (default, named)] == [(1, True), (0, False)]
+    assert [each.scoring_window for each in (default, named)] == [512, None]
     assert [each.planned_steps(20_000) for each in (default, named)] == [400, 3 * 20_000 * 2 // 16]
     assert default.planned_steps(80) == 30 and Training(corpora=options["corpora"], minutes=1).planned_steps(80) is None
     typed = {"analysis": "stories", "training": {"corpora": [str(each) for each in options["corpora"]]}}
