@@ -1062,8 +1062,8 @@ def stories(
     *,
     model: Any = ...,
     second_signal: bool = ...,
-    baselines: Literal["bleu", "perplexity", "vectors"]
-    | Sequence[Literal["bleu", "perplexity", "vectors"]]
+    baselines: Literal["bleu", "perplexity", "vectors", "distinct"]
+    | Sequence[Literal["bleu", "perplexity", "vectors", "distinct"]]
     | Literal["all", "none"] = ...,
     language_model: Any = ...,
     baseline_encoder: Any = ...,
@@ -1120,8 +1120,8 @@ def stories(
     second_signal (default: off)
         Also give union_perplexity, whose weights are fitted on held-out stories.
     baselines (default: none beside a scorer, else all)
-        These metrics need no training. vectors stands for MoverScore, DisScore and RUBER-BERT. All but perplexity
-        need a column `reference`.
+        These metrics need no training. vectors stands for MoverScore, DisScore and RUBER-BERT, and distinct counts
+        repeated phrases. bleu and vectors need a column `reference`.
     language_model (default: openai-community/gpt2)
         This model measures perplexity.
     baseline_encoder (default: sentence-transformers/all-MiniLM-L6-v2)

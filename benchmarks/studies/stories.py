@@ -6,6 +6,8 @@ The paper trains a scorer for each corpus, so one that learns from WritingPrompt
 docs/stories.md counts the scorers that have met these ratings. Add to that count when a default changes.
 """
 
+import json
+
 import numpy as np
 import pandas as pd
 
@@ -16,10 +18,7 @@ from core.probes.statistics import bootstrap_counts, with_interval
 from core.runs.examples import save_example
 from core.storage import workspace
 from core.stories import StoriesSpec, Training, Variant, open_stories, save_scorer
-from core.stories.corpus import passage_of
 from core.stories.spec import BASELINES
-from core.stories.store import StoriesRef
-from core.stories.text import Passage
 
 RATED = {"ROCStories": "union_roc_rated.jsonl", "WritingPrompts": "union_wp_rated.jsonl"}
 CORPORA = ["rocstories"]
@@ -42,32 +41,31 @@ def spec() -> StoriesSpec:
     )
 
 
-def variety(passage: Passage) -> float:
-    """The share of a story's runs of four words that are distinct: what counting repeats can do without a model."""
-    words = [word for sentence in passage[1:] for word in sentence if any(map(str.isalnum, word))]
-    runs = [tuple(words[at : at + 4]) for at in range(len(words) - 3)]
-    return len(set(runs)) / len(runs) if runs else 1.0
-
-
-def mean_of_seeds(tables: Tables, ref: StoriesRef) -> dict[str, float]:
-    """The seeds' mean Spearman, and its lead over the published UNION and over variety. Intervals resample contexts."""
-    stories = tables["stories"].query("set == @ref.name").set_index("row")
+def mean_of_seeds(tables: Tables, name: str) -> dict[str, float]:
+    """The seeds' mean Spearman and its lead over the published UNION. Both intervals resample the contexts."""
+    stories = tables["stories"].query("set == @name").set_index("row")
     seeds = tables["trainings"].query("corpora in @CORPORA")["metric"]
-    scores = pd.concat([tables["scores"], tables["file_scores"]]).query("set == @ref.name")
+    scores = pd.concat([tables["scores"], tables["file_scores"]]).query("set == @name")
     wide = scores.pivot(index="row", columns="metric", values="score").reindex(stories.index)
-    varieties = np.array([variety(passage_of(story, placeholders=True)) for story in ref.load()])
-    columns = np.vstack([stories["rating"], wide[PUBLISHED], varieties[stories.index], wide[seeds].T])
+    columns = np.vstack([stories["rating"], wide[PUBLISHED], wide[seeds].T])
     counts = np.vstack([np.ones(len(stories)), *bootstrap_counts(len(stories), pd.factorize(stories["context"])[0])])
-    published, counting, *ours = spearman(columns, counts)[:, 0, 1:].T
+    published, *ours = spearman(columns, counts)[:, 0, 1:].T
     mean = np.mean(ours, axis=0)
     figures = {"mean": mean, "published": published, "lead": mean - published}
-    figures |= {"variety": counting, "lead_over_variety": mean - counting}
     return {key: value for each, own in figures.items() for key, value in with_interval(each, own[0], own[1:]).items()}
+
+
+def ceiling(name: str) -> float:
+    """About what a perfect judge would correlate with the mean of these raters: the root of its ICC(1, k)."""
+    lines = (data_folder() / "stories" / RATED[name]).read_text(encoding="utf-8").splitlines()
+    ratings = np.array([json.loads(line)["ratings"] for line in lines])
+    noise = ratings.var(axis=1, ddof=1).mean() / ratings.shape[1]
+    return float(np.sqrt(1 - noise / ratings.mean(axis=1).var(ddof=1)))
 
 
 def main() -> None:
     tables = (result := run_aloud(spec())).tables
-    means = pd.DataFrame({ref.name: mean_of_seeds(tables, ref) for ref in spec().stories})
+    means = pd.DataFrame({name: mean_of_seeds(tables, name) | {"ceiling": ceiling(name)} for name in RATED})
     for table in tables["trainings"], tables["correlations"].filter(regex="^set|metric|man|pearson$|kendall$"), means:
         print("", table.round(3).to_string(), sep="\n")
     save_example(

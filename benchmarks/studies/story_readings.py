@@ -16,13 +16,13 @@ from random import Random
 import numpy as np
 import pandas as pd
 
-from benchmarks.studies.stories import variety
 from benchmarks.studies.story_trials import agreement, prompt_draws, rated, readings
 from benchmarks.studies.story_writer import written_copies
 from benchmarks.studies.suite import data_folder, run_aloud
 from core.storage import atomic, workspace, write_json
 from core.stories import StoriesSpec, Training, edits, open_stories
 from core.stories.antonyms import built_in_antonyms
+from core.stories.baselines import distinct_share
 from core.stories.corpus import passage_of, usable_stories
 from core.stories.network import Network, load_network
 from core.stories.objective import area_under_curve
@@ -139,7 +139,7 @@ def logits(reading: str, stories: Callable[[], dict[str, list[Passage]]]) -> dic
 def main() -> None:
     place("").mkdir(parents=True, exist_ok=True)
     found = {reading: logits(reading, held_out) for reading in READINGS}
-    found["variety alone"] = {kind: np.array(list(map(variety, own))) for kind, own in held_out().items()}
+    found["Distinct-4"] = {kind: np.array(list(map(distinct_share, own))) for kind, own in held_out().items()}
     areas = {
         name: {kind: area_under_curve(own["human"], copies) for kind, copies in own.items() if kind != "human"}
         for name, own in found.items()
@@ -147,7 +147,7 @@ def main() -> None:
     table = pd.DataFrame(areas).T
     print(table.assign(mean=table.mean(axis=1)).round(3).to_string())
 
-    pair = ("windows", table.drop("variety alone").mean(axis=1).idxmax())
+    pair = ("windows", table.drop("Distinct-4").mean(axis=1).idxmax())
     before, after = (logits(str(reading), openmeva)["rated"] for reading in pair)
     for name, scores in zip(pair, (before, after), strict=True):
         print(f"OpenMEVA over all and within a generator, {name}:", agreement(scores, np.arange(len(scores))).round(3))

@@ -10,7 +10,7 @@ from core.encoders import Encoder, files
 from core.encoders.description import describe
 from core.errors import InputError
 from core.storage import copy_model
-from core.stories.baselines import BaselineJob, bleu_scores, perplexity_scores, vector_scores
+from core.stories.baselines import BaselineJob, bleu_scores, distinct_scores, perplexity_scores, vector_scores
 from core.stories.corpus import held_out_size
 from core.stories.evaluation import agreement, ranked_generators
 from core.stories.options import Training
@@ -96,6 +96,8 @@ def _first_cells(spec: StoriesSpec, tables: Tables) -> list[Cell]:
                         name=kind,
                     )
                 )
+        if "distinct" in spec.baselines:
+            cells.append(Cell(f"Distinct-4 on {ref.name}", distinct_scores, (ref,), name="distinct"))
     return cells
 
 
@@ -177,7 +179,7 @@ def _combine(spec: StoriesSpec, tables: Tables) -> Tables:
 def _why_no_scores(spec: StoriesSpec) -> str:
     if not any(story.is_whole for ref in spec.stories for story in ref.load()):
         return "No story could be scored: each needs a context, or first sentence, and a sentence after it."
-    return "No story could be scored. Name a scorer, or perplexity: the other baselines need a column `reference`."
+    return "No story could be scored. Name a scorer, perplexity or distinct: the other baselines need a column `reference`."
 
 
 def save_scorer(tables: Tables, folder: str | Path) -> Path:

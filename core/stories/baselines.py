@@ -1,4 +1,4 @@
-"""UNION's baselines: BLEU, perplexity, MoverScore, DisScore and RUBER-BERT. None sees a rating."""
+"""UNION's baselines (BLEU, perplexity, MoverScore, DisScore and RUBER-BERT) and Distinct-4. None sees a rating."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,11 +9,11 @@ import numpy as np
 from core.analysis import Frozen, Tables
 from core.encoders import Encoder
 from core.progress import report, warn
-from core.stories.corpus import opening_of, position_limit
+from core.stories.corpus import opening_of, passage_of, position_limit
 from core.stories.options import require_model
 from core.stories.sets import scorable, score_table
 from core.stories.store import StoriesRef
-from core.stories.text import as_prose
+from core.stories.text import Passage, as_prose
 from core.stories.windows import Tokens
 
 FEWEST_CONTEXTS = 10
@@ -35,6 +35,19 @@ def bleu_scores(ref: StoriesRef) -> Tables:
     bleu, stories = BLEU(lowercase=True, effective_order=True), scorable(ref, needs_reference="BLEU")
     scores = [bleu.sentence_score(as_prose(s.sentences), [as_prose(s.reference)]).score / 100 for s in stories.values()]
     return {"scores": score_table(ref, list(stories), {"bleu": scores})}
+
+
+def distinct_share(passage: Passage) -> float:
+    """Distinct-4 (after Li et al. 2016, arXiv:1510.03055) of what follows the context. It is 1 without a repeat."""
+    words = [word for sentence in passage[1:] for word in sentence if any(map(str.isalnum, word))]
+    runs = [tuple(words[at : at + 4]) for at in range(len(words) - 3)]
+    return len(set(runs)) / len(runs) if runs else 1.0
+
+
+def distinct_scores(ref: StoriesRef) -> Tables:
+    stories = scorable(ref)
+    scores = [distinct_share(passage_of(story, placeholders=True)) for story in stories.values()]
+    return {"scores": score_table(ref, list(stories), {"distinct_4": scores})}
 
 
 def perplexity_scores(job: BaselineJob) -> Tables:

@@ -18,8 +18,13 @@ from core.stories.scorer import ScorerRef
 from core.stories.store import TYPED_STORY, AnyStories, StoriesRef, pin_stories
 
 DEFAULT_LANGUAGE_MODEL = "openai-community/gpt2"
-Baseline = Literal["bleu", "perplexity", "vectors"]
-BASELINES = {"bleu": "BLEU", "perplexity": "Perplexity", "vectors": "MoverScore, DisScore, RUBER"}
+Baseline = Literal["bleu", "perplexity", "vectors", "distinct"]
+BASELINES = {
+    "bleu": "BLEU",
+    "perplexity": "Perplexity",
+    "vectors": "MoverScore, DisScore, RUBER",
+    "distinct": "Distinct-4",
+}
 WHOLE_METHOD = "whole method"
 
 AnyScorer = Annotated[ScorerRef, BeforeValidator(lambda v: v if isinstance(v, dict | ScorerRef) else ScorerRef.of(v))]
@@ -91,8 +96,8 @@ class StoriesSpec(Spec):
     baselines: tuple[Baseline, ...] = option(
         (),
         "Baselines",
-        "These metrics need no training. vectors stands for MoverScore, DisScore and RUBER-BERT. All but perplexity "
-        "need a column `reference`.",
+        "These metrics need no training. vectors stands for MoverScore, DisScore and RUBER-BERT, and distinct "
+        "counts repeated phrases. bleu and vectors need a column `reference`.",
         labels=BASELINES,
         empty="none beside a scorer, else all",
     )

@@ -6,7 +6,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from core.encoders import resolve_encoders
 from core.errors import InputError
 from core.progress import collecting_warnings
-from core.stories.baselines import Read, bleu_scores, learned_scores, mover_score
+from core.stories.baselines import Read, bleu_scores, distinct_scores, learned_scores, mover_score
 from core.stories.perplexity import log_perplexities
 from core.stories.store import StoriesRef
 from core.stories.story import Story
@@ -21,6 +21,14 @@ def test_bleu_by_hand_and_rows_that_it_cannot_score():
         any(f"row {row}" in each and cause in each for each in warnings)
         for row, cause in {1: "reference", 2: "a sentence after it", 3: "no story"}.items()
     ] == [True] * 3
+
+
+def test_distinct_4_by_hand_whatever_the_case_the_stops_and_the_context():
+    told = [("It was a dog.", "IT was, a dog!"), ("It was a dog.", "It was a cat."), ("No.",), ()]
+    with collecting_warnings():
+        scores = distinct_scores(StoriesRef.of([Story("It was a dog.", each) for each in told], "s"))["scores"]["score"]
+    # Eight words hold five runs of four, and in the first story the last run repeats the first.
+    assert scores.tolist() == pytest.approx([4 / 5, 1, 1, np.nan], nan_ok=True)
 
 
 def test_perplexity_equals_the_models_own_loss_and_reads_long_stories_whole(models):

@@ -22,6 +22,7 @@ _NAMES = {
     "ruber_referenced": "RUBER, referenced",
     "ruber_unreferenced": "RUBER, unreferenced",
     "ruber_hybrid": "RUBER, hybrid",
+    "distinct_4": "Distinct-4",
     PEOPLE: "People's rating",
 }
 HEADLINE = "spearman"
