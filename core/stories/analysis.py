@@ -179,7 +179,7 @@ def _combine(spec: StoriesSpec, tables: Tables) -> Tables:
 def _why_no_scores(spec: StoriesSpec) -> str:
     if not any(story.is_whole for ref in spec.stories for story in ref.load()):
         return "No story could be scored: each needs a context, or first sentence, and a sentence after it."
-    return "No story could be scored. Name a scorer, perplexity or distinct: the other baselines need a column `reference`."
+    return "No story could be scored. Name a scorer, perplexity or distinct: the others need a column `reference`."
 
 
 def save_scorer(tables: Tables, folder: str | Path) -> Path:
