@@ -1119,7 +1119,7 @@ def stories(
         The folder of a scorer that is trained already.
     second_signal (default: off)
         Also give union_perplexity, whose weights are fitted on held-out stories.
-    baselines (default: none beside a scorer, else all)
+    baselines (default: none beside a scorer, else all but distinct)
         These metrics need no training. vectors stands for MoverScore, DisScore and RUBER-BERT, and distinct counts
         repeated phrases. bleu and vectors need a column `reference`.
     language_model (default: openai-community/gpt2)

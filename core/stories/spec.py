@@ -25,6 +25,7 @@ BASELINES = {
     "vectors": "MoverScore, DisScore, RUBER",
     "distinct": "Distinct-4",
 }
+_PAPERS_BASELINES = ("bleu", "perplexity", "vectors")
 WHOLE_METHOD = "whole method"
 
 AnyScorer = Annotated[ScorerRef, BeforeValidator(lambda v: v if isinstance(v, dict | ScorerRef) else ScorerRef.of(v))]
@@ -99,7 +100,7 @@ class StoriesSpec(Spec):
         "These metrics need no training. vectors stands for MoverScore, DisScore and RUBER-BERT, and distinct "
         "counts repeated phrases. bleu and vectors need a column `reference`.",
         labels=BASELINES,
-        empty="none beside a scorer, else all",
+        empty="none beside a scorer, else all but distinct",
     )
     language_model: AnyEncoder | None = option(
         None, "Language model", "This model measures perplexity.", empty=DEFAULT_LANGUAGE_MODEL
@@ -179,7 +180,7 @@ class StoriesSpec(Spec):
             )
         if shortcuts.typed is not None:
             fields["stories"] = [*fields.get("stories", ()), StoriesRef.typed(shortcuts.typed)]
-        return {"baselines": () if fields.get("training") or fields.get("model") else tuple(BASELINES), **fields}
+        return {"baselines": () if fields.get("training") or fields.get("model") else _PAPERS_BASELINES, **fields}
 
     def _part(self, name: str) -> Frozen | None:
         if name == "training":

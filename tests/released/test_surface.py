@@ -22,6 +22,8 @@ SURFACE["names"]["core.stories:Training"]["fields"]["encoder"]["default"] = SCOR
 
 def as_expected_today(line):
     spec = COMMAND_LINES[line]
+    if line.startswith("stories") and "--baselines all" in line:  # there is one more now
+        spec = spec | {"baselines": [*spec["baselines"], "distinct"]}
     if line.startswith("stories train") and "--encoder" not in line:
         encoder = spec["training"]["encoder"] | {"name": SCORER_ENCODER, "source": f"HERE/{SCORER_ENCODER}"}
         settings = (
