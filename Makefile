@@ -6,12 +6,14 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 run: install
 	$(BIN)/encoderscope app
 
+# The tests start many Python processes, which would each compile the package. Files go in their own order, since by
+# their number of tests the slow browser files would come last.
 test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 docs: install
 	$(BIN)/python -m docs.generate

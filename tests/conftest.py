@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +10,9 @@ pytest_plugins = ["tests.small_models"]
 if "PYTEST_XDIST_WORKER" in os.environ:
     # Each core has a worker already, and thread pools on top would only wait for one another.
     os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"))
+
+# With torch, transformers and Streamlit loaded, the usual collections take a fifteenth of the tests' time.
+gc.set_threshold(50_000)
 
 settings.register_profile(
     "seeded",

@@ -21,7 +21,8 @@ def browser():
     with sync_playwright() as playwright:
         if not (path or Path(playwright.chromium.executable_path).exists()):
             pytest.skip("Chromium is not installed")
-        yield playwright.chromium.launch(executable_path=path)
+        # Without a GPU, Chromium would spend a tenth of its time imitating one.
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
 
 
 @pytest.fixture

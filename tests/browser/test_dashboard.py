@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 from playwright.sync_api import expect
 
@@ -8,19 +7,8 @@ from core.runs import run
 from core.runs.records import Run
 from core.tasks import load_task
 from core.transfer import TransferSpec
-from pages.components.frame import PAGES, script_of
 
 IDLE = '[data-test-script-state="notRunning"]'
-
-
-def test_a_deep_link_to_each_page_opens_before_the_home_page_has(server, tab):
-    for title in reversed(PAGES):
-        path = Path(script_of(title))
-        tab.goto(f"{server}/{path.stem if path.parent.name else ''}")
-        expect(tab.get_by_role("heading", name=title, exact=True)).to_be_visible()
-        expect(tab.locator(IDLE)).to_be_visible()
-        expect(tab.get_by_test_id("stPageLink").first).to_be_visible()
-        assert tab.locator('[data-testid="stException"], [data-testid="stAlertContentError"]').count() == 0, title
 
 
 def test_from_upload_to_plot(download, server, tab, tmp_path):

@@ -1,4 +1,4 @@
-"""A seeded walk over the pages that start runs. For a long one: ENCODERSCOPE_WALK_STEPS=40 ENCODERSCOPE_WALK_SEED=1"""
+"""A seeded walk over all pages. For a long one: ENCODERSCOPE_WALK_STEPS=40 ENCODERSCOPE_WALK_SEED=1"""
 
 import os
 import random
@@ -14,7 +14,7 @@ from core.density import DensitySpec
 from core.runs import cancel, examples, load_result, run
 from core.runs.records import Run, all_runs
 from core.tasks import save_task
-from pages.components.frame import ANALYSIS_PAGES, script_of
+from pages.components.frame import ANALYSIS_PAGES, PAGES, script_of
 
 STEPS = int(os.environ.get("ENCODERSCOPE_WALK_STEPS", "2"))
 SEED = int(os.environ.get("ENCODERSCOPE_WALK_SEED", "0"))
@@ -133,18 +133,27 @@ def test_no_walk_meets_an_error_a_wrong_form_or_a_lost_run(planted, server, tab)
     anywhere = [walker.reload, walker.go_back]
     on_an_analysis = [walker.switch_tab, walker.change_a_control, walker.edit_the_form, walker.open_another_run]
     on_an_analysis += [walker.run, walker.run_and_cancel]
-    pages = {Path(script_of(page.title)).stem: (walker.seed, on_an_analysis) for page in ANALYSIS_PAGES.values()}
+    pages = {page.title: (walker.seed, on_an_analysis) for page in ANALYSIS_PAGES.values()}
     pages["Runs"] = (
         walker.main.get_by_test_id("stDataFrame").first,
         [walker.tick_a_run, walker.run_again, walker.cancel],
     )
-    pages[""] = walker.main.get_by_role("button", name="Run a first study"), [walker.start_a_study, walker.cancel]
+    pages |= dict.fromkeys(["Tasks", "Encoders"], (walker.main.get_by_role("tablist").first, []))
+    # Last, since a deep link on a server that has just started can run its page without app.py.
+    pages["Encoderscope"] = (
+        walker.main.get_by_role("button", name="Run a first study"),
+        [walker.start_a_study, walker.cancel],
+    )
+    assert pages.keys() == PAGES.keys()
     try:
         for page, (walker.landmark, actions) in pages.items():
-            tab.goto(f"{server}/{page}")
+            script = Path(script_of(page))
+            tab.goto(f"{server}/{script.stem if script.parent.name else ''}")
             walker.check()
+            expect(tab.get_by_role("heading", name=page, exact=True)).to_be_visible()
+            expect(tab.get_by_test_id("stPageLink").first).to_be_visible()
             walker.depth = tab.evaluate("navigation.currentEntry.index")
-            for action in walker.rng.choices([*actions, *anywhere], k=STEPS):
+            for action in walker.rng.choices([*actions, *anywhere], k=STEPS if actions else 0):
                 print(page, action.__name__, tab.url)  # pytest shows the walk if it fails
                 action()
                 walker.check()

@@ -18,6 +18,12 @@ def fresh_caches():
     st.cache_resource.clear()
 
 
+@pytest.fixture(autouse=True)
+def no_component_packages(monkeypatch):
+    """Each AppTest would search all installed packages for components, which takes longer than most pages do."""
+    monkeypatch.setattr("streamlit.components.v2.manifest_scanner.scan_component_manifests", list)
+
+
 @pytest.fixture
 def open_page():
     """Run a page, such as "pages/Density.py", with these query parameters."""
