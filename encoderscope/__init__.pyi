@@ -1121,7 +1121,7 @@ def stories(
         Also give union_perplexity, whose weights are fitted on held-out stories.
     baselines (default: none beside a scorer, else all but distinct)
         These metrics need no training. vectors stands for MoverScore, DisScore and RUBER-BERT, and distinct counts
-        repeated phrases. bleu and vectors need a column `reference`.
+        repeated phrases. bleu and vectors need a column `reference`. The page starts with all of them.
     language_model (default: openai-community/gpt2)
         This model measures perplexity.
     baseline_encoder (default: sentence-transformers/all-MiniLM-L6-v2)
@@ -1173,8 +1173,8 @@ def stories(
     window (default: 128)
         Training cuts longer stories into windows of this many tokens.
     scoring_window (default: as in training)
-        The trained scorer reads this many tokens at once, or as many as its encoder can. If you name no encoder, it
-        is 512.
+        The scorer is saved to read this many tokens at once, or as many as its encoder can. If you name no encoder,
+        it is 512.
     max_stories (default: all)
         Train on a random sample of this size.
     typed (default: none)

@@ -19,6 +19,7 @@ from core.stories.scoring import UNION, ScoringJob, score_stories
 from core.stories.sets import Overlap, Showing, check_overlap, describe_set, show_spoiling
 from core.stories.spec import StoriesSpec
 from core.stories.store import StoriesRef
+from core.stories.story import Story
 from core.stories.training import BlendJob, fit_blend, train_scorer, training_key
 
 # Weights times tokens that a small processor reads in a second.
@@ -32,8 +33,12 @@ def _trainings(spec: StoriesSpec) -> dict[str, Training]:
     return ({UNION: spec.training} if spec.training else {}) | {each.metric: each.training for each in spec.variants}
 
 
+def _story_tokens(story: Story) -> float:
+    return (len(story.context) + sum(map(len, story.sentences))) / 4
+
+
 def _tokens(ref: StoriesRef) -> float:
-    return sum(len(story.context) + sum(map(len, story.sentences)) for story in ref.load()) / 4
+    return sum(map(_story_tokens, ref.load()))
 
 
 def _reading_seconds(tokens: float, source: str) -> float:
@@ -130,14 +135,24 @@ def _scoring_cells(spec: StoriesSpec, tables: Tables) -> list[Cell]:
     return [Cell(f"{job.metric} on {job.stories.name}", score_stories, (job,), name="scores") for job in jobs]
 
 
+def _explained_tokens(ref: StoriesRef, count: int, window: int) -> float:
+    """A window is read again without each of its sentences."""
+    stories = [story for story in ref.load() if story.is_whole]
+    each = [len(story.sentences) * min(window, _story_tokens(story)) + 2 * _story_tokens(story) for story in stories]
+    return sum(each) * min(1, count / max(1, len(stories)))
+
+
 def _later_seconds(spec: StoriesSpec) -> float:
     tokens = sum(map(_tokens, spec.stories))
     sources = [each.encoder.source for each in _trainings(spec).values()] + ([spec.model.path] if spec.model else [])
-    blends = spec.second_signal or (
-        spec.model and Path(spec.model.path).is_dir() and Settings.read(spec.model.folder()).blend
-    )
-    surprise = _GPT2_SECONDS_A_TOKEN * (tokens + 20_000 * spec.second_signal) if blends else 0
-    return _START_SECONDS * bool(spec.model) + surprise + sum(_reading_seconds(tokens, source) for source in sources)
+    saved = Settings.read(spec.model.folder()) if spec.model and Path(spec.model.path).is_dir() else None
+    blends = spec.second_signal or (saved and saved.blend)
+    seconds = _GPT2_SECONDS_A_TOKEN * (tokens + 20_000 * spec.second_signal) if blends else 0
+    trained = spec.training and (spec.training.scoring_window or spec.training.window)
+    if window := saved.window if saved else trained:
+        explained = sum(_explained_tokens(ref, spec.explain, window) for ref in spec.stories)
+        seconds += _reading_seconds(explained, sources[-1 if saved else 0])
+    return _START_SECONDS * bool(spec.model) + seconds + sum(_reading_seconds(tokens, source) for source in sources)
 
 
 def _by_metric(spec: StoriesSpec, tables: Tables) -> Tables:

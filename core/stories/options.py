@@ -136,7 +136,7 @@ class Training(Frozen):
     scoring_window: int | None = option(
         None,
         "Scoring window in tokens",
-        "The trained scorer reads this many tokens at once, or as many as its encoder can. "
+        "The scorer is saved to read this many tokens at once, or as many as its encoder can. "
         + _brought("scoring_window"),
         empty="as in training",
         ge=16,

@@ -74,7 +74,8 @@ def score_stories(job: ScoringJob) -> Tables:
             surprise = passage_perplexities(passages, blend.language_model, blend.revision)
         scores[BLENDED] = expit(blend.union * logits + blend.perplexity * surprise + blend.bias)
     explained = []
-    for number in np.argsort(logits, kind="stable")[: job.explain]:
+    for done, number in enumerate(worst := np.argsort(logits, kind="stable")[: job.explain]):
+        report(0.9 + 0.1 * done / len(worst), f"Explaining story {done + 1} of {len(worst)}")
         names = {"set": job.stories.name, "row": rows[number], "score": scores[job.metric][number]}
         explained += [names | line for line in explain(network, passages[number], settings.reconstructs)]
     return {"scores": score_table(job.stories, rows, scores), "sentences": pd.DataFrame(explained)}

@@ -98,7 +98,7 @@ class StoriesSpec(Spec):
         (),
         "Baselines",
         "These metrics need no training. vectors stands for MoverScore, DisScore and RUBER-BERT, and distinct "
-        "counts repeated phrases. bleu and vectors need a column `reference`.",
+        "counts repeated phrases. bleu and vectors need a column `reference`. The page starts with all of them.",
         labels=BASELINES,
         empty="none beside a scorer, else all but distinct",
     )

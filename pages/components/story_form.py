@@ -48,7 +48,7 @@ def lay_out(form: Form) -> None:
         typed = form.ask("typed", widget="lines")
         _pick_stories(form, "score", None if typed else "starter_stories")
     if typed and not form.value("score"):  # it has no reference
-        form.give("baselines", tuple(each for each in form.value("baselines") if each == "perplexity"))
+        form.give("baselines", tuple(each for each in form.value("baselines") if each in ("perplexity", "distinct")))
     usual = "new" if form.usual("corpus") else "saved" if form.usual("model") else "none"
     help = "Without a scorer you get the baselines, which need no training."
     with scorer:

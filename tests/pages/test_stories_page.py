@@ -68,6 +68,13 @@ def test_an_upload_is_scored_without_a_training(open_page, press_run, text_of, w
     assert "No metric scores row 12" in text_of(app.main.caption)
 
 
+def test_a_typed_story_keeps_the_baselines_that_need_no_reference(open_page, press_run, text_of, widget):
+    app = open_page(PAGE, **{"set.new": "1"})
+    widget(app, "A story to score").set_value("It began. It was a dog. It was a dog.")
+    widget(app, "Baselines").set_value(["bleu", "distinct"]).run()
+    assert "Distinct-4 gives the typed story 0.800" in text_of(press_run(app).markdown)
+
+
 def test_each_file_shows_how_it_was_read_and_can_be_corrected(open_page, text_of, widget):
     app = open_page(PAGE, **{"set.new": "1"})
     widget(app, "Files of stories").set_value([("mine.jsonl", rated_file().replace(b"rating", b"score"), "text/plain")])

@@ -14,7 +14,7 @@ from core.progress import collecting_warnings, listening
 from core.runs import parse_spec, run
 from core.runs.privacy import without_texts
 from core.storage import workspace
-from core.stories import StoriesSpec, Training, ablations, save_scorer
+from core.stories import StoriesSpec, Training, ablations, analysis, save_scorer
 from core.stories.corpus import corpus_of
 from core.stories.network import load_network
 from core.stories.objective import HEAD_ALONE_STEPS, UnionObjective, reconstruction_targets
@@ -127,6 +127,17 @@ def test_a_scorer_reads_more_at_once_than_it_learned_from_up_to_its_encoders_lim
     is_whole = text["input_ids"].shape[1] <= window
     assert (result.tables["scores"]["score"].item() == pytest.approx(at_once, abs=1e-6)) == is_whole == (window > 20)
     assert any("read in windows" in each for each in result.warnings) != is_whole
+
+
+def test_the_estimate_counts_a_reading_for_each_sentence_that_is_explained(trained, monkeypatch):
+    """Each story is reckoned at 100 tokens, of which this scorer reads 64 at once."""
+    monkeypatch.setattr(analysis, "_reading_seconds", lambda tokens, source: tokens)
+    ref = StoriesRef.of([Story("a" * 40, ("b" * 40,) * 9)] * 3, "mine")
+    none, two, every = (
+        analysis.ANALYSIS.later_seconds(StoriesSpec(stories=[ref], model=trained[1], explain=count))
+        for count in (0, 2, 12)
+    )
+    assert [two - none, every - none] == pytest.approx([count * (9 * 64 + 2 * 100) for count in (2, 3)])
 
 
 def test_a_damaged_scorer_is_refused(trained, tmp_path, capsys):

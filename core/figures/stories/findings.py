@@ -26,7 +26,7 @@ _NAMES = {
     PEOPLE: "People's rating",
 }
 HEADLINE = "spearman"
-"""Pearson depends on the scale of a metric's scores, and UNION's are nearly all 0 or 1."""
+"""Pearson depends on the scale of a metric's scores, and the published UNION's are nearly all 0 or 1."""
 _LEVEL = 0.05
 
 
