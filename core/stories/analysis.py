@@ -135,24 +135,28 @@ def _scoring_cells(spec: StoriesSpec, tables: Tables) -> list[Cell]:
     return [Cell(f"{job.metric} on {job.stories.name}", score_stories, (job,), name="scores") for job in jobs]
 
 
-def _explained_tokens(ref: StoriesRef, count: int, window: int) -> float:
+def _explaining_seconds(spec: StoriesSpec, source: str, window: int) -> float:
     """A window is read again without each of its sentences."""
-    stories = [story for story in ref.load() if story.is_whole]
-    each = [len(story.sentences) * min(window, _story_tokens(story)) + 2 * _story_tokens(story) for story in stories]
-    return sum(each) * min(1, count / max(1, len(stories)))
+    tokens = 0.0
+    for ref in spec.stories:
+        sizes = [(len(story.sentences), _story_tokens(story)) for story in ref.load() if story.is_whole]
+        share = min(1, spec.explain / max(1, len(sizes)))
+        tokens += share * sum(sentences * min(window, size) + 2 * size for sentences, size in sizes)
+    return _reading_seconds(tokens, source)
 
 
 def _later_seconds(spec: StoriesSpec) -> float:
     tokens = sum(map(_tokens, spec.stories))
     sources = [each.encoder.source for each in _trainings(spec).values()] + ([spec.model.path] if spec.model else [])
-    saved = Settings.read(spec.model.folder()) if spec.model and Path(spec.model.path).is_dir() else None
-    blends = spec.second_signal or (saved and saved.blend)
-    seconds = _GPT2_SECONDS_A_TOKEN * (tokens + 20_000 * spec.second_signal) if blends else 0
-    trained = spec.training and (spec.training.scoring_window or spec.training.window)
-    if window := saved.window if saved else trained:
-        explained = sum(_explained_tokens(ref, spec.explain, window) for ref in spec.stories)
-        seconds += _reading_seconds(explained, sources[-1 if saved else 0])
-    return _START_SECONDS * bool(spec.model) + seconds + sum(_reading_seconds(tokens, source) for source in sources)
+    seconds = _START_SECONDS * bool(spec.model) + sum(_reading_seconds(tokens, source) for source in sources)
+    blends = spec.second_signal
+    if training := spec.training:
+        seconds += _explaining_seconds(spec, training.encoder.source, training.scoring_window or training.window)
+    elif spec.model and Path(spec.model.path).is_dir():
+        saved = Settings.read(spec.model.folder())
+        seconds += _explaining_seconds(spec, spec.model.path, saved.window)
+        blends = saved.blend is not None
+    return seconds + (_GPT2_SECONDS_A_TOKEN * (tokens + 20_000 * spec.second_signal) if blends else 0)
 
 
 def _by_metric(spec: StoriesSpec, tables: Tables) -> Tables:

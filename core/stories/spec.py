@@ -25,6 +25,7 @@ BASELINES = {
     "vectors": "MoverScore, DisScore, RUBER",
     "distinct": "Distinct-4",
 }
+WITHOUT_REFERENCE = ("perplexity", "distinct")
 _PAPERS_BASELINES = ("bleu", "perplexity", "vectors")
 WHOLE_METHOD = "whole method"
 

@@ -19,6 +19,7 @@ from core.stories.catalogue import CORPORA
 from core.stories.options import SCORER_ENCODER, SCORER_SETTINGS
 from core.stories.scorer import stored_scorers
 from core.stories.scoring import UNION
+from core.stories.spec import WITHOUT_REFERENCE
 from core.stories.store import STARTERS, AntonymsRef, StoriesRef, open_upload
 from pages.components import address
 from pages.components.display import changed_at, offer_to_save, uploaded_file
@@ -48,7 +49,7 @@ def lay_out(form: Form) -> None:
         typed = form.ask("typed", widget="lines")
         _pick_stories(form, "score", None if typed else "starter_stories")
     if typed and not form.value("score"):  # it has no reference
-        form.give("baselines", tuple(each for each in form.value("baselines") if each in ("perplexity", "distinct")))
+        form.give("baselines", tuple(each for each in form.value("baselines") if each in WITHOUT_REFERENCE))
     usual = "new" if form.usual("corpus") else "saved" if form.usual("model") else "none"
     help = "Without a scorer you get the baselines, which need no training."
     with scorer:
