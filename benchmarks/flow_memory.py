@@ -18,7 +18,7 @@ import pandas as pd
 
 from core.analysis import TaskRef
 from core.emd import FlowSpec
-from core.emd.spec import DEFAULT_STUDENT, DEFAULT_TEACHER
+from core.emd.flow.spec import DEFAULT_STUDENT, DEFAULT_TEACHER
 from core.runs import run
 from core.tasks import Task, load_task
 

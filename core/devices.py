@@ -42,6 +42,22 @@ def best_device() -> "torch.device":
     return device
 
 
+@contextmanager
+def seeded(seed: int | None = None) -> Iterator[None]:
+    """Seed torch for a block, and afterwards restore the caller's generators, those of any GPU included.
+
+    Without a seed, the block only leaves the generators as it found them.
+    """
+    import torch
+
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    gpus = range(torch.accelerator.device_count() if accelerator else 0)
+    with torch.random.fork_rng(devices=gpus, device_type=accelerator.type if accelerator else "cuda"):
+        if seed is not None:
+            torch.manual_seed(seed)
+        yield
+
+
 def has_bfloat16(device: "torch.device") -> bool:
     import torch
 

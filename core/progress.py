@@ -1,6 +1,5 @@
-"""Progress and warnings from deep inside a computation, without a callback in every signature."""
+"""Progress from deep inside a computation, without a callback in every signature."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,7 +8,6 @@ from typing import Any
 Listener = Callable[[float, str], None]
 
 _listener: ContextVar[Listener] = ContextVar("listener", default=lambda fraction, message: None)
-_warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 _previewer: ContextVar[Callable[[Any], None]] = ContextVar("previewer", default=lambda make_tables: None)
 
 
@@ -60,22 +58,3 @@ def previewing(previewer: Callable[[Callable[[], dict[str, Any]]], None]) -> Ite
         yield
     finally:
         _previewer.reset(token)
-
-
-def warn(message: str) -> None:
-    """Tell the reader of the result something that qualifies it."""
-    collected = _warnings.get()
-    if collected is None:
-        warnings.warn(message, stacklevel=2)
-    elif message not in collected:
-        collected.append(message)
-
-
-@contextmanager
-def collecting_warnings() -> Iterator[list[str]]:
-    collected: list[str] = []
-    token = _warnings.set(collected)
-    try:
-        yield collected
-    finally:
-        _warnings.reset(token)

@@ -19,7 +19,7 @@ from core.access import is_read_only, require_own_machine, require_writable
 from core.errors import InputError
 from core.home import home
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _RENAME_TRIES = 20
 SCRATCH = "." + "[0-9a-f]" * 32 + "*"
 EARLIER_MODELS = "earlier_models"
@@ -28,14 +28,14 @@ EARLIER_MODELS = "earlier_models"
 def workspace(part: str = "") -> Path:
     """A folder of the workspace, made on first use. A workspace of a newer format is refused untouched."""
     root = home()
-    if (marker := root / "workspace.json").exists():
-        found = read_json(marker).get("format", FORMAT_VERSION)
-        if not isinstance(found, int) or found > FORMAT_VERSION:
-            raise InputError(
-                f"The workspace at {root} has format {found}, and this version of Encoderscope reads up to "
-                f"{FORMAT_VERSION}. Upgrade Encoderscope, or point ENCODERSCOPE_HOME at another folder."
-            )
-    elif not is_read_only():
+    marker = root / "workspace.json"
+    found = read_json(marker).get("format", FORMAT_VERSION) if marker.exists() else 0
+    if not isinstance(found, int) or found > FORMAT_VERSION:
+        raise InputError(
+            f"The workspace at {root} has format {found}, and this version of Encoderscope reads up to "
+            f"{FORMAT_VERSION}. Upgrade Encoderscope, or point ENCODERSCOPE_HOME at another folder."
+        )
+    if found < FORMAT_VERSION and not is_read_only() and (not found or os.access(root, os.W_OK)):
         write_json(marker, {"format": FORMAT_VERSION})
     folder = root.resolve() / part
     if not is_read_only():

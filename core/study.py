@@ -9,16 +9,17 @@ from core.analysis import Spec, TaskRef
 from core.compare import CompareSpec
 from core.controls import ControlsSpec
 from core.density import DensitySpec
-from core.emd.spec import DEFAULT_STUDENT, DEFAULT_TEACHER, FlowSpec, check_model, shape_of
+from core.emd.flow.spec import DEFAULT_STUDENT, DEFAULT_TEACHER, FlowSpec, check_model, shape_of
 from core.encoders import DEFAULT_ENCODER, Encoder, resolve_encoder
 from core.errors import InputError
 from core.probes.splits import require_classes, require_rows
-from core.progress import Listener, collecting_warnings
+from core.progress import Listener
 from core.report import write_report
 from core.runs import Result, run
 from core.tasks import load_task
 from core.tasks.store import starter_names
 from core.transfer import TransferSpec
+from core.warnings import collecting_warnings
 
 MAX_ROWS = 4000
 MAX_TOKENS = 128

@@ -24,9 +24,9 @@ from core.api.result import Result, load_result
 from core.density import Probe, load_probe
 from core.encoders import Encoder
 from core.example_files import list_examples, thumbnail_file
-from core.figures import chart_named
-from core.figures.pdf import paper_style
+from core.figures.drawing import chart_named
 from core.figures.pdf.layout import redrawn
+from core.figures.pdf.paper import paper_style
 from core.figures.thumbnails import thumbnail
 from core.runs.examples import load_example
 from core.stories import StoryColumns

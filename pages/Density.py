@@ -6,8 +6,8 @@ import streamlit as st
 from core.access import is_read_only
 from core.density import DensitySpec
 from core.density.analysis import has_vectors, reduced_vectors_file
-from core.figures.density import kept_dimensions, probe_in_words
-from core.figures.density.choices import one_curve
+from core.density.choices import one_curve
+from core.density.tabs import kept_dimensions, probe_in_words
 from core.figures.view import View
 from core.tasks.reading import counted
 from pages.components import address

@@ -6,15 +6,15 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from core.access import is_shared
 from core.emd import save_student
+from core.emd.distil.findings import training_name
 from core.emd.distil.summary import chosen_training, lines_of, students_of, with_architectures
 from core.emd.distil.unlabelled import UnlabelledRef, open_upload
 from core.encoders import model_list
 from core.errors import InputError
-from core.figures.distil.findings import training_name
 from core.figures.view import View
-from core.progress import collecting_warnings
 from core.storage import workspace
 from core.tasks.reading import counted
+from core.warnings import WarningRecord, collecting_warnings
 from pages.components import address
 from pages.components.display import offer_to_save, uploaded_file
 from pages.components.form import EDIT, Form, upload_key
@@ -29,7 +29,7 @@ def pair_labels(form: Form) -> None:
 
 
 @st.cache_data(max_entries=16, show_spinner="Reading the texts")
-def _uploaded(file_id: str, home: str, _upload: UploadedFile) -> tuple[UnlabelledRef, list[str]]:
+def _uploaded(file_id: str, home: str, _upload: UploadedFile) -> tuple[UnlabelledRef, list[WarningRecord]]:
     with uploaded_file(_upload) as path, collecting_warnings() as warnings:
         return open_upload(path), warnings
 

@@ -1,9 +1,9 @@
 import streamlit as st
 
 from core.access import is_read_only
-from core.emd.spec import DEFAULT_STUDENT, WeightOptions
+from core.emd.flow.spec import DEFAULT_STUDENT, WeightOptions
+from core.emd.flow.tabs import weight_options
 from core.encoders.encoder import split_name
-from core.figures.flow import weight_options
 from core.figures.view import View
 from pages.components.pickers import carried
 from pages.components.run_panel import analysis_page, start

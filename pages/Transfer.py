@@ -8,11 +8,11 @@ import streamlit as st
 from core.access import is_read_only
 from core.encoders import model_list
 from core.figures.theme import told_apart
-from core.figures.transfer import chosen
 from core.figures.view import View
 from core.transfer import TransferSpec, save_best_model
 from core.transfer.measured import parse_measurements
 from core.transfer.spec import AUTO, LSTM, NO_TRANSFER, NONE, SMALL_MODEL
+from core.transfer.tabs import chosen
 from pages.components import address
 from pages.components.display import offer_to_save
 from pages.components.form import Form
@@ -48,7 +48,7 @@ def usual_model(spec: TransferSpec) -> str:
 
 
 def usual_draws(spec: TransferSpec) -> int:
-    return spec.to_options()["draws"] or spec.options()["draws"].default
+    return spec.option_values()["draws"] or spec.options()["draws"].default
 
 
 def offer_a_search(view: View) -> None:
@@ -96,7 +96,7 @@ def offer_a_check(spec: TransferSpec, target: str) -> None:
         ),
         replace(options["check_target"], default=list(dict.fromkeys([*done, target])), choices=targets),
         replace(options["target_rows"], default=spec.target_rows),
-        replace(options["seeds"], default=spec.to_options()["seeds"]),
+        replace(options["seeds"], default=spec.option_values()["seeds"]),
     ]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         edits = {option.name: address.ask(f"check.{option.name}", option, width=230) for option in asked}

@@ -143,7 +143,7 @@ def test_pinned_encoders_give_back_the_options_that_made_them(chosen, tiny_model
         {"tasks": [DensitySpec(tasks=["news_topics"], encoders=resolve_encoders([tiny_model])).tasks[0]], **chosen}
     )
     usual = {name: each.default for name, each in spec.options().items() if each.part}
-    assert {name: spec.to_options()[name] for name in usual} == usual | chosen
+    assert {name: spec.option_values()[name] for name in usual} == usual | chosen
 
 
 @given(st.lists(st.floats(1e-9, 1e3).map(lambda value: float(f"{value:.6g}")), min_size=1))

@@ -11,9 +11,9 @@ import typer
 
 import core.runs
 from core import example_files
-from core.cli import _one_flag_each, build_app, main
+from core.cli.app import _one_flag_each, build_app, main
 from core.encoders import resolve_encoder, resolve_encoders
-from core.figures import finding_of
+from core.figures.drawing import finding_of
 from core.figures.phrases import first_sentence
 from core.runs import run
 from core.runs.examples import load_example

@@ -7,8 +7,8 @@ import sys
 
 from benchmarks.studies.suite import data_folder
 from core.ablate import AblateSpec
-from core.figures import finding_of
-from core.figures.ablate import headline
+from core.ablate.tabs import headline
+from core.figures.drawing import finding_of
 from core.runs import run
 from core.runs.examples import save_example
 from core.tasks import load_task

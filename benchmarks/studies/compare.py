@@ -5,9 +5,9 @@ ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.compare
 
 from benchmarks.studies.suite import MAX_LENGTH, data_folder, run_aloud
 from core.compare import CompareSpec
+from core.compare.tabs import headline
 from core.encoders import DEFAULT_ENCODER, resolve_encoders
-from core.figures import finding_of
-from core.figures.compare import headline
+from core.figures.drawing import finding_of
 from core.runs.examples import save_example
 
 MODELS = (DEFAULT_ENCODER, "intfloat/e5-small-v2", "google/bert_uncased_L-2_H-128_A-2")

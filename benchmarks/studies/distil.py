@@ -28,7 +28,7 @@ from core.emd.distil.extra_text import overlapping_rows, unlabelled_texts
 from core.emd.distil.spec import TEACHER, Method
 from core.emd.distil.summary import summarise
 from core.encoders import resolve_encoder
-from core.figures import finding_of
+from core.figures.drawing import finding_of
 from core.progress import listening
 from core.runs import Result, run
 from core.runs.examples import save_example

@@ -111,7 +111,7 @@ def real_gains(result: Result) -> pd.DataFrame:
 
 
 def show_part(result: Result) -> None:
-    from core.figures.transfer.scores import metrics_table
+    from core.transfer.method_charts import metrics_table
 
     tables, gains, model = result.tables, real_gains(result), spec_of(result).encoders[0].name
     checked_on = tables["agreement"]["checked_on"].iloc[0]

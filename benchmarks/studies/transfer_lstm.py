@@ -13,9 +13,9 @@ from typing import Any
 
 from benchmarks.studies.suite import MAX_LENGTH, run_aloud, suite
 from core.encoders import DEFAULT_ENCODER, resolve_encoder
-from core.figures.transfer.scores import metrics_table
 from core.runs.examples import save_example
 from core.transfer import Training, TransferSpec
+from core.transfer.method_charts import metrics_table
 
 TARGETS = {"choose": ("cola", "rte", "imdb", "qqp"), "report": ("sst5", "trec", "mrpc", "sick")}
 SEEDS = {"choose": 2, "report": 3}

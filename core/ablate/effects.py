@@ -17,8 +17,8 @@ from core.probes import features
 from core.probes.full_probe import fit_full
 from core.probes.splits import Scoring, label_codes, output_names, prepare, require_rows, unfeatured
 from core.probes.statistics import bootstrap_means, sign_test
-from core.progress import warn
 from core.tasks import Task
+from core.warnings import warn
 
 _LEVEL = 0.05
 _LARGEST_CHANGES, _TRIED_ROWS = 50, 200

@@ -16,9 +16,9 @@ from core.analysis.options import key_of
 from core.encoders import Encoder, encode_task
 from core.errors import InputError
 from core.probes.splits import label_columns
-from core.progress import warn
 from core.storage import atomic, copy_model, fingerprint, workspace, write_json
-from core.tasks.vectors import finite_float32
+from core.tasks.formats.vectors import finite_float32
+from core.warnings import warn
 
 SETTINGS, WEIGHTS = "eraser.json", "eraser.safetensors"
 _FORMAT = 1

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from core.analysis.options import identity
 from core.analysis.spec import Spec
+from core.costs import Work
 from core.storage import fingerprint
 
 if TYPE_CHECKING:
@@ -31,6 +32,8 @@ class Cell:
     name: str = ""
     """The kind of work, which no other kind in its analysis shares. It stays when `compute` is moved or renamed."""
     version: int = 1
+    work: Callable[[], Work] | None = None
+    """Counts the cell's work, for the estimate and the progress bar."""
 
     @property
     def key(self) -> str:
@@ -54,11 +57,13 @@ class Analysis:
     shows_partial: bool = False
     """Whether the cells finished so far are worth drawing while the others run."""
     fields_with_data: frozenset[str] = field(default_factory=frozenset)
-    """Optional fields of the spec that hold the user's texts. They are left out wherever those tables are."""
+    """Optional fields and options that hold the user's texts. They are left out wherever those tables are."""
     check: Callable[[Any], None] = lambda spec: None
     """Refuses a spec for what its tasks and models hold. The spec cannot, since it must open without them."""
     save: Callable[[Tables, Path], Path] | None = None
     """Writes what the spec's `saves` describes to a folder."""
+    later_work: Callable[[Any], Work] = lambda spec: Work()
+    """Counts the work of the stages after the first, whose cells are not known beforehand."""
 
     def cells(self, stage: int, spec: Spec, tables: Tables) -> list[Cell]:
         """The cells of a stage, counted from 0, under their full names and the analysis's version."""

@@ -1,9 +1,7 @@
 """An option is one field of a frozen model. Flags, widgets, Python keywords and the docs' tables derive from it."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin
@@ -15,8 +13,7 @@ from core.errors import InputError
 from core.storage import fingerprint
 
 _LONGEST_RANGE = 10_000
-_EXTRAS = ("flag", "group", "empty", "labels", "spaced", "widget", "before")
-_is_stored: ContextVar[bool] = ContextVar("is_stored", default=False)
+_EXTRAS = ("flag", "group", "empty", "labels", "spaced", "widget")
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -29,8 +26,6 @@ def option(default: Any, title: str, help: str, **more: Any) -> Any:
     labels   what a page calls each choice
     spaced   whether its flag takes every word up to the next flag
     widget   "slider", "buttons" or "player", in place of the usual widget for its type
-    before   for an option that is added after a release: the value that gives the behaviour without it.
-             A stored spec that lacks the option gets this value, and keeps its run's name.
     """
     extras = {name: more.pop(name) for name in _EXTRAS if name in more}
     return Field(default, title=title, description=help, json_schema_extra=extras, **more)
@@ -38,20 +33,6 @@ def option(default: Any, title: str, help: str, **more: Any) -> Any:
 
 def _extras(field: FieldInfo) -> dict[str, Any]:
     return field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
-
-
-def _values_before(model: type[BaseModel]) -> dict[str, Any]:
-    return {name: _extras(field)["before"] for name, field in model.model_fields.items() if "before" in _extras(field)}
-
-
-@contextmanager
-def reading_stored() -> Iterator[None]:
-    """Within the block, an option that is left out takes its value from before it existed, and not its default."""
-    token = _is_stored.set(True)
-    try:
-        yield
-    finally:
-        _is_stored.reset(token)
 
 
 class Frozen(BaseModel):
@@ -64,8 +45,6 @@ class Frozen(BaseModel):
     """The options that `preset="published"` fills in, where they are not given."""
 
     def __init__(self, **fields: Any) -> None:
-        if _is_stored.get():
-            fields = {**_values_before(type(self)), **fields}
         if fields.get("preset") == "published":
             fields = {**self.published, **fields}
         try:
@@ -84,20 +63,13 @@ class Frozen(BaseModel):
 
 
 def identity(model: BaseModel) -> dict[str, Any]:
-    """A model as JSON holds it, less the options that behave as they did before they existed."""
-
-    def kept(value: Any, dumped: Any) -> Any:
-        if isinstance(value, BaseModel):
-            idle = [name for name, before in _values_before(type(value)).items() if getattr(value, name) == before]
-            return {name: kept(getattr(value, name), each) for name, each in dumped.items() if name not in idle}
-        return list(map(kept, value, dumped)) if isinstance(value, tuple | list) else dumped
-
-    return kept(model, model.model_dump(mode="json"))
+    """Return all that decides a model's result, as JSON holds it. How its options were typed does not."""
+    return model.model_dump(mode="json", exclude={"as_typed"})
 
 
 def key_of(model: BaseModel, version: int = 1) -> str:
-    """The name under which a run or a trained model is stored. Format 1 wrote version 1 as "0.1.0"."""
-    return fingerprint(["0.1.0" if version == 1 else version, identity(model)])
+    """Return the name under which a run or a trained model is stored."""
+    return fingerprint([version, identity(model)])
 
 
 @dataclass(frozen=True)
@@ -121,13 +93,14 @@ class Option:
     spaced: bool = False
     widget: str = ""
     field: str = ""
+    is_main: bool = False
+    """Whether it is shown first. The others are advanced."""
     part: str = ""
     """The field of the spec that it belongs to, if it is not a field of the spec itself."""
 
     @classmethod
     def of(cls, name: str, field: FieldInfo, part: str = "") -> "Option":
         extras, constraints = dict(_extras(field)), list(field.metadata)
-        extras.pop("before", None)
         kind, optional = _unwrapped(field.annotation, constraints)
         if many := get_origin(kind) is tuple:
             kind, _ = _unwrapped(get_args(kind)[0], constraints)

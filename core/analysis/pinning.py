@@ -1,12 +1,11 @@
 """Tasks and encoders as a spec holds them: pinned by their content, so that a run can be repeated."""
 
 import os
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from pydantic import BeforeValidator, ConfigDict, Field
@@ -14,12 +13,12 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from core import tasks
 from core.access import may_name, require_look_ups
 from core.analysis.options import Frozen, option
-from core.encoders.encoder import DEFAULT_ENCODER, OWN_VECTORS, POOLINGS, Encoder, resolve_encoders
+from core.encoders.encoder import DEFAULT_ENCODER, OWN_VECTORS, Encoder, resolve_encoders
 from core.encoders.sites import SITES, Site
 from core.errors import InputError
-from core.progress import warn
 from core.storage import workspace
 from core.tasks.options import ReadOptions
+from core.warnings import as_record, pass_on
 
 if TYPE_CHECKING:
     from core.tasks import Task
@@ -37,7 +36,7 @@ class TaskRef(Frozen):
     own_vectors: bool = False
     path: str | None = None
     options: ReadOptions | None = None
-    layers: int = Field(1, ge=1, le=10_000, json_schema_extra={"before": 1})
+    layers: int = Field(1, ge=1, le=10_000)
     """How many its own vectors have."""
 
     @classmethod
@@ -122,7 +121,7 @@ def pin_tasks(sources: Mapping[str, Any], options: ReadOptions) -> list[TaskRef]
         name = reading.task.name if key == str(files.get(key)) and names.count(reading.task.name) == 1 else key
         refs.append(TaskRef.of(reading.task, files.get(key), options).model_copy(update={"name": name}))
         for warning in reading.warnings:
-            warn(f"{name}: {warning}")
+            pass_on(as_record(warning).about_task(name))
     return refs
 
 
@@ -151,10 +150,6 @@ _OWN = "the model's own"
 
 def is_model(encoder: Encoder) -> bool:
     return encoder.family in ("model", "untrained") and not encoder.problem
-
-
-def without_pooling(name: str) -> str:
-    return re.sub(rf" \((?:{'|'.join(POOLINGS)})\)$", "", name)
 
 
 class EncoderOptions(Frozen):
@@ -208,31 +203,3 @@ class EncoderOptions(Frozen):
             word_counts=self.word_counts,
             site=self.site,
         )
-
-    @classmethod
-    def of(cls, encoders: Sequence[Encoder]) -> Self:
-        """The options that give these encoders, as far as the settings of the models on this machine can tell."""
-        from core.encoders.model_list import as_it_comes
-
-        names = tuple(dict.fromkeys(without_pooling(each.name) for each in encoders))
-        fields: dict[str, Any] = {"encoder": names or (DEFAULT_ENCODER,)}
-        fields["word_counts"] = next((each.word_counts for each in encoders if each.word_counts), None)
-        models = list(filter(is_model, encoders))
-        pairs = [(each, as_it_comes(each)) for each in models]
-        fields["site"] = site = models[0].site if models else "residual"
-        for name in "max_length", "prefix":
-            if chosen := [getattr(each, name) for each, own in pairs if getattr(each, name) != getattr(own, name)]:
-                fields[name] = chosen[0] or " "
-        if any(
-            (each.pooling, each.own_output) != (own.pooling, own.own_output and site == "residual")
-            for each, own in pairs
-        ):
-            fields["pooling"] = tuple(dict.fromkeys(each.pooling for each in models))
-        if models and all(each.layers == tuple(range(site != "residual", own.layers[-1] + 1)) for each, own in pairs):
-            fields["layer"] = ("all",)
-        elif any(each.layers != own.layers for each, own in pairs):
-            # Models of different depths can share "last", and not its number.
-            is_uneven = len({each.layers for each in models}) > 1
-            first, own = pairs[0]
-            fields["layer"] = ["last" if is_uneven and n in own.layers else n for n in first.layers]
-        return cls(**fields)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from core.access import pinned_only
 from core.analysis.cells import Analysis
-from core.analysis.options import reading_stored
 from core.analysis.spec import Spec
 from core.errors import InputError
+from core.migrations import stored_runs
 
 
 class Declared(NamedTuple):
@@ -24,14 +24,14 @@ class Declared(NamedTuple):
 
 
 ANALYSES = {
-    "density": Declared("core.density.spec:DensitySpec", "core.density.analysis", "core.figures.density"),
-    "compare": Declared("core.compare.spec:CompareSpec", "core.compare.analysis", "core.figures.compare"),
-    "transfer": Declared("core.transfer.spec:TransferSpec", "core.transfer.analysis", "core.figures.transfer"),
-    "controls": Declared("core.controls.spec:ControlsSpec", "core.controls.analysis", "core.figures.controls"),
-    "ablate": Declared("core.ablate.spec:AblateSpec", "core.ablate.analysis", "core.figures.ablate"),
-    "flow": Declared("core.emd.spec:FlowSpec", "core.emd.analysis", "core.figures.flow"),
-    "distil": Declared("core.emd.distil.spec:DistilSpec", "core.emd.distil.analysis", "core.figures.distil"),
-    "stories": Declared("core.stories.spec:StoriesSpec", "core.stories.analysis", "core.figures.stories"),
+    "density": Declared("core.density.spec:DensitySpec", "core.density.analysis", "core.density.tabs"),
+    "compare": Declared("core.compare.spec:CompareSpec", "core.compare.analysis", "core.compare.tabs"),
+    "transfer": Declared("core.transfer.spec:TransferSpec", "core.transfer.analysis", "core.transfer.tabs"),
+    "controls": Declared("core.controls.spec:ControlsSpec", "core.controls.analysis", "core.controls.tabs"),
+    "ablate": Declared("core.ablate.spec:AblateSpec", "core.ablate.analysis", "core.ablate.tabs"),
+    "flow": Declared("core.emd.flow.spec:FlowSpec", "core.emd.flow.analysis", "core.emd.flow.tabs"),
+    "distil": Declared("core.emd.distil.spec:DistilSpec", "core.emd.distil.analysis", "core.emd.distil.tabs"),
+    "stories": Declared("core.stories.spec:StoriesSpec", "core.stories.analysis", "core.stories.tabs"),
 }
 
 
@@ -50,13 +50,23 @@ def figures_named(name: str) -> ModuleType:
 
 
 def parse_spec(document: dict[str, Any]) -> Spec:
-    """From a spec as JSON holds it, or from a whole `--json` document that has one."""
+    """Read a spec from JSON's form of it, or from a whole `--json` document that has one.
+
+    Options that a spec written by hand leaves out get today's defaults.
+    """
     fields = document["spec"] if isinstance(document.get("spec"), dict) else document
-    with reading_stored():
-        return spec_named(fields.get("analysis"))(**fields)
+    kind = spec_named(fields.get("analysis"))
+    return kind(**_migrated(fields) if stored_runs.was_stored_by_format_1(fields) else fields)
 
 
-def parse_pinned(document: dict[str, Any]) -> Spec:
-    """A stored spec. Nothing that it names is read or downloaded, so it opens where its tasks and models are not."""
+def parse_pinned(fields: dict[str, Any]) -> Spec:
+    """Read a stored spec. Nothing that it names is read or downloaded, so it opens without its tasks and models."""
     with pinned_only():
-        return parse_spec(document)
+        return spec_named(fields.get("analysis"))(**_migrated(fields))
+
+
+def _migrated(fields: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return stored_runs.spec(fields)
+    except (KeyError, TypeError, AttributeError, IndexError) as error:
+        raise InputError(f"The spec lacks a part, or has one of the wrong type ({error}). Export it again.") from error

@@ -1,11 +1,14 @@
 """Specs: everything that decides a result, and nothing else."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
 
-from core.analysis.options import Frozen, Option, option, options_of
+from core.analysis.options import Frozen, Option, identity, key_of, option, options_of
 from core.analysis.pinning import (
     TASK_HELP,
     AnyEncoder,
@@ -13,15 +16,14 @@ from core.analysis.pinning import (
     EncoderOptions,
     TaskRef,
     as_task,
-    is_model,
     pin_tasks,
-    without_pooling,
 )
+from core.costs import Work
 from core.encoders.encoder import DEFAULT_ENCODER, OWN_VECTORS, Encoder, resolve_encoders, split_name
 from core.encoders.sites import SITES
 from core.errors import InputError
-from core.progress import warn
 from core.tasks.options import ReadOptions
+from core.warnings import warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,12 +44,17 @@ class Spec(Frozen):
     """The fields of a subclass are an analysis's options."""
 
     analysis: str
+    format: Literal[2] = 2
     max_rows: int | None = option(
         None, "Rows a split, at most", "Cap each split, keeping its class balance.", empty="all rows", ge=1
     )
     seed: int = option(0, "Seed", "This seeds every random choice of the run.", ge=0)
+    as_typed: dict[str, Any] = Field(default_factory=dict)
+    """The options as they were given, such as the layer "last". They are for forms, and decide no result."""
 
     page: ClassVar[Page]
+    main: ClassVar[tuple[str, ...]] = ()
+    """The names of the options that are shown first, in order and at most eight. The data comes first."""
     version: ClassVar[int] = 1
     """Raise it with any change to a result, so that cells and models of an earlier version are not reused."""
     parts: ClassVar[Mapping[str, type[Frozen]]] = {}
@@ -66,13 +73,23 @@ class Spec(Frozen):
     reading: ClassVar[type[BaseModel]] = ReadOptions
     """The options for reading its data."""
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Spec) and identity(self) == identity(other)
+
+    def __hash__(self) -> int:
+        return hash(key_of(self))
+
     @classmethod
     def options(cls) -> dict[str, Option]:
-        """Every option by name, with the data first."""
+        """Return every option by name: the main ones, then the advanced ones."""
         found = options_of(cls)
         for part, model in cls.parts.items():
             found |= options_of(model, part)
-        return dict(sorted(found.items(), key=lambda item: (item[1].group != "", item[0] in Spec.model_fields)))
+        main = cls.main or [name for name, each in found.items() if each.group == ""]
+        advanced = sorted(
+            found.keys() - set(main), key=lambda name: (name in Spec.model_fields, list(found).index(name))
+        )
+        return {name: replace(found[name], is_main=name in main) for name in (*main, *advanced)}
 
     @classmethod
     def pin(cls, sources: Mapping[str, Any], reading: Any) -> list[Any]:
@@ -82,36 +99,44 @@ class Spec(Frozen):
     @classmethod
     def from_options(cls, values: Mapping[str, Any], **fields: Any) -> Self:
         """From options by name, as the command line, a form or a Python call gives them, and any other fields."""
-        options = cls.options()
-        for name, value in values.items():
+        options, as_typed = cls.options(), {}
+        for name, given in values.items():
             each = options[name]
-            (fields.setdefault(each.part, {}) if each.part else fields)[each.field] = each.parse(value)
-        return cls(**cls._assembled(fields))
+            value = each.parse(given)
+            holder = fields.setdefault(each.part, {}) if each.part else fields
+            holder[each.field] = value
+            with suppress(TypeError):  # data is pinned in the spec itself
+                as_typed[name] = _as_json(value)
+        return cls(**cls._assembled(fields) | {"as_typed": as_typed})
 
     @classmethod
     def _assembled(cls, fields: dict[str, Any]) -> dict[str, Any]:
         """Turn the options of each part, which come as a dict, into the value of its field."""
         return fields
 
-    def to_options(self) -> dict[str, Any]:
-        """The reverse of `from_options`. Nothing is read or downloaded for it, since the spec may be a stranger's."""
-        parts = {"": self} | {part: self._part(part) for part in type(self).parts}
-        return {name: getattr(parts[each.part], each.field, each.default) for name, each in self.options().items()}
+    def option_values(self) -> dict[str, Any]:
+        """Return every option's value by name. Nothing is read or downloaded, since the spec may be a stranger's.
+
+        A value comes from its field. Where pinning has left no such field, it is the one that was typed.
+        """
+        values = {}
+        for name, each in self.options().items():
+            holder = getattr(self, each.part, None) if each.part else self
+            is_held = isinstance(holder, BaseModel)
+            values[name] = getattr(holder, each.field) if is_held else self.as_typed.get(name, each.default)
+        return values
 
     def settings(self) -> dict[str, str]:
         """Every option's value in words, by its title."""
-        found, values = dict[str, str](), self.to_options()
+        found, values = dict[str, str](), self.option_values()
         for name, each in self.options().items():
             words = each.written(values[name]) or each.empty or "not set"
             found[f"{each.title} ({each.flag})" if each.title in found else each.title] = words
         return found
 
-    def _part(self, name: str) -> Frozen | None:
-        return getattr(self, name)
-
     def changed(self, edits: Mapping[str, Any]) -> Self:
         """With some options set anew. The other options keep their pinned values."""
-        return self.from_options(self.to_options() | dict(edits)) if edits else self
+        return self.from_options(self.option_values() | dict(edits)) if edits else self
 
     def for_another_try(self) -> Self:
         """With imported vectors as they are now, since more may have come."""
@@ -142,6 +167,19 @@ class Spec(Frozen):
         return brief([task.name for task in self.task_refs()])
 
 
+def _as_json(value: Any) -> Any:
+    """Return a typed value as JSON holds it, with an encoder by its name. Raise TypeError for data."""
+    if isinstance(value, list | tuple):
+        return list(map(_as_json, value))
+    if isinstance(value, Encoder):
+        return value.name
+    if isinstance(value, Path):
+        return str(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise TypeError
+
+
 def brief(names: list[str]) -> str:
     return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
 
@@ -150,13 +188,22 @@ def preset_option(help: str, **more: Any) -> Any:
     return option("default", "Method", help, **more)
 
 
-class TaskJob(Frozen):
-    """One task on one encoder: what most cells start from."""
+class TaskSample(Frozen):
+    """The rows of a task that a run uses: at most `max_rows` of each split, drawn with `seed`."""
 
     task: TaskRef
-    encoder: Encoder
     max_rows: int | None
     seed: int
+
+    def load(self) -> "Task":
+        """Return the task with the sampled rows alone."""
+        return self.task.load().capped(self.max_rows, seed=self.seed)
+
+
+class TaskJob(TaskSample):
+    """One task on one encoder: what most cells start from."""
+
+    encoder: Encoder
 
     @property
     def label(self) -> str:
@@ -165,13 +212,16 @@ class TaskJob(Frozen):
     def at_layer(self, layer: int) -> Self:
         return self.model_copy(update={"encoder": self.encoder.at_layer(layer)})
 
-    def load(self) -> "Task":
-        return self.task.load().capped(self.max_rows, seed=self.seed)
-
     def encoding_seconds(self) -> float:
         from core.encoders.encode import encoding_seconds
 
         return encoding_seconds(self.load(), self.encoder)
+
+    def encoding_work(self) -> Work:
+        """Count the work for the vectors that are not cached yet."""
+        from core.encoders.encode import encoding_work
+
+        return encoding_work(self.load(), self.encoder)
 
     def names(self, layer: int) -> dict[str, Any]:
         """The columns that tell this job's lines from others in a table."""
@@ -213,28 +263,44 @@ class EncodersSpec(Spec):
         if not all(task.own_vectors for task in fields["tasks"]):
             return fields | {"encoders": chosen.resolve()}
         if chosen.model_fields_set:
-            warn("These tasks bring their own vectors, so the encoder and its options are not used.")
+            warn(
+                "These tasks bring their own vectors, so the encoder and its options are not used.",
+                "unused_options",
+                caution=False,
+            )
         return fields
 
-    def _part(self, name: str) -> Frozen | None:
-        return EncoderOptions.of(self.encoders) if name == "encoders" else super()._part(name)
+    def option_values(self) -> dict[str, Any]:
+        values = super().option_values()
+        if self.encoders and not self.as_typed:
+            # It was built from pinned encoders, so no option of theirs was typed.
+            values["encoder"] = self.encoders
+            if len({each.layers for each in self.encoders}) == 1:
+                values["layer"] = tuple(map(str, self.encoders[0].layers))
+            values["site"] = self.encoders[0].site
+        return values
 
     def changed(self, edits: Mapping[str, Any]) -> Self:
-        if edits and self.encoders and not edits.keys() & EncoderOptions.model_fields:
-            edits = {**edits, "encoder": self.encoders}
-        return super().changed(edits)
+        if not (edits and self.encoders) or edits.keys() & EncoderOptions.model_fields:
+            return super().changed(edits)
+        spec = super().changed({**edits, "encoder": self.encoders})
+        typed_names = _as_json(self.option_values()["encoder"])
+        return spec.model_copy(update={"as_typed": spec.as_typed | {"encoder": typed_names}})
 
     def for_another_try(self) -> Self:
-        def anew(encoder: Encoder) -> Encoder:
-            family = split_name(encoder.name)[0]
-            if encoder.problem and family in ("model", "untrained") and any(map(is_model, self.encoders)):
-                # It has lost the layers and pooling that were asked for, which the run's other models still show.
-                asked = EncoderOptions.of(self.encoders)
-                found = asked.model_copy(update={"encoder": (without_pooling(encoder.name),)}).resolve()
-                return next((each for each in found if each.name == encoder.name), encoder)
-            return resolve_encoders([encoder.name])[0] if family == "vectors" else encoder
+        values = self.option_values()
+        typed = EncoderOptions(**{name: values[name] for name in EncoderOptions.model_fields})
+        anew = {}
+        if self.problems():
+            names = [each for each in typed.encoder if isinstance(each, str) and split_name(each)[0] != "python"]
+            anew = {each.name: each for each in typed.model_copy(update={"encoder": names}).resolve()} if names else {}
 
-        return self.model_copy(update={"encoders": tuple(map(anew, self.encoders))})
+        def current(encoder: Encoder) -> Encoder:
+            if split_name(encoder.name)[0] == "vectors":
+                return resolve_encoders([encoder.name])[0]
+            return anew.get(encoder.name, encoder) if encoder.problem else encoder
+
+        return self.model_copy(update={"encoders": tuple(map(current, self.encoders))})
 
     def problems(self) -> list[str]:
         return [each.problem for each in self.encoders if each.problem]

@@ -11,8 +11,9 @@ from core.analysis.registry import analysis_named
 from core.api.own_encoders import with_own_encoders
 from core.devices import on_device
 from core.errors import InputError
-from core.progress import Listener, collecting_warnings, listening
+from core.progress import Listener, listening
 from core.storage import holds_model, require_free
+from core.warnings import collecting_warnings
 
 if TYPE_CHECKING:
     from core.runs import Result

@@ -7,7 +7,7 @@ from core.analysis import Spec, TaskRef
 from core.analysis.options import Option
 from core.encoders import Encoder
 from core.errors import InputError
-from core.progress import warn
+from core.warnings import warn
 
 _NEED_LAYERS = ("layer", "site", "pooling", "max_length", "prefix")
 

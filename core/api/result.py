@@ -10,8 +10,8 @@ import plotly.graph_objects as go
 
 from core import runs
 from core.analysis.registry import figures_named
-from core.figures import chart_named, chart_names, finding_of
-from core.figures.pdf import pdf_of
+from core.figures.drawing import chart_named, chart_names, finding_of
+from core.figures.pdf.paper import pdf_of
 from core.report import write_report
 from core.storage import write_file
 

@@ -16,9 +16,9 @@ from core.cli.flags import AsJson, Command, argument, with_flags
 from core.cli.output import progress_line, say, say_how_long, show, show_result, show_table, show_warnings
 from core.encoders.encoder import DEFAULT_ENCODER
 from core.errors import InputError
-from core.progress import collecting_warnings
 from core.storage import holds_model, require_free
 from core.tasks.options import ReadOptions
+from core.warnings import collecting_warnings
 
 if TYPE_CHECKING:
     from core.runs import Result
@@ -112,7 +112,7 @@ def study(
     **flags: Any,
 ) -> None:
     """Run five analyses on one task, write their report, and end with the decisions that they lead to."""
-    from core.figures import finding_of
+    from core.figures.drawing import finding_of
     from core.study import plan_study, run_study
 
     how = {name: flags.pop(name) for name in _RUN_OPTIONS if name in flags}
@@ -135,8 +135,8 @@ def study(
 
 
 def _show_decisions(compared: "Result", folder: Path | None) -> None:
+    from core.compare.tabs import decisions, leader_of
     from core.density.saved_probe import save_probe
-    from core.figures.compare import decisions, leader_of
     from core.figures.view import Note, Table, View
 
     for block in decisions(view := View(compared)):

@@ -11,8 +11,9 @@ from core.cli.analyses import READ_OPTIONS, Task
 from core.cli.flags import AsJson, with_flags
 from core.cli.output import progress_line, say, show, show_json, show_table, show_warnings
 from core.errors import InputError
-from core.progress import collecting_warnings, listening
+from core.progress import listening
 from core.storage import write_file
+from core.warnings import collecting_warnings
 
 if TYPE_CHECKING:
     from core.tasks import Reading

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from core.analysis import Spec
 from core.analysis.registry import figures_named
-from core.progress import Listener, collecting_warnings, disk_in_words, in_words
+from core.progress import Listener, disk_in_words, in_words
+from core.warnings import collecting_warnings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,7 +86,7 @@ def progress_line() -> Iterator[Listener]:
 
 def show_result(result: "Result", *, as_json: bool) -> None:
     """Print everything as JSON, or the finding and the headline tables."""
-    from core.figures import finding_of
+    from core.figures.drawing import finding_of
 
     show_warnings(result.warnings)
     if as_json:

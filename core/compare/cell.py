@@ -22,8 +22,9 @@ from core.encoders.encode import encode_anew
 from core.errors import InputError
 from core.probes.full_probe import FullProbe, fit_full, has_signal
 from core.probes.splits import Scoring, Splits, prepare, require_rows, warn_of_rare_classes
-from core.progress import report, step, warn
+from core.progress import report, step
 from core.tasks import Task
+from core.warnings import warn
 
 _TIMING_SECONDS = 2 * ROUNDS
 

@@ -6,8 +6,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from core.progress import listening, report, warn
+from core.progress import listening, report
 from core.tasks import Task
+from core.warnings import warn
 
 TIMED_CHARACTERS, ROUNDS = 20_000, 3
 _WIDEST_SPREAD = 1.5

@@ -6,7 +6,7 @@ from core.analysis import Analysis, Cell, Tables, TaskJob
 from core.controls import online_code, overview, plan, sweep
 from core.controls.spec import ControlsSpec, Procedure
 from core.controls.summary import summarise
-from core.progress import warn
+from core.warnings import warn
 
 
 def _job_cells(spec: ControlsSpec, job: TaskJob) -> list[Cell]:

@@ -5,8 +5,8 @@ Several labels a row are sent one by one. A score is sent with a normal distribu
 
 import numpy as np
 
-from core.probes import Metric
 from core.probes.metrics import base_scores
+from core.probes.names import Metric
 
 _LEAST_VARIANCE = 1e-6
 

@@ -9,7 +9,8 @@ from core.controls.spec import CONTROL_TASKS, CONTROLS, Procedure
 from core.encoders import Encoder, encode_task
 from core.encoders.encode import encoding_seconds
 from core.probes.splits import label_type_of, require_rows
-from core.progress import step, warn
+from core.progress import step
+from core.warnings import warn
 
 
 def _encoders(job: TaskJob, procedure: Procedure) -> list[Encoder]:

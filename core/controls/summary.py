@@ -8,7 +8,7 @@ import pandas as pd
 from core.analysis import Tables, joined
 from core.probes.correlation import spearman
 from core.probes.statistics import bootstrap_counts, with_interval
-from core.progress import warn
+from core.warnings import warn
 
 KEYS = ["task", "encoder", "layer"]
 LOSS = "cross_entropy"

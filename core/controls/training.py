@@ -10,8 +10,8 @@ import numpy as np
 
 from core.controls import codes
 from core.controls.probe import Training
-from core.probes import Metric
 from core.probes.metrics import row_scores
+from core.probes.names import Metric
 from core.progress import report
 
 if TYPE_CHECKING:

@@ -22,8 +22,9 @@ from core.encoders.encode import encoding_seconds, unit_width_of
 from core.errors import InputError
 from core.probes.splits import Splits, require_rows, warn_of_rare_classes
 from core.probes.statistics import accuracy_interval
-from core.progress import report, step, warn
+from core.progress import report, step
 from core.tasks import Task
+from core.warnings import warn
 
 _LISTED = 8
 _LOPSIDED = 0.85

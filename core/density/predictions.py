@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from core.probes import OF_SCORES, LabelType
 from core.probes.features import Rows
 from core.probes.losses import loss_for
+from core.probes.names import OF_SCORES, LabelType
 from core.probes.splits import label_codes, label_type_of, score_scale
 from core.probes.statistics import wilson
 from core.tasks import Task
-from core.tasks.lists import as_list
+from core.tasks.formats.lists import as_list
 from core.tasks.task import in_words
 
 KEYS = ["task", "encoder", "layer"]

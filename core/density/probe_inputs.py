@@ -10,12 +10,12 @@ import pandas as pd
 
 from core.encoders.vector_files import read_vectors
 from core.errors import InputError
-from core.progress import warn
 from core.tasks import ReadOptions
-from core.tasks.plain_texts import read_rows, read_words
+from core.tasks.formats.plain_texts import read_rows, read_words
+from core.tasks.formats.vectors import finite_float32
 from core.tasks.reading import counted
 from core.tasks.rows import tidy_texts
-from core.tasks.vectors import finite_float32
+from core.warnings import warn
 
 Inputs: TypeAlias = pd.DataFrame | np.ndarray
 """Rows with a task's columns, or vectors."""

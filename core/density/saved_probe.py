@@ -20,9 +20,10 @@ from core.encoders import Encoder, files, functions, objects, resolve_encoder
 from core.encoders.encode import encode_anew
 from core.encoders.encoder import split_name
 from core.errors import InputError
-from core.probes import LabelType, Metric, PairModel, logistic
+from core.probes import logistic
 from core.probes.features import Scaler
 from core.probes.losses import Sigmoids, Softmax, SquaredError
+from core.probes.names import LabelType, Metric, PairModel
 from core.storage import atomic, copy_model, model_to_save, workspace
 from core.tasks import ReadOptions
 

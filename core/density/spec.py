@@ -6,7 +6,7 @@ from pydantic import field_validator
 from core.analysis import EncodersSpec, Frozen
 from core.analysis.options import option
 from core.analysis.spec import Page, preset_option
-from core.probes import METRICS, Metric, PairModel
+from core.probes.names import METRICS, Metric, PairModel
 
 if TYPE_CHECKING:
     from core.probes.splits import Scoring
@@ -70,14 +70,12 @@ class ScoringOptions(Frozen):
         "the commonest one's rows or fewer. Several labels a row count as skewed, and scores get R².",
         empty="accuracy, or balanced accuracy if skewed",
         labels={name: title[0].upper() + title[1:] for name, title in METRICS.items()},
-        before="accuracy",
     )
     class_weights: Literal["auto", "balanced", "none"] = option(
         "auto",
         "Class weights",
         "Balanced weights give every class the same weight in a probe's loss. Auto uses them for every metric but "
         "accuracy.",
-        before="auto",
     )
 
     @field_validator("metric", mode="before")
@@ -94,14 +92,13 @@ class ScoringOptions(Frozen):
 
 class DensityOptions(SelectionOptions, ScoringOptions):
     choose_c: bool = option(
-        True, "Choose C along the curve", "Dev chooses the penalty as the set grows. Otherwise C is 1.", before=False
+        True, "Choose C along the curve", "Dev chooses the penalty as the set grows. Otherwise C is 1."
     )
     probe: Literal["all", "set"] = option(
         "all",
         "Probe to keep",
         "The probe that is saved, and whose predictions are shown, reads all dimensions or the condensed set.",
         labels={"all": "All dimensions", "set": "The condensed set"},
-        before="all",
     )
     stop_at_retention: bool = option(False, "Stop at the retention ratio", "Stop as soon as the ratio is reached.")
     baselines: tuple[Baseline, ...] = option(
@@ -131,7 +128,7 @@ class DensitySpec(EncodersSpec, DensityOptions):
 
     analysis: Literal["density"] = "density"
     sentence: str | None = option(
-        None, "A sentence of your own", "Also trace the best units and the probe over this text's tokens.", before=None
+        None, "A sentence of your own", "Also trace the best units and the probe over this text's tokens."
     )
 
     page: ClassVar = Page(

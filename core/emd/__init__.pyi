@@ -1,6 +1,6 @@
 from .distil.analysis import save_student
 from .distil.spec import DistilSpec
-from .spec import FlowSpec
+from .flow.spec import FlowSpec
 from .transport import solve_flow
 
 __all__ = ["DistilSpec", "FlowSpec", "save_student", "solve_flow"]

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch.overrides import TorchFunctionMode
 
-from core.emd.alignment import Tokens
+from core.emd.flow.alignment import Tokens
 from core.encoders.tokens import padded
 
 _SOFTMAXES = (torch.nn.functional.softmax, torch.softmax, torch.Tensor.softmax)

@@ -12,9 +12,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import torch
 
-from core.emd.reading import Reading, Side
+from core.emd.flow.reading import Reading, Side
 from core.emd.transport import solve_flow
-from core.progress import report, warn
+from core.progress import report
+from core.warnings import warn
 
 # The states are float32, so a smaller distance than this is rounding error.
 _DECIMALS = 6

@@ -10,13 +10,15 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
+from core.costs import Work
 from core.encoders import cache, files, functions, imported, shards, word_vectors
 from core.encoders.description import describe
 from core.encoders.encoder import Encoder, resolve_encoder, split_name
 from core.errors import InputError
-from core.progress import step, warn
+from core.progress import step
 from core.storage import fingerprint
 from core.tasks.task import Task
+from core.warnings import warn
 
 # Vectors are saved after this much text, so an interrupted encoding loses little.
 CHUNK_CHARACTERS = 400_000
@@ -198,6 +200,11 @@ def encoding_bytes(task: Task, encoder: Encoder) -> int:
     return (
         4 * len(_Request.of(encoder, *_inputs(task)).missing(encoder)) * len(encoder.layers) * width_of(task, encoder)
     )
+
+
+def encoding_work(task: Task, encoder: Encoder) -> Work:
+    """Count the work for the vectors that are not cached yet."""
+    return Work(seconds=encoding_seconds(task, encoder))
 
 
 def encoding_seconds(task: Task, encoder: Encoder) -> float:

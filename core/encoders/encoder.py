@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from core.access import may_name, require_own_machine
 from core.encoders import files
@@ -19,8 +19,8 @@ from core.encoders.description import (
 )
 from core.encoders.sites import SITES, Site, require_known
 from core.errors import InputError, explain
-from core.progress import warn
 from core.storage import fingerprint
+from core.warnings import warn
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 POOLINGS = ("mean", "cls", "max", "last")
@@ -52,8 +52,8 @@ class Encoder(BaseModel):
     word_counts_revision: str | None = None
     problem: str | None = None
     """Why the encoder could not be pinned. Its cells fail with this while the other encoders run."""
-    site: Site = Field("residual", json_schema_extra={"before": "residual"})
-    end_token: bool = Field(False, json_schema_extra={"before": False})
+    site: Site = "residual"
+    end_token: bool = False
     """The tokenizer's settings ask for one. What format 1 pinned goes on without it, as its probes were fitted."""
 
     def at_layer(self, layer: int) -> "Encoder":

@@ -8,7 +8,7 @@ import numpy as np
 from core.encoders.encoder import Encoder, needs_its_code
 from core.errors import InputError, is_out_of_memory
 from core.progress import report
-from core.tasks.vectors import finite_float32
+from core.tasks.formats.vectors import finite_float32
 
 Function = Callable[[list[str]], Any]
 SAMPLE = ("The cat sat on the mat.", "Why?", "Prices rose by 12% in May, although nobody had expected them to.")

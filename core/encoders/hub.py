@@ -7,8 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from core.errors import InputError
-from core.progress import report, warn
+from core.progress import report
 from core.retrying import BUSY, retried, status_of
+from core.warnings import warn
 
 SETTINGS = ("*.json", "*.txt", "*.model")
 VOCABULARIES = ("*.codes", "*.spm")

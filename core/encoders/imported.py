@@ -17,9 +17,9 @@ from core.encoders import shards
 from core.encoders.vector_files import FORMS, read_vectors
 from core.errors import InputError
 from core.storage import disk_bytes, fingerprint, read_json, workspace, write_json
+from core.tasks.formats.vectors import finite_float32
 from core.tasks.reading import counted
 from core.tasks.task import LABEL_SET, Task
-from core.tasks.vectors import finite_float32
 
 
 def texts_to_encode(task: Task) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from core.errors import InputError
-from core.progress import warn
+from core.warnings import warn
 
 
 class Passage(NamedTuple):

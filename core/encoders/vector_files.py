@@ -15,10 +15,10 @@ import pyarrow as pa
 
 from core.encoders.vector_tables import LABEL_HEADINGS, VECTOR_KEYS, from_columns, only_dimensions
 from core.errors import InputError
-from core.tasks.delimited import delimited_table, header_line
+from core.tasks.formats.delimited import delimited_table, header_line
+from core.tasks.formats.text import numbered_lines, read_text
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log
-from core.tasks.text import numbered_lines, read_text
 
 FORMS = (
     "Give an array of (rows, width), or (rows, 2, width) for pairs, with any layers as the second axis: as .npy, "

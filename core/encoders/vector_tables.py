@@ -8,8 +8,8 @@ import pandas as pd
 
 from core.errors import InputError
 from core.tasks.columns import is_identifier
-from core.tasks.lists import list_in
-from core.tasks.table import heading_key
+from core.tasks.formats.lists import list_in
+from core.tasks.formats.table import heading_key
 
 VECTOR_KEYS = ("embedding", "embeddings", "vector", "vectors")
 LABEL_HEADINGS = frozenset({"label", "labels", "class", "target"})

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from core.errors import InputError
-from core.progress import warn
-from core.tasks.text import numbered_lines
+from core.tasks.formats.text import numbered_lines
+from core.warnings import warn
 
 _VECTOR_FORMAT = "Give a GloVe, word2vec or fastText file in text form: on each line a word, then its numbers."
 _COUNT_FORMAT = "Give lines such as 'the 53097401'."

@@ -4,8 +4,8 @@ import io
 
 import plotly.graph_objects as go
 
-from core.figures import chart_named
-from core.figures.pdf import paper_style
+from core.figures.drawing import chart_named
+from core.figures.pdf.paper import paper_style
 from core.runs import Result
 
 _INCHES, _DOTS_AN_INCH = (2.4, 1.0), 260

@@ -1,16 +1,1 @@
-"""The classifiers and the statistics that every analysis shares. Nothing here is public."""
-
-from typing import Literal
-
-PairModel = Literal["products", "bilinear"]
-LabelType = Literal["classes", "multilabel", "scores"]
-Metric = Literal["accuracy", "balanced_accuracy", "macro_f1", "auroc", "r2", "spearman"]
-METRICS: dict[Metric, str] = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "macro_f1": "macro F1",
-    "auroc": "AUROC",
-    "r2": "R²",
-    "spearman": "Spearman",
-}
-OF_SCORES: tuple[Metric, ...] = ("r2", "spearman")
+"""Linear probes, and the statistics that every analysis shares."""

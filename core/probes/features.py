@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from core.errors import InputError
-from core.probes import Metric, PairModel, metrics
+from core.probes import metrics
 from core.probes.designs import Bilinear, Design, Linear
 from core.probes.losses import Loss, loss_for
+from core.probes.names import Metric, PairModel
 
 _BLOCK_ROWS = 256
 _LEARNED = ("mean", "factor")

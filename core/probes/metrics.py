@@ -8,8 +8,8 @@ to be right, and the others are means over the labels that some rows have and so
 
 import numpy as np
 
-from core.probes import OF_SCORES, Metric
 from core.probes.losses import loss_for
+from core.probes.names import OF_SCORES, Metric
 from core.probes.statistics import accuracy_interval, bootstrap_means, interval, wilson
 
 _PERMUTATIONS = 1999

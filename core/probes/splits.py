@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from core.errors import InputError
-from core.probes import METRICS, OF_SCORES, LabelType, Metric
 from core.probes.features import PairModel, Rows, Scaler
-from core.progress import warn
+from core.probes.names import METRICS, OF_SCORES, LabelType, Metric
 from core.tasks.reading import labels_in_words
 from core.tasks.task import SPLITS, Task
+from core.warnings import warn
 
 MIN_ROWS = {"train": 8, "dev": 2, "test": 2}
 _FEW_TEST_ROWS, _FEW_ROWS_A_CLASS = 50, 20

@@ -10,7 +10,7 @@ from typing import Any
 from core import __version__
 from core.analysis.registry import figures_named
 from core.errors import InputError
-from core.figures import finding_of, in_every_view, tabs_of
+from core.figures.drawing import finding_of, in_every_view, tabs_of
 from core.figures.export import cell_text, numeric_columns, table_csv, table_latex, to_csv
 from core.figures.view import Block, Chart, Note, Number, Tab, Table, View
 from core.figures.warnings import Warnings, warnings_of

@@ -25,9 +25,10 @@ from pydantic import BaseModel, Field
 
 from core.analysis.registry import parse_pinned
 from core.errors import InputError
+from core.migrations import stored_runs
 from core.runs.results import INDEX, About, Result, parse_table, table_files
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "bundle.json"
 MAX_BYTES = 1_000_000_000
 """The limit holds for all files together, and again for all tables in memory."""
@@ -39,9 +40,17 @@ _PARQUET_ENCODINGS = {"PLAIN", "PLAIN_DICTIONARY", "RLE", "RLE_DICTIONARY", "BIT
 _UNREADABLE = (OSError, ValueError, KeyError, TypeError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile)
 
 
+class _Warning(BaseModel):
+    message: str
+    kind: str
+    caution: bool
+    about: list[str]
+    cites: list[str]
+
+
 class _Index(BaseModel):
     tables: list[str] = Field(max_length=200)
-    warnings: list[str]
+    warnings: list[str | _Warning]
     checksums: dict[str, str] = {}
 
 
@@ -106,7 +115,9 @@ class Bundle:
                 self._check(self._held, MAX_BYTES)
             tables[table] = parse_table(content, index.checksums.get(table))
         about = About.model_validate(self._document(f"runs/{name}/run.json"))
-        return Result(name, spec, tables, index.warnings, about)
+        return Result(
+            name, spec, *stored_runs.result(fields, tables, index.model_dump()["warnings"], about.failures), about
+        )
 
     def _document(self, place: str) -> dict[str, Any]:
         if not isinstance(document := json.loads(self._content(place, _MAX_JSON_BYTES)), dict):

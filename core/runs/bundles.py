@@ -14,7 +14,7 @@ from core.runs.bundle_format import manifest, open_bundle, run_files
 from core.runs.examples import list_examples, load_example
 from core.runs.management import MAX_TITLE_CHARACTERS
 from core.runs.privacy import without_paths, without_texts
-from core.runs.records import IMPORT, RUN_NAME, Run, State, find_run, finish_imports
+from core.runs.records import IMPORT, RUN_NAME, Run, State, all_runs, find_run, finish_imports
 from core.runs.results import Result, checksum, save_tables, table_files
 from core.storage import atomic, fingerprint, workspace, write_file, write_json
 
@@ -80,9 +80,10 @@ def _place_for(result: Result) -> Run:
     analysis, content = result.spec.analysis, _content(result)
     if not (RUN_NAME.fullmatch(result.run) and result.run.startswith(f"{analysis}-")):
         return Run(f"{analysis}-{content[:20]}")
-    with suppress(InputError):
-        if (original := Run(result.run)).state().status == "finished" and _content(original.result()) == content:
-            return original
+    for other in all_runs(result.run[: len(analysis) + 13]):
+        with suppress(InputError):
+            if other.state().status == "finished" and _content(other.result()) == content:
+                return other
     return Run(result.run[: len(analysis) + 13] + content[:8])
 
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from core.analysis import Cell, Tables, joined
-from core.analysis.options import identity
 from core.errors import InputError
-from core.progress import collecting_warnings, report
+from core.progress import report
 from core.runs.results import INDEX, load_tables, save_tables
-from core.storage import fingerprint, read_json, workspace
+from core.storage import read_json, workspace
+from core.warnings import WarningRecord, collecting_warnings
 
-Finished = tuple[Tables, list[str]]
+Finished = tuple[Tables, list[WarningRecord]]
 """A finished cell is its tables and its warnings."""
 _POLL_SECONDS = 0.3
 _NO_ROOM = [os.strerror(getattr(errno, name)) for name in ("ENOSPC", "EDQUOT") if hasattr(errno, name)]
@@ -23,26 +23,6 @@ _NO_ROOM = [os.strerror(getattr(errno, name)) for name in ("ENOSPC", "EDQUOT") i
 
 class Cancelled(BaseException):
     """The run was cancelled. This is no Exception, so that no cell takes it for its own failure and carries on."""
-
-
-_FORMAT_1_FUNCTIONS = {
-    "transfer/profile": "transfer.profile.compute",
-    "transfer/vector_scores": "transfer.vector_scores.compute",
-    "transfer/pretraining": "transfer.check.pretrain",
-    "transfer/best_model": "transfer.check.keep_model",
-    "controls/task": "controls.survey.compute",
-    "controls/probes": "controls.sweep.compute",
-    "controls/online_code": "controls.online_code.compute",
-    "flow/distances": "emd.analysis.distances",
-    "distil/teacher": "emd.distil.analysis.teacher",
-    "distil/student": "emd.distil.analysis.student",
-    "distil/speed": "emd.distil.analysis.speed",
-    "stories/training": "stories.training.train_scorer",
-    "stories/blend": "stories.blending.fit_blend",
-    "stories/scores": "stories.scoring.score_stories",
-    "stories/perplexity": "stories.baselines.perplexity_scores",
-    "stories/vectors": "stories.vector_baselines.vector_scores",
-}
 
 
 class RunStopped(InputError):
@@ -64,13 +44,8 @@ def full_disk() -> RunStopped:
 
 
 def cell_folder(cell: Cell) -> Path:
-    """A cell that format 1 stored under its function's path is still found, so that an unfinished run carries on."""
-    cells = workspace("cells")
-    if cell.version == 1 and (path := _FORMAT_1_FUNCTIONS.get(cell.name)):
-        earlier = cells / fingerprint(["0.1.0", f"core.{path}", list(map(identity, cell.arguments))])
-        if (earlier / INDEX).is_file():
-            return earlier
-    return cells / cell.key
+    """Return the folder in which a cell is stored once it is finished."""
+    return workspace("cells") / cell.key
 
 
 def models_in(tables: Tables) -> list[str]:

@@ -4,15 +4,16 @@ from contextlib import suppress
 
 from core.analysis import Cell, Tables, TaskJob
 from core.encoders.encode import share_cut_by
+from core.encoders.truncation import warn_of_truncation
 from core.errors import InputError
-from core.progress import warn
 from core.runs.cell_store import cell_folder, finish
+from core.warnings import WarningRecord
 
 _SAMPLED_TEXTS = 2000
 _SPECIAL_TOKENS = 4
 
 
-def warnings_of_long_texts(job: TaskJob) -> list[str]:
+def warnings_of_long_texts(job: TaskJob) -> list[WarningRecord]:
     """The answer is stored as a cell is, so a run that encodes nothing loads no tokenizer."""
     if not _long_enough(job)[0]:
         return []
@@ -35,10 +36,6 @@ def _long_enough(job: TaskJob) -> tuple[list[str], int]:
 
 def _count(job: TaskJob) -> Tables:
     texts, total = _long_enough(job)
-    if share := share_cut_by(job.encoder, texts[:: 1 + len(texts) // _SAMPLED_TEXTS]) * len(texts) / total:
-        amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
-        warn(
-            f"{job.label}: {amount} of the texts are longer than {job.encoder.max_length} tokens, and only their "
-            "start was read."
-        )
+    share = share_cut_by(job.encoder, texts[:: 1 + len(texts) // _SAMPLED_TEXTS]) * len(texts) / total
+    warn_of_truncation(job.task.name, job.encoder.name, share, job.encoder.max_length or 0)
     return {}

@@ -12,13 +12,11 @@ from core.access import is_shared
 from core.analysis import Spec
 from core.analysis.registry import analysis_named, parse_pinned
 from core.runs.results import Result
+from core.warnings import FAILURE, as_record
 
-LEFT_OUT = "[left out with the texts]"
 _FAMILY = r"(?:untrained|sif|mean|infersent|python):"
 _ROOT = r"(?:[/\\]|~[/\\]|\.\.?[/\\]|[A-Za-z]:[/\\])"
 _PATH_IN_A_SENTENCE = re.compile(rf"(?<![\w/\\.~]){_ROOT}(?!/)(?:[^\s/\\]+[/\\])+")
-# Messages put what they cite from the data in quotation marks. A label may hold one, so this runs to the last.
-_CITED = re.compile(r"""(?<!\w)['"“].*['"”]""", re.DOTALL)
 
 
 def without_texts(result: Result) -> Result:
@@ -26,12 +24,13 @@ def without_texts(result: Result) -> Result:
     analysis = analysis_named(result.spec.analysis)
     fields = result.spec.model_dump(mode="json", exclude=set(analysis.fields_with_data))
     tables = {name: table for name, table in result.tables.items() if name not in analysis.tables_with_data}
-
-    def uncited(messages: list[str]) -> list[str]:
-        return list(dict.fromkeys(_CITED.sub(LEFT_OUT, message) for message in messages))
-
-    about = result.about.model_copy(update={"with_texts": False, "failures": uncited(result.about.failures)})
-    return without_paths(Result(result.run, parse_pinned(fields), tables, uncited(result.warnings), about))
+    fields["as_typed"] = {
+        name: each for name, each in fields["as_typed"].items() if name not in analysis.fields_with_data
+    }
+    warnings = list(dict.fromkeys(as_record(each).without_citations() for each in result.warnings))
+    failures = [str(each) for each in warnings if each.kind == FAILURE]
+    about = result.about.model_copy(update={"with_texts": False, "failures": failures})
+    return without_paths(Result(result.run, parse_pinned(fields), tables, warnings, about))
 
 
 def spec_without_paths(spec: Spec) -> Spec:
@@ -63,7 +62,10 @@ def without_paths(result: Result) -> Result:
             _with_strings(fields, lambda key, text: cleared(text) if key == "problem" else renamed(text))
         ),
         tables={name: _renamed_in(table, renamed) if short else table for name, table in result.tables.items()},
-        warnings=list(map(cleared, result.warnings)),
+        warnings=[
+            each.changed(message=cleared(each), about=map(renamed, each.about), cites=map(cleared, each.cites))
+            for each in map(as_record, result.warnings)
+        ],
         about=type(result.about)(**_with_strings(about, lambda _, text: cleared(text))),
     )
 

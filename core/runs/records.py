@@ -102,7 +102,7 @@ class Run:
         if not self.folder.is_dir():
             raise InputError(f"There is no run {self.id} in this workspace. Check the name and ENCODERSCOPE_HOME.")
         try:
-            return parse_pinned(read_json(self.folder / "spec.json"))
+            return parse_pinned(self._spec_fields())
         except (OSError, InputError) as error:
             raise InputError(f"The spec of the run {self.id} is damaged, or from a later version. {error}") from error
 
@@ -141,7 +141,7 @@ class Run:
         keys = state.models or []
         if state.models is None and (self.folder / "tables" / "models.parquet").is_file():
             with suppress(InputError, KeyError):
-                keys = list(load_tables(self.folder / "tables")[0]["models"]["model"])
+                keys = list(load_tables(self.folder / "tables", self._spec_fields())[0]["models"]["model"])
         return [key for key in keys if re.fullmatch("[0-9a-f]+", key)]
 
     def has_result(self, state: State) -> bool:
@@ -152,7 +152,11 @@ class Run:
         spec, state = self.spec(), self.state()
         if state.status != "finished" and not (self.folder / "tables").is_dir():
             raise InputError(f"The run {self.id} has no result yet: it is {state.status}. Let it finish first.")
-        return Result(self.id, spec, *load_tables(self.folder / "tables"), state.about())
+        about = state.about()
+        return Result(self.id, spec, *load_tables(self.folder / "tables", self._spec_fields(), about.failures), about)
+
+    def _spec_fields(self) -> dict[str, Any]:
+        return read_json(self.folder / "spec.json")
 
     def save_partial(self, tables: Tables) -> None:
         """Two folders take turns, so that a page never reads the one that is being written."""
@@ -161,7 +165,8 @@ class Run:
         self.update(partial=number)
 
     def partial_result(self, number: int) -> Result:
-        return Result(self.id, self.spec(), *load_tables(self.folder / "partial" / str(number % 2)))
+        folder = self.folder / "partial" / str(number % 2)
+        return Result(self.id, self.spec(), *load_tables(folder, self._spec_fields()))
 
     def drop_partials(self) -> None:
         shutil.rmtree(self.folder / "partial", ignore_errors=True)

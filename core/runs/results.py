@@ -6,6 +6,7 @@ import json
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -13,7 +14,9 @@ from pydantic import BaseModel, Field
 
 from core.analysis import Spec, Tables
 from core.errors import InputError
+from core.migrations import stored_runs
 from core.storage import atomic, read_json
+from core.warnings import WarningRecord, as_record
 
 INDEX = "tables.json"
 _YEAR_3000 = 32_503_680_000
@@ -41,7 +44,7 @@ class Result:
     run: str
     spec: Spec
     tables: Tables
-    warnings: list[str]
+    warnings: list[WarningRecord]
     """What qualifies the figures, and the cause of each cell that failed."""
     about: About = field(default_factory=About)
 
@@ -50,15 +53,20 @@ def checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:24]
 
 
-def table_files(tables: Tables, warnings: list[str], **notes: object) -> dict[str, bytes]:
+def table_files(tables: Tables, warnings: list[WarningRecord], **notes: object) -> dict[str, bytes]:
     """Contents by file name, with the list first."""
     packed = {name: table.to_parquet(index=False, compression="zstd") for name, table in tables.items()}
     checksums = {name: checksum(content) for name, content in packed.items()}
-    index = {"tables": list(tables), "warnings": warnings, "checksums": checksums, **notes}
+    index = {
+        "tables": list(tables),
+        "warnings": [as_record(each).as_dict() for each in warnings],
+        "checksums": checksums,
+        **notes,
+    }
     return {INDEX: json.dumps(index, indent=1).encode(), **{f"{name}.parquet": each for name, each in packed.items()}}
 
 
-def save_tables(folder: Path, tables: Tables, warnings: list[str], **notes: object) -> None:
+def save_tables(folder: Path, tables: Tables, warnings: list[WarningRecord], **notes: object) -> None:
     """Nothing is replaced until all is written, and the list goes in last, so a folder that has one is whole."""
     with ExitStack() as renames:
         for name, content in table_files(tables, warnings, **notes).items():
@@ -90,11 +98,15 @@ def parse_table(content: bytes, expected: str | None) -> pd.DataFrame:
     return pd.read_parquet(io.BytesIO(content))
 
 
-def load_tables(folder: Path) -> tuple[Tables, list[str]]:
+def load_tables(
+    folder: Path, spec_fields: dict[str, Any] | None = None, failures: list[str] | None = None
+) -> tuple[Tables, list[WarningRecord]]:
+    """Read a folder's tables and warnings. Those of a run are migrated, for which its stored spec must be given."""
     try:
         index = read_json(folder / INDEX)
         checksums = index.get("checksums", {})
         contents = {name: (folder / f"{name}.parquet").read_bytes() for name in index["tables"]}
-        return {name: parse_table(each, checksums.get(name)) for name, each in contents.items()}, index["warnings"]
+        tables = {name: parse_table(each, checksums.get(name)) for name, each in contents.items()}
+        return stored_runs.result(spec_fields or {}, tables, index["warnings"], failures or [])
     except (OSError, ValueError, KeyError, TypeError, AttributeError, pa.ArrowException) as error:
         raise InputError(f"The tables in {folder} are missing or damaged. Run the analysis again.") from error

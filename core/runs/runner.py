@@ -158,7 +158,7 @@ def work_on(record: Run, progress: Listener | None = None, executor: Executor | 
             raise InputError(" ".join([*failures, "The result from before is kept."]))
         save_tables(record.folder / "tables", tables, failures + warnings)
         remove(record.folder / EARLIER_MODELS)
-        end(status="finished", fraction=1.0, message="", failures=failures, attempt=None, earlier=None)
+        end(status="finished", fraction=1.0, message="", failures=list(map(str, failures)), attempt=None, earlier=None)
     except (Cancelled, KeyboardInterrupt):
         end(status="cancelled")
         raise

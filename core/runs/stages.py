@@ -19,12 +19,14 @@ from pathlib import Path
 from core.analysis import Cell, EncodersSpec, Spec, Tables, joined
 from core.analysis.registry import analysis_named
 from core.analysis.spec import brief
+from core.costs import seconds_for
 from core.errors import InputError, explain
-from core.progress import collecting_warnings, previewing, report, step
+from core.progress import previewing, report, step
 from core.runs import cell_progress
 from core.runs.cell_store import Finished, RunStopped, cell_folder, finish, looks_finished, models_in, stored
 from core.runs.long_texts import warnings_of_long_texts
 from core.tasks.health import check_health
+from core.warnings import FAILURE, WarningRecord, as_record, collecting_warnings
 
 _POLL_SECONDS = 0.3
 _LEAST_SECONDS = 0.01
@@ -43,7 +45,7 @@ def estimate_seconds(spec: Spec) -> float:
 def seconds_of_work(spec: Spec, *, again: bool = False) -> float:
     analysis = analysis_named(spec.analysis)
     first = sum(_seconds_left(cell, "again" if again else None) for cell in analysis.cells(0, spec, {}))
-    return first + analysis.later_seconds(spec)
+    return first + analysis.later_seconds(spec) + seconds_for(analysis.later_work(spec))
 
 
 def execute(
@@ -53,11 +55,11 @@ def execute(
     *,
     on_models: Callable[[list[str]], None] = lambda keys: None,
     attempt: str | None = None,
-) -> tuple[Tables, list[str], list[str]]:
+) -> tuple[Tables, list[WarningRecord], list[WarningRecord]]:
     """Return the tables, the warnings, and a line for each failure. Raise if nothing at all could be computed."""
     analysis = analysis_named(spec.analysis)
     used = (ref.load().capped(spec.max_rows, seed=spec.seed) for ref in spec.task_refs())
-    warnings = [f"{task.name}: {found.message}" for task in used for found in check_health(task)]
+    warnings = [as_record(found.message).about_task(task.name) for task in used for found in check_health(task)]
     stages: list[Stage] = []
     failed: dict[str, list[str]] = {}
     models: set[str] = set()
@@ -85,7 +87,11 @@ def execute(
     later = 0.0
     for number in range(len(analysis.stages)):
         stages.append(stage := Stage(analysis.cells(number, spec, joined(parts())), attempt, on_change))
-        later = max(0, later - stage.seconds) if number else analysis.later_seconds(spec)
+        later = (
+            max(0, later - stage.seconds)
+            if number
+            else analysis.later_seconds(spec) + seconds_for(analysis.later_work(spec))
+        )
         later = later if number + 1 < len(analysis.stages) else 0
         with step(done, done := done + (1 - done) * stage.seconds / (stage.seconds + later)):
             stage.work(executor)
@@ -98,7 +104,9 @@ def execute(
             raise InputError(" ".join(failed or warnings) or "There is nothing to compute. Name a task and an encoder.")
     if isinstance(spec, EncodersSpec):
         warnings[:0] = [warning for job in spec.jobs() for warning in warnings_of_long_texts(job)]
-    failures = [f"{brief(labels)} failed. {cause}" for cause, labels in failed.items()]
+    failures = [
+        WarningRecord(f"{brief(labels)} failed. {cause}", FAILURE, cites=cause) for cause, labels in failed.items()
+    ]
     try:
         with collecting_warnings() as raised:
             tables = analysis.combine(spec, joined(parts()))
@@ -109,7 +117,13 @@ def execute(
 
 def _seconds_left(cell: Cell, attempt: str | None = None) -> float:
     with suppress(InputError):  # the cell itself will say what is wrong
-        return 0.0 if looks_finished(cell_folder(cell), attempt) else cell.seconds()
+        return (
+            0.0
+            if looks_finished(cell_folder(cell), attempt)
+            else seconds_for(cell.work())
+            if cell.work
+            else cell.seconds()
+        )
     return 0.0
 
 

@@ -214,6 +214,7 @@ ANALYSIS = Analysis(
     stages=(_first_cells, _blend_cells, _scoring_cells),
     combine=_combine,
     later_seconds=_later_seconds,
+    fields_with_data=frozenset({"typed"}),
     tables_with_data=frozenset({"stories", "file_scores", "named_errors", "sentences", "spoiled"}),
     shows_partial=True,
     save=save_scorer,

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from core.errors import InputError
-from core.tasks.text import read_text
+from core.tasks.formats.text import read_text
 
 Antonyms = dict[str, list[str]]
 

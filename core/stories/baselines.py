@@ -8,13 +8,14 @@ import numpy as np
 
 from core.analysis import Frozen, Tables
 from core.encoders import Encoder
-from core.progress import report, warn
+from core.progress import report
 from core.stories.corpus import opening_of, passage_of, position_limit
 from core.stories.options import require_model
 from core.stories.sets import scorable, score_table
 from core.stories.store import StoriesRef
 from core.stories.text import Passage, as_prose
 from core.stories.windows import Tokens
+from core.warnings import warn
 
 FEWEST_CONTEXTS = 10
 _FOLDS = 5

@@ -22,7 +22,6 @@ class StoryColumns(Frozen):
         None,
         description="These columns, joined by commas, hold other metrics' scores; or none. By default they are all "
         "other columns of numbers, apart from ids and a generator's settings such as temperature.",
-        json_schema_extra={"before": None},
     )
     separator: str | None = Field(None, description="Cut lines at a tab, comma, semicolon, pipe or any one character.")
     encoding: str | None = Field(None, description="Read the file in this encoding, such as cp1251 or shift_jis.")

@@ -13,8 +13,8 @@ from core.stories.column_options import StoryColumns
 from core.stories.story import Story
 from core.stories.text import sentences_of
 from core.tasks.columns import find_column, is_identifier
+from core.tasks.formats.table import Table, as_number, heading_key
 from core.tasks.reading import Log, counted, listed
-from core.tasks.table import Table, as_number, heading_key
 
 HEADINGS = {
     "story": (

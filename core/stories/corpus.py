@@ -7,7 +7,6 @@ from typing import NamedTuple
 from core.encoders import files
 from core.encoders.description import describe
 from core.errors import InputError
-from core.progress import warn
 from core.stories.antonyms import built_in_antonyms
 from core.stories.edits import StoryPool
 from core.stories.grammar import prepared
@@ -17,6 +16,7 @@ from core.stories.story import Story
 from core.stories.text import Passage
 from core.stories.windows import Tokens
 from core.tasks.reading import counted
+from core.warnings import warn
 
 FEWEST_STORIES = 20
 _HELD_OUT_SHARE = 0.1

@@ -12,7 +12,7 @@ import pandas as pd
 from core.analysis import Tables
 from core.probes.correlation import kendall, pearson, spearman
 from core.probes.statistics import bootstrap_counts, bootstrap_means, with_interval
-from core.progress import warn
+from core.warnings import warn
 
 MEASURES = ("pearson", "spearman", "kendall")
 FEWEST_RATED = 5

@@ -77,7 +77,6 @@ class Training(Frozen):
         + _brought("max_examples"),
         empty="three epochs",
         ge=2,
-        before=None,
     )
     negatives: Negatives = option(
         "hard", "Negatives", "The hard ones add variants that imitate generators' errors to those of the paper."
@@ -94,14 +93,12 @@ class Training(Frozen):
         "Ranking weight",
         f"The weight of the loss for scoring a story above its own spoiled copy. {_brought('ranking')}",
         ge=0,
-        before=0.0,
     )
     sentence_scores: bool = option(
         False,
         "Sentences count in the score",
         "Average the story's logit with the locating head's mean logit, unless the locating weight is 0. "
         + _brought("sentence_scores"),
-        before=False,
     )
     placeholders: bool = option(
         True, "Placeholders for names", "Replace first names by [MALE], [FEMALE] and [NEUTRAL]."
@@ -140,7 +137,6 @@ class Training(Frozen):
         + _brought("scoring_window"),
         empty="as in training",
         ge=16,
-        before=None,
     )
     max_stories: int | None = option(
         None, "Stories, at most", "Train on a random sample of this size.", empty="all", ge=1

@@ -12,14 +12,14 @@ from core.stories.columns import HEADINGS, stories_by_line, story_from
 from core.stories.story import Story
 from core.stories.text import sentences_of
 from core.stories.union_layout import has_bars, mark_for_bars, union_table
-from core.tasks.delimited import MARKS, NO_SEPARATOR, delimited_table, header_line
-from core.tasks.header import TITLE_ROWS
+from core.tasks.formats.delimited import MARKS, NO_SEPARATOR, delimited_table, header_line
+from core.tasks.formats.header import TITLE_ROWS
+from core.tasks.formats.sources import file_source
+from core.tasks.formats.table import Table, heading_key
+from core.tasks.formats.table_files import text_or_tables
+from core.tasks.formats.text import Text
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log
-from core.tasks.sources import file_source
-from core.tasks.table import Table, heading_key
-from core.tasks.table_files import text_or_tables
-from core.tasks.text import Text
 
 _STORY_HEADINGS = frozenset([*HEADINGS["story"], "sentence1", "sent1", "inputsentence1"])
 _HEADINGS = _STORY_HEADINGS.union(*HEADINGS.values(), ["sentence2", "sent2", "inputsentence2"])

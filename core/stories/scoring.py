@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from core.analysis import Frozen, Tables
-from core.progress import report, step, warn
+from core.progress import report, step
 from core.storage import workspace
 from core.stories.corpus import passage_of
 from core.stories.scorer import ScorerRef, Settings, weakness
@@ -18,6 +18,7 @@ from core.stories.store import StoriesRef
 from core.stories.text import Passage, written
 from core.stories.training import passage_perplexities
 from core.tasks.reading import counted
+from core.warnings import warn
 
 if TYPE_CHECKING:
     from core.stories.network import Network

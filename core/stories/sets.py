@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Frozen, Tables
-from core.progress import warn
 from core.stories.antonyms import built_in_antonyms
 from core.stories.corpus import passage_of
 from core.stories.edits import StoryPool
@@ -18,8 +17,9 @@ from core.stories.spoiling import Negatives, Technique, spoil
 from core.stories.store import AntonymsRef, StoriesRef
 from core.stories.story import Story
 from core.stories.text import STAND_INS, Words, written
+from core.tasks.formats.table import heading_key
 from core.tasks.reading import counted, listed
-from core.tasks.table import heading_key
+from core.warnings import warn
 
 _LOWER_IS_BETTER = ("ppl", "perplexity")
 _SHOWN_STORIES = 8

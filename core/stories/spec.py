@@ -1,7 +1,6 @@
 """What to train, what to score, and with which metrics."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -183,24 +182,13 @@ class StoriesSpec(Spec):
             fields["stories"] = [*fields.get("stories", ()), StoriesRef.typed(shortcuts.typed)]
         return {"baselines": () if fields.get("training") or fields.get("model") else _PAPERS_BASELINES, **fields}
 
-    def _part(self, name: str) -> Frozen | None:
-        if name == "training":
-            return self.training
-        steps = self.variants[0].training.steps if self.variants else None
-        is_ablated = self.training and steps and self.variants == ablations(self.training, steps)
-        texts = []
-        with suppress(InputError):  # an imported run comes without its stories
-            typed = [story for ref in self.stories if ref.name == TYPED_STORY and not ref.path for story in ref.load()]
-            texts = [" ".join([story.context, *story.sentences]) for story in typed]
-        return _Shortcuts(typed=next(iter(texts), None), ablation_steps=steps if is_ablated else None)
-
-    def to_options(self) -> dict[str, Any]:
-        values = super().to_options()
+    def option_values(self) -> dict[str, Any]:
+        values = super().option_values()
         return values | {"score": [ref for ref in self.stories if not (values["typed"] and ref.name == TYPED_STORY)]}
 
     def changed(self, edits: Mapping[str, Any]) -> Self:
         """Further scorers, which Python alone can ask for, stay for as long as their stories do."""
-        usual = self.to_options()
+        usual = self.option_values()
         values = usual | dict(edits)
         unused = () if values["corpus"] else (*options_of(Training), "second_signal")
         if not self.training:  # a first training gets the defaults that a new spec would

@@ -12,11 +12,11 @@ from pydantic import BeforeValidator, Field
 from core.access import require_own_machine
 from core.analysis import Frozen
 from core.errors import InputError
-from core.progress import warn
 from core.storage import fingerprint, read_json, workspace, write_json
 from core.stories.catalogue import CORPORA, fetch_stories
 from core.stories.column_options import ROLES, StoryColumns
 from core.stories.story import Story
+from core.warnings import warn
 
 STARTERS = {"starter_corpus": "corpus.txt", "starter_stories": "generated.csv"}
 """Model-written stories for trying the tool: a corpus to train on, and stories to score."""
@@ -128,7 +128,7 @@ def pin_stories(sources: Mapping[str, Any], columns: StoryColumns) -> list[Stori
 def _columns_of_each(sources: Mapping[str, Any], columns: StoryColumns) -> dict[str, StoryColumns]:
     """Among several files, a column is named for those that have it."""
     from core.stories.reader import story_table
-    from core.tasks.table import heading_key
+    from core.tasks.formats.table import heading_key
 
     named = {role: name for role, name in columns if name and not name.isdecimal() and role in ROLES}
     files = {key: each for key, each in sources.items() if isinstance(each, str | Path) and not _is_name(each)}

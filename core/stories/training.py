@@ -14,7 +14,7 @@ from core.analysis.options import key_of
 from core.encoders import Encoder
 from core.errors import InputError
 from core.probes.statistics import wilson
-from core.progress import preview, report, warn
+from core.progress import preview, report
 from core.storage import atomic, checkpoint_path, fingerprint, workspace, write_json
 from core.stories.corpus import Corpus, corpus_of, position_limit, window_of
 from core.stories.options import Training
@@ -24,6 +24,7 @@ from core.stories.spoiling import Spoiled, spoil
 from core.stories.text import Passage, as_prose, written
 from core.stories.windows import Tokens
 from core.tasks.reading import counted
+from core.warnings import warn
 
 if TYPE_CHECKING:
     from core.stories.network import Network

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 
 from core.errors import InputError
-from core.tasks.header import TITLE_ROWS
+from core.tasks.formats.header import TITLE_ROWS
+from core.tasks.formats.table import Table
+from core.tasks.formats.text import Text
 from core.tasks.reading import Log
-from core.tasks.table import Table
-from core.tasks.text import Text
 
 # Editors and hands turn ||| into ||, |||| or | | |.
 _UNION_LINE = re.compile(r"\|\s?\|\s?\||^\S+ \|\| \S+ \S+ ")

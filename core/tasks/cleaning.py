@@ -7,13 +7,13 @@ import pandas as pd
 
 from core.errors import InputError
 from core.tasks import limits
+from core.tasks.formats.lists import as_list
+from core.tasks.formats.table import matches
 from core.tasks.label_sets import label_sets
 from core.tasks.labels import parse_labels, parse_tags
-from core.tasks.lists import as_list
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log, counted, listed
 from core.tasks.splits import complete_splits, linked_groups, vector_numbers
-from core.tasks.table import matches
 from core.tasks.task import LABEL_SET, Task, in_words
 
 

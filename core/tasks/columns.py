@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import pandas as pd
 
 from core.errors import InputError
-from core.tasks.lists import list_in
+from core.tasks.formats.lists import list_in
+from core.tasks.formats.table import NUMBER, Table, heading_key
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log, listed
 from core.tasks.splits import SPLIT_WORDS
-from core.tasks.table import NUMBER, Table, heading_key
 
 # What people call their columns, as `heading_key` spells it.
 TEXTS = (

@@ -10,17 +10,17 @@ import pandas as pd
 from core.errors import InputError
 from core.tasks import limits
 from core.tasks.columns import KNOWN
-from core.tasks.conllu import is_conllu
+from core.tasks.formats.conllu import is_conllu
+from core.tasks.formats.sources import Source, sources_at
+from core.tasks.formats.table import Table, table_from_frame
+from core.tasks.formats.table_files import as_tables, text_or_tables
+from core.tasks.formats.tagged_words import conll_table, is_conll
+from core.tasks.formats.text import Text, decode
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log, Reading, counted, listed
 from core.tasks.rows import reading_of_tables, reading_of_treebanks
-from core.tasks.sources import Source, sources_at
 from core.tasks.splits import split_in_name
-from core.tasks.table import Table, table_from_frame
-from core.tasks.table_files import as_tables, text_or_tables
-from core.tasks.tagged_words import conll_table, is_conll
 from core.tasks.task import SPLITS
-from core.tasks.text import Text, decode
 
 _NOT_DATA = re.compile(r"(readme|licen[cs]e|citation|dataset_info)\b.*|.*\.(md|py|ipynb|pdf|html|sh|ya?ml)", re.I)
 _TEXT_FILE = re.compile(r"[^.]*|.*\.(txt|text|eml|\d+)", re.I)

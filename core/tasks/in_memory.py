@@ -10,15 +10,15 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_integer_dtype, is_list_like
 
 from core.errors import InputError
-from core.progress import warn
 from core.tasks.columns import SEPARATOR_HINT
+from core.tasks.formats.table import Table, table_from_frame
+from core.tasks.formats.vectors import one_cell_a_row, vectors_table
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log, Reading, listed
 from core.tasks.rows import reading_of_tables
 from core.tasks.splits import split_in_name
-from core.tasks.table import Table, table_from_frame
 from core.tasks.task import LABEL_SET, SPLITS, Task
-from core.tasks.vectors import one_cell_a_row, vectors_table
+from core.warnings import warn
 
 _TAKEN = (
     "Give a pandas DataFrame, a dict of columns, (texts, labels), (texts, texts_b, labels), (X, y) with a vector in "

@@ -9,11 +9,11 @@ import pandas as pd
 from core.errors import InputError
 from core.tasks import limits
 from core.tasks.columns import FLAGS
+from core.tasks.formats.lists import as_list, list_in
+from core.tasks.formats.table import Table, as_number
 from core.tasks.labels import class_names
-from core.tasks.lists import as_list, list_in
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log, counted, listed
-from core.tasks.table import Table, as_number
 from core.tasks.task import in_words
 
 _SEPARATORS = (",", ";", "|")

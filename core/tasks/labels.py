@@ -10,9 +10,9 @@ import pandas as pd
 from core.errors import InputError
 from core.tasks import limits
 from core.tasks.columns import LABELS
+from core.tasks.formats.table import NUMBER, as_number, heading_key, too_many
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log, listed
-from core.tasks.table import NUMBER, as_number, heading_key, too_many
 
 _NO_LABEL = {"", "#n/a", "#value!", "#ref!", "#name?", "#div/0!"}
 # Among numbers these mean "missing". Among words they may be classes: "none" in hate speech, "NA" for a region.

@@ -39,12 +39,10 @@ class ReadOptions(BaseModel):
     span: str | None = Field(
         None,
         description="These two columns, as in start,end, mark the characters that are labelled. Give none to use none.",
-        json_schema_extra={"before": None},
     )
     second_axis: Literal["pair", "layers"] | None = Field(
         None,
         description="Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.",
-        json_schema_extra={"before": None},
     )
 
     def __init__(self, **fields: Any) -> None:

@@ -11,14 +11,14 @@ from core.errors import InputError
 from core.tasks import limits
 from core.tasks.cleaning import clean_task
 from core.tasks.columns import ALL_LABELS, Columns, choose_columns, no_such_column
-from core.tasks.conllu import TAGS, word_rows
+from core.tasks.formats.conllu import TAGS, word_rows
+from core.tasks.formats.table import Table, heading_key, matches
+from core.tasks.formats.tagged_words import from_token_lists, offset_columns, spans_in
+from core.tasks.formats.text import Text
 from core.tasks.label_sets import joined_flags
 from core.tasks.options import ReadOptions
 from core.tasks.reading import ChoiceError, Log, Reading, counted, listed
 from core.tasks.splits import SPLIT_WORDS
-from core.tasks.table import Table, heading_key, matches
-from core.tasks.tagged_words import from_token_lists, offset_columns, spans_in
-from core.tasks.text import Text
 
 _PREVIEW_ROWS = 100
 _NESTED = r"""(?s)\[(["'].*["'], ["'].*["']|[\[{].*[\]}])\]|\{".*": .*\}"""

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from core.tasks.table import matches
+from core.tasks.formats.table import matches
 from core.tasks.task import LABEL_SET, SPLITS
 
 HELD_OUT = {"test": 0.15, "dev": 0.15}

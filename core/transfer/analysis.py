@@ -7,7 +7,6 @@ from pathlib import Path
 from core.analysis import Analysis, Cell, Tables, TaskRef
 from core.encoders.encoder import OWN_VECTORS
 from core.errors import InputError
-from core.progress import collecting_warnings
 from core.storage import copy_model
 from core.transfer import check, plan, profile, search, text_scores, tuning, vector_scores
 from core.transfer.check import TrainingJob
@@ -16,6 +15,7 @@ from core.transfer.results import combine
 from core.transfer.spec import NO_TRANSFER, TransferOptions, TransferSpec
 from core.transfer.tuning_jobs import DrawsJob, PredictionJob, SourceJob
 from core.transfer.verdicts import chosen_on_dev
+from core.warnings import collecting_warnings
 
 
 def _quick_jobs(spec: TransferSpec, tasks: list[TaskRef], train_rows: int | None) -> list[RowsJob]:

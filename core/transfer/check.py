@@ -14,10 +14,10 @@ from core.analysis.options import key_of
 from core.encoders import Encoder
 from core.errors import InputError
 from core.probes.splits import require_classes
-from core.progress import warn
 from core.storage import atomic, workspace
 from core.tasks import Task
 from core.transfer.spec import NO_TRANSFER, TransferSpec
+from core.warnings import warn
 
 # By (is an LSTM, is a target): the most epochs, and how many may pass without a better dev score.
 _EPOCHS = {(True, False): (8, 2), (True, True): (30, 5), (False, False): (2, 1), (False, True): (8, 2)}

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Tables, joined
-from core.progress import warn
 from core.transfer import ranking_metrics
 from core.transfer.spec import NO_TRANSFER
 from core.transfer.verdicts import LEVEL, gains
+from core.warnings import warn
 
 ACCURACY, LOG_LOSS = "accuracy", "log_loss"
 

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from core.errors import InputError
-from core.progress import warn
 from core.tasks import ReadOptions
+from core.tasks.formats.sources import file_source
+from core.tasks.formats.table import NoRowsError, as_number
+from core.tasks.formats.table_files import as_tables, text_or_tables
 from core.tasks.reading import Log
-from core.tasks.sources import file_source
-from core.tasks.table import NoRowsError, as_number
-from core.tasks.table_files import as_tables, text_or_tables
 from core.transfer.spec import NO_TRANSFER, Measurement, TransferSpec
+from core.warnings import warn
 
 _NEEDED = frozenset(["source", "target", "score"])
 _NO_SOURCE = ("", "-", "none", "no transfer", NO_TRANSFER)

@@ -13,10 +13,11 @@ from core.density.condense import Status, condense, status_of
 from core.encoders import encode_task
 from core.encoders.encode import encoding_seconds
 from core.probes.splits import Splits, prepare, require_classes
-from core.progress import step, warn
+from core.progress import step
 from core.tasks import Task
 from core.transfer.logme import fit_map
 from core.transfer.spec import TransferOptions
+from core.warnings import warn
 
 # Rows times columns of a task's features. Beyond this, cells side by side would cost too much memory.
 _LIGHT_NUMBERS = 50_000_000

@@ -4,7 +4,6 @@ import pandas as pd
 
 from core.analysis import Tables, joined
 from core.errors import InputError
-from core.progress import warn
 from core.transfer import evaluation, plan, profile
 from core.transfer.measured import as_trainings
 from core.transfer.methods import TUNED_GAIN
@@ -12,6 +11,7 @@ from core.transfer.potential import potential
 from core.transfer.spec import LSTM, TransferSpec
 from core.transfer.tuning_jobs import PredictionJob
 from core.transfer.vector_scores import score_lines
+from core.warnings import warn
 
 OWN_RESULTS = "your own results"
 _OVERRUN = 1.25

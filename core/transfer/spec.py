@@ -48,7 +48,6 @@ class Training(Frozen):
         group=_CHECK,
         ge=0,
         le=50,
-        before=0,
     )
     source_epochs: int | None = option(
         None, "Source epochs", "The passes over a source.", empty="set by the model and rows", group=_CHECK, ge=1
@@ -123,13 +122,11 @@ class TransferSpec(EncodersSpec, TransferOptions):
         "The tuned gain is predicted by tuning this model on each source. With auto it is the model of the check, or "
         "else a two-layer BERT. With none, only the quick methods run.",
         validate_default=True,
-        before=None,
     )
     keep_shared: bool = option(
         False,
         "Keep shared texts",
         "Tune on a source's rows even where the target has the same texts. This flatters the source.",
-        before=False,
     )
     check_targets: tuple[str, ...] = option(
         (),
@@ -139,7 +136,6 @@ class TransferSpec(EncodersSpec, TransferOptions):
         empty="all",
         spaced=True,
         group=_CHECK,
-        before=(),
     )
     minutes: float | None = option(
         None,
@@ -150,7 +146,6 @@ class TransferSpec(EncodersSpec, TransferOptions):
         group=_CHECK,
         gt=0,
         le=10_000,
-        before=None,
     )
     measured: tuple[Measurement, ...] = option(
         (),
@@ -214,8 +209,8 @@ class TransferSpec(EncodersSpec, TransferOptions):
             return resolve_encoders([SMALL_MODEL])[0]  # where it cannot be had, the quick methods still run
         return _trainable(str(name), resolve_encoder(str(name)), NONE)
 
-    def to_options(self) -> dict[str, Any]:
-        options = super().to_options() | {"check": self.check and (self.check.model or LSTM)}
+    def option_values(self) -> dict[str, Any]:
+        options = super().option_values() | {"check": self.check and (self.check.model or LSTM)}
         usual = NONE if _reads_texts(self.encoders) and not self.tune else AUTO
         options["tune"] = self.tune if self.tune and not self.tune.problem else usual
         return options | ({"draws": _DRAWS} if options["check"] == LSTM else {})

@@ -12,7 +12,7 @@ from filelock import FileLock
 from core.analysis import Tables
 from core.errors import InputError
 from core.probes.splits import label_codes
-from core.progress import preview, step, warn
+from core.progress import preview, step
 from core.storage import atomic, workspace
 from core.transfer import jackknife
 from core.transfer.check import Trained, base_rate, hits_table, kept_folder, require_texts
@@ -20,6 +20,7 @@ from core.transfer.logme import logme
 from core.transfer.methods import TUNED_GAIN
 from core.transfer.tuning_jobs import DrawsJob, PredictionJob, SourceJob
 from core.transfer.vector_scores import score_lines
+from core.warnings import warn
 
 
 def _tuned(job: SourceJob) -> Path | None:

@@ -13,13 +13,13 @@ from core.analysis.options import key_of
 from core.analysis.pinning import cached_by_task
 from core.encoders import Encoder, files
 from core.errors import InputError
-from core.progress import collecting_warnings, warn
 from core.storage import read_json
 from core.tasks import Task
 from core.transfer.check import kept_folder, require_texts
 from core.transfer.profile import capped
 from core.transfer.spec import NO_TRANSFER, Training, TransferSpec
 from core.transfer.text_scores import text_hashes
+from core.warnings import collecting_warnings, warn
 
 SOURCE_BATCH, TARGET_BATCH = 32, 16
 _SOURCE_STEPS, _SOURCE_PASSES = 200, 5

@@ -1,7 +1,6 @@
 """The page's address holds the run, the choices of its view and the edits of its form. Widgets only mirror it."""
 
 import math
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -16,12 +15,9 @@ from pages.components.frame import plain
 _COPY = "address"
 
 
-def load(analysis: str = "") -> None:
-    """Call it at the top of a page."""
-    found = {name: st.query_params.get_all(name) for name in st.query_params}
-    # Links from the first release spell a choice such as density_reading or target_RUN.
-    old_parts = rf"^{analysis}_(shown_)?|_{re.escape(found.get('run', ['?'])[-1])}(_\d+)?$" if analysis else "$^"
-    st.session_state[_COPY] = {re.sub(old_parts, "", name): words for name, words in found.items()}
+def load() -> None:
+    """Copy the browser's address into the session. Call it at the top of a page."""
+    st.session_state[_COPY] = {name: st.query_params.get_all(name) for name in st.query_params}
 
 
 def get(name: str) -> str:

@@ -14,7 +14,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from core.access import is_shared
 from core.figures.export import table_csv, table_latex, to_csv
-from core.figures.pdf import pdf_of
+from core.figures.pdf.paper import pdf_of
 from core.figures.phrases import first_sentence
 from core.figures.view import Chart, Table
 from core.runs import Result

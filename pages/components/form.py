@@ -13,9 +13,9 @@ from core.analysis.options import Option
 from core.encoders import Encoder
 from core.errors import InputError
 from core.figures.phrases import listed
-from core.progress import collecting_warnings
 from core.runs.privacy import spec_without_paths
 from core.tasks import list_tasks
+from core.warnings import collecting_warnings
 from pages.components import address
 from pages.components.frame import plain
 from pages.components.pickers import carried, carry, encoder_choices, names_in, pinned, starting_tasks, task_choices
@@ -56,7 +56,7 @@ class Form:
         self._bins, self._renewed = _BINS.default, list[str]()
         if shown:
             # A shared dashboard keeps its server's folders to itself.
-            self.base = (spec_without_paths(shown) if is_shared() else shown).to_options()
+            self.base = (spec_without_paths(shown) if is_shared() else shown).option_values()
         else:
             self.base = {**kind.start, **self._carried(), **start}
         self._implied = self._by_preset()
@@ -130,16 +130,23 @@ class Form:
             self._bins = address.ask(EDIT + "bins", replace(_BINS, title=f"Classes for {plain(listed(scored))}"))
         return value
 
+    @staticmethod
+    def _section(option: Option) -> str | None:
+        """Return the title of the expander that holds an option: "" for a main option, and None for no widget."""
+        if option.is_main or option.group is None:
+            return "" if option.is_main else None
+        return "Advanced" if option.group in ("", "Options") else f"Advanced: {option.group.lower()}"
+
     def ask_all(self, group: str, special: Mapping[str, Callable[["Form"], None]] | None = None) -> None:
         """The options of a group that have no widget yet."""
         for name, option in self.options.items():
-            if option.group == group and name not in self._drawn:
+            if self._section(option) == group and name not in self._drawn:
                 (special or {}).get(name, partial(Form.ask, name=name))(self)
 
     def lay_out(self, special: Mapping[str, Callable[["Form"], None]] | None = None) -> None:
         """The main options, then an expander for each group. `special` draws the options that it names."""
         self.ask_all("", special)
-        left = (option.group for name, option in self.options.items() if name not in self._drawn)
+        left = (self._section(option) for name, option in self.options.items() if name not in self._drawn)
         for group in dict.fromkeys(filter(None, left)):
             with st.expander(group):
                 self.ask_all(group, special)

@@ -6,8 +6,8 @@ import streamlit as st
 
 from core.access import is_read_only, is_shared
 from core.analysis import Tables
+from core.compare.tabs import leader_of
 from core.density.saved_probe import SETTINGS, WEIGHTS, stored_folder
-from core.figures.compare import leader_of
 from core.figures.view import View, part
 from core.runs.privacy import spec_to_show
 from core.storage import zipped

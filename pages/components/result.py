@@ -8,7 +8,7 @@ import streamlit as st
 
 from core.analysis.options import Option
 from core.analysis.registry import figures_named
-from core.figures import tabs_of
+from core.figures.drawing import tabs_of
 from core.figures.theme import colours
 from core.figures.view import Block, Chart, Note, Number, Table, View
 from core.figures.warnings import warnings_of

@@ -44,7 +44,7 @@ def analysis_page(
     """`lay_out` draws the form, `extras` add to the result's tabs, and `start` adds to what a new form starts from."""
     kind = spec_named(analysis)
     with page(kind.page.title):
-        address.load(analysis)
+        address.load()
         runs, shipped = list_runs(analysis, _RECENT_RUNS), examples.list_examples(analysis)
         name, result, spec = address.get("run"), None, None
         if name and name not in runs and name not in shipped:

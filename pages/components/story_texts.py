@@ -5,9 +5,9 @@ import html
 import pandas as pd
 import streamlit as st
 
-from core.figures.stories import chosen_set
-from core.figures.stories.findings import lines_of
 from core.figures.view import View
+from core.stories.findings import lines_of
+from core.stories.tabs import chosen_set
 
 _STYLE = """<style>
 .story {width: 100%; border-collapse: collapse; table-layout: fixed; font-size: 0.95rem; overflow-wrap: anywhere}

@@ -17,7 +17,7 @@ from core.analysis.options import options_of
 from core.errors import InputError
 from core.storage import fingerprint
 from core.tasks import Reading, ReadOptions, TaskInfo, list_tasks, read_task, save_task
-from core.tasks.delimited import SEPARATORS
+from core.tasks.formats.delimited import SEPARATORS
 from core.tasks.from_files import default_name
 from core.tasks.reading import ChoiceError
 from core.tasks.splits import SPLIT_WORDS

@@ -13,7 +13,7 @@ from core.ablate.network import MIDDLE, Network, Stream
 from core.ablate.verdicts import verdict
 from core.cli import main
 from core.encoders import resolve_encoder, sites
-from core.figures import chart_names
+from core.figures.drawing import chart_names
 
 QUIET = {"progress": False}
 

@@ -112,4 +112,4 @@ def test_the_disk_is_stated_beforehand_and_a_chunk_holds_no_more_than_a_layer(ci
     list(encode_task(task, encoder))
     assert stated == 2 * 12 * 4 * sum(sizes) < cache.cache_bytes() < 1.5 * stated and spec.disk_bytes() == 0
     assert 2 * max(sizes) <= sum(sizes) + 2
-    assert spec.changed({"layer": "1"}).encoders[0].site == "mlp" and spec.to_options()["layer"] == ("all",)
+    assert spec.changed({"layer": "1"}).encoders[0].site == "mlp" and spec.option_values()["layer"] == ("all",)

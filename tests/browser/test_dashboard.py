@@ -56,7 +56,7 @@ def test_back_a_reload_and_a_quick_click_keep_what_the_user_chose(planted, serve
     expect(tab.locator(IDLE)).to_be_visible()
     tab.unroute("**/NumberInput.*.js")  # which lets the held request go on
 
-    sidebar.get_by_text("Options", exact=True).click()
+    sidebar.get_by_text("Advanced", exact=True).click()
     most = sidebar.get_by_role("spinbutton", name="Dimensions, at most")
     expect(most).to_have_value("3")
     most.fill("2")

@@ -12,9 +12,9 @@ from sklearn.preprocessing import Binarizer, StandardScaler
 import encoderscope as es
 from core.compare.forms import in_one_byte
 from core.compare.summary import recommending
+from core.compare.tabs import decisions
 from core.encoders import import_vectors
-from core.figures import tabs_of
-from core.figures.compare import decisions
+from core.figures.drawing import tabs_of
 from core.figures.view import Note, Table, View
 
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
+from core.controls.findings import on_agreement
 from core.controls.summary import CRITERIA, RUN_COLUMNS, spearman_table
-from core.figures.controls.findings import on_agreement
 
 
 def probes(values):

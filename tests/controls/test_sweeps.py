@@ -14,8 +14,8 @@ from core.controls import ControlsSpec, plan, sweep
 from core.controls.online_code import block_ends
 from core.controls.spec import Grid
 from core.controls.summary import CRITERIA
+from core.controls.tabs import finding
 from core.errors import InputError
-from core.figures.controls import finding
 from core.runs import estimate_seconds, parse_spec, run
 
 QUICK = {"widths": [8], "steps": [64], "learning_rates": [0.02], "description_length": False}
@@ -161,7 +161,7 @@ def test_a_bad_grid_is_refused(planted, options, message):
         ControlsSpec(tasks=[planted(1)], **options)
 
 
-def test_the_published_preset_survives_json_and_yields_to_options(planted):
+def test_the_published_preset_survives_json_and_yields_option_values(planted):
     spec = ControlsSpec(tasks=[planted(1)], preset="published", seeds=[0, 1])
     assert (spec.size, spec.batch_size, spec.control_task) == (2520, 32, "example_labels")
     assert parse_spec(json.loads(spec.model_dump_json())) == spec

@@ -10,11 +10,11 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.size_range import WEIGHTS, simulated_range, true_size
 from core.density import DensitySpec, reduced_vectors, summary_at
+from core.density.findings import basis_finding, leader_finding
 from core.density.summary import steps_of
 from core.encoders import resolve_encoders
 from core.errors import InputError
-from core.figures import chart_named, finding_of
-from core.figures.density.findings import basis_finding, leader_finding
+from core.figures.drawing import chart_named, finding_of
 from core.runs import run
 from core.tasks import load_task
 

@@ -11,8 +11,8 @@ import encoderscope as es
 from core.cli import main
 from core.density import save_probe
 from core.density.saved_probe import SETTINGS, WEIGHTS
-from core.progress import collecting_warnings
 from core.storage import zipped
+from core.warnings import collecting_warnings
 from tests.small_models import WORDS
 
 QUICK = {"baselines": "none", "resamples": 0, "max_dims": 6}

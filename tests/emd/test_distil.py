@@ -10,12 +10,12 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from core.cli import main
 from core.emd import DistilSpec, save_student
+from core.emd.distil import tabs as figures
 from core.emd.distil.classifier import Classifier, cut, load_classifier
 from core.emd.distil.objectives import FromLayers
 from core.emd.distil.shapes import kept_layers
 from core.encoders import model_list
 from core.errors import InputError
-from core.figures import distil as figures
 from core.runs import run
 from core.storage import copy_model
 

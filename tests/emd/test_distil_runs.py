@@ -13,14 +13,14 @@ from scipy.stats import entropy
 
 from core.emd import DistilSpec, save_student
 from core.emd.distil import planning, timing
+from core.emd.distil import tabs as figures
+from core.emd.distil.findings import steps_in_words
 from core.errors import InputError
-from core.figures import chart_names, finding_of
-from core.figures import distil as figures
-from core.figures.distil.findings import steps_in_words
+from core.figures.drawing import chart_names, finding_of
 from core.figures.view import View
-from core.progress import collecting_warnings
 from core.runs import run
 from core.runs.bundles import bundle_bytes
+from core.warnings import collecting_warnings
 from tests.emd.test_distil import outputs_of, teacher  # noqa: F401
 
 NARROW = {"student_width": 16, "variations": 200, "epochs": 1, "baselines": False}

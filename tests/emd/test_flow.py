@@ -10,15 +10,16 @@ import pytest
 import transformers
 
 from core.cli import main
-from core.emd import FlowSpec, reading
-from core.emd.analysis import ANALYSIS
-from core.emd.flows import matrix, with_weights
-from core.emd.spec import TYPED, WeightOptions
-from core.emd.texts import texts_of
+from core.emd import FlowSpec
+from core.emd.flow import reading
+from core.emd.flow.analysis import ANALYSIS
+from core.emd.flow.flows import matrix, with_weights
+from core.emd.flow.spec import TYPED, WeightOptions
+from core.emd.flow.tabs import finding
+from core.emd.flow.texts import texts_of
 from core.encoders import resolve_encoder
 from core.encoders.loading import load_tokenizer
 from core.errors import InputError
-from core.figures.flow import finding
 from core.runs import parse_spec, run
 from core.tasks import Task, load_task
 

@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge as ReferenceRidge
 from sklearn.preprocessing import StandardScaler
 
 from core.emd.distances import RIDGE_PENALTIES, Cka, Correlation, HeadPairing, Ridge, SquaredError, States
-from core.emd.reading import Reading, Side
+from core.emd.flow.reading import Reading, Side
 
 
 @pytest.fixture(autouse=True)

@@ -19,8 +19,8 @@ from core import retrying
 from core.density import DensitySpec
 from core.encoders import encode_task, encode_texts, files, model_list, resolve_encoder, resolve_encoders, transformer
 from core.errors import InputError
-from core.progress import collecting_warnings
 from core.runs import run
+from core.warnings import collecting_warnings
 
 COMMIT, EARLY = "a" * 40, "b" * 40
 

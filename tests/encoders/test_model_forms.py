@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 
 from core.devices import best_device, on_device
 from core.emd import FlowSpec
-from core.emd.reading import Reader
+from core.emd.flow.reading import Reader
 from core.encoders import encode_texts, files, resolve_encoder, resolve_encoders
 from core.encoders.loading import load_model, load_tokenizer, mixed_precision
 from core.errors import InputError, explain

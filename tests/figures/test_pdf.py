@@ -2,9 +2,9 @@ import pypdfium2
 import pytest
 
 import encoderscope as es
-from core.figures import charts_of
-from core.figures.pdf import pdf_of
+from core.figures.drawing import charts_of
 from core.figures.pdf.layout import redrawn
+from core.figures.pdf.paper import pdf_of
 from core.figures.theme import escape
 from core.figures.view import View
 from core.runs import load_result

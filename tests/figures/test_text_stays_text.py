@@ -4,13 +4,13 @@ from dataclasses import replace
 import pandas as pd
 
 from core.density import DensitySpec
-from core.figures import charts_of
+from core.figures.drawing import charts_of
 from core.figures.export import to_csv
 from core.figures.theme import colours
-from core.figures.transfer.advice import advice_figure, part_of, potential_figure
 from core.figures.view import View
 from core.runs import run
 from core.transfer import TransferSpec
+from core.transfer.advice import advice_figure, part_of, potential_figure
 
 
 def test_names_with_markup_reach_no_figure_raw(planted):

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from core.emd import DistilSpec
+from core.emd.distil.findings import student_finding
 from core.emd.distil.summary import with_architectures
+from core.emd.distil.tabs import cautions
 from core.encoders import model_list
-from core.figures import charts_of, finding_of
-from core.figures.distil import cautions
-from core.figures.distil.findings import student_finding
+from core.figures.drawing import charts_of, finding_of
 from core.figures.view import View
 from core.runs import Result, run, stages
 from core.runs.examples import load_example

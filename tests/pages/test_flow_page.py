@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from core.figures.flow.flows import sankey
-from core.figures.flow.matrices import distance_matrix
-from core.figures.flow.tokens import attention_map
+from core.emd.flow.charts import sankey
+from core.emd.flow.matrix_charts import distance_matrix
+from core.emd.flow.token_charts import attention_map
 from core.runs.examples import load_example
 
 PAGE = "pages/Layer_flow.py"

@@ -21,12 +21,12 @@ def two_runs(planted):
 
 @pytest.mark.parametrize("name", examples.list_examples())
 def test_an_example_fills_the_form_and_every_tab_without_a_look_up(name, open_page, widget, monkeypatch):
-    from core.figures import tabs_of
+    from core.figures.drawing import tabs_of
 
     located, locate, result = [], files.locate, examples.load_example(name)
     monkeypatch.setattr(files, "locate", lambda name, *a, **k: located.append(name) or locate(name, *a, **k))
     app = open_page(script_of(ANALYSIS_PAGES[result.spec.analysis].title), run=name)
-    for option_name, value in result.spec.to_options().items():
+    for option_name, value in result.spec.option_values().items():
         option = result.spec.options()[option_name]
         if (
             option_name != "second_signal"

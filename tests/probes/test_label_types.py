@@ -11,7 +11,7 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import encoderscope as es
-from core.figures import chart_names
+from core.figures.drawing import chart_names
 from core.probes import logistic
 from core.probes.features import Rows
 from core.probes.metrics import base_scores, row_scores

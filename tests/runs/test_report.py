@@ -10,7 +10,7 @@ import pytest
 
 from core.analysis.registry import figures_named
 from core.cli import main
-from core.figures import charts_of, finding_of
+from core.figures.drawing import charts_of, finding_of
 from core.figures.export import to_latex
 from core.figures.view import View
 from core.runs import examples, run

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from core.progress import collecting_warnings
 from core.runs import run
 from core.stories import StoriesSpec, open_stories
 from core.stories.evaluation import MEASURES, agreement, ranked_generators
+from core.warnings import collecting_warnings
 
 NO_ERRORS = pd.DataFrame(columns=["row", "error", "share"])
 # Guan and Huang 2020: ROCStories, then WritingPrompts.

@@ -5,11 +5,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from core.encoders import resolve_encoders
 from core.errors import InputError
-from core.progress import collecting_warnings
 from core.stories.baselines import Read, bleu_scores, distinct_scores, learned_scores, mover_score
 from core.stories.perplexity import log_perplexities
 from core.stories.store import StoriesRef
 from core.stories.story import Story
+from core.warnings import collecting_warnings
 
 
 def test_bleu_by_hand_and_rows_that_it_cannot_score():

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import encoderscope as es
-from core.figures import charts_of
+from core.figures.drawing import charts_of
 from core.figures.view import View
 from core.stories import StoryColumns
 from core.stories.reader import read_stories

@@ -1,7 +1,7 @@
 import pandas as pd
 
-from core.progress import collecting_warnings
 from core.stories.evaluation import ranked_generators
+from core.warnings import collecting_warnings
 
 
 def test_a_totals_row_and_a_capital_letter_make_no_generator():

@@ -1,7 +1,7 @@
-from core.progress import collecting_warnings
 from core.stories import open_stories
 from core.stories.corpus import usable_stories
 from core.stories.sets import Overlap, check_overlap
+from core.warnings import collecting_warnings
 
 
 def stories(folder, name, text):

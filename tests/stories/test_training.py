@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from core.cli import main
 from core.errors import InputError
-from core.figures import stories as figures
-from core.progress import collecting_warnings, listening
+from core.progress import listening
 from core.runs import parse_spec, run
 from core.runs.privacy import without_texts
 from core.storage import workspace
 from core.stories import StoriesSpec, Training, ablations, analysis, save_scorer
+from core.stories import tabs as figures
 from core.stories.corpus import corpus_of
 from core.stories.network import load_network
 from core.stories.objective import HEAD_ALONE_STEPS, UnionObjective, reconstruction_targets
@@ -23,6 +23,7 @@ from core.stories.store import StoriesRef
 from core.stories.story import Story
 from core.stories.training import new_network, train_scorer
 from core.stories.windows import Tokens
+from core.warnings import collecting_warnings
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from core.errors import InputError
 from core.tasks import ReadOptions, load_task, read_task, save_task
+from core.tasks.formats.lists import list_in
 from core.tasks.in_memory import read_data
-from core.tasks.lists import list_in
 
 NAMES = ["art", "law", "sea life", "war"]
 SETS = [sorted(NAMES[at] for at in own) for own in [[0], [1], [2, 0], [3], [0, 1, 3], [2], [1, 2]] * 6]

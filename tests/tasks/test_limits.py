@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from core.errors import InputError
-from core.tasks import delimited, header, limits, read_task, sources
+from core.tasks import limits, read_task
+from core.tasks.formats import delimited, header, sources
 
 
 def saved(rows, method, **options):

@@ -7,8 +7,8 @@ import pytest
 from core.encoders import encode_task, import_vectors, resolve_encoder
 from core.errors import InputError
 from core.tasks import ReadOptions, read_task
+from core.tasks.formats.plain_texts import read_words
 from core.tasks.in_memory import read_data
-from core.tasks.plain_texts import read_words
 
 TOWNS = ["Oslo", "Lima", "Kyiv", "Bern", "Pune", "Riga", "Baku", "Doha"]
 WORDS = [["#", "1", "is", town, ",", '"', "yes"] for town in TOWNS] + [["Go"]]

@@ -6,10 +6,10 @@ import pytest
 
 from core.encoders import encode_texts
 from core.errors import InputError
-from core.figures.transfer.checked import gains_finding
 from core.runs import run
 from core.tasks import Task
 from core.transfer import Training, TransferSpec, read_measurements, save_best_model
+from core.transfer.checked import gains_finding
 from core.transfer.spec import NO_TRANSFER
 
 

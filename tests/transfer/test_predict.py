@@ -8,12 +8,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from core.errors import InputError
-from core.figures import finding_of
-from core.figures.transfer.advice import part_of, related_order
+from core.figures.drawing import finding_of
 from core.probes.features import Scaler
 from core.runs import run
 from core.tasks import Task, load_task
 from core.transfer import TransferSpec, logme
+from core.transfer.advice import part_of, related_order
 from core.transfer.methods import ALL_ENCODERS, QUICK_METHODS
 
 

@@ -14,8 +14,7 @@ from safetensors.torch import load_file
 import encoderscope as es
 from core.analysis import TaskRef
 from core.errors import InputError
-from core.figures import chart_named, chart_names, finding_of
-from core.figures.transfer import cautions
+from core.figures.drawing import chart_named, chart_names, finding_of
 from core.figures.view import View
 from core.runs import Result, delete_run, parse_spec, run, stages
 from core.runs.management import sweep
@@ -23,6 +22,7 @@ from core.tasks import Task
 from core.transfer import Training, TransferSpec, fixed_steps, plan, text_scores
 from core.transfer.logme import logme
 from core.transfer.spec import NO_TRANSFER, Measurement
+from core.transfer.tabs import cautions
 from tests.small_models import WORDS
 
 TUNED = "method == 'tuned_gain'"

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from core.figures import finding_of
-from core.figures.transfer.advice import advice_finding
-from core.figures.transfer.checked import judged
-from core.figures.transfer.scores import metrics_table
+from core.figures.drawing import finding_of
 from core.runs import load_result
 from core.transfer import ranking_metrics, verdicts
+from core.transfer.advice import advice_finding
+from core.transfer.checked import judged
+from core.transfer.method_charts import metrics_table
 from core.transfer.search import survivors
 from core.transfer.spec import NO_TRANSFER
 

@@ -13,8 +13,8 @@ from core.emd.distil.spec import INT8, PRETRAINED, TEACHER, DistilSpec
 from core.emd.distil.summary import KEYS, caveats, chosen_training, lines_of, students_of, summarise, with_architectures
 from core.encoders import model_list
 from core.errors import InputError
-from core.progress import warn
 from core.storage import copy_model
+from core.warnings import warn
 
 _TIMING_SECONDS = 15.0
 _ROW_COLUMNS = ["resampled", "outputs", "dev_outputs", "row_divergences"]

@@ -4,7 +4,7 @@ from core.emd.distil.jobs import TeacherJob, characters, classifier_labels, like
 from core.emd.distil.label_matching import given_outputs
 from core.emd.distil.shapes import NARROWED_FAMILIES, Shape, config_of, full_shape, head_size
 from core.emd.distil.spec import DistilSpec
-from core.emd.spec import check_model, shape_of
+from core.emd.flow.spec import check_model, shape_of
 from core.encoders import Encoder
 from core.errors import InputError
 from core.probes.splits import MIN_ROWS

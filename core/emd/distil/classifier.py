@@ -11,11 +11,11 @@ import torch
 import transformers
 
 from core.devices import best_device
-from core.emd.alignment import Text, tokenize
 from core.emd.capture import expose_attention, model_inputs
 from core.emd.distil.jobs import Rows, TeacherJob
 from core.emd.distil.metrics import truth_of
 from core.emd.distil.shapes import kept_layers
+from core.emd.flow.alignment import Text, tokenize
 from core.encoders import Encoder, files
 from core.encoders.loading import explaining_failure, load_pretrained, load_tokenizer, mixed_precision, seeded
 from core.encoders.tokens import require_offsets, sorted_batches

@@ -9,9 +9,9 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from core.emd.alignment import Text
 from core.emd.distil.jobs import ExtraText, Rows
 from core.emd.distil.unlabelled import UnlabelledRef
+from core.emd.flow.alignment import Text
 from core.tasks import Task
 
 # In scripts that put no spaces between words, a character stands for a word.

@@ -6,7 +6,7 @@ import numpy as np
 
 from core.errors import InputError
 from core.probes.statistics import sign_test
-from core.progress import warn
+from core.warnings import warn
 
 _LEVEL = 0.01
 _CURE = "Pick a teacher for this task, or have this one fine-tuned first (--fine-tune-teacher)."

@@ -16,8 +16,8 @@ from core.emd.distil.states import StateReader, States
 from core.emd.distil.teacher_cache import TeacherCache
 from core.emd.transport import Weights
 from core.encoders.loading import seeded
-from core.progress import warn
 from core.training.loop import Budget, Line, Objective, diverged, shuffled_batches
+from core.warnings import warn
 
 # New parts at the body's step size would still be random when a small task runs out.
 _NEW_PARTS_FASTER = 10

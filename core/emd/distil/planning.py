@@ -32,8 +32,8 @@ from core.emd.distil.timing import (
     watching_for_other_work,
 )
 from core.errors import InputError
-from core.progress import warn
 from core.training.loop import shuffled_batches
+from core.warnings import warn
 
 # A shape must be this much faster than asked, since the speed that is reported is measured anew.
 _MARGIN = 1.1

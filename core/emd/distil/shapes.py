@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from core.analysis import Frozen
-from core.emd.spec import shape_of
+from core.emd.flow.spec import shape_of
 from core.encoders import Encoder, files
 from core.storage import read_json
 

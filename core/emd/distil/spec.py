@@ -7,7 +7,7 @@ from core.analysis.options import option
 from core.analysis.pinning import MODEL_HELP, TASK_HELP, AnyEncoder, AnyTask
 from core.analysis.spec import Page, preset_option
 from core.emd.distil.unlabelled import AnyUnlabelled
-from core.emd.spec import DEFAULT_STUDENT, DEFAULT_TEACHER, check_model
+from core.emd.flow.spec import DEFAULT_STUDENT, DEFAULT_TEACHER, check_model
 from core.errors import InputError
 
 Method = Literal["emd", "emd_softmax", "emd_fixed", "skip", "last", "predictions", "no_teacher"]
@@ -76,7 +76,6 @@ class DistilSpec(Spec):
         empty="about 10",
         group="",
         spaced=True,
-        before=(),
     )
     minutes: float | None = option(
         None,
@@ -87,7 +86,6 @@ class DistilSpec(Spec):
         group="",
         gt=0,
         le=100_000,
-        before=None,
     )
     unlabelled: tuple[AnyUnlabelled, ...] = option(
         (),
@@ -95,7 +93,6 @@ class DistilSpec(Spec):
         "Files with more texts like the task's, for the teacher to teach on: any table, or a text on each line.",
         group="",
         spaced=True,
-        before=(),
     )
     variations: int | None = option(
         None,
@@ -104,7 +101,6 @@ class DistilSpec(Spec):
         empty="what the minutes allow, or else 20 a row and at most 20,000",
         ge=0,
         le=2_000_000,
-        before=0,
     )
     student: AnyEncoder | None = option(
         None, "Student", f"A pretrained model to start from. {MODEL_HELP}", empty="cut from the teacher"
@@ -121,7 +117,6 @@ class DistilSpec(Spec):
         "The width of a student that is cut from the teacher. It keeps whole heads, so this also sets their number.",
         empty="picked for you",
         ge=2,
-        before=None,
     )
     student_feed_forward: int | None = option(
         None,
@@ -129,7 +124,6 @@ class DistilSpec(Spec):
         "Each layer of a student that is cut from the teacher keeps this many neurons.",
         empty="picked for you",
         ge=1,
-        before=None,
     )
     keep: Literal["first", "spread"] = option(
         "first", "Layers that a cut keeps", "A cut in depth alone keeps the first layers, or some from all over."
@@ -145,21 +139,18 @@ class DistilSpec(Spec):
         True,
         "Baselines",
         "Also train each student without a teacher and a pretrained model on the labels, and quantise the teacher.",
-        before=False,
     )
     pretrained: AnyEncoder | None = option(
         None,
         "Pretrained baseline",
         f"The first layers of this model make the pretrained baseline. {MODEL_HELP}",
         empty=DEFAULT_STUDENT,
-        before=None,
     )
     recipe: Recipe = option(
         "scaled",
         "Recipe",
         "The scaled recipe divides each layer loss by its target's variance. The raw one compares states and attention "
         "scores as they are. The published one is raw, with the schedule and the teacher's step size of BERT-EMD.",
-        before="raw",
     )
     epochs: int = option(3, "Epochs", "A student passes this many times over its text.", ge=1, le=1000)
     learning_rate: float | None = option(
@@ -167,7 +158,7 @@ class DistilSpec(Spec):
     )
     batch_size: int = option(32, "Batch size", "Each step trains on this many rows.", ge=1, le=4096)
     layer_weight: float = option(
-        25.0, "Layer weight", "The weight of the scaled layer losses beside the predictions.", ge=0, before=25.0
+        25.0, "Layer weight", "The weight of the scaled layer losses beside the predictions.", ge=0
     )
     beta: float = option(0.005, "Beta", "The weight of the raw layer losses beside the predictions.", ge=0)
     temperature: float = option(1.0, "Temperature", "This softens both models' predictions.", gt=0)

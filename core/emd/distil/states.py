@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from core.emd.alignment import align, membership
 from core.emd.capture import is_masked, run_layers
 from core.emd.distil.classifier import Classifier
 from core.emd.distil.importance import Importance
+from core.emd.flow.alignment import align, membership
 
 # Every second site, from the first, is what transformers calls a hidden state.
 _LAYER_OUTPUTS = slice(0, None, 2)

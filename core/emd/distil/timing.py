@@ -19,7 +19,8 @@ from core.emd.distil.shapes import layers_in_words
 from core.emd.distil.students import of_the_same_speed
 from core.errors import InputError
 from core.probes.statistics import t95
-from core.progress import report, warn
+from core.progress import report
+from core.warnings import warn
 
 TIMED_TOKENS, ROUNDS = 2000, 10
 _WIDEST_INTERVAL = 0.15

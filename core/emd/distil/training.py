@@ -21,9 +21,10 @@ from core.emd.distil.states import States, as_targets, mean_of_heads, most_impor
 from core.emd.distil.students import importance_of, student_of, teacher_key
 from core.emd.distil.teacher_cache import TeacherCache
 from core.emd.distil.timing import in_int8, int8_name
-from core.progress import preview, step, warn
+from core.progress import preview, step
 from core.storage import atomic, fingerprint
 from core.training.loop import train
+from core.warnings import warn
 
 _TRAINING_ROWS_CHECKED = 200
 

@@ -49,7 +49,7 @@ def open_unlabelled(source: str | Path) -> UnlabelledRef:
 
 def open_upload(path: Path) -> UnlabelledRef:
     """Pin a file whose path will not last."""
-    from core.tasks.plain_texts import read_texts
+    from core.tasks.formats.plain_texts import read_texts
 
     texts = read_texts(path)
     if not _file(digest := fingerprint(texts)).is_file():

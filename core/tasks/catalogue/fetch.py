@@ -11,12 +11,12 @@ from core import progress
 from core.errors import InputError
 from core.tasks.catalogue.download import download, read_part
 from core.tasks.catalogue.entries import CATALOGUE, CatalogueEntry
-from core.tasks.conllu import word_rows
+from core.tasks.formats.conllu import word_rows
+from core.tasks.formats.text import read_text
 from core.tasks.from_files import read_task
 from core.tasks.reading import Log
 from core.tasks.splits import make_splits
 from core.tasks.task import SPLITS, Task
-from core.tasks.text import read_text
 
 _DEV_SHARE = 0.1
 # Large tasks keep nearly all of their training rows.

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from core.errors import InputError
-from core.tasks.conllu import Sentence, is_conllu, parse_sentences
+from core.tasks.formats.conllu import Sentence, is_conllu, parse_sentences
+from core.tasks.formats.sources import sources_at
+from core.tasks.formats.text import Text, decode
 from core.tasks.reading import Log
-from core.tasks.sources import sources_at
-from core.tasks.text import Text, decode
 
 # A corpus is held in memory whole, at several times its size.
 MAX_CORPUS_BYTES = 200_000_000

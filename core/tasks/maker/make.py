@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from core.errors import InputError
-from core.tasks.conllu import Sentence
+from core.tasks.formats.conllu import Sentence
 from core.tasks.maker.corpus import read_corpus
 from core.tasks.maker.recipes import (
     MAX_WORDS,

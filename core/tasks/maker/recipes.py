@@ -6,7 +6,7 @@ from collections import defaultdict
 from random import Random
 from typing import NamedTuple
 
-from core.tasks.conllu import Sentence
+from core.tasks.formats.conllu import Sentence
 
 MIN_WORDS, MAX_WORDS = 5, 28
 _BAND_WIDTH = 4

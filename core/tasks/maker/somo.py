@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator
 from random import Random
 from typing import NamedTuple
 
-from core.tasks.conllu import Sentence, Word
+from core.tasks.formats.conllu import Sentence, Word
 from core.tasks.maker.recipes import Group, case_shape, is_letters, wording
 
 # Each round, every sentence without a partner offers another of its words.

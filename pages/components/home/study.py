@@ -9,7 +9,7 @@ from core.access import is_read_only
 from core.analysis.options import Option
 from core.encoders import DEFAULT_ENCODER
 from core.errors import InputError
-from core.figures import finding_of
+from core.figures.drawing import finding_of
 from core.runs import load_result, submit
 from core.runs.cluster import dashboard_scheduler
 from core.runs.records import Run, State
@@ -123,7 +123,7 @@ def _outcome(states: dict[str, State], left_out: list[str]) -> None:
 
 
 def _decisions(name: str) -> None:
-    from core.figures.compare import decisions
+    from core.compare.tabs import decisions
     from core.figures.view import View
     from pages.components.probe_download import offer_best_probe
     from pages.components.result import draw_blocks

@@ -8,7 +8,7 @@ import streamlit as st
 from core.access import is_read_only
 from core.analysis.registry import figures_named
 from core.errors import InputError
-from core.figures import charts_of, finding_of
+from core.figures.drawing import charts_of, finding_of
 from core.figures.export import column_title
 from core.figures.phrases import listed
 from core.figures.view import Table, View

@@ -1,0 +1,1 @@
+"""How often each analysis claims a finding on pure noise, and how often its intervals cover the truth."""

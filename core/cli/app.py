@@ -1,0 +1,74 @@
+"""The command line. Each command imports the engine when it runs, so that --help answers at once."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from core import __version__
+from core.cli import analyses, dashboard, data, sharing
+from core.cli.flags import SPACED
+from core.cli.output import say
+from core.errors import InputError, explain, is_out_of_memory
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Look inside text encoders. With no command, serve the dashboard.",
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback(invoke_without_command=True)(_no_command)
+    app.command("app")(dashboard.serve)
+    app.command("inspect")(data.inspect_task)
+    analyses.add_analyses(app)
+    app.command("predict")(data.predict)
+    app.command("erase")(data.erase)
+    app.command("study")(analyses.study)
+    app.command("run")(analyses.run_spec)
+    app.command("runs")(sharing.list_all)
+    app.command("report")(sharing.report)
+    app.command("export")(sharing.export)
+    app.command("import")(sharing.import_runs)
+    vectors = typer.Typer(help="Use vectors that were computed elsewhere.", no_args_is_help=True, rich_markup_mode=None)
+    vectors.command("export")(data.export_texts)
+    vectors.command("import")(data.import_vectors)
+    app.add_typer(vectors, name="vectors")
+    return app
+
+
+def _no_command(
+    context: typer.Context,
+    port: dashboard.Port = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        typer.echo(__version__)
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        dashboard.serve(port)
+
+
+def _one_flag_each(arguments: Sequence[str]) -> list[str]:
+    """`TASK --encoder A B` means two encoders, and the parser wants the flag before each."""
+    has_task = len(arguments) > 1 and not arguments[1].startswith("-")
+    spread: list[str] = []
+    for argument in arguments:
+        if has_task and len(spread) > 2 and spread[-2] in SPACED and not argument.startswith("-"):
+            spread.append(spread[-2])
+        spread.append(argument)
+    return spread
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exits with 0, with 2 on bad input, or with 1 on a fault of its own."""
+    try:
+        build_app()(_one_flag_each(sys.argv[1:] if arguments is None else arguments), prog_name="encoderscope")
+    except Exception as error:
+        logging.getLogger(__name__).info("The command failed", exc_info=error)
+        say(f"Error: {explain(error)}")
+        sys.exit(2 if isinstance(error, InputError | OSError) or is_out_of_memory(error) else 1)

@@ -1,0 +1,59 @@
+"""The one cost model. Analyses count their work, and this module alone turns it into seconds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+CHARACTERS_PER_TOKEN = 4.5
+# The speed of two cores of a recent processor.
+_FLOPS_PER_SECOND = 1.2e11
+_ELEMENTS_PER_SECOND = 2e9
+_SECONDS_PER_STEP = 2e-3
+
+
+@dataclass(frozen=True)
+class Work:
+    """An amount of computation. Amounts can be added, and multiplied by a number."""
+
+    flops: float = 0.0
+    """Floating-point operations in large matrix products, such as a transformer's."""
+    elements: float = 0.0
+    """Array elements that are read or written by operations which memory holds back, such as a probe's."""
+    steps: float = 0.0
+    """Rounds of Python code that cost the same whatever the size of their arrays, such as one small fit."""
+    seconds: float = 0.0
+    """Time that is known as such: a measured speed, a time limit, or loading a model."""
+
+    def __add__(self, other: "Work") -> "Work":
+        return Work(**{name: amount + getattr(other, name) for name, amount in vars(self).items()})
+
+    def __mul__(self, times: float) -> "Work":
+        return Work(**{name: float(amount * times) for name, amount in vars(self).items()})
+
+    __rmul__ = __mul__
+
+    @classmethod
+    def total(cls, amounts: Iterable[Self]) -> "Work":
+        """Add up several amounts."""
+        return sum(amounts, Work())
+
+
+def forward_pass(tokens: float, layers: int, width: int, feed_forward: int | None = None) -> Work:
+    """Count a transformer's forward pass over `tokens` tokens. The feed-forward size is four widths by default."""
+    weights_per_layer = 4 * width**2 + 2 * width * (feed_forward or 4 * width)
+    return Work(flops=2.0 * tokens * layers * weights_per_layer)
+
+
+def training_pass(tokens: float, layers: int, width: int, feed_forward: int | None = None) -> Work:
+    """Count a forward and a backward pass, which together cost three forward passes."""
+    return 3 * forward_pass(tokens, layers, width, feed_forward)
+
+
+def seconds_for(work: Work) -> float:
+    """Estimate how long an amount of work takes."""
+    return (
+        work.flops / _FLOPS_PER_SECOND
+        + work.elements / _ELEMENTS_PER_SECOND
+        + work.steps * _SECONDS_PER_STEP
+        + work.seconds
+    )

@@ -1,0 +1,1 @@
+"""Layer flow: which layers of two models correspond, and where they differ."""
