@@ -64,6 +64,11 @@ class Analysis:
     """Writes what the spec's `saves` describes to a folder."""
     later_work: Callable[[Any], Work] = lambda spec: Work()
     """Counts the work of the stages after the first, whose cells are not known beforehand."""
+    redact: Callable[[Tables], Tables] = lambda tables: tables
+    """Removes the cells of the user's file from the tables that stay when `tables_with_data` are left out.
+
+    It returns new tables, from which the figures can still be drawn. Redacting twice must change nothing more.
+    """
 
     def cells(self, stage: int, spec: Spec, tables: Tables) -> list[Cell]:
         """The cells of a stage, counted from 0, under their full names and the analysis's version."""

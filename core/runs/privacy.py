@@ -24,6 +24,7 @@ def without_texts(result: Result) -> Result:
     analysis = analysis_named(result.spec.analysis)
     fields = result.spec.model_dump(mode="json", exclude=set(analysis.fields_with_data))
     tables = {name: table for name, table in result.tables.items() if name not in analysis.tables_with_data}
+    tables = analysis.redact(tables)
     fields["as_typed"] = {
         name: each for name, each in fields["as_typed"].items() if name not in analysis.fields_with_data
     }
