@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from core.devices import seeded
 from core.errors import InputError
 from core.progress import report
 from core.training.checkpoint import Weights, learned_weights, load_checkpoint, save_checkpoint
@@ -23,6 +24,7 @@ _WEIGHT_DECAY = 0.01
 _LOGS = 30
 
 Line = dict[str, Any]
+Losses = dict[str, torch.Tensor]
 
 
 def shuffled_batches(
@@ -48,8 +50,12 @@ class Objective(ABC):
         """The groups as an optimiser takes them, each with its peak `lr`. A `sparse` one is never checkpointed."""
 
     @abstractmethod
-    def losses(self, step: int) -> dict[str, torch.Tensor]:
-        """The losses of the step of this number, from 0. "total" is minimised, and all are logged."""
+    def losses(self, step: int) -> Losses | Iterator[Losses]:
+        """Return the losses of the step of this number, counted from 0. "total" is minimised, and all are logged.
+
+        A batch that is too large for one pass yields the losses of each of its parts, already weighted by the part's
+        share of the batch. Their gradients are added up.
+        """
 
     @abstractmethod
     def evaluate(self) -> dict[str, float]:
@@ -113,7 +119,7 @@ def train(
 
     Without a checkpoint, dropout goes on from torch's present random state. `on_log` gets the log after each new line.
     """
-    with torch.random.fork_rng(devices=[]):
+    with seeded():
         return _Loop(objective, budget, seed, checkpoint).run(on_log)
 
 
@@ -169,17 +175,18 @@ class _Loop:
         for group, peak in zip(self._groups(), self.peaks, strict=True):
             group["lr"] = peak * rate
         module.train()
-        losses = self.objective.losses(step)
-        if not losses["total"].isfinite():
-            raise diverged(step)
         module.zero_grad()
-        losses["total"].backward()
+        parts = self.objective.losses(step)
+        for losses in [parts] if isinstance(parts, dict) else parts:
+            if not losses["total"].isfinite():
+                raise diverged(step)
+            losses["total"].backward()
+            for name, loss in losses.items():
+                self.sums[name] = self.sums.get(name, 0.0) + loss.item()
         dense = [each for each in module.parameters() if each.grad is not None and not each.grad.is_sparse]
         torch.nn.utils.clip_grad_norm_(dense, 1.0)
         for optimiser in self.optimisers:
             optimiser.step()
-        for name, loss in losses.items():
-            self.sums[name] = self.sums.get(name, 0.0) + loss.item()
 
     def _log(self, evaluates: bool) -> None:
         history = self.history
