@@ -6,7 +6,7 @@ class InputError(ValueError):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """torch raises a plain RuntimeError for the processor's memory and for Apple's."""
+    """Tell whether an error means that memory ran out. torch raises a plain RuntimeError for that."""
     words = ("out of memory", "can't allocate memory", "not enough memory")
     return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and any(w in str(error) for w in words))
 

@@ -10,16 +10,17 @@ _FIRST = ("transfer-tuned",)
 
 
 def list_examples(analysis: str = "") -> dict[str, str]:
-    """Titles by name. A name starts with its analysis, and a page opens on the first."""
+    """Return the titles of the shipped examples by name. A name starts with its analysis; a page opens on the first."""
     found = (path.parent for path in FOLDER.glob(f"runs/{analysis}*/run.json"))
     folders = sorted(found, key=lambda folder: (folder.name not in _FIRST, folder.name))
     return {folder.name: read_json(folder / "run.json")["title"] for folder in folders}
 
 
 def example_folder(name: str) -> Path:
+    """Return the folder of a shipped example."""
     return FOLDER / "runs" / name
 
 
 def thumbnail_file(name: str) -> Path:
-    """`make docs` draws it. It lies among the example's files, so that it goes when the example is made again."""
+    """Return the file of an example's small picture, which `make docs` draws."""
     return example_folder(name) / "thumbnail.png"

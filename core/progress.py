@@ -18,6 +18,7 @@ def report(fraction: float, message: str) -> None:
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
+    """Send the progress that a block reports to `listener`."""
     token = _listener.set(listener)
     try:
         yield
@@ -35,15 +36,16 @@ def step(start: float, end: float, label: str = "") -> Iterator[None]:
 
 
 def in_words(seconds: float) -> str:
+    """Return a rough duration in words, such as "3 minutes"."""
     if seconds < 90:
         return f"{max(5, 5 * round(seconds / 5))} seconds"
     return f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
 
 
 def disk_in_words(size: float) -> str:
-    """A sentence for a size that is worth knowing before a run."""
+    """Return a sentence about the disk that a run's vectors take, or nothing for a size that hardly matters."""
     amount = f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
-    return f" Its vectors take {amount} of disk." * (size >= 1e7)
+    return f" Its vectors take {amount} of disk." if size >= 1e7 else ""
 
 
 def preview(make_tables: Callable[[], dict[str, Any]]) -> None:
@@ -53,6 +55,7 @@ def preview(make_tables: Callable[[], dict[str, Any]]) -> None:
 
 @contextmanager
 def previewing(previewer: Callable[[Callable[[], dict[str, Any]]], None]) -> Iterator[None]:
+    """Send the previews that a block offers to `previewer`."""
     token = _previewer.set(previewer)
     try:
         yield

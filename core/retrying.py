@@ -9,7 +9,7 @@ TRIES, FIRST_WAIT_SECONDS = 4, 2.0
 
 
 def status_of(error: BaseException | None) -> int | None:
-    """The HTTP status behind an error of urllib or of the Hub's client."""
+    """Return the HTTP status behind an error of urllib or of the Hub's client."""
     if error is None:
         return None
     status = getattr(getattr(error, "response", None), "status_code", getattr(error, "status", None))
@@ -17,6 +17,7 @@ def status_of(error: BaseException | None) -> int | None:
 
 
 def retried(request: Callable[[], T]) -> T:
+    """Make a request, and repeat it after growing waits while the server says that it is busy."""
     import tenacity
 
     return tenacity.Retrying(

@@ -15,11 +15,12 @@ from streamlit.testing.v1 import AppTest
 import encoderscope as es
 from core.analysis import Cell, Frozen, registry
 from core.analysis.options import option
+from core.analysis.pinning import as_task
 from core.cli import main
 from core.controls import ControlsSpec
 from core.density import DensitySpec
 from core.encoders import resolve_encoders
-from core.runs import examples, parse_spec, run
+from core.runs import examples
 from core.runs.records import Run
 from core.stories import StoriesSpec
 from docs.generate import option_table
@@ -83,7 +84,7 @@ def test_a_toy_gets_its_command_function_page_and_report(declare, capsys, tmp_pa
 class LaterSpec(toy_analysis.LengthsSpec):
     """The toy after one edit."""
 
-    unit: str = option("letters", "Unit", "What is counted.", before="words")
+    unit: str = option("letters", "Unit", "What is counted.")
 
 
 def test_a_new_option_is_one_edit(declare, capsys, monkeypatch):
@@ -95,16 +96,6 @@ def test_a_new_option_is_one_edit(declare, capsys, monkeypatch):
     (box,) = page(run=result.run).sidebar.text_input
     assert (box.label, box.value) == ("Unit", "lines")
     assert page(run=result.run, **{"set.unit": "pages"}).sidebar.text_input[0].value == "pages"
-
-
-def test_a_stored_spec_that_lacks_an_option_keeps_its_name_behaviour_and_cells(declare, monkeypatch):
-    declare()
-    stored = es.lengths(FRAME)
-    declare(f"{__name__}:LaterSpec")
-    monkeypatch.setattr(toy_analysis, "count", lambda spec: pytest.fail("the cell was computed again"))
-    again = run(spec := parse_spec(stored.spec.model_dump(mode="json")))
-    assert (spec.unit, again.run, es.load_result(stored.run).spec.unit) == ("words", stored.run, "words")
-    assert Run.of(LaterSpec(task=spec.task)).id != stored.run
 
 
 def test_a_key_follows_the_declared_name_and_the_version_and_not_the_function(declare, monkeypatch):
@@ -123,7 +114,11 @@ def test_every_field_is_an_option_with_a_title_and_a_sentence(name):
     kind = registry.spec_named(name)
     options = kind.options().values()
     set_in_python_alone = {"variants", "show_spoiled", "max_rows"} if kind is StoriesSpec else set()
-    assert {each.part or each.field for each in options} | {"analysis"} | set_in_python_alone >= set(kind.model_fields)
+    assert {each.part or each.field for each in options} | {
+        "analysis",
+        "format",
+        "as_typed",
+    } | set_in_python_alone >= set(kind.model_fields)
     assert all(each.title and each.help.endswith(".") and len(each.help.split()) > 3 for each in options)
 
 
@@ -137,13 +132,41 @@ def test_a_spec_comes_back_from_its_options(name):
     "chosen",
     [{}, {"layer": ("all",)}, {"layer": ("0", "1"), "max_length": 16}, {"pooling": ("cls", "max"), "prefix": "q: "}],
 )
-def test_pinned_encoders_give_back_the_options_that_made_them(chosen, tiny_model):
+def test_a_stored_run_gives_back_its_encoder_options_as_they_were_typed(chosen, tiny_model):
     chosen = {"encoder": (tiny_model, f"untrained:{tiny_model}"), **chosen}
-    spec = DensitySpec.from_options(
-        {"tasks": [DensitySpec(tasks=["news_topics"], encoders=resolve_encoders([tiny_model])).tasks[0]], **chosen}
-    )
-    usual = {name: each.default for name, each in spec.options().items() if each.part}
-    assert {name: spec.option_values()[name] for name in usual} == usual | chosen
+    spec = DensitySpec.from_options({"tasks": [as_task("news_topics")], **chosen})
+    Run.of(spec).create(spec)
+    values = Run.of(spec).spec().option_values()
+    for name, option in spec.options().items():
+        if option.part:
+            assert option.written(values[name]) == option.written(chosen.get(name, option.default))
+
+
+def test_how_an_option_was_typed_changes_no_name(tiny_model):
+    typed = {"tasks": [as_task("news_topics")], "encoder": tiny_model}
+    last, by_number = (DensitySpec.from_options(typed | {"layer": layer}) for layer in ("last", "2"))
+    assert last.as_typed != by_number.as_typed and Run.of(last).id == Run.of(by_number).id
+
+
+def test_an_edit_applies_to_encoders_that_python_pinned(tiny_model):
+    spec = DensitySpec(tasks=["news_topics"], encoders=resolve_encoders([tiny_model], layers=[1], prefix="q: "))
+    (edited,) = spec.changed({"max_length": 16}).encoders
+    assert (edited.layers, edited.prefix, edited.max_length) == ((1,), "q: ", 16)
+
+
+@pytest.mark.parametrize("name", registry.ANALYSES)
+def test_an_analysis_has_at_most_eight_main_options(name):
+    kind = registry.spec_named(name)
+    assert 0 < len(kind.main) <= 8 and tuple(kind.options())[: len(kind.main)] == kind.main
+
+
+def test_one_name_has_one_type_in_every_analysis():
+    types = {}
+    for name in registry.ANALYSES:
+        for option in registry.spec_named(name).options().values():
+            if option.is_number or option.type is bool:
+                types.setdefault(option.name, set()).add((option.type, option.many))
+    assert {name: found for name, found in types.items() if len(found) > 1} == {}
 
 
 @given(st.lists(st.floats(1e-9, 1e3).map(lambda value: float(f"{value:.6g}")), min_size=1))
@@ -162,9 +185,6 @@ def test_lists_as_people_type_them():
 
 
 def test_the_last_layer_of_models_of_different_depths_reads_back_as_last(small_bert):
-    from core.analysis.pinning import as_task
-    from core.density import DensitySpec
-
     models = [str(small_bert(layers=depth)) for depth in (2, 3)]
     spec = DensitySpec.from_options({"tasks": [as_task("news_topics")], "encoder": models, "layer": "1, last"})
     assert [each.layers for each in spec.changed({"max_length": 32}).encoders] == [(1, 2), (1, 3)]

@@ -13,7 +13,7 @@ from core.migrations import stored_runs
 
 
 class Declared(NamedTuple):
-    """Where an analysis is. It may be one module. Ours have three, so that --help imports the light one alone."""
+    """The modules of an analysis. They may be one module; ours are three, so that --help imports only the spec's."""
 
     spec: str
     """`module:Class`"""
@@ -36,23 +36,27 @@ ANALYSES = {
 
 
 def spec_named(name: Any) -> type[Spec]:
+    """Return the spec class of the analysis with this name."""
     if not isinstance(name, str) or name not in ANALYSES:
         raise InputError(f"The spec's 'analysis' is {name!r}. It must be one of {', '.join(ANALYSES)}.")
     return resolve_name(ANALYSES[name].spec)
 
 
 def analysis_named(name: str) -> Analysis:
+    """Return how the analysis with this name is computed."""
     return import_module(ANALYSES[name].cells or spec_named(name).__module__).ANALYSIS
 
 
 def figures_named(name: str) -> ModuleType:
+    """Return the module with the finding and the tabs of the analysis with this name."""
     return import_module(ANALYSES[name].figures or spec_named(name).__module__)
 
 
 def parse_spec(document: dict[str, Any]) -> Spec:
     """Read a spec from JSON's form of it, or from a whole `--json` document that has one.
 
-    Options that a spec written by hand leaves out get today's defaults.
+    Args:
+        document: The parsed JSON. Options that a spec written by hand leaves out get today's defaults.
     """
     fields = document["spec"] if isinstance(document.get("spec"), dict) else document
     kind = spec_named(fields.get("analysis"))

@@ -1,4 +1,4 @@
-"""Specs: everything that decides a result, and nothing else."""
+"""Specs: the options of a run with its data and models pinned, which is all that decides its result."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,6 +16,7 @@ from core.analysis.pinning import (
     EncoderOptions,
     TaskRef,
     as_task,
+    is_model,
     pin_tasks,
 )
 from core.costs import Work
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 
 
 class Page(NamedTuple):
+    """How the dashboard presents an analysis."""
+
     title: str
     question: str
     icon: str = "analytics"
@@ -41,14 +44,18 @@ class Page(NamedTuple):
 
 
 class Spec(Frozen):
-    """The fields of a subclass are an analysis's options."""
+    """The base of every spec. The fields of a subclass are an analysis's options."""
 
     analysis: str
     format: Literal[2] = 2
     max_rows: int | None = option(
-        None, "Rows a split, at most", "Cap each split, keeping its class balance.", empty="all rows", ge=1
+        None,
+        "Rows a split, at most",
+        "Use a random sample of each split, with the same class balance.",
+        empty="all rows",
+        ge=1,
     )
-    seed: int = option(0, "Seed", "This seeds every random choice of the run.", ge=0)
+    seed: int = option(0, "Seed", "The seed of every random choice in the run.", ge=0)
     as_typed: dict[str, Any] = Field(default_factory=dict)
     """The options as they were given, such as the layer "last". They are for forms, and decide no result."""
 
@@ -58,7 +65,7 @@ class Spec(Frozen):
     version: ClassVar[int] = 1
     """Raise it with any change to a result, so that cells and models of an earlier version are not reused."""
     parts: ClassVar[Mapping[str, type[Frozen]]] = {}
-    """Fields that are made from the options of another model."""
+    """Fields that are built from the options of another model, such as the encoders, by the field's name."""
     start: ClassVar[Mapping[str, Any]] = {"max_rows": 4000}
     """Where a new form departs from the defaults, so that a first run is quick and needs no file."""
     least_tasks: ClassVar[int] = 1
@@ -93,12 +100,17 @@ class Spec(Frozen):
 
     @classmethod
     def pin(cls, sources: Mapping[str, Any], reading: Any) -> list[Any]:
-        """Read its data, with an instance of `reading`."""
+        """Read and pin the data that `sources` names, with an instance of the class's `reading` options."""
         return pin_tasks(sources, reading)
 
     @classmethod
     def from_options(cls, values: Mapping[str, Any], **fields: Any) -> Self:
-        """From options by name, as the command line, a form or a Python call gives them, and any other fields."""
+        """Build a spec from options as the command line, a form or a Python call gives them.
+
+        Args:
+            values: The options by name. Data among them is pinned already.
+            fields: Further fields that no option sets.
+        """
         options, as_typed = cls.options(), {}
         for name, given in values.items():
             each = options[name]
@@ -111,7 +123,7 @@ class Spec(Frozen):
 
     @classmethod
     def _assembled(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        """Turn the options of each part, which come as a dict, into the value of its field."""
+        """Return the fields with each part's options, which come as a dict, turned into the value of its field."""
         return fields
 
     def option_values(self) -> dict[str, Any]:
@@ -127,7 +139,7 @@ class Spec(Frozen):
         return values
 
     def settings(self) -> dict[str, str]:
-        """Every option's value in words, by its title."""
+        """Return every option's value in words, by its title."""
         found, values = dict[str, str](), self.option_values()
         for name, each in self.options().items():
             words = each.written(values[name]) or each.empty or "not set"
@@ -135,23 +147,23 @@ class Spec(Frozen):
         return found
 
     def changed(self, edits: Mapping[str, Any]) -> Self:
-        """With some options set anew. The other options keep their pinned values."""
+        """Return a spec with some options set anew. The other options keep their pinned values."""
         return self.from_options(self.option_values() | dict(edits)) if edits else self
 
     def for_another_try(self) -> Self:
-        """With imported vectors as they are now, since more may have come."""
+        """Return the spec to run again: missing models are looked for anew, and so are imported vectors."""
         return self
 
     def problems(self) -> list[str]:
-        """Why parts of it could not be pinned, and are sure to fail."""
+        """Return the reasons why parts of the spec could not be pinned. Those parts are sure to fail."""
         return []
 
     def missing_data(self) -> list[str]:
-        """The names of the data that this workspace does not hold."""
+        """Return the names of the data that this workspace does not hold."""
         return [ref.name for ref in self.task_refs() if not ref.is_at_hand()]
 
     def disk_bytes(self) -> int:
-        """What a run would add to the cache of vectors."""
+        """Estimate how many bytes a run would add to the cache of vectors."""
         return 0
 
     def why_not_saved(self) -> str | None:
@@ -159,11 +171,12 @@ class Spec(Frozen):
         return None
 
     def task_refs(self) -> tuple[TaskRef, ...]:
+        """Return every task that the spec holds."""
         values = (value if isinstance(value, tuple) else (value,) for _, value in self)
         return tuple(each for value in values for each in value if isinstance(each, TaskRef))
 
     def title(self) -> str:
-        """What a list of runs calls it."""
+        """Return what a list of runs calls this one."""
         return brief([task.name for task in self.task_refs()])
 
 
@@ -181,10 +194,13 @@ def _as_json(value: Any) -> Any:
 
 
 def brief(names: list[str]) -> str:
-    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+    """Join the first three names, and count the rest: "a, b, c and 2 more"."""
+    first = ", ".join(names[:3])
+    return f"{first} and {len(names) - 3} more" if len(names) > 3 else first
 
 
 def preset_option(help: str, **more: Any) -> Any:
+    """Declare the option that chooses between our default method and the published one."""
     return option("default", "Method", help, **more)
 
 
@@ -201,7 +217,7 @@ class TaskSample(Frozen):
 
 
 class TaskJob(TaskSample):
-    """One task on one encoder: what most cells start from."""
+    """One task's sampled rows on one encoder, which is what most cells start from."""
 
     encoder: Encoder
 
@@ -210,6 +226,7 @@ class TaskJob(TaskSample):
         return f"{self.task.name} on {self.encoder.name}"
 
     def at_layer(self, layer: int) -> Self:
+        """Return the same job for one layer of its encoder."""
         return self.model_copy(update={"encoder": self.encoder.at_layer(layer)})
 
     def encoding_seconds(self) -> float:
@@ -224,11 +241,11 @@ class TaskJob(TaskSample):
         return encoding_work(self.load(), self.encoder)
 
     def names(self, layer: int) -> dict[str, Any]:
-        """The columns that tell this job's lines from others in a table."""
+        """Return the columns that tell this job's rows from other jobs' in a table."""
         return {"task": self.task.name, "encoder": self.encoder.name, "layer": layer}
 
     def named(self, tables: Mapping[str, "pd.DataFrame"], layer: int) -> dict[str, "pd.DataFrame"]:
-        """The tables, with those columns first."""
+        """Return the tables with the columns task, encoder and layer put first."""
         names = self.names(layer)
         return {name: table.assign(**names)[[*names, *table.columns]] for name, table in tables.items()}
 
@@ -253,7 +270,8 @@ class EncodersSpec(Spec):
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
         for kind, names in ("task", [t.name for t in self.tasks]), ("encoder", [e.name for e in self.encoders]):
-            if twice := [name for name in names if names.count(name) > 1]:
+            twice = [name for name in names if names.count(name) > 1]
+            if twice:
                 raise InputError(f"The {kind} name '{twice[0]}' is given twice. Leave one out, or rename it.")
         return self
 
@@ -272,12 +290,16 @@ class EncodersSpec(Spec):
 
     def option_values(self) -> dict[str, Any]:
         values = super().option_values()
-        if self.encoders and not self.as_typed:
-            # It was built from pinned encoders, so no option of theirs was typed.
-            values["encoder"] = self.encoders
-            if len({each.layers for each in self.encoders}) == 1:
-                values["layer"] = tuple(map(str, self.encoders[0].layers))
-            values["site"] = self.encoders[0].site
+        if self.as_typed or not self.encoders:
+            return values
+        # Python gave it pinned encoders, so nothing was typed. Their names and the settings that they share stand in.
+        values["encoder"] = tuple(each.name for each in self.encoders)
+        models = [each for each in self.encoders if is_model(each)]
+        if models:
+            values["layer"] = tuple(map(str, sorted({layer for each in models for layer in each.layers})))
+        for name in "site", "max_length", "prefix":
+            if len({getattr(each, name) for each in models}) == 1:
+                values[name] = getattr(models[0], name) or None
         return values
 
     def changed(self, edits: Mapping[str, Any]) -> Self:
@@ -288,12 +310,10 @@ class EncodersSpec(Spec):
         return spec.model_copy(update={"as_typed": spec.as_typed | {"encoder": typed_names}})
 
     def for_another_try(self) -> Self:
-        values = self.option_values()
-        typed = EncoderOptions(**{name: values[name] for name in EncoderOptions.model_fields})
         anew = {}
-        if self.problems():
-            names = [each for each in typed.encoder if isinstance(each, str) and split_name(each)[0] != "python"]
-            anew = {each.name: each for each in typed.model_copy(update={"encoder": names}).resolve()} if names else {}
+        if self.problems() and self.as_typed:
+            typed = {name: value for name, value in self.as_typed.items() if name in EncoderOptions.model_fields}
+            anew = {each.name: each for each in EncoderOptions(**typed).resolve()}
 
         def current(encoder: Encoder) -> Encoder:
             if split_name(encoder.name)[0] == "vectors":
@@ -316,7 +336,7 @@ class EncodersSpec(Spec):
         return sum(encoding_bytes(job.load(), job.encoder) for job in self.jobs())
 
     def jobs(self) -> list[TaskJob]:
-        """Encoder by encoder, so that each model is loaded once."""
+        """Return a job for each task on each encoder, ordered by encoder so that each model is loaded once."""
         pairs = [(task, task.own_encoder()) for task in self.tasks if task.own_vectors]
         pairs += [(task, encoder) for encoder in self.encoders for task in self.tasks if not task.own_vectors]
         return [TaskJob(task=task, encoder=encoder, max_rows=self.max_rows, seed=self.seed) for task, encoder in pairs]

@@ -20,25 +20,30 @@ if TYPE_CHECKING:
     from core.api.result import Result
 
 _QUIET_SECONDS = 1
-_OWN_KEYWORDS = {
+_PYTHON_KEYWORDS = {
     "name": Option("name", "Name", "Tables and figures call the data by this name.", optional=True),
     "progress": Option("progress", "Progress", "Show a progress bar once the work has taken a second.", bool, True),
 }
 
 
 def keywords(kind: type[Spec]) -> dict[str, Option]:
-    return {name: each for name, each in call_options(kind).items() if each != data_option(kind)} | _OWN_KEYWORDS
+    """Return the keywords of an analysis's function by name."""
+    return {name: each for name, each in call_options(kind).items() if each != data_option(kind)} | _PYTHON_KEYWORDS
 
 
 def documentation(kind: type[Spec]) -> str:
-    lines = [
-        f"{name} (default: {each.in_words(each.default)})\n    {each.help}" for name, each in keywords(kind).items()
-    ]
+    """Write the docstring of an analysis's function, with its main keywords first."""
+
+    def described(is_main: bool) -> list[str]:
+        options = [each for each in keywords(kind).values() if each.is_main == is_main]
+        return [f"{each.name} (default: {each.in_words(each.default)})\n    {each.help}" for each in options]
+
     data = f"data\n    {data_option(kind).help} Or the same in memory, such as a DataFrame."
-    return "\n".join([kind.page.question, "", data, *lines])
+    return "\n".join([kind.page.question, "", data, *described(True), "", "Advanced:", "", *described(False)])
 
 
 def function_for(analysis: str) -> Callable[..., "Result"]:
+    """Build the Python function of an analysis, such as `encoderscope.density`."""
     kind = spec_named(analysis)
     first, options = data_option(kind), keywords(kind)
     has_splits = first.type is TaskRef
@@ -71,7 +76,10 @@ def function_for(analysis: str) -> Callable[..., "Result"]:
 
 
 def _named(data: Any, name: str | None, has_splits: bool) -> dict[str, Any]:
-    """Several tasks come as a list, or as a dict by name whose keys are not splits. All else is one."""
+    """Return the tasks in a function's first argument by name.
+
+    Several tasks come as a list, or as a dict whose keys are not splits. Anything else is one task.
+    """
     from core.tasks.in_memory import is_table
     from core.tasks.splits import split_in_name
 
@@ -79,27 +87,28 @@ def _named(data: Any, name: str | None, has_splits: bool) -> dict[str, Any]:
         is_name = isinstance(each, str) and (not any(map(str.isspace, each)) or os.path.exists(each))  # noqa: PTH110
         return is_name or isinstance(each, Path | tasks.Task) or (is_table(each) and not _is_record(each))
 
-    def usual_name(each: Any, otherwise: str) -> str:
+    def default_name(each: Any, otherwise: str) -> str:
         return str(each) if isinstance(each, str | Path) else each.name if isinstance(each, tasks.Task) else otherwise
 
     if isinstance(data, Mapping) and data and all(map(is_whole, data.values())):
         if not (has_splits and any(split_in_name(str(key)) for key in data)):
             return {str(key): each for key, each in data.items()}
     elif isinstance(data, list) and data and all(map(is_whole, data)):
-        named = {usual_name(each, f"{name or 'data'} {number}"): each for number, each in enumerate(data, 1)}
+        named = {default_name(each, f"{name or 'data'} {number}"): each for number, each in enumerate(data, 1)}
         if len(named) < len(data):
             raise InputError("Two of the tasks have the same name. Give them as a dict, each under a name of its own.")
         return named
-    return {name or usual_name(data, "data"): data}
+    return {name or default_name(data, "data"): data}
 
 
 def _is_record(data: Any) -> bool:
-    """One row of a list of dicts, and not a dict of columns."""
+    """Tell one row of a list of dicts from a dict of columns."""
     return isinstance(data, Mapping) and any(isinstance(value, str) for value in data.values())
 
 
 @contextmanager
 def _progress_bar(label: str, *, shown: bool) -> Iterator[Listener]:
+    """Yield a listener that draws a progress bar once the work has taken a second."""
     from tqdm import tqdm
 
     layout = "{desc} {percentage:3.0f}%|{bar:20}| {elapsed}<{remaining}{postfix}"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from core.analysis import Spec, TaskRef
+from core.analysis import Spec, TaskRef, TaskSample
 from core.analysis.options import Option
 from core.encoders import Encoder
 from core.errors import InputError
@@ -13,7 +13,7 @@ _NEED_LAYERS = ("layer", "site", "pooling", "max_length", "prefix")
 
 
 def with_own_encoders(kind: type[Spec], values: Mapping[str, Any]) -> dict[str, Any]:
-    """`values` are the options by name, with the tasks already pinned."""
+    """Return a call's options with each loaded model or function pinned. Its tasks must be pinned already."""
     options = kind.options()
     return {
         name: _converted(options[name], value, values) if options[name].type is Encoder else value
@@ -22,6 +22,7 @@ def with_own_encoders(kind: type[Spec], values: Mapping[str, Any]) -> dict[str, 
 
 
 def _converted(option: Option, value: Any, values: Mapping[str, Any]) -> Any:
+    """Return one option's value with each loaded model saved to a folder, and each function pinned by its vectors."""
     from core.encoders import objects
 
     is_several = option.many and isinstance(value, list | tuple) and not objects.is_model_with_tokenizer(value)
@@ -33,13 +34,15 @@ def _converted(option: Option, value: Any, values: Mapping[str, Any]) -> Any:
             continue
         given = objects.imported(item) if isinstance(item, str) else item
         name = item.strip() if isinstance(item, str) else f"python:{objects.label_of(given)}"
-        name += f" {place + 1}" * (name in taken)
+        if name in taken:
+            name = f"{name} {place + 1}"
         taken.add(name)
         items[place] = objects.saved_copy(given) or _as_function(option, name, given, values)
     return items if option.many else items[0]
 
 
 def _as_function(option: Option, name: str, given: Any, values: Mapping[str, Any]) -> Encoder:
+    """Pin an object that can only be called for its vectors, by encoding the call's tasks with it."""
     from core.encoders import objects
     from core.encoders.encode import pin_function
 
@@ -49,8 +52,12 @@ def _as_function(option: Option, name: str, given: Any, values: Mapping[str, Any
             f"The {option.name} must be a model with layers, and {name} can only be called for its vectors. "
             "Give a name, a folder, or (model, tokenizer) of a stock class in float32."
         )
-    if unused := [each for each in _NEED_LAYERS if values.get(each)]:
-        warn(f"{name} is called as it is and has one layer, so these do not apply to it: {', '.join(unused)}.")
+    unused = [each for each in _NEED_LAYERS if values.get(each)]
+    if unused:
+        message = f"{name} is called as it is and has one layer, so these do not apply to it: {', '.join(unused)}."
+        warn(message, "unused_options", caution=False)
     refs: Sequence[TaskRef] = values["tasks"]
-    rows = Spec(analysis="", max_rows=values.get("max_rows"), seed=values.get("seed", 0))
-    return pin_function(name, function, [ref.load().capped(rows.max_rows, seed=rows.seed) for ref in refs])
+    sampling = {"max_rows": values.get("max_rows"), "seed": values.get("seed", 0)}
+    checked = Spec(analysis="", **sampling)
+    samples = [TaskSample(task=ref, max_rows=checked.max_rows, seed=checked.seed) for ref in refs]
+    return pin_function(name, function, [sample.load() for sample in samples])

@@ -12,13 +12,14 @@ from core.figures.theme import NEUTRAL, SEQUENTIAL, escape, faded, shortened, st
 
 
 def named_axis(names: Sequence[object], limit: int = 28) -> dict[str, Any]:
+    """Return the settings of an axis with a name at each of 0, 1, 2 and so on, shortened to `limit` characters."""
     short = told_apart(names, limit)
     ticks = {"tickvals": list(range(len(names))), "ticktext": [shortened(short[str(name)], 80) for name in names]}
     return {**ticks, "showgrid": False, "zeroline": False}
 
 
 def band(x: pd.Series, low: pd.Series, high: pd.Series, colour: str, group: str) -> go.Scatter:
-    """The interval around a curve. It is shown and hidden with the curve of the same legend group."""
+    """Draw the interval around a curve. It is shown and hidden with the curve of the same legend group."""
     return go.Scatter(
         x=[*x, *x[::-1]],
         y=[*high, *low[::-1]],
@@ -32,26 +33,33 @@ def band(x: pd.Series, low: pd.Series, high: pd.Series, colour: str, group: str)
 
 
 def level(value: float, label: str, *, axis: str = "", dash: str = "dash", side: str = "start") -> dict[str, Any]:
-    """A shape for a line across the chart, as add_hline draws it in many times the time. `axis` numbers a panel."""
+    """Return the shape of a labelled horizontal line. `axis` is the number of its panel.
+
+    Plotly's add_hline draws the same in many times the time.
+    """
     ends = {"xref": f"x{axis} domain", "yref": f"y{axis}", "x0": 0, "x1": 1, "y0": value, "y1": value}
     words = {"text": escape(label), "font": {"color": NEUTRAL, "size": 12}, "textposition": side}
     return {"type": "line", **ends, "line": {"color": NEUTRAL, "dash": dash, "width": 1.5}, "label": words}
 
 
 def floor_levels(floors: Mapping[str, float]) -> list[dict[str, Any]]:
-    """Their names take turns at the two ends, since floors often lie close together."""
+    """Return a dotted line for each baseline score.
+
+    Their names alternate between the ends, since they often lie close.
+    """
     sides = cycle(["end", "start"])
     return [level(value, name, dash="dot", side=next(sides)) for name, value in floors.items()]
 
 
 def log_axis(largest: float, *, is_narrow: bool = False) -> dict[str, Any]:
-    """Plotly's own ticks on a logarithmic axis leave out the zeros."""
+    """Return the settings of a logarithmic axis with whole numbers as ticks. Plotly's own ticks leave out the zeros."""
     steps = (1,) if is_narrow and largest >= 100 else (1, 2, 5)
     ticks = [step * 10**power for power in range(len(str(int(largest))) + 1) for step in steps]
     return {"type": "log", "tickvals": ticks, "ticktext": [f"{tick:,}" for tick in ticks]}
 
 
 def whiskers(values: pd.Series, low: pd.Series, high: pd.Series) -> dict[str, Any]:
+    """Return Plotly's error bars for values with these intervals."""
     return {"array": (high - values).tolist(), "arrayminus": (values - low).tolist(), "thickness": 1.5, "width": 4}
 
 
@@ -64,7 +72,16 @@ def heatmap(
     longest_name: int = 28,
     **colouring: Any,
 ) -> go.Figure:
-    """Three grids of one shape. A cell without a shade shows its text alone. A click gives [row, column] numbers."""
+    """Draw a heatmap whose cells can be clicked. A click gives the cell's [row, column] numbers.
+
+    Args:
+        shades: The value that colours each cell. A cell with none shows its text alone.
+        texts: The text in each cell, in a grid of the same shape.
+        hovers: The hover label of each cell, likewise.
+        scale_title: The title of the colour bar.
+        longest_name: The length to which the names of rows are shortened.
+        colouring: Further settings of Plotly's Heatmap, such as `zmin`.
+    """
     rows, columns = shades.shape
     empty = shades.isna().to_numpy()
     places = np.array(list(product(range(rows), range(columns))))

@@ -8,13 +8,14 @@ import pandas as pd
 
 PROBING_TERMS = {
     "Probe": "A small classifier that is fitted on the encoder's frozen vectors.",
-    "Train, dev and test": "The rows that probes are fitted on, that choices are made on, and that are reported on.",
+    "Training, validation and test sets": "Probes are fitted on the first, choices are made on the second, which "
+    "tables call dev, and scores come from the third.",
     "Base rate": "The best score without reading the texts. For accuracy it is the share of the commonest class.",
 }
 
 
 def listed(names: Iterable[object], most: int = 4) -> str:
-    """ "a, b and c", or the first few and a count of the rest."""
+    """Join names as "a, b and c". Past `most` of them, the rest are counted."""
     shown = list(dict.fromkeys(map(str, names)))
     if len(shown) > most:
         shown = [*shown[: most - 1], f"{len(shown) - most + 1} more"]
@@ -22,25 +23,25 @@ def listed(names: Iterable[object], most: int = 4) -> str:
 
 
 def first_sentence(text: str) -> tuple[str, str]:
-    """The first sentence, and the rest."""
+    """Split a text into its first sentence and the rest."""
     first, *rest = re.split(r"(?<=\.) (?=[A-Z“])", text, maxsplit=1)
     return first, "".join(rest)
 
 
 def span(values: Iterable[float], form: str) -> str:
-    """ "3 to 12", or one number where both ends read the same."""
+    """Return the range of some values as "3 to 12", or as one number where both ends read the same."""
     values = list(values)
     return " to ".join(dict.fromkeys([format(min(values), form), format(max(values), form)]))
 
 
 def points(difference: float, low: float, high: float) -> str:
-    """A difference of two shares, in percentage points, with its interval if it has one."""
-    interval = f" (95% interval {100 * low:+.1f} to {100 * high:+.1f})" if low == low else ""
+    """Write a difference of two shares in percentage points, with its interval if it has one."""
+    interval = f" (95% interval {100 * low:+.1f} to {100 * high:+.1f})" if not math.isnan(low) else ""
     return f"{100 * difference:+.1f} points{interval}"
 
 
 def with_interval(data: pd.DataFrame, column: str, form: str = ".3f") -> list[str]:
-    """Each value with its interval, from the columns that add `_low` and `_high` to its name."""
+    """Write each value of a column with its interval, from the columns that add `_low` and `_high` to its name."""
 
     def shown(value: float, low: float, high: float) -> str:
         if pd.isna(value) or pd.isna(low):

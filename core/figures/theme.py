@@ -24,34 +24,37 @@ def escape(text: object) -> str:
 
 
 def shortened(name: object, limit: int = 28) -> str:
-    """An escaped name that fits an axis or a legend. Both ends stay, since long names tend to differ at one."""
-    return escape(_cut(str(name), limit))
+    """Shorten and escape a name for an axis or a legend. Both ends stay, since long names tend to differ at one."""
+    return escape(_without_middle(str(name), limit))
 
 
-def _cut(text: str, limit: int) -> str:
+def _without_middle(text: str, limit: int) -> str:
+    """Replace the middle of a text by an ellipsis, if it is longer than `limit`."""
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}"
 
 
 def told_apart(names: Iterable[object], limit: int = 28) -> dict[str, str]:
-    """Short forms, not escaped. A long name loses the words that all names with its first word have.
+    """Return short labels for names, not escaped, that can still be told apart.
 
-    Names whose short forms would be the same stay whole.
+    A long name loses the words that it shares with all names of the same first word. Names whose labels would be
+    the same stay whole.
     """
     words = {name: re.findall(r"[^\W_]+|[\W_]+", name) for name in map(str, names)}
     short = {}
-    for name, own in words.items():
+    for name, parts in words.items():
         short[name] = name
-        if len(name) > limit and len(family := [each for each in words.values() if each[:1] == own[:1]]) > 1:
-            common = {word for word in set(own).intersection(*family) if word.isalnum()}
-            gapped = re.sub(r"[\W_]*…[\W_]*", "…", "".join("…" if word in common else word for word in own))
+        family = [each for each in words.values() if each[:1] == parts[:1]] if len(name) > limit else []
+        if len(family) > 1:
+            common = {word for word in set(parts).intersection(*family) if word.isalnum()}
+            gapped = re.sub(r"[\W_]*…[\W_]*", "…", "".join("…" if word in common else word for word in parts))
             short[name] = name if gapped == "…" else gapped
-        short[name] = _cut(short[name], limit)
+        short[name] = _without_middle(short[name], limit)
     taken = Counter(short.values())
     return {name: label if taken[label] == 1 else name for name, label in short.items()}
 
 
 def short_encoders(names: Iterable[str]) -> dict[str, str]:
-    """Encoder names without their owner or folder, unless two would then be the same."""
+    """Return labels for encoders without their owner or folder, unless two would then be the same."""
     short = {}
     for name in dict.fromkeys(names):
         family, colon, source = name.partition(":") if name.find(":") > 1 else ("", "", name)
@@ -61,7 +64,7 @@ def short_encoders(names: Iterable[str]) -> dict[str, str]:
 
 
 def colours(names: Iterable[str], known: Iterable[str] = ()) -> dict[str, str]:
-    """A colour for each name, by its place in `known`, so that it is the same on every page.
+    """Return a colour for each name, by its place in `known`, so that it is the same on every page.
 
     Where two names of one figure would share a colour, the later one takes a free one.
     """
@@ -76,11 +79,13 @@ def colours(names: Iterable[str], known: Iterable[str] = ()) -> dict[str, str]:
 
 
 def faded(colour: str, opacity: float) -> str:
+    """Return a colour such as #0072B2 with an opacity from 0 to 1."""
     red, green, blue = (int(colour[start : start + 2], 16) for start in (1, 3, 5))
     return f"rgba({red},{green},{blue},{opacity})"
 
 
 def styled(figure: go.Figure, *, height: int = 440) -> go.Figure:
+    """Give a figure the product's colours, margins and legend, and return it."""
     # Assigning is several times as quick as update_layout, and this runs on every redraw.
     layout = figure.layout
     layout.height, layout.colorway, layout.font.size, layout.hoverlabel.namelength = height, PALETTE, 13, -1

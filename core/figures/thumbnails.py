@@ -12,13 +12,14 @@ _INCHES, _DOTS_AN_INCH = (2.4, 1.0), 260
 
 
 def thumbnail(result: Result) -> bytes:
-    """A PNG with a clear background, for either theme."""
+    """Draw a result's main figure as a PNG with a clear background, which suits either theme."""
     from core.figures.pdf.layout import redrawn
 
     with paper_style():
         figure = redrawn(_without_words(chart_named(result).figure))
         figure.set_size_inches(_INCHES)
-        figure.savefig(buffer := io.BytesIO(), format="png", dpi=_DOTS_AN_INCH, transparent=True)
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="png", dpi=_DOTS_AN_INCH, transparent=True)
     return buffer.getvalue()
 
 

@@ -1,6 +1,6 @@
 """How an analysis says what it shows, once for the page, the report, the downloads and Python.
 
-Its module of figures has:
+Its module tabs.py has:
 
     FIGURES           a list of `Tab`, each of which yields charts, tables and notes
     first_line(view)  the finding: the result in words
@@ -36,6 +36,8 @@ _DERIVED: dict[int, Callable[..., Any]] = {}
 
 
 class Chart(NamedTuple):
+    """A Plotly figure with its title and its data."""
+
     name: str
     """It names the downloads, and is what `result.figure` takes."""
     title: str
@@ -50,12 +52,16 @@ class Chart(NamedTuple):
 
 
 class Column(NamedTuple):
+    """How a table shows a column: its title, its help, and a printf format for numbers."""
+
     title: str
     help: str | None = None
     form: str = "%.3f"
 
 
 class Table(NamedTuple):
+    """A table with its title and the columns to show."""
+
     name: str
     title: str
     data: pd.DataFrame
@@ -66,7 +72,7 @@ class Table(NamedTuple):
     """What its CSV holds, if not `data`."""
 
     def shown(self) -> dict[str, Column]:
-        """Only columns of floats keep a number format."""
+        """Return the columns to show. Only columns of floats keep a number format."""
         columns = {name: Column(each) if isinstance(each, str) else each for name, each in self.columns.items()}
         return {
             name: each if self.data[name].dtype.kind == "f" else each._replace(form="")
@@ -75,6 +81,8 @@ class Table(NamedTuple):
 
 
 class Note(NamedTuple):
+    """A paragraph, caption or heading between charts and tables."""
+
     text: str
     """Plain text, never markup."""
     style: Literal["text", "caption", "warning", "heading", "hint"] = "text"
@@ -117,37 +125,51 @@ class View:
         every: Iterable[Any] = (),
         **more: Any,
     ) -> Any:
-        """One of `choices`, which may map values to labels. A report shows each of `every` in turn.
+        """Let the reader pick one of `choices`, and return it.
 
-        `more` takes the fields of `Option`. With `widget="none"` only a click makes the choice.
+        Args:
+            name: What the page's address and `result.figure` call the choice.
+            title: The label of its widget.
+            choices: The values, or a mapping from values to their labels.
+            default: The value until one is picked. By default it is the first.
+            every: The values that a report shows in turn.
+            more: Further fields of `Option`. With `widget="none"` only a click on a chart makes the choice.
         """
         labels = dict(choices) if isinstance(choices, Mapping) else {each: str(each) for each in choices}
         default = next(iter(labels)) if default is None else default
         return self._once(Option(name, title, default=default, choices=labels, **more), list(every))
 
     def toggle(self, name: str, title: str, default: bool = False, help: str = "") -> bool:
+        """Let the reader switch something on or off, and return which."""
         return self._once(Option(name, title, help, bool, default), [])
 
     def option(self, name: str, default: Any = None) -> Any:
-        """An option of the spec that can be changed without a new run. It starts at the run's own value."""
+        """Let the reader change an option of the spec that needs no new run, and return its value."""
         option = self.spec.options()[name]
         option = replace(option, default=getattr(self.spec, option.field) if default is None else default)
         return option.parse(self._once(option, []))
 
     def derived(self, compute: Callable[..., T], *arguments: Hashable) -> T:
-        """`compute(tables, *arguments)` of the run's own tables, kept for later redraws. Do not change it."""
-        if (place := id(self.result)) not in _DERIVED:
+        """Return `compute(tables, *arguments)` of the run's tables.
+
+        It is cached for later redraws, so do not change it.
+        """
+        place = id(self.result)
+        if place not in _DERIVED:
             _DERIVED[place] = lru_cache(_MOST_DERIVED)(partial(_apply, self.result.tables))
             weakref.finalize(self.result, _DERIVED.pop, place, None)
         return _DERIVED[place](compute, *arguments)
 
     def _once(self, option: Option, every: list[Any]) -> Any:
+        """Return a choice's value, asking for it only the first time."""
         if option.name not in self.chosen:
             self.chosen[option.name] = self.answer(option, every)
         return self.chosen[option.name]
 
     def answer(self, option: Option, every: list[Any]) -> Any:
-        if (value := self.given.get(option.name)) is None:
+        """Return the given value of a choice, or its default. A page overrides this to draw a widget."""
+        value = self.given.get(option.name)
+        if value is None:
             return option.default
         if option.many and option.choices and not isinstance(value, list | tuple):
             value = [value]
@@ -158,10 +180,12 @@ class View:
         return value
 
     def task_colours(self, names: Iterable[str]) -> dict[str, str]:
+        """Return a colour for each task."""
         return colours(names)
 
 
 def _fits(option: Option, value: Any) -> bool:
+    """Tell whether an option can take a value."""
     if option.choices:
         return isinstance(value, Hashable) and value in option.choices
     if option.is_number and not option.many:
@@ -170,19 +194,26 @@ def _fits(option: Option, value: Any) -> bool:
 
 
 class Tab(NamedTuple):
+    """A tab of a page, which is also a section of the report."""
+
     title: str
     draw: Callable[[View], Blocks]
     when: Callable[[Tables], object] = lambda tables: True
     """Whether a result has anything for this tab."""
     reported: bool = True
+    """Whether a report includes it."""
 
 
 def having(*names: str) -> Callable[[Tables], bool]:
+    """Return a test for `Tab.when`: whether a result has all of these tables."""
     return lambda tables: all(name in tables for name in names)
 
 
 def part(tables: Tables, **where: Any) -> Tables:
-    """The lines with these values, in the tables that have such columns. A table with no line left is left out."""
+    """Return the tables filtered to the rows with these values, wherever they have such columns.
+
+    A table with no row left is left out.
+    """
     parts = {}
     for name, table in tables.items():
         for column, value in where.items():

@@ -10,14 +10,19 @@ _MOST_BESIDE_THE_FINDING = 3
 
 
 class Warnings(NamedTuple):
+    """A run's warnings in two groups: those that stand beside the finding, and the others."""
+
     cautions: list[str]
     others: list[str]
 
 
 def warnings_of(result: Result, task: str | None = None, own: Sequence[str] = ()) -> Warnings:
-    """With the task on screen, what is only about another task is among the others.
+    """Sort a run's warnings into the cautions that stand beside its finding, and the others.
 
-    `own` are the analysis's cautions about what is shown, and come first.
+    Args:
+        result: The run.
+        task: The task on screen. A warning that is only about other tasks is no caution.
+        own: The analysis's cautions about what is on screen, which come first.
     """
     warnings = [each for each in result.warnings if each.kind != FAILURE]
     # What the analysis itself found comes last, and is the most telling.

@@ -4,6 +4,7 @@ import copy
 import json
 import re
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from core.warnings import FAILURE, LEFT_OUT, WarningRecord
@@ -47,6 +48,18 @@ def result(
         return tables, records
     steps = import_module(f"core.migrations.{fields['analysis']}")
     return steps.tables(dict(tables), fields), records + steps.warnings(fields)
+
+
+def state(fields: Fields, folder: Path) -> Fields:
+    """Return the state of the run in `folder`. The earliest runs listed their models in a table alone."""
+    if fields.get("models") is not None:
+        return fields
+    table = folder / "tables" / "models.parquet"
+    if not table.is_file():
+        return fields | {"models": []}
+    import pandas as pd
+
+    return fields | {"models": list(pd.read_parquet(table).get("model", []))}
 
 
 def _needs_migrating(fields: Fields) -> bool:

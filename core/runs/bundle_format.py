@@ -55,6 +55,7 @@ class _Index(BaseModel):
 
 
 def manifest() -> dict[str, bytes]:
+    """Return the file that marks a zip or folder as a bundle."""
     return {MANIFEST: _json({"kind": "Encoderscope bundle", "format": FORMAT})}
 
 
@@ -86,7 +87,8 @@ class Bundle:
         self._root = next((place[: -len(MANIFEST)] for place in places if place.split("/")[-1] == MANIFEST), None)
         if self._root is None:
             raise InputError(f"{label} is not a bundle: it has no {MANIFEST}. Make one with `encoderscope export`.")
-        if not isinstance(found := self._document(MANIFEST).get("format"), int):
+        found = self._document(MANIFEST).get("format")
+        if not isinstance(found, int):
             raise ValueError("its format is not a whole number")
         if found > FORMAT:
             raise InputError(
@@ -98,6 +100,7 @@ class Bundle:
             raise InputError(f"{label} holds more than {MAX_RUNS:,} runs. Export fewer at a time.")
 
     def result(self, name: str) -> Result:
+        """Read one of the bundle's runs, in today's format."""
         fields = self._document(f"runs/{name}/spec.json")
         try:
             spec = parse_pinned(fields)
@@ -120,20 +123,25 @@ class Bundle:
         )
 
     def _document(self, place: str) -> dict[str, Any]:
-        if not isinstance(document := json.loads(self._content(place, _MAX_JSON_BYTES)), dict):
+        """Read a JSON object from a file of the bundle."""
+        document = json.loads(self._content(place, _MAX_JSON_BYTES))
+        if not isinstance(document, dict):
             raise ValueError(f"{place} holds no JSON object")
         return document
 
     def _content(self, place: str, limit: int) -> bytes:
+        """Read a file of the bundle, unless it is over `limit` bytes or would take the bundle over its own limit."""
         limit = min(limit, MAX_BYTES - self._read)
         if isinstance(self._source, Path):
-            self._check(size := (self._source / place).stat().st_size, limit)
+            size = (self._source / place).stat().st_size
+            self._check(size, limit)
             stream: IO[bytes] = (self._source / place).open("rb")
         else:
             member = self._members[f"{self._root}{place}"]
             if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise ValueError("it is packed by a method that cannot be unpacked within limits")
-            self._check(size := member.file_size, limit)
+            size = member.file_size
+            self._check(size, limit)
             stream = self._source.open(member)
         self._read += size
         with stream:
@@ -166,7 +174,10 @@ def _bytes_in_memory(content: bytes) -> Iterator[int]:
 
 @contextmanager
 def open_bundle(source: str | Path | IO[bytes], label: str = "") -> Iterator[Bundle]:
-    """Whatever is wrong with the bundle is raised as an InputError, also while the block reads it."""
+    """Open a bundle for a block.
+
+    Whatever is wrong with it is raised as an InputError, also while the block reads it.
+    """
     place = Path(source).expanduser() if isinstance(source, str | Path) else source
     label = label or (place.name or str(place) if isinstance(place, Path) else "The file")
     if isinstance(place, Path) and not place.exists():

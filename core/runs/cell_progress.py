@@ -23,6 +23,7 @@ _OPEN = "open"
 
 @contextmanager
 def open_folder() -> Iterator[Path]:
+    """Make the shared folder for a block's cells, and remove it afterwards."""
     shared = scratch_beside(workspace("cells") / "progress")
     shared.mkdir()
     try:
@@ -49,6 +50,7 @@ def posted_progress(shared: Path) -> dict[str, dict]:
 
 
 def posted_preview(shared: Path, key: str) -> Tables:
+    """Read the tables that an unfinished cell has posted, if there are any."""
     with suppress(InputError):
         return load_tables(shared / key)[0]
     return {}

@@ -26,17 +26,18 @@ class Cancelled(BaseException):
 
 
 class RunStopped(InputError):
-    """This fault would befall every other cell too, so the run stops, to be resumed, and does not finish with holes."""
+    """A fault that would befall every other cell too. The run stops, to be resumed, and does not finish with holes."""
 
 
 def is_full_disk(error: BaseException | None) -> bool:
-    """The message has to tell, since safetensors and PyTorch pass on no error number."""
+    """Tell whether an error comes from a full disk. Only its message can say: safetensors passes on no error number."""
     return error is not None and (
         any(words in str(error) for words in _NO_ROOM) or is_full_disk(error.__cause__ or error.__context__)
     )
 
 
 def full_disk() -> RunStopped:
+    """Return the error that explains a full disk."""
     return RunStopped(
         f"The disk is full. Free some space for {workspace()}, such as by clearing the vector cache or deleting runs, "
         "then resume: what was finished is kept."
@@ -49,6 +50,7 @@ def cell_folder(cell: Cell) -> Path:
 
 
 def models_in(tables: Tables) -> list[str]:
+    """Return the keys of the trained models that a cell's tables list."""
     return list(tables["models"]["model"]) if "models" in tables else []
 
 
@@ -60,10 +62,15 @@ def looks_finished(folder: Path, attempt: str | None = None) -> bool:
 
 
 def stored(folder: Path, attempt: str | None) -> Finished | None:
-    """A cell that trained a model is finished for as long as that model is there, since its figures describe it."""
+    """Return a finished cell's tables and warnings, or None if it must be computed.
+
+    A cell that trained a model is finished for as long as that model is there, since its figures describe it.
+    Any other must have been saved under `attempt`, the mark of a run that computes everything anew.
+    """
     with suppress(InputError):
         tables, warnings = load_tables(folder)
-        if models := models_in(tables):
+        models = models_in(tables)
+        if models:
             return (tables, warnings) if all((workspace("models") / key).is_dir() for key in models) else None
         return (tables, warnings) if looks_finished(folder, attempt) else None
     return None
@@ -88,7 +95,8 @@ def finish(compute: Callable[..., Tables], arguments: tuple, folder: Path, attem
     try:
         folder.mkdir(exist_ok=True)
         with waiting_for(FileLock(folder / "cell.lock"), lambda: report(0, "Another run is computing this")):
-            if finished := stored(folder, attempt):
+            finished = stored(folder, attempt)
+            if finished:
                 return finished
             with collecting_warnings() as warnings:
                 tables = compute(*arguments)

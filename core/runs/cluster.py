@@ -24,7 +24,9 @@ _one_cell_at_a_time = threading.Lock()
 
 
 def checked_address(address: str) -> str:
-    if not _ADDRESS.fullmatch(address := address.strip()) or not 0 < int(address.rpartition(":")[2]) < 2**16:
+    """Return a scheduler's address without spaces around it, or refuse one that is malformed."""
+    address = address.strip()
+    if not _ADDRESS.fullmatch(address) or not 0 < int(address.rpartition(":")[2]) < 2**16:
         raise InputError(
             f"'{address}' is not a scheduler's address. Give what `dask scheduler` prints: tcp://HOST:PORT."
         )
@@ -40,6 +42,7 @@ def dashboard_scheduler() -> str | None:
 
 
 def save_dashboard_scheduler(address: str | None) -> None:
+    """Save the scheduler that the dashboard sends runs to. With None they run on this machine."""
     if access.is_shared():
         raise InputError("A scheduler can run any code on this server, so only its owner may name one: --scheduler.")
     write_json(workspace() / "settings.json", {"scheduler": checked_address(address) if address else None})
@@ -47,6 +50,7 @@ def save_dashboard_scheduler(address: str | None) -> None:
 
 @contextmanager
 def connected(address: str) -> Iterator[Executor]:
+    """Connect to the Dask scheduler at an address, and yield an executor that sends cells to it."""
     address = checked_address(address)
     try:
         from distributed import Client
@@ -69,9 +73,11 @@ def connected(address: str) -> Iterator[Executor]:
 
 
 class _Cluster(Executor):
+    """A Dask client as a standard executor, whose workers get this process's workspace and device."""
+
     def __init__(self, client: Any) -> None:
         self._client = client
-        self._environment = {"ENCODERSCOPE_HOME": str(workspace()), access.SHARED: "1" * access.is_shared()}
+        self._environment = {"ENCODERSCOPE_HOME": str(workspace()), access.SHARED: "1" if access.is_shared() else ""}
         self._device = os.environ.get(DEVICE)
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
@@ -86,10 +92,12 @@ class _Cluster(Executor):
 
 
 def _lost() -> RunStopped:
+    """Return the error that explains a lost connection."""
     return RunStopped("The connection to the Dask scheduler was lost. Start it again, then resume the run.")
 
 
 def _pass_on(remote: Any, local: Future) -> None:
+    """Give the outcome of a Dask future to a standard one, with Dask's own failures explained."""
     from distributed import KilledWorker
 
     if local.done() or not local.set_running_or_notify_cancel():
@@ -105,6 +113,8 @@ def _pass_on(remote: Any, local: Future) -> None:
 
 
 class _Job:
+    """A call that a Dask worker makes, after checking its version and taking over the caller's environment."""
+
     def __init__(
         self,
         version: str,

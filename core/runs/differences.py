@@ -22,33 +22,35 @@ def differences(first: Result, second: Result) -> pd.DataFrame:
     if is_shared():
         first, second = without_paths(first), without_paths(second)
     ours, theirs = first.spec.settings(), second.spec.settings()
-    lines = [(title, ours[title], theirs[title]) for title in ours if ours[title] != theirs[title]]
+    rows = [(title, ours[title], theirs[title]) for title in ours if ours[title] != theirs[title]]
     ours, theirs = _pinned(first), _pinned(second)
     pinned = [(name, ours[name], theirs[name]) for name in ours if theirs.get(name, ours[name]) != ours[name]]
-    if not (lines or pinned) and first.spec != second.spec:
-        lines = [("Something that no option sets", "see its spec", "see its spec")]
-    table = pd.DataFrame(lines + pinned, columns=["setting", "first", "second"])
-    return table.map(_cut, limit=_MOST_CHARACTERS)
+    if not (rows or pinned) and first.spec != second.spec:
+        rows = [("Something that no option sets", "see its spec", "see its spec")]
+    table = pd.DataFrame(rows + pinned, columns=["setting", "first", "second"])
+    return table.map(_shortened, limit=_MOST_CHARACTERS)
 
 
 def _pinned(result: Result) -> dict[str, str]:
-    """What can differ under one name."""
+    """Return the contents and versions that can differ between two runs with the same names in their options."""
     found = {f"The rows of {task.name}": f"content {task.digest[:8]}" for task in result.spec.task_refs()}
     found |= {f"The revision of {each.name}": (each.revision or _NOT_USED)[-12:] for each in _encoders(result.spec)}
     return found | {f"The version of {name}": number for name, number in result.about.versions.items()}
 
 
 def _encoders(spec: Spec) -> list[Encoder]:
+    """Return every encoder that a spec holds."""
     values = (value if isinstance(value, tuple) else (value,) for _, value in spec)
     return [each for value in values for each in value if isinstance(each, Encoder)]
 
 
-def _cut(text: str, limit: int) -> str:
-    return text[:limit] + "…" * (len(text) > limit)
+def _shortened(text: str, limit: int) -> str:
+    """Shorten a text to `limit` characters and an ellipsis."""
+    return f"{text[:limit]}…" if len(text) > limit else text
 
 
 def distinct_titles(states: Mapping[str, State]) -> dict[str, str]:
-    """Runs that share a title get the settings in which they differ."""
+    """Return a title for each run. Runs that share a title get the settings in which they differ added to it."""
     namesakes, titles = defaultdict(list), {}
     for name, state in states.items():
         namesakes[state.title].append(name)
@@ -56,7 +58,7 @@ def distinct_titles(states: Mapping[str, State]) -> dict[str, str]:
         known = [states[name].settings for name in names if states[name].settings]
         varied = [key for key in (known[0] if known else ()) if any(each.get(key) != known[0][key] for each in known)]
         for name in names:
-            own = states[name].settings
-            shown = [f"{key}: {_cut(own[key], _CHARACTERS_IN_A_TITLE)}" for key in varied if key in own]
+            settings = states[name].settings
+            shown = [f"{key}: {_shortened(settings[key], _CHARACTERS_IN_A_TITLE)}" for key in varied if key in settings]
             titles[name] = " · ".join([title, *shown[:_SETTINGS_IN_A_TITLE]])
     return titles

@@ -19,14 +19,20 @@ __all__ = ["list_examples", "load_example", "save_example"]
 
 
 def load_example(name: str) -> Result:
+    """Load the result of a shipped example."""
     with open_bundle(example_files.FOLDER) as bundle:
         return bundle.result(name)
 
 
 def save_example(result: Result, name: str, title: str, *, with_data: bool = False, command: str = "") -> None:
-    """Keep the computed figures, and nothing of this machine. `with_data` is for the starter tasks alone.
+    """Ship a result as an example, without this machine's paths.
 
-    The command that makes it again is the module that is being run, unless another is given.
+    Args:
+        result: The finished run.
+        name: The example's name, which starts with its analysis.
+        title: What the dashboard calls it.
+        with_data: Keep its texts and labels. This is for the starter tasks alone.
+        command: The command that makes it again. By default it is the module that is being run.
     """
     module = getattr(sys.modules["__main__"].__spec__, "name", None)
     command = command or (shlex.join(["python", "-m", module, *sys.argv[1:]]) if module else "")

@@ -14,17 +14,20 @@ _SPECIAL_TOKENS = 4
 
 
 def warnings_of_long_texts(job: TaskJob) -> list[WarningRecord]:
-    """The answer is stored as a cell is, so a run that encodes nothing loads no tokenizer."""
-    if not _long_enough(job)[0]:
+    """Return the warning that a job's encoder truncates some of its texts, if it does.
+
+    The answer is stored as a cell is, so a run that encodes nothing loads no tokenizer.
+    """
+    if not _possibly_truncated(job)[0]:
         return []
-    cell = Cell(job.label, _count, (job.at_layer(0),), name="long_texts")
+    cell = Cell(job.label, _check_lengths, (job.at_layer(0),), name="long_texts")
     with suppress(InputError):  # the job's own cell has said what is wrong
         return finish(cell.compute, cell.arguments, cell_folder(cell), None)[1]
     return []
 
 
-def _long_enough(job: TaskJob) -> tuple[list[str], int]:
-    """The texts that might be cut, since a token has at least a byte, and the number of all."""
+def _possibly_truncated(job: TaskJob) -> tuple[list[str], int]:
+    """Return the texts that might be truncated, since a token has at least a byte, and the number of all texts."""
     encoder = job.encoder
     if encoder.family not in ("model", "untrained") or not encoder.max_length or job.load().kind == "word":
         # Words are read in windows, so none is lost.
@@ -34,8 +37,9 @@ def _long_enough(job: TaskJob) -> tuple[list[str], int]:
     return [text for text in texts if len(text.encode(errors="replace")) > room], len(texts)
 
 
-def _count(job: TaskJob) -> Tables:
-    texts, total = _long_enough(job)
+def _check_lengths(job: TaskJob) -> Tables:
+    """Tokenise a sample of the long texts, and warn of the share that is truncated."""
+    texts, total = _possibly_truncated(job)
     share = share_cut_by(job.encoder, texts[:: 1 + len(texts) // _SAMPLED_TEXTS]) * len(texts) / total
     warn_of_truncation(job.task.name, job.encoder.name, share, job.encoder.max_length or 0)
     return {}

@@ -17,6 +17,7 @@ from core.analysis import Spec, Tables
 from core.analysis.options import key_of
 from core.analysis.registry import parse_pinned
 from core.errors import InputError
+from core.migrations import stored_runs
 from core.runs.privacy import spec_without_paths
 from core.runs.results import About, Result, has_tables, load_tables, save_tables
 from core.storage import read_json, workspace, write_json
@@ -27,6 +28,8 @@ _START_UP_SECONDS = 60
 
 
 class State(About):
+    """How far a run has come, as its state.json holds it."""
+
     status: Literal["starting", "queued", "running", "finished", "failed", "cancelled", "interrupted"]
     fraction: float = 0.0
     message: str = ""
@@ -34,11 +37,12 @@ class State(About):
     seconds_left: float | None = None
     partial: int = 0
     """How many times the tables so far have been saved."""
-    models: list[str] | None = None
-    """The keys of the models that its cells trained. Early workspaces have them in the tables alone."""
+    models: list[str] = Field(default_factory=list)
+    """The keys of the models that its cells trained."""
     attempt: str | None = None
     """Set by running again: only cells that were saved under this mark count as finished."""
     takes_turns: bool = False
+    """Whether it waits for the runs that were submitted before it."""
     scheduler: str | None = None
     earlier: About | None = None
     """While it is run anew, the record of the result that it still holds."""
@@ -46,9 +50,13 @@ class State(About):
     """Its options in words, by which a list tells runs of one title apart."""
 
     def about(self) -> About:
-        """The record of the tables that the run holds."""
-        own = (self.status != "finished" and self.earlier) or self
-        return About(**own.model_dump(include=set(About.model_fields)) | {"title": self.title})
+        """Return the record of the tables that the run holds, which are the earlier ones while it is run anew."""
+        record = self.earlier if self.earlier and self.status != "finished" else self
+        return About(**record.model_dump(include=set(About.model_fields)) | {"title": self.title})
+
+    def model_keys(self) -> list[str]:
+        """Return the keys of its models, without any that could name a folder outside the workspace's models."""
+        return [key for key in self.models if re.fullmatch("[0-9a-f]+", key)]
 
     @property
     def is_active(self) -> bool:
@@ -56,7 +64,7 @@ class State(About):
 
 
 class Run:
-    """A run is named after its spec, so asking for the same thing twice finds the first answer."""
+    """A run's folder. It is named after its spec, so asking for the same thing twice finds the first answer."""
 
     def __init__(self, run_id: str, runs: Path | None = None) -> None:
         if not RUN_NAME.fullmatch(run_id):
@@ -66,6 +74,7 @@ class Run:
 
     @classmethod
     def of(cls, spec: Spec) -> "Run":
+        """Return the run of a spec, whether or not it has been started."""
         return cls(f"{spec.analysis}-{key_of(spec)[:12]}")
 
     @property
@@ -73,11 +82,11 @@ class Run:
         return self.id.partition("-")[0]
 
     def create(self, spec: Spec, **settings: Any) -> None:
-        """What an earlier start of this run has spent and trained is carried over."""
+        """Write the run's spec and first state. The time and the models of an earlier start are carried over."""
         kept: dict[str, Any] = {"models": []}
         with suppress(InputError):
             earlier = self.saved_state()
-            kept = {"seconds": earlier.seconds, "attempt": earlier.attempt, "models": self.models(earlier)}
+            kept = {"seconds": earlier.seconds, "attempt": earlier.attempt, "models": earlier.model_keys()}
             kept["earlier"] = earlier.about() if earlier.status == "finished" else earlier.earlier
         self.cancel_flag.unlink(missing_ok=True)
         write_json(self.folder / "spec.json", spec.model_dump(mode="json"))
@@ -89,16 +98,17 @@ class Run:
         return self.folder / "cancel"
 
     def lock(self) -> FileLock:
-        """Held by whoever works on the run. The system frees it when that process dies, however it dies."""
+        """Return the lock of whoever works on the run. The system frees it when that process dies, however it dies."""
         return FileLock(self.folder / "worker.lock")
 
     @contextmanager
     def deciding(self) -> Iterator[None]:
-        """Held from looking at a run to starting or deleting it, so that two tabs do not both act."""
+        """Hold the workspace's lock from looking at a run to starting or deleting it, so that two tabs do not both act."""
         with FileLock(self.folder.parent / "deciding.lock"):
             yield
 
     def spec(self) -> Spec:
+        """Read the run's spec."""
         if not self.folder.is_dir():
             raise InputError(f"There is no run {self.id} in this workspace. Check the name and ENCODERSCOPE_HOME.")
         try:
@@ -107,7 +117,7 @@ class Run:
             raise InputError(f"The spec of the run {self.id} is damaged, or from a later version. {error}") from error
 
     def state(self) -> State:
-        """As it is now: under the user's title, and interrupted if its worker has died."""
+        """Return the state as it is now: under the user's title, and interrupted if its worker has died."""
         state = self.saved_state()
         just_started = state.status == "starting" and time.time() - state.submitted < _START_UP_SECONDS
         if state.is_active and not just_started:
@@ -122,8 +132,9 @@ class Run:
         return state
 
     def saved_state(self) -> State:
+        """Read the state as it was last written."""
         try:
-            return State.model_validate_json((self.folder / "state.json").read_bytes())
+            return State.model_validate(stored_runs.state(read_json(self.folder / "state.json"), self.folder))
         except (OSError, ValueError) as error:
             raise InputError(f"The run {self.id} is missing or damaged. Start it again.") from error
 
@@ -131,24 +142,19 @@ class Run:
         write_json(self.folder / "state.json", state.model_dump())
 
     def update(self, **changes: object) -> None:
+        """Change some fields of the saved state."""
         self.save_state(self.saved_state().model_copy(update=changes))
 
     def save_title(self, title: str) -> None:
-        """In a file of its own, which a worker never writes."""
+        """Save the user's title in a file of its own, which a worker never writes."""
         write_json(self.folder / "title.json", {"title": title})
 
-    def models(self, state: State) -> list[str]:
-        keys = state.models or []
-        if state.models is None and (self.folder / "tables" / "models.parquet").is_file():
-            with suppress(InputError, KeyError):
-                keys = list(load_tables(self.folder / "tables", self._spec_fields())[0]["models"]["model"])
-        return [key for key in keys if re.fullmatch("[0-9a-f]+", key)]
-
     def has_result(self, state: State) -> bool:
-        """A run that was stopped while it was run again still has its earlier tables."""
+        """Tell whether the run has tables to show. One that was stopped while it ran anew has its earlier ones."""
         return state.status == "finished" or (not state.is_active and has_tables(self.folder / "tables"))
 
     def result(self) -> Result:
+        """Load the run's result."""
         spec, state = self.spec(), self.state()
         if state.status != "finished" and not (self.folder / "tables").is_dir():
             raise InputError(f"The run {self.id} has no result yet: it is {state.status}. Let it finish first.")
@@ -159,12 +165,13 @@ class Run:
         return read_json(self.folder / "spec.json")
 
     def save_partial(self, tables: Tables) -> None:
-        """Two folders take turns, so that a page never reads the one that is being written."""
+        """Save the tables so far. Two folders take turns, so that a page never reads the one that is being written."""
         number = self.saved_state().partial + 1
         save_tables(self.folder / "partial" / str(number % 2), tables, [])
         self.update(partial=number)
 
     def partial_result(self, number: int) -> Result:
+        """Load the tables that were saved the `number`th time while the run worked."""
         folder = self.folder / "partial" / str(number % 2)
         return Result(self.id, self.spec(), *load_tables(folder, self._spec_fields()))
 
@@ -173,8 +180,12 @@ class Run:
 
 
 def finish_imports() -> None:
-    """An import arrives as one folder, by one rename. Whoever finds it moves its runs out, so a kill loses none."""
-    for folder in (runs := workspace("runs")).glob(f"{IMPORT}*"):
+    """Move imported runs into place.
+
+    An import arrives as one folder, by one rename. Whoever finds it moves its runs out, so a killed process loses none.
+    """
+    runs = workspace("runs")
+    for folder in runs.glob(f"{IMPORT}*"):
         with suppress(OSError):  # another process is doing the same
             for each in folder.iterdir():
                 with suppress(OSError):
@@ -184,6 +195,7 @@ def finish_imports() -> None:
 
 
 def all_runs(prefix: str = "") -> list[Run]:
+    """Return the workspace's runs whose names start with `prefix`, in no order."""
     runs = workspace("runs")
     names = os.listdir(runs) if runs.is_dir() else []  # noqa: PTH208 (several times as quick)
     if any(name.startswith(IMPORT) for name in names) and not is_read_only():
@@ -199,7 +211,10 @@ def _last_change(record: Run) -> float:
 
 
 def list_runs(analysis: str, most: int | None = None) -> dict[str, State]:
-    """Newest first. Only the `most` that changed last are read. A damaged run does not hide the others."""
+    """Return the states of an analysis's runs by name, newest first.
+
+    Only the `most` that changed last are read. A damaged run does not hide the others.
+    """
     states = {}
     for record in sorted(all_runs(f"{analysis}-"), key=_last_change, reverse=True)[:most]:
         with suppress(InputError):
@@ -208,10 +223,12 @@ def list_runs(analysis: str, most: int | None = None) -> dict[str, State]:
 
 
 def find_run(name: str) -> Run:
-    """By its name, or by the start of it. An imported run's name starts with the one that it had at home."""
-    if (record := Run(name)).folder.is_dir():
+    """Find a run by its name, or by the start of it. An imported run's name starts with its original one."""
+    record = Run(name)
+    if record.folder.is_dir():
         return record
-    if len(found := all_runs(name)) > 1:
+    found = all_runs(name)
+    if len(found) > 1:
         names = ", ".join(sorted(each.id for each in found)[:5])
         raise InputError(f"The names of {len(found)} runs start with {name}. Give one in full: {names}.")
     if not found:

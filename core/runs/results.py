@@ -23,7 +23,7 @@ _YEAR_3000 = 32_503_680_000
 
 
 class About(BaseModel):
-    """What travels with a result, besides its spec and its tables."""
+    """The record that travels with a result, besides its spec and its tables."""
 
     title: str = ""
     submitted: float = Field(default=0.0, ge=0, lt=_YEAR_3000)
@@ -50,11 +50,12 @@ class Result:
 
 
 def checksum(content: bytes) -> str:
+    """Return a short hash of a file's content."""
     return hashlib.sha256(content).hexdigest()[:24]
 
 
 def table_files(tables: Tables, warnings: list[WarningRecord], **notes: object) -> dict[str, bytes]:
-    """Contents by file name, with the list first."""
+    """Return the contents of a folder of tables by file name, with the index first. `notes` go into the index."""
     packed = {name: table.to_parquet(index=False, compression="zstd") for name, table in tables.items()}
     checksums = {name: checksum(content) for name, content in packed.items()}
     index = {
@@ -67,7 +68,7 @@ def table_files(tables: Tables, warnings: list[WarningRecord], **notes: object) 
 
 
 def save_tables(folder: Path, tables: Tables, warnings: list[WarningRecord], **notes: object) -> None:
-    """Nothing is replaced until all is written, and the list goes in last, so a folder that has one is whole."""
+    """Write tables to a folder. The index goes in last, so a folder that has one is whole."""
     with ExitStack() as renames:
         for name, content in table_files(tables, warnings, **notes).items():
             renames.enter_context(atomic(folder / name)).write_bytes(content)
@@ -75,11 +76,12 @@ def save_tables(folder: Path, tables: Tables, warnings: list[WarningRecord], **n
 
 
 def has_tables(folder: Path) -> bool:
+    """Tell whether a folder holds a whole set of tables."""
     return (folder / INDEX).is_file()
 
 
 def looks_whole(folder: Path) -> bool:
-    """Whether every table ends as Parquet does. That finds a cut or missing file without reading it."""
+    """Tell whether every table ends as Parquet does. That finds a truncated or missing file without reading it."""
     try:
         for name in read_json(folder / INDEX)["tables"]:
             with (folder / f"{name}.parquet").open("rb") as file:
@@ -92,7 +94,7 @@ def looks_whole(folder: Path) -> bool:
 
 
 def parse_table(content: bytes, expected: str | None) -> pd.DataFrame:
-    """Parquet by itself would take a changed byte for another number. Early workspaces have no checksums."""
+    """Read a table, and check it against any checksum: Parquet alone would take a changed byte for another number."""
     if expected not in (None, checksum(content)):
         raise ValueError("a table differs from its checksum")
     return pd.read_parquet(io.BytesIO(content))

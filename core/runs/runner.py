@@ -45,10 +45,15 @@ def run(
     again: bool = False,
     device: str | None = None,
 ) -> Result:
-    """Compute in this process, or on the Dask cluster at `scheduler`. The dashboard shows the result too.
+    """Compute a spec in this process, or on a cluster, and return its result. The dashboard shows the result too.
 
-    `progress` gets the share done and a message. Cells that were computed before are read, unless `again` is set.
-    `device` is where models run, such as cpu or cuda:1.
+    Args:
+        spec: What to compute.
+        progress: A function that is called with the share done, from 0 to 1, and a message.
+        executor: A standard executor that computes the cells side by side.
+        scheduler: The address of a Dask scheduler to compute the cells on.
+        again: Compute anew the cells that earlier runs have finished.
+        device: Where models run, such as cpu or cuda:1.
     """
     require_writable()
     if executor and scheduler:
@@ -68,7 +73,13 @@ def run(
 
 
 def submit(spec: Spec, *, scheduler: str | None = None, again: bool = False) -> str:
-    """Start a worker that outlives the caller, and return the run's name. Runs on this machine take turns."""
+    """Start a spec in a worker process that outlives the caller, and return the run's name.
+
+    Args:
+        spec: What to compute. Runs on this machine take turns.
+        scheduler: The address of a Dask scheduler to compute the cells on.
+        again: Compute anew the cells that earlier runs have finished.
+    """
     require_writable()
     record = Run.of(spec)
     scheduler = checked_address(scheduler) if scheduler else None
@@ -94,6 +105,7 @@ def submit(spec: Spec, *, scheduler: str | None = None, again: bool = False) -> 
 
 
 def _create(record: Run, spec: Spec, again: bool, **settings: Any) -> None:
+    """Write a run's record before it starts. A new run that cannot be written leaves no folder behind."""
     if again:
         settings |= {"attempt": uuid.uuid4().hex, "seconds": 0.0}
     is_new = not (record.folder / "spec.json").exists()
@@ -111,15 +123,20 @@ def _create(record: Run, spec: Spec, again: bool, **settings: Any) -> None:
 
 
 def _wait_for_exit(worker: subprocess.Popen, record: Run, submitted: float) -> None:
-    """A worker that nobody waits for lingers as a zombie. One that dies before it takes the lock is noted here."""
+    """Wait for a worker, which would otherwise linger as a zombie, and note one that died before it took the lock."""
     worker.wait()
     with suppress(InputError, OSError):
-        if (state := record.saved_state()).status == "starting" and state.submitted == submitted:
+        state = record.saved_state()
+        if state.status == "starting" and state.submitted == submitted:
             record.update(status="interrupted")
 
 
 def cancel(run_id: str) -> None:
-    """Stop a run. Its finished cells and vectors stay, so running it again carries on from there."""
+    """Stop a run. Its finished cells and vectors stay, so running it again carries on from there.
+
+    Args:
+        run_id: The run's name.
+    """
     require_writable()
     record = Run(run_id)
     if record.state().is_active:
@@ -151,7 +168,7 @@ def work_on(record: Run, progress: Listener | None = None, executor: Executor | 
                 record.spec(),
                 executor,
                 record.save_partial,
-                on_models=lambda keys: record.update(models=sorted({*keys, *(state.models or ())})),
+                on_models=lambda keys: record.update(models=sorted({*keys, *state.models})),
                 attempt=state.attempt,
             )
         if state.attempt and state.earlier and len(failures) > len(state.earlier.failures):
@@ -174,6 +191,7 @@ def work_on(record: Run, progress: Listener | None = None, executor: Executor | 
 
 @contextmanager
 def _recording_progress(record: Run, progress: Listener | None, earlier_seconds: float) -> Iterator[None]:
+    """Write a block's progress to the run's state, pass it to `progress`, and raise `Cancelled` when asked to."""
     started, saved, furthest = time.monotonic(), 0.0, 0.0
 
     def listen(fraction: float, message: str) -> None:
@@ -198,6 +216,7 @@ def _recording_progress(record: Run, progress: Listener | None, earlier_seconds:
 
 
 def _versions() -> dict[str, str]:
+    """Return the versions of Encoderscope, Python and the libraries that decide results."""
     found = {"encoderscope": core.__version__, "Python": platform.python_version()}
     for library in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):

@@ -72,9 +72,7 @@ def test_a_preset_brings_its_values(open_page, widget, two_runs):
     assert [widget(app, label).value for label in ("Model for pairs", "Dimensions, at most")] == ["bilinear", 50]
 
 
-def test_a_link_of_the_first_release_and_a_mangled_one_open(open_page, widget, two_runs):
-    app = open_page(PAGE, run=two_runs[0], density_reading="Ratio", **{f"retention_{two_runs[0]}": "0.5"})
-    assert [widget(app.main, label).value for label in ("Reading", "Retention ratio")] == ["ratio", 0.5]
+def test_a_mangled_link_opens(open_page, widget, two_runs):
     app = open_page(
         PAGE, run=two_runs[0], reading="x", retention="nan", tab="y", **{"set.max_dims": "-1", "set.tasks": "z"}
     )

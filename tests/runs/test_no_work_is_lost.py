@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from core.analysis.pinning import as_task
 from core.density import DensitySpec
-from core.encoders import files, resolve_encoders
+from core.encoders import files
 from core.errors import InputError
 from core.runs import bundles, cancel, import_bundle, load_result, run
 from core.runs.differences import distinct_titles
@@ -105,12 +106,12 @@ def test_another_try_sees_vectors_that_were_imported_since(keyword_task, tmp_pat
 
 def test_another_try_finds_a_model_that_was_missing_and_reads_it_as_was_asked(keyword_task, tiny_model, tmp_path):
     late = str(tmp_path / "late")
-    encoders = resolve_encoders([tiny_model, late], layers=["1"], poolings=["cls", "max"])
-    spec = DensitySpec(tasks=[keyword_task()], encoders=encoders)
+    typed = {"encoder": [tiny_model, late], "layer": "1", "pooling": "cls, max"}
+    spec = DensitySpec.from_options({"tasks": [as_task(keyword_task())], **typed})
     assert len(spec.for_another_try().problems()) == 2
     shutil.copytree(files.locate(tiny_model, weights=True)[0], late)
     found = spec.for_another_try().encoders
-    assert found[:2] == encoders[:2]
+    assert found[:2] == spec.encoders[:2]
     assert [(each.problem, each.layers, each.pooling) for each in found[2:]] == [
         (None, (1,), "cls"),
         (None, (1,), "max"),

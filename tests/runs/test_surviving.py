@@ -148,7 +148,7 @@ def test_deleting_a_task_does_not_break_its_runs(planted, assert_same_tables):
     assert_same_tables(run(load_result(first.run).spec, again=True), first)
 
 
-@pytest.mark.parametrize("format", ["2", '"1.1"'])
+@pytest.mark.parametrize("format", ["3", '"1.1"'])
 def test_a_workspace_of_a_newer_format_is_refused_untouched(home, toy, format):
     (home / "workspace.json").write_text(f'{{"format": {format}}}')
     for act in overview, lambda: run(toy.spec()), lambda: workspace("runs"):

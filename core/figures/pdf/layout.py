@@ -25,6 +25,7 @@ Panels = dict[tuple[str, str], Panel]
 
 
 def redrawn(source: go.Figure) -> Figure:
+    """Draw a Plotly figure with matplotlib: one column wide, or a page wide where it has many panels or cells."""
     layout, traces = source.layout, [trace for trace in source.data if trace.visible in (None, True)]
     pairs = list(dict.fromkeys(map(_axes_of, traces))) or [("x", "y")]
     columns, rows = (sorted({_domain(layout, pair[side]) for pair in pairs}) for side in (0, 1))
@@ -47,7 +48,8 @@ def redrawn(source: go.Figure) -> Figure:
 
     legend = []
     for number, trace in enumerate(traces):
-        drawn = (panel := panels[_axes_of(trace)]).draw(trace, number)
+        panel = panels[_axes_of(trace)]
+        drawn = panel.draw(trace, number)
         if trace.type == "heatmap" and trace.showscale is not False:
             _colour_bar(figure, panel.axes, drawn, trace.colorbar)
         elif trace.type != "heatmap" and drawn and trace.name and trace.showlegend is not False:
@@ -71,33 +73,37 @@ def _listed(values: Any) -> list[Any]:
 
 
 def _axes_of(trace: Any) -> tuple[str, str]:
+    """Return Plotly's names of a trace's x and y axes."""
     return trace.xaxis or "x", trace.yaxis or "y"
 
 
 def _settings(layout: Any, name: str) -> Any:
+    """Return the layout's settings of an axis such as "x2"."""
     return layout[f"{name[0]}axis{name[1:]}"]
 
 
 def _domain(layout: Any, name: str) -> tuple[float, ...]:
+    """Return the stretch of the figure, from 0 to 1, that an axis covers."""
     return tuple(_settings(layout, name).domain or (0, 1))
 
 
 def _partner(layout: Any, panels: Panels, name: str) -> Axes | None:
-    """The earlier panel whose axis this one matches."""
-    side, own = "xy".index(name[0]), _settings(layout, name).matches or name
+    """Return the earlier panel whose axis this one matches, if there is one."""
+    side, matched = "xy".index(name[0]), _settings(layout, name).matches or name
     return next(
-        (p.axes for pair, p in panels.items() if (_settings(layout, pair[side]).matches or pair[side]) == own), None
+        (p.axes for pair, p in panels.items() if (_settings(layout, pair[side]).matches or pair[side]) == matched), None
     )
 
 
 def _number_format(settings: Any) -> Callable[[float, object], str]:
-    """d3's formats are Python's, apart from ~ and s."""
+    """Return a formatter for an axis's ticks. d3's formats are Python's, apart from ~ and s."""
     form = (settings.tickformat or "").replace("~", "")
     form = form if re.fullmatch(r"[+]?,?\.\d[%fg]", form) else ",.10g"
     return lambda value, _: format(round(value, 12) + 0.0, form).replace("-", "−") + (settings.ticksuffix or "")
 
 
 def _axis(panel: Panel, side: str, settings: Any, inches: float) -> None:
+    """Set the scale, range, ticks and title of one axis of a panel that is `inches` wide."""
     axes, axis, is_log = panel.axes, getattr(panel.axes, f"{side}axis"), settings.type == "log"
     if is_log:
         axes.set(**{f"{side}scale": "log"})
@@ -135,7 +141,7 @@ def _axis(panel: Panel, side: str, settings: Any, inches: float) -> None:
 
 
 def _placed(item: Any, panels: Panels) -> tuple[Axes, Any, list[bool]]:
-    """The panel of a shape or a note, the transform of its coordinates, and which of the two are data."""
+    """Return the panel of a shape or a note, the transform of its coordinates, and which of x and y are in data units."""
     references = [item.xref or "x", item.yref or "y"]
     names = {each.removesuffix(" domain") for each in references} - {"paper"}
     axes = next((panel for pair, panel in panels.items() if names <= set(pair)), next(iter(panels.values()))).axes
@@ -144,6 +150,7 @@ def _placed(item: Any, panels: Panels) -> tuple[Axes, Any, list[bool]]:
 
 
 def _shape(shape: Any, panels: Panels) -> None:
+    """Draw a rectangle or a line of the layout, with its label."""
     axes, transform, is_data = _placed(shape, panels)
     x, y = [shape.x0, shape.x1], [shape.y0, shape.y1]
     if shape.type == "rect":
@@ -156,13 +163,15 @@ def _shape(shape: Any, panels: Panels) -> None:
         axes.axvline(x[0], zorder=1, **stroke(shape.line))
     else:
         axes.plot(x, y, transform=transform, zorder=1, **stroke(shape.line))
-    if text := words(shape.label.text):
+    text = words(shape.label.text)
+    if text:
         end, side = (1, "right") if shape.label.textposition == "end" else (0, "left")
         look = {"ha": side, "va": "bottom", "color": colour(shape.label.font.color), "fontsize": 6}
         axes.annotate(text, (x[end], y[end]), (2 - 4 * end, 1), transform, "offset points", **look)  # type: ignore[arg-type]
 
 
 def _note(note: Any, layout: Any, panels: Panels) -> None:
+    """Draw an annotation of the layout, or make it a panel's title."""
     if note.xref == note.yref == "paper":  # the title of the panel below it
 
         def distance(pair: tuple[str, str]) -> float:
@@ -188,7 +197,7 @@ def _colour_bar(figure: Figure, axes: Axes, cells: Any, settings: Any) -> None:
 
 
 def _legend(figure: Figure, entries: dict[str, Any]) -> None:
-    """The figure grows by the legend's height, so that no name is cut and the chart keeps its room."""
+    """Add a legend below the chart. The figure grows by its height, so that no name is cut off."""
     width, height = figure.get_size_inches()
     letters = int((width - 0.5) / _INCHES_A_LETTER)
     names = [textwrap.fill(name, letters) for name in entries]

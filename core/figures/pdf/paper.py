@@ -28,6 +28,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 @contextmanager
 def paper_style() -> Iterator[None]:
+    """Use matplotlib's settings for a paper within a block, one thread at a time."""
     import matplotlib
 
     with _ONE_AT_A_TIME, matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
@@ -35,8 +36,10 @@ def paper_style() -> Iterator[None]:
 
 
 def pdf_of(figure: go.Figure) -> bytes:
+    """Redraw a Plotly figure with matplotlib, and return it as a PDF."""
     from core.figures.pdf.layout import redrawn
 
+    buffer = io.BytesIO()
     with paper_style():
-        redrawn(figure).savefig(buffer := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+        redrawn(figure).savefig(buffer, format="pdf", metadata={"CreationDate": None})
     return buffer.getvalue()

@@ -26,11 +26,12 @@ _SIDES = {"top": ("bottom", 1), "bottom": ("top", -1), "right": ("left", 1), "le
 
 
 def words(text: object) -> str:
-    """Any tag is ours, since users' text was escaped."""
+    """Return a Plotly label as plain text. Any tag is ours, since users' text was escaped."""
     return html.unescape(re.sub(r"<[^>]*>", "", re.sub(r"<br ?/?>", "\n", "" if text is None else str(text))))
 
 
 def colour(value: Any, otherwise: str = INK) -> tuple[float, float, float, float]:
+    """Convert one of Plotly's colours to matplotlib's red, green, blue and opacity."""
     if found := re.fullmatch(r"rgba?\((.*)\)", value or ""):
         red, green, blue, opacity = [*map(float, found[1].split(",")), 1.0][:4]
         return red / 255, green / 255, blue / 255, opacity
@@ -38,13 +39,14 @@ def colour(value: Any, otherwise: str = INK) -> tuple[float, float, float, float
 
 
 def stroke(line: Any, otherwise: str = INK) -> dict[str, Any]:
+    """Convert the settings of a Plotly line to matplotlib's keywords."""
     style = _DASHES.get(line.dash, "--") if line.dash not in (None, "solid") else "-"
     width = POINTS_A_PIXEL * (2 if line.width is None else line.width)
     return {"color": colour(line.color, otherwise), "linewidth": width, "linestyle": style}
 
 
 def _each(value: Any, count: int) -> list[Any]:
-    """Plotly takes one value for all points, or one for each."""
+    """Return a setting for each of `count` points. Plotly takes one value for all points, or one for each."""
     return list(value) if isinstance(value, tuple | list | np.ndarray) else [value] * count
 
 
@@ -57,12 +59,13 @@ class Panel:
         self._ends: dict[float, float] = {}
 
     def draw(self, trace: Any, number: int) -> Any:
-        """Returns what stands for the trace in a legend."""
+        """Draw the `number`th trace of a figure, and return what stands for it in a legend."""
         kinds = {"scatter": self._scatter, "scattergl": self._scatter, "bar": self._bar, "box": self._box}
-        self._order, self._usual = 2 + number / 1000, PALETTE[number % len(PALETTE)]
+        self._order, self._default_colour = 2 + number / 1000, PALETTE[number % len(PALETTE)]
         return (kinds | {"heatmap": self._heatmap})[trace.type](trace)
 
     def _places(self, trace: Any, axis: str) -> np.ndarray:
+        """Return a trace's coordinates on one axis, with each name replaced by its number."""
         names, values = self.names[axis], () if trace[axis] is None else trace[axis]
         return np.array(
             [names.setdefault(each, len(names)) if isinstance(each, str) else each for each in values], float
@@ -75,25 +78,28 @@ class Panel:
             return self.axes.fill(x, y, color=colour(trace.fillcolor), linewidth=0, **common)[0]
         marker, handles = trace.marker, list[Any]()
         if "lines" in mode:
-            handles += self.axes.plot(x, y, **stroke(trace.line, self._usual), **common)
-        fills = [colour(each, trace.line.color or self._usual) for each in _each(marker.color, len(x))]
+            handles += self.axes.plot(x, y, **stroke(trace.line, self._default_colour), **common)
+        fills = [colour(each, trace.line.color or self._default_colour) for each in _each(marker.color, len(x))]
         self._error_bars(trace, x, y, fills[0] if fills else None)
         symbols = np.array([each or "circle" for each in _each(marker.symbol, len(x))])
         for symbol in dict.fromkeys(symbols) if "markers" in mode else ():
-            own, size = symbols == symbol, POINTS_A_PIXEL * np.array([each or 6 for each in _each(marker.size, len(x))])
-            inks = np.array(fills)[own] * [1, 1, 1, marker.opacity or 1]
+            chosen, size = (
+                symbols == symbol,
+                POINTS_A_PIXEL * np.array([each or 6 for each in _each(marker.size, len(x))]),
+            )
+            inks = np.array(fills)[chosen] * [1, 1, 1, marker.opacity or 1]
             look = {
                 "facecolors": inks,
                 "edgecolors": colour(marker.line.color),
-                "linewidths": 0.4 * bool(marker.line.width),
+                "linewidths": 0.4 if marker.line.width else 0,
             }
             if symbol.endswith("-open"):
                 look = {"facecolors": "none", "edgecolors": inks, "linewidths": 0.7}
             shape = _SYMBOLS.get(symbol.removesuffix("-open"), "o")
-            handles.append(self.axes.scatter(x[own], y[own], size[own] ** 2, marker=shape, **look, **common))
+            handles.append(self.axes.scatter(x[chosen], y[chosen], size[chosen] ** 2, marker=shape, **look, **common))
         if "text" in mode:
             self._labels(trace, x, y, _each(trace.textposition or "middle center", len(x)))
-        return tuple(handles[: 1 + ("lines" in mode)]) or None
+        return tuple(handles[: 2 if "lines" in mode else 1]) or None
 
     def _labels(self, trace: Any, x: np.ndarray, y: np.ndarray, positions: list[str]) -> None:
         parts = x, y, _each(trace.text, len(x)), positions, _each(trace.textfont.color, len(x))
@@ -124,7 +130,7 @@ class Panel:
         if self._stacks_bars:
             starts = np.array([self._ends.get(place, 0.0) for place in places])
             self._ends |= dict(zip(places, starts + np.nan_to_num(lengths), strict=True))
-        fills = [colour(each, self._usual) for each in _each(trace.marker.color, len(places))]
+        fills = [colour(each, self._default_colour) for each in _each(trace.marker.color, len(places))]
         widths = [each or 0.75 for each in _each(trace.width, len(places))]
         draw: Any = self.axes.barh if is_flat else self.axes.bar
         bars = draw(places, lengths, widths, starts, color=fills, alpha=trace.opacity, zorder=self._order)
