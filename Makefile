@@ -1,19 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: run test docs wheel install
+.PHONY: run quick test docs wheel install
 
 run: install
 	$(BIN)/encoderscope app
 
 # The tests start many Python processes, which would each compile the package. Files go in their own order, since by
 # their number of tests the slow browser files would come last.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
+quick: install
+	$(BIN)/ruff check .
+	$(PYTEST) -m "not slow"
+
 test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(PYTEST)
 
 docs: install
 	$(BIN)/python -m docs.generate

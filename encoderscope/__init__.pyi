@@ -5,12 +5,149 @@ from typing import Any, Literal
 
 from core import InputError as InputError
 from core import __version__ as __version__
+from core.ablate import AblateSpec as AblateSpec
 from core.ablate.saved_eraser import Eraser as Eraser
 from core.ablate.saved_eraser import load_eraser as load_eraser
 from core.api.result import Result as Result
 from core.api.result import load_result as load_result
-from core.density.saved_probe import Probe as Probe
-from core.density.saved_probe import load_probe as load_probe
+from core.api.result import run as run
+from core.compare import CompareSpec as CompareSpec
+from core.controls import ControlsSpec as ControlsSpec
+from core.density import CondensedFeatureSelector as CondensedFeatureSelector
+from core.density import DensitySpec as DensitySpec
+from core.density import Probe as Probe
+from core.density import load_probe as load_probe
+from core.density import reduced_vectors as reduced_vectors
+from core.density import save_probe as save_probe
+from core.density import summary_at as summary_at
+from core.emd import DistilSpec as DistilSpec
+from core.emd import FlowSpec as FlowSpec
+from core.emd import save_student as save_student
+from core.emd import solve_flow as solve_flow
+from core.encoders import DEFAULT_ENCODER as DEFAULT_ENCODER
+from core.encoders import Encoder as Encoder
+from core.encoders import clear_cache as clear_cache
+from core.encoders import encode_task as encode_task
+from core.encoders import encode_texts as encode_texts
+from core.encoders import import_vectors as import_vectors
+from core.encoders import resolve_encoder as resolve_encoder
+from core.encoders import resolve_encoders as resolve_encoders
+from core.encoders import texts_to_encode as texts_to_encode
+from core.encoders import truncated_share as truncated_share
+from core.report import write_report as write_report
+from core.runs import cancel as cancel
+from core.runs import delete_run as delete_run
+from core.runs import estimate_seconds as estimate_seconds
+from core.runs import export_bundle as export_bundle
+from core.runs import import_bundle as import_bundle
+from core.runs import parse_spec as parse_spec
+from core.runs import rename_run as rename_run
+from core.runs import submit as submit
+from core.stories import StoriesSpec as StoriesSpec
+from core.stories import StoryColumns as StoryColumns
+from core.stories import Training as ScorerTraining
+from core.stories import Variant as Variant
+from core.stories import ablations as ablations
+from core.stories import open_stories as open_stories
+from core.stories import save_scorer as save_scorer
+from core.tasks import SPLITS as SPLITS
+from core.tasks import Reading as Reading
+from core.tasks import ReadOptions as ReadOptions
+from core.tasks import Task as Task
+from core.tasks import TaskInfo as TaskInfo
+from core.tasks import delete_task as delete_task
+from core.tasks import list_tasks as list_tasks
+from core.tasks import load_task as load_task
+from core.tasks import open_task as open_task
+from core.tasks import read_task as read_task
+from core.tasks import save_task as save_task
+from core.tasks import snapshot as snapshot
+from core.tasks import task_by_digest as task_by_digest
+from core.tasks.catalogue import fetch_task as fetch_task
+from core.tasks.maker import make_task as make_task
+from core.transfer import Training as TransferTraining
+from core.transfer import TransferSpec as TransferSpec
+from core.transfer import read_measurements as read_measurements
+from core.transfer import save_best_model as save_best_model
+from core.warnings import WarningRecord as WarningRecord
+
+__all__ = [
+    "DEFAULT_ENCODER",
+    "SPLITS",
+    "AblateSpec",
+    "CompareSpec",
+    "CondensedFeatureSelector",
+    "ControlsSpec",
+    "DensitySpec",
+    "DistilSpec",
+    "Encoder",
+    "Eraser",
+    "FlowSpec",
+    "InputError",
+    "Probe",
+    "ReadOptions",
+    "Reading",
+    "Result",
+    "ScorerTraining",
+    "StoriesSpec",
+    "StoryColumns",
+    "Task",
+    "TaskInfo",
+    "TransferSpec",
+    "TransferTraining",
+    "Variant",
+    "WarningRecord",
+    "__version__",
+    "ablate",
+    "ablations",
+    "cancel",
+    "clear_cache",
+    "compare",
+    "controls",
+    "delete_run",
+    "delete_task",
+    "density",
+    "distil",
+    "encode_task",
+    "encode_texts",
+    "estimate_seconds",
+    "export_bundle",
+    "fetch_task",
+    "flow",
+    "import_bundle",
+    "import_vectors",
+    "list_tasks",
+    "load_eraser",
+    "load_probe",
+    "load_result",
+    "load_task",
+    "make_task",
+    "open_stories",
+    "open_task",
+    "parse_spec",
+    "read_measurements",
+    "read_task",
+    "reduced_vectors",
+    "rename_run",
+    "resolve_encoder",
+    "resolve_encoders",
+    "run",
+    "save_best_model",
+    "save_probe",
+    "save_scorer",
+    "save_student",
+    "save_task",
+    "snapshot",
+    "solve_flow",
+    "stories",
+    "submit",
+    "summary_at",
+    "task_by_digest",
+    "texts_to_encode",
+    "transfer",
+    "truncated_share",
+    "write_report",
+]
 
 def density(
     data: Any = ...,
@@ -72,6 +209,9 @@ def density(
         Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights),
         sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings),
         infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.
+
+    Advanced:
+
     metric (default: accuracy, or balanced accuracy if skewed)
         Dev chooses by this, and the figures show it. A task is skewed if a third of its classes have a quarter of
         the commonest one's rows or fewer. Several labels a row count as skewed, and scores get R².
@@ -114,9 +254,9 @@ def density(
     word_counts (default: counted in the training texts)
         The path of a file with lines such as `the 53097401`. Only sif: encoders use it.
     max_rows (default: all rows)
-        Cap each split, keeping its class balance.
+        Use a random sample of each split, with the same class balance.
     seed (default: 0)
-        This seeds every random choice of the run.
+        The seed of every random choice in the run.
     save_probe (default: none)
         Write the probe to this new or empty folder.
     text (default: none)
@@ -214,6 +354,9 @@ def compare(
         Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights),
         sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings),
         infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.
+
+    Advanced:
+
     metric (default: accuracy, or balanced accuracy if skewed)
         Dev chooses by this, and the figures show it. A task is skewed if a third of its classes have a quarter of
         the commonest one's rows or fewer. Several labels a row count as skewed, and scores get R².
@@ -238,9 +381,9 @@ def compare(
     word_counts (default: counted in the training texts)
         The path of a file with lines such as `the 53097401`. Only sif: encoders use it.
     max_rows (default: all rows)
-        Cap each split, keeping its class balance.
+        Use a random sample of each split, with the same class balance.
     seed (default: 0)
-        This seeds every random choice of the run.
+        The seed of every random choice in the run.
     save_probe (default: none)
         Write the probe of the best encoder and layer to this new or empty folder.
     text (default: none)
@@ -354,6 +497,9 @@ def transfer(
         Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights),
         sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings),
         infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.
+
+    Advanced:
+
     preset (default: default)
         The default standardises the vectors, chooses C on dev and selects by a score test. The published method
         takes raw vectors and C = 1, and refits for every candidate, which is hundreds of times slower.
@@ -413,9 +559,9 @@ def transfer(
     check_max_length (default: 100)
         A training reads this many words (LSTM) or tokens of each row.
     max_rows (default: all rows)
-        Cap each split, keeping its class balance.
+        Use a random sample of each split, with the same class balance.
     seed (default: 0)
-        This seeds every random choice of the run.
+        The seed of every random choice in the run.
     out (default: none)
         Write the best model to this new or empty folder.
     text (default: none)
@@ -530,6 +676,9 @@ def controls(
         Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights),
         sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings),
         infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.
+
+    Advanced:
+
     preset (default: default)
         The default standardises the vectors, and starts each probe from the label frequencies. The published method
         takes raw vectors, a plain random start, controls drawn for each example, and a grid of 1,260 probes.
@@ -583,9 +732,9 @@ def controls(
     word_counts (default: counted in the training texts)
         The path of a file with lines such as `the 53097401`. Only sif: encoders use it.
     max_rows (default: all rows)
-        Cap each split, keeping its class balance.
+        Use a random sample of each split, with the same class balance.
     seed (default: 0)
-        This seeds every random choice of the run.
+        The seed of every random choice in the run.
     text (default: none)
         Take the texts from this column, given by header or by number from 0.
     text_b (default: none)
@@ -639,7 +788,7 @@ def ablate(
     metric: Literal["accuracy", "balanced_accuracy", "macro_f1", "auroc", "r2", "spearman"] | None = ...,
     class_weights: Literal["auto", "balanced", "none"] = ...,
     methods: Literal["erase", "units"] | Sequence[Literal["erase", "units"]] | Literal["all", "none"] = ...,
-    layer: int | str | str | Sequence[int | str] | None = ...,
+    layer: int | str | Sequence[int | str] = ...,
     site: Literal["residual", "mlp", "heads"] = ...,
     units: int | None = ...,
     scrub: bool = ...,
@@ -679,6 +828,9 @@ def ablate(
         a folder.
     concept (default: the task's own label)
         Remove the label of this task, such as tense or length.
+
+    Advanced:
+
     metric (default: accuracy, or balanced accuracy if skewed)
         Dev chooses by this, and the figures show it. A task is skewed if a third of its classes have a quarter of
         the commonest one's rows or fewer. Several labels a row count as skewed, and scores get R².
@@ -700,7 +852,7 @@ def ablate(
     max_rows (default: 3,000, 500 and 2,000)
         Cap each split, keeping its class balance.
     seed (default: 0)
-        This seeds every random choice of the run.
+        The seed of every random choice in the run.
     out (default: none)
         Write the eraser to this new or empty folder.
     text (default: none)
@@ -803,6 +955,9 @@ def flow(
         Also measure this one text, with what was fitted on the first task.
     sentence_b (default: none)
         This makes the typed text a pair.
+
+    Advanced:
+
     weights (default: uniform)
         Uniform weights are 1/M and 1/N. Cost attention gives more to the layers that are cheap to move.
     normalisation (default: sum)
@@ -828,9 +983,9 @@ def flow(
     preset (default: default)
         The published method takes squared errors in raw units, special tokens included, as in BERT-EMD.
     max_rows (default: all rows)
-        Cap each split, keeping its class balance.
+        Use a random sample of each split, with the same class balance.
     seed (default: 0)
-        This seeds every random choice of the run.
+        The seed of every random choice in the run.
     text (default: none)
         Take the texts from this column, given by header or by number from 0.
     text_b (default: none)
@@ -951,6 +1106,9 @@ def distil(
         teacher, and further methods and seeds, come on top.
     unlabelled (default: none)
         Files with more texts like the task's, for the teacher to teach on: any table, or a text on each line.
+
+    Advanced:
+
     variations (default: what the minutes allow, or else 20 a row and at most 20,000)
         The teacher also teaches on this many variations of the training rows and of any unlabelled text.
     student (default: cut from the teacher)
@@ -1007,9 +1165,9 @@ def distil(
     preset (default: default)
         The published method takes the raw losses, softmax, step sizes, schedule and random maps of BERT-EMD.
     max_rows (default: all rows)
-        Cap each split, keeping its class balance.
+        Use a random sample of each split, with the same class balance.
     seed (default: 0)
-        This seeds every random choice of the run.
+        The seed of every random choice in the run.
     out (default: none)
         Write the student to this new or empty folder.
     text (default: none)
@@ -1115,6 +1273,9 @@ def stories(
     data
         Score these stories: JSON Lines, a table, plain text or UNION's ||| layout; or starter_stories. Or the same
         in memory, such as a DataFrame.
+
+    Advanced:
+
     model (default: none)
         The folder of a scorer that is trained already.
     second_signal (default: off)
@@ -1182,7 +1343,7 @@ def stories(
     ablation_steps (default: no ablations)
         Also train without each technique and each extra loss, for this many steps each.
     seed (default: 0)
-        This seeds every random choice of the run.
+        The seed of every random choice in the run.
     out (default: none)
         Write the scorer to this new or empty folder.
     story (default: none)

@@ -91,7 +91,7 @@ def test_a_new_option_is_one_edit(declare, capsys, monkeypatch):
     declare(f"{__name__}:LaterSpec")
     assert "--unit UNIT What is counted. [default: letters]" in command(capsys, "lengths", "--help")[1]
     assert inspect.signature(es.lengths).parameters["unit"].default == "letters"
-    assert "| `--unit` | letters | What is counted. |" in option_table("lengths")
+    assert "| `--unit` | letters |  | What is counted. |" in option_table("lengths")
     result = es.lengths(FRAME, unit="lines")
     (box,) = page(run=result.run).sidebar.text_input
     assert (box.label, box.value) == ("Unit", "lines")
@@ -137,9 +137,9 @@ def test_a_stored_run_gives_back_its_encoder_options_as_they_were_typed(chosen, 
     spec = DensitySpec.from_options({"tasks": [as_task("news_topics")], **chosen})
     Run.of(spec).create(spec)
     values = Run.of(spec).spec().option_values()
-    for name, option in spec.options().items():
-        if option.part:
-            assert option.written(values[name]) == option.written(chosen.get(name, option.default))
+    for name, each in spec.options().items():
+        if each.part:
+            assert each.written(values[name]) == each.written(chosen.get(name, each.default))
 
 
 def test_how_an_option_was_typed_changes_no_name(tiny_model):
@@ -163,9 +163,9 @@ def test_an_analysis_has_at_most_eight_main_options(name):
 def test_one_name_has_one_type_in_every_analysis():
     types = {}
     for name in registry.ANALYSES:
-        for option in registry.spec_named(name).options().values():
-            if option.is_number or option.type is bool:
-                types.setdefault(option.name, set()).add((option.type, option.many))
+        for each in registry.spec_named(name).options().values():
+            if each.is_number or each.type is bool:
+                types.setdefault(each.name, set()).add((each.type, each.many))
     assert {name: found for name, found in types.items() if len(found) > 1} == {}
 
 

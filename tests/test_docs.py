@@ -1,6 +1,5 @@
 """The docs' examples run, on fewer rows and with a tiny model in the place of each real one."""
 
-import ast
 import re
 import shlex
 from pathlib import Path
@@ -10,6 +9,7 @@ import pytest
 import typer
 
 import core.runs
+import encoderscope as es
 from core import example_files
 from core.cli.app import _one_flag_each, build_app, main
 from core.encoders import resolve_encoder, resolve_encoders
@@ -23,8 +23,7 @@ from docs.generate import generated
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODEL = re.compile(r"(sentence-transformers|intfloat|openai-community|FacebookAI|google-bert|distilbert)/[\w.-]+")
-# These need a download, a cluster or a long training, so only their imports are run.
-NOT_RUN = ("fetch_task", "make_task", "SLURMCluster", "es.stories", "es.distil", "DistilSpec")
+NEEDS_MORE_THAN_THIS_MACHINE = ("fetch_task", "SLURMCluster")
 
 
 def blocks(page, *languages):
@@ -66,10 +65,10 @@ def test_the_python_examples(page, reviews, tiny_model, monkeypatch):
     X = np.random.default_rng(0).standard_normal((100, 12))
     names = {"X": X, "y": X[:, 0] > 0}
     for code in blocks(page, "python"):
-        tree = ast.parse(MODEL.sub(tiny_model, code))
-        if any(word in code for word in NOT_RUN):
-            tree.body = [line for line in tree.body if getattr(line, "module", "").startswith("core")]
-        exec(compile(tree, str(page), "exec"), names)
+        assert not re.search(r"^(from|import) core\b", code, re.MULTILINE), "the docs teach encoderscope alone"
+        assert set(re.findall(r"\bes\.(\w+)", code)) <= set(dir(es))
+        if not any(word in code for word in NEEDS_MORE_THAN_THIS_MACHINE):
+            exec(compile(MODEL.sub(tiny_model, code), str(page), "exec"), names)
 
 
 def test_every_command_and_flag_exists():

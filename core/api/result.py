@@ -2,13 +2,14 @@
 
 import html
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, Self
 
 import plotly.graph_objects as go
 
 from core import runs
+from core.analysis import Spec
 from core.analysis.registry import figures_named
 from core.figures.drawing import chart_named, chart_names, finding_of
 from core.figures.pdf.paper import pdf_of
@@ -63,6 +64,11 @@ class Result(runs.Result):
         display(HTML(self._repr_html_()))
         if self.figures:
             display(self.figure())
+
+
+@wraps(runs.run, assigned=("__doc__",))
+def run(spec: Spec, **how: Any) -> Result:
+    return Result.of(runs.run(spec, **how))
 
 
 def load_result(run: str) -> Result:

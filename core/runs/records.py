@@ -103,7 +103,7 @@ class Run:
 
     @contextmanager
     def deciding(self) -> Iterator[None]:
-        """Hold the workspace's lock from looking at a run to starting or deleting it, so that two tabs do not both act."""
+        """Hold a lock from looking at a run to starting or deleting it, so that two tabs do not both act."""
         with FileLock(self.folder.parent / "deciding.lock"):
             yield
 

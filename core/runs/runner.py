@@ -87,6 +87,12 @@ def submit(spec: Spec, *, scheduler: str | None = None, again: bool = False) -> 
         if is_active(record):
             return record.id
         _create(record, spec, again, scheduler=scheduler, takes_turns=not scheduler)
+    start_worker(record)
+    return record.id
+
+
+def start_worker(record: Run) -> None:
+    """Start the process that computes a run, detached from this one."""
     submitted = record.saved_state().submitted
     search_path = os.pathsep.join(filter(None, [str(Path(core.__file__).parents[1]), os.environ.get("PYTHONPATH")]))
     with (record.folder / "worker.log").open("w", encoding="utf-8") as log:
@@ -101,7 +107,6 @@ def submit(spec: Spec, *, scheduler: str | None = None, again: bool = False) -> 
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
     threading.Thread(target=_wait_for_exit, args=(worker, record, submitted), daemon=True).start()
-    return record.id
 
 
 def _create(record: Run, spec: Spec, again: bool, **settings: Any) -> None:

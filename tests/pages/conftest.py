@@ -1,9 +1,11 @@
-import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 import streamlit as st
 from streamlit.testing.v1 import AppTest
+
+from core.errors import InputError
 
 ROOT = Path(__file__).parents[2]
 WIDGETS = (
@@ -47,17 +49,19 @@ def text_of():
 
 
 @pytest.fixture
-def press_run():
-    """Press a button that starts a worker, wait for the worker to stop, and redraw the page."""
-    from core.runs.records import Run
+def press_run(monkeypatch):
+    """Press a button that starts a run, and redraw the page. The run is computed here, and not in a worker."""
+    from core.runs.runner import work_on
+
+    started = []
+    monkeypatch.setattr("core.runs.runner.start_worker", started.append)
 
     def press(app, label="Run"):
         next(button for button in app.button if button.label.startswith(label)).click().run()
-        asked = app.query_params["run"]
-        record, deadline = Run(asked if isinstance(asked, str) else asked[0]), time.monotonic() + 180
-        while record.state().is_active:
-            assert time.monotonic() < deadline, "the worker never finished"
-            time.sleep(0.1)
+        while started:
+            record = started.pop(0)
+            with record.lock(), suppress(InputError):  # the run's state has the cause
+                work_on(record)
         return app.run()
 
     return press

@@ -141,7 +141,7 @@ def _axis(panel: Panel, side: str, settings: Any, inches: float) -> None:
 
 
 def _placed(item: Any, panels: Panels) -> tuple[Axes, Any, list[bool]]:
-    """Return the panel of a shape or a note, the transform of its coordinates, and which of x and y are in data units."""
+    """Return the panel of a shape or a note, the transform of its coordinates, and whether x and y are data."""
     references = [item.xref or "x", item.yref or "y"]
     names = {each.removesuffix(" domain") for each in references} - {"paper"}
     axes = next((panel for pair, panel in panels.items() if names <= set(pair)), next(iter(panels.values()))).axes
