@@ -1,4 +1,4 @@
-"""Every layer's hidden states and raw attention scores from one forward pass, with gradients if they are on."""
+"""Capture every layer's hidden states and raw attention scores in one forward pass, with any gradients."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch.overrides import TorchFunctionMode
 
-from core.emd.flow.alignment import Tokens
+from core.emd.alignment import Tokens
 from core.encoders.tokens import padded
 
 _SOFTMAXES = (torch.nn.functional.softmax, torch.softmax, torch.Tensor.softmax)
@@ -15,6 +15,8 @@ _MASKED_BELOW, _OLD_MASK = -1e20, -1e4
 
 
 class Layers(NamedTuple):
+    """What the layers of a model computed for one batch."""
+
     output: Any
     """What the model returned."""
     hidden: list[torch.Tensor]
@@ -22,10 +24,11 @@ class Layers(NamedTuple):
     scores: list[torch.Tensor]
     """(batch, heads, tokens, tokens) for each layer, masks included. Empty where `source` is "none"."""
     source: Literal["raw", "log_weights", "none"]
+    """Whether the scores are the softmax's inputs, the logarithms of its outputs, or not available."""
 
 
 class _SoftmaxInputs(TorchFunctionMode):
-    """This mode keeps what goes into each attention softmax.
+    """A torch mode that records the input of each attention softmax.
 
     transformers' AttentionInterface would miss MPNet and DeBERTa, and would mean rewriting each family's scores.
     """
@@ -41,13 +44,13 @@ class _SoftmaxInputs(TorchFunctionMode):
 
 
 def expose_attention(model: Any) -> Any:
-    """Fused attention kernels never form the scores, so switch `model` to the plain one."""
+    """Switch a model to plain attention and return it. Fused attention kernels never form the scores."""
     model.set_attn_implementation("eager")
     return model
 
 
 def model_inputs(model: Any, batch: Sequence[Tokens], pad_id: int | None) -> dict[str, torch.Tensor]:
-    """The batch as the model's keyword arguments, padded and on its device."""
+    """Return a batch as the model's keyword arguments, padded with `pad_id` and on the model's device."""
     ids, mask = padded([tokens.ids for tokens in batch], pad_id)
     inputs = {"input_ids": ids, "attention_mask": mask}
     if batch[0].types and getattr(model.config, "type_vocab_size", 0) > 1:
@@ -56,24 +59,26 @@ def model_inputs(model: Any, batch: Sequence[Tokens], pad_id: int | None) -> dic
 
 
 def run_layers(model: Any, inputs: dict[str, torch.Tensor]) -> Layers:
-    """Run a model that has been through `expose_attention`."""
+    """Run a model on `inputs`, and return what its layers computed. It must have been through `expose_attention`."""
     with _SoftmaxInputs() as softmax:
         output = model(**inputs, output_hidden_states=True)
     hidden = list(output.hidden_states)
     batch, tokens = inputs["input_ids"].shape
 
-    def one_a_layer(maps: list[torch.Tensor]) -> bool:
-        return len(maps) == len(hidden) - 1 and all(m.shape == (batch, maps[0].shape[1], tokens, tokens) for m in maps)
+    def is_one_map_per_layer(maps: list[torch.Tensor]) -> bool:
+        if len(maps) != len(hidden) - 1:
+            return False
+        return all(each.shape == (batch, maps[0].shape[1], tokens, tokens) for each in maps)
 
-    if one_a_layer(softmax.seen):
+    if is_one_map_per_layer(softmax.seen):
         return Layers(output, hidden, softmax.seen, "raw")
     # The logarithm of a softmax is its input, less one constant for each row.
     weights = list(getattr(model(**inputs, output_attentions=True), "attentions", None) or ())
-    if all(isinstance(each, torch.Tensor) for each in weights) and one_a_layer(weights):
+    if all(isinstance(each, torch.Tensor) for each in weights) and is_one_map_per_layer(weights):
         return Layers(output, hidden, [each.log() for each in weights], "log_weights")
     return Layers(output, hidden, [], "none")
 
 
 def is_masked(scores: torch.Tensor) -> torch.Tensor:
-    """Where a token may not look: at padding, ahead in a decoder, or outside its window."""
+    """Return which scores are masked: those for padding, for later tokens in a decoder, or outside a window."""
     return (scores < _MASKED_BELOW) | (scores == _OLD_MASK)

@@ -1,7 +1,7 @@
 """The transport problem between two stacks of layers, from BERT-EMD (Li et al. 2020, arXiv:2010.06133).
 
-Beside it stand the fixed mappings that it is compared with, and cost attention, which gives more weight to the layers
-that are cheap to move.
+The module also holds the fixed mappings that the flow is compared with, and cost attention, which gives more weight
+to the layers that are cheap to move. The teacher has M layers, and the student N.
 """
 
 from collections.abc import Sequence
@@ -19,16 +19,22 @@ _SMALLEST_COST = 1e-6
 
 
 def uniform(layers: int) -> np.ndarray:
+    """Return equal weights that add up to 1."""
     return np.full(layers, 1 / layers)
 
 
 def solve_flow(
     distances: ArrayLike, teacher_weights: ArrayLike | None = None, student_weights: ArrayLike | None = None
 ) -> np.ndarray:
-    """The (M, N) flow F >= 0 that minimises sum(F * distances), as in Li et al. 2020 (BERT-EMD).
+    """Return the (M, N) flow F >= 0 that minimises sum(F * distances), as in Li et al. 2020 (BERT-EMD).
 
     Rows sum to at most the teacher's weights, columns to at most the student's, and the whole to the smaller of
-    the two totals. Weights that are left out are 1/M and 1/N.
+    the two totals.
+
+    Args:
+        distances: A matrix with a row for each of M teacher layers, and a column for each of N student layers.
+        teacher_weights: How much each teacher layer can send. The default is 1/M each.
+        student_weights: How much each student layer can receive. The default is 1/N each.
     """
     costs = np.asarray(distances, dtype=np.float64)
     if costs.ndim != 2 or not costs.size:
@@ -56,21 +62,25 @@ def solve_flow(
 
 
 def checked_weights(weights: ArrayLike | None, layers: int, side: str) -> np.ndarray:
+    """Return one weight for each layer, equal ones for None, or refuse them. `side` names the model in messages."""
     values = uniform(layers) if weights is None else np.asarray(weights, dtype=np.float64)
     if values.shape != (layers,):
-        raise InputError(f"The {side} has {layers} layers, and {values.size} weights are given. Give one a layer.")
+        raise InputError(f"The {side} has {layers} layers, and {values.size} weights are given. Give one for each.")
     if not np.isfinite(values.sum()) or values.min() < 0 or not values.any():
         raise InputError(f"The {side}'s weights must be numbers from 0 up, and not all 0. Correct them.")
     return values
 
 
 def mean_cost(flow: np.ndarray, distances: np.ndarray) -> np.ndarray:
-    """sum(F * D) / sum(F), which for the optimal flow is the EMD. `distances` may be a stack (..., M, N)."""
+    """Return sum(F * D) / sum(F), which for the optimal flow is the EMD. `distances` may be a stack (..., M, N)."""
     return (flow * distances).sum(axis=(-2, -1)) / flow.sum()
 
 
 def one_to_one(teacher_layers: int, student_layers: int) -> dict[str, np.ndarray]:
-    """The skip and last mappings as (M, N) flows. A student that is deeper than its teacher has neither."""
+    """Return the mappings "skip" (every M/N-th teacher layer) and "last" (the final N) as (M, N) flows.
+
+    A student that is deeper than its teacher has neither.
+    """
     if student_layers > teacher_layers:
         return {}
     student = np.arange(1, student_layers + 1)
@@ -83,6 +93,8 @@ def one_to_one(teacher_layers: int, student_layers: int) -> dict[str, np.ndarray
 
 
 class Weights(NamedTuple):
+    """The weight of each layer of the two models."""
+
     teacher: np.ndarray
     student: np.ndarray
 
@@ -99,7 +111,15 @@ def renewed_weights(
     normalisation: Normalisation = "sum",
     tau: float = 1.0,
 ) -> Weights:
-    """One update, averaged over the kinds (hidden states, attention), each with its (M, N) distances and flow."""
+    """Return the weights after one update of cost attention, averaged over the kinds of distance.
+
+    Args:
+        weights: The weights that the flows were solved with.
+        distances: An (M, N) matrix for each kind, such as hidden states and attention.
+        flows: The flow of each kind.
+        normalisation: Whether the raw weights are divided by their sum or go through a softmax.
+        tau: The temperature of that softmax.
+    """
     kinds = list(zip(distances, flows, strict=True))
     teacher = [_normalised(_raw_weights(weights.teacher, d, f), normalisation, tau) for d, f in kinds]
     student = [_normalised(_raw_weights(weights.student, d.T, f.T), normalisation, tau) for d, f in kinds]
@@ -109,7 +129,10 @@ def renewed_weights(
 def learned_weights(
     distances: Sequence[np.ndarray], *, updates: int, normalisation: Normalisation = "sum", tau: float = 1.0
 ) -> Weights:
-    """From uniform weights, solve and update in turn while the distances stay as they are."""
+    """Return the weights after `updates` rounds of cost attention on fixed distances, starting from uniform ones.
+
+    `renewed_weights` describes the other arguments.
+    """
     weights = Weights.uniform(*distances[0].shape)
     for _ in range(updates):
         flows = [solve_flow(each, *weights) for each in distances]
@@ -118,10 +141,12 @@ def learned_weights(
 
 
 def _raw_weights(weights: np.ndarray, distances: np.ndarray, flow: np.ndarray) -> np.ndarray:
-    """sum(C) / C_i, where the unit cost C_i = sum_j(F_ij * D_ij) / w_i."""
+    """Return sum(C) / C_i for the layer of each row, where its unit cost is C_i = sum_j(F_ij * D_ij) / w_i."""
     # A layer that moves nothing is priced at its cheapest link: it is neither free nor lost for good.
     moves = flow.any(axis=1) & (weights > 0)
-    unit_costs = np.divide((flow * distances).sum(axis=1), weights, out=distances.min(axis=1) * 1.0, where=moves)
+    unit_costs = np.divide(
+        (flow * distances).sum(axis=1), weights, out=distances.min(axis=1).astype(float), where=moves
+    )
     unit_costs = np.maximum(unit_costs, _SMALLEST_COST)
     return unit_costs.sum() / unit_costs
 

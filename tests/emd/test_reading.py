@@ -8,8 +8,8 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
+from core.emd.alignment import align, tokenize
 from core.emd.capture import expose_attention, is_masked, run_layers
-from core.emd.flow.alignment import align, tokenize
 from core.encoders.loading import load_tokenizer
 
 INPUTS = {

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from core.emd.flow.charts import sankey
-from core.emd.flow.matrix_charts import distance_matrix
 from core.emd.flow.token_charts import attention_map
+from core.emd.matrix_charts import distance_matrix
+from core.emd.ribbon_chart import sankey
 from core.runs.examples import load_example
 
 PAGE = "pages/Layer_flow.py"

@@ -7,8 +7,8 @@ import pandas as pd
 import torch
 
 from core.analysis import Tables, joined
+from core.emd.alignment import Text
 from core.emd.distances import Cka, Correlation, HeadPairing, Measure, Ridge, SquaredError, States
-from core.emd.flow.alignment import Text
 from core.emd.flow.reading import Reader, Reading, Side
 from core.emd.flow.spec import DistanceOptions, FlowJob
 from core.emd.flow.texts import Texts, samples_of, texts_of

@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Tables
-from core.emd.flow.flows import matrix
 from core.emd.flow.spec import TYPED
+from core.emd.tables import KIND_NAMES, format_distance, matrix
 from core.emd.transport import mean_cost, solve_flow
 from core.figures.theme import short_encoders
 
-KIND_NAMES = {"hidden": "Hidden states", "attention": "Attention"}
 # A flow that saves less than this share of the cost of no correspondence at all says little.
 _WEAK_SAVING = 0.1
 _NOWHERE = "no layers in particular"
@@ -29,10 +28,6 @@ def leading_task(tables: Tables) -> str:
 
 def lines_of(table: pd.DataFrame, task: str, kind: str) -> pd.DataFrame:
     return table[(table["task"] == task) & (table["kind"] == kind)]
-
-
-def figure_of(value: float) -> str:
-    return f"{value:.3f}" if value < 10 else f"{value:,.1f}"
 
 
 def finding(tables: Tables, task: str | None = None) -> str:
@@ -55,7 +50,7 @@ def finding(tables: Tables, task: str | None = None) -> str:
         words += "".join(f". In {kind} they correspond only weakly" for kind in weak)
     else:
         words += f"correspond only weakly to those of {teacher}"
-    cost = lines_of(tables["costs"], task, "hidden").set_index("mapping")["cost"].map(figure_of)
+    cost = lines_of(tables["costs"], task, "hidden").set_index("mapping")["cost"].map(format_distance)
     skip = f"{cost['skip']} for the skip mapping and " if "skip" in cost else ""
     return f"{words}. The EMD of hidden states is {cost['emd']}, against {skip}{cost['even']} for an even spread."
 
@@ -66,7 +61,7 @@ def finding_of_two(tables: Tables, tasks: tuple[str, str], kind: str) -> str:
     for task in tasks:
         lines, cost = lines_of(tables["flow"], task, kind), lines_of(tables["costs"], task, kind).set_index("mapping")
         nearest = _NOWHERE if _is_weak(lines) else f"layers {_nearest(lines)}"
-        emd, even = (figure_of(cost["cost"][mapping]) for mapping in ("emd", "even"))
+        emd, even = (format_distance(cost["cost"][mapping]) for mapping in ("emd", "even"))
         costs = f"EMD {emd}, against {even} for an even spread"
         sides.append(f"On {'the ' * (task == TYPED)}{task} they are closest to {nearest} ({costs}).")
         places.append(nearest)

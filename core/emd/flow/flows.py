@@ -7,16 +7,12 @@ import pandas as pd
 
 from core.analysis import Tables, joined
 from core.emd.flow.spec import WeightOptions
+from core.emd.tables import matrix
 from core.emd.transport import Weights, checked_weights, learned_weights, mean_cost, one_to_one, solve_flow
 from core.probes.statistics import jackknife_deviations, jackknife_margin
 
 _REDRAWS = 100
 _MEASURED = ["task", "kind", "teacher_layer", "student_layer", "distance"]
-
-
-def matrix(lines: pd.DataFrame, column: str) -> np.ndarray:
-    """A column as an (M, N) matrix, from the lines of one task and kind."""
-    return lines.pivot(index="teacher_layer", columns="student_layer", values=column).to_numpy()
 
 
 def with_weights(tables: Tables, options: WeightOptions, *, seed: int = 0) -> Tables:

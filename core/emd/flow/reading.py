@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import torch
 
 from core.devices import best_device
+from core.emd.alignment import Piece, Text, Tokens, align, membership, tokenize
 from core.emd.capture import expose_attention, is_masked, model_inputs, run_layers
-from core.emd.flow.alignment import Piece, Text, Tokens, align, membership, tokenize
 from core.emd.flow.spec import shape_of
 from core.encoders import Encoder
 from core.encoders.loading import load_model, load_tokenizer

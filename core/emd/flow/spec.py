@@ -6,12 +6,11 @@ from core.analysis import Frozen, Spec, TaskRef
 from core.analysis.options import option
 from core.analysis.pinning import MODEL_HELP, TASK_HELP, AnyEncoder, AnyTask
 from core.analysis.spec import Page, brief, preset_option
-from core.encoders import DEFAULT_ENCODER, Encoder, files
-from core.encoders.description import Description, describe
+from core.emd.models import DEFAULT_STUDENT, DEFAULT_TEACHER, check_model
+from core.emd.models import shape_of as shape_of
+from core.encoders import Encoder
 from core.errors import InputError
 
-DEFAULT_TEACHER = "sentence-transformers/all-MiniLM-L12-v2"
-DEFAULT_STUDENT = DEFAULT_ENCODER
 TYPED = "typed text"
 """What the `task` column calls a text that was given in the spec."""
 
@@ -134,17 +133,6 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
     def title(self) -> str:
         teacher, student = (model.name.rpartition("/")[2] for model in (self.teacher, self.student))
         return f"{teacher} to {student} on {brief([task.name for task in self.tasks] + [TYPED] * bool(self.sentence))}"
-
-
-def check_model(role: str, model: Encoder) -> None:
-    if model.problem:
-        raise InputError(model.problem)
-    if model.family not in ("model", "untrained"):
-        raise InputError(f"The {role} {model.name} has no layers. Pick a transformer model.")
-
-
-def shape_of(model: Encoder) -> Description:
-    return describe(files.locate(model.source, model.revision)[0], model.source)
 
 
 class FlowJob(Frozen):

@@ -9,9 +9,10 @@ from core.analysis import Tables
 from core.emd.flow.charts import cost_bars, sankey
 from core.emd.flow.findings import KIND_NAMES, finding, finding_of_two, leading_task, lines_of, model_names
 from core.emd.flow.flows import with_weights
-from core.emd.flow.matrix_charts import difference_matrix, distance_matrix, flow_matrix
 from core.emd.flow.spec import TYPED, FlowSpec, WeightOptions
 from core.emd.flow.token_charts import attention_map, differing_tokens
+from core.emd.matrix_charts import difference_matrix, distance_matrix, flow_matrix
+from core.emd.tables import TERMS as TERMS
 from core.figures.phrases import with_interval
 from core.figures.theme import escape, told_apart
 from core.figures.view import Blocks, Chart, Column, Note, Tab, Table, View, part
@@ -23,13 +24,6 @@ METHOD = (
     "distances are 1 − linear CKA and 1 − the correlation of attention scores, which do not depend on a layer's scale; "
     "the published preset uses squared errors. No model is trained. The 95% intervals cover the choice of test texts."
 )
-TERMS = {
-    "Teacher and student": "The two models compared, usually a larger and a smaller one.",
-    "Hidden states": "The vectors that a layer gives the tokens.",
-    "CKA": "Centred kernel alignment: 1 where two layers arrange the tokens alike, 0 where they share nothing.",
-    "EMD": "The earth mover's distance: the mean distance along the cheapest flow from teacher to student layers.",
-    "Skip and last": "The usual one-to-one mappings: evenly spaced teacher layers, or the final ones.",
-}
 _DISTANCES = {
     ("hidden", "cka"): "1 − CKA",
     ("hidden", "ridge"): "Variance left by a ridge map",

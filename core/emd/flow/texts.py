@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.emd.flow.alignment import Text
+from core.emd.alignment import Text
 from core.emd.flow.spec import FlowJob
 from core.errors import InputError
 from core.tasks import SPLITS

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from core.emd.flow.chart_style import DISTANCE_COLOUR, figure_from, wash
-from core.emd.flow.findings import figure_of
+from core.emd.chart_style import DISTANCE_COLOUR, colour_scale, figure_from
+from core.emd.tables import format_distance
 from core.figures.theme import NEUTRAL, PALETTE, faded, shortened
 
 _MOST_TOKENS = 8
@@ -21,13 +21,17 @@ def attention_map(lines: pd.DataFrame, tokens: Sequence[str], *, title: str, str
     places = list(range(len(labels)))
     look = {"zmin": 0, "showscale": False, "xgap": 1, "ygap": 1, "y": places, "hoverinfo": "text"}
     hover = [[f"{a} → {b}: {weights[i, j]:.3f}" for j, b in enumerate(labels)] for i, a in enumerate(labels)]
-    main = go.Heatmap(z=weights, x=places, zmax=strongest or 1, colorscale=wash(DISTANCE_COLOUR), text=hover, **look)
+    main = go.Heatmap(
+        z=weights, x=places, zmax=strongest or 1, colorscale=colour_scale(DISTANCE_COLOUR), text=hover, **look
+    )
     traces, columns = [main], dict(zip(map(float, places), labels, strict=True))
     rest = np.clip(1 - weights.sum(axis=1, keepdims=True), 0, 1)
     if rest.max() > _NOTICEABLE_REST:
         hover = [[f"{label} → tokens not shown: {share:.2f}"] for label, (share,) in zip(labels, rest, strict=True)]
         x = len(labels) + 0.4
-        traces.append(go.Heatmap(z=rest, x=[x - 0.5, x + 0.5], zmax=1, colorscale=wash(NEUTRAL), text=hover, **look))
+        traces.append(
+            go.Heatmap(z=rest, x=[x - 0.5, x + 0.5], zmax=1, colorscale=colour_scale(NEUTRAL), text=hover, **look)
+        )
         columns[x] = "<i>special</i>"
     font = {"size": 12 if len(labels) <= 24 else 9}
     return figure_from(
@@ -49,7 +53,7 @@ def differing_tokens(lines: pd.DataFrame, *, title: str, overall: float) -> go.F
         orientation="h",
         width=0.6,
         marker={"color": faded(PALETTE[3], 0.55), "cornerradius": 3},
-        text=top["distance"].map(figure_of).tolist(),
+        text=top["distance"].map(format_distance).tolist(),
         textposition="outside",
         cliponaxis=False,
         hovertext=[f"Token {position}" for position in top["position"]],

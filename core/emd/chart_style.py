@@ -1,4 +1,4 @@
-"""What the flow figures share: colours, hover text, and the marks that take clicks."""
+"""What the charts of a flow share: colours, layout, hover text, and the marks that take clicks."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -8,52 +8,57 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from core.emd.flow.findings import figure_of
+from core.emd.tables import format_distance
 from core.figures.theme import NEUTRAL, PALETTE, faded, styled
 
 DISTANCE_COLOUR, FLOW_COLOUR = PALETTE[0], PALETTE[2]
 CLEAR = "rgba(0,0,0,0)"
 
 
-class Look(NamedTuple):
+class MappingStyle(NamedTuple):
+    """How charts name and draw a mapping of layers."""
+
     name: str
     colour: str
     dash: str = "solid"
 
 
 MAPPINGS = {
-    "emd": Look("EMD", FLOW_COLOUR),
-    "skip": Look("Skip", PALETTE[1]),
-    "last": Look("Last", PALETTE[4], "3px,2px"),
-    "even": Look("Even spread", NEUTRAL),
+    "emd": MappingStyle("EMD", FLOW_COLOUR),
+    "skip": MappingStyle("Skip", PALETTE[1]),
+    "last": MappingStyle("Last", PALETTE[4], "3px,2px"),
+    "even": MappingStyle("Even spread", NEUTRAL),
 }
 
 
-def wash(colour: str) -> list[tuple[float, str]]:
-    """From nearly clear to full colour, so that one scale serves a light page and a dark one."""
+def colour_scale(colour: str) -> list[tuple[float, str]]:
+    """Return a scale from nearly clear to `colour`, which serves a light page and a dark one."""
     return [(0, faded(NEUTRAL, 0.07)), (0.5, faded(colour, 0.42)), (1, faded(colour, 1))]
 
 
-def link_text(link: Any) -> str:
-    """`link` is a line of the `flow` table."""
-    text = f"<b>Teacher {link.teacher_layer} → student {link.student_layer}</b><br>Distance {figure_of(link.distance)}"
+def _hover_text(link: Any) -> str:
+    """Describe one pair of layers, from its row of the `flow` table."""
+    text = f"<b>Teacher {link.teacher_layer} → student {link.student_layer}</b><br>Distance {format_distance(link.distance)}"
     if pd.notna(getattr(link, "distance_low", None)):
-        text += f" (95%: {figure_of(link.distance_low)} to {figure_of(link.distance_high)})"
+        text += f" (95%: {format_distance(link.distance_low)} to {format_distance(link.distance_high)})"
     text += f"<br>Flow {link.flow:.3f}"
     if getattr(link, "support", 0) > 0:
-        text += f", in use in {link.support:.0%} of redraws"
+        text += f", used in {link.support:.0%} of resamples"
     return text
 
 
-def click_targets(lines: pd.DataFrame, x: Sequence[float], y: Sequence[float]) -> go.Scatter:
-    """Unseen points whose `customdata` is (teacher layer, student layer). Heatmaps and areas report no clicks."""
+def click_targets(rows: pd.DataFrame, x: Sequence[float], y: Sequence[float]) -> go.Scatter:
+    """Return invisible points that take clicks and show hover text, since heatmaps and areas report no clicks.
+
+    There is one for each of `rows`, and its `customdata` is (teacher layer, student layer).
+    """
     return go.Scatter(
         x=x,
         y=y,
         mode="markers",
         marker={"size": 16, "color": CLEAR},
-        customdata=lines[["teacher_layer", "student_layer"]].to_numpy().tolist(),
-        hovertext=[link_text(link) for link in lines.itertuples()],
+        customdata=rows[["teacher_layer", "student_layer"]].to_numpy().tolist(),
+        hovertext=[_hover_text(link) for link in rows.itertuples()],
         hoverinfo="text",
         hoverlabel={"align": "left"},
         showlegend=False,
@@ -61,19 +66,19 @@ def click_targets(lines: pd.DataFrame, x: Sequence[float], y: Sequence[float]) -
 
 
 def mapping_lines(name: str, x: np.ndarray, y: np.ndarray) -> go.Scatter:
-    """Skip or last, laid over a figure. NaN parts one line from the next."""
-    look = MAPPINGS[name]
-    line = {"color": look.colour, "width": 2, "dash": look.dash}
-    return go.Scatter(x=x, y=y, mode="lines", line=line, name=look.name, showlegend=True, hoverinfo="skip")
+    """Draw the mapping "skip" or "last" as lines to lay over a figure. A NaN separates one line from the next."""
+    style = MAPPINGS[name]
+    line = {"color": style.colour, "width": 2, "dash": style.dash}
+    return go.Scatter(x=x, y=y, mode="lines", line=line, name=style.name, showlegend=True, hoverinfo="skip")
 
 
 def figure_from(traces: Sequence[Any], *, height: int, title: str, **layout: Any) -> go.Figure:
-    """`layout` is laid over the shared one.
+    """Build a figure with the shared layout, overridden by `layout`.
 
     The page redraws a dozen figures at each change, and one constructor is far quicker than `update_layout` calls.
     """
-    own = {"height": height, "title": {"text": title}}
-    return go.Figure(list(traces), _merged(_shared_layout(), _merged(own, layout)))
+    layout = _merged({"height": height, "title": {"text": title}}, layout)
+    return go.Figure(list(traces), _merged(_shared_layout(), layout))
 
 
 @cache
@@ -90,5 +95,6 @@ def _shared_layout() -> dict[str, Any]:
 
 
 def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """Merge two nested dicts. Where both have a value, that of `over` wins."""
     nested = [key for key in under.keys() & over.keys() if isinstance(under[key], dict)]
     return under | over | {key: _merged(under[key], over[key]) for key in nested}
