@@ -94,13 +94,16 @@ def cached_by_task(function: Function) -> Function:
 
 @cached_by_task
 def _load(ref: TaskRef, home: Path) -> "Task":
+    """Find a pinned task, and leave out of training whatever would give away its held-out rows."""
+    from core.tasks.held_out import without_leaks
+
     task = tasks.task_by_digest(ref.digest) or tasks.load_task(ref.path or ref.name, ref.options)
     if task.digest != ref.digest:
         raise InputError(
             f"The task '{ref.name}' here has other rows than the one that this spec was made from. "
             "Supply the same data, or start a new run."
         )
-    return replace(task, name=ref.name)
+    return without_leaks(replace(task, name=ref.name))
 
 
 def pin_tasks(sources: Mapping[str, Any], options: ReadOptions) -> list[TaskRef]:

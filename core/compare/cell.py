@@ -1,7 +1,6 @@
 """Compare's tables for one task on one encoder: every layer's score, and the smaller forms of the best layer."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -104,7 +103,7 @@ def compute(job: TaskJob, options: CompareOptions) -> Tables:
         tables["forms"] = _forms(task, vectors, fitted, scoring)
 
     def scores_with(kept: np.ndarray) -> np.ndarray:
-        return _fitted(replace(task, rows=task.rows[kept]), vectors[kept], scoring).test_scores
+        return _fitted(task.take(kept), vectors[kept], scoring).test_scores
 
     if options.label_curve:
         with step(ends[2], ends[3]):

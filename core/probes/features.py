@@ -81,7 +81,7 @@ class Rows:
 
     @property
     def unseen_variance(self) -> float:
-        return metrics.unseen_variance(self.metric, self.labels)
+        return metrics.unseen_variance(self.metric, self.labels, self.groups)
 
     def scores(self, logits: np.ndarray) -> np.ndarray:
         """A value for each row, whose mean is the metric."""

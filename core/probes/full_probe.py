@@ -8,7 +8,7 @@ import numpy as np
 from core.probes import logistic
 from core.probes.features import Rows
 from core.probes.metrics import base_scores, permutation_p, row_scores
-from core.probes.statistics import sign_test
+from core.probes.statistics import group_sums, sign_test
 
 C_GRID = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 # Strict, because C was chosen on the same rows and there are two chances to pass.
@@ -71,12 +71,9 @@ def _is_clear(parts: list[_Answered]) -> bool:
     labels = np.concatenate([each.labels for each in rows])
     base = np.concatenate([base for _, _, base in parts]) if metric == "accuracy" else base_scores(metric, labels)
     lead = row_scores(metric, logits, labels) - base
-    units = np.arange(len(lead))
-    if rows[0].groups is not None:
-        units = np.unique(np.concatenate([each.groups for each in rows]), return_inverse=True)[1]
+    groups = None if rows[0].groups is None else np.concatenate([each.groups for each in rows])
     if metric == "accuracy":
-        sums = np.bincount(units, lead)
-        return sign_test(sums > 0, sums < 0) < _SIGNAL_LEVEL
+        return sign_test(lead > 0, lead < 0, groups) < _SIGNAL_LEVEL
     # The standard error allows for rows that go together, and the permutations for classes with few rows.
-    error = np.linalg.norm(np.bincount(units, lead - lead.mean())) / len(lead)
-    return bool(lead.mean() > _SIGNAL_Z * error) and permutation_p(metric, logits, labels) < _SIGNAL_LEVEL
+    error = np.linalg.norm(group_sums(lead - lead.mean(), groups)) / len(lead)
+    return bool(lead.mean() > _SIGNAL_Z * error) and permutation_p(metric, logits, labels, groups) < _SIGNAL_LEVEL

@@ -11,22 +11,54 @@ _BLOCK_CELLS = 4_000_000
 
 
 def t95(freedom: Any) -> Any:
-    """The number of standard errors in half an interval, by Student's t with these degrees of freedom."""
+    """Return the number of standard errors in half an interval, by Student's t with these degrees of freedom."""
     from scipy.special import stdtrit
 
     return stdtrit(freedom, 0.975)
 
 
-def sign_test(hits: np.ndarray, other_hits: np.ndarray) -> float:
-    """One-sided exact McNemar p-value for "the first is right more often" on the same rows."""
+def sign_test(hits: np.ndarray, other_hits: np.ndarray, groups: np.ndarray | None = None) -> float:
+    """Return the one-sided exact p-value for "the first classifier is right more often" (McNemar 1947).
+
+    Args:
+        hits: For each row, whether the first classifier is right.
+        other_hits: The same for the second classifier, on the same rows.
+        groups: Rows with the same number count once, for the classifier that gets more of them right.
+    """
     from scipy.special import bdtr
 
-    wins, losses = int((hits & ~other_hits).sum()), int((~hits & other_hits).sum())
+    differences = group_sums(np.subtract(hits, other_hits, dtype=float), groups)
+    wins, losses = int((differences > 0).sum()), int((differences < 0).sum())
     return float(bdtr(losses, wins + losses, 0.5)) if wins + losses else 1.0
 
 
-def wilson(rate: float, count: int) -> tuple[float, float]:
-    """The interval of a proportion. It keeps a width at 0 and 1, where a bootstrap has none."""
+def group_sums(values: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """Sum the values of each group. Without groups, every row is its own."""
+    return values if groups is None else np.bincount(np.unique(groups, return_inverse=True)[1], values)
+
+
+def effective_rows(hits: np.ndarray, groups: np.ndarray | None) -> float:
+    """Return the number of independent rows whose mean would be as certain as the mean of `hits`.
+
+    That is p (1 - p) over the variance of p between groups, reduced for the degrees of freedom of that variance (Korn
+    and Graubard 1998). Where the groups show no variance, each counts as a single row.
+    """
+    if groups is None:
+        return len(hits)
+    rate, sizes = hits.mean(), group_sums(np.ones(len(hits)), groups)
+    as_single_rows = float(len(hits) ** 2 / np.square(sizes).sum())
+    variance = np.square(group_sums(hits - rate, groups)).sum() / len(hits) ** 2
+    if len(sizes) < 2 or variance < 1e-15:
+        return as_single_rows
+    estimate = rate * (1 - rate) / variance * (Z95 / t95(len(sizes) - 1)) ** 2
+    return float(np.clip(estimate, as_single_rows, len(hits)))
+
+
+def wilson(rate: float, count: float) -> tuple[float, float]:
+    """Return Wilson's (1927) interval for a proportion `rate` of `count` independent rows.
+
+    It keeps a width at 0 and 1, where a bootstrap has none. `accuracy_interval` allows for groups of rows.
+    """
     shrink = 1 + Z95**2 / count
     centre = (rate + Z95**2 / (2 * count)) / shrink
     half = Z95 * np.sqrt(rate * (1 - rate) / count + Z95**2 / (4 * count**2)) / shrink
@@ -34,12 +66,17 @@ def wilson(rate: float, count: int) -> tuple[float, float]:
 
 
 def bootstrap_counts(rows: int, groups: np.ndarray | None = None, *, seed: int = 0) -> Iterator[np.ndarray]:
-    """The bootstrap of Efron (1979), as blocks of (resamples, rows) that say how often each row is drawn.
+    """Yield bootstrap resamples (Efron 1979), as blocks of (resamples, rows) that say how often each row is drawn.
 
-    Rows that share a number in `groups`, counted from 0, are drawn together. One seed always gives the same
-    resamples, so differences and ratios between statistics are paired.
+    Args:
+        rows: The number of rows.
+        groups: Rows with the same number are drawn together.
+        seed: One seed always gives the same resamples, so differences and ratios between statistics are paired.
     """
-    rng, units = np.random.default_rng(seed), rows if groups is None else groups.max() + 1
+    rng, units = np.random.default_rng(seed), rows
+    if groups is not None:
+        distinct, groups = np.unique(groups, return_inverse=True)
+        units = len(distinct)
     block = max(1, _BLOCK_CELLS // rows)
     for start in range(0, RESAMPLES, block):
         draws = rng.integers(units, size=(min(block, RESAMPLES - start), units))
@@ -48,7 +85,10 @@ def bootstrap_counts(rows: int, groups: np.ndarray | None = None, *, seed: int =
 
 
 def bootstrap_means(values: np.ndarray, groups: np.ndarray | None = None, *, seed: int = 0) -> np.ndarray:
-    """The means of (series, rows) over resampled rows or groups, as (RESAMPLES, series)."""
+    """Return the means of `values`, which is (series, rows), on each resample, as (RESAMPLES, series).
+
+    `groups` and `seed` are those of `bootstrap_counts`.
+    """
     sums = np.vstack([np.atleast_2d(values), np.ones(values.shape[-1])], dtype=np.float32).T
     if groups is not None:
         order = np.argsort(groups, kind="stable")
@@ -58,34 +98,32 @@ def bootstrap_means(values: np.ndarray, groups: np.ndarray | None = None, *, see
 
 
 def interval(samples: np.ndarray) -> np.ndarray:
-    """The low and the high end of the percentile interval, over the first axis."""
+    """Return the low and the high end of the percentile interval, over the first axis."""
     return np.percentile(samples, [2.5, 97.5], axis=0)
 
 
 def with_interval(name: str, value: float, resamples: np.ndarray) -> dict[str, float]:
-    """The columns `name`, `name_low` and `name_high`. Resamples on which the figure is undefined are left out."""
+    """Return the columns `name`, `name_low` and `name_high`. Resamples with no finite value are left out."""
     defined = resamples[np.isfinite(resamples)]
     low, high = interval(defined if len(defined) else resamples)
     return {name: value, f"{name}_low": low, f"{name}_high": high}
 
 
 def accuracy_interval(hits: np.ndarray, groups: np.ndarray | None = None) -> tuple[float, float]:
-    if np.isnan(hits).all():  # scores have no hits
+    """Return Wilson's interval for the share of hits, with the effective number of rows that `groups` leaves."""
+    if np.isnan(hits).all():  # a regression has no hits
         return np.nan, np.nan
-    if groups is None:
-        return wilson(hits.mean(), len(hits))
-    low, high = interval(bootstrap_means(hits, groups))[:, 0]
-    return float(low), float(high)
+    return wilson(hits.mean(), effective_rows(hits, groups))
 
 
 def jackknife_deviations(left_out: np.ndarray) -> np.ndarray:
-    """From a figure with each of g groups left out in turn, (g, ...), the terms sqrt((g - 1) / g) * (x - mean(x)).
+    """Return sqrt((g - 1) / g) * (x - mean(x)), where x is a statistic with each of g groups left out in turn.
 
-    Their squares add up to the variance of the delete-a-group jackknife (Kott 2001).
+    `left_out` is (g, ...). The squares add up to the variance of the delete-a-group jackknife (Kott 2001).
     """
     return (left_out - left_out.mean(axis=0)) * np.sqrt(1 - 1 / len(left_out))
 
 
 def jackknife_margin(left_out: np.ndarray) -> np.ndarray:
-    """Half the width of the jackknife's interval."""
+    """Return half the width of the jackknife's interval. `left_out` is as in `jackknife_deviations`."""
     return t95(len(left_out) - 1) * np.sqrt(np.square(jackknife_deviations(left_out)).sum(axis=0))

@@ -1,4 +1,4 @@
-"""Train, dev and test splits: seeded, stratified, and with no text on two sides."""
+"""Train, dev and test splits: seeded, stratified, and with no text in two of them."""
 
 import re
 from collections.abc import Mapping
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from core.tasks.formats.table import matches
 from core.tasks.task import LABEL_SET, SPLITS
+from core.warnings import WarningRecord
 
 HELD_OUT = {"test": 0.15, "dev": 0.15}
 SPLIT_WORDS = {
@@ -23,7 +24,7 @@ _BLOCK_ROWS = 100_000
 
 
 def split_in_name(name: str) -> str:
-    """The split that a name such as "en_ewt-ud-dev.conllu" or "TrainSet" ends on, or "" for none."""
+    """Return the split that a name such as "en_ewt-ud-dev.conllu" or "TrainSet" ends on, or "" for none."""
     words = [word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
     words = [word.removesuffix("set").removesuffix("data") for word in words]
     # "tr" and "te" are language codes too, so a full word wins over them.
@@ -37,12 +38,17 @@ def make_splits(
     seed: int = 0,
     groups: np.ndarray | None = None,
     held_out: Mapping[str, float] = HELD_OUT,
-    warnings: list[str] | None = None,
+    warnings: list[WarningRecord] | None = None,
 ) -> np.ndarray:
-    """The split of each row. What `held_out` does not take is train.
+    """Assign each row to a split, stratified by its label.
 
-    Rows with the same value in `groups` stay together. By default those are the rows that share a text, on either
-    side of a pair. Where that ties nearly all pairs together, a looser rule is used and noted in `warnings`.
+    Args:
+        rows: A table with the column `label`, and usually `text`.
+        seed: Decides which rows are held out.
+        groups: Rows with the same value stay together. By default those are the rows that share a text, on either
+            side of a pair. Where that ties nearly all pairs together, a looser rule is used.
+        held_out: The share of the rows for each held-out split. The rest is train.
+        warnings: A list that receives a warning if the looser rule was used.
     """
     if groups is None:
         groups, warning = _groups(rows, sum(held_out.values()))
@@ -78,8 +84,11 @@ def make_splits(
 
 def complete_splits(
     rows: pd.DataFrame, *, seed: int = 0, groups: np.ndarray | None = None
-) -> tuple[np.ndarray, list[str]]:
-    """Keep the splits that `rows` has (an empty `split` is none), make the others, and say what was done."""
+) -> tuple[np.ndarray, list[WarningRecord]]:
+    """Keep the splits that `rows` has and make the others. Return each row's split, and notes on what was done.
+
+    An empty `split` cell means that none was given. `seed` and `groups` are those of `make_splits`.
+    """
     splits = rows["split"].to_numpy(dtype=object, copy=True)
     given = set(rows["split"].unique())
     if given == set(SPLITS):
@@ -87,7 +96,7 @@ def complete_splits(
     if len(given) == 1:
         only = given.pop()
         reason = f"All labelled rows are {only} rows" if only else "No splits were given"
-        warnings = [f"{reason}, so they were split 70 / 15 / 15 into train, dev and test (stratified, seed {seed})."]
+        warnings = [_made_splits(f"{reason}, so they were split 70 / 15 / 15 into train, dev and test", seed)]
         return make_splits(rows, seed=seed, groups=groups, warnings=warnings), warnings
 
     if "dev" not in given:
@@ -97,20 +106,24 @@ def complete_splits(
         splits[splits == "dev"] = "test"
     else:
         done = "There is no train split, so 85% of the given dev split became train"
-    warnings = [f"{done} (stratified, seed {seed})."]
-    cut = splits != "test"
-    splits[cut] = make_splits(
-        rows[cut],
+    warnings = [_made_splits(done, seed)]
+    not_test = splits != "test"
+    splits[not_test] = make_splits(
+        rows[not_test],
         seed=seed,
-        groups=None if groups is None else groups[cut],
+        groups=None if groups is None else groups[not_test],
         held_out={"dev": HELD_OUT["dev"]},
         warnings=warnings,
     )
     return splits, warnings
 
 
+def _made_splits(done: str, seed: int) -> WarningRecord:
+    return WarningRecord(f"{done} (stratified, seed {seed}).", "splits_made", caution=False)
+
+
 def text_numbers(rows: pd.DataFrame) -> np.ndarray:
-    """(rows, sides): one number for each distinct text, whatever its case and spacing."""
+    """Number the distinct texts, as (rows, sides), whatever their case and spacing."""
     sides = [rows[column] for column in ("text", "text_b") if column in rows]
     # Hashes, so that no second copy of the texts is held. Numbering by first appearance makes them repeatable.
     blocks = (side.iloc[start : start + _BLOCK_ROWS] for side in sides for start in range(0, len(rows), _BLOCK_ROWS))
@@ -118,31 +131,46 @@ def text_numbers(rows: pd.DataFrame) -> np.ndarray:
 
 
 def vector_numbers(vectors: np.ndarray) -> np.ndarray:
-    """(rows, sides): one number for each distinct vector. Of several layers, the last counts."""
-    vectors = vectors[:, -1] if vectors.ndim == 4 else vectors
-    flat = vectors.reshape(-1, vectors.shape[-1])
-    hashes = np.fromiter((hash(vector.tobytes()) for vector in flat), dtype=np.int64, count=len(flat))
+    """Number the distinct vectors, as (rows, sides). Vectors of several layers are equal if every layer is."""
+    by_side = vectors.swapaxes(1, 2) if vectors.ndim == 4 else vectors.reshape(len(vectors), -1, vectors.shape[-1])
+    hashes = np.array([hash(side.tobytes()) for row in by_side for side in row], dtype=np.int64)
     return pd.factorize(hashes)[0].reshape(len(vectors), -1)
 
 
 def combined(numbers: np.ndarray) -> np.ndarray:
-    """One number for each distinct row of a (rows, columns) array of numbers from 0."""
+    """Number the distinct rows of a (rows, columns) array of non-negative integers, counting from 0."""
     result = np.zeros(len(numbers), dtype=np.int64)
     for column in numbers.T:
         result = pd.factorize(result * (int(column.max(initial=0)) + 1) + column)[0]
     return result
 
 
-def linked_groups(numbers: np.ndarray, held_out: float = sum(HELD_OUT.values())) -> tuple[np.ndarray, str]:
-    """Group rows by the numbers of their texts, as strictly as still leaves enough to hold out."""
-    if numbers.shape[1] == 1:
-        return numbers[:, 0], ""
+def chains_of(numbers: np.ndarray) -> np.ndarray:
+    """Give pairs that are linked through shared sides the same number. `numbers` is (rows, 2)."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     first, second = numbers.T
     links = coo_array((np.ones(len(first), dtype=bool), (first, second)), shape=(numbers.max() + 1,) * 2)
-    chains = connected_components(links, directed=False)[1][first]
+    return connected_components(links, directed=False)[1][first]
+
+
+def linked_groups(
+    numbers: np.ndarray, held_out: float = sum(HELD_OUT.values())
+) -> tuple[np.ndarray, WarningRecord | None]:
+    """Group rows that share a text, by the strictest rule that leaves enough rows to hold out.
+
+    Args:
+        numbers: The result of `text_numbers` or `vector_numbers`.
+        held_out: The share of the rows that dev and test need together.
+
+    Returns:
+        Each row's group, and a warning if shared texts tie many pairs together.
+    """
+    if numbers.shape[1] == 1:
+        return numbers[:, 0], None
+    first, second = numbers.T
+    chains = chains_of(numbers)
 
     def leaves_enough(groups: np.ndarray) -> bool:
         sizes = np.bincount(groups)
@@ -152,17 +180,20 @@ def linked_groups(numbers: np.ndarray, held_out: float = sum(HELD_OUT.values()))
     chained = f"Shared texts chain {largest:.0%} of the pairs together"
     if leaves_enough(chains):
         if largest > 0.25 and len(chains) >= 100:
-            return chains, f"{chained}. Those all went to train, so dev and test may differ from it in kind."
-        return chains, ""
-    unavoidable = f"{chained}, so no cut keeps every text on one side. All rows are kept"
+            message = f"{chained}. Those all went to train, so dev and test may differ from it in kind."
+            return chains, WarningRecord(message, "chained_pairs")
+        return chains, None
+    unavoidable = f"{chained}, so some texts must be in two splits"
     for side, groups in (("first", first), ("second", second)):
         if leaves_enough(groups):
-            return groups, f"{unavoidable}, and pairs with the same {side} text stay together."
-    return combined(np.sort(numbers, axis=1)), f"{unavoidable}, and identical pairs stay together."
+            message = f"{unavoidable}. Pairs with the same {side} text stay together."
+            return groups, WarningRecord(message, "chained_pairs", caution=False)
+    message = f"{unavoidable}. Identical pairs stay together."
+    return combined(np.sort(numbers, axis=1)), WarningRecord(message, "chained_pairs", caution=False)
 
 
-def _groups(rows: pd.DataFrame, held_out: float) -> tuple[np.ndarray, str]:
-    return linked_groups(text_numbers(rows), held_out) if "text" in rows else (np.arange(len(rows)), "")
+def _groups(rows: pd.DataFrame, held_out: float) -> tuple[np.ndarray, WarningRecord | None]:
+    return linked_groups(text_numbers(rows), held_out) if "text" in rows else (np.arange(len(rows)), None)
 
 
 def _strata(labels: pd.Series) -> np.ndarray:
@@ -175,7 +206,7 @@ def _strata(labels: pd.Series) -> np.ndarray:
 
 
 def _hashes(texts: pd.Series) -> np.ndarray:
-    """A hash of each text without case and extra spaces. Arrow folds most texts, many times as fast as Python."""
+    """Hash each text without its case and extra spaces. Arrow folds most texts, many times as fast as Python."""
     folded = pc.ascii_lower(pa.array(texts, pa.large_string())).cast(pa.large_binary()).to_numpy(zero_copy_only=False)
     unusual = matches(texts, _beyond_ascii_lower())
     folded[unusual] = np.array([" ".join(text.casefold().split()).encode() for text in texts[unusual]], dtype=object)
@@ -184,6 +215,6 @@ def _hashes(texts: pd.Series) -> np.ndarray:
 
 @cache
 def _beyond_ascii_lower() -> str:
-    """A pattern for the texts that need more than their capitals A to Z made small."""
+    """Return a pattern for the texts that need more folding than the lowering of A to Z."""
     characters = "".join(c for c in map(chr, range(128, 0x2100)) if c.casefold() != c or c.isspace())
     return f"[\t-\r\x1c-\x1f{characters}\u2100-\U0010ffff]|  |^ | $"

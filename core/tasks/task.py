@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,17 @@ from core.errors import InputError
 SPLITS = ("train", "dev", "test")
 Kind = Literal["single", "pair", "word", "vectors"]
 LABEL_SET, NO_LABELS = "label_set", "(none)"
+MIN_ROWS = {"train": 8, "dev": 2, "test": 2}
+"""The fewest rows of each split with which a probe can be fitted and scored."""
 _HASH_BLOCK_ROWS = 20_000
+
+
+class LeftOut(NamedTuple):
+    """How many rows were left out of a task because they would give away held-out labels."""
+
+    train_copies: int
+    dev_copies: int
+    sharing_a_side: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +42,7 @@ class Task:
     - vectors: none; `vectors` is (rows, width), or (rows, 2, width) for pairs, or (rows, layers, 1 or 2, width)
 
     Where a row can have several labels, `label_set` holds them as a JSON list, and `label` the same for reading.
-    The index of `rows` counts from 0, and a capped task keeps the numbers that its rows had.
+    The index of `rows` counts from 0, and a sample of a task keeps the numbers that its rows had.
     """
 
     name: str
@@ -40,9 +50,12 @@ class Task:
     vectors: np.ndarray | None = None
     note: str = ""
     """Where the rows came from, and who labelled them."""
+    left_out: LeftOut | None = None
+    """What `held_out.without_leaks` removed from the task, if anything."""
 
     @property
     def kind(self) -> Kind:
+        """The kind of input that a row has."""
         if self.vectors is not None:
             return "vectors"
         if "start" in self.rows:
@@ -51,14 +64,16 @@ class Task:
 
     @property
     def is_pair(self) -> bool:
+        """Whether a row has two texts or two vectors."""
         return self.vectors_at(0).ndim == 3 if self.vectors is not None else "text_b" in self.rows
 
     @property
     def layers(self) -> int:
-        """How many its own vectors have."""
+        """The number of layers in the task's own vectors, which is 1 for a task of texts."""
         return self.vectors.shape[1] if self.vectors is not None and self.vectors.ndim == 4 else 1
 
     def vectors_at(self, layer: int) -> np.ndarray:
+        """Return the task's own vectors at one layer: (rows, width), or (rows, 2, width) for pairs."""
         assert self.vectors is not None
         if self.vectors.ndim < 4:
             return self.vectors
@@ -66,21 +81,24 @@ class Task:
 
     @property
     def is_multilabel(self) -> bool:
+        """Whether a row can have several labels."""
         return LABEL_SET in self.rows
 
     @cached_property
     def each_label(self) -> pd.Series:
-        """The labels one by one, each under the position of its row."""
+        """Every label of every row, indexed by the position of its row."""
         if not self.is_multilabel:
             return self.rows["label"].reset_index(drop=True)
         return self.rows[LABEL_SET].reset_index(drop=True).map(json.loads).explode().dropna().astype("str")
 
     @property
     def is_regression(self) -> bool:
+        """Whether the labels are scores and not classes."""
         return bool(pd.api.types.is_float_dtype(self.rows["label"]))
 
     @cached_property
     def classes(self) -> list[str]:
+        """The distinct labels in sorted order. A regression task has none."""
         return [] if self.is_regression else sorted(self.each_label.unique())
 
     @cached_property
@@ -97,18 +115,28 @@ class Task:
         return digest.hexdigest()[:24]
 
     def in_split(self, split: str) -> np.ndarray:
-        """A mask over the rows."""
+        """Return a mask of the rows that are in a split."""
         return (self.rows["split"] == split).to_numpy()
 
     def label_counts(self) -> pd.DataFrame:
-        """Rows for each split and label. A regression task has one line a split, labelled "score"."""
+        """Count the rows of each split and label. A regression task has the one label "score"."""
         labels = "score" if self.is_regression else self.each_label.to_numpy()
         rows = self.rows[["split"]].iloc[self.each_label.index].assign(label=labels)
         counts = rows.groupby(["split", "label"]).size().rename("count").reset_index()
         return counts.sort_values("split", key=lambda s: s.map(SPLITS.index), kind="stable", ignore_index=True)
 
+    def take(self, keep: np.ndarray) -> "Task":
+        """Return the task with only the rows that a mask marks. They keep their index."""
+        return replace(self, rows=self.rows[keep], vectors=None if self.vectors is None else self.vectors[keep])
+
     def capped(self, max_rows: int | None, *, seed: int = 0, splits: tuple[str, ...] = SPLITS) -> "Task":
-        """At most `max_rows` in each of `splits`, stratified. A smaller cap gives a subset of a larger one."""
+        """Return a stratified sample of the rows. A smaller cap gives a subset of a larger one.
+
+        Args:
+            max_rows: The most rows to keep in each split, or None for all.
+            seed: Decides which rows are drawn.
+            splits: The splits to sample. The others stay whole.
+        """
         if max_rows is None:
             return self
         keep = np.ones(len(self.rows), dtype=bool)
@@ -124,10 +152,10 @@ class Task:
             else:
                 order = _stratified_order(strata[members], rng)
             keep[members[order[max_rows:]]] = False
-        return replace(self, rows=self.rows[keep], vectors=None if self.vectors is None else self.vectors[keep])
+        return self.take(keep)
 
     def binned(self, bins: int) -> "Task":
-        """Turn scores into classes of about equal size. The edges come from the training rows."""
+        """Turn scores into `bins` classes of about equal size. The edges come from the training rows."""
         scores = self.rows["label"].to_numpy()
         train = scores[self.in_split("train")]
         edges = np.unique(np.quantile(train, np.arange(1, bins) / bins, method="lower"))
@@ -141,12 +169,12 @@ class Task:
 
 
 def in_words(labels: Sequence[str]) -> str:
-    """A row's several labels, for reading."""
+    """Join the labels of a row into one text for people to read."""
     return ", ".join(labels) or NO_LABELS
 
 
 def _with_lengths(cells: pd.Series) -> Any:
-    """The bytes of "3:cat2:ox". Arrow makes them for texts without a Python string for each."""
+    """Return the cells as bytes in the form "3:cat2:ox". Arrow does it without a Python string for each text."""
     if cells.dtype != "str" or cells.hasnans:
         return "".join(f"{len(cell)}:{cell}" for cell in map(str, cells.tolist())).encode()
     texts = pa.table({"cells": cells})["cells"].cast(pa.large_string()).combine_chunks()
@@ -155,7 +183,7 @@ def _with_lengths(cells: pd.Series) -> Any:
 
 
 def _stratified_order(strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A random order in which every prefix has the classes in proportion, and each class comes early once."""
+    """Return a random order that opens with one row of each class, and then keeps the classes in proportion."""
     shuffled = rng.permutation(len(strata))
     by_class = pd.Series(strata[shuffled]).groupby(strata[shuffled])
     rank, size = by_class.cumcount().to_numpy(), by_class.transform("size").to_numpy()

@@ -113,7 +113,8 @@ def test_one_run_holds_tasks_of_every_kind(tmp_path):
         es.compare(tasks, metric="spearman", **QUIET),
     ):
         used = result.tables["leaderboard"].drop_duplicates("task")["metric"].tolist()
-        assert used == ["spearman", "balanced_accuracy", "accuracy"] and "keeps the usual" in " ".join(result.warnings)
+        assert used == ["spearman", "balanced_accuracy", "accuracy"]
+        assert "metric_not_applicable" in {warning.kind for warning in result.warnings}
         assert result.report(tmp_path / "report.html")
     assert es.controls(tasks, **SMALL_GRID).report(tmp_path / "report.html")
     with pytest.raises(es.InputError, match="needs one class a row"):

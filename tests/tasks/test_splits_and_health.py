@@ -35,7 +35,7 @@ def test_no_text_is_on_two_sides(seed, is_pair, is_regression):
 def test_pairs_that_cannot_be_kept_apart_say_so():
     warnings, rows = [], table(["a", "b"] * 50, text_b="One claim for all.")
     assert set(make_splits(rows, warnings=warnings)) == set(SPLITS)
-    assert "no cut keeps every text on one side" in warnings[0]
+    assert warnings[0].kind == "chained_pairs"
 
 
 def test_the_seed_alone_decides_the_splits(read, rows, tsv):
