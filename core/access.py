@@ -1,4 +1,4 @@
-"""What a dashboard that others can reach may do. The mode is in the environment, so workers inherit it."""
+"""What visitors to a shared dashboard may see and do. The mode is in the environment, so workers inherit it."""
 
 import hmac
 import ipaddress
@@ -12,6 +12,7 @@ from core.errors import InputError
 from core.home import home
 
 READ_ONLY, PASSWORD, SHARED = "ENCODERSCOPE_READ_ONLY", "ENCODERSCOPE_PASSWORD", "ENCODERSCOPE_SHARED"
+WITH_TEXTS = "ENCODERSCOPE_WITH_TEXTS"
 _MODEL_FOLDERS = ("models", "saved_models")
 _pinned_only: ContextVar[bool] = ContextVar("pinned_only", default=False)
 
@@ -24,8 +25,13 @@ def is_read_only() -> bool:
     return _is_on(READ_ONLY)
 
 
+def hides_texts() -> bool:
+    """Tell whether the user's data must stay out of every page and download."""
+    return is_read_only() and not _is_on(WITH_TEXTS)
+
+
 def is_shared() -> bool:
-    """Whether the user may be someone other than this machine's owner."""
+    """Tell whether the user may be someone other than this machine's owner."""
     return _is_on(SHARED) or is_read_only()
 
 
@@ -34,12 +40,16 @@ def has_password() -> bool:
 
 
 def is_password(attempt: str) -> bool:
+    """Compare an attempt with the dashboard's password, in constant time."""
     typed, real = (text.encode(errors="replace") for text in (attempt, os.environ.get(PASSWORD, "")))
     return has_password() and hmac.compare_digest(typed, real)
 
 
 def serve_at(address: str | None) -> None:
-    """Refuse a dashboard that is open to others unguarded, and note one that is shared. None is every address."""
+    """Refuse to serve other machines without a password or read-only mode, and record that a dashboard is shared.
+
+    `address` is where the server listens, and None means every address.
+    """
     if has_password():
         os.environ[SHARED] = "1"
     elif not (_is_loopback(address) or is_read_only()):
@@ -57,7 +67,10 @@ def _is_loopback(address: str | None) -> bool:
 
 
 def may_name(path: str | Path) -> bool:
-    """Visitors may name only the workspace's model folders, and not through a link that leads out of them."""
+    """Tell whether the user may name this path.
+
+    Visitors may name only the workspace's model folders, and not through a link that leads out of them.
+    """
     if not is_shared():
         return True
     try:
@@ -68,7 +81,10 @@ def may_name(path: str | Path) -> bool:
 
 
 def require_own_machine(path: str | Path) -> None:
-    """Call it before a path is touched: the refusal is the same whether or not anything is there."""
+    """Refuse a path that a visitor may not name.
+
+    Call it before the path is opened, so that nothing shows whether it exists.
+    """
     require_look_ups()
     if not may_name(path):
         raise InputError(
@@ -78,6 +94,7 @@ def require_own_machine(path: str | Path) -> None:
 
 
 def require_writable() -> None:
+    """Refuse any change while the workspace is open read-only."""
     if is_read_only():
         raise InputError(
             "This workspace is open read-only, so nothing can be started or changed. "
@@ -85,9 +102,18 @@ def require_writable() -> None:
         )
 
 
+def require_writable_at(path: Path) -> None:
+    """Refuse to write at a path inside a read-only workspace."""
+    if is_read_only() and path.resolve().is_relative_to(home().resolve()):
+        require_writable()
+
+
 @contextmanager
 def pinned_only() -> Iterator[None]:
-    """For reading a stored spec, which may be a stranger's: it must not make this machine read or download a thing."""
+    """Forbid looking up tasks and models within the block.
+
+    It is for reading a stored spec, which may be a stranger's and must not make this machine read or download anything.
+    """
     token = _pinned_only.set(True)
     try:
         yield
@@ -96,5 +122,6 @@ def pinned_only() -> Iterator[None]:
 
 
 def require_look_ups() -> None:
+    """Refuse to look up a task or a model within `pinned_only`."""
     if _pinned_only.get():
         raise InputError("A stored spec names a task or an encoder without pinning it. Export the run again.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from core.analysis import Spec, TaskRef
@@ -14,7 +13,6 @@ from core.encoders import DEFAULT_ENCODER, Encoder, resolve_encoder
 from core.errors import InputError
 from core.probes.splits import require_classes, require_rows
 from core.progress import Listener
-from core.report import write_report
 from core.runs import Result, run
 from core.tasks import load_task
 from core.tasks.store import starter_names
@@ -76,8 +74,8 @@ def plan_study(task: TaskRef, sources: Sequence[TaskRef] = (), encoder: str = DE
     return study
 
 
-def run_study(study: Study, out: str | Path, progress: Listener, **how: object) -> tuple[list[Result], list[str]]:
-    """Write the report of what could be computed. Returns the results, and why any analysis is missing."""
+def run_study(study: Study, progress: Listener, **how: object) -> tuple[list[Result], list[str]]:
+    """Run a study's analyses. Return the results, and the reason for each analysis that is missing."""
     results, missing = [], list(study.left_out)
 
     def tell(place: int, fraction: float, message: str) -> None:
@@ -90,7 +88,6 @@ def run_study(study: Study, out: str | Path, progress: Listener, **how: object) 
             missing.append(f"{spec.analysis.capitalize()} failed. {error}")
     if not results:
         raise InputError(" ".join(missing))
-    write_report(results, out)
     return results, missing
 
 

@@ -1,7 +1,7 @@
 import streamlit as st
 
 from core.access import is_read_only
-from core.runs.management import overview
+from core.runs.visible import visible_overview
 from pages.components.frame import page
 from pages.components.runs.actions import run_actions
 from pages.components.runs.run_table import summary, ticked_runs
@@ -13,7 +13,7 @@ with page("Runs"):
             st.divider()
             import_panel()
             scheduler_panel()
-    entries = overview()
+    entries = visible_overview()
     # One container, so that the table keeps its place on the page when progress bars come and go.
     with st.container():
         summary(entries)

@@ -32,7 +32,7 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("workspace")
     monkeypatch.setenv("ENCODERSCOPE_HOME", str(folder))
     monkeypatch.delenv("ENCODERSCOPE_DATA", raising=False)
-    for setting in "READ_ONLY", "PASSWORD", "SHARED", "SCHEDULER":
+    for setting in "READ_ONLY", "WITH_TEXTS", "PASSWORD", "SHARED", "SCHEDULER":
         monkeypatch.setenv(f"ENCODERSCOPE_{setting}", "")
     return folder
 
@@ -96,3 +96,16 @@ def planted():
         return Task(name, pd.DataFrame({"split": split, "label": np.where(evidence > 0, "yes", "no")}), vectors)
 
     return make
+
+
+@pytest.fixture
+def command(capsys):
+    """Run the command line in this process, and return its exit code, its output and its errors."""
+    from core.cli import main
+
+    def call(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return stop.value.code, *capsys.readouterr()
+
+    return call

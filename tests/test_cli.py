@@ -1,21 +1,12 @@
 import json
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from core.cli import main
-
-
-@pytest.fixture
-def command(capsys):
-    def call(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in arguments])
-        return stop.value.code, *capsys.readouterr()
-
-    return call
+from core.analysis.registry import ANALYSES, spec_named
 
 
 @pytest.fixture
@@ -67,6 +58,7 @@ def test_transfer_tells_files_of_one_name_apart(document, command, npz):
     assert "the predicted best is" in command("transfer", *paths)[1]
 
 
+@pytest.mark.slow
 def test_several_encoders_follow_one_flag_and_one_may_fail(document, tiny_model):
     options = ["--max-dims", 2, "--max-rows", 40, "--baselines", "none"]
     result = document("density", "news_topics", "--encoder", "no/such/model", tiny_model, *options)
@@ -98,6 +90,19 @@ def test_bad_input_exits_2_with_a_message(command, tmp_path, monkeypatch, argume
     assert "Traceback" not in err
 
 
+def test_help_lists_the_main_options_first_and_the_others_by_section(command):
+    for name in ANALYSES.keys() - {"stories"}:
+        _, *parts = re.split(r"(?m)^(\S.*):\n", command(name, "--help")[1])
+        flags = {
+            title: re.findall(r"(?m)^  (--[\w-]+)", body) for title, body in zip(parts[::2], parts[1::2], strict=True)
+        }
+        assert list(flags) == ["Arguments", "Options", "Advanced", "Reading the data", "Running"]
+        main_flags = [each.flag for each in spec_named(name).options().values() if each.is_main][1:]
+        assert flags["Options"][: len(main_flags)] == main_flags
+        assert "--text" in flags["Reading the data"] and "--device" in flags["Running"]
+
+
+@pytest.mark.slow
 def test_help_imports_nothing_heavy():
     script = "import sys, core.cli; print(sorted({'numpy', 'pandas', 'torch', 'streamlit'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"

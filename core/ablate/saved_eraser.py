@@ -43,6 +43,13 @@ class Eraser:
         given = finite_float32(given, "the vectors") if given.size else given
         return given - (given - self.mean) @ self.right.T @ self.left
 
+    def has_erased(self, vectors: np.ndarray) -> bool:
+        """Tell whether vectors are this eraser's output, which erasing them again leaves unchanged."""
+        if not isinstance(vectors, np.ndarray) or vectors.dtype != np.float32 or not (len(self.left) and vectors.ndim):
+            return False
+        sample = np.asarray(vectors[:100])
+        return bool(np.allclose(self(sample), sample, rtol=0, atol=1e-4 * np.abs(sample).max(initial=0)))
+
 
 def fit(rows: Rows, model: Encoder) -> Tables:
     """On the last layer as the encoder gives it. The two sides of a pair each carry the pair's label."""

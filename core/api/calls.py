@@ -11,8 +11,8 @@ from core.analysis.registry import analysis_named
 from core.api.own_encoders import with_own_encoders
 from core.devices import on_device
 from core.errors import InputError
+from core.outputs import check_model_folder
 from core.progress import Listener, listening
-from core.storage import holds_model, require_free
 from core.warnings import collecting_warnings
 
 if TYPE_CHECKING:
@@ -67,13 +67,13 @@ def call(
                 raise InputError(f"This analysis takes one {name}, and {len(refs)} are given. Run it on each in turn.")
             chosen[name], reading = refs if options[name].many else refs[0], kind.reading()
         spec = kind.from_options(with_own_encoders(kind, chosen))
-    if not isinstance(out := values.get(kind.out_option) or None, str | Path | None):
+    out = values.get(kind.out_option) or None
+    if not isinstance(out, str | Path | None):
         raise InputError(f"The option '{kind.out_option}' names a folder, and cannot be {out!r}. Give a path.")
-    out = Path(out).expanduser() if out else None
-    if out and (obstacle := spec.why_not_saved()):
-        raise InputError(obstacle)
-    if out and not (Run.of(spec).folder.is_dir() and holds_model(out)):
-        require_free(out)
+    if out:
+        if obstacle := spec.why_not_saved():
+            raise InputError(obstacle)
+        out = check_model_folder(out, may_hold_model=Run.of(spec).folder.is_dir())
     on_start(spec)
     result = run(spec, progress=progress, **dict(how))
     if out and (save := analysis_named(spec.analysis).save):

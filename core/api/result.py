@@ -13,8 +13,11 @@ from core.analysis import Spec
 from core.analysis.registry import figures_named
 from core.figures.drawing import chart_named, chart_names, finding_of
 from core.figures.pdf.paper import pdf_of
+from core.outputs import FileKind, OutputFile
 from core.report import write_report
-from core.storage import write_file
+from core.runs.privacy import paths_of
+
+_FIGURE = FileKind("a figure of Encoderscope", lambda path: b"/Creator (Encoderscope)" in path.read_bytes())
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,13 +42,27 @@ class Result(runs.Result):
         """A Plotly figure: by default the main one. `view` takes the choices of its page, such as `target="sick"`."""
         return chart_named(self, name, view).figure.update_layout(template="plotly_white")
 
-    def pdf(self, path: str | Path, name: str | None = None, **view: Any) -> Path:
-        """Write a figure as a PDF for a paper: one column wide, or two where it has many panels or cells."""
-        return write_file(path, pdf_of(chart_named(self, name, view).figure))
+    def pdf(self, path: str | Path, name: str | None = None, *, force: bool = False, **view: Any) -> Path:
+        """Write a figure as a PDF for a paper: one column wide, or two where it has many panels or cells.
 
-    def report(self, path: str | Path, *, with_texts: bool = False) -> Path:
-        """Write one HTML file that needs no network. Texts, labels and paths stay out unless `with_texts`."""
-        return write_report(self, path, with_texts=with_texts)
+        Args:
+            path: The file to write. An earlier figure there is replaced.
+            name: One of `figures`. By default the main one.
+            force: Whether to replace a file that is not such a figure. An input of the run is never replaced.
+            view: The choices of the figure's page, as for `figure`.
+        """
+        output = OutputFile(path, _FIGURE, inputs=paths_of(self.spec), force=force)
+        return output.write(pdf_of(chart_named(self, name, view).figure))
+
+    def report(self, path: str | Path, *, with_texts: bool = False, force: bool = False) -> Path:
+        """Write one HTML file with the finding, figures, tables and method. It needs no network.
+
+        Args:
+            path: The file to write. An earlier report there is replaced.
+            with_texts: Whether to include the texts, labels, column names and folders that the run quotes.
+            force: Whether to replace a file that is not a report. An input of the run is never replaced.
+        """
+        return write_report(self, path, with_texts=with_texts, force=force)
 
     def __repr__(self) -> str:
         return "\n".join([self.finding, *(f"Warning: {warning}" for warning in self.warnings)])

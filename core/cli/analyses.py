@@ -1,4 +1,4 @@
-"""The commands that compute. That of an analysis derives from its spec."""
+"""The commands that run analyses. Each analysis's flags derive from its spec."""
 
 import json
 from collections.abc import Collection
@@ -8,15 +8,36 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from core.analysis.options import options_of
+from core.analysis import Spec
+from core.analysis.options import Option, options_of
 from core.analysis.pinning import TASK_HELP, pin_tasks
 from core.analysis.registry import ANALYSES, parse_spec, spec_named
 from core.api.calls import RunOptions, call, call_options, data_option
-from core.cli.flags import AsJson, Command, argument, with_flags
-from core.cli.output import progress_line, say, say_how_long, show, show_result, show_table, show_warnings
-from core.encoders.encoder import DEFAULT_ENCODER
+from core.cli.flags import (
+    ADVANCED,
+    MAIN,
+    READING,
+    RUNNING,
+    AsJson,
+    Command,
+    Force,
+    SectionedCommand,
+    argument,
+    with_flags,
+)
+from core.cli.output import (
+    messages_beside,
+    progress_line,
+    say,
+    say_how_long,
+    show,
+    show_result,
+    show_table,
+    show_warnings,
+)
+from core.encoders.encoder import DEFAULT_ENCODER, split_name
 from core.errors import InputError
-from core.storage import holds_model, require_free
+from core.outputs import OutputFile, check_model_folder, user_path
 from core.tasks.options import ReadOptions
 from core.warnings import collecting_warnings
 
@@ -28,14 +49,15 @@ READ_OPTIONS, _RUN_OPTIONS = options_of(ReadOptions), options_of(RunOptions)
 
 
 def add_analyses(app: typer.Typer) -> None:
+    """Add a command for each analysis."""
     for name in ANALYSES:
         if name == "stories":
-            app.add_typer(_stories(), name=name)
+            app.add_typer(_stories_commands(), name=name)
         else:
-            app.command(name)(_command(name, spec_named(name).page.question))
+            app.command(name, cls=SectionedCommand)(_analysis_command(name, spec_named(name).page.question))
 
 
-def _command(
+def _analysis_command(
     analysis: str,
     help: str,
     data: str = "",
@@ -44,6 +66,16 @@ def _command(
     without: Collection[str] = (),
     needs_data: bool = True,
 ) -> Command:
+    """Build the command of an analysis.
+
+    Args:
+        analysis: Its name in the registry.
+        help: What the command does.
+        data: The option that is given without a flag. By default it is the spec's first.
+        metavar: What the help calls that option.
+        without: The options that get no flag.
+        needs_data: Whether that option must be given.
+    """
     kind = spec_named(analysis)
     options = {name: each for name, each in call_options(kind).items() if name not in without}
     first = options.pop(data or data_option(kind).name)
@@ -59,27 +91,43 @@ def _command(
             result = call(kind, sources, values, progress, partial(say_how_long, again=values.get("again", False)))
         show_result(result, as_json=as_json)
         if kind.out_option in values:
-            say(f"{kind.saves.capitalize()} is in {Path(values[kind.out_option]).expanduser().resolve()}")
+            say(f"{kind.saves.capitalize()} is in {user_path(values[kind.out_option]).resolve()}")
 
     command.__doc__ = help
     data_argument = argument(first, metavar, required=needs_data)
-    return with_flags(options.values(), first=[data_argument], required=["out"] * kind.needs_out)(command)
+    sections: dict[str, list[Option]] = {MAIN: [], ADVANCED: [], READING: [], RUNNING: []}
+    for option in options.values():
+        sections[_section_of(option, kind)].append(option)
+    return with_flags(sections, first=[data_argument], required=["out"] if kind.needs_out else [])(command)
 
 
-def _stories() -> typer.Typer:
-    """One spec serves two commands, each with the options that apply to it."""
+def _section_of(option: Option, kind: type[Spec]) -> str:
+    """Return the title of the section of an analysis's help that lists an option."""
+    if option.is_main or option.name == kind.out_option:
+        return MAIN
+    if option.name in _RUN_OPTIONS:
+        return RUNNING
+    return READING if option.name in kind.reading.model_fields else ADVANCED
+
+
+def _stories_commands() -> typer.Typer:
+    """Build `stories train` and `stories score`, each with the options of the one spec that apply to it."""
     kind = spec_named("stories")
     training = [name for name, each in kind.options().items() if each.part == "training"]
     app = typer.Typer(help=kind.page.question, no_args_is_help=True, rich_markup_mode=None)
     help = "Train a scorer to tell human stories from spoiled copies."
-    app.command("train")(_command("stories", help, "corpus", "CORPUS", without=["model", "typed"]))
+    app.command("train", cls=SectionedCommand)(
+        _analysis_command("stories", help, "corpus", "CORPUS", without=["model", "typed"])
+    )
     help = "Score stories, rank their generators, and compare the metrics with any ratings in the file."
     unused = [*training, "second_signal", "ablation_steps", "out"]
-    app.command("score")(_command("stories", help, metavar="FILE", without=unused, needs_data=False))
+    app.command("score", cls=SectionedCommand)(
+        _analysis_command("stories", help, metavar="FILE", without=unused, needs_data=False)
+    )
     return app
 
 
-@with_flags(_RUN_OPTIONS.values())
+@with_flags({RUNNING: _RUN_OPTIONS.values()})
 def run_spec(
     spec: Annotated[Path, typer.Argument(metavar="SPEC.json", help="A run's spec, or the whole output of --json.")],
     as_json: AsJson = False,
@@ -89,57 +137,74 @@ def run_spec(
     from core.runs import run
 
     try:
-        document = json.loads(spec.read_bytes())  # as bytes, so that PowerShell's UTF-16 is understood
+        document = json.loads(user_path(spec).read_bytes())  # as bytes, so that PowerShell's UTF-16 is understood
     except ValueError:
         document = None
     if not isinstance(document, dict):
         raise InputError(f"{spec} is not a spec. Give the spec.json of a run, or the saved output of --json.")
-    say_how_long(parsed := parse_spec(document), again=how.get("again", False))
+    parsed = parse_spec(document)
+    say_how_long(parsed, again=how.get("again", False))
     with progress_line() as progress:
         result = run(parsed, progress=progress, **how)
     show_result(result, as_json=as_json)
 
 
-@with_flags([*READ_OPTIONS.values(), *_RUN_OPTIONS.values()])
+@with_flags({READING: READ_OPTIONS.values(), RUNNING: _RUN_OPTIONS.values()})
 def study(
     task: Task,
-    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The report to write.")] = Path("report.html"),
+    out: Annotated[str, typer.Option(metavar="FILE.html", help="The report to write.")] = "report.html",
     encoder: Annotated[str, typer.Option(help="The encoder to study, named as for density.")] = DEFAULT_ENCODER,
     source: Annotated[
         list[str] | None, typer.Option(help="Tasks that you could pre-train on.  [default: the starter tasks]")
     ] = None,
-    save_probe: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the best probe in this folder.")] = None,
+    save_probe: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save the best probe in this new or empty folder.")
+    ] = None,
+    force: Force = False,
     **flags: Any,
 ) -> None:
     """Run five analyses on one task, write their report, and end with the decisions that they lead to."""
     from core.figures.drawing import finding_of
+    from core.report.document import REPORT, report_bytes
+    from core.runs.records import Run
     from core.study import plan_study, run_study
 
     how = {name: flags.pop(name) for name in _RUN_OPTIONS if name in flags}
-    if save_probe and not holds_model(save_probe.expanduser()):
-        require_free(save_probe.expanduser())
+    report = OutputFile(out, REPORT, inputs=[task, *(source or ()), split_name(encoder)[1]], force=force)
+    if save_probe:
+        save_probe = check_model_folder(save_probe, may_hold_model=True)
+        if report.path.resolve().is_relative_to(save_probe):
+            raise InputError(f"The probe needs an empty folder, and the report would be in {save_probe}. Name another.")
     with collecting_warnings() as warnings:
         (ref,) = pin_tasks({task: task}, ReadOptions(**flags))
         # The flags name the columns of the user's file, which a source does not share.
         sources = pin_tasks({each: each for each in source or ()}, ReadOptions())
     with progress_line() as progress:
-        results, missing = run_study(plan_study(ref, sources, encoder), out, progress, **how)
+        planned = plan_study(ref, sources, encoder)
+        if save_probe and not any(Run.of(spec).folder.is_dir() for spec in planned.specs):
+            check_model_folder(save_probe)  # the probe that is there cannot be this study's
+        results, missing = run_study(planned, progress, **how)
+    report.write(report_bytes(results))
     show_warnings([*warnings, *(warning for result in results for warning in result.warnings), *missing])
-    for result in results:
-        show(f"{result.run}\n{finding_of(result)}\n")
-    show(f"Wrote {out}. It opens in a browser, with no network.\n")
-    if compared := next((result for result in results if result.spec.analysis == "compare"), None):
-        _show_decisions(compared, save_probe)
-    elif save_probe:
+    with messages_beside(report.path):
+        for result in results:
+            show(f"{result.run}\n{finding_of(result)}\n")
+        show(f"Wrote {report.path}. It opens in a browser, with no network.\n")
+        compared = next((result for result in results if result.spec.analysis == "compare"), None)
+        if compared:
+            _show_decisions(compared, save_probe)
+    if save_probe and not compared:
         raise InputError("No probe was saved, since Compare has no result. Its warning above gives the cause.")
 
 
 def _show_decisions(compared: "Result", folder: Path | None) -> None:
+    """Print the decisions that a study's Compare run leads to, and save its probe if there is a folder."""
     from core.compare.tabs import decisions, leader_of
     from core.density.saved_probe import save_probe
     from core.figures.view import Note, Table, View
 
-    for block in decisions(view := View(compared)):
+    view = View(compared)
+    for block in decisions(view):
         if isinstance(block, Note):
             show(f"{block.lead} {block.text}")
         elif isinstance(block, Table):

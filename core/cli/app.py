@@ -9,12 +9,13 @@ import typer
 
 from core import __version__
 from core.cli import analyses, dashboard, data, sharing
-from core.cli.flags import SPACED
+from core.cli.flags import SPACED, Command, SectionedCommand
 from core.cli.output import say
 from core.errors import InputError, explain, is_out_of_memory
 
 
 def build_app() -> typer.Typer:
+    """Build the command line with all its commands."""
     app = typer.Typer(
         help="Look inside text encoders. With no command, serve the dashboard.",
         add_completion=False,
@@ -24,19 +25,23 @@ def build_app() -> typer.Typer:
     )
     app.callback(invoke_without_command=True)(_no_command)
     app.command("app")(dashboard.serve)
-    app.command("inspect")(data.inspect_task)
+    app.command("inspect", cls=SectionedCommand)(data.inspect_task)
     analyses.add_analyses(app)
-    app.command("predict")(data.predict)
-    app.command("erase")(data.erase)
-    app.command("study")(analyses.study)
-    app.command("run")(analyses.run_spec)
-    app.command("runs")(sharing.list_all)
-    app.command("report")(sharing.report)
-    app.command("export")(sharing.export)
-    app.command("import")(sharing.import_runs)
+    commands: dict[str, Command] = {
+        "predict": data.predict,
+        "erase": data.erase,
+        "study": analyses.study,
+        "run": analyses.run_spec,
+        "runs": sharing.list_all,
+        "report": sharing.report,
+        "export": sharing.export,
+        "import": sharing.import_runs,
+    }
+    for name, command in commands.items():
+        app.command(name, cls=SectionedCommand)(command)
     vectors = typer.Typer(help="Use vectors that were computed elsewhere.", no_args_is_help=True, rich_markup_mode=None)
-    vectors.command("export")(data.export_texts)
-    vectors.command("import")(data.import_vectors)
+    vectors.command("export", cls=SectionedCommand)(data.export_texts)
+    vectors.command("import", cls=SectionedCommand)(data.import_vectors)
     app.add_typer(vectors, name="vectors")
     return app
 
@@ -54,7 +59,7 @@ def _no_command(
 
 
 def _one_flag_each(arguments: Sequence[str]) -> list[str]:
-    """`TASK --encoder A B` means two encoders, and the parser wants the flag before each."""
+    """Repeat a flag before each of its values, as the parser needs: `--encoder A B` means two encoders."""
     has_task = len(arguments) > 1 and not arguments[1].startswith("-")
     spread: list[str] = []
     for argument in arguments:
@@ -65,7 +70,7 @@ def _one_flag_each(arguments: Sequence[str]) -> list[str]:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Exits with 0, with 2 on bad input, or with 1 on a fault of its own."""
+    """Run a command. The exit code is 0, or 2 for bad input, or 1 for a fault in Encoderscope."""
     try:
         build_app()(_one_flag_each(sys.argv[1:] if arguments is None else arguments), prog_name="encoderscope")
     except Exception as error:

@@ -1,3 +1,5 @@
+"""The command that serves the dashboard."""
+
 import os
 import subprocess
 import sys
@@ -9,12 +11,16 @@ import typer
 import core
 from core import access
 from core.devices import DEVICE, checked_device
+from core.errors import InputError
 
 Port = Annotated[int | None, typer.Option(min=1, max=65535, help="The dashboard's port.  [default: 8501 or the next]")]
 Host = Annotated[
-    str, typer.Option(metavar="ADDRESS", help="Where to listen. Beyond this machine it needs one of the next two.")
+    str, typer.Option(metavar="ADDRESS", help="Where to listen. Any but this machine needs --read-only or --password.")
 ]
-ReadOnly = Annotated[bool, typer.Option("--read-only", help="Show the saved runs, and start or change nothing.")]
+ReadOnly = Annotated[
+    bool, typer.Option("--read-only", help="Show the saved runs without their texts, and change nothing.")
+]
+WithTexts = Annotated[bool, typer.Option("--with-texts", help="With --read-only, show the texts and labels too.")]
 AskPassword = Annotated[
     bool, typer.Option("--password", help=f"Prompt for a password that visitors must give. Or set {access.PASSWORD}.")
 ]
@@ -29,6 +35,7 @@ def serve(
     port: Port = None,
     host: Host = "127.0.0.1",
     read_only: ReadOnly = False,
+    with_texts: WithTexts = False,
     password: AskPassword = False,
     scheduler: Scheduler = None,
     device: Device = None,
@@ -36,9 +43,13 @@ def serve(
     """Serve the dashboard."""
     from core.storage import workspace
 
-    # All go through the environment, where other users of the machine cannot see them, and workers can.
+    # These settings go through the environment, where other users of the machine cannot see them, and workers can.
     if read_only:
         os.environ[access.READ_ONLY] = "1"
+    if with_texts:
+        if not access.is_read_only():
+            raise InputError("--with-texts is for --read-only. Any other dashboard shows the texts already.")
+        os.environ[access.WITH_TEXTS] = "1"
     if password:
         os.environ[access.PASSWORD] = typer.prompt("Password", hide_input=True, confirmation_prompt=True)
     if scheduler:
@@ -52,7 +63,7 @@ def serve(
     if access.is_shared():
         os.environ.setdefault("STREAMLIT_SERVER_HEADLESS", "true")
     else:
-        # Or a web page that the user opens could reach this unguarded server under a name of its own.
+        # Otherwise a web page that the user opens could reach this unguarded server under a name of its own.
         os.environ.setdefault("STREAMLIT_SERVER_ALLOWED_HOSTS", f"localhost 127.0.0.1 {host}")
     package = Path(core.__file__).parent
     # A wheel carries the dashboard inside the package; a checkout has it alongside.
@@ -61,8 +72,10 @@ def serve(
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(folder / "app.py")]
     # The config file says so too, but a user's own Streamlit settings must not open the server up.
     command += [f"--server.address={host}", "--browser.gatherUsageStats=false"]
-    command += [f"--server.port={port}"] if port else []
-    command += ["--server.maxUploadSize=1"] * access.is_read_only()
+    if port:
+        command.append(f"--server.port={port}")
+    if access.is_read_only():
+        command.append("--server.maxUploadSize=1")
     if os.name == "posix":
         os.execv(sys.executable, command)  # so that a signal to this process stops the server
     raise typer.Exit(subprocess.call(command))

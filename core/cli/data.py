@@ -1,5 +1,6 @@
-"""The commands for data: how a task is read, applying a saved probe, and vectors that were computed elsewhere."""
+"""The commands that inspect a task, apply a saved model, and exchange vectors with other programs."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,11 +9,11 @@ import typer
 from core import encoders, tasks
 from core.analysis import Spec
 from core.cli.analyses import READ_OPTIONS, Task
-from core.cli.flags import AsJson, with_flags
-from core.cli.output import progress_line, say, show, show_json, show_table, show_warnings
+from core.cli.flags import MAIN, READING, AsJson, Force, with_flags
+from core.cli.output import messages_beside, progress_line, say, show, show_json, show_table, show_warnings
 from core.errors import InputError
+from core.outputs import FileKind, OutputFile, is_stream, start_of, user_path
 from core.progress import listening
-from core.storage import write_file
 from core.warnings import collecting_warnings
 
 if TYPE_CHECKING:
@@ -23,12 +24,13 @@ _ABOUT_TEXTS = ("text", "text_b", "separator", "quoting", "header", "skip_lines"
 
 
 def _read(task: str, flags: dict[str, Any]) -> "Reading":
+    """Read a task with the reading flags, and print the warnings."""
     reading = tasks.open_task(task, tasks.ReadOptions(**flags))
     show_warnings(reading.warnings)
     return reading
 
 
-@with_flags([Spec.options()["max_rows"], *READ_OPTIONS.values()])
+@with_flags({MAIN: [Spec.options()["max_rows"]], READING: READ_OPTIONS.values()})
 def inspect_task(task: Task, as_json: AsJson = False, **flags: Any) -> None:
     """Show how a task is read: its columns, its labels and its health."""
     max_rows = Spec(analysis="", max_rows=flags.pop("max_rows", None)).max_rows
@@ -41,7 +43,9 @@ def inspect_task(task: Task, as_json: AsJson = False, **flags: Any) -> None:
         return
     from core.tasks.reading import labels_in_words
 
-    labels = labels_in_words(found) + f", in {found.layers} layers" * (found.layers > 1)
+    labels = labels_in_words(found)
+    if found.layers > 1:
+        labels += f", in {found.layers} layers"
     show(f"{found.name}: {len(found.rows):,} rows of {_KINDS[found.kind]}, with {labels}. {found.note}".strip())
     if chosen:
         show("Read with " + ", ".join(f"{name} = {value}" for name, value in chosen.items()) + ".")
@@ -50,7 +54,7 @@ def inspect_task(task: Task, as_json: AsJson = False, **flags: Any) -> None:
     show_table(wide.fillna(0).astype(int).reset_index())
 
 
-@with_flags([READ_OPTIONS[name] for name in _ABOUT_TEXTS])
+@with_flags({READING: [READ_OPTIONS[name] for name in _ABOUT_TEXTS]})
 def predict(
     probe: Annotated[Path, typer.Argument(metavar="DIR", help="What density's --save-probe wrote, or the page's zip.")],
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Any table of texts, or a text on each line.")],
@@ -63,13 +67,12 @@ def predict(
     from core.density import load_probe
     from core.figures.export import to_csv
 
-    if out and out.exists() and file.exists() and out.samefile(file):
-        raise InputError(f"--out {out} is the file of texts, and would lose its other columns. Name another file.")
+    output = OutputFile(out, FileKind("a file of predictions", lambda _: False), inputs=[probe, file]) if out else None
     with collecting_warnings() as warnings, progress_line() as progress, listening(progress):
         table = (loaded := load_probe(probe, encoder=encoder)).predict_file(file, **flags)
     show_warnings(warnings)
-    if out:
-        say(f"The predictions are in {write_file(out, to_csv(table))}")
+    if output:
+        say(f"The predictions are in {output.write(to_csv(table))}")
     if as_json:
         about = {"encoder": loaded.encoder.model_dump(), "labels": loaded.labels, "dimensions": loaded.dimensions}
         show_json(None, about, warnings, {"predictions": table})
@@ -83,7 +86,8 @@ def predict(
 def erase(
     eraser: Annotated[Path, typer.Argument(metavar="DIR", help="What ablate's --out wrote, or the page's zip.")],
     file: Annotated[Path, typer.Argument(metavar="FILE", help=".npy, .npz, JSON Lines, or rows of numbers.")],
-    out: Annotated[Path, typer.Option(metavar="FILE.npy", help="Write the erased vectors here.")],
+    out: Annotated[str, typer.Option(metavar="FILE.npy", help="Write the erased vectors here.")],
+    force: Force = False,
 ) -> None:
     """Remove a concept from your own vectors with a saved eraser."""
     import io
@@ -93,28 +97,41 @@ def erase(
     from core.ablate.saved_eraser import load_eraser
     from core.encoders.vector_files import read_vectors
 
-    if out.suffix.lower() != ".npy":
+    if user_path(out).suffix.lower() != ".npy" and not is_stream(user_path(out)):
         raise InputError(f"The erased vectors are written in NumPy's format, so end --out {out} with .npy.")
-    if out.exists() and file.exists() and out.samefile(file):
-        raise InputError(f"--out {out} is the file of vectors, which would be lost. Name another file.")
-    np.save(buffer := io.BytesIO(), load_eraser(eraser)(read_vectors(file)), allow_pickle=False)
-    say(f"The erased vectors are in {write_file(out, buffer.getvalue())}")
+    loaded = load_eraser(eraser)
+    kind = FileKind("the output of this eraser", lambda path: loaded.has_erased(np.load(path, mmap_mode="r")))
+    output = OutputFile(out, kind, inputs=[eraser, file], force=force)
+    buffer = io.BytesIO()
+    np.save(buffer, loaded(read_vectors(user_path(file))), allow_pickle=False)
+    say(f"The erased vectors are in {output.write(buffer.getvalue())}")
 
 
-@with_flags(READ_OPTIONS.values())
+def _holds_exported_texts(path: Path) -> bool:
+    """Tell whether a file's first row has a split and texts, and nothing that an export lacks, such as a label."""
+    first_row = json.loads(start_of(path, 10_000_000).partition(b"\n")[0])
+    keys = set(first_row) if isinstance(first_row, dict) else set()
+    return {"split", "text"} <= keys <= {"split", "text", "text_b", "start", "end"}
+
+
+@with_flags({READING: READ_OPTIONS.values()})
 def export_texts(
-    task: Task, out: Annotated[Path, typer.Option(metavar="FILE", help="The JSON Lines file to write.")], **flags: Any
+    task: Task,
+    out: Annotated[str, typer.Option(metavar="FILE", help="The JSON Lines file to write.")],
+    force: Force = False,
+    **flags: Any,
 ) -> None:
     """Write a task's texts, without labels, in the order that `import` expects."""
-    if out.exists() and Path(task).exists() and out.samefile(task):
-        raise InputError(f"--out {out} is the task's own file, and would lose its labels. Name another file.")
+    output = OutputFile(out, FileKind("an export of texts", _holds_exported_texts), inputs=[task], force=force)
     found = _read(task, flags).task
-    out.write_text(encoders.texts_to_encode(found), encoding="utf-8", newline="\n")
-    each = "two vectors (text and text_b)" if found.is_pair else "one vector"
-    show(f"Wrote {len(found.rows):,} rows to {out}. Compute {each} for each, then use `encoderscope vectors import`.")
+    written = output.write(encoders.texts_to_encode(found).encode())
+    vectors = "two vectors (text and text_b)" if found.is_pair else "one vector"
+    with messages_beside(written):
+        show(f"Wrote {len(found.rows):,} rows to {written}.")
+        show(f"Compute {vectors} for each, then use `encoderscope vectors import`.")
 
 
-@with_flags(READ_OPTIONS.values())
+@with_flags({READING: READ_OPTIONS.values()})
 def import_vectors(
     name: Annotated[str, typer.Argument(metavar="NAME", help="What to call the encoder, such as infersent.")],
     task: Task,
@@ -123,5 +140,5 @@ def import_vectors(
 ) -> None:
     """Store a vector for each exported row. Use one NAME for several tasks to compare them on one encoder."""
     found = _read(task, flags).task
-    encoder = encoders.import_vectors(name, found, file)
+    encoder = encoders.import_vectors(name, found, user_path(file))
     show(f"Stored the vectors of {len(found.rows):,} rows of {found.name}. Use them with --encoder {encoder}")

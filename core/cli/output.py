@@ -1,4 +1,4 @@
-"""Results go to standard output; progress and warnings go to standard error."""
+"""Print results to standard output, and progress and warnings to standard error."""
 
 import json
 import re
@@ -6,10 +6,12 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from core.analysis import Spec
 from core.analysis.registry import figures_named
+from core.outputs import is_stream
 from core.progress import Listener, disk_in_words, in_words
 from core.warnings import collecting_warnings
 
@@ -23,28 +25,38 @@ _PRINTED_ROWS = 60
 
 
 def _printable(text: str) -> str:
-    """A label must not be able to send commands to the terminal."""
+    """Replace control characters, so that a label cannot send commands to the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
 def say(message: str) -> None:
+    """Print a message to standard error."""
     print(_printable(message), file=sys.stderr)
 
 
 def show(text: str) -> None:
+    """Print a result to standard output, with a question mark for what its encoding lacks."""
     encoding = sys.stdout.encoding or "utf-8"
     print(_printable(text).encode(encoding, "replace").decode(encoding))
 
 
+@contextmanager
+def messages_beside(output: Path) -> Iterator[None]:
+    """Send what is shown within the block to standard error, if the output file may be standard output itself."""
+    with redirect_stdout(sys.stderr if is_stream(output) else sys.stdout):
+        yield
+
+
 def show_table(table: "pd.DataFrame") -> None:
+    """Print the first rows of a table."""
     printed = table.head(_PRINTED_ROWS).to_string(index=False, na_rep="-", float_format="{:.3f}".format)
     show("\n" + printed.replace("<NA>", "   -"))
     if len(table) > _PRINTED_ROWS:
-        show(f"... and {len(table) - _PRINTED_ROWS:,} more lines, which --json gives.")
+        show(f"... and {len(table) - _PRINTED_ROWS:,} more rows, which --json gives.")
 
 
 def show_json(run: str | None, spec: Any, warnings: Sequence[str], tables: Mapping[str, "pd.DataFrame"]) -> None:
-    """Missing and infinite values are null, since JSON has no other way to say so."""
+    """Print the one document of --json. Missing and infinite values are null, since JSON has no word for them."""
     records = {name: json.loads(table.to_json(orient="records", double_precision=15)) for name, table in tables.items()}
     print(json.dumps({"run": run, "spec": spec, "warnings": list(warnings), "tables": records}))
 
@@ -55,16 +67,18 @@ def show_warnings(warnings: Iterable[str]) -> None:
 
 
 def say_how_long(spec: Spec, *, again: bool) -> None:
+    """Print the estimated time and disk space of a run, unless it has nothing to compute."""
     from core.runs.stages import seconds_of_work
 
     with collecting_warnings():  # the run will raise them
-        if seconds := seconds_of_work(spec, again=again):
+        seconds = seconds_of_work(spec, again=again)
+        if seconds:
             say(f"This takes roughly {in_words(seconds)}.{disk_in_words(spec.disk_bytes())}")
 
 
 @contextmanager
 def progress_line() -> Iterator[Listener]:
-    """One line that is rewritten on a terminal, and a line now and then in a log."""
+    """Yield a listener that shows progress: on one line of a terminal, or every few seconds in a log."""
     due = 0.0
 
     def tell(fraction: float, message: str) -> None:

@@ -1,4 +1,4 @@
-"""Runs to and from other people: reports and bundles."""
+"""The commands that list runs, and pass them to and from other people."""
 
 from datetime import datetime
 from pathlib import Path
@@ -6,46 +6,54 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from core.cli.output import show
+from core.cli.flags import Force
+from core.cli.output import messages_beside, show
 
 Runs = Annotated[list[str], Argument(metavar="RUN...", help="Names of runs, which `encoderscope runs` lists.")]
-WithTexts = Annotated[bool, Option("--with-texts", help="Keep the texts, labels and paths that the runs quote.")]
+WithTexts = Annotated[bool, Option("--with-texts", help="Include the texts, labels, column names and folders.")]
 
 
 def list_all() -> None:
     """List the runs in the workspace, newest first."""
     from core.runs.management import overview
 
-    for entry in (entries := overview()):
+    entries = overview()
+    width = max((len(entry.record.id) for entry in entries), default=0)
+    for entry in entries:
         about = entry.status
         if entry.state:
             about = f"{about:11} {datetime.fromtimestamp(entry.state.submitted):%Y-%m-%d %H:%M}  {entry.title}"
-        show(f"{entry.record.id:{max(len(each.record.id) for each in entries)}}  {about}")
+        show(f"{entry.record.id:{width}}  {about}")
     if not entries:
         show("There are no runs in this workspace yet.")
 
 
 def report(
     runs: Runs,
-    out: Annotated[Path, Option(metavar="FILE.html", help="The file to write.")],
+    out: Annotated[str, Option(metavar="FILE.html", help="The file to write.")],
     with_texts: WithTexts = False,
+    force: Force = False,
 ) -> None:
     """Write one HTML file with the runs' findings, figures, tables and methods."""
     from core.report import write_report
 
-    show(f"Wrote {write_report(runs, out, with_texts=with_texts)}. It opens in a browser, with no network.")
+    written = write_report(runs, out, with_texts=with_texts, force=force)
+    with messages_beside(written):
+        show(f"Wrote {written}. It opens in a browser, with no network.")
 
 
 def export(
     runs: Runs,
-    out: Annotated[Path, Option(metavar="FILE.zip", help="The bundle to write.")],
+    out: Annotated[str, Option(metavar="FILE.zip", help="The bundle to write.")],
     with_texts: WithTexts = False,
+    force: Force = False,
 ) -> None:
     """Write runs as one bundle, which opens elsewhere without their tasks or models."""
     from core.runs import export_bundle
 
-    written = export_bundle(runs, out, with_texts=with_texts)
-    show(f"Wrote {written}, {'with' if with_texts else 'without'} texts. Open it with `encoderscope import`.")
+    written = export_bundle(runs, out, with_texts=with_texts, force=force)
+    with messages_beside(written):
+        show(f"Wrote {written}, {'with' if with_texts else 'without'} texts. Open it with `encoderscope import`.")
 
 
 def import_runs(bundle: Annotated[Path, Argument(metavar="BUNDLE", help="A zip, or the same unpacked.")]) -> None:

@@ -1,4 +1,4 @@
-"""Tables as files for other programs."""
+"""Write tables as CSV and LaTeX, and their cells as a printed table shows them."""
 
 import math
 import re
@@ -9,6 +9,8 @@ import pandas as pd
 from core.figures.view import Table
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A label such as -1 starts as a formula does, and runs nothing. Nor does a sign alone.
+_SIGNED_NUMBER = re.compile(r" *[-+](([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?)? *")
 _WORDS = {"cfs": "set", "mi": "MI", "ndcg": "NDCG"}
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "&%$#_{}"}
@@ -21,17 +23,22 @@ _LATEX = str.maketrans(
 
 
 def _inert(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell
+    """Return a cell with an apostrophe before it, if a spreadsheet would run it as a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
+    return f"'{cell}" if is_formula and not _SIGNED_NUMBER.fullmatch(str(cell)) else cell
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
-    """Text that a spreadsheet would run as a formula gets an apostrophe. The byte order mark is for Excel."""
-    texts = {name: table[name].map(_inert) for name in table.select_dtypes(exclude=["number", "bool"])}
-    return table.assign(**texts).rename(columns=_inert).to_csv(index=False).encode("utf-8-sig")
+    """Return a table as CSV, with the byte order mark that Excel needs. Text never runs as a formula."""
+    inert = table.copy()
+    for name, column in table.select_dtypes(exclude=["number", "bool"]).items():
+        # The type is given, or whole numbers beside an empty cell would be written as 1.0.
+        inert[name] = pd.Series(list(map(_inert, column)), table.index, dtype=object)
+    return inert.rename(columns=_inert).to_csv(index=False).encode("utf-8-sig")
 
 
 def cell_text(cell: object, form: str = "") -> str:
-    """A cell as a printed table shows it. `form` is for numbers: in printf's style, or "percent"."""
+    """Return a cell as a printed table shows it. `form` is a number's format: in printf's style, or "percent"."""
     if pd.api.types.is_scalar(cell) and pd.isna(cell):
         return "–"
     if isinstance(cell, bool | np.bool_):
@@ -51,36 +58,39 @@ def cell_text(cell: object, form: str = "") -> str:
 
 
 def column_title(name: object) -> str:
+    """Return the heading for a column's name, such as "NDCG@3" for `ndcg_at_3`."""
     title = " ".join(_WORDS.get(word, word) for word in str(name).split("_")).replace(" at ", "@")
     return title if title.startswith("p ") else title[:1].upper() + title[1:]
 
 
 def numeric_columns(table: pd.DataFrame) -> list[bool]:
+    """Return, for each column, whether it holds numbers and so is aligned to the right."""
     return [dtype.kind in "iuf" for dtype in table.dtypes]
 
 
-def _latex(text: str) -> str:
+def _escaped_for_latex(text: str) -> str:
     printable = "".join(character for character in text if character.isprintable())
     return re.sub(r"([-',])(?=\1)", r"\1{}", printable.translate(_LATEX))  # TeX would join -- into a dash
 
 
 def to_latex(table: pd.DataFrame, forms: list[str] | None = None) -> bytes:
-    """A tabular for the booktabs package. `forms` are the columns' number formats."""
+    """Return a table as a tabular for the booktabs package. `forms` are the columns' number formats."""
     forms = forms or [""] * table.shape[1]
     rows = [list(map(cell_text, table.columns))]
     rows += [list(map(cell_text, row, forms)) for row in table.itertuples(index=False, name=None)]
-    head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in rows)
+    head, *body = (" & ".join(map(_escaped_for_latex, row)) + r" \\" for row in rows)
     columns = "".join("r" if is_numeric else "l" for is_numeric in numeric_columns(table))
     lines = [r"% Needs \usepackage{booktabs}", rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule"]
     return "\n".join([*lines, *body, r"\bottomrule", r"\end{tabular}", ""]).encode()
 
 
 def table_csv(table: Table) -> bytes:
+    """Return a page's table as CSV, with all its columns and digits."""
     return to_csv(table.data if table.download is None else table.download)
 
 
 def table_latex(table: Table) -> bytes:
-    """With the titles and the digits that are shown."""
+    """Return a page's table as LaTeX, with the headings and digits that the page shows."""
     columns = table.shown()
     titled = table.data[list(columns)].set_axis([each.title for each in columns.values()], axis=1)
     return to_latex(titled, [each.form for each in columns.values()])

@@ -1,4 +1,4 @@
-"""What a report says of each run. report.html lays it out, and escapes every text."""
+"""Collect what a report says of each run. report.html lays it out, and escapes every text."""
 
 import base64
 import json
@@ -14,20 +14,31 @@ from core.figures.drawing import finding_of, in_every_view, tabs_of
 from core.figures.export import cell_text, numeric_columns, table_csv, table_latex, to_csv
 from core.figures.view import Block, Chart, Note, Number, Tab, Table, View
 from core.figures.warnings import Warnings, warnings_of
+from core.outputs import FileKind, OutputFile, start_of
 from core.runs import Result
-from core.runs.bundles import Runs, results_to_share
-from core.storage import write_file
+from core.runs.bundles import Runs, inputs_of_runs, load_results, results_to_share
 
 _SHOWN_ROWS = 100
 _MOST_CELLS_ATTACHED = 50_000
+REPORT = FileKind("a report of Encoderscope", lambda path: " · Encoderscope</title>".encode() in start_of(path))
 
 
-def write_report(runs: Runs, out: str | Path, *, with_texts: bool = False) -> Path:
-    """Write the report of runs, given by name or as results. Texts, labels and paths stay out unless `with_texts`."""
-    return write_file(out, report_bytes(runs, with_texts=with_texts))
+def write_report(runs: Runs, out: str | Path, *, with_texts: bool = False, force: bool = False) -> Path:
+    """Write one HTML file with the findings, figures, tables and methods of runs. It needs no network.
+
+    Args:
+        runs: Results or names of runs, or one of either.
+        out: The file to write. An earlier report there is replaced.
+        with_texts: Whether to include the texts, labels, column names and folders that the runs quote.
+        force: Whether to replace a file that is not a report. An input of the runs is never replaced.
+    """
+    results = load_results(runs)
+    output = OutputFile(out, REPORT, inputs=inputs_of_runs(results), force=force)
+    return output.write(report_bytes(results, with_texts=with_texts))
 
 
 def report_bytes(runs: Runs, *, with_texts: bool = False) -> bytes:
+    """Return the page that `write_report` writes."""
     from jinja2 import Environment, StrictUndefined
     from plotly.offline import get_plotlyjs
 
@@ -40,6 +51,7 @@ def report_bytes(runs: Runs, *, with_texts: bool = False) -> bytes:
 
 
 def _section(result: Result) -> dict[str, Any]:
+    """Return all that the template needs for one run."""
     figures, about = figures_named(result.spec.analysis), result.about
     try:
         findings = finding_of(result).splitlines()
@@ -47,18 +59,19 @@ def _section(result: Result) -> dict[str, Any]:
     except (KeyError, IndexError) as error:
         raise InputError(f"The tables of {result.run} lack a part ({error}). Run or export it again.") from error
     spec = json.dumps(result.spec.model_dump(mode="json"), indent=1, ensure_ascii=False)
+    cap = result.spec.max_rows
     return {
         "name": result.run,
         "analysis": result.spec.analysis,
         "title": about.title or result.spec.title(),
         "date": f"{datetime.fromtimestamp(about.submitted, UTC):%d %B %Y}" if about.submitted else "",
-        "cap": f"at most {cap:,} rows a split" if (cap := result.spec.max_rows) else "no cap on the rows",
+        "cap": f"at most {cap:,} rows a split" if cap else "no cap on the rows",
         "findings": findings,
         "failures": about.failures,
         "warnings": _warnings(result),
         "tabs": {title: blocks for title, blocks in tabs.items() if blocks},
         "attached": {
-            name: _link(to_csv(table), "text/csv")
+            name: _data_url(to_csv(table), "text/csv")
             for name, table in result.tables.items()
             if table.size <= _MOST_CELLS_ATTACHED
         },
@@ -68,33 +81,38 @@ def _section(result: Result) -> dict[str, Any]:
         "with_texts": about.with_texts,
         "command": about.command,
         "spec": spec,
-        "spec_link": _link(spec.encode(errors="replace"), "application/json"),
+        "spec_link": _data_url(spec.encode(errors="replace"), "application/json"),
     }
 
 
 def _warnings(result: Result) -> Warnings:
-    """The analysis's own cautions stand beside the finding, as on its page."""
+    """Return a run's cautions, which stand beside its finding as on its page, and its other warnings."""
     figures = figures_named(result.spec.analysis)
 
-    def own(view: View) -> list[str]:
+    def cautions(view: View) -> list[str]:
         figures.first_line(view)  # it makes the choices that the cautions speak of
         return figures.cautions(view) if hasattr(figures, "cautions") else []
 
-    return warnings_of(result, own=[each for _, found in in_every_view(result, own) for each in found])
+    return warnings_of(result, own=[each for _, found in in_every_view(result, cautions) for each in found])
 
 
 def _blocks(result: Result, tab: Tab) -> list[dict[str, Any]]:
-    """A tab for each of its choices. Each block stands once, and names the choices that it depends on."""
+    """Return a tab's figures, tables and notes for every choice that its page offers, such as each task.
+
+    A block that is the same for several choices stands once. Each is titled with the choices that it depends on.
+    """
     found: dict[str, tuple[list[str], dict[str, Any]]] = {}
     for labels, blocks in in_every_view(result, lambda view: list(tab.draw(view))):
         for laid_out in filter(None, map(_block, blocks)):
-            earlier, _ = found.get(key := json.dumps(laid_out), (labels, None))
+            key = json.dumps(laid_out)
+            earlier, _ = found.get(key, (labels, None))
             found[key] = [label for label in earlier if label in labels], laid_out
     above: list[str] = []
     for labels, block in found.values():
         if labels and "name" in block:
             unnamed = [label for label in labels if label not in re.split(": | on ", block["title"])]
-            block["title"] += f": {' · '.join(unnamed)}" * bool(unnamed)
+            if unnamed:
+                block["title"] += f": {' · '.join(unnamed)}"
         elif labels and labels != above and not all(label in block["text"] for label in labels):
             # A note would otherwise seem to be about the figure above it.
             block["lead"] = f"{' · '.join(labels)}. {block['lead']}"
@@ -103,6 +121,7 @@ def _blocks(result: Result, tab: Tab) -> list[dict[str, Any]]:
 
 
 def _block(block: Block) -> dict[str, Any] | None:
+    """Return a block as the template takes it, or None for one that only a page shows."""
     match block:
         case Chart(name, title, figure, _, caption):
             figure.layout.template = "plotly_white"  # inside the dashboard, the default is one of placeholder colours
@@ -119,15 +138,16 @@ def _block(block: Block) -> dict[str, Any] | None:
                 "numeric": numeric_columns(rows),
                 "rows": [list(map(cell_text, row, forms)) for row in rows.itertuples(index=False, name=None)],
                 "more": len(data) - len(rows),
-                "csv": is_small and _link(table_csv(block), "text/csv"),
-                "latex": is_small and _link(table_latex(block), "application/x-tex"),
+                "csv": _data_url(table_csv(block), "text/csv") if is_small else None,
+                "latex": _data_url(table_latex(block), "application/x-tex") if is_small else None,
             }
         case Number(title, value, interval):
-            return {"lead": f"{title}:", "text": value + f" ({interval})" * bool(interval), "style": "text"}
+            return {"lead": f"{title}:", "text": f"{value} ({interval})" if interval else value, "style": "text"}
         case Note(text, style, lead) if style not in ("heading", "hint"):
             return {"lead": lead, "text": text, "style": style}
     return None
 
 
-def _link(content: bytes, kind: str) -> str:
+def _data_url(content: bytes, kind: str) -> str:
+    """Return an address that holds a file's content, so that the report can offer it with no network."""
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"

@@ -13,7 +13,7 @@ from core.example_files import example_folder, list_examples
 from core.runs.bundle_format import manifest, open_bundle, run_files
 from core.runs.privacy import without_paths, without_texts
 from core.runs.results import Result
-from core.storage import write_file
+from core.storage import atomic
 
 __all__ = ["list_examples", "load_example", "save_example"]
 
@@ -41,4 +41,5 @@ def save_example(result: Result, name: str, title: str, *, with_data: bool = Fal
     files = manifest() | run_files(name, kept)
     shutil.rmtree(example_folder(name), ignore_errors=True)
     for place, content in files.items():
-        write_file(example_files.FOLDER / place, content)
+        with atomic(example_files.FOLDER / place) as scratch:
+            scratch.write_bytes(content)

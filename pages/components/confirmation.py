@@ -1,4 +1,4 @@
-"""Asking before something is deleted or replaced, and saying afterwards what was done."""
+"""Ask before something is deleted or replaced, and say afterwards what was done."""
 
 from collections.abc import Mapping
 from typing import NoReturn
@@ -32,7 +32,9 @@ def rerun_with_message(place: str, message: str) -> NoReturn:
 
 
 def show_message(place: str) -> None:
+    """Show the message that `rerun_with_message` left for this place, once."""
     # The slot is always there, or what follows it would move and lose its state in the browser.
     slot = st.empty()
-    if message := st.session_state.pop(f"{place}_message", None):
+    message = st.session_state.pop(f"{place}_message", None)
+    if message:
         slot.success(plain(message), icon=":material/check:")

@@ -1,4 +1,4 @@
-"""How a result is shown: the finding, figures with their downloads, and tables."""
+"""Draw a finding, a figure or a table with its downloads, and handle the files that users upload and save."""
 
 import html
 import re
@@ -17,6 +17,7 @@ from core.figures.export import table_csv, table_latex, to_csv
 from core.figures.pdf.paper import pdf_of
 from core.figures.phrases import first_sentence
 from core.figures.view import Chart, Table
+from core.outputs import user_path
 from core.runs import Result
 from core.storage import workspace
 from pages.components import address
@@ -26,14 +27,14 @@ _ROWS_WITHOUT_SCROLLING = 15
 
 
 def wrapping_columns(spec: int | list[int], key: str, *, least: int, **layout: Any) -> list[DeltaGenerator]:
-    """Columns that move to the next line in a narrow window, sooner than shrink below `least` pixels."""
-    own_columns = f".st-key-{key} > div > .stHorizontalBlock > .stColumn"
-    st.html(f"<style>{own_columns} {{min-width: min({least}px, 100%)}}</style>")
+    """Return columns that wrap in a narrow window, so that none is narrower than `least` pixels."""
+    selector = f".st-key-{key} > div > .stHorizontalBlock > .stColumn"
+    st.html(f"<style>{selector} {{min-width: min({least}px, 100%)}}</style>")
     return list(st.container(key=key).columns(spec, **layout))
 
 
 def finding(text: str) -> None:
-    """The result in words. Its first sentence is the page's first line."""
+    """Draw a result in words, with its first sentence as the page's first line."""
     first, rest = first_sentence(text)
     with st.container(key="finding"):
         st.markdown(plain(first))
@@ -55,12 +56,13 @@ def chart(block: Chart) -> None:
 
     clicks: dict[str, Any] = {"on_select": choose, "selection_mode": "points"} if block.click else {}
     place: Any = st
-    if least := (block.figure.layout.meta or {}).get("least_width"):
-        own = f".st-key-wide_{block.name}"
-        st.html(f"<style>{own} {{overflow: auto hidden}} {own} > div {{min-width: {least}px}}</style>")
+    least_width = (block.figure.layout.meta or {}).get("least_width")
+    if least_width:
+        wide = f".st-key-wide_{block.name}"
+        st.html(f"<style>{wide} {{overflow: auto hidden}} {wide} > div {{min-width: {least_width}px}}</style>")
         place = st.container(key=f"wide_{block.name}")
     place.plotly_chart(block.figure, config=config, key=key, **clicks)
-    with _foot(block.caption):
+    with _caption_row(block.caption):
         _download("CSV", lambda: to_csv(block.data), f"{block.name}.csv", "text/csv")
         _download("PDF", lambda: pdf_of(block.figure), f"{block.name}.pdf", "application/pdf")
         button = f'<button data-name="{html.escape(block.name)}" data-format='
@@ -68,6 +70,7 @@ def chart(block: Chart) -> None:
 
 
 def table(block: Table) -> None:
+    """Draw a table and offer it as CSV and LaTeX."""
     config = {
         name: st.column_config.NumberColumn(title, help=help, format=form)
         if form
@@ -76,13 +79,13 @@ def table(block: Table) -> None:
     }
     height: Any = "content" if len(block.data) <= _ROWS_WITHOUT_SCROLLING else "auto"
     st.dataframe(block.data[list(config)], height=height, hide_index=True, column_config=config, placeholder="–")
-    with _foot(block.caption):
+    with _caption_row(block.caption):
         _download("CSV", lambda: table_csv(block), f"{block.name}.csv", "text/csv")
         _download("LaTeX", lambda: table_latex(block), f"{block.name}.tex", "application/x-tex")
 
 
-def _foot(caption: str) -> Any:
-    """Draws the caption, and returns the place of the downloads, which stay together where a line breaks."""
+def _caption_row(caption: str) -> Any:
+    """Draw a caption, and return the container beside it for the download buttons."""
     row = st.container(horizontal=True, vertical_alignment="top", horizontal_alignment="right", gap="xsmall")
     if caption:
         row.caption(plain(caption), width="stretch")
@@ -90,6 +93,7 @@ def _foot(caption: str) -> Any:
 
 
 def size_in_words(size: float) -> str:
+    """Return a number of bytes in kB, MB or GB."""
     for unit, scale in ("GB", 1e9), ("MB", 1e6):
         if size >= scale:
             return f"{size / scale:,.1f} {unit}"
@@ -97,7 +101,10 @@ def size_in_words(size: float) -> str:
 
 
 def offer_to_save(result: Result, label: str, name: str, save: Callable[[Path], Path]) -> None:
-    """Copy a model out of the workspace. Visitors may name no folder, and an imported run brings no model."""
+    """Draw a form that copies a model from the workspace to a folder, by calling `save`.
+
+    There is none on a shared dashboard, whose visitors may name no folder, or for an imported run, which has no model.
+    """
     if is_shared() or result.about.imported:
         return
     with st.form(f"save_{name}", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
@@ -106,27 +113,29 @@ def offer_to_save(result: Result, label: str, name: str, save: Callable[[Path], 
     if pressed and folder:
         with explained():
             st.success(
-                f"Saved in {plain(save(Path(folder)))}. The pages now offer it, and it can be loaded by its path."
+                f"Saved in {plain(save(user_path(folder)))}. The pages now offer it, and it can be loaded by its path."
             )
 
 
 @contextmanager
 def uploaded_file(upload: UploadedFile) -> Iterator[Path]:
+    """Yield the path of a temporary copy of an upload."""
     with TemporaryDirectory() as folder:
-        (path := Path(folder, file_name(upload.name))).write_bytes(upload.getvalue())
+        path = Path(folder, file_name(upload.name))
+        path.write_bytes(upload.getvalue())
         yield path
 
 
 def file_name(name: str) -> str:
-    """One that any file system takes. A long name loses its middle, since either end may tell the split."""
+    """Return a name that any file system takes. A long one loses its middle, since either end may name the split."""
     name = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", name).strip(". ") or "file"
     return name if len(name.encode()) <= 240 else f"{name[:28]}…{name[-28:]}"
 
 
 def changed_at(path: str) -> list[object]:
-    """So that a file is read again once the user has mended it."""
+    """Return a cache key that changes when a file or a folder's files do, so that a mended file is read again."""
     try:
-        place = Path(path).expanduser()
+        place = user_path(path)
         return [path, *(part.stat().st_mtime_ns for part in (place, *(place.iterdir() if place.is_dir() else ())))]
     except (OSError, ValueError, RuntimeError):
         return [path]

@@ -14,7 +14,10 @@ _guessing = threading.Lock()
 
 
 def admit() -> None:
-    """Returns only for a visitor who may be here. It holds under a plain `streamlit run` too."""
+    """Ask for the password if there is one, and stop the page for a visitor who has not given it.
+
+    It also stops an unguarded server that other machines can reach, as one under a plain `streamlit run` may be.
+    """
     try:
         access.serve_at(st.get_option("server.address"))
     except InputError as error:

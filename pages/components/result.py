@@ -25,7 +25,7 @@ _PLAYING = "playing"
 
 
 class PageView(View):
-    """Each choice is a widget. Those that are made one after another share a row."""
+    """A view that asks each of its choices with a widget. Consecutive choices share a row."""
 
     row: Any = None
 
@@ -41,15 +41,17 @@ class PageView(View):
             )
 
     def current_row(self) -> Any:
+        """Return the container for the next widget, and start one if there is none."""
         self.row = self.row or st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
         return self.row
 
     def task_colours(self, names: Iterable[str]) -> dict[str, str]:
-        """The same on every page."""
+        """Return a colour for each task, which is the same on every page."""
         return colours(names, [info.name for info in list_tasks()])
 
 
 def show_result(result: Result, extras: Extras) -> None:
+    """Draw a result's finding, warnings and tabs. A change of a choice redraws these alone."""
     is_playing = st.session_state.get(_PLAYING, ("",))[0] == result.run
     st.fragment(_draw, run_every=_FRAME_SECONDS if is_playing else None)(result, extras)
 
@@ -60,11 +62,13 @@ def _draw(result: Result, extras: Extras) -> None:
         text = figures.first_line(view)
         with first_line:
             finding(text)
-            _warnings(view, figures.cautions(view) if hasattr(figures, "cautions") else [])
-        if terms := getattr(figures, "TERMS", None):
+            _draw_warnings(view, figures.cautions(view) if hasattr(figures, "cautions") else [])
+        terms = getattr(figures, "TERMS", None)
+        if terms:
             with view.current_row().popover("Terms", icon=":material/help:", type="tertiary"):
                 st.markdown("\n".join(f"- **{term}.** {meaning}" for term, meaning in terms.items()))
-        if not (tabs := {tab.title: tab for tab in tabs_of(result)}):
+        tabs = {tab.title: tab for tab in tabs_of(result)}
+        if not tabs:
             return
         choice = Option("tab", "", default=next(iter(tabs)), choices={title: title for title in tabs})
         for place, tab in zip(st.tabs(list(tabs), **address.mirrored("tab", choice)), tabs.values(), strict=True):
@@ -75,9 +79,10 @@ def _draw(result: Result, extras: Extras) -> None:
                     extras.get(tab.title, lambda view: None)(view)
 
 
-def _warnings(view: PageView, own: list[str]) -> None:
+def _draw_warnings(view: PageView, analysis_cautions: list[str]) -> None:
+    """Draw the cautions beneath the finding, and put the other warnings behind a button."""
     on_screen = next(filter(None, map(view.chosen.get, ("target", "task", "set"))), None)
-    cautions, others = warnings_of(view.result, on_screen, own)
+    cautions, others = warnings_of(view.result, on_screen, analysis_cautions)
     if cautions:
         st.caption(f":material/warning: {plain(' '.join(cautions))}")
     if others:
@@ -86,7 +91,7 @@ def _warnings(view: PageView, own: list[str]) -> None:
 
 
 def _in_new_rows(view: PageView, blocks: Iterable[Block]) -> Iterator[Block]:
-    """A choice that is made after a block stands below it."""
+    """Yield the blocks, and start a new row of widgets after each, so that a later choice stands below it."""
     view.row = None
     for block in blocks:
         view.row = None
@@ -94,14 +99,15 @@ def _in_new_rows(view: PageView, blocks: Iterable[Block]) -> Iterator[Block]:
 
 
 def draw_blocks(blocks: Iterable[Block]) -> None:
-    free: list[Any] = []
+    """Draw figures, tables, numbers and notes in order. Consecutive numbers and half-width figures share a row."""
+    free_halves: list[Any] = []
     numbers = None
     for block in blocks:
         numbers = (numbers or st.container(horizontal=True)) if isinstance(block, Number) else None
         match block:
             case Chart(half=True):
-                free = free or wrapping_columns(2, f"halves_{block.name}", least=380, gap="large")
-                with free.pop(0):
+                free_halves = free_halves or wrapping_columns(2, f"halves_{block.name}", least=380, gap="large")
+                with free_halves.pop(0):
                     chart(block)
             case Chart():
                 chart(block)
@@ -114,11 +120,15 @@ def draw_blocks(blocks: Iterable[Block]) -> None:
             case Note(text, "warning"):
                 st.warning(plain(text), icon=":material/warning:")
             case Note(text, style, lead):
-                (st.markdown if style == "text" else st.caption)(f"**{plain(lead)}** " * bool(lead) + plain(text))
+                write = st.markdown if style == "text" else st.caption
+                write(f"**{plain(lead)}** {plain(text)}" if lead else plain(text))
 
 
 def _player(run: str, option: Option) -> Any:
-    """A slider that can move by itself. The address gets only the step at which it stops, or Back would replay it."""
+    """Draw a slider that can move by itself, and return its step.
+
+    The address gets only the step at which it stops, or the browser's Back button would replay every step.
+    """
     steps, (playing, step) = list(option.choices or ()), st.session_state.get(_PLAYING, ("", None))
     if playing != run:
         if st.button("Play", icon=":material/play_circle:", width=110):

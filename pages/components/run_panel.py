@@ -17,11 +17,12 @@ from core.analysis.registry import spec_named
 from core.errors import InputError
 from core.example_files import example_folder
 from core.progress import disk_in_words, in_words
-from core.runs import Result, estimate_seconds, examples, load_result, submit
+from core.runs import Result, estimate_seconds, examples, submit
 from core.runs.cluster import dashboard_scheduler
 from core.runs.differences import distinct_titles
 from core.runs.privacy import spec_to_show
-from core.runs.records import Run, State, find_run, list_runs
+from core.runs.records import Run, State, find_run
+from core.runs.visible import visible_partial_result, visible_result, visible_runs, visible_spec, visible_state
 from core.storage import workspace
 from pages.components import address
 from pages.components.form import EDIT, Form, drop_edits
@@ -45,7 +46,7 @@ def analysis_page(
     kind = spec_named(analysis)
     with page(kind.page.title):
         address.load()
-        runs, shipped = list_runs(analysis, _RECENT_RUNS), examples.list_examples(analysis)
+        runs, shipped = visible_runs(analysis, _RECENT_RUNS), examples.list_examples(analysis)
         name, result, spec = address.get("run"), None, None
         if name and name not in runs and name not in shipped:
             name = _add_linked_run(analysis, name, runs) or ""
@@ -55,7 +56,7 @@ def analysis_page(
             st.info("Nothing has been run yet." + " Press **Run** in the sidebar." * (not is_read_only()))
         with st.container(), explained():
             state = runs.get(name)
-            spec = Run(name).spec() if state else None
+            spec = visible_spec(name) if state else None
             result = name and _result_of(name, state)
             spec = result.spec if result else spec
         with st.sidebar:
@@ -98,7 +99,7 @@ def run_button(
 def _add_linked_run(analysis: str, asked: str, runs: dict[str, State]) -> str | None:
     with suppress(InputError):
         if (record := find_run(asked)).analysis == analysis:
-            runs[record.id] = record.state()
+            runs[record.id] = visible_state(record.id)
             return record.id
     st.warning("The link names a run that is damaged or not in this workspace, so the latest result is shown.")
     return None
@@ -186,7 +187,7 @@ def _result_of(name: str, state: State | None) -> Result | None:
 def _partial_result(name: str, state: State) -> Result | None:
     with suppress(InputError):  # the run may have ended this moment
         if state.partial:
-            so_far = Run(name).partial_result(state.partial)
+            so_far = visible_partial_result(name, state.partial)
             st.caption("These are the parts finished so far.")
             return so_far
     return None
@@ -195,13 +196,13 @@ def _partial_result(name: str, state: State) -> Result | None:
 def _offer_to_resume(name: str, state: State, label: str = "") -> None:
     if not (is_read_only() or state.imported) and st.button(label or resume_label(state), icon=":material/replay:"):
         with explained():
-            start(Run(name).spec())
+            start(visible_spec(name))
 
 
 @st.fragment(run_every=POLL_SECONDS)
 def _watch(name: str, partial: int) -> None:
     with explained():
-        state = Run(name).state()
+        state = visible_state(name)
         if not state.is_active or state.partial != partial:
             _estimate.clear()
             st.rerun()
@@ -231,7 +232,7 @@ def _pick_result(name: str, runs: dict[str, State], shipped: dict[str, str]) -> 
 @st.cache_resource(max_entries=8, show_spinner=False)
 def _load(name: str, home: str, submitted: float) -> Result:
     """Shared between sessions, so views must not change its tables."""
-    return load_result(name)
+    return visible_result(name)
 
 
 @st.fragment

@@ -35,7 +35,13 @@ def test_listening_beyond_this_machine_needs_a_guard(served):
     assert "--server.address=127.0.0.1" in served()
     assert not access.is_shared()
     assert "--server.address=0.0.0.0" in served("--host", "0.0.0.0", "--read-only")
-    assert access.is_shared() and access.is_read_only()
+    assert access.is_shared() and access.is_read_only() and access.hides_texts()
+
+
+def test_texts_are_shown_read_only_when_asked(served):
+    assert "is for --read-only" in served("--with-texts")
+    served("--read-only", "--with-texts")
+    assert access.is_read_only() and not access.hides_texts()
 
 
 def test_the_password_is_not_on_the_command_line(served, monkeypatch):

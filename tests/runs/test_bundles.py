@@ -19,6 +19,7 @@ from core.runs.bundles import bundle_bytes
 from core.runs.differences import differences
 from core.runs.management import overview
 from core.runs.privacy import without_paths, without_texts
+from core.warnings import LEFT_OUT, WarningRecord
 
 
 def members(content):
@@ -73,9 +74,8 @@ def test_a_bundle_opens_elsewhere_and_holds_texts_only_when_asked(private, move_
     }
     assert not {"unit_values", "unit_extremes"} & set(found.tables)
     assert (found.about.title, found.about.imported, found.about.with_texts) == ("For <b>Kim</b>", True, False)
-    assert any(
-        line.startswith("mine: Rare classes: [left out with the texts]") and "unsure" in line for line in found.warnings
-    )
+    assert [each.kind for each in found.warnings] == [each.kind for each in private.warnings]
+    assert any(LEFT_OUT in each for each in found.warnings)
 
 
 def test_a_shared_dashboard_gives_away_texts_when_asked_but_never_its_folders(private, monkeypatch):
@@ -100,7 +100,12 @@ def test_typed_sentences_and_the_paths_of_models_stay_at_home():
     student = Encoder(name=r"untrained:C:\Users\kim\tuned", family="untrained", source=r"C:\Users\kim\tuned")
     spec = flow.spec.model_copy(update={"teacher": teacher, "student": student, "sentence": "kim is ill"})
     tables = flow.tables | {"measured": flow.tables["measured"].assign(teacher=teacher.name, student=student.name)}
-    result = replace(flow, spec=spec, tables=tables, warnings=["No room (/home/kim/cache/x). Try 1/2 of them."])
+    result = replace(
+        flow,
+        spec=spec,
+        tables=tables,
+        warnings=[WarningRecord("No room (/home/kim/cache/x). Try 1/2 of them.", "disk")],
+    )
     assert "kim" not in readable(bundle_bytes(result))
     bare = without_texts(result)
     assert bare.tables["measured"][["teacher", "student"]].iloc[0].tolist() == ["tuned", "untrained:2-tuned"]
@@ -153,7 +158,7 @@ REPEATED = pa.DictionaryArray.from_arrays([0] * 1000, ["x" * 10_000])
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"bundle.json": '{"format": 2}'}, "Upgrade"),
+        ({"bundle.json": '{"format": 3}'}, "Upgrade"),
         ({"bundle.json": '{"format": "1"}'}, "whole number"),
         (spec_of(analysis="toy", added_later=1), "later version"),
         ({"bundle.json": "[]"}, "damaged"),
@@ -168,10 +173,13 @@ REPEATED = pa.DictionaryArray.from_arrays([0] * 1000, ["x" * 10_000])
         (index("lines") | parquet(pa.ListArray.from_arrays([0, 1000], REPEATED), store_schema=False), "too large"),
         (index("lines") | parquet(["x"], use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY"), "encoding"),
         (spec_of(analysis="os.system"), "must be one of"),
-        (spec_of(analysis="density", tasks=["film_reviews"]), "without pinning"),
-        (spec_of(analysis="density", tasks=[TASK], encoders=["some/model"]), "without pinning"),
-        (spec_of(analysis="flow", tasks=[TASK]), "without pinning"),
-        (spec_of(analysis="transfer", tasks=[TASK], encoders=[{"name": "e"}], check={"model": "a/b"}), "pinning"),
+        (spec_of(analysis="density", format=2, tasks=["film_reviews"]), "without pinning"),
+        (spec_of(analysis="density", format=2, tasks=[TASK], encoders=["some/model"]), "without pinning"),
+        (spec_of(analysis="flow", format=2, tasks=[TASK]), "without pinning"),
+        (
+            spec_of(analysis="transfer", format=2, tasks=[TASK], encoders=[{"name": "e"}], check={"model": "a/b"}),
+            "pinning",
+        ),
     ],
 )
 def test_a_bad_bundle_is_refused_whole(sample, move_to, monkeypatch, changes, message):
@@ -211,6 +219,7 @@ def test_differences_name_the_settings_that_differ():
     first = examples.load_example("density")
     encoders = (first.spec.encoders[0].model_copy(update={"layers": (2, 3)}),)
     changes = {"seed": 4, "tasks": first.spec.tasks[:1], "encoders": encoders + first.spec.encoders[1:]}
+    changes["as_typed"] = first.spec.as_typed | {"layer": ["2", "3"]}
     lines = differences(first, replace(first, spec=first.spec.model_copy(update=changes))).set_index("setting")
     assert lines["second"].to_dict() == {"Seed": "4", "Tasks": "snli", "Layers": "2, 3"}
     transfer = examples.load_example("transfer")

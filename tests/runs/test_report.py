@@ -11,7 +11,7 @@ import pytest
 from core.analysis.registry import figures_named
 from core.cli import main
 from core.figures.drawing import charts_of, finding_of
-from core.figures.export import to_latex
+from core.figures.export import to_csv, to_latex
 from core.figures.view import View
 from core.runs import examples, run
 from core.runs.privacy import without_texts
@@ -90,6 +90,14 @@ def test_bad_input_is_explained(tmp_path, capsys):
     ]:
         assert command(*arguments) == 2 and message in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_a_csv_keeps_signed_numbers_and_disarms_formulas():
+    cells = ["-1", "+2.5e3", "-", "-1+2", "=A1", " @x", "-1\n=A1"]
+    table = pd.DataFrame({"=name": cells, "label": pd.Series([-1, True, None, 1, 1, 1, 1], dtype=object)})
+    written = pd.read_csv(io.BytesIO(to_csv(table)), dtype=str, keep_default_na=False)
+    assert written["'=name"].tolist() == [*cells[:3], *(f"'{cell}" for cell in cells[3:])]
+    assert written["label"].tolist()[:3] == ["-1", "True", ""]
 
 
 def test_latex_worked_by_hand():

@@ -10,9 +10,10 @@ from core.analysis.options import Option
 from core.encoders import DEFAULT_ENCODER
 from core.errors import InputError
 from core.figures.drawing import finding_of
-from core.runs import load_result, submit
+from core.runs import submit
 from core.runs.cluster import dashboard_scheduler
 from core.runs.records import Run, State
+from core.runs.visible import visible_result, visible_state
 from core.storage import read_json, workspace, write_json
 from core.tasks import list_tasks
 from pages.components import address
@@ -86,14 +87,14 @@ def _states(names: list[str]) -> dict[str, State]:
     states = {}
     for name in names[: len(ANALYSIS_PAGES)]:
         with suppress(InputError):  # deleted since
-            states[name] = Run(name).state()
+            states[name] = visible_state(name)
     return states
 
 
 @st.fragment(run_every=POLL_SECONDS)
 def _watch(names: list[str]) -> None:
     with explained():
-        states = {name: Run(name).state() for name in names}
+        states = {name: visible_state(name) for name in names}
         if not all(state.is_active for state in states.values()):
             st.rerun()
         for name, state in states.items():
@@ -130,14 +131,14 @@ def _decisions(name: str) -> None:
 
     st.subheader("The decisions", anchor=False)
     with explained(), st.container():
-        view = View(load_result(name))
+        view = View(visible_result(name))
         draw_blocks(decisions(view))
         offer_best_probe(view)
 
 
 @st.cache_data(max_entries=16, show_spinner=False)
 def _finding(name: str, home: str, submitted: float) -> str:
-    return finding_of(load_result(name))
+    return finding_of(visible_result(name))
 
 
 def _report_button(names: list[str]) -> None:
@@ -147,7 +148,7 @@ def _report_button(names: list[str]) -> None:
         st.subheader("The report", anchor=False)
         st.download_button(
             "Download it, with every figure",
-            lambda: report_bytes(names),
+            lambda: report_bytes(list(map(visible_result, names))),
             "encoderscope-report.html",
             "text/html",
             icon=":material/description:",

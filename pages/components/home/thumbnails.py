@@ -26,10 +26,10 @@ def show_example(analysis: str) -> None:
 
 def show_latest(analysis: str) -> None:
     """The latest finished run, or else the example. What cannot be drawn here, its own page explains."""
-    from core.runs.records import list_runs
+    from core.runs.visible import visible_runs
 
     finished = [
-        (name, state) for name, state in list_runs(analysis, _RECENT_RUNS).items() if state.status == "finished"
+        (name, state) for name, state in visible_runs(analysis, _RECENT_RUNS).items() if state.status == "finished"
     ]
     for name, state in finished[:1]:
         if picture := _drawn(name, str(workspace()), state.submitted):
@@ -47,10 +47,10 @@ def _show(picture: bytes, kind: str, title: str) -> None:
 @st.cache_data(max_entries=32, show_spinner=False)
 def _drawn(name: str, home: str, submitted: float) -> bytes | None:
     from core.figures.thumbnails import thumbnail
-    from core.runs import load_result
+    from core.runs.visible import visible_result
 
     try:
-        return thumbnail(load_result(name))
+        return thumbnail(visible_result(name))
     except Exception:
         logging.getLogger(__name__).info("No thumbnail for %s", name, exc_info=True)
         return None

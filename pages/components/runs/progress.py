@@ -21,6 +21,7 @@ EARLIER_RESULT = "This is the result from before it was run again."
 
 
 def progress_bar(name: str, state: State, title: str = "") -> None:
+    """Draw a run's progress, with a button that cancels it."""
     left = "" if state.seconds_left is None else f" · about {in_words(state.seconds_left)} left"
     label = f"**{state.fraction:.0%}**{left} · {plain(state.message or 'Starting')}"
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
@@ -36,6 +37,7 @@ def _cancel(name: str) -> None:
 
 
 def why_it_stopped(state: State) -> None:
+    """Say why a run failed, or that it was cancelled or interrupted."""
     if state.status == "failed":
         st.error(plain(state.message), icon=":material/error:")
     elif state.status in _STOPPED:
@@ -43,4 +45,5 @@ def why_it_stopped(state: State) -> None:
 
 
 def resume_label(state: State) -> str:
+    """Return the label of the button that continues a run in this state."""
     return {"failed": "Try again", "finished": "Try the failed parts again"}.get(state.status, "Resume")

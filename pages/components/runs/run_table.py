@@ -11,6 +11,7 @@ from core.runs import examples
 from core.runs.differences import distinct_titles
 from core.runs.management import Entry
 from core.runs.records import Run
+from core.runs.visible import visible_state
 from core.storage import fingerprint
 from core.tasks.reading import counted
 from pages.components.display import finding, size_in_words
@@ -22,34 +23,42 @@ _BARS = 4
 
 
 def summary(entries: list[Entry]) -> None:
+    """Draw the number of runs in each state, and a progress bar for the oldest of those under way."""
     if not entries:
         finding("Nothing has been run in this workspace yet. These examples ship with Encoderscope.")
         return
     counts = Counter(_status(entry) for entry in entries)
     states = listed((f"{count:,} {status}" for status, count in counts.most_common()), most=len(counts))
     finding(f"{counted(len(entries), 'run')} in {size_in_words(sum(entry.bytes for entry in entries))}: {states}.")
-    if active := {entry.record.id: entry.status for entry in entries[::-1] if entry.is_active}:
+    active = {entry.record.id: entry.status for entry in entries[::-1] if entry.is_active}
+    if active:
         _watch(dict(list(active.items())[:_BARS]))
 
 
 @st.fragment(run_every=POLL_SECONDS)
 def _watch(statuses: dict[str, str]) -> None:
+    """Keep these runs' progress bars up to date, and redraw the page once the status of one changes."""
     with explained():
         for name, status in statuses.items():
-            if not (record := Run(name)).folder.is_dir() or (state := record.state()).status != status:
+            if not Run(name).folder.is_dir():
+                st.rerun()
+            state = visible_state(name)
+            if state.status != status:
                 st.rerun()
             progress_bar(name, state, state.title)
 
 
 def _status(entry: Entry) -> str:
-    if (state := entry.state) and entry.status == "finished" and (state.imported or state.failures):
+    state = entry.state
+    if state and entry.status == "finished" and (state.imported or state.failures):
         return "imported" if state.imported else "partly failed"
     return entry.status
 
 
 def _table(entries: list[Entry]) -> pd.DataFrame:
+    """Return a row for each run, then one for each shipped example."""
     shown = distinct_titles({entry.record.id: entry.state for entry in entries if entry.state})
-    lines: list[tuple] = [
+    rows: list[tuple] = [
         (
             shown.get(entry.record.id, entry.title),
             _status(entry),
@@ -60,14 +69,15 @@ def _table(entries: list[Entry]) -> pd.DataFrame:
         )
         for entry in entries
     ]
-    lines += [(title, "example", None, "–", None, name) for name, title in examples.list_examples().items()]
-    table = pd.DataFrame(lines, columns=["Title", "State", "Started", "Worked", "Disk", "Name"])
+    rows += [(title, "example", None, "–", None, name) for name, title in examples.list_examples().items()]
+    table = pd.DataFrame(rows, columns=["Title", "State", "Started", "Worked", "Disk", "Name"])
     titles = {analysis: page.title for analysis, page in ANALYSIS_PAGES.items()}
     table.insert(1, "Page", [titles.get(name.partition("-")[0], "–") for name in table["Name"]])
     return table.astype({"Started": "datetime64[us]", "Disk": float})
 
 
 def ticked_runs(entries: list[Entry]) -> list[str]:
+    """Draw the table of runs, and return the names of those that are ticked."""
     table = _table(entries)
     known = set(table["Name"])
     ticked = [name for name in dict.fromkeys(st.query_params.get_all("run")) if name in known]

@@ -1,4 +1,4 @@
-"""The sidebar imports a bundle, and sets the cluster that new runs go to."""
+"""The sidebar of the Runs page."""
 
 import os
 
@@ -12,6 +12,7 @@ from pages.components.frame import explained, plain
 
 
 def import_panel() -> None:
+    """Draw the form that imports a bundle."""
     with st.form("import_bundle", clear_on_submit=True, border=False):
         upload = st.file_uploader("**Import a bundle**", type="zip", max_upload_size=MAX_BYTES // 1_000_000)
         if st.form_submit_button("Import", icon=":material/upload:", width="stretch") and upload:
@@ -21,6 +22,7 @@ def import_panel() -> None:
 
 
 def scheduler_panel() -> None:
+    """Draw the form for the address of the cluster that new runs go to."""
     address = dashboard_scheduler()
     with st.expander("Runs go to a cluster" if address else "Runs use this machine", icon=":material/lan:"):
         if is_shared() or os.environ.get(SCHEDULER):
