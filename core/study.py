@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from core.analysis import Spec, TaskRef
 from core.compare import CompareSpec
 from core.controls import ControlsSpec
 from core.density import DensitySpec
-from core.emd.flow.spec import DEFAULT_STUDENT, DEFAULT_TEACHER, FlowSpec, check_model, shape_of
-from core.encoders import DEFAULT_ENCODER, Encoder, resolve_encoder
+from core.emd.flow.spec import FlowSpec
+from core.emd.models import DEFAULT_STUDENT, DEFAULT_TEACHER, check_model, shape_of
+from core.encoders import DEFAULT_ENCODER, resolve_encoder
 from core.errors import InputError
 from core.probes.splits import require_classes, require_rows
 from core.progress import Listener
@@ -20,8 +21,6 @@ from core.transfer import TransferSpec
 from core.warnings import collecting_warnings
 
 MAX_ROWS = 4000
-MAX_TOKENS = 128
-LONG_CHARACTERS = 300
 FLOW_ROWS = 200
 RIVAL = "intfloat/e5-small-v2"
 
@@ -36,7 +35,7 @@ def plan_study(task: TaskRef, sources: Sequence[TaskRef] = (), encoder: str = DE
     """`sources` are the tasks that transfer ranks for this one; without any, the starter tasks."""
     with collecting_warnings():  # the runs will raise them
         require_rows(task.load())
-    encoders = () if task.own_vectors else (_reader_for([task, *sources], encoder),)
+    encoders = () if task.own_vectors else (resolve_encoder(encoder),)
     shared = {"encoders": encoders, "max_rows": MAX_ROWS}
     study = Study([], [])
 
@@ -50,10 +49,10 @@ def plan_study(task: TaskRef, sources: Sequence[TaskRef] = (), encoder: str = DE
         return TransferSpec(tasks=[task, *others], targets=[task.name], **shared)
 
     def compare() -> Spec:
-        readers = [] if task.own_vectors else [_reader_for([task, *sources], encoder, layers="all")]
+        readers = [] if task.own_vectors else [resolve_encoder(encoder, layers="all")]
         rival = DEFAULT_ENCODER if encoder == RIVAL else RIVAL
         try:
-            readers += [_reader_for([task, *sources], rival, layers="all")] if readers else []
+            readers += [resolve_encoder(rival, layers="all")] if readers else []
         except InputError as error:
             study.left_out.append(f"Compare goes without {rival}. {error}")
         return CompareSpec(tasks=[task], encoders=readers, max_rows=MAX_ROWS)
@@ -89,15 +88,6 @@ def run_study(study: Study, progress: Listener, **how: object) -> tuple[list[Res
     if not results:
         raise InputError(" ".join(missing))
     return results, missing
-
-
-def _reader_for(tasks: Sequence[TaskRef], name: str, **options: Any) -> Encoder:
-    """Only long texts are cut: at the model's own length, later runs find these vectors in the cache."""
-    encoder = resolve_encoder(name, **options)
-    sides = [texts for task in tasks for _, texts in task.load().rows.filter(["text", "text_b"]).items()]
-    if (encoder.max_length or 0) > MAX_TOKENS and any(texts.str.len().mean() > LONG_CHARACTERS for texts in sides):
-        return resolve_encoder(name, max_length=MAX_TOKENS, **options)
-    return encoder
 
 
 def _flow(task: TaskRef, encoder: str) -> FlowSpec:

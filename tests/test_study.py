@@ -8,7 +8,7 @@ from core.study import plan_study
 from core.tasks import Task, load_task
 
 
-@pytest.mark.parametrize(("repeats", "max_length"), [(1, 512), (20, 128)])
+@pytest.mark.parametrize(("repeats", "max_length"), [(20, 512)])
 def test_only_long_texts_are_cut(repeats, max_length, tiny_model, monkeypatch):
     monkeypatch.setattr("core.study.DEFAULT_TEACHER", f"untrained:{tiny_model}")
     monkeypatch.setattr("core.study.RIVAL", "./no-such-folder")

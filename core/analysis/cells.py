@@ -37,7 +37,10 @@ class Cell:
 
     @property
     def key(self) -> str:
-        """The same work has the same key in every run, so it is done once."""
+        """A hash of all that decides the cell's result.
+
+        The same work has the same key in every run, so it is done once.
+        """
         return fingerprint([self.version, self.name or self.compute.__name__, list(map(identity, self.arguments))])
 
 
@@ -71,7 +74,7 @@ class Analysis:
     """
 
     def cells(self, stage: int, spec: Spec, tables: Tables) -> list[Cell]:
-        """The cells of a stage, counted from 0, under their full names and the analysis's version."""
+        """Return the cells of a stage, counted from 0, under their full names and the analysis's version."""
         if stage == 0:
             self.check(spec)
         return [

@@ -33,12 +33,12 @@ class RunOptions(Frozen):
 
 
 def data_option(kind: type[Spec]) -> Option:
-    """The option that is given first, without a name."""
+    """Return the option that is given first, without a name."""
     return next(iter(kind.options().values()))
 
 
 def call_options(kind: type[Spec]) -> dict[str, Option]:
-    """All that a call takes: the spec's options, then those for saving, for reading the data, and for running."""
+    """Return all that a call takes: the spec's options, then those for saving, reading the data and running."""
     out = Option(kind.out_option, "Folder", f"Write {kind.saves} to this new or empty folder.", Path, optional=True)
     return kind.options() | ({out.name: out} if kind.saves else {}) | options_of(kind.reading) | options_of(RunOptions)
 
@@ -50,7 +50,15 @@ def call(
     progress: Listener,
     on_start: Callable[[Spec], None] = lambda spec: None,
 ) -> "Result":
-    """Run an analysis. `data` has the sources of each data option by name. The reading options apply to the first."""
+    """Read the data, build the spec, run it, and save its model if a folder is named.
+
+    Args:
+        kind: The analysis's spec class.
+        data: The sources of each data option by name. The reading options apply to the first of these options.
+        values: All other options by name.
+        progress: Is called with the share done and a message.
+        on_start: Is called with the spec just before it runs.
+    """
     from core.runs import run
     from core.runs.records import Run
 
@@ -71,11 +79,13 @@ def call(
     if not isinstance(out, str | Path | None):
         raise InputError(f"The option '{kind.out_option}' names a folder, and cannot be {out!r}. Give a path.")
     if out:
-        if obstacle := spec.why_not_saved():
+        obstacle = spec.why_not_saved()
+        if obstacle:
             raise InputError(obstacle)
         out = check_model_folder(out, may_hold_model=Run.of(spec).folder.is_dir())
     on_start(spec)
     result = run(spec, progress=progress, **dict(how))
-    if out and (save := analysis_named(spec.analysis).save):
+    save = analysis_named(spec.analysis).save
+    if out and save:
         save(result.tables, out)
     return replace(result, warnings=list(dict.fromkeys([*warnings, *result.warnings])))

@@ -26,6 +26,7 @@ class Result(runs.Result):
 
     @classmethod
     def of(cls, result: runs.Result) -> Self:
+        """Give the engine's result its finding and figures."""
         return cls(**{field.name: getattr(result, field.name) for field in fields(result)})
 
     @cached_property
@@ -39,7 +40,12 @@ class Result(runs.Result):
         return chart_names(self)
 
     def figure(self, name: str | None = None, **view: Any) -> go.Figure:
-        """A Plotly figure: by default the main one. `view` takes the choices of its page, such as `target="sick"`."""
+        """Return a Plotly figure, by default the main one.
+
+        Args:
+            name: One of `figures`.
+            view: The choices that its page offers, such as `target="sick"`.
+        """
         return chart_named(self, name, view).figure.update_layout(template="plotly_white")
 
     def pdf(self, path: str | Path, name: str | None = None, *, force: bool = False, **view: Any) -> Path:
@@ -89,5 +95,9 @@ def run(spec: Spec, **how: Any) -> Result:
 
 
 def load_result(run: str) -> Result:
-    """The result of a finished run or of a shipped example, by its name."""
+    """Load the result of a finished run or of a shipped example.
+
+    Args:
+        run: Its name, or the start of it.
+    """
     return Result.of(runs.load_result(run))

@@ -26,7 +26,7 @@ from core.runs import cell_progress
 from core.runs.cell_store import Finished, RunStopped, cell_folder, finish, looks_finished, models_in, stored
 from core.runs.long_texts import warnings_of_long_texts
 from core.tasks.health import check_health
-from core.warnings import FAILURE, WarningRecord, as_record, collecting_warnings
+from core.warnings import FAILURE, WarningRecord, collecting_warnings
 
 _POLL_SECONDS = 0.3
 _LEAST_SECONDS = 0.01
@@ -38,11 +38,16 @@ _PARTIAL_SHARE_OF_TIME = 0.03
 
 
 def estimate_seconds(spec: Spec) -> float:
-    """Estimate the time that the parts of a spec which are not computed yet will take."""
+    """Estimate how long a run will take, leaving out the parts that are computed already.
+
+    Args:
+        spec: What would be computed.
+    """
     return _WORKER_START_SECONDS + seconds_of_work(spec)
 
 
 def seconds_of_work(spec: Spec, *, again: bool = False) -> float:
+    """Estimate the time of a spec's unfinished cells, or of all of them if they are computed `again`."""
     analysis = analysis_named(spec.analysis)
     first = sum(_seconds_left(cell, "again" if again else None) for cell in analysis.cells(0, spec, {}))
     return first + analysis.later_seconds(spec) + seconds_for(analysis.later_work(spec))
@@ -56,10 +61,18 @@ def execute(
     on_models: Callable[[list[str]], None] = lambda keys: None,
     attempt: str | None = None,
 ) -> tuple[Tables, list[WarningRecord], list[WarningRecord]]:
-    """Return the tables, the warnings, and a line for each failure. Raise if nothing at all could be computed."""
+    """Compute a spec, and return its tables, its warnings and a warning for each failure.
+
+    Args:
+        spec: What to compute. An InputError is raised if none of it could be.
+        executor: Computes the cells side by side. Without one they run in this process.
+        on_partial: Is called now and then with the tables so far.
+        on_models: Is called with the keys of the models that have been trained so far.
+        attempt: The mark of a run that computes everything anew. Cells saved under another do not count.
+    """
     analysis = analysis_named(spec.analysis)
     used = (ref.load().capped(spec.max_rows, seed=spec.seed) for ref in spec.task_refs())
-    warnings = [as_record(found.message).about_task(task.name) for task in used for found in check_health(task)]
+    warnings = [found.message.about_task(task.name) for task in used for found in check_health(task)]
     stages: list[Stage] = []
     failed: dict[str, list[str]] = {}
     models: set[str] = set()
@@ -70,7 +83,8 @@ def execute(
 
     def note_models() -> None:
         nonlocal due
-        if new := {key for tables in parts() for key in models_in(tables)} - models:
+        new = {key for tables in parts() for key in models_in(tables)} - models
+        if new:
             models.update(new)
             on_models(sorted(models))
             due = 0.0  # so that a cancelled run still shows every model that it had finished
@@ -79,21 +93,24 @@ def execute(
         """Combine what there is, as often as that costs little."""
         nonlocal due
         note_models()
-        if on_partial and analysis.shows_partial and (started := time.monotonic()) >= due:
+        started = time.monotonic()
+        if on_partial and analysis.shows_partial and started >= due:
             with suppress(Exception), collecting_warnings():  # a preview must never cost the run
                 on_partial(analysis.combine(spec, joined([*parts(), *unfinished()])))
             due = time.monotonic() + max(_PARTIAL_EVERY_SECONDS, (time.monotonic() - started) / _PARTIAL_SHARE_OF_TIME)
 
     later = 0.0
     for number in range(len(analysis.stages)):
-        stages.append(stage := Stage(analysis.cells(number, spec, joined(parts())), attempt, on_change))
+        stage = Stage(analysis.cells(number, spec, joined(parts())), attempt, on_change)
+        stages.append(stage)
         later = (
             max(0, later - stage.seconds)
             if number
             else analysis.later_seconds(spec) + seconds_for(analysis.later_work(spec))
         )
         later = later if number + 1 < len(analysis.stages) else 0
-        with step(done, done := done + (1 - done) * stage.seconds / (stage.seconds + later)):
+        start, done = done, done + (1 - done) * stage.seconds / (stage.seconds + later)
+        with step(start, done):
             stage.work(executor)
         note_models()
         warnings += [warning for place in sorted(stage.finished) for warning in stage.finished[place][1]]
@@ -116,6 +133,7 @@ def execute(
 
 
 def _seconds_left(cell: Cell, attempt: str | None = None) -> float:
+    """Estimate the time of a cell, which is none if it is finished."""
     with suppress(InputError):  # the cell itself will say what is wrong
         return (
             0.0
@@ -154,11 +172,11 @@ class Stage:
         self._done = 0.0
 
     def tables(self) -> list[Tables]:
-        """The tables keep the order of the cells, whichever ended first."""
+        """Return the finished cells' tables in the order of the cells, whichever ended first."""
         return [self.finished[place][0] for place in sorted(self.finished)]
 
     def work(self, executor: Executor | None) -> None:
-        """Without an executor, light cells share threads. The others take turns, since each keeps every core busy."""
+        """Compute the unfinished cells. Without an executor, light cells share threads and the others take turns."""
         places = list(self._costs)
         if executor:
             self._side_by_side(executor, places)
@@ -198,6 +216,7 @@ class Stage:
                     future.cancel()
 
     def _report(self, folder: Path, left: list[int], *, has_changed: bool) -> None:
+        """Report the progress that the cells under way have posted."""
         posts = cell_progress.posted_progress(folder)
         keys = {place: key for place in left if (key := self._folders[place].name) in posts}
         share = sum(self._costs[place] * posts[key]["fraction"] for place, key in keys.items()) / self.seconds
@@ -212,6 +231,7 @@ class Stage:
             self._on_change(lambda: [cell_progress.posted_preview(folder, key) for key in keys.values()])
 
     def _take(self, place: int, outcome: Callable[[], Finished]) -> None:
+        """Record a cell's tables, or the error that it failed with."""
         try:
             self.finished[place] = outcome()
         except (CancelledError, BrokenExecutor):
@@ -225,6 +245,7 @@ class Stage:
 
 @contextmanager
 def _one_thread_a_core() -> Iterator[Executor]:
+    """Yield a pool with a thread for each core, in which the linear algebra libraries use one thread each."""
     from threadpoolctl import threadpool_info, threadpool_limits
 
     cores = max((library["num_threads"] for library in threadpool_info()), default=1)

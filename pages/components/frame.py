@@ -119,7 +119,12 @@ def explained() -> Iterator[None]:
     except Exception as error:
         if not isinstance(error, InputError):
             logging.getLogger(__name__).exception("A page failed")
-        st.error(plain(explain(error)), icon=":material/error:")
+        message = explain(error)
+        if is_read_only():
+            from core.runs.privacy import PathShortener
+
+            message = PathShortener().in_message(message)
+        st.error(plain(message), icon=":material/error:")
 
 
 @contextmanager

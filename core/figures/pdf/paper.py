@@ -41,5 +41,5 @@ def pdf_of(figure: go.Figure) -> bytes:
 
     buffer = io.BytesIO()
     with paper_style():
-        redrawn(figure).savefig(buffer, format="pdf", metadata={"CreationDate": None})
+        redrawn(figure).savefig(buffer, format="pdf", metadata={"CreationDate": None, "Creator": "Encoderscope"})
     return buffer.getvalue()

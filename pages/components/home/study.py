@@ -24,7 +24,7 @@ from pages.components.runs.progress import POLL_SECONDS, progress_bar, why_it_st
 _STUDY, _LATEST = "study", "study.json"
 _HELP = (
     "Compare, density, transfer, controls and layer flow, on at most 4,000 rows a split. Compare sets every layer of "
-    "the encoder against those of e5-small-v2. Long texts are cut at 128 tokens. "
+    "the encoder against those of e5-small-v2. "
     "Transfer tunes a two-layer BERT on the other tasks that you have picked or added, or else on the starter tasks. "
     "The first run downloads the models."
 )
