@@ -1,31 +1,37 @@
-"""An eraser for pooled vectors that leaves the product: one JSON file and one safetensors file."""
+"""Save, load and apply a concept eraser for pooled vectors."""
 
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import safetensors.numpy
-from safetensors import SafetensorError
 
 from core.ablate import reading
 from core.ablate.spec import AblateOptions, Rows
 from core.analysis import Tables
 from core.analysis.options import key_of
+from core.density.model_files import open_model, store_model
 from core.encoders import Encoder, encode_task
 from core.errors import InputError
 from core.probes.splits import label_columns
-from core.storage import atomic, copy_model, fingerprint, workspace, write_json
+from core.storage import copy_model, fingerprint
 from core.tasks.formats.vectors import finite_float32
 from core.warnings import warn
 
 SETTINGS, WEIGHTS = "eraser.json", "eraser.safetensors"
-_FORMAT = 1
 
 
 class Eraser:
-    """A saved eraser. Call it with vectors of (..., width), and it returns them without the concept."""
+    """A saved eraser. Call it with vectors of (..., width), and it returns them without the concept, as float32.
+
+    It computes x - (x - mean) @ right.T @ left, which is LEACE (Belrose et al. 2023). The vectors may be an array or a
+    torch tensor of any type.
+
+    Args:
+        mean: The mean of the vectors that it was fitted on, as (width,).
+        left: The directions that are removed, as (rank, width).
+        right: The linear maps that measure how much of each to remove, as (rank, width).
+    """
 
     def __init__(self, mean: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
         self.mean, self.left, self.right = mean, left, right
@@ -66,7 +72,7 @@ def fit(rows: Rows, model: Encoder) -> Tables:
     fitter = new_fitter(vectors.shape[-1], columns.shape[1])
     found = fitter.update(torch.from_numpy(vectors[is_fitted]), torch.from_numpy(columns)).eraser
     parts = {"mean": fitter.mean_x, "left": found.proj_left.T, "right": found.proj_right}
-    eraser = Eraser(**(arrays := {name: each.float().contiguous().numpy() for name, each in parts.items()}))
+    eraser = Eraser(**{name: each.float().contiguous().numpy() for name, each in parts.items()})
     held, before = reading.part(concept, ~is_fitted), vectors[~is_fitted]
     after, key = eraser(before), fingerprint([key_of(rows), key_of(model), "eraser"])
     line = {
@@ -78,27 +84,35 @@ def fit(rows: Rows, model: Encoder) -> Tables:
         **reading.read(held, before, scoring, "read"),
         **reading.read(held, after, scoring, "read_after"),
     }
-    with atomic(workspace("models") / key) as folder:
-        write_json(folder / SETTINGS, {"format": _FORMAT, "encoder": model.model_dump(mode="json"), **line})
-        (folder / WEIGHTS).write_bytes(safetensors.numpy.save(arrays))
+    write_eraser(eraser, {"encoder": model.model_dump(mode="json"), **line}, key)
     return {"eraser": pd.DataFrame([line]), "models": pd.DataFrame({"model": [key]})}
 
 
+def write_eraser(eraser: Eraser, settings: dict[str, Any], key: str) -> None:
+    """Store an eraser in the workspace under its key. `settings` say what it was fitted on, as JSON holds them."""
+    store_model("eraser", key, settings, {"mean": eraser.mean, "left": eraser.left, "right": eraser.right})
+
+
 def save_eraser(tables: Tables, folder: str | Path) -> Path:
+    """Copy the eraser that an ablate run fitted to a folder, and return that.
+
+    Args:
+        tables: The run's tables.
+        folder: A new or empty folder.
+    """
     if "models" not in tables:
         raise InputError("This run has no eraser. Its warnings say why.")
     return copy_model(tables["models"]["model"].iloc[0], folder)
 
 
 def load_eraser(path: str | Path) -> Eraser:
-    """The eraser in a folder or zip that ablate saved."""
-    place = Path(path).expanduser()
-    folder = zipfile.Path(place) if place.is_file() and zipfile.is_zipfile(place) else place
-    if not (folder / WEIGHTS).is_file():
-        raise InputError(f"There is no eraser in {place}. Name a folder that ablate's --out wrote.")
-    try:
-        eraser = Eraser(**safetensors.numpy.load((folder / WEIGHTS).read_bytes()))
-        eraser(eraser.mean)
-    except (OSError, TypeError, ValueError, SafetensorError, zipfile.BadZipFile) as error:
-        raise InputError(f"The eraser in {place} is damaged. Save it again from its run.") from error
+    """Load the eraser that ablate saved. One whose files were damaged is refused.
+
+    Args:
+        path: Its folder, or the zip from its page.
+    """
+    with open_model("eraser", path) as (_, arrays):
+        eraser = Eraser(**arrays)
+        if eraser.mean.ndim != 1 or not eraser.left.shape == eraser.right.shape == (len(eraser.left), len(eraser.mean)):
+            raise ValueError("the shapes of its arrays do not match")
     return eraser

@@ -1,18 +1,16 @@
 """A probe that leaves the product: one JSON file and one safetensors file, and all that it takes to apply them."""
 
 import re
-import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-import safetensors.numpy
-from pydantic import BaseModel, ValidationError
-from safetensors import SafetensorError
+from pydantic import BaseModel
 
 from core.analysis import Tables
+from core.density.model_files import open_model, store_model
 from core.density.predictions import KEYS, answers
 from core.density.probe_inputs import Inputs, inputs_of, read_inputs
 from core.density.summary import best_lines, with_scores
@@ -24,11 +22,10 @@ from core.probes import logistic
 from core.probes.features import Scaler
 from core.probes.losses import Sigmoids, Softmax, SquaredError
 from core.probes.names import LabelType, Metric, PairModel
-from core.storage import atomic, copy_model, model_to_save, workspace
+from core.storage import copy_model, model_to_save
 from core.tasks import ReadOptions
 
 SETTINGS, WEIGHTS = "probe.json", "probe.safetensors"
-_FORMAT = 1
 _ROWS_AT_ONCE = 4096
 _LOSSES = {"classes": Softmax(), "multilabel": Sigmoids(), "scores": SquaredError()}
 
@@ -36,7 +33,6 @@ _LOSSES = {"classes": Softmax(), "multilabel": Sigmoids(), "scores": SquaredErro
 class Settings(BaseModel):
     """What probe.json holds."""
 
-    format: int = _FORMAT
     task: str
     labels: list[str]
     label_type: LabelType = "classes"
@@ -143,39 +139,33 @@ def _logits_of(settings: Settings, arrays: Mapping[str, np.ndarray], vectors: np
 
 
 def store_probe(key: str, settings: Settings, arrays: Mapping[str, np.ndarray]) -> None:
-    with atomic(workspace("models") / key) as folder:
-        folder.mkdir()
-        (folder / SETTINGS).write_text(settings.model_dump_json(indent=1), encoding="utf-8")
-        contiguous = {name: np.ascontiguousarray(each) for name, each in arrays.items()}
-        (folder / WEIGHTS).write_bytes(safetensors.numpy.save(contiguous))
+    """Store a fitted probe in the workspace under its key."""
+    store_model("probe", key, settings.model_dump(mode="json"), arrays)
 
 
 def load_probe(path: str | Path, *, encoder: Any = None) -> Probe:
     """The probe in a folder or zip that a run saved. `encoder` is the same model if it has moved, or its function."""
-    place = Path(path).expanduser()
-    folder = zipfile.Path(place) if place.is_file() and zipfile.is_zipfile(place) else place
-    if not (folder / SETTINGS).is_file():
-        inside = sorted(each.parent.name for each in place.glob(f"*/{SETTINGS}"))
-        cure = f"Name one of its folders: {', '.join(inside)}" if inside else "Name a folder that --save-probe wrote"
-        raise InputError(f"There is no probe in {place}. {cure}.")
-    try:
-        settings = Settings.model_validate_json((folder / SETTINGS).read_text(encoding="utf-8-sig"))
-        if settings.format > _FORMAT:
-            raise InputError(f"The probe in {place} was saved by a later version. Upgrade Encoderscope.")
-        arrays = safetensors.numpy.load((folder / WEIGHTS).read_bytes())
-        sides = (2,) * settings.takes.startswith("pairs")
-        if probabilities_of(settings, arrays, np.zeros((1, *sides, settings.width))).shape[1] != len(settings.labels):
-            raise ValueError("The labels do not match the weights.")
-    except InputError:
-        raise
-    except (OSError, ValidationError, ValueError, LookupError, SafetensorError, zipfile.BadZipFile) as error:
-        raise InputError(f"The probe in {place} is damaged or incomplete. Save it again from its run.") from error
+    with open_model("probe", path) as (fields, arrays):
+        settings = Settings.model_validate(fields)
+        _check_shapes(settings, arrays)
     if encoder is not None and "sample_vectors" in arrays:
         return Probe(settings, arrays, _same_function(settings.encoder, encoder, arrays["sample_vectors"]))
     if encoder is not None:
         name = str(objects.saved_copy(encoder) or objects.label_of(encoder) if objects.is_object(encoder) else encoder)
         settings = settings.model_copy(update={"encoder": _moved(settings.encoder, name)})
     return Probe(settings, arrays)
+
+
+def _check_shapes(settings: Settings, arrays: Mapping[str, np.ndarray]) -> None:
+    """Raise ValueError, or an error of indexing, if a probe's settings do not describe its arrays."""
+    if not len(settings.labels) == len(arrays["weights"]) == len(arrays["intercepts"]):
+        raise ValueError("its labels do not match its weights")
+    if min(settings.dimensions, default=0) < 0:
+        raise ValueError("it names a negative dimension")
+    if "vectors_mean" not in arrays:
+        raise ValueError("it lacks the scale of its vectors")
+    shape = (1, 2, settings.width) if settings.takes.startswith("pairs") else (1, settings.width)
+    probabilities_of(settings, arrays, np.zeros(shape))
 
 
 def _same_function(own: Encoder, given: Any, sample_vectors: np.ndarray) -> functions.FunctionEncoder:

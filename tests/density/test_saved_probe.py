@@ -130,7 +130,7 @@ def test_a_row_without_a_text_keeps_its_place_and_formulas_stay_text(saved, tmp_
     (file := tmp_path / "new.csv").write_text("id,text\n1,=the good film\n2,\n3,the bad film\n")
     assert [each["predicted"] for each in predict(saved, file, "--out", tmp_path / "out.csv")][1:] == [None, "bad"]
     assert pd.read_csv(tmp_path / "out.csv")["text"][0] == "'=the good film"
-    assert "would lose its other columns" in predict(saved, file, "--out", file)[1]
+    assert "is an input" in predict(saved, file, "--out", file)[1]
 
 
 def test_another_encoder_or_kind_of_text_is_refused(saved, model, small_bert, tmp_path, predict):
@@ -149,7 +149,7 @@ def test_another_encoder_or_kind_of_text_is_refused(saved, model, small_bert, tm
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"format": 2}, "later version"), ({"labels": ["a", "b", "c"]}, "damaged"), ({"dimensions": [99]}, "damaged")],
+    [({"format": 3}, "later version"), ({"labels": ["a", "b", "c"]}, "damaged"), ({"dimensions": [99]}, "damaged")],
 )
 def test_a_changed_probe_is_refused(change, cause, saved):
     (saved / "probe.json").write_text(json.dumps(json.loads((saved / "probe.json").read_text()) | change))
