@@ -1,4 +1,4 @@
-"""A sweep of probes against a plain PyTorch loop over the same probes.
+"""Time a sweep of probes against a plain PyTorch loop over the same probes.
 
     python -m benchmarks.sweep [--features N] [--classes N] [--steps N...] [--widths N...] [--fused]
 
@@ -24,20 +24,20 @@ import torch
 from torch import nn
 
 from core.controls import ControlsSpec, stack
-from core.controls.data import Data
-from core.controls.plan import Planned, planned_runs
+from core.controls.data import ProbeData
+from core.controls.plan import PlannedRun, planned_runs, validation_steps
 from core.controls.sweep import probe_name
-from core.controls.training import Layout, looks
+from core.controls.training import Layout
 from core.runs import run
 from core.tasks import SPLITS, Task
 
-LEAST_SPEED_UP = 8
-MOST_GIGABYTES = 4
-LARGEST_MEDIAN_DIFFERENCE = 1e-3
+MIN_SPEED_UP = 8
+MAX_GIGABYTES = 4
+MAX_MEDIAN_DIFFERENCE = 1e-3
 
 
 def gaussian_task(rows: int, features: int, classes: int) -> Task:
-    """The time of either side depends on the sizes alone, so no encoder is needed."""
+    """Make a task of Gaussian classes. The time of either side depends on the sizes alone, so no encoder is needed."""
     rng = np.random.default_rng(0)
     labels = rng.integers(classes, size=3 * rows)
     vectors = 0.15 * rng.normal(size=(classes, features))[labels] + rng.normal(size=(3 * rows, features))
@@ -46,18 +46,18 @@ def gaussian_task(rows: int, features: int, classes: int) -> Task:
 
 
 def plain_probe(
-    planned: Planned, inputs: torch.Tensor, labels: torch.Tensor, layout: Layout, *, batch_size: int, fused: bool
+    planned: PlannedRun, inputs: torch.Tensor, labels: torch.Tensor, layout: Layout, *, batch_size: int, fused: bool
 ) -> Iterator[tuple[int, float]]:
-    """Each checkpoint with its test loss in bits."""
-    training, checkpoints = planned
-    sizes = training.shape.sizes(inputs.shape[1], layout.classes)
+    """Train one probe with torch.nn and torch.optim, and yield each checkpoint with its test loss in bits."""
+    settings, checkpoints = planned
+    sizes = settings.shape.layer_sizes(inputs.shape[1], layout.outputs)
     layers = [nn.Linear(before, after) for after, before in sizes]
-    for layer, (weight, bias) in zip(layers, stack.first_weights(training, sizes), strict=True):
+    for layer, (weight, bias) in zip(layers, stack.initial_weights(settings, sizes), strict=True):
         layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
     model = nn.Sequential(*[module for layer in layers for module in (layer, nn.ReLU())][:-1])
-    weights: dict = {"params": [layer.weight for layer in layers], "weight_decay": training.weight_decay}
+    weights: dict = {"params": [layer.weight for layer in layers], "weight_decay": settings.weight_decay}
     biases: dict = {"params": [layer.bias for layer in layers]}
-    optimiser = torch.optim.Adam([weights, biases], lr=training.learning_rate, fused=fused or None)
+    optimiser = torch.optim.Adam([weights, biases], lr=settings.learning_rate, fused=fused or None)
 
     @torch.no_grad()
     def score(probe: nn.Module, rows: slice) -> tuple[float, float]:
@@ -65,14 +65,17 @@ def plain_probe(
         loss = nn.functional.cross_entropy(logits, labels[rows]).item() / np.log(2)
         return loss, (logits.argmax(dim=1) == labels[rows]).float().mean().item()
 
-    least, best, test_loss, stops = np.inf, model, None, looks(checkpoints[-1]).union(checkpoints)
-    for step, batch in zip(range(1, checkpoints[-1] + 1), stack.batches(training, batch_size), strict=False):
+    best_loss, best, test_loss = np.inf, model, None
+    candidates = validation_steps(checkpoints[-1]).union(checkpoints)
+    for step, batch in zip(range(1, checkpoints[-1] + 1), stack.batches(settings, batch_size), strict=False):
         rows = torch.from_numpy(batch)
         optimiser.zero_grad()
         nn.functional.cross_entropy(model(inputs[rows]), labels[rows]).backward()
         optimiser.step()
-        if step in stops and (loss := score(model, layout.dev)[0]) < least:
-            least, best, test_loss = loss, copy.deepcopy(model), None
+        if step in candidates:
+            loss, _ = score(model, layout.dev)
+            if loss < best_loss:
+                best_loss, best, test_loss = loss, copy.deepcopy(model), None
         if step in checkpoints:
             if test_loss is None:
                 score(best, layout.train)
@@ -81,18 +84,18 @@ def plain_probe(
 
 
 def plain_loop(spec: ControlsSpec, *, fused: bool) -> pd.Series:
-    """Test losses by probe and control."""
-    data = Data(spec.jobs()[0])
+    """Train the spec's probes one after another, and return their test losses by probe and control."""
+    data = ProbeData(spec.jobs()[0])
     real, noise = (torch.from_numpy(data.inputs(name, standardize=False)) for name in ("real", "example_noise"))
     rows, losses = data.layout.train.stop, {}
     torch.set_flush_denormal(True)
     for control, inputs in ("real", real), ("example_labels", real), ("example_noise", noise):
         labels = torch.from_numpy(data.labels(control)).long()
-        for planned in planned_runs(spec, train_rows=rows, seed=spec.seed):
+        for planned in planned_runs(spec, train_rows=rows):
             for step, loss in plain_probe(
                 planned, inputs, labels, data.layout, batch_size=spec.batch_size, fused=fused
             ):
-                losses[probe_name(planned.training, step, rows), control] = loss
+                losses[probe_name(planned.settings, step, rows), control] = loss
     return pd.Series(losses)
 
 
@@ -134,8 +137,8 @@ def main() -> int:
     print(f"plain loop {their_seconds:.1f} s, sweep {our_seconds:.1f} s: {speed_up:.1f} times as fast")
     print(f"peak memory of the sweep's process {gigabytes:.2f} GB")
     print(f"test losses differ by {differences.median():.1e} bits at the median, {differences.max():.1e} at most")
-    same = differences.median() < LARGEST_MEDIAN_DIFFERENCE
-    return 0 if speed_up >= LEAST_SPEED_UP and gigabytes < MOST_GIGABYTES and same else 1
+    same = differences.median() < MAX_MEDIAN_DIFFERENCE
+    return 0 if speed_up >= MIN_SPEED_UP and gigabytes < MAX_GIGABYTES and same else 1
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Zhu and Rudzicz's study: part of speech in three languages on multilingual BERT. It backs docs/controls.md.
 
-    python -m benchmarks.studies.controls [published] [unstopped] [layers]
+    python -m benchmarks.studies.controls [published] [unstopped] [layers] [synthetic]
 
 An interrupted study carries on where it stopped.
 """
@@ -28,7 +28,7 @@ _SETTINGS = ("dropout", "learning_rate", "weight_decay")
 
 
 def compact(result: Result) -> Result:
-    """Three decimals in float32 are what the page shows, and keep the example small."""
+    """Round the large tables to the three decimals that the page shows, so that the example stays small."""
     tables = {}
     for name, table in result.tables.items():
         figures = [column for column in table.select_dtypes("float") if column not in _SETTINGS]
@@ -38,38 +38,43 @@ def compact(result: Result) -> Result:
 
 
 def sort_order_correlation(probes: pd.DataFrame, first: str, second: str) -> float:
-    """What the authors' notebook computes: it correlates the two sorted lists of row numbers, not the ranks."""
+    """Compute the statistic of the authors' notebook, which correlates the two sorted lists of row numbers, not the
+    ranks.
+    """
     orders = np.argsort(probes[[first, second]].to_numpy(), axis=0, kind="stable")
     return float(pd.Series(orders[:, 0]).corr(pd.Series(orders[:, 1])))
 
 
 def show(result: Result) -> None:
-    lines = []
+    """Print the criteria's correlations, over all probes and over those near the best, and each pick."""
+    rows = []
     for task, probes in result.tables["criteria"].query("not diverged").groupby("task", sort=False):
         good = probes[probes["dev_accuracy"] >= probes["dev_accuracy"].max() - NEAR_THE_BEST]
         for among, chosen in ("all", probes), ("near the best", good):
             agreement = spearman_table(chosen, seed=result.spec.seed).set_index(["first", "second"]).sort_index()
             for pair in PAIRS:
-                line = {"task": task, "among": among, "pair": pair, **agreement.loc[pair]}
+                row = {"task": task, "among": among, "pair": pair, **agreement.loc[pair]}
                 more = {"sort_orders": sort_order_correlation(chosen, *pair), "flattered": chosen["flattered"].mean()}
-                lines.append(line | more)
-    print(pd.DataFrame(lines).round(3).to_string())
+                rows.append(row | more)
+    print(pd.DataFrame(rows).round(3).to_string())
     shown = ["task", "criterion", "probe", "accuracy", "selectivity", "information_gain", "mi_bound", "control_excess"]
     print(result.tables["picks"][shown].round(3).to_string(), *result.warnings, sep="\n", flush=True)
 
 
 def published() -> None:
-    result = run(ControlsSpec(tasks=TASKS, encoders=[MODEL], max_rows=ROWS, preset="published", seeds=(0, 1, 2)))
+    """Run the published grid with three seeds in three languages, and save it as an example."""
+    result = run(ControlsSpec(tasks=TASKS, encoders=[MODEL], max_rows=ROWS, preset="published", seeds=3))
     show(result)
     save_example(compact(result), "controls-published", "11,340 part-of-speech probes in three languages")
 
 
 def unstopped() -> None:
-    """The same grid with one seed, where the controls are free to overfit."""
+    """Run the same grid with one seed, where the controls are free to overfit."""
     show(run(ControlsSpec(tasks=TASKS[:1], encoders=[MODEL], max_rows=ROWS, preset="published", early_stopping=False)))
 
 
 def layers() -> None:
+    """Follow English through five layers with every control, and save it as an example."""
     spec = ControlsSpec(
         tasks=TASKS[:1],
         encoders=[resolve_encoder(MODEL, layers=range(0, 13, 3))],
@@ -85,10 +90,10 @@ def layers() -> None:
 
 
 def synthetic() -> None:
-    """The task whose truth is known, at every setting of the page's sliders."""
+    """Store the synthetic task's decomposition at every setting of the page's sliders."""
     settings = product([0, 2, 4, 8, 16, 32, 64, 128], [100, 300, 1000, 3000, 10_000], [False, True])
-    lines = [decomposition(width=width, train_rows=rows, early_stopping=stops) for width, rows, stops in settings]
-    pd.concat(lines, ignore_index=True).round(5).to_parquet(STORED, compression="zstd")
+    parts = [decomposition(width=width, train_rows=rows, early_stopping=stops) for width, rows, stops in settings]
+    pd.concat(parts, ignore_index=True).round(5).to_parquet(STORED, compression="zstd")
 
 
 if __name__ == "__main__":

@@ -1,14 +1,16 @@
+"""The options of Controls: the grid of probes, how they are trained, and their controls."""
+
 from math import prod
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 from pydantic import Field, model_validator
 
 from core.analysis import EncodersSpec, Frozen
 from core.analysis.options import option
 from core.analysis.spec import Page, preset_option
-from core.controls.probe import Kind, Shape
 from core.errors import InputError
 
+Kind = Literal["linear", "low_rank", "mlp"]
 ControlTask = Literal["word_labels", "example_labels"]
 ControlFunction = Literal["word_vectors", "example_noise", "embedding", "untrained"]
 Control = Literal[ControlTask, ControlFunction]
@@ -26,6 +28,7 @@ CONTROL_NAMES = {
 }
 KIND_NAMES = {"linear": "Linear", "low_rank": "Low rank", "mlp": "MLP"}
 MAX_PROBES = 200_000
+DEFAULT_STEPS = 1024
 _MAX_GRID = 10**15
 
 Width = Annotated[int, Field(ge=1, le=4096)]
@@ -45,101 +48,143 @@ PUBLISHED: dict[str, Any] = {
 }
 
 
+class Shape(NamedTuple):
+    """A probe's architecture."""
+
+    kind: Kind
+    depth: int = 0
+    """The number of hidden layers. A low-rank probe has one, without a ReLU."""
+    width: int = 0
+    """The number of units in each hidden layer. For a low-rank probe it is the rank."""
+
+    def layer_sizes(self, features: int, outputs: int) -> list[tuple[int, int]]:
+        """Return (outputs, inputs) for each layer."""
+        widths = [features, *[self.width] * self.depth, outputs]
+        return list(zip(widths[1:], widths[:-1], strict=True))
+
+    def parameters(self, features: int, outputs: int) -> int:
+        """Count the weights and biases."""
+        return sum(after * (before + 1) for after, before in self.layer_sizes(features, outputs))
+
+    @property
+    def name(self) -> str:
+        names = {"linear": "linear", "low_rank": f"rank {self.width}", "mlp": f"MLP {self.depth}x{self.width}"}
+        return names[self.kind]
+
+
 class Procedure(Frozen):
-    """How every probe of a sweep is trained, and what it is compared with."""
+    """How every probe of a sweep is trained, and which controls it is compared with."""
 
     preset: Literal["default", "published"] = preset_option(
         "The default standardises the vectors, and starts each probe from the label frequencies. The published method "
-        "takes raw vectors, a plain random start, controls drawn for each example, and a grid of 1,260 probes.",
-        group="Probes",
+        "takes raw vectors, a plain random start, controls drawn for each example, and a grid of 1,260 probes."
     )
     controls: tuple[Control, ...] = option(
         ("word_labels", "example_labels", "word_vectors", "example_noise"),
         "Controls",
-        "These controls are trained, except for those that mean nothing for a task. The untrained encoder doubles the "
-        "time for encoding, and so does the embedding layer if the texts are cached without it.",
+        "The controls to train, where they apply to the task. The untrained encoder doubles the time for encoding, "
+        "and so does the embedding layer if the texts are cached without it.",
         labels=CONTROL_NAMES,
     )
     control_task: ControlTask | None = option(
         None,
         "Control for selectivity",
-        "Selectivity is the gap in accuracy to this control.",
+        "Selectivity is the probe's accuracy minus its accuracy on this control.",
         empty="word_labels for words, else example_labels",
         labels=CONTROL_NAMES,
     )
     control_function: ControlFunction | None = option(
         None,
         "Control for information gain",
-        "Information gain is the gap in loss to this control.",
+        "Information gain is the loss on this control minus the probe's loss.",
         empty="word_vectors for words, else example_noise",
         labels=CONTROL_NAMES,
     )
-    batch_size: int = option(64, "Batch size", "Each step trains on this many rows.", ge=1, le=4096)
+    batch_size: int = option(64, "Batch size", "The number of rows in each training step.", ge=1, le=4096)
     early_stopping: bool = option(
-        True, "Early stopping", "Each probe and control keeps its lowest dev loss among steps 16, 32, … and its last."
+        True,
+        "Early stopping",
+        "Each probe and control uses the step with its lowest validation loss, among 16, 32, 64, … and the last.",
     )
     description_length: bool = option(True, "Description length", "Also compute each layer's online code.")
 
 
-def _axis(default: tuple, title: str, help: str) -> Any:
-    return option(default, title, f"{help} Separate values with commas; 0..9 is a range.", group="Probes")
+def _axis(default: tuple | None, title: str, help: str, **more: Any) -> Any:
+    """Declare an option that lists the values along one axis of the grid."""
+    return option(default, title, f"{help} Separate values with commas.", group="Probes", **more)
 
 
 class Grid(Frozen):
-    """Every combination of these is a probe."""
+    """The probes' hyperparameters. Every combination of them is a probe."""
 
     kinds: tuple[Kind, ...] = option(
-        ("linear", "mlp"), "Kinds", "The grid has these kinds of probe.", labels=KIND_NAMES, group="Probes"
+        ("linear", "mlp"), "Kinds", "The kinds of probe to train.", labels=KIND_NAMES, group="Probes"
     )
-    ranks: tuple[Width, ...] = _axis((2, 4), "Ranks", "The low-rank probes have these ranks.")
-    depths: tuple[Annotated[int, Field(ge=1, le=8)], ...] = _axis(
-        (1,), "Depths", "The MLPs have these numbers of hidden layers."
-    )
-    widths: tuple[Width, ...] = _axis((16, 64), "Widths", "The MLPs' hidden layers have these numbers of units.")
+    ranks: tuple[Width, ...] = _axis((2, 4), "Ranks", "The ranks of the low-rank probes.")
+    depths: tuple[Annotated[int, Field(ge=1, le=8)], ...] = _axis((1,), "Depths", "The MLPs' numbers of hidden layers.")
+    widths: tuple[Width, ...] = _axis((16, 64), "Widths", "The numbers of units in an MLP's hidden layers.")
     dropouts: tuple[Annotated[float, Field(ge=0, lt=1)], ...] = _axis(
-        (0.0,), "Dropouts", "Training drops these shares of the inputs and hidden units."
+        (0.0,), "Dropouts", "The dropout rates for the inputs and the hidden units."
     )
     weight_decays: tuple[Annotated[float, Field(ge=0, le=1e6)], ...] = _axis(
-        (0.01, 0.1), "Weight decays", "The weights get these L2 penalties."
+        (0.01, 0.1), "Weight decays", "The L2 penalties on the weights."
     )
     learning_rates: tuple[Annotated[float, Field(gt=0, le=1e30)], ...] = _axis(
-        (0.001, 0.01), "Learning rates", "Adam takes steps of these sizes."
+        (0.001, 0.01), "Learning rates", "Adam's learning rates."
     )
-    steps: tuple[Annotated[int, Field(ge=1, le=1_000_000)], ...] = _axis(
-        (1024,), "Training steps", "Several numbers of steps are checkpoints of one training, so they cost little."
+    steps: tuple[Annotated[int, Field(ge=1, le=1_000_000)], ...] | None = _axis(
+        None,
+        "Training steps",
+        "The numbers of training steps. Several are checkpoints of one run, so they cost little.",
+        empty=f"{DEFAULT_STEPS:,}, or two epochs if that is more",
     )
     train_sizes: tuple[Annotated[int, Field(ge=2)] | None, ...] = _axis(
-        (None,), "Training sizes", "The probes train on these numbers of rows, or on all."
+        (None,), "Training sizes", "The numbers of training rows, or all."
     )
-    seeds: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...] = _axis(
-        (0,), "Seeds", "These seed a probe's first weights, batches and dropout."
+    seeds: int = option(
+        1,
+        "Seeds",
+        "The number of times to train each probe, each with other initial weights, batches and dropout.",
+        group="Probes",
+        ge=1,
+        le=10_000,
     )
     sample: int | None = option(
         None,
         "Random sample",
-        "Train only this many probes, drawn from the grid.",
+        "Train only this many probes, drawn at random from the grid.",
         empty="the whole grid",
         group="Probes",
         ge=1,
     )
 
     def shapes(self) -> list[Shape]:
+        """List the distinct architectures."""
         shapes = [Shape("linear"), *(Shape("low_rank", 1, rank) for rank in self.ranks)]
         shapes += [Shape("mlp", depth, width) for depth in self.depths for width in self.widths]
         return [shape for shape in dict.fromkeys(shapes) if shape.kind in self.kinds]
 
-    def axes(self) -> dict[str, list[Any]]:
-        """In the order of the fields of `Training`, then the steps."""
-        names = ("seeds", "train_sizes", "dropouts", "learning_rates", "weight_decays", "steps")
-        return {"shapes": self.shapes(), **{name: list(dict.fromkeys(getattr(self, name))) for name in names}}
+    def axes(self, default_steps: int = DEFAULT_STEPS) -> dict[str, list[Any]]:
+        """Return each axis's distinct values, in the order of the fields of `Hyperparameters` and then the steps."""
+        axes: dict[str, Any] = {
+            "shapes": self.shapes(),
+            "seeds": range(self.seeds),
+            "train_sizes": self.train_sizes,
+            "dropouts": self.dropouts,
+            "learning_rates": self.learning_rates,
+            "weight_decays": self.weight_decays,
+            "steps": self.steps or (default_steps,),
+        }
+        return {name: list(dict.fromkeys(values)) for name, values in axes.items()}
 
     @property
     def grid_size(self) -> int:
+        """The number of probes in the whole grid."""
         return prod(map(len, self.axes().values()))
 
     @property
     def size(self) -> int:
-        """Probes for each task, encoder and layer."""
+        """The number of probes that are trained for each task, encoder and layer."""
         return min(self.grid_size, self.sample or self.grid_size)
 
 
@@ -149,7 +194,8 @@ class ControlsSpec(EncodersSpec, Grid, Procedure):
     analysis: Literal["controls"] = "controls"
 
     published: ClassVar = PUBLISHED
-    version: ClassVar = 2
+    version: ClassVar = 3
+    main: ClassVar = ("tasks", "encoder", "layer", "controls", "preset", "kinds", "seeds", "max_rows")
     page: ClassVar = Page(
         "Controls",
         "Does the encoder know this, or did the probe learn it?",
@@ -158,18 +204,26 @@ class ControlsSpec(EncodersSpec, Grid, Procedure):
     )
     start: ClassVar = {**EncodersSpec.start, "tasks": ("question_types",)}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_listed_seeds(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and isinstance(fields.get("seeds"), list | tuple | range):
+            raise InputError("The option 'seeds' is a count. Give one number, such as 3 for the seeds 0, 1 and 2.")
+        return fields
+
     @model_validator(mode="after")
-    def _sensible_size(self) -> Self:
-        if empty := [name for name, values in self.axes().items() if not values]:
-            wanted = "kinds, with their ranks, depths and widths" if empty[0] == "shapes" else empty[0]
-            raise InputError(f"The grid has 0 probes, since it has no {wanted.replace('_', ' ')}. Give one or more.")
-        layers = sum(len(job.encoder.layers) for job in self.jobs())
+    def _refuse_empty_or_huge_grid(self) -> Self:
+        for name, values in self.axes().items():
+            if not values:
+                missing = "kinds, with their ranks, depths and widths" if name == "shapes" else name.replace("_", " ")
+                raise InputError(f"The grid has 0 probes, since it has no {missing}. Give one or more.")
         if self.grid_size > _MAX_GRID:
             raise InputError(f"The grid has {self.grid_size:,} probes, too many even to sample. Give fewer values.")
-        if (total := self.size * layers) > MAX_PROBES:
-            each = f" ({self.size:,} on each of {layers} layers)" * (layers > 1)
+        layers = sum(len(job.encoder.layers) for job in self.jobs())
+        if self.size * layers > MAX_PROBES:
+            per_layer = f" ({self.size:,} on each of {layers} layers)" if layers > 1 else ""
             raise InputError(
-                f"The sweep has {total:,} probes{each}, and the limit is {MAX_PROBES:,}. "
+                f"The sweep has {self.size * layers:,} probes{per_layer}, and the limit is {MAX_PROBES:,}. "
                 "Give fewer values, or train a random sample of the grid."
             )
         return self

@@ -14,7 +14,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from core.controls.probe import Shape, Training
+from core.controls.plan import Hyperparameters
+from core.controls.spec import Shape
+from core.controls.training import Layout, Routine, train
 
 NOISES = tuple(tenths / 10 for tenths in range(11))
 STORED = Path(__file__).with_name("synthetic.parquet")
@@ -25,49 +27,57 @@ _CLEAN = 2 * (_CORNERS[:, :3].sum(axis=1) > 0) + (_CORNERS[:, 3] != _CORNERS[:, 
 
 @cache
 def stored_decompositions() -> pd.DataFrame:
-    """Every setting that the page offers, as `python -m benchmarks.studies.controls synthetic` computed them."""
+    """Read the decomposition at every setting that the page offers. benchmarks/studies/controls.py computes them."""
     return pd.read_parquet(STORED)
 
 
 def decomposition(
     *, width: int, train_rows: int, early_stopping: bool, noises: Sequence[float] = NOISES, seed: int = 0
 ) -> pd.DataFrame:
-    """A line for each noise, in bits. `width` is the hidden units of an MLP, or 0 for a linear probe."""
-    from core.controls.training import Layout, Routine, train
+    """Train a probe and its two controls, and return the terms of their losses in bits, with a row for each noise.
 
+    Args:
+        width: The number of an MLP's hidden units, or 0 for a linear probe.
+        train_rows: The size of the training sample.
+        early_stopping: Whether to use the step with the lowest validation loss.
+        noises: The chances that a label is replaced by a uniform draw.
+        seed: The seed of the sample and the probe.
+    """
     rng, rows = np.random.default_rng(seed), train_rows + _DEV_ROWS
     corners, chances = rng.integers(len(_CORNERS), size=rows), rng.random(rows)
     replacements, control_labels = rng.integers(_CLASSES, size=(2, rows))
     labels = [np.where(chances < noise, replacements, _CLEAN[corners]) for noise in noises]
     gaussian = rng.standard_normal((rows + _NOISE_DRAWS, _CORNERS.shape[1]), dtype=np.float32)
-    probe = Training(Shape("mlp", 1, width) if width else Shape("linear"), seed, learning_rate=0.005)
+    probe = Hyperparameters(Shape("mlp", 1, width) if width else Shape("linear"), seed, learning_rate=0.005)
 
-    def costs(inputs: np.ndarray, targets: list[np.ndarray], asked: np.ndarray) -> np.ndarray:
-        """-log2 q(t | r) as (probes, asked vectors, classes): the test rows are every vector with every label."""
-        every_label = np.tile(np.arange(_CLASSES), len(asked))
+    def predicted_bits(inputs: np.ndarray, targets: list[np.ndarray], queries: np.ndarray) -> np.ndarray:
+        """Train a probe on each of `targets`, and return -log2 q(t | r) as (probes, queries, classes)."""
+        every_label = np.tile(np.arange(_CLASSES), len(queries))
+        layout = Layout.of(train_rows, _DEV_ROWS, len(every_label), outputs=_CLASSES)
         ((_, scores),) = train(
             [probe] * len(targets),
-            np.vstack([inputs, asked.repeat(_CLASSES, axis=0)]),
+            np.vstack([inputs, queries.repeat(_CLASSES, axis=0)]),
             np.array([np.append(each, every_label) for each in targets]),
-            layout := Layout.of(train_rows, _DEV_ROWS, len(every_label), classes=_CLASSES),
+            layout,
             [_STEPS],
             Routine(batch_size=128, early_stopping=early_stopping, start_at_base_rate=True),
         )
-        return scores.bits[:, layout.test].astype(np.float64).reshape(len(targets), len(asked), _CLASSES)
+        return scores.bits[:, layout.test].astype(np.float64).reshape(len(targets), len(queries), _CLASSES)
 
-    *real, on_random_labels = costs(_CORNERS[corners], [*labels, control_labels], _CORNERS)
-    on_noise = costs(gaussian[:rows], labels, gaussian[rows:])
-    lines = [_terms(noise, real[i], on_random_labels, on_noise[i]) for i, noise in enumerate(noises)]
-    return pd.DataFrame(lines).assign(width=width, train_rows=train_rows, early_stopping=early_stopping)
+    *real, on_random_labels = predicted_bits(_CORNERS[corners], [*labels, control_labels], _CORNERS)
+    on_noise = predicted_bits(gaussian[:rows], labels, gaussian[rows:])
+    terms = [_terms(noise, real[i], on_random_labels, on_noise[i]) for i, noise in enumerate(noises)]
+    return pd.DataFrame(terms).assign(width=width, train_rows=train_rows, early_stopping=early_stopping)
 
 
 def _terms(noise: float, real: np.ndarray, control_task: np.ndarray, control_function: np.ndarray) -> dict[str, float]:
+    """Return the exact terms for one noise. The arrays hold each probe's -log2 q(t | r) as (vectors, classes)."""
     truth = noise / _CLASSES + (1 - noise) * np.eye(_CLASSES)[_CLEAN]
     marginal = truth.mean(axis=0)
     entropy = _expected(marginal, -np.log2(marginal))
     information = _divergence(truth, -np.log2(marginal))
     loss = _expected(truth, real)
-    # Under either control the label is independent of the input, so the true answer is the marginal.
+    # Under either control the label is independent of the input, so the true distribution is the marginal.
     t_ent, f_ent = _expected(marginal, control_task) - loss, _expected(marginal, control_function) - loss
     return {
         "noise": noise,
@@ -86,9 +96,10 @@ def _terms(noise: float, real: np.ndarray, control_task: np.ndarray, control_fun
 
 
 def _expected(truth: np.ndarray, bits: np.ndarray) -> float:
+    """Return the mean over the vectors of the expected bits, where labels follow `truth`."""
     return float((truth * bits).sum(axis=-1).mean())
 
 
 def _divergence(truth: np.ndarray, bits: np.ndarray) -> float:
-    """KL(truth || q) in bits, where `bits` is -log2 q."""
+    """Return KL(truth || q) in bits, where `bits` is -log2 q."""
     return _expected(truth, np.log2(np.where(truth > 0, truth, 1)) + bits)

@@ -20,6 +20,14 @@ def planted():
 
 
 @pytest.fixture
+def repeated_noise(planted):
+    """300 noise vectors, each ten times in its split."""
+    task = planted(0, rows=100, width=64)
+    order = np.arange(300).repeat(10)
+    return Task("repeats", task.rows.iloc[order].reset_index(drop=True), task.vectors[order])
+
+
+@pytest.fixture
 def word_task():
     """Sentences of eight words from a small vocabulary. A word's label is its kind."""
     kinds = {"noun": "cat dog tree road house bird", "verb": "runs sees eats takes", "other": "the of and very"}

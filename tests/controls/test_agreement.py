@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from core.controls.findings import on_agreement
+from core.controls.findings import describe_agreement
 from core.controls.summary import CRITERIA, RUN_COLUMNS, spearman_table
 
 
@@ -35,10 +35,10 @@ def test_the_verdict_on_the_two_controls(shared, verdict):
     rng = np.random.default_rng(0)
     by_control = rng.normal(size=(200, 2)).repeat(2, axis=1)
     values = shared * rng.normal(size=(200, 1)) + by_control + 0.5 * rng.normal(size=(200, 4))
-    assert verdict in on_agreement(spearman_table(probes(values), seed=0))
+    assert verdict in describe_agreement(spearman_table(probes(values), seed=0))
 
 
 def test_too_few_runs_or_a_constant_criterion_give_no_correlation():
     values = np.random.default_rng(0).normal(size=(30, 4))
     assert spearman_table(probes(values[:4]), seed=0).empty
-    assert "not defined" in on_agreement(spearman_table(probes(values).assign(selectivity=0.5), seed=0))
+    assert "not defined" in describe_agreement(spearman_table(probes(values).assign(selectivity=0.5), seed=0))

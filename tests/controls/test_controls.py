@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from core.controls import ControlsSpec
-from core.controls.data import Data
+from core.controls.data import ProbeData
 from core.controls.spec import CONTROLS
 from core.encoders import resolve_encoder
 from core.runs import run
@@ -15,7 +15,7 @@ EVERY_CONTROL = {**QUICK, "controls": CONTROLS, "description_length": False}
 
 
 def test_a_word_keeps_its_label_and_vector_across_splits(word_task, tiny_model):
-    data = Data(ControlsSpec(tasks=[word_task], encoders=[tiny_model]).jobs()[0])
+    data = ProbeData(ControlsSpec(tasks=[word_task], encoders=[tiny_model]).jobs()[0])
     words = data._words()
 
     def values_a_word(values):
@@ -34,10 +34,19 @@ def test_random_labels_follow_the_label_distribution_and_scaling_sees_only_train
     task = planted(0, rows=2000)
     vectors = task.vectors + 5 * task.in_split("test")[:, None].astype(np.float32)
     task = replace(task, rows=task.rows.assign(label=np.where(task.rows.index % 10, "common", "rare")), vectors=vectors)
-    data = Data(ControlsSpec(tasks=[task]).jobs()[0])
+    data = ProbeData(ControlsSpec(tasks=[task]).jobs()[0])
     assert data.labels("example_labels").mean() == pytest.approx(0.1, abs=0.015)
     assert data.inputs()[data.layout.train].mean() == pytest.approx(0, abs=1e-4)
     assert data.inputs()[data.layout.test].mean() == pytest.approx(5, abs=0.2)
+
+
+def test_repeats_share_their_random_label_and_their_noise(repeated_noise):
+    data = ProbeData(ControlsSpec(tasks=[repeated_noise]).jobs()[0])
+    examples = pd.factorize(data.inputs()[:, 0])[0]
+    for values in data.labels("example_labels"), data.inputs("example_noise")[:, 0]:
+        assert (pd.Series(values).groupby(examples).nunique() == 1).all()
+    assert len(set(data.inputs("example_noise")[:, 0])) == 300
+    assert data.labels("example_labels").mean() == pytest.approx(0.5, abs=0.1)
 
 
 def test_a_word_task_on_two_layers_with_every_control(word_task, tiny_model):
@@ -74,7 +83,7 @@ def test_sentences_and_pairs_get_the_controls_that_apply(task, tiny_model):
     controls = result.tables["controls"]
     assert controls.query("not meaningful")["control"].tolist() == ["word_labels", "embedding"]
     assert set(result.tables["fits"]["control"]) == {"real", *controls.query("meaningful")["control"]}
-    assert any("example_labels takes the place of word_labels" in warning for warning in result.warnings)
+    assert "control_replaced" in {warning.kind for warning in result.warnings}
     features, classes = (4 * 128, 2) if task == "paraphrases" else (128, 4)
     assert result.tables["criteria"]["parameters"].item() == (features + 1) * classes
 
@@ -82,4 +91,4 @@ def test_sentences_and_pairs_get_the_controls_that_apply(task, tiny_model):
 def test_a_failing_encoder_does_not_stop_the_others(tiny_model, tmp_path):
     result = run(ControlsSpec(tasks=["question_types"], encoders=[str(tmp_path), tiny_model], max_rows=40, **QUICK))
     assert result.tables["layers"]["encoder"].tolist() == [tiny_model]
-    assert "failed" in result.warnings[0]
+    assert "failure" in {warning.kind for warning in result.warnings}

@@ -9,20 +9,26 @@ from hypothesis import strategies as st
 from scipy.integrate import quad
 from scipy.stats import norm
 
+from core.analysis import joined
 from core.cli import main
 from core.controls import ControlsSpec, plan, sweep
 from core.controls.online_code import block_ends
-from core.controls.spec import Grid
-from core.controls.summary import CRITERIA
-from core.controls.tabs import finding
+from core.controls.summary import CRITERIA, summarise
 from core.errors import InputError
+from core.figures.drawing import finding_of
+from core.migrations import controls as migration
 from core.runs import estimate_seconds, parse_spec, run
+from core.warnings import collecting_warnings
 
 QUICK = {"widths": [8], "steps": [64], "learning_rates": [0.02], "description_length": False}
 
 
 def sweep_of(task, **options):
     return run(ControlsSpec(tasks=[task], **QUICK | options))
+
+
+def kinds(result):
+    return {warning.kind for warning in result.warnings}
 
 
 def test_a_control_never_scores_like_the_real_task_on_separable_data(planted):
@@ -36,10 +42,11 @@ def test_a_control_never_scores_like_the_real_task_on_separable_data(planted):
 
 
 def test_on_noise_every_criterion_is_near_zero(planted):
-    tables = sweep_of(planted(0, rows=2000), description_length=True).tables
+    result = sweep_of(planted(0, rows=2000), description_length=True)
+    tables = result.tables
     assert tables["criteria"][[*CRITERIA, "mi_bound"]].abs().max().max() < 0.04
     assert tables["layers"]["compression"].item() == pytest.approx(1, abs=0.02)
-    assert finding(tables).startswith("No clear signal")
+    assert finding_of(result).startswith("No clear signal")
 
 
 def test_skewed_labels_on_noise_are_not_compressed(planted):
@@ -61,7 +68,7 @@ def test_the_bound_and_the_code_meet_the_true_information_of_a_gaussian_channel(
 
 
 def test_criteria_are_the_signed_gaps_and_picks_are_made_on_dev(planted):
-    tables = sweep_of(planted(0.5, rows=100), seeds=[0, 1, 2], early_stopping=False).tables
+    tables = sweep_of(planted(0.5, rows=100), seeds=3, early_stopping=False).tables
     criteria = tables["criteria"].set_index("probe")
     fits = tables["fits"].set_index(["control", "probe"]).sort_index()
     real, task, function = (fits.loc[name] for name in ("real", "example_labels", "example_noise"))
@@ -88,8 +95,47 @@ def test_an_overfitted_control_is_called_out(planted):
     probe = free.tables["criteria"].iloc[0]
     assert probe["flattered"]
     assert probe["information_gain"] - probe["mi_bound"] == pytest.approx(probe["control_excess"])
-    assert any("Quote the lower bound" in warning for warning in free.warnings)
+    assert "flattered_gain" in kinds(free)
     assert not sweep_of(task, **options).tables["criteria"]["flattered"].any()
+
+
+def test_each_encoder_is_told_to_quote_its_own_bound(planted):
+    options = {"kinds": ["mlp"], "widths": [64], "weight_decays": [0], "early_stopping": False}
+    parts = [sweep_of(planted(signal, rows=100, width=30), **options).tables for signal in (1.2, 3)]
+    tables = joined(
+        {name: table.assign(encoder=f"e{n}") for name, table in part.items()} for n, part in enumerate(parts)
+    )
+    with collecting_warnings() as warnings:
+        layers = summarise(tables, seed=0)["layers"]
+    assert layers["mi_bound"].diff().iloc[1] > 0.2
+    for warning, layer in zip(warnings, layers.itertuples(), strict=True):
+        assert f" {layer.encoder} " in warning and f"{layer.mi_bound:.2f} bits" in warning and not warning.caution
+
+
+def test_repeats_add_no_certainty_and_no_compression(planted, repeated_noise):
+    once, repeated = (
+        sweep_of(task, kinds=["linear"], description_length=True).tables["layers"].iloc[0]
+        for task in (planted(0, rows=100, width=64), repeated_noise)
+    )
+    for name in "accuracy", "selectivity":
+        assert repeated[f"{name}_high"] - repeated[name] > 0.7 * (once[f"{name}_high"] - once[name])
+    assert repeated["compression"] < 1.03
+
+
+def test_a_block_of_the_online_code_takes_whole_groups():
+    assert block_ends(100, np.arange(10).repeat(10)) == [10, 20, 30, 50, 100]
+
+
+@pytest.mark.parametrize(("rows", "steps"), [(1000, 1024), (320_000, 10_000)])
+def test_the_default_steps_reach_every_training_row_twice(planted, rows, steps):
+    runs = plan.planned_runs(ControlsSpec(tasks=[planted(1)]), train_rows=rows)
+    assert {run.checkpoints for run in runs} == {(steps,)}
+
+
+@pytest.mark.parametrize(("seeds", "is_faithful"), [([0, 1, 2], True), ([2, 0, 1, 1], True), ([5, 6, 9], False)])
+def test_a_stored_list_of_seeds_becomes_a_count(seeds, is_faithful):
+    assert migration.spec({"seeds": seeds})["seeds"] == 3
+    assert (migration.warnings({"seeds": seeds}) == []) == is_faithful
 
 
 def test_diverged_probes_are_marked_counted_and_left_out(planted):
@@ -98,8 +144,8 @@ def test_diverged_probes_are_marked_counted_and_left_out(planted):
     assert criteria["diverged"].tolist() == (criteria["learning_rate"] > 1).tolist()
     assert criteria.query("diverged")["accuracy"].isna().all()
     assert agreement[["probes", "diverged"]].drop_duplicates().to_numpy().tolist() == [[6, 2]]
-    assert any(warning.startswith("2 of 8 probes diverged") for warning in result.warnings)
-    assert "Every probe on planted diverged" in finding(sweep_of(planted(1), learning_rates=[1e30]).tables)
+    assert "probes_diverged" in kinds(result)
+    assert "Every probe on planted diverged" in finding_of(sweep_of(planted(1), learning_rates=[1e30]))
 
 
 @pytest.mark.parametrize("preset", ["default", "published"])
@@ -110,7 +156,7 @@ def test_a_label_unseen_in_training_has_a_finite_loss(planted, preset):
     assert np.isfinite(result.tables["fits"].filter(like="cross_entropy")).all(axis=None)
     assert np.isfinite(result.tables["layers"]["description_length"]).all()
     assert result.tables["criteria"]["accuracy"].item() <= 290 / 300
-    assert any("no training row" in warning for warning in result.warnings)
+    assert "labels_not_in_train" in kinds(result)
 
 
 def test_a_probe_has_the_same_figures_in_any_sweep(planted):
@@ -124,12 +170,12 @@ def test_a_probe_has_the_same_figures_in_any_sweep(planted):
 def test_sizes_beyond_the_data_count_once(planted):
     result = sweep_of(planted(1), kinds=["linear"], weight_decays=[0], train_sizes=[100, 300, 5000, None])
     assert result.tables["criteria"]["train_size"].tolist() == [100, 300]
-    assert any("larger training sizes are cut" in warning for warning in result.warnings)
+    assert "train_size_reduced" in kinds(result)
 
 
 def test_an_interrupted_sweep_resumes(planted, monkeypatch):
     monkeypatch.setattr(plan, "_PORTION_PROBES", 2)
-    spec, train, calls = ControlsSpec(tasks=[planted(1)], **QUICK), sweep._train, []
+    spec, train, calls = ControlsSpec(tasks=[planted(1)], **QUICK), sweep._fit_portion, []
 
     def stop_at_the_second(*arguments):
         calls.append(arguments[2])
@@ -137,7 +183,7 @@ def test_an_interrupted_sweep_resumes(planted, monkeypatch):
             raise KeyboardInterrupt
         return train(*arguments)
 
-    monkeypatch.setattr(sweep, "_train", stop_at_the_second)
+    monkeypatch.setattr(sweep, "_fit_portion", stop_at_the_second)
     before = estimate_seconds(spec)
     with pytest.raises(KeyboardInterrupt):
         run(spec)
@@ -151,7 +197,8 @@ def test_an_interrupted_sweep_resumes(planted, monkeypatch):
     [
         ({"learning_rates": []}, "0 probes, since it has no learning rates"),
         ({"kinds": ["mlp"], "widths": []}, "0 probes, since it has no kinds"),
-        ({"seeds": range(1000), "steps": range(1, 101)}, "1,200,000 probes"),
+        ({"seeds": 1000, "steps": range(1, 101)}, "1,200,000 probes"),
+        ({"seeds": [0, 1]}, "is a count"),
         ({"dropouts": [1]}, "dropouts"),
         ({"controls": ["placebo"]}, "example_noise"),
     ],
@@ -162,16 +209,16 @@ def test_a_bad_grid_is_refused(planted, options, message):
 
 
 def test_the_published_preset_survives_json_and_yields_option_values(planted):
-    spec = ControlsSpec(tasks=[planted(1)], preset="published", seeds=[0, 1])
+    spec = ControlsSpec(tasks=[planted(1)], preset="published", seeds=2)
     assert (spec.size, spec.batch_size, spec.control_task) == (2520, 32, "example_labels")
     assert parse_spec(json.loads(spec.model_dump_json())) == spec
 
 
 @given(st.integers(1, 400), st.integers(0, 9), st.integers(1, 10_000))
 def test_portions_hold_each_sampled_probe_once(sample, seed, seeds):
-    grid = Grid(seeds=range(seeds), steps=[10, 1000], sample=sample)
-    runs = [run for portion in plan.portions(plan.planned_runs(grid, train_rows=99, seed=seed)) for run in portion.runs]
-    probes = [(run.training, steps) for run in runs for steps in run.checkpoints]
+    spec = ControlsSpec.model_construct(seeds=seeds, steps=[10, 1000], sample=sample, seed=seed)
+    runs = [run for portion in plan.portions(plan.planned_runs(spec, train_rows=99)) for run in portion.runs]
+    probes = [(run.settings, steps) for run in runs for steps in run.checkpoints]
     assert len(probes) == len(set(probes)) == min(sample, 24 * seeds)
 
 
@@ -192,12 +239,12 @@ def test_the_command(planted, tmp_path, capsys):
             main(["controls", path, "--no-description-length", "--steps", "32", "--learning-rates", "0.03", *flags])
         return stop.value.code, capsys.readouterr()
 
-    code, printed = command("--kinds", "linear", "--seeds", "0..2", "--train-sizes", "50,all", "--json")
+    code, printed = command("--kinds", "linear", "--seeds", "3", "--train-sizes", "50,all", "--json")
     criteria = json.loads(printed.out)["tables"]["criteria"]
     assert (code, len(criteria)) == (0, 12)
     assert {"probe", "accuracy", "cross_entropy", "selectivity", "information_gain"} <= set(criteria[0])
     assert command("--kinds", "linear")[1].out.startswith("A probe on own vectors scores")
-    for flags, message in (["--widths", "wide"], "'wide' in widths"), (["--seeds", ""], "0 probes"):
+    for flags, message in (["--widths", "wide"], "'wide' in widths"), (["--dropouts", ""], "0 probes"):
         code, printed = command(*flags)
         assert code == 2
         assert message in printed.err

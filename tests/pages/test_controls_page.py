@@ -54,7 +54,7 @@ def test_a_run_from_the_form_fills_every_tab(task, open_page, press_run, text_of
 
 @pytest.mark.parametrize(
     ("label", "typed", "message"),
-    [("Seeds", "", "0 probes"), ("Widths", "wide", "not a number"), ("Widths", "1..4000", "560,140 probes")],
+    [("Dropouts", "", "0 probes"), ("Widths", "wide", "not a number"), ("Widths", "1..4000", "560,140 probes")],
 )
 def test_a_bad_grid_disables_run_and_says_why(task, open_page, text_of, label, typed, message):
     save_task(task)
