@@ -18,7 +18,7 @@ from core.encoders.sites import SITES, Site
 from core.errors import InputError
 from core.storage import workspace
 from core.tasks.options import ReadOptions
-from core.warnings import as_record, pass_on
+from core.warnings import pass_on
 
 if TYPE_CHECKING:
     from core.tasks import Task
@@ -36,12 +36,15 @@ class TaskRef(Frozen):
     own_vectors: bool = False
     path: str | None = None
     options: ReadOptions | None = None
+    provenance: str | None = None
+    """The digest of the rows' positions and other columns in the user's file, which `digest` leaves out."""
     layers: int = Field(1, ge=1, le=10_000)
     """How many its own vectors have."""
 
     @classmethod
     def of(cls, task: "Task", source: str | Path | None = None, options: ReadOptions | None = None) -> "TaskRef":
         from core.tasks.in_memory import well_formed
+        from core.tasks.store import provenance_digest
 
         task = well_formed(task)
         is_file = source is not None and may_name(source) and os.path.exists(source)  # noqa: PTH110 (odd names)
@@ -51,6 +54,7 @@ class TaskRef(Frozen):
             own_vectors=task.kind == "vectors",
             path=str(Path(source or "").resolve()) if is_file else None,
             options=None if options == ReadOptions() else options,
+            provenance=provenance_digest(task),
             layers=task.layers,
         )
 
@@ -96,13 +100,19 @@ def cached_by_task(function: Function) -> Function:
 def _load(ref: TaskRef, home: Path) -> "Task":
     """Find a pinned task, and leave out of training whatever would give away its held-out rows."""
     from core.tasks.held_out import without_leaks
+    from core.tasks.store import provenance_digest, with_stored_provenance
 
-    task = tasks.task_by_digest(ref.digest) or tasks.load_task(ref.path or ref.name, ref.options)
+    options = ref.options or ReadOptions()
+    if ref.own_vectors:
+        options = options.model_copy(update={"second_axis": "layers" if ref.layers > 1 else "pair"})
+    task = tasks.task_by_digest(ref.digest) or tasks.load_task(ref.path or ref.name, options)
     if task.digest != ref.digest:
         raise InputError(
             f"The task '{ref.name}' here has other rows than the one that this spec was made from. "
             "Supply the same data, or start a new run."
         )
+    if provenance_digest(task) != ref.provenance:
+        task = with_stored_provenance(replace(task, provenance=None), ref.provenance)
     return without_leaks(replace(task, name=ref.name))
 
 
@@ -124,7 +134,7 @@ def pin_tasks(sources: Mapping[str, Any], options: ReadOptions) -> list[TaskRef]
         name = reading.task.name if key == str(files.get(key)) and names.count(reading.task.name) == 1 else key
         refs.append(TaskRef.of(reading.task, files.get(key), options).model_copy(update={"name": name}))
         for warning in reading.warnings:
-            pass_on(as_record(warning).about_task(name))
+            pass_on(warning.about_task(name))
     return refs
 
 

@@ -1,168 +1,109 @@
-"""Which columns of a table hold the texts, the label and the split. Where two are as likely, the user is asked."""
+"""Choose the columns that hold the texts, the label and the split. Where that is not clear, the user is asked."""
 
 import re
 from dataclasses import dataclass
 
-import pandas as pd
-
 from core.errors import InputError
-from core.tasks.formats.lists import list_in
-from core.tasks.formats.table import NUMBER, Table, heading_key
+from core.tasks.formats.headings import (
+    ALL_LABELS,
+    ALL_TEXTS,
+    CLASS_HEADINGS,
+    KNOWN,
+    LABEL_HEADINGS,
+    PAIR_HEADINGS,
+    SCORE_HEADINGS,
+    SPLIT_HEADINGS,
+    TEXT_HEADINGS,
+    find_column,
+    is_identifier,
+)
+from core.tasks.formats.table import Table, heading_key
 from core.tasks.options import ReadOptions
+from core.tasks.profiles import ColumnProfile, profile_columns
 from core.tasks.reading import Log, listed
 from core.tasks.splits import SPLIT_WORDS
 
-# What people call their columns, as `heading_key` spells it.
-TEXTS = (
-    *("text", "sentence", "review", "reviewtext", "tweet", "tweettext", "content", "document", "body", "message"),
-    *("comment", "commenttext", "utterance", "phrase", "question", "query", "abstract", "article", "input", "sms"),
-    *("texts", "sentences", "description", "headline", "title"),
-)
-PAIRS = (
-    ("text", "textb"),
-    ("text", "textpair"),
-    ("premise", "hypothesis"),
-    ("text", "hypothesis"),
-    ("question", "sentence"),
-    ("question", "passage"),
-    ("query", "passage"),
-    ("claim", "evidence"),
-    *(
-        (f"{stem}{first}", f"{stem}{second}")
-        for stem in ("text", "sentence", "sent", "s", "question", "q", "string")
-        for first, second in ("12", "ab")
-    ),
-    ("1string", "2string"),
-)
-LABELS = (
-    ("label", "labels", "goldlabel"),
-    (
-        *("class", "target", "y", "gold", "category", "sentiment", "polarity", "intent", "topic", "emotion", "tag"),
-        *("isduplicate", "quality", "entailmentjudgment", "entailmentlabel", "coarselabel", "classindex"),
-        *("stance", "truth", "groundtruth", "truelabel"),
-    ),
-    ("score", "relatednessscore", "similarity", "similarityscore", "rating", "stars"),
-)
-"""From the surest to the least sure. The last are names of scores."""
-SPLIT_COLUMNS = ("split", "partition", "set", "subset", "fold")
+__all__ = ["KNOWN", "Columns", "choose_columns", "find_column", "is_identifier", "no_such_column", "text_columns"]
 
-ALL_TEXTS = frozenset(TEXTS) | {name for pair in PAIRS for name in pair}
-ALL_LABELS = frozenset(name for names in LABELS for name in names)
-KNOWN = ALL_TEXTS | ALL_LABELS
-
-FLAGS = {"0": False, "1": True, "0.0": False, "1.0": True, "false": False, "true": True}
-
-_SAMPLE_ROWS, _SAMPLE_LISTS = 3_000, 100
 SEPARATOR_HINT = ", or set the option separator (to space, where each line starts with its label)"
+_PERSON = r"(annotator|annot|ann|rater|coder|judge|worker|labell?er)"
+_WHO_ANSWERED = re.compile(rf"{_PERSON}(id|name)?|completedby")
+_ONE_ANNOTATOR = re.compile(rf"(.*[\W_])?{_PERSON}([\W_]*(\d+|[a-z])|[\W_]+[^\W_]+)([\W_].*)?", re.IGNORECASE)
+# These headings stand over the label in some files, and over a mere property of the text in others.
+_WEAK_LABEL_HEADINGS = ("category", "topic", "tag")
 
 
 @dataclass(frozen=True)
 class Columns:
+    """The columns of a table that a task is made from."""
+
     text: str
     text_b: str | None
     label: str | None
     split: str | None
     flags: tuple[str, ...] = ()
     """Columns of 0 and 1, one for each label. `label` then has their names, joined by commas."""
+    answers: tuple[str, ...] = ()
+    """A column for each annotator, or one column of lists of answers. `label` then has their names, likewise."""
+    annotator: str | None = None
+    """The column that says who answered, where each answer has a row."""
 
     @property
     def texts(self) -> list[str]:
         return [self.text] if self.text_b is None else [self.text, self.text_b]
 
 
-@dataclass(frozen=True, eq=False)
-class _Profile:
-    """A column, judged on rows from all over the table, since a file may be sorted by label."""
-
-    name: str
-    key: str
-    values: pd.Series
-    """The cells that are not empty."""
-    filled: float
-
-    @property
-    def is_numeric(self) -> bool:
-        return bool(self.values.str.fullmatch(NUMBER.pattern).mean() > 0.9)
-
-    @property
-    def is_prose(self) -> bool:
-        if self.filled < 0.5 or self.is_numeric or self.values.str.match(r'\[["\[{]|\{"|\( ?(\(|ROOT)').mean() > 0.9:
-            return False
-        # Chinese, Japanese and Thai put no spaces between words.
-        words = self.values.str.contains("\\S\\s+\\S|[\u0e00-\u0eff\u3040-\u9fff]{4}").mean()
-        return bool(words > 0.5 and self.values.nunique() > min(len(self.values) / 3, 200))
-
-    @property
-    def is_flag(self) -> bool:
-        return bool(self.filled > 0.9 and self.values.str.lower().isin(FLAGS).all() and not is_identifier(self.name))
-
-    @property
-    def could_be_label(self) -> bool:
-        distinct = self.values.nunique()
-        if self.filled < 0.5 or distinct < 2 or is_identifier(self.name):
-            return False
-        if any(lists := list(map(list_in, self.values[:_SAMPLE_LISTS]))):
-            items = pd.Series([item for own in lists for item in own or ()])
-            if max(len(own or ()) for own in lists) < _SAMPLE_LISTS and items.nunique() <= len(items) / 2:
-                return True
-        is_score = self.is_numeric and self.values.str.contains(r"[.,]\d*[1-9]").any()
-        return bool(is_score or (distinct <= 0.8 * len(self.values) and not self.is_prose))
-
-    @property
-    def names_splits(self) -> bool:
-        return bool(self.filled > 0.5 and self.values.str.lower().isin(SPLIT_WORDS).mean() > 0.9)
-
-
 def choose_columns(table: Table, options: ReadOptions, log: Log) -> Columns:
-    """The columns that the options name, and guesses for the others. `label` is None where nothing could be one."""
-    text, text_b = (find_column(table, getattr(options, role), role) for role in ("text", "text_b"))
-    flags = _named_flags(table, options.label)
+    """Return the columns that the options name, and infer the others. `label` is None where no column could be one.
+
+    Raises:
+        InputError: Several columns could hold the text or the label. The message names the option that settles it.
+    """
+    text = find_column(table, options.text or table.roles.text, "text")
+    text_b = find_column(table, options.text_b, "text_b")
+    flags = _named_columns(table, options.label, "label")
     label = ",".join(flags) or find_column(table, options.label, "label")
-    ignores_splits = (options.split_column or "").casefold() == "none"
+    answers, annotator = _named_annotators(table, options)
+    if answers and label and label != ",".join(answers):
+        raise InputError("The options label and annotators both name the labels. Keep one of them.")
+    if answers:
+        label, flags = ",".join(answers), ()
+    ignores_splits = _is_none(options.split_column)
     split = None if ignores_splits else find_column(table, options.split_column, "split")
-    named = [name for name in (text, text_b, label, split, *flags) if name is not None]
+    named = [name for name in (text, text_b, split, annotator, *(flags or answers or [label])) if name is not None]
     if len(set(named)) < len(named):
         raise InputError(f"The column '{max(named, key=named.count)}' is chosen twice. Give each role its own column.")
 
-    sample = table.cells.sample(min(len(table.cells), _SAMPLE_ROWS), random_state=0)
-    free = [_profile(name, sample[name], table.has_header) for name in table.cells if name not in named]
-    free = [profile for profile in free if profile.filled or profile.key in KNOWN]
+    free = [each for each in profile_columns(table, skip=named) if each.filled or each.key in KNOWN]
     if split is None:
-        split = _guess_split(free, Log() if ignores_splits else log)
-        free = [profile for profile in free if profile.name != split and profile.key not in SPLIT_COLUMNS]
+        split = _infer_split(table, free, is_ignored=ignores_splits, log=log)
+        free = [each for each in free if each.name != split and each.key not in SPLIT_HEADINGS]
     if text is None:
-        text, text_b = _guess_texts(table, free, text_b, log)
-    free = [profile for profile in free if profile.name not in (text, text_b)]
+        text, text_b = _infer_texts(table, free, text_b, log)
+    free = [each for each in free if each.name not in (text, text_b)]
+    if label is None and options.annotators is None:
+        answers = _infer_annotator_columns(free)
     if label is None:
-        flags = _guess_flags(table, free, log)
-        label = ",".join(flags) or _guess_label(table, free, log)
-    if text_b is None and (unused := [p.name for p in free if p.name != label and p.is_prose]):
-        log.warn(f"The texts are those of column '{text}', without {listed(unused)}. For pairs, set text_b.")
-    return Columns(text, text_b, label, None if ignores_splits else split, flags)
-
-
-def _named_flags(table: Table, wanted: str | None) -> tuple[str, ...]:
-    if not wanted or "," not in wanted or heading_key(wanted) in map(heading_key, table.cells):
-        return ()
-    return tuple(str(find_column(table, name.strip(), "label")) for name in wanted.split(",") if name.strip())
-
-
-def _guess_flags(table: Table, free: list[_Profile], log: Log) -> tuple[str, ...]:
-    """Several columns of 0 and 1, where nothing else is named or looks like a label."""
-    flags = tuple(profile.name for profile in free if profile.is_flag)
-    has_rival = any(each.key in ALL_LABELS or (each.could_be_label and not each.is_flag) for each in free)
-    if sum(each.is_flag and each.could_be_label for each in free) < 2 or has_rival or not table.has_header:
-        return ()
-    log.warn(f"Each of the columns {listed(flags)} was read as one label. For some of them alone, set label.")
-    return flags
+        flags = () if answers else _infer_flags(table, free, log)
+        label = ",".join(answers or flags) or _infer_label(table, free, is_pair=text_b is not None, log=log)
+    if options.annotators is None and not answers:
+        by_heading = (each.name for each in free if _WHO_ANSWERED.fullmatch(each.key) and each.name != label)
+        annotator = table.roles.annotator or next(by_heading, None)
+    unused = [each.name for each in free if each.is_prose and each.name not in (label, *answers)]
+    if unused and text_b is None and options.text is None:
+        log.note(
+            f"The texts are those of column {log.quote(text)}, without {log.quote(*unused)}. For pairs, set text_b.",
+            "text_column",
+        )
+    annotator = None if annotator == label else annotator
+    return Columns(text, text_b, label, None if ignores_splits else split, flags, answers, annotator)
 
 
 def text_columns(table: Table) -> list[str]:
-    """The column of texts, or the two of a pair, in a table that needs no label."""
-    sample = table.cells.sample(min(len(table.cells), _SAMPLE_ROWS), random_state=0)
-    profiles = [_profile(name, sample[name], table.has_header) for name in table.cells]
+    """Return the column of texts, or the two of a pair, in a table that needs no label."""
+    profiles = [each for each in profile_columns(table) if each.filled]
     try:
-        return list(filter(None, _guess_texts(table, [each for each in profiles if each.filled], None, Log())))
+        return list(filter(None, _infer_texts(table, profiles, None, Log())))
     except InputError:
         raise InputError(
             f"It is not clear which column of {table.name} holds the texts: it has {listed(table.cells.columns)}. "
@@ -170,113 +111,192 @@ def text_columns(table: Table) -> list[str]:
         ) from None
 
 
-def is_identifier(name: str) -> bool:
-    return bool(re.search(r"(?i:(^|[\W_])(q?id|idx|index|uuid)[\W\d]*$)|[a-z]I[Dd]$|^Unnamed", name))
+def _is_none(option: str | None) -> bool:
+    return (option or "").casefold() == "none"
 
 
-def find_column(table: Table, wanted: str | None, role: str) -> str | None:
-    if wanted is None:
-        return None
-    names = list(table.cells.columns)
-    if wanted in names:
-        return wanted
-    if len(alike := [name for name in names if heading_key(name) == heading_key(wanted)]) == 1 and wanted[:1] != "-":
-        return str(alike[0])
-    if re.fullmatch(r"\d{1,9}", wanted) and int(wanted) < len(names):
-        return str(names[int(wanted)])
-    raise InputError(
-        f"{table.name} has no column '{wanted}' for the {role}. Choose from {listed(names, most=30)}, "
-        f"or a number from 0 to {len(names) - 1}."
-    )
+def _named_columns(table: Table, wanted: str | None, role: str) -> tuple[str, ...]:
+    """Return the columns of an option that names several, separated by commas. Return none if it names just one."""
+    if not wanted or "," not in wanted or heading_key(wanted) in map(heading_key, table.cells):
+        return ()
+    return tuple(str(find_column(table, name.strip(), role)) for name in wanted.split(",") if name.strip())
 
 
-def _profile(name: str, cells: pd.Series, has_header: bool) -> _Profile:
-    values = cells.str.slice(0, 300).str.strip()
-    values = values[values != ""]
-    # "meta.label" from nested JSON, and "label (3)" from a repeated heading, are both a label.
-    key = heading_key(re.sub(r"^.*\.(?=\D)| \(.*\)$", "", name)) if has_header else ""
-    return _Profile(name, key, values, len(values) / max(len(cells), 1))
+def _named_annotators(table: Table, options: ReadOptions) -> tuple[tuple[str, ...], str | None]:
+    """Return what the option annotators names: the columns of answers, or else the column that says who answered."""
+    if options.annotators is None or _is_none(options.annotators):
+        return (), None
+    if answers := _named_columns(table, options.annotators, "annotators"):
+        return answers, None
+    column = str(find_column(table, options.annotators, "annotators"))
+    holds_lists = table.cells[column].str.match(r"\s*\[").any()
+    return ((column,), None) if holds_lists else ((), column)
 
 
-def _guess_split(free: list[_Profile], log: Log) -> str | None:
+def _infer_split(table: Table, free: list[ColumnProfile], *, is_ignored: bool, log: Log) -> str | None:
+    """Return the column that says train, dev or test, if there is one."""
     for profile in free:
-        if profile.key in SPLIT_COLUMNS:
-            if profile.values.str.lower().isin(SPLIT_WORDS).any():
-                return profile.name
-            log.warn(f"The column '{profile.name}' does not say train, dev or test, so it does not decide the splits.")
+        if profile.key not in SPLIT_HEADINGS:
+            continue
+        if profile.values.str.lower().isin(SPLIT_WORDS).any():
+            return profile.name
+        if is_ignored or table.split:
             return None
-    by_content = (p.name for p in free if p.key not in ALL_LABELS and p.names_splits)
-    return next(by_content, None)
+        if profile.key in ("split", "partition") and profile.values.nunique() > 1:
+            raise InputError(
+                f"The column '{profile.name}' of {table.name} says {listed(profile.values.unique(), most=4)}, and not "
+                "train, dev or test. Write those, or set the option split_column to none to make new splits."
+            )
+        log.note(
+            f"The column {log.quote(profile.name)} does not say train, dev or test, so it does not decide the splits.",
+            "split_column_unused",
+        )
+        return None
+    return next((each.name for each in free if each.key not in ALL_LABELS and each.names_splits), None)
 
 
-def _guess_texts(table: Table, free: list[_Profile], text_b: str | None, log: Log) -> tuple[str, str | None]:
-    worded = [profile for profile in free if not profile.is_numeric]
-    by_key = {profile.key: profile.name for profile in reversed(worded)}
-    for first, second in PAIRS:
+def _infer_texts(table: Table, free: list[ColumnProfile], text_b: str | None, log: Log) -> tuple[str, str | None]:
+    """Return the column of texts, and the second of a pair or None. Headings decide first, and then the content."""
+    worded = [each for each in free if each.could_be_text]
+    by_key = {each.key: each.name for each in reversed(worded)}
+    # In a survey, Q1 and Q2 are different questions, and one of them may ask for the label.
+    if any(each.key in ("q1", "q2") and not each.is_prose for each in worded):
+        by_key.pop("q1", None)
+    for first, second in PAIR_HEADINGS:
         if first in by_key and (text_b or second in by_key) and f"{first[:-1]}3" not in by_key:
             return by_key[first], text_b or by_key[second]
 
-    prose = [profile for profile in worded if profile.is_prose and profile.key not in ALL_LABELS]
-    # A name alone is not enough where it stands over ids or titles and another column holds the prose.
-    for key in TEXTS:
-        same = [p.name for p in worded if p.key == key and (p in prose or key == "text" or not prose)]
-        if len(same) == 1:
-            return same[0], text_b
-        if same:
-            raise _ask(table, "the text", same, "text")
+    prose = [each for each in worded if each.is_prose and each.key not in ALL_LABELS]
+    # A heading alone is not enough where it stands over ids or titles, and another column holds the prose.
+    for key in TEXT_HEADINGS:
+        headed = [each for each in worded if each.key == key and (each in prose or key == "text" or not prose)]
+        if not headed:
+            continue
+        rivals = [] if text_b else [each for each in prose if each not in headed and _rivals_text(each.key, key)]
+        if len(headed + rivals) > 1:
+            raise _ask(table, "the text", [each.name for each in headed + rivals], "text (and text_b for pairs)")
+        return headed[0].name, text_b
 
     if not prose:
-        prose = [p for p in worded if p.filled >= 0.5 and not is_identifier(p.name) and not p.could_be_label]
-        prose = [p for p in prose if p.key not in ALL_LABELS and p.values.nunique() > 1]
+        # Single words, such as those of a lexicon.
+        prose = [each for each in worded if each.filled >= 0.5 and not each.is_bookkeeping and not each.could_be_label]
+        prose = [each for each in prose if each.key not in ALL_LABELS and each.values.nunique() > 1]
         if len(prose) != 1:
-            raise _ask(table, "the text", [], "text")
+            raise no_such_column(table, "the text", "text")
     if len(prose) == 1:
-        if text_b is None and prose[0].key in ALL_TEXTS:
-            log.warn(f"'{prose[0].name}' is named like half of a pair, and was read as a single text.")
+        if text_b is None and prose[0].key in ALL_TEXTS and not table.roles.bookkeeping:
+            message = f"{log.quote(prose[0].name)} is named like half of a pair, and was read as a single text."
+            log.note(message, "text_column")
         return prose[0].name, text_b
-    if len(prose) == 2 and text_b is None:
-        log.warn(f"The columns '{prose[0].name}' and '{prose[1].name}' were read as a pair. For one alone, set text.")
+    if len(prose) == 2 and text_b is None and _are_a_pair(*prose):
+        message = f"The columns {log.quote(prose[0].name)} and {log.quote(prose[1].name)} were read as a pair."
+        log.note(f"{message} For one alone, set text.", "text_column")
         return prose[0].name, prose[1].name
-    raise _ask(table, "the text", [profile.name for profile in prose], "text (and text_b for pairs)")
+    raise _ask(table, "the text", [each.name for each in prose], "text (and text_b for pairs)")
 
 
-def _guess_label(table: Table, free: list[_Profile], log: Log) -> str | None:
-    by_rank = [[profile.name for profile in free if profile.key in names] for names in LABELS]
-    if known := [name for names in by_rank for name in names]:
-        if len(best := next(filter(None, by_rank))) > 1:
-            raise _ask(table, "the label", best, "label")
-        # Only "label" itself is sure enough to pass over the other columns in silence.
-        unnamed = [] if by_rank[0] else [p.name for p in free if p.name not in known and p.could_be_label]
-        candidates, label = known + unnamed, known[0]
-    else:
-        possible = [profile for profile in free if profile.could_be_label]
-        if not possible and len(free) == 1 and not free[0].is_prose and not is_identifier(free[0].name):
-            possible = free
-        candidates = [profile.name for profile in possible]
-        binary = [profile.name for profile in possible if set(profile.values) == {"0", "1"}]
-        if not candidates:
-            return None
-        if len(candidates) > 1 and (table.has_header or len(binary) != 1):
-            more = f" Several of 0 and 1 can be named together: '{','.join(binary[:2])}'." * (len(binary) > 1)
-            raise InputError(f"{_ask(table, 'the label', candidates, 'label')}{more}")
-        label = candidates[0] if len(candidates) == 1 else binary[0]
-        if table.has_header and len(candidates) == 1:
-            log.warn(f"The label is taken from the column '{label}'. To use another, set label.")
-    if others := [name for name in candidates if name != label]:
-        log.warn(f"The label is taken from the column '{label}'. To use {listed(others)} instead, set label.")
-    return label
+def _rivals_text(other_key: str, text_key: str) -> bool:
+    """Return whether another column of prose could as well be the text, or the second of a pair, by the headings."""
+    if text_key == "text" or other_key in ("title", "headline"):
+        return False
+    return text_key in ("question", "query", "title", "headline") or other_key in ALL_TEXTS
+
+
+def _are_a_pair(first: ColumnProfile, second: ColumnProfile) -> bool:
+    """Return whether two columns of prose are headed alike but for their last letter, or unnamed and of like length."""
+    if first.key or second.key:
+        return first.key[:-1] == second.key[:-1]
+    shorter, longer = sorted(each.values.str.len().median() for each in (first, second))
+    return bool(longer <= 2 * shorter)
+
+
+def _infer_annotator_columns(free: list[ColumnProfile]) -> tuple[str, ...]:
+    """Return columns such as rater_1 and rater_2, if their answers overlap and no other column could be the label."""
+    raters = [each for each in free if _ONE_ANNOTATOR.fullmatch(each.name) and not each.is_bookkeeping]
+    raters = [each for each in raters if not each.is_prose and each.filled]
+    has_rival = any(each.key in ALL_LABELS or each.could_be_label for each in free if each not in raters)
+    if len(raters) < 2 or has_rival:
+        return ()
+    first, *others = (set(each.values.str.casefold()) for each in raters)
+    are_alike = all(each.is_numeric for each in raters) or all(first & answers for answers in others)
+    return tuple(each.name for each in raters) if are_alike else ()
+
+
+def _infer_flags(table: Table, free: list[ColumnProfile], log: Log) -> tuple[str, ...]:
+    """Return several columns of 0 and 1, where nothing else is headed or filled like a label."""
+    flags = tuple(each.name for each in free if each.is_flag)
+    has_rival = any(each.key in ALL_LABELS or (each.could_be_label and not each.is_flag) for each in free)
+    varying = sum(each.is_flag and each.could_be_label for each in free)
+    if varying < 2 or has_rival or not table.has_header or table.roles.labels:
+        return ()
+    message = f"Each of the columns {log.quote(*flags)} was read as one label. For some of them alone, set label."
+    log.note(message, "label_column")
+    return flags
+
+
+def _infer_label(table: Table, free: list[ColumnProfile], *, is_pair: bool, log: Log) -> str | None:
+    """Return the column of labels: the one that the layout or the headings point to, or else the only candidate."""
+    if table.roles.labels:
+        declared = [each for each in free if each.name in table.roles.labels]
+        return _only_candidate(table, [each for each in declared if each.could_be_label] or declared, log)
+    for headings in (LABEL_HEADINGS, CLASS_HEADINGS, SCORE_HEADINGS):
+        headed = [each for each in free if each.key in headings and not each.is_bookkeeping]
+        if not headed:
+            continue
+        label = headed[0]
+        others = [each for each in free if each is not label and each.key in ALL_LABELS]
+        unnamed = [each for each in free if each.key not in ALL_LABELS and each.could_be_label]
+        # Beside a pair, a score is the similarity. Beside a single text, it may as well be upvotes or a confidence.
+        is_weak = label.key in _WEAK_LABEL_HEADINGS or (headings is SCORE_HEADINGS and not is_pair)
+        if len(headed) > 1 or (is_weak and unnamed):
+            candidates = headed if len(headed) > 1 else [label, *unnamed]
+            raise _ask(table, "the label", [each.name for each in candidates], "label")
+        _note_label(label, others if headings is LABEL_HEADINGS else others + unnamed, log)
+        return label.name
+    candidates = [each for each in free if each.could_be_label]
+    if not candidates and len(free) == 1 and not free[0].is_prose and not free[0].is_bookkeeping:
+        candidates = free
+    return _only_candidate(table, candidates, log)
+
+
+def _only_candidate(table: Table, candidates: list[ColumnProfile], log: Log) -> str | None:
+    """Return the one candidate for the label. Without a header, as in CoLA, a lone column of 0 and 1 wins."""
+    if not candidates:
+        return None
+    binary = [each for each in candidates if set(each.values) == {"0", "1"}]
+    if len(candidates) > 1 and (table.has_header or len(binary) != 1):
+        message = str(_ask(table, "the label", [each.name for each in candidates], "label"))
+        if len(binary) > 1:
+            message += f" Several of 0 and 1 can be named together: '{binary[0].name},{binary[1].name}'."
+        if set(candidates[0].values) & set(candidates[1].values):
+            message += " If each is one person's answer, name them all in the option annotators."
+        raise InputError(message)
+    label = candidates[0] if len(candidates) == 1 else binary[0]
+    if table.has_header and not table.roles.labels:
+        log.note(f"The label is taken from the column {log.quote(label.name)}, the only candidate.", "label_column")
+    _note_label(label, [each for each in candidates if each is not label], log)
+    return label.name
+
+
+def _note_label(label: ColumnProfile, passed_over: list[ColumnProfile], log: Log) -> None:
+    if passed_over:
+        log.note(
+            f"The label is taken from the column {log.quote(label.name)}. "
+            f"To use {log.quote(*(each.name for each in passed_over))} instead, set label.",
+            "label_column",
+        )
 
 
 def _ask(table: Table, role: str, candidates: list[str], option: str) -> InputError:
-    if candidates:
-        return InputError(
-            f"In {table.name}, {role} could be any of the columns {listed(candidates)}. "
-            f"Choose one with the option {option}."
-        )
-    return no_such_column(table, role, option)
+    """Return the error that asks the user to choose between columns."""
+    return InputError(
+        f"In {table.name}, {role} could be any of the columns {listed(candidates)}. "
+        f"Choose one with the option {option}."
+    )
 
 
 def no_such_column(table: Table, role: str, option: str) -> InputError:
+    """Return the error for a table in which no column fits a role, such as "a label". `option` would name one."""
     if len(table.cells.columns) == 1:
         return InputError(
             f"{table.name} has only one column, but a task needs texts and labels. Add a label column{SEPARATOR_HINT}."

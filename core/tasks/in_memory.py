@@ -1,8 +1,9 @@
-"""Data that a program holds, such as a DataFrame or arrays, to a task. It passes the same checks as a file."""
+"""Read a task from data that a program holds, such as a DataFrame or arrays. It passes the same checks as a file."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,33 +12,41 @@ from pandas.api.types import infer_dtype, is_integer_dtype, is_list_like
 
 from core.errors import InputError
 from core.tasks.columns import SEPARATOR_HINT
-from core.tasks.formats.table import Table, table_from_frame
+from core.tasks.formats.class_names import table_with_names
+from core.tasks.formats.lists import as_list
+from core.tasks.formats.table import Table
 from core.tasks.formats.vectors import one_cell_a_row, vectors_table
+from core.tasks.identity import provenance_of
 from core.tasks.options import ReadOptions
+from core.tasks.provenance import text_lengths
 from core.tasks.reading import Log, Reading, listed
 from core.tasks.rows import reading_of_tables
 from core.tasks.splits import split_in_name
 from core.tasks.task import LABEL_SET, SPLITS, Task
-from core.warnings import warn
+from core.warnings import WarningRecord, pass_on
 
-_TAKEN = (
+_ACCEPTED_FORMS = (
     "Give a pandas DataFrame, a dict of columns, (texts, labels), (texts, texts_b, labels), (X, y) with a vector in "
     "each row of X, a Dataset of the datasets library, a dict of those with the keys train, dev and test, or a Task."
 )
 _FILE_OPTIONS = ("separator", "quoting", "header", "skip_lines", "encoding", "sheet")
-_QUOTED = re.compile(r"((?<!\w)'.*?'(?!\w))", re.DOTALL)
+_QUOTED = r"(?<!\w)'.*?'(?!\w)"
 _OPTION = re.compile(rf"(?:the option |(?<=set ))({'|'.join(ReadOptions.model_fields)})\b(?: to (\w+))?")
 
 
 def read_data(data: Any, options: ReadOptions | None = None, *, name: str | None = None) -> Reading:
-    """Read a DataFrame, a dict of columns, `(texts, labels)`, `(X, y)`, a Dataset, a dict of splits or a Task.
+    """Read a task from data in memory. Messages and `Reading.dropped` give a row's position, counted from 0.
 
-    Messages and `Reading.dropped` give a row's position, counted from 0.
+    Args:
+        data: A DataFrame, a dict of columns, `(texts, labels)`, `(texts, texts_b, labels)`, `(X, y)`, a Dataset, a
+            dict of those by split, or a Task.
+        options: The columns and other settings. What they leave out is inferred.
+        name: The name of the task. The default is "data", or the name that a Task has.
     """
     options, log = options or ReadOptions(), Log()
     name = name or (data.name if isinstance(data, Task) else "data")
     if unused := [option for option in _FILE_OPTIONS if getattr(options, option) is not None]:
-        log.warn(f"{name} is not a file, so these keywords do not apply: {', '.join(unused)}.")
+        log.note(f"{name} is not a file, so these keywords do not apply: {', '.join(unused)}.", "unused_option")
     try:
         if isinstance(data, Task):
             tables = [_from_task(data, name, log)]
@@ -52,21 +61,36 @@ def read_data(data: Any, options: ReadOptions | None = None, *, name: str | None
         reading = reading_of_tables(tables or [_from_any(data, name, log)], name, options, log)
     except InputError as error:
         raise InputError(_in_python_terms(str(error))) from None
-    task = replace(reading.task, note=data.note) if isinstance(data, Task) else reading.task
-    return replace(reading, task=task, warnings=list(map(_in_python_terms, reading.warnings)))
+    task = _with_history_of(data, reading.task) if isinstance(data, Task) else reading.task
+    return replace(reading, task=task, warnings=[_warning_in_python_terms(each, name) for each in reading.warnings])
+
+
+def _with_history_of(original: Task, task: Task) -> Task:
+    """Give a task that was read again the note and the provenance of the original, for the rows that remain."""
+    known = provenance_of(original)
+    if known is None:
+        return replace(task, note=original.note)
+    kept = task.provenance.rows["position"].to_numpy() if task.provenance else np.arange(len(task.rows))
+    rows = known.rows.iloc[kept].assign(text_length=text_lengths(task.rows))
+    known = replace(known, rows=rows, other_columns=known.other_columns.iloc[kept])
+    return replace(task, note=original.note, provenance=known.with_index(task.rows.index))
 
 
 def well_formed(task: Task) -> Task:
-    """The task itself if it is as `Task` describes it. One that is not is read like any other data."""
+    """Return the task itself if it is as `Task` describes it, and otherwise read it like any other data."""
     if _is_well_formed(task):
-        return task if task.rows.index.is_unique else replace(task, rows=task.rows.reset_index(drop=True))
+        if task.rows.index.is_unique:
+            return task
+        rows, provenance = task.rows.reset_index(drop=True), provenance_of(task)
+        return replace(task, rows=rows, provenance=provenance.with_index(rows.index) if provenance else None)
     reading = read_data(task)
     for warning in reading.warnings:
-        warn(f"{task.name}: {warning}")
+        pass_on(warning.about_task(task.name))
     return reading.task
 
 
 def _is_well_formed(task: Task) -> bool:
+    """Return whether a task has the columns, types and shapes that `Task` describes."""
     rows, vectors = task.rows, task.vectors
     if not isinstance(rows, pd.DataFrame) or rows.empty or not {"split", "label"} <= set(rows):
         return False
@@ -90,6 +114,7 @@ def _is_text(column: pd.Series) -> bool:
 
 
 def _has_spans(rows: pd.DataFrame) -> bool:
+    """Return whether `start` and `end` mark at least one character of the text in every row."""
     if not all(end in rows and is_integer_dtype(rows[end]) for end in ("start", "end")):
         return False
     lengths = rows["text"].astype("str").str.len()
@@ -97,7 +122,7 @@ def _has_spans(rows: pd.DataFrame) -> bool:
 
 
 def _splits(data: Any, name: str, log: Log) -> dict[str, Any]:
-    """The parts of a dict of splits, with train first. Any other data has none."""
+    """Return the parts of a dict of splits, with train first. Any other data has none."""
     if not isinstance(data, Mapping) or not any(map(is_table, data.values())):
         return {}
     keys = {split: [key for key in data if split_in_name(str(key)) == split] for split in SPLITS}
@@ -107,11 +132,12 @@ def _splits(data: Any, name: str, log: Log) -> dict[str, Any]:
     if not any(keys.values()):
         raise InputError(f"The keys of {name} ({listed(data)}) name no split. Call them train, dev and test.")
     if unused := [key for key in data if not split_in_name(str(key))]:
-        log.warn(f"These parts of {name} were not read: {listed(unused)}.")
+        log.note(f"These parts of {name} were not read: {log.quote(*unused)}.", "parts_not_read")
     return {split: data[same[0]] for split, same in keys.items() if same}
 
 
 def is_table(data: Any) -> bool:
+    """Return whether the data has the form of one table of rows: a DataFrame, a dict, a tuple or a Dataset."""
     if isinstance(data, tuple):
         return len(data) in (2, 3) and all(map(is_list_like, data))
     return isinstance(data, pd.DataFrame | Mapping) or _is_dataset(data)
@@ -122,35 +148,77 @@ def _is_dataset(data: Any) -> bool:
 
 
 def _from_any(data: Any, name: str, log: Log) -> Table:
+    """Read the data of one split, or of a whole task."""
     if not is_table(data):
-        raise InputError(f"{name} is of the type {type(data).__name__}, and cannot be read as a task. {_TAKEN}")
+        raise InputError(
+            f"{name} is of the type {type(data).__name__}, and cannot be read as a task. {_ACCEPTED_FORMS}"
+        )
     if isinstance(data, tuple):
         return _from_tuple(data, name, log)
     if isinstance(data, Mapping):
         return _table(_frame(data, name), name, log)
-    return _table(_dataset_frame(data) if _is_dataset(data) else data, name, log)
+    if _is_dataset(data):
+        return _table(data.to_pandas(), name, log, _class_names(data))
+    return _table(data, name, log)
 
 
 def _from_tuple(data: tuple[Any, ...], name: str, log: Log) -> Table:
-    *inputs, labels = (_array(part, name) for part in data)
-    if (labels := one_cell_a_row(labels)).shape[1:] not in ((), (1,)):
+    """Read `(texts, labels)`, `(texts, texts_b, labels)` or `(X, y)`."""
+    *inputs, labels = data
+    inputs = [as_array(side, name) for side in inputs]
+    if _is_frame_of_flags(labels):
+        names = list(map(str, labels.columns))
+        cells = np.array([as_list(list(compress(names, row))) for row in labels.to_numpy(bool)], dtype=object)
+        table = _from_arrays(inputs, cells, name, log)
+        are_strings = all(isinstance(column, str) for column in labels.columns)
+        return replace(table, class_orders={"label": names}, string_columns=frozenset(["label"] if are_strings else []))
+    table = _from_arrays(inputs, one_cell_a_row(as_array(labels, name)), name, log)
+    if isinstance(getattr(labels, "dtype", None), pd.CategoricalDtype):
+        return replace(table, class_orders={"label": list(map(str, labels.dtype.categories))})
+    return table
+
+
+def _is_frame_of_flags(labels: Any) -> bool:
+    """Return whether the labels are a DataFrame with a named column of 0 and 1 for each label."""
+    if not isinstance(labels, pd.DataFrame) or labels.shape[1] < 2 or isinstance(labels.columns, pd.RangeIndex):
+        return False
+    return all(cells.notna().all() and set(cells.unique()) <= {0, 1} for _, cells in labels.items())
+
+
+def _from_arrays(inputs: list[np.ndarray], labels: np.ndarray, name: str, log: Log) -> Table:
+    """Read one or two arrays of texts, or one of vectors, with one cell of labels for each row."""
+    if labels.shape[1:] not in ((), (1,)):
         raise InputError(
-            f"The labels of {name} have the shape {labels.shape}. Give each row a label, or a list of them."
+            f"The labels of {name} have the shape {labels.shape}. Give each row a label or a list of them, or give "
+            "each label a column with a 0 or a 1 in every row."
         )
     if len(inputs) == 1 and inputs[0].ndim > 1 and inputs[0].dtype.kind in "fiubc":
         return vectors_table({"x": inputs[0], "y": labels}, name, log, first_line=0)
     if len(inputs) == 1 and inputs[0].shape[1:] in ((1,), (2,)):
         inputs = list(inputs[0].T)
-    if any(side.size and (is_list_like(side[0]) or side.dtype.kind in "fiubc") for side in inputs):
-        raise InputError(f"The inputs of {name} are not texts, pairs of texts or vectors of one width. {_TAKEN}")
+    for side in inputs:
+        has_vectors = side.dtype == object and side.ndim == 1 and any(map(is_list_like, side[:100]))
+        if has_vectors and pd.isna(side).any():
+            raise InputError(
+                f"Row {pd.isna(side).argmax()} of {name} is missing its vector. Compute it, or drop the row."
+            )
+        if side.size and (is_list_like(side[0]) or side.dtype.kind in "fiubc"):
+            raise InputError(
+                f"The inputs of {name} are not texts, pairs of texts or vectors of one width. {_ACCEPTED_FORMS}"
+            )
     columns = dict(zip(("text", "text_b"), inputs, strict=False))
     return _table(_frame({**columns, "label": labels}, name), name, log)
 
 
-def _array(values: Any, name: str) -> np.ndarray:
-    """Numbers keep their type. Texts stay objects, since NumPy would pad each to the length of the longest."""
+def as_array(values: Any, name: str) -> np.ndarray:
+    """Return a list, Series, DataFrame, tensor or sparse matrix as an array. `name` names it in messages.
+
+    Missing numbers become NaN. Texts stay objects, since NumPy would pad each to the length of the longest.
+    """
     if isinstance(values, Mapping | set | frozenset) or not is_list_like(values):
-        raise InputError(f"{name} has a {type(values).__name__} where a value for each row should be. {_TAKEN}")
+        raise InputError(
+            f"{name} has a {type(values).__name__} where a value for each row should be. {_ACCEPTED_FORMS}"
+        )
     if hasattr(values, "detach"):  # A torch tensor, which may be on a GPU or in a type that NumPy lacks.
         values = (values.float() if values.is_floating_point() else values).detach().cpu().numpy()
     if hasattr(values, "toarray"):  # A sparse matrix.
@@ -161,31 +229,31 @@ def _array(values: Any, name: str) -> np.ndarray:
             array = np.array(array.tolist(), dtype=object)  # A column with a vector or a pair in each cell.
     except ValueError as error:
         raise InputError(f"The rows of {name} differ in shape. Give vectors of one width.") from error
-    is_numbers = array.ndim > 1 and infer_dtype(array.ravel()) in ("floating", "integer", "mixed-integer-float")
-    return array.astype(np.float64) if array.dtype == object and is_numbers else array
+    if array.dtype != object or array.ndim == 1:
+        return array
+    is_missing = pd.isna(array)
+    if infer_dtype(array[~is_missing]) not in ("floating", "integer", "mixed-integer-float"):
+        return array
+    return np.where(is_missing, np.nan, array).astype(np.float64)
 
 
 def _frame(columns: Mapping[Any, Any], name: str) -> pd.DataFrame:
-    """Rows are matched by position, whatever index a column has."""
-    arrays = {key: _array(values, name) for key, values in columns.items()}
+    """Join columns into a DataFrame. Rows are matched by position, whatever index a column has."""
+    arrays = {key: as_array(values, name) for key, values in columns.items()}
     if len({len(array) for array in arrays.values()}) > 1:
         lengths = ", ".join(f"{key} has {len(array):,}" for key, array in arrays.items())
         raise InputError(f"The columns of {name} differ in length ({lengths}). Give each one value a row.")
     return pd.DataFrame({key: array if array.ndim == 1 else array.tolist() for key, array in arrays.items()})
 
 
-def _dataset_frame(dataset: Any) -> pd.DataFrame:
-    """A ClassLabel's ids become its names. Its -1, which means no label, becomes an empty cell."""
-    frame = dataset.to_pandas()
-    for column, feature in dataset.features.items():
-        if names := getattr(feature, "names", None):
-            frame[column] = frame[column].map(dict(enumerate(names)))
-        elif names := getattr(getattr(feature, "feature", None), "names", None):
-            frame[column] = [[names[each] if each >= 0 else "" for each in own] for own in frame[column]]
-    return frame
+def _class_names(dataset: Any) -> dict[str, Sequence[str]]:
+    """Return the names of each column of a Dataset that is a ClassLabel, or a sequence of them."""
+    features = {column: getattr(feature, "feature", feature) for column, feature in dataset.features.items()}
+    return {column: feature.names for column, feature in features.items() if getattr(feature, "names", None)}
 
 
 def _from_task(task: Task, name: str, log: Log) -> Table:
+    """Return the rows of a hand-made task as a table."""
     needed = ["label"] if task.vectors is not None else ["text", "label"]
     if not isinstance(task.rows, pd.DataFrame) or not set(needed) <= set(task.rows):
         raise InputError(f"The rows of the task {name} must be a DataFrame with {listed(needed)} among its columns.")
@@ -193,7 +261,7 @@ def _from_task(task: Task, name: str, log: Log) -> Table:
     rows = rows.assign(label=rows[LABEL_SET]) if task.is_multilabel else rows
     if task.vectors is not None:
         splits = {"split": rows["split"].to_numpy()} if "split" in rows else {}
-        arrays = {"x": _array(task.vectors, name), "y": rows["label"].to_numpy(), **splits}
+        arrays = {"x": as_array(task.vectors, name), "y": rows["label"].to_numpy(), **splits}
         return vectors_table(arrays, name, log, first_line=0)
     table = _table(rows[[column for column in ("split", "text", "text_b", "label") if column in rows]], name, log)
     if "start" not in rows:
@@ -203,14 +271,22 @@ def _from_task(task: Task, name: str, log: Log) -> Table:
     return replace(table, spans=rows[["start", "end"]])
 
 
-def _table(frame: pd.DataFrame, name: str, log: Log) -> Table:
-    table = table_from_frame(name, frame.reset_index(drop=True), log)
+def _table(frame: pd.DataFrame, name: str, log: Log, class_names: Mapping[str, Sequence[str]] | None = None) -> Table:
+    table = table_with_names(name, frame.reset_index(drop=True), class_names or {}, log)
     return replace(table, has_header=not is_integer_dtype(frame.columns))
 
 
-def _in_python_terms(message: str) -> str:
-    """The checks speak of lines and options. What they quote is the user's own, and stays as it is."""
-    parts = _QUOTED.split(message.replace(SEPARATOR_HINT, ""))
+def _warning_in_python_terms(warning: WarningRecord, name: str) -> WarningRecord:
+    """Reword a warning for Python. It no longer cites the data's name, which is the task's and not that of a file."""
+    task_names = [name, *(f"{name} ({split})" for split in SPLITS)]
+    cites = [cited for cited in warning.cites if cited not in task_names]
+    return warning.changed(message=_in_python_terms(warning, cites), cites=cites)
+
+
+def _in_python_terms(message: str, cites: Sequence[str] = ()) -> str:
+    """Say "row" for "line", and `label=` for "the option label". What is quoted or cited from the data is unchanged."""
+    protected = "|".join([*map(re.escape, sorted(cites, key=len, reverse=True)), _QUOTED])
+    parts = re.split(f"({protected})", message.replace(SEPARATOR_HINT, ""), flags=re.DOTALL)
     for number in range(0, len(parts), 2):
         part = re.sub(r"\bLine(?= \d)", "Row", re.sub(r"\bline(?=s? \d)", "row", parts[number]))
         parts[number] = _OPTION.sub(lambda found: f'{found[1]}="{found[2]}"' if found[2] else f"{found[1]}=", part)

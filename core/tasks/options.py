@@ -1,4 +1,4 @@
-"""What a user can say about a file when its content does not settle the matter. This module imports nothing heavy."""
+"""The options for reading a task. The command line imports this module, so it imports nothing heavy."""
 
 from typing import Any, Literal
 
@@ -26,7 +26,7 @@ class ReadOptions(BaseModel):
     )
     ignore_labels: str | None = Field(None, description="Leave out the rows with these labels, separated by commas.")
     separator: str | None = Field(
-        None, description="Cut lines at a tab, comma, semicolon, pipe, space (label first) or any one character."
+        None, description="Split lines at a tab, comma, semicolon, pipe, space (label first) or any one character."
     )
     quoting: Literal["csv", "backslash", "none"] | None = Field(
         None, description='Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).'
@@ -43,6 +43,12 @@ class ReadOptions(BaseModel):
     second_axis: Literal["pair", "layers"] | None = Field(
         None,
         description="Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.",
+    )
+
+    annotators: str | None = Field(
+        None,
+        description="Take the majority of these columns, as in anna,ben, or of one column of lists. Where each answer "
+        "has a row, name the column that says who gave it. Give none to keep every answer.",
     )
 
     def __init__(self, **fields: Any) -> None:

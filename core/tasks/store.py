@@ -1,7 +1,9 @@
 """Tasks in the workspace. Content is filed under its digest and never changes; a name only points at it.
 
 content/<digest>/     rows.parquet, task.json, and vectors.npy where the task has vectors
-names/<hash>.json     a name, its digest, a summary, and the warnings of its reading
+provenance/<digest>/  positions.parquet, columns.parquet and about.json, under a digest of their own, since two files
+                      with the same rows may differ in those
+names/<hash>.json     a name, its two digests, a summary, and the warnings of its reading
 names/<hash>.parquet  the rows that its reading dropped, if any
 """
 
@@ -12,7 +14,7 @@ from collections.abc import Sequence
 from dataclasses import replace as with_fields
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -21,12 +23,16 @@ from pydantic import BaseModel, ConfigDict
 
 from core.access import require_writable
 from core.errors import InputError
+from core.migrations import tasks as migrations
 from core.storage import atomic, fingerprint, read_json, workspace, write_json
 from core.tasks.from_files import read_task
+from core.tasks.identity import provenance_of
 from core.tasks.in_memory import well_formed
 from core.tasks.options import ReadOptions
+from core.tasks.provenance import Provenance
 from core.tasks.reading import Reading, no_dropped_rows
 from core.tasks.task import Kind, Task
+from core.warnings import WarningRecord
 
 MAX_NAME_CHARACTERS = 200
 _STARTERS = Path(__file__).parent / "starter"
@@ -36,7 +42,7 @@ _STARTER_NOTE = (
 
 
 class TaskInfo(BaseModel):
-    """What a list of tasks shows, without their rows."""
+    """The summary of a task that a list of tasks shows."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -50,16 +56,27 @@ class TaskInfo(BaseModel):
     note: str
     digest: str
     is_multilabel: bool = False
+    provenance: str | None = None
+    """The digest of the rows' positions and other columns in the user's file, if any are stored."""
 
 
 class _Entry(TaskInfo):
-    warnings: list[str]
+    """What is stored under a name."""
+
+    warnings: list[dict[str, Any]]
 
 
 def save_task(
     task: Task, warnings: Sequence[str] = (), *, dropped: pd.DataFrame | None = None, replace: bool = False
 ) -> TaskInfo:
-    """Store a task under its name. A name that other content has is refused unless `replace` is set."""
+    """Store a task in the workspace under its name, and return its summary.
+
+    Args:
+        task: The task to store. Its name is how commands and pages find it.
+        warnings: The warnings of its reading, which are shown again whenever it is opened.
+        dropped: The rows that its reading dropped.
+        replace: Whether to take over a name that a task with other rows has. Otherwise that is refused.
+    """
     task = well_formed(task)
     name = task.name.strip()
     if not name or len(name) > MAX_NAME_CHARACTERS or not name.isprintable():
@@ -73,12 +90,19 @@ def save_task(
     else:
         with atomic(_dropped_path(name)) as scratch:
             dropped.to_parquet(scratch)
-    write_json(_entry_path(name), {**info.model_dump(), "warnings": list(warnings)})
+    write_json(_entry_path(name), {**info.model_dump(), "warnings": [_as_stored(each) for each in warnings]})
     return info
 
 
+def _as_stored(warning: str) -> dict[str, Any]:
+    """Return a warning as JSON holds it. A plain string is the user's own note, and so is cited whole."""
+    return (warning if isinstance(warning, WarningRecord) else WarningRecord(warning, "note", cites=warning)).as_dict()
+
+
 def snapshot(task: Task) -> str:
-    """Store a task's content without listing it, and return the digest that finds it again."""
+    """Store a task's content and provenance without listing it, and return the digest that finds it again."""
+    if provenance := provenance_of(task):
+        _store_provenance(provenance)
     folder = workspace("tasks") / "content" / task.digest
     try:
         if task_by_digest(task.digest) is not None:
@@ -94,8 +118,48 @@ def snapshot(task: Task) -> str:
     return task.digest
 
 
+def _store_provenance(provenance: Provenance) -> None:
+    folder = workspace("tasks") / "provenance" / provenance.digest
+    try:
+        if _provenance_by_digest(provenance.digest) is not None:
+            return
+    except InputError:
+        shutil.rmtree(folder, ignore_errors=True)
+    with atomic(folder) as scratch:
+        scratch.mkdir()
+        provenance.rows.to_parquet(scratch / "positions.parquet", index=False)
+        # The index is written, since a table without columns would otherwise lose its length.
+        provenance.other_columns.to_parquet(scratch / "columns.parquet", index=True)
+        write_json(scratch / "about.json", provenance.as_dict())
+
+
+def _provenance_by_digest(digest: str) -> Provenance | None:
+    folder = workspace("tasks") / "provenance" / digest
+    if not re.fullmatch(r"[0-9a-f]+", digest) or not folder.is_dir():
+        return None
+    try:
+        tables = (pd.read_parquet(folder / f"{name}.parquet") for name in ("positions", "columns"))
+        return Provenance.from_dict(read_json(folder / "about.json"), *tables)
+    except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
+        raise InputError(f"The stored task in {folder} is damaged. Read its source and save it again.") from error
+
+
+def with_stored_provenance(task: Task, digest: str | None) -> Task:
+    """Return the task with the provenance that is stored under `digest`, or unchanged if there is none."""
+    provenance = _provenance_by_digest(digest) if digest else None
+    if provenance is None or len(provenance.rows) != len(task.rows):
+        return task
+    return with_fields(task, provenance=provenance.with_index(task.rows.index))
+
+
+def provenance_digest(task: Task) -> str | None:
+    """Return the digest under which `snapshot` stores the task's provenance, or None if it has none."""
+    provenance = provenance_of(task)
+    return provenance.digest if provenance else None
+
+
 def task_by_digest(digest: str) -> Task | None:
-    """Stored content, under the name that it was first stored with."""
+    """Return the stored rows that have this digest, under the name that they were first stored with, or None."""
     folder = workspace("tasks") / "content" / digest
     if not re.fullmatch(r"[0-9a-f]+", digest) or not folder.is_dir():
         return None
@@ -112,21 +176,24 @@ def task_by_digest(digest: str) -> Task | None:
 
 
 def stored_reading(name: str) -> Reading | None:
-    """A stored task with the warnings and dropped rows that it was saved with."""
-    if not (path := _entry_path(name)).exists():
+    """Return a stored task with the warnings and dropped rows that it was saved with, or None if there is none."""
+    path = _entry_path(name)
+    if not path.exists():
         return None
     entry = _read_entry(path)
-    if (task := task_by_digest(entry.digest)) is None:
+    task = task_by_digest(entry.digest)
+    if task is None:
         raise InputError(f"The rows of the stored task '{name}' are gone. Read its source and save it again.")
     try:
         dropped = pd.read_parquet(_dropped_path(name)) if _dropped_path(name).exists() else no_dropped_rows()
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{_dropped_path(name)} is damaged. Delete that file, or save the task again.") from error
-    return Reading(with_fields(task, name=entry.name, note=entry.note), entry.warnings, dropped)
+    task = with_stored_provenance(with_fields(task, name=entry.name, note=entry.note), entry.provenance)
+    return Reading(task, [WarningRecord(**fields) for fields in entry.warnings], dropped)
 
 
 def delete_task(name: str) -> None:
-    """Remove a name. The content stays, so that earlier runs still find their rows."""
+    """Remove a stored task's name. Its rows stay in the workspace, so that earlier runs still find them."""
     require_writable()
     try:
         _entry_path(name).unlink()
@@ -136,7 +203,7 @@ def delete_task(name: str) -> None:
 
 
 def list_tasks() -> list[TaskInfo]:
-    """Stored tasks by name, then the starter tasks that they do not replace."""
+    """Return the stored tasks in the order of their names, then the starter tasks that they do not replace."""
     stored, problems = stored_tasks()
     for problem in problems:
         logging.getLogger(__name__).info(problem)
@@ -145,7 +212,7 @@ def list_tasks() -> list[TaskInfo]:
 
 
 def stored_tasks() -> tuple[list[TaskInfo], list[str]]:
-    """The entries that can be read, and a message for each that cannot."""
+    """Return the summaries of the stored tasks, and a message for each entry that cannot be read."""
     infos, problems = [], []
     for path in (workspace("tasks") / "names").glob("[!.]*.json"):
         try:
@@ -156,11 +223,12 @@ def stored_tasks() -> tuple[list[TaskInfo], list[str]]:
 
 
 def starter_names() -> list[str]:
-    """The small tasks that ship in the package."""
+    """Return the names of the small tasks that ship in the package."""
     return sorted(path.stem for path in _STARTERS.glob("*.tsv"))
 
 
 def starter_task(name: str) -> Task:
+    """Return a copy of the starter task of this name."""
     task = _read_starter(name)
     return with_fields(task, rows=task.rows.copy(), note=_STARTER_NOTE)
 
@@ -171,7 +239,7 @@ def _read_starter(name: str) -> Task:
 
 
 def _entry_path(name: str) -> Path:
-    # A hash, since a name may hold anything and file systems do not.
+    """Return the file of a name's entry. It is named by a hash, since a task's name may hold any character."""
     return workspace("tasks") / "names" / f"{fingerprint(name.strip())}.json"
 
 
@@ -181,8 +249,8 @@ def _dropped_path(name: str) -> Path:
 
 def _read_entry(path: Path) -> _Entry:
     try:
-        return _Entry.model_validate(read_json(path))
-    except (OSError, ValueError) as error:
+        return _Entry.model_validate(migrations.entry(read_json(path)))
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"The task entry {path} is damaged. Delete that file, and save the task again.") from error
 
 
@@ -203,4 +271,5 @@ def _describe(task: Task, origin: Literal["stored", "starter"]) -> TaskInfo:
         note=task.note,
         digest=task.digest,
         is_multilabel=task.is_multilabel,
+        provenance=provenance_digest(task),
     )

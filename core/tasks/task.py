@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from core.errors import InputError
+from core.tasks.provenance import Provenance
 
 SPLITS = ("train", "dev", "test")
 Kind = Literal["single", "pair", "word", "vectors"]
@@ -52,6 +53,8 @@ class Task:
     """Where the rows came from, and who labelled them."""
     left_out: LeftOut | None = None
     """What `held_out.without_leaks` removed from the task, if anything."""
+    provenance: Provenance | None = None
+    """The rows' positions and other columns in the user's file. It is not part of the digest."""
 
     @property
     def kind(self) -> Kind:

@@ -34,3 +34,9 @@ def tsv():
 def content():
     """A reading's rows as plain tuples, without their splits."""
     return lambda reading: list(reading.task.rows.drop(columns="split").itertuples(index=False, name=None))
+
+
+@pytest.fixture
+def kinds():
+    """The kinds of a reading's warnings."""
+    return lambda reading: {warning.kind for warning in reading.warnings}

@@ -70,10 +70,10 @@ def test_a_dict_of_splits_is_like_a_folder(read, frame, form):
         {"unsupervised": frame, **{key: SINGLES[form](part.reset_index(drop=True)) for key, part in parts.items()}}
     )
     assert reading.task.digest == read({key: part.to_csv(index=False) for key, part in parts.items()}).task.digest
-    assert reading.warnings == ["These parts of data were not read: 'unsupervised'."]
+    assert [(each.kind, each.cites) for each in reading.warnings] == [("parts_not_read", ("'unsupervised'",))]
 
 
-def test_class_labels_become_their_names(frame):
+def test_class_labels_become_their_names(frame, kinds):
     features = datasets.Features(text=datasets.Value("string"), label=datasets.ClassLabel(names=["neg", "pos"]))
 
     def dataset(labels):
@@ -82,8 +82,8 @@ def test_class_labels_become_their_names(frame):
     train = dataset([0, 1] * 19 + [-1, 1]).select(range(39, -1, -1))
     reading = read_data(datasets.DatasetDict(train=train, test=dataset([-1] * 40)))
     assert list(reading.task.rows["label"]) == list(frame["label"].drop(38)[::-1])
-    assert "Left out 1 row of data (train) with no usable label: row 1." in reading.warnings
-    assert any("test split has no labels" in warning for warning in reading.warnings)
+    assert reading.dropped[["file", "line"]].to_numpy().tolist() == [["data (train)", 1]]
+    assert "unlabelled_split" in kinds(reading)
 
 
 def test_options_choose_columns(frame):
@@ -92,7 +92,7 @@ def test_options_choose_columns(frame):
         read_data(frame)
     reading = read_data(frame, ReadOptions(label="author", sheet="first"), name="mine")
     assert (reading.task.name, reading.task.classes) == ("mine", ["0", "1", "2"])
-    assert "do not apply: sheet" in reading.warnings[0]
+    assert reading.warnings[0].kind == "unused_option"
 
 
 @pytest.mark.parametrize(
@@ -110,6 +110,10 @@ def test_options_choose_columns(frame):
         ((np.arange(4.0), [0, 1, 0, 1]), "not texts, pairs of texts or vectors"),
         ((np.eye(3), [0, 1]), "X has 3 rows"),
         ((np.array([[0, 1], [np.nan, 1]]), [0, 1]), "Row 1 .* NaN"),
+        (([[0.5, 1.0], [pd.NA, 1.0]], [0, 1]), "Row 1 .* missing"),
+        ((pd.DataFrame([[0, 1], [None, 1]], dtype="Int64"), [0, 1]), "Row 1 .* missing"),
+        ((pd.Series([np.ones(2), pd.NA]), [0, 1]), "Row 1 .* missing"),
+        ((pd.Series([pd.NA, np.ones(2)]), [0, 1]), "Row 0 .* missing"),
         (([["a", "b", "c"], ["d", "e"]], [0, 1]), "not texts, pairs of texts"),
         (([[1.0, 2.0], [3.0]], [0, 1]), "vectors of one width"),
         (([np.ones((2, 2)), np.ones((2, 3))], [0, 1]), "vectors of one width"),

@@ -14,7 +14,7 @@ from core.tasks.formats.lists import list_in
 from core.tasks.in_memory import read_data
 
 NAMES = ["art", "law", "sea life", "war"]
-SETS = [sorted(NAMES[at] for at in own) for own in [[0], [1], [2, 0], [3], [0, 1, 3], [2], [1, 2]] * 6]
+SETS = [sorted(NAMES[at] for at in chosen) for chosen in [[0], [1], [2, 0], [3], [0, 1, 3], [2], [1, 2]] * 6]
 TEXTS = [f"This is the text of row {row}." for row in range(len(SETS))]
 
 
@@ -34,31 +34,30 @@ def read(tmp_path, labels, name="task.csv", **options):
 
 
 @pytest.mark.parametrize(
-    "write", [",".join, "; ".join, "|".join, lambda own: ", ".join(own[::-1]), repr, json.dumps, np.array, set]
+    "write",
+    [",".join, "; ".join, "|".join, "#".join, lambda chosen: ", ".join(chosen[::-1]), repr, json.dumps, np.array, set],
 )
 def test_names_in_a_cell(tmp_path, write):
-    task = read(tmp_path, [str(write(own)) for own in SETS]).task
+    task = read(tmp_path, [str(write(chosen)) for chosen in SETS]).task
     assert sets_of(task) == SETS and task.classes == NAMES
 
 
 @pytest.mark.parametrize("name", ["task.jsonl", "task.parquet"])
-def test_lists_in_a_file_that_has_them(tmp_path, name):
+def test_lists_in_a_file_that_has_them(tmp_path, name, kinds):
     reading = read(tmp_path, [[], *SETS[1:]], name)
-    assert sets_of(reading.task) == [[], *SETS[1:]] and "Kept 1 row with none of the labels" in " ".join(
-        reading.warnings
-    )
+    assert sets_of(reading.task) == [[], *SETS[1:]] and "rows_with_no_label" in kinds(reading)
     assert sets_of(read(tmp_path, [[], *SETS[1:]], name, ignore_labels="none").task) == SETS[1:]
 
 
 def test_a_column_for_each_label(tmp_path):
-    flags = {name: [int(name in own) for own in SETS] for name in NAMES}
+    flags = {name: [int(name in chosen) for chosen in SETS] for name in NAMES}
     reading = read(tmp_path, {"id": range(len(SETS)), **flags})
     assert sets_of(reading.task) == SETS
     assert read_task(tmp_path / "task.csv", reading.chosen).task.digest == reading.task.digest
     assert read(tmp_path, flags, label="ART, war").task.classes == ["art", "war"]
     assert read(tmp_path, flags, label="war").task.classes == ["0", "1"]
-    one_each = read(tmp_path, {name: [int(name == own[0]) for own in SETS] for name in NAMES}).task
-    assert one_each.rows["label"].tolist() == [own[0] for own in SETS] and not one_each.is_multilabel
+    one_each = read(tmp_path, {name: [int(name == chosen[0]) for chosen in SETS] for name in NAMES}).task
+    assert one_each.rows["label"].tolist() == [chosen[0] for chosen in SETS] and not one_each.is_multilabel
     with pytest.raises(InputError, match="Several of 0 and 1"):
         read(tmp_path, flags | {"paper": ["Post", "Times"] * 21})
     with pytest.raises(InputError, match=r"Line 2 .* '7' in the column 'law'"):
@@ -66,10 +65,10 @@ def test_a_column_for_each_label(tmp_path):
 
 
 def test_ids_are_labels_unless_they_could_be_decimals(tmp_path):
-    ids = [[str(4 + 9 * NAMES.index(name)) for name in own] for own in SETS]
+    ids = [[str(4 + 9 * NAMES.index(name)) for name in chosen] for chosen in SETS]
     for mark in ", ":
         assert sets_of(read(tmp_path, list(map(mark.join, ids))).task) == list(map(sorted, ids))
-    two = [",".join(own[:2]) for own in ids]
+    two = [",".join(chosen[:2]) for chosen in ids]
     with pytest.raises(InputError, match=r"could be a decimal number.*scores.*multilabel"):
         read(tmp_path, two)
     assert read(tmp_path, two, label_type="multilabel").task.classes == ["13", "22", "31", "4"]
@@ -99,13 +98,13 @@ def test_mixtures_stay_classes_on_request(tmp_path):
 def test_in_memory_and_in_the_store():
     from datasets import ClassLabel, Dataset, Features, List, Value
 
-    ids = [[NAMES.index(name) for name in own] for own in SETS]
+    ids = [[NAMES.index(name) for name in chosen] for chosen in SETS]
     features = Features({"text": Value("string"), "labels": List(ClassLabel(names=NAMES))})
     for data in (TEXTS, SETS), Dataset.from_dict({"text": TEXTS, "labels": ids}, features):
         assert sets_of(task := read_data(data).task) == SETS
-    matrix = np.array([[at in own for at in range(4)] for own in ids])
+    matrix = np.array([[at in chosen for at in range(4)] for chosen in ids])
     for data in (TEXTS, matrix), (np.random.default_rng(0).normal(size=(len(ids), 3)), matrix.astype(float)):
-        assert sets_of(read_data(data).task) == [list(map(str, own)) for own in ids]
+        assert sets_of(read_data(data).task) == [list(map(str, chosen)) for chosen in ids]
     assert save_task(task).is_multilabel and load_task("data").digest == task.digest == read_data(task).task.digest
     assert task.label_counts().groupby("label")["count"].sum().tolist() == [18, 18, 18, 12]
 
@@ -129,12 +128,12 @@ def test_a_list_is_read_back_as_python_and_json_write_it(items):
     ],
 )
 def test_flags_and_places_in_a_cell(tmp_path, write):
-    task = read(tmp_path, {"labels": [write([name in own for name in NAMES]) for own in SETS]}).task
-    assert sets_of(task) == [[str(NAMES.index(name)) for name in own] for own in SETS]
+    task = read(tmp_path, {"labels": [write([name in chosen for name in NAMES]) for chosen in SETS]}).task
+    assert sets_of(task) == [[str(NAMES.index(name)) for name in chosen] for chosen in SETS]
 
 
 def test_what_only_looks_like_several_labels(tmp_path):
-    flags = {name: [int(name in own) for own in SETS] for name in NAMES}
+    flags = {name: [int(name in chosen) for chosen in SETS] for name in NAMES}
     assert read(tmp_path, flags | {"target": flags["art"]}).task.classes == ["0", "1"]
     assert read(tmp_path, {"spam": flags["art"], "checked": 0}).task.classes == ["0", "1"]
     with pytest.raises(InputError, match="several people's ratings"):
@@ -146,7 +145,7 @@ def test_a_table_of_vectors_cannot_smuggle_the_labels_in(tmp_path):
     from core.encoders import import_vectors
 
     noise = np.random.default_rng(0).normal(size=(len(SETS), 3))
-    for labels, column in (SETS, [int("law" in own) for own in SETS]), (noise[:, 0] + 1, noise[:, 0] + 1):
+    for labels, column in (SETS, [int("law" in chosen) for chosen in SETS]), (noise[:, 0] + 1, noise[:, 0] + 1):
         pd.DataFrame({"a": noise[:, 1], "b": noise[:, 2], "c": column}).to_csv(tmp_path / "v.csv", index=False)
         with pytest.raises(InputError, match="'c' holds the task's labels"):
             import_vectors("v", read_data((TEXTS, labels)).task, tmp_path / "v.csv")
@@ -158,11 +157,30 @@ def test_joined_names_that_stay_classes_do_not_do_so_silently(tmp_path):
     assert read(tmp_path, ["good,sport", "bad,money"] * 21, label_type="multilabel").task.is_multilabel
 
 
-def test_an_empty_flag_is_named_only_where_others_say_0(tmp_path):
-    flags = {name: [str(int(name in own)) for own in SETS] for name in NAMES}
-    sparse = read(
-        tmp_path, {name: [cell.strip("0") for cell in cells] for name, cells in flags.items()}, label=",".join(NAMES)
-    )
-    assert sets_of(sparse.task) == SETS and "empty label cell" not in str(sparse.warnings)
-    flags["war"][3] = ""
-    assert "counts as 0 in 1 row of task.csv, first on line 5" in str(read(tmp_path, flags).warnings)
+def test_an_empty_flag_is_0_only_where_no_row_says_0(tmp_path):
+    flags = {name: [str(int(name in chosen)) for chosen in SETS] for name in NAMES}
+    sparse = {name: [cell.strip("0") for cell in cells] for name, cells in flags.items()}
+    assert sets_of(read(tmp_path, sparse, label=",".join(NAMES)).task) == SETS
+    flags["war"][0] = ""
+    with pytest.raises(InputError, match=r"Line 2 .* empty"):
+        read(tmp_path, flags)
+    assert sets_of(read(tmp_path, flags, label_type="multilabel").task) == SETS
+
+
+@pytest.mark.parametrize("cell", ["", "-1"])
+def test_a_row_of_flags_that_nobody_labelled_is_dropped(tmp_path, cell):
+    flags = {name: [cell, *(str(int(name in chosen)) for chosen in SETS[1:])] for name in NAMES}
+    assert sets_of(read(tmp_path, flags, label=",".join(NAMES)).task) == SETS[1:]
+
+
+def test_an_empty_cell_among_joined_labels_is_the_users_choice(tmp_path):
+    cells = ["", *map(";".join, SETS[1:])]
+    with pytest.raises(InputError, match="empty in 1 row"):
+        read(tmp_path, cells)
+    assert sets_of(read(tmp_path, cells, label_type="multilabel").task) == [[], *SETS[1:]]
+    assert sets_of(read(tmp_path, cells, ignore_labels="none").task) == SETS[1:]
+
+
+def test_a_hash_that_ends_a_name_is_no_separator(tmp_path):
+    task = read(tmp_path, ["C#", "Go", "C##Go", "F#", "C##F#", "Go"] * 7).task
+    assert task.classes == ["C#", "F#", "Go"] and sets_of(task)[4] == ["C#", "F#"]

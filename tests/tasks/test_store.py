@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import pandas as pd
@@ -15,7 +16,7 @@ def test_a_saved_task_keeps_its_rows_and_the_account_of_its_reading(read, rows, 
     again = open_task("../my: reviews")
     pd.testing.assert_frame_equal(again.task.rows, reading.task.rows)
     pd.testing.assert_frame_equal(again.dropped, reading.dropped)
-    assert again.warnings == reading.warnings
+    assert [each.as_dict() for each in again.warnings] == [each.as_dict() for each in reading.warnings]
 
 
 def test_a_name_is_replaced_only_on_request(read, rows, tsv):
@@ -49,7 +50,7 @@ def test_damage_is_reported_and_saving_again_mends_it(read, rows, tsv, home):
 
 
 def test_options_that_cannot_apply_to_a_name_are_reported():
-    assert "do not apply: label" in open_task("film_reviews", ReadOptions(label="0")).warnings[0]
+    assert open_task("film_reviews", ReadOptions(label="0")).warnings[0].kind == "unused_option"
 
 
 def test_starter_tasks_are_clean_and_say_who_wrote_them():
@@ -60,3 +61,19 @@ def test_starter_tasks_are_clean_and_say_who_wrote_them():
         assert info.rows >= 300
         assert "model-written and model-labelled" in info.note
         assert check_health(load_task(info.name)) == []
+
+
+def test_an_entry_of_format_1_gets_records_that_cite_the_users_data(read, rows, tsv, home):
+    save_task(read(tsv(rows)).task)
+    path = next(home.glob("tasks/names/*.json"))
+    messages = [
+        "Left out 2 rows of secret survey.csv with no text: lines 3, 9.",
+        "secret.csv is not UTF-8, so it was read as Windows-1252. If letters look wrong, set encoding.",
+        "Read as a class: 'secret'. If that means 'no label', name it in the option ignore_labels.",
+    ]
+    entry = json.loads(path.read_text())
+    del entry["provenance"]
+    path.write_text(json.dumps(entry | {"warnings": messages}))
+    warnings = open_task("task").warnings
+    assert warnings == messages and [each.caution for each in warnings] == [False, True, True]
+    assert not any("secret" in each.without_citations() for each in warnings)

@@ -98,7 +98,7 @@ def _words(path: Path) -> pd.DataFrame:
     rows, _ = word_rows(read_text(path), "upos", Log())
     if not (tagged := rows["label"] != "").any():
         raise InputError(f"{path} holds no tagged words. Delete it, and fetch the task again.")
-    return rows[tagged].drop(columns="line")
+    return rows[tagged].drop(columns="line").reset_index(drop=True)
 
 
 def _note(entry: CatalogueEntry, origin: str) -> str:

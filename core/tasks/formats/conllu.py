@@ -1,4 +1,4 @@
-"""Universal Dependencies treebanks: sentences of annotated words, and a task on those words."""
+"""Read Universal Dependencies treebanks, as sentences of annotated words or as the rows of a task on words."""
 
 import re
 from collections.abc import Iterator
@@ -20,6 +20,8 @@ _ID = re.compile(r"(\d{1,9})(?:-(\d{1,9})|(\.\d+))?")
 
 
 class Word(NamedTuple):
+    """A syntactic word, with the annotations of its line."""
+
     form: str
     lemma: str
     upos: str
@@ -37,12 +39,15 @@ class Word(NamedTuple):
 
 @dataclass(frozen=True)
 class Sentence:
+    """A sentence of a corpus. One from plain text has no words."""
+
     text: str
     words: tuple[Word, ...]
     """The syntactic words: without the ranges of multi-word tokens, and without empty nodes."""
 
 
 def is_conllu(text: Text) -> bool:
+    """Return whether the first line that is no comment has CoNLL-U's ten columns."""
     lines = (line for line in text.lines() if line.strip() and not line.startswith("#"))
     cells = next(lines, "").rstrip("\n").split("\t")
     if len(cells) != 10 or not re.fullmatch(r"1|1-\d+|0\.1", cells[0]):
@@ -51,6 +56,7 @@ def is_conllu(text: Text) -> bool:
 
 
 def parse_sentences(text: Text) -> Iterator[Sentence]:
+    """Yield the sentences of a CoNLL-U file."""
     limits.check_rows(text.data.count(b"\n"), text.name)
     block: list[tuple[int, list[str]]] = []
     for number, line in enumerate(text.lines(), start=1):
@@ -66,8 +72,12 @@ def parse_sentences(text: Text) -> Iterator[Sentence]:
 
 
 def word_rows(text: Text, label: str, log: Log) -> tuple[pd.DataFrame, set[str]]:
-    """A row for each word that has the annotation `label`, and the features that the file has."""
-    rows, wanted = [], label.casefold()
+    """Return a row for each word that has the annotation `label`, and the names of all features in the file.
+
+    The columns are text, start, end, label and line. The index is the word's position among all words of the file.
+    """
+    rows: dict[int, tuple[str, int, int, str, int]] = {}
+    wanted = label.casefold()
     features: set[str] = set()
     without_feature = contractions = 0
     for sentence in parse_sentences(text):
@@ -82,20 +92,25 @@ def word_rows(text: Text, label: str, log: Log) -> tuple[pd.DataFrame, set[str]]
             if value is None:
                 without_feature += 1
             else:
-                rows.append((written, start, end, "" if value == "_" else value, word.line))
+                rows[len(rows) + without_feature] = (written, start, end, "" if value == "_" else value, word.line)
     if rows and without_feature:
-        log.warn(f"The task leaves out {counted(without_feature, 'word')} of {text.name} without the feature {label}.")
-    if rows and contractions:
-        log.warn(
-            f"Contractions are spelled out (such as 'du' to 'de le') in {counted(contractions, 'sentence')} of "
-            f"{text.name}, so that each word has characters of its own."
+        log.note(
+            f"The task leaves out {counted(without_feature, 'word')} of {log.cite(text.name)} without the feature "
+            f"{log.quote(label)}.",
+            "rows_dropped",
         )
-    frame = pd.DataFrame(rows, columns=["text", "start", "end", "label", "line"])
+    if rows and contractions:
+        log.note(
+            f"Contractions are spelled out (such as 'du' to 'de le') in {counted(contractions, 'sentence')} of "
+            f"{log.cite(text.name)}, so that each word has characters of its own.",
+            "contractions",
+        )
+    frame = pd.DataFrame(list(rows.values()), list(rows), ["text", "start", "end", "label", "line"])
     return frame.astype({"text": "str", "start": "int64", "end": "int64", "label": "str"}), features
 
 
 def _sentence(block: list[tuple[int, list[str]]], name: str) -> Sentence:
-    """The text is built from the tokens, so the words' places in it are exact."""
+    """Parse the numbered lines of one sentence. Its text is built from the tokens, so the words' offsets are exact."""
     text, gap = "", ""
     words: list[Word] = []
     token_start = last_word_of_token = 0
@@ -127,11 +142,12 @@ def _sentence(block: list[tuple[int, list[str]]], name: str) -> Sentence:
 
 
 def _tokens(words: list[Word] | tuple[Word, ...]) -> Iterator[list[Word]]:
+    """Group the words that belong to one written token."""
     return (list(token) for _, token in groupby(words, key=lambda word: word.start))
 
 
 def _divided(token: list[Word], text: str) -> Iterator[Word]:
-    """Give "do" and "n't" their own parts of "don't"."""
+    """Yield the words of a token, each with its own characters where it has any, as "do" and "n't" in "don't"."""
     start = token[0].start
     if len(token) == 1 or "".join(word.form for word in token) != text[start : token[0].end]:
         yield from token
@@ -142,7 +158,10 @@ def _divided(token: list[Word], text: str) -> Iterator[Word]:
 
 
 def _spelled_out(sentence: Sentence) -> tuple[str, list[tuple[int, int]]]:
-    """Words that shared their characters would share a vector too, and no probe could tell them apart."""
+    """Return the sentence with its contractions spelled out, and the offsets of each word in it.
+
+    Words that shared their characters would share a vector too, and no probe could tell them apart.
+    """
     text, spans, done = "", [], 0
     for word in sentence.words:
         text += sentence.text[done : word.start] if word.start >= done else " "
@@ -154,4 +173,5 @@ def _spelled_out(sentence: Sentence) -> tuple[str, list[tuple[int, int]]]:
 
 @lru_cache(maxsize=4096)
 def _features(cell: str) -> dict[str, str]:
+    """Parse a cell such as "Mood=Ind|Tense=Past"."""
     return dict(pair.split("=", 1) for pair in cell.split("|") if "=" in pair)

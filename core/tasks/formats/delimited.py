@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -37,13 +38,14 @@ _AS_WRITTEN: dict[str, Any] = {
 
 
 class Dialect(NamedTuple):
-    """As the csv module names things. The mark and the escape character are "" where there is none."""
+    """A separator and a way of quoting, in the csv module's terms. A character that is not used is empty."""
 
     delimiter: str
     quotechar: str = ""
     escapechar: str = ""
 
     def keywords(self) -> dict[str, Any]:
+        """Return the keywords with which the csv module and pandas read this dialect."""
         return {
             "delimiter": self.delimiter,
             "quotechar": self.quotechar or '"',
@@ -54,7 +56,7 @@ class Dialect(NamedTuple):
 
 
 def header_line(lines: list[str], headings: frozenset[str]) -> int | None:
-    """The number, from 0, of the line that has one of these headings. One of several cells goes before a title."""
+    """Return the number, from 0, of the line that has one of the headings. A line of several cells beats a title."""
     is_wide = {}
     for number, cells in enumerate(re.split(f"[{MARKS}]", line) for line in lines):
         is_short = all(len(cell.split()) <= 5 and not cell.strip().endswith((".", "!")) for cell in cells)
@@ -64,14 +66,17 @@ def header_line(lines: list[str], headings: frozenset[str]) -> int | None:
 
 
 def delimited_table(text: Text, headings: frozenset[str], options: ReadOptions, log: Log) -> Table:
-    limits.check_rows(line_count := text.data.count(b"\n") + (not text.data.endswith(b"\n")), text.name)
+    """Read CSV, TSV, or lines that start with their label. `table_from_grid` describes the arguments."""
+    line_count = text.data.count(b"\n") + (0 if text.data.endswith(b"\n") else 1)
+    limits.check_rows(line_count, text.name)
     csv.field_size_limit(limits.MAX_BYTES)
     named = _named_separator(options.separator) if options.separator else ""
     # Skipped lines stay as empty ones, so that the others keep their numbers. The parser's separator is one byte.
     skipped = min(options.skip_lines or 0, line_count)
     data = b"\n" * skipped + b"".join(text.data.split(b"\n", skipped)[skipped:])
     text = Text(text.name, data if named.isascii() else data.replace(named.encode(), NO_SEPARATOR.encode()))
-    if not (sample := list(filter(str.strip, text.lines().readlines(_SAMPLE_CHARACTERS + skipped)))):
+    sample = list(filter(str.strip, text.lines().readlines(_SAMPLE_CHARACTERS + skipped)))
+    if not sample:
         raise no_rows(text.name)
     dialect = _sniffed(sample, headings, named if named.isascii() else NO_SEPARATOR)
     if dialect.delimiter == " ":
@@ -85,13 +90,24 @@ def delimited_table(text: Text, headings: frozenset[str], options: ReadOptions, 
                 "mark that closes on a later line, yet each of those lines could be a row. "
                 "Set the option quoting to csv for one text, or to none for several."
             )
-        log.warn(f"{text.name} {_MARKS_KEPT}")
+        log.note(f"{log.cite(text.name)} {_MARKS_KEPT}", "quoting")
         grid, widths = _parse(text, Dialect("\t"), line_count)
     grid = grid if named.isascii() else grid.replace(NO_SEPARATOR, named, regex=True)
-    return table_from_grid(text.name, grid, headings, options, log, widths)
+    table = table_from_grid(text.name, grid, headings, options, log, widths)
+    return replace(_without_empty_lines(table, text), has_inferred_quoting=not options.quoting)
+
+
+def _without_empty_lines(table: Table, text: Text) -> Table:
+    """Stop counting empty lines as data rows. A row of empty cells still counts, as it does for pandas."""
+    lines = table.data_lines()
+    if len(lines) == len(table.cells):
+        return table
+    empty = [number for number, line in enumerate(io.BytesIO(text.data), 1) if not line.strip(b" \n")]
+    return replace(table, row_lines=lines[~np.isin(lines, empty) | np.isin(lines, table.cells.index)])
 
 
 def _named_separator(name: str) -> str:
+    """Return the character that the option separator names, such as a tab for "tab"."""
     separator = SEPARATORS.get(name.casefold(), "\t" if name == "\\t" else name)
     if len(separator) != 1 or separator in '"\\\r\n\0':
         raise InputError(f"'{name}' cannot be a separator. Give one character, or one of: {', '.join(SEPARATORS)}.")
@@ -99,7 +115,7 @@ def _named_separator(name: str) -> str:
 
 
 def _sniffed(sample: list[str], headings: frozenset[str], named: str) -> Dialect:
-    """The dialect of the first lines. A space stands for lines that start with their label."""
+    """Return the dialect of the first lines. A space as the delimiter stands for lines that start with their label."""
     from clevercsv.consistency import ConsistencyDetector
     from clevercsv.dialect import SimpleDialect
 
@@ -122,14 +138,14 @@ def _sniffed(sample: list[str], headings: frozenset[str], named: str) -> Dialect
 
 
 def _evenness(sample: list[str], dialect: Dialect) -> float:
-    """The share of rows with the commonest number of cells, if that is several. Prose has no tabs, so any count."""
+    """Return the share of rows with the commonest number of cells above one. With tabs, any such number counts."""
     widths = Counter(map(len, csv.reader(sample, **dialect.keywords())))
     counts = [0, *(count for width, count in widths.items() if width > 1)]
     return (sum(counts) if dialect.delimiter == "\t" else max(counts)) / widths.total()
 
 
 def _checked_quoting(text: Text, sniffed: Dialect, named: str | None, log: Log) -> Dialect:
-    """A quoting that the whole file keeps to. The sniff saw only its start, and GLUE's quotation marks are text."""
+    """Return a quoting that the whole file keeps to. The sniffer saw only its start, and GLUE's marks are text."""
     separator = sniffed.delimiter
     candidates = [Dialect(separator, *_QUOTINGS[each]) for each in ([named] if named else ["csv", "backslash"])]
     # A file in which no cell opens with an apostrophe would keep to that quoting too, and lose its backslashes.
@@ -145,12 +161,12 @@ def _checked_quoting(text: Text, sniffed: Dialect, named: str | None, log: Log) 
             "ordinary text."
         )
     if sniffed.quotechar == '"' or separator != "\t":
-        log.warn(f"{text.name} {_MARKS_KEPT}")
+        log.note(f"{log.cite(text.name)} {_MARKS_KEPT}", "quoting")
     return Dialect(separator)
 
 
 def _marks_may_be_text(text: Text, dialect: Dialect, grid: pd.DataFrame, line_count: int) -> bool:
-    """Whether a few marks only happen to pair up: across lines that could each be a row, or needlessly among tabs."""
+    """Return whether a few quotation marks only happen to pair up, across rows or needlessly among tabs."""
     is_joined = len(grid) < line_count
     if dialect.quotechar != '"' or dialect.delimiter == NO_SEPARATOR or not (is_joined or dialect.delimiter == "\t"):
         return False
@@ -161,12 +177,15 @@ def _marks_may_be_text(text: Text, dialect: Dialect, grid: pd.DataFrame, line_co
 
 
 def _is_even(text: Text, dialect: Dialect) -> bool:
-    """Whether every line could be a row of its own."""
+    """Return whether every line has the same number of separators, and so could be a row of its own."""
     return len({line.count(dialect.delimiter) for line in text.lines() if line.strip()}) == 1
 
 
 def _misquoted_line(text: Text, dialect: Dialect, *, exact: bool = False) -> int:
-    """The first line with a quoted cell that does not end in its mark, or 0. pandas would read on in silence."""
+    """Return the first line with a quoted cell that does not end in its mark, or 0. pandas would not notice it.
+
+    With `exact`, a mark inside an unquoted cell counts as a fault too.
+    """
     separator, mark, escape = map(re.escape, dialect)
     if not mark:
         return 0
@@ -179,10 +198,11 @@ def _misquoted_line(text: Text, dialect: Dialect, *, exact: bool = False) -> int
 
 
 def _parse(text: Text, dialect: Dialect, line_count: int) -> tuple[pd.DataFrame, list[int]]:
-    """The cells under their line numbers, and how many of them each of the first rows has."""
+    """Return the cells under their line numbers, and the number of cells in each of the first rows."""
     lines = (line.decode().replace("\r", " ") for line in io.BytesIO(text.data))
     widths = list(map(len, islice(csv.reader(lines, **dialect.keywords()), SAMPLE_ROWS)))
-    limits.check_columns(width := max(int(np.median(widths)), *widths[: 3 * TITLE_ROWS]), text.name)
+    width = max(int(np.median(widths)), *widths[: 3 * TITLE_ROWS])
+    limits.check_columns(width, text.name)
     # Under a header of its own, pandas pads short rows and cuts long ones.
     columns = range(width + _SPARE_COLUMNS)
     stream = io.BytesIO(f"{dialect.delimiter * columns[-1]}\n".encode() + text.data)

@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON documents in the shapes that pandas and data sets use."""
+"""Read JSON Lines, and JSON documents in the shapes that pandas and published data sets use."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from core.errors import InputError
@@ -27,15 +28,18 @@ _START = re.compile(r'\s*(\{\s*["\'}]|\[\s*([\[{\]]|"[^"\n]*"\s*,|-?\d[\d.]*\s*,
 
 
 def is_json(text: Text) -> bool:
+    """Return whether a text starts like JSON, after any comments or code fence."""
     return bool(_START.match(_REMARKS.sub("", text.lines().read(4096))))
 
 
 def json_tables(text: Text, headings: frozenset[str], options: ReadOptions, log: Log) -> list[Table]:
-    """One table, or one for each split where the document's keys name splits."""
+    """Return one table, or one for each split where the document's keys name splits."""
     start = list(islice(filter(str.strip, text.lines().read(1 << 22).split("\n")), 20))
     opens_document = any(re.search(r"[\[{]\s*$|^\s*\[\s*[\[{]", line) for line in start[:2])
     if sum(_record(line) is not None for line in start) >= len(start) / 2 > 0.5 and not opens_document:
-        return [_table(text.name, _lines(text, log), headings, options, log)]
+        broken: list[int] = []
+        table = _table(text.name, _lines(text, broken, log), headings, options, log)
+        return [replace(table, row_lines=np.union1d(table.data_lines(), broken))]
     try:
         document = _DECODER.decode(text.data.decode())
     except (ValueError, RecursionError) as error:
@@ -45,7 +49,7 @@ def json_tables(text: Text, headings: frozenset[str], options: ReadOptions, log:
     if len(parts) < min(2, len(keys) or 1):
         parts = {"": document}
     elif unused := [key for key in keys if key not in parts]:
-        log.warn(f"These parts of {text.name} were not read: {listed(unused)}.")
+        log.note(f"These parts of {log.cite(text.name)} were not read: {log.quote(*unused)}.", "parts_not_read")
     tables = []
     for key, part in parts.items():
         name = f"{text.name} ({key})" if key else text.name
@@ -57,7 +61,7 @@ def json_tables(text: Text, headings: frozenset[str], options: ReadOptions, log:
 def _table(
     name: str, records: Iterator[tuple[int, Any]], headings: frozenset[str], options: ReadOptions, log: Log
 ) -> Table:
-    """Records are objects with named fields, or else lists, of which the first may be a header."""
+    """Make a table of numbered records. They are objects, or else lists, of which the first may be a header."""
     blocks, are_lists = [], set()
     while block := {line: _flat(record) for line, record in islice(records, _BLOCK_ROWS)}:
         rows = list(block.values())
@@ -76,28 +80,35 @@ def _table(
 
 
 def _record(line: str) -> dict | list | None:
+    """Return the object or list on one line, or None if the line holds neither."""
     with suppress(ValueError, RecursionError):
-        if isinstance(value := _DECODER.decode(line.lstrip("\ufeff").rstrip().removesuffix(",")), dict | list):
+        value = _DECODER.decode(line.lstrip("\ufeff").rstrip().removesuffix(","))
+        if isinstance(value, dict | list):
             return value
     return None
 
 
-def _lines(text: Text, log: Log) -> Iterator[tuple[int, Any]]:
-    limits.check_rows(total := text.data.count(b"\n"), text.name)
-    broken = []
+def _lines(text: Text, broken_rows: list[int], log: Log) -> Iterator[tuple[int, Any]]:
+    """Yield each record of JSON Lines with its line number. Broken lines, but no comments, go to `broken_rows`."""
+    total = text.data.count(b"\n")
+    limits.check_rows(total, text.name)
+    unread = []
     for number, line in enumerate(text.lines(), start=1):
         if (record := _record(line)) is not None:
             yield number, record
         elif line.strip():
-            broken.append(number)
+            unread.append(number)
             log.drop(text.name, number, "broken JSON", line)
-    if too_many(len(broken), total):
+            if not _REMARKS.match(line.lstrip()):
+                broken_rows.append(number)
+    if too_many(len(unread), total):
         raise InputError(
-            f"Lines {listed(broken, quote=False)} of {text.name} are not valid JSON. Write one object on each line."
+            f"Lines {listed(unread, quote=False)} of {text.name} are not valid JSON. Write one object on each line."
         )
 
 
 def _records(name: str, document: Any) -> Iterable[Any]:
+    """Return the rows of a document, whether it lists them or holds them column by column."""
     if isinstance(document, list):
         return document
     if not isinstance(document, dict) or not document:
@@ -124,7 +135,7 @@ def _records(name: str, document: Any) -> Iterable[Any]:
 
 
 def _flat(record: Any) -> dict | list:
-    """One level of nesting becomes names such as "meta.label"."""
+    """Flatten one level of nested objects into names such as "meta.label"."""
     if not isinstance(record, dict):
         return record if isinstance(record, list) else {"text": record}
     for key in [key for key, value in record.items() if isinstance(value, dict)]:

@@ -1,12 +1,13 @@
-"""Lines that start with their label: `1 a fine film`, TREC's `LOC:city Where ...` and fastText's `__label__`."""
+"""Read lines that start with their label: `1 a fine film`, TREC's `LOC:city Where` and fastText's `__label__`."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
-from core.tasks.columns import KNOWN
+from core.tasks.formats.headings import KNOWN
 from core.tasks.formats.lists import as_list
 from core.tasks.formats.table import Table, heading_key, no_rows, table_from_frame
 from core.tasks.reading import Log
@@ -20,7 +21,7 @@ _LABEL_THEN_TEXT = re.compile(
 
 
 def label_first_share(sample: list[str]) -> float:
-    """How well the lines fit this form, where 1 ties with a separator that cuts all lines alike."""
+    """Return how well the lines fit this form. At 1 it ties with a separator that splits all lines alike."""
     if sum(bool(_FASTTEXT.search(line)) for line in sample) > len(sample) / 2:
         # Tabs between further cells make a table, such as one of pairs.
         return 0 if all(line.strip().count("\t") > 1 for line in sample) else 1.5
@@ -29,10 +30,12 @@ def label_first_share(sample: list[str]) -> float:
 
 
 def labelled_lines_table(name: str, numbered_lines: Iterable[tuple[int, str]], log: Log) -> Table:
+    """Return a table with the columns label and text, and fine_label where the labels have two levels."""
     lines = {number: line.strip() for number, line in numbered_lines if line.strip()}
-    for number in list(lines)[:1]:
-        if len(words := lines[number].split()) == 2 and all(heading_key(word) in KNOWN for word in words):
-            del lines[number]
+    first_words = next(iter(lines.values()), "").split()
+    if len(first_words) == 2 and all(heading_key(word) in KNOWN for word in first_words):
+        del lines[min(lines)]  # A header.
+    row_lines = np.array(list(lines))
     if not lines:
         raise no_rows(name)
     is_fasttext = sum("__label__" in line for line in lines.values()) > len(lines) / 2
@@ -51,19 +54,20 @@ def labelled_lines_table(name: str, numbered_lines: Iterable[tuple[int, str]], l
     columns = {"label": labels, "text": texts}
     if not is_fasttext and sum(bool(_TWO_LEVELS.fullmatch(label)) for label in labels) >= 0.9 * len(labels):
         columns = {"label": [label.partition(":")[0] for label in labels], "fine_label": labels, "text": texts}
-        log.warn(
-            f"The labels have two levels, such as '{labels[0]}', and the first is used. "
-            "For both, set the label column to fine_label."
+        log.note(
+            f"The labels have two levels, such as {log.quote(labels[0])}, and the first is used. "
+            "For both, set label to fine_label.",
+            "label_column",
         )
-    return table_from_frame(name, pd.DataFrame(columns, numbers), log)
+    return Table(name, table_from_frame(name, pd.DataFrame(columns, numbers), log).cells, row_lines=row_lines)
 
 
 def _drop_unlabelled(name: str, lines: dict[int, str], log: Log) -> None:
-    """Where nearly all lines start with an evident label, the first word of a title or a broken line is none."""
-    for number in [
-        number for number, line in lines.items() if len(line.split()) == 1 and _LABEL_THEN_TEXT.match(f"{line} x")
-    ]:
-        log.drop(name, number, "no text", lines.pop(number))
+    """Remove from `lines` those without a text, and the odd title or broken line whose first word is no label."""
+    for number, line in list(lines.items()):
+        is_label_alone = len(line.split()) == 1 and _LABEL_THEN_TEXT.match(f"{line} x")
+        if is_label_alone:
+            log.drop(name, number, "no text", lines.pop(number))
     odd = {number: line.split(maxsplit=1)[0] for number, line in lines.items() if not _LABEL_THEN_TEXT.match(line)}
     if len(odd) <= len(lines) / 10:
         uses = Counter(odd.values())

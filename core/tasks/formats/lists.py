@@ -1,4 +1,4 @@
-"""A list in a cell, as JSON, Python or NumPy writes it."""
+"""Read and write a list in a cell. It may be spelled as JSON, Python or NumPy does."""
 
 import ast
 import json
@@ -6,10 +6,12 @@ import re
 from contextlib import suppress
 
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
+FLAGS = {"0": False, "1": True, "0.0": False, "1.0": True, "false": False, "true": True}
+"""The cells, in lower case, that say whether a label applies."""
 
 
 def list_in(cell: str) -> list[str] | None:
-    """The items as texts, or None where the cell holds no flat list."""
+    """Return the items of the list in a cell as texts, or None if the cell holds no flat list."""
     cell = "[]" if cell.strip() == "set()" else re.sub(r"np\.\w+\(([^()]*)\)", r"\1", cell.strip())
     ends, inside = cell[:1] + cell[-1:], cell[1:-1].strip()
     if ends not in ("[]", "()", "{}") or "…" in inside[:3]:
@@ -29,4 +31,5 @@ def list_in(cell: str) -> list[str] | None:
 
 
 def as_list(items: list[str]) -> str:
+    """Return the cell that holds these items, as JSON."""
     return json.dumps(items, ensure_ascii=False)

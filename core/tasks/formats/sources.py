@@ -1,4 +1,4 @@
-"""The files behind a path, whether it is a file, a folder or a zip archive, and their unpacked bytes."""
+"""List the files behind a path, whether it is a file, a folder or a zip archive, and read their unpacked bytes."""
 
 import bz2
 import gzip
@@ -39,12 +39,14 @@ class Source:
 
     @contextmanager
     def unpacked(self) -> Iterator[IO[bytes]]:
+        """Open the file as a stream, which is decompressed if it is gzip, bzip2 or xz."""
         with _readable(self.name), self.open() as stream:
             start = stream.read(10)
             stream.seek(0)
             yield next((unpack(stream) for magic, unpack in _UNPACKERS.items() if re.match(magic, start)), stream)
 
     def read(self) -> bytes:
+        """Return all the unpacked bytes, unless they are over the size limit."""
         limits.check_bytes(self.size, self.name)
         with self.unpacked() as stream:
             if not isinstance(stream, gzip.GzipFile | bz2.BZ2File | lzma.LZMAFile):
@@ -52,19 +54,21 @@ class Source:
             # Measured first, so that a file past the limit is refused without filling the memory.
             size = 0
             while block := stream.read(1 << 18):
-                limits.check_bytes(size := size + len(block), self.name)
+                size += len(block)
+                limits.check_bytes(size, self.name)
             stream.seek(0)
             return stream.read(size)
 
 
 def file_source(path: Path, name: str | None = None) -> Source:
+    """Return the source for one file on disk. It is called `name`, or else by the file's own name."""
     with _readable(str(path)):
         return Source(name or path.name, path.stat().st_size, lambda: path.open("rb"))
 
 
 @contextmanager
 def open_unpacked(path: Path) -> Iterator[IO[bytes]]:
-    """The bytes of one file of any size."""
+    """Open one file of any size as a stream of unpacked bytes. It may be alone in a zip."""
     with sources_at(path) as sources:
         if len(sources) != 1:
             raise InputError(f"{path.name} holds {len(sources)} files. Unpack it, and name the one to read.")
@@ -74,7 +78,7 @@ def open_unpacked(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def sources_at(path: Path) -> Iterator[list[Source]]:
-    """Every file that the path stands for, in the order of their names."""
+    """Yield every file that the path stands for, in the order of their names."""
     with _readable(str(path)):
         if not (path.is_dir() or path.is_file()):
             raise InputError(f"There is no file or folder at {path}. Check the path.")
@@ -90,14 +94,14 @@ def sources_at(path: Path) -> Iterator[list[Source]]:
 
 
 def zip_members(data: bytes, name: str) -> list[str]:
-    """The names inside a workbook or an .npz, once its unpacked size is known to be within the limit."""
+    """Return the names inside a workbook or an .npz, unless its unpacked size is over the limit."""
     with _readable(name), zipfile.ZipFile(io.BytesIO(data)) as archive:
         limits.check_bytes(sum(member.file_size for member in archive.infolist()), name)
         return archive.namelist()
 
 
 def _open_archive(path: Path) -> zipfile.ZipFile | None:
-    """A zip of files. Workbooks and .npz files are zips too, but each is one document."""
+    """Open a zip of files, or return None. Workbooks and .npz files are zips too, but each is one document."""
     with path.open("rb") as stream:
         if stream.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
             return None
@@ -110,7 +114,7 @@ def _open_archive(path: Path) -> zipfile.ZipFile | None:
 
 
 def _member_name(member: zipfile.ZipInfo) -> str:
-    """macOS writes names in UTF-8 without saying so, and a folder's name may be a class."""
+    """Return the path of a file in a zip. macOS writes names in UTF-8 without saying so, and they may be classes."""
     name = member.filename
     if not member.flag_bits & _UTF8_FLAG:
         with suppress(UnicodeError):
@@ -119,6 +123,7 @@ def _member_name(member: zipfile.ZipInfo) -> str:
 
 
 def _folder_sources(root: Path) -> list[Source]:
+    """Return the files in a folder and its subfolders, except for hidden folders."""
     sources = []
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = [name for name in subfolders if not _SYSTEM_FILES.fullmatch(name)]
@@ -129,6 +134,7 @@ def _folder_sources(root: Path) -> list[Source]:
 
 
 def _below_common_folder(sources: list[Source], path: Path) -> list[Source]:
+    """Drop the system's own files, and name the others by their path below the folder that holds them all."""
     sources = [s for s in sources if s.parts and not any(map(_SYSTEM_FILES.fullmatch, s.parts))]
     if not sources:
         raise InputError(f"{path.name} holds no files. Put the task's files into it.")
@@ -139,6 +145,7 @@ def _below_common_folder(sources: list[Source], path: Path) -> list[Source]:
 
 @contextmanager
 def _readable(name: str) -> Iterator[None]:
+    """Turn a failure to open or unpack a file into an InputError."""
     try:
         yield
     except InputError:

@@ -1,16 +1,18 @@
-"""The tables in a file: CSV and its kin, JSON, Excel or Parquet. The first bytes decide the format, never the name."""
+"""Read the tables in a file: delimited text, JSON, Excel or Parquet. Its first bytes decide, and never its name."""
 
 import io
 import re
 import warnings
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from core.errors import InputError
 from core.tasks import limits
+from core.tasks.formats.class_names import names_in_schema, table_with_names
 from core.tasks.formats.delimited import delimited_table
 from core.tasks.formats.header import table_from_grid
 from core.tasks.formats.json_tables import is_json, json_tables
@@ -38,9 +40,14 @@ _NOT_READ = {
 def text_or_tables(
     data: bytes, name: str, headings: frozenset[str], options: ReadOptions, log: Log
 ) -> Text | list[Table]:
-    """The tables of a binary or JSON file. Any other text may have a layout that only the caller knows.
+    """Return the tables of a binary or JSON file, or else the decoded text, whose layout the caller works out.
 
-    `headings` are the names of columns that the caller expects. They help to tell a header from a title or a row.
+    Args:
+        data: The unpacked bytes of the file.
+        name: The name of the file, for messages.
+        headings: The headings that the caller expects, which help to tell a header from a title or a row.
+        options: What the user has said about the encoding, the sheet and the header.
+        log: Records warnings and dropped rows.
     """
     for start, what in _NOT_READ.items():
         if re.match(start, data):
@@ -59,28 +66,33 @@ def text_or_tables(
 
 
 def as_tables(found: Text | list[Table], headings: frozenset[str], options: ReadOptions, log: Log) -> list[Table]:
+    """Return what `text_or_tables` found as tables, reading a text as CSV or the like."""
     return [delimited_table(found, headings, options, log)] if isinstance(found, Text) else found
 
 
 def _parquet_table(data: bytes, name: str, log: Log) -> Table:
+    """Read a Parquet file. Class ids become the names that it declares for them."""
     parts, size = [], 0
     try:
         file = pq.ParquetFile(pa.BufferReader(data))
         limits.check_rows(file.metadata.num_rows, name)
-        # In batches, since a dictionary of a few long texts can stand for far more bytes than the file declares.
+        class_names = names_in_schema(file.schema_arrow)
+        # Batches are measured as they come, since a few long texts that repeat can unpack to far more than the file.
         for batch in file.iter_batches(batch_size=2_000):
             frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-            parts.append(table_from_frame(name, frame, log).cells)
-            limits.check_bytes(size := size + parts[-1].memory_usage().sum(), name)
+            parts.append(table_with_names(name, frame, class_names, log))
+            size += parts[-1].cells.memory_usage().sum()
+            limits.check_bytes(size, name)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{name} is a damaged Parquet file ({error}). Export or download it again.") from error
     if not parts:
         raise no_rows(name)
-    return Table(name, pd.concat(parts).set_axis(range(1, file.metadata.num_rows + 1)))
+    cells = pd.concat([part.cells for part in parts])
+    return replace(parts[0], cells=cells.set_axis(range(1, len(cells) + 1)))
 
 
 def _excel_tables(data: bytes, name: str, headings: frozenset[str], options: ReadOptions, log: Log) -> list[Table]:
-    """The one sheet that holds a table, or the sheets that are named after splits."""
+    """Read the one sheet that holds a table, or the sheets that are named after splits."""
     sheets = _sheets(data, name, options, log)
     if not sheets:
         raise no_rows(name)
@@ -92,27 +104,40 @@ def _excel_tables(data: bytes, name: str, headings: frozenset[str], options: Rea
                 f"{name} has several sheets: {listed(used)}. Set the option sheet, or name them train, dev and test."
             )
     if unused := [title for title in sheets if title not in used]:
-        log.warn(f"These sheets of {name} were not read: {listed(unused)}. The option sheet picks another.")
+        log.note(
+            f"These sheets of {log.cite(name)} were not read: {log.quote(*unused)}. The option sheet picks another.",
+            "parts_not_read",
+        )
     if len(used) == 1:
-        return [table_from_grid(name, sheets[used[0]], headings, options, log)]
-    tables = {title: table_from_grid(f"{name} ({title})", sheets[title], headings, options, log) for title in used}
+        return [_sheet_table(name, sheets[used[0]], headings, options, log)]
+    tables = {title: _sheet_table(f"{name} ({title})", sheets[title], headings, options, log) for title in used}
     return [replace(table, split=split_in_name(title)) for title, table in tables.items()]
 
 
+def _sheet_table(name: str, grid: pd.DataFrame, headings: frozenset[str], options: ReadOptions, log: Log) -> Table:
+    """Return the table on a sheet. Its empty rows, which the grid lacks, count as data rows."""
+    table = table_from_grid(name, grid, headings, options, log)
+    lines = table.data_lines()
+    return replace(table, row_lines=np.arange(lines[0], lines[-1] + 1))
+
+
 def _sheets(data: bytes, name: str, options: ReadOptions, log: Log) -> dict[str, pd.DataFrame]:
-    """The rows that hold something, as text, of each sheet that has any."""
+    """Return the rows that are not empty, as text, for each visible sheet that has any, or for the named sheet."""
     sheets = {}
     try:
         with warnings.catch_warnings(action="ignore"), pd.ExcelFile(io.BytesIO(data), engine="openpyxl") as file:
             if options.sheet is None:
                 titles = [sheet.title for sheet in file.book.worksheets if sheet.sheet_state == "visible"]
-            elif not (titles := [t for t in file.sheet_names if t.casefold() == options.sheet.casefold()]):
+            else:
+                titles = [title for title in file.sheet_names if title.casefold() == options.sheet.casefold()]
+            if options.sheet is not None and not titles:
                 raise InputError(f"{name} has no sheet '{options.sheet}'. Pick one of: {listed(file.sheet_names)}.")
             for title in titles:
                 limits.check_columns(len(file.parse(title, header=None, nrows=100).columns), name)
                 frame = file.parse(title, header=None, dtype=object, na_filter=False)
                 frame = frame.set_axis(frame.index + 1).iloc[options.skip_lines :]
-                if not (frame := frame[(frame != "").any(axis=1)]).empty:
+                frame = frame[(frame != "").any(axis=1)]
+                if not frame.empty:
                     sheets[title] = table_from_frame(name, frame, log).cells.replace("_x000D_", "\r", regex=True)
     except (InputError, MemoryError):
         raise

@@ -1,4 +1,4 @@
-"""Words in sentences, other than in a treebank: CoNLL columns, lists of tokens and tags, or offsets in a table."""
+"""Read tagged words other than from a treebank: CoNLL columns, lists of tokens and tags, or offsets in a table."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ import pandas as pd
 
 from core.errors import InputError
 from core.tasks import limits
-from core.tasks.columns import ALL_LABELS, KNOWN, SPLIT_COLUMNS, find_column
+from core.tasks.formats.headings import ALL_LABELS, KNOWN, find_column
 from core.tasks.formats.lists import list_in
 from core.tasks.formats.table import Table, as_number, column_names, heading_key, no_rows, too_many
 from core.tasks.formats.text import Text
@@ -29,11 +29,12 @@ _OFFSETS = [
 ] + [("from", "to")]
 _CONLL_NAME = re.compile(r"\.(conll\w*|iob2?|bio|bioes)(\.(txt|gz|bz2|xz))*$", re.IGNORECASE)
 _COMMENT = re.compile(r"-DOCSTART-|#(\s|$)")
+_HOW_OFFSETS_COUNT = "Offsets count characters and not tokens, from 0 at the first letter, and end after the last one."
 _LINES_TO_JUDGE_BY, _ROWS_TO_JUDGE_BY = 1000, 200
 
 
 def _blocks(lines: Iterable[str]) -> Iterator[list[tuple[int, list[str]]]]:
-    """The cells of each line, in the blocks between empty lines."""
+    """Yield each block between empty lines, as the number and the cells of each line that is no comment."""
     for is_filled, block in groupby(enumerate(lines, 1), key=lambda item: bool(item[1].strip())):
         rows = [(number, line.strip()) for number, line in block]
         cells = [(number, line.split("\t") if "\t" in line else line.split()) for number, line in rows]
@@ -49,10 +50,11 @@ def _blocks(lines: Iterable[str]) -> Iterator[list[tuple[int, list[str]]]]:
 
 
 def is_conll(text: Text) -> bool:
-    """A word and its tags on each line, and an empty line after each sentence."""
+    """Return whether a text has a word and its tags on each line, and an empty line after each sentence."""
     blocks = list(_blocks(islice(text.lines(), _LINES_TO_JUDGE_BY)))
     rows = [cells for block in blocks for _, cells in block]
-    if not rows or (width := int(np.median(list(map(len, rows))))) < 2:
+    width = int(np.median(list(map(len, rows)))) if rows else 0
+    if width < 2:
         return False
     if np.mean([len(cells) == width and not any(" " in cell for cell in cells) for cells in rows]) < 0.95:
         return False
@@ -69,7 +71,7 @@ def is_conll(text: Text) -> bool:
 
 
 def conll_table(text: Text, options: ReadOptions, log: Log) -> Table:
-    """By default the words are the first column and the tags the last."""
+    """Read CoNLL columns as a row for each word. By default the words are the first column, and the tags the last."""
     limits.check_rows(text.data.count(b"\n"), text.name)
     blocks = list(_blocks(text.lines()))
     width = int(np.median([len(cells) for block in blocks for _, cells in block]))
@@ -96,31 +98,43 @@ def conll_table(text: Text, options: ReadOptions, log: Log) -> Table:
     tag = find_column(grid, options.label, "tags") or names[-1]
     if word == tag:
         raise InputError(f"The column '{tag}' of {text.name} holds the words. Choose another with the option label.")
-    others = " The option label picks another, by its number from 0." * (width > 2 + is_numbered and not options.label)
-    log.warn(
-        f"The lines were read as words in sentences, with the tags of column {tag}.{others} For a plain table, set "
-        "separator."
-    )
+    message = f"The lines were read as words in sentences, with the tags of column {log.quote(tag)}."
+    if width > (3 if is_numbered else 2) and not options.label:
+        message += " The option label picks another, by its number from 0."
+    log.note(f"{message} For a plain table, set separator.", "label_column")
     words = grid.cells[word].groupby(list(sentences)).agg(list)
-    return _word_table(text.name, words, grid.cells[tag].tolist(), grid.cells.index, tag, names)
+    table = _word_table(text.name, words, grid.cells[tag].tolist(), grid.cells.drop(columns=[word, tag]), (tag, names))
+    return replace(table, row_lines=np.array([number for block in blocks for number, _ in block]))
 
 
 def _word_table(
-    name: str, sentences: Iterable[list[str]], tags: list[str], lines: Iterable[int], tag: str, choices: list[str]
+    name: str, sentences: Iterable[list[str]], tags: list[str], others: pd.DataFrame, source: tuple[str, list[str]]
 ) -> Table:
-    """A sentence is its words with a space between them."""
+    """Return a table with a row for each word. A sentence's text is its words with a space between them.
+
+    Args:
+        name: The name of the file.
+        sentences: The words of each sentence.
+        tags: The tag of each word, for all sentences in a row.
+        others: Further columns for each word, indexed by its line.
+        source: The column that the tags come from, and those that they could come from.
+    """
     texts, spans = list[str](), list[tuple[int, int]]()
     for words in sentences:
         texts += [" ".join(words)] * len(words)
         starts = accumulate((len(word) + 1 for word in words), initial=0)
         spans += [(start, start + len(word)) for start, word in zip(starts, words, strict=False)]
-    index = pd.Index(lines)
-    cells = pd.DataFrame({"text": texts, "label": tags}, index, dtype="str")
-    return Table(name, cells, spans=pd.DataFrame(spans, index, ["start", "end"]), tags=(tag, choices))
+    cells = pd.DataFrame({"text": texts, "label": tags}, others.index, dtype="str")
+    others = others.rename(columns={"text": "text (imported)", "label": "label (imported)"})
+    spans_of_words = pd.DataFrame(spans, others.index, ["start", "end"])
+    return Table(name, pd.concat([others, cells], axis=1), spans=spans_of_words, tags=source)
 
 
 def from_token_lists(table: Table, options: ReadOptions, log: Log, *, needs_tags: bool = True) -> Table | None:
-    """A row for each word, where one column holds lists of tokens and another as many tags."""
+    """Return a row for each word if one column holds lists of tokens and another as many tags, or else None.
+
+    Without `needs_tags`, the lists of tokens are enough.
+    """
     sample = table.cells.head(_ROWS_TO_JUDGE_BY)
     listing = [name for name in sample if sample[name].str.match(r"\s*\[").mean() > 0.5]
     lengths = {name: np.array([len(_items(cell)) for cell in sample[name]]) for name in listing}
@@ -131,79 +145,110 @@ def from_token_lists(table: Table, options: ReadOptions, log: Log, *, needs_tags
         return None
     aligned = [name for name in listing if name != tokens and (lengths[name] == lengths[tokens]).mean() > 0.8]
     aligned = aligned if needs_tags else [tokens]
-    usual = [by_key[key] for key in _TAGS if by_key.get(key) in aligned]
+    preferred = [by_key[key] for key in _TAGS if by_key.get(key) in aligned]
     labels_rows = any(heading_key(name) in ALL_LABELS and name not in listing for name in sample)
     if labels_rows and needs_tags and not options.label:
         return None
-    if not (tag := find_column(table, options.label, "tags")) and len(aligned) > 1 and not usual:
+    tag = find_column(table, options.label, "tags")
+    if tag is None and len(aligned) > 1 and not preferred:
         raise InputError(
             f"In {table.name}, the tags could be any of the columns {listed(aligned)}. Set label to one of them."
         )
-    if (tag := tag or next(iter([*usual, *aligned]), None)) not in aligned or tag is None:
+    tag = tag or next(iter([*preferred, *aligned]), None)
+    if tag is None or tag not in aligned:
         return None
     if not options.label and len(aligned) > 1:
-        log.warn(f"The tags are those of '{tag}'. To use {listed(n for n in aligned if n != tag)} instead, set label.")
+        alternatives = log.quote(*(name for name in aligned if name != tag))
+        log.note(f"The tags are those of {log.quote(tag)}. To use {alternatives} instead, set label.", "label_column")
     words, tags = table.cells[tokens].map(_items), table.cells[tag].map(_items)
-    if too_many((uneven := words.map(len) != tags.map(len)).sum(), len(words)):
+    uneven = words.map(len) != tags.map(len)
+    if too_many(uneven.sum(), len(words)):
         raise InputError(f"Line {uneven.idxmax()} of {table.name} has more tokens than tags, or fewer. Give one each.")
-    for line in words.index[uneven]:
-        log.drop(table.name, line, "more tokens than tags, or fewer", " ".join(words[line]))
+    for line, sentence in words[uneven].items():
+        log.drop(table.name, line, "more tokens than tags, or fewer", " ".join(sentence))
     words, tags = words[~uneven], tags[~uneven]
-    limits.check_rows(len(lines := words.index.repeat(words.map(len))), table.name)
-    made = _word_table(table.name, words, [each for own in tags for each in own], lines, tag, aligned)
-    given = [name for name in table.cells if heading_key(name) in SPLIT_COLUMNS or name == options.split_column]
-    cells = made.cells.assign(**{name: table.cells[name].loc[lines].to_numpy() for name in given[:1]})
-    return replace(made, cells=cells, split=table.split)
+    limits.check_rows(words.map(len).sum(), table.name)
+    others = table.cells[~uneven].drop(columns=listing).iloc[np.repeat(np.arange(len(words)), words.map(len))]
+    made = _word_table(table.name, words, [each for sentence in tags for each in sentence], others, (tag, aligned))
+    return replace(
+        made,
+        split=table.split,
+        row_lines=table.data_lines(),
+        string_columns=frozenset(["label"] if tag in table.string_columns else []),
+        class_orders={"label": table.class_orders.get(tag, ())},
+    )
 
 
 def _items(cell: str) -> list[str]:
-    """A list of one, in JSON or Parquet, has become a plain cell by now."""
-    return found if (found := list_in(cell)) is not None else [cell] * bool(cell)
+    """Return the items of a list in a cell. A list of one, in JSON or Parquet, has become a plain cell by now."""
+    items = list_in(cell)
+    if items is not None:
+        return items
+    return [cell] if cell else []
 
 
 def offset_columns(table: Table, options: ReadOptions) -> tuple[str, str] | None:
+    """Return the columns that the option span names, or else whole numbers under headings such as start and end."""
     if (options.span or "").casefold() == "none" or table.spans is not None:
         return None
     if options.span:
-        if len(names := [name.strip() for name in options.span.split(",")]) != 2:
+        names = [name.strip() for name in options.span.split(",")]
+        if len(names) != 2:
             raise InputError(f"The option span cannot be '{options.span}'. Name two columns, as in start,end, or none.")
         first, second = (str(find_column(table, name, "span")) for name in names)
         return first, second
     named = {heading_key(name or "") for name in (options.label, options.text, options.text_b, options.split_column)}
-    by_key = {key: name for name in table.cells if (key := heading_key(name)) not in named}
+    by_key = {heading_key(name): name for name in table.cells if heading_key(name) not in named}
     found = next(((by_key[first], by_key[last]) for first, last in _OFFSETS if {first, last} <= by_key.keys()), None)
     return found if found and all(_whole(table.cells[name]).notna().mean() > 0.8 for name in found) else None
 
 
 def _whole(cells: pd.Series) -> pd.Series:
+    """Return the cells as non-negative whole numbers, missing where they are none."""
     numbers = cells.map(as_number).astype(float)
     return numbers.where((numbers % 1 == 0) & numbers.between(0, 1e9))
 
 
 def spans_in(table: Table, text: str, columns: tuple[str, str], options: ReadOptions, log: Log) -> pd.DataFrame | None:
-    """`start` and `end` of each row, or 0 and 0 where they mark no text. None if the columns are no offsets at all."""
+    """Return `start` and `end` for each row, both 0 where they mark no text. Return None if they are no offsets.
+
+    Args:
+        table: The table that holds the texts and the offsets.
+        text: The column of texts.
+        columns: The columns of starts and ends.
+        options: Unless `span` names the columns, they are checked for being offsets in characters.
+        log: Records how the columns were used.
+    """
     texts, (start, end) = table.cells[text], (_whole(table.cells[name]) for name in columns)
-    fits = (start < end) & (end <= texts.str.len())
-    if not options.span and fits.mean() < 0.5:
-        log.warn(f"The columns {listed(columns)} mark no characters of the texts, so each text is read whole.")
+    is_within_text = (start <= end) & (end <= texts.str.len())
+    if not options.span and is_within_text.mean() < 0.5:
+        message = f"The columns {log.quote(*columns)} mark no characters of the texts, so each text is read whole."
+        log.note(message, "offsets_unused")
         return None
+    fits = is_within_text & (start < end)
     spans = pd.DataFrame({"start": start.where(fits, 0), "end": end.where(fits, 0)}).astype("int64")
     marked = spans[fits].assign(text=texts[fits])
-    odd = [(line, own[a:b]) for line, a, b, own in marked.itertuples() if _cuts_a_word(own, a) or _cuts_a_word(own, b)]
-    cut = odd and (
-        f"The columns {listed(columns)} of {table.name} cut words apart in {counted(len(odd), 'row')}, such as "
-        f"{listed([odd[0][1]])} on line {odd[0][0]}. Offsets count characters and not tokens, from 0 at a text's first "
-        "letter, and end after the last one."
-    )
-    if not options.span and len(odd) > len(marked) / 5:
-        log.warn(f"{cut} So each text is read whole. To use them as they are, set span to {','.join(columns)}.")
-        return None
+    cut = [
+        (line, sentence[first:last])
+        for line, first, last, sentence in marked.itertuples()
+        if _cuts_a_word(sentence, first) or _cuts_a_word(sentence, last)
+    ]
+    if not options.span and (fits.mean() < 0.5 or len(cut) > len(marked) / 5):
+        raise InputError(
+            f"The columns {listed(columns)} of {table.name} mark empty spans or cut words apart. {_HOW_OFFSETS_COUNT} "
+            f"Mend them, or set span to none for whole texts, or name them in the option span to use them as they are."
+        )
     if cut:
-        log.warn(cut)
-    log.warn(f"Each row is the span that {listed(columns)} mark in its text. For whole texts, set span to none.")
+        log.warn(
+            f"The columns {log.quote(*columns)} of {log.cite(table.name)} cut words apart in "
+            f"{counted(len(cut), 'row')}, such as {log.quote(cut[0][1])} on line {cut[0][0]}. {_HOW_OFFSETS_COUNT}",
+            "spans_cut_words",
+        )
+    message = f"Each row is the span that {log.quote(*columns)} mark in its text. For whole texts, set span to none."
+    log.note(message, "spans")
     return spans
 
 
 def _cuts_a_word(text: str, place: int) -> bool:
-    """Scripts without spaces between words can be cut anywhere."""
+    """Return whether an offset lies between two letters. Scripts without spaces between words can be cut anywhere."""
     return bool(re.fullmatch(r"[^\W\u0e00-\u0eff\u3040-\u9fff]{2}", text[max(place - 1, 0) : place + 1]))

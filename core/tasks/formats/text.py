@@ -1,4 +1,4 @@
-"""Bytes to text: of a file that is held whole, or line by line for one of any size."""
+"""Decode bytes as text: a whole file at once, or line by line for a file of any size."""
 
 import codecs
 import io
@@ -18,19 +18,24 @@ from core.warnings import warn
 
 @dataclass(frozen=True)
 class Text:
+    """The content of a text file."""
+
     name: str
     data: bytes
     """UTF-8, with a line feed at the end of each line."""
 
     def lines(self) -> io.TextIOWrapper:
+        """Return the content as a stream, to read or to iterate over."""
         return io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8")
 
 
 def read_text(path: Path) -> Text:
+    """Read and decode a file, which may be compressed."""
     return decode(file_source(path).read(), path.name, None, Log())
 
 
 def decode(data: bytes, name: str, encoding: str | None, log: Log) -> Text:
+    """Return a file's bytes as UTF-8 with line feeds. Without `encoding`, they may be Unicode or Windows-1252."""
     detected = None if encoding else _detected(data)
     try:
         content = data if detected == "utf_8" else data.decode(encoding or detected or "utf_8").encode()
@@ -42,10 +47,12 @@ def decode(data: bytes, name: str, encoding: str | None, log: Log) -> Text:
         ) from None
     except (LookupError, ValueError):
         raise InputError(f"There is no text encoding called '{encoding}'. Try utf-8, utf-16 or cp1252.") from None
-    if len(re.findall(b"[\0-\x08\x0e-\x1a]", start := content[:4096])) > max(2, len(start) / 20):
+    start = content[:4096]
+    if len(re.findall(b"[\0-\x08\x0e-\x1a]", start)) > max(2, len(start) / 20):
         raise InputError(f"{name} is not a text file or a known kind of table. Save it as CSV, Excel or JSON Lines.")
     if detected == "cp1252":
-        log.warn(f"{name} is not UTF-8, so it was read as Windows-1252. If letters look wrong, set encoding.")
+        message = f"{log.cite(name)} is not UTF-8, so it was read as Windows-1252. If letters look wrong, set encoding."
+        log.warn(message, "encoding")
     content = content.removeprefix("\ufeff".encode()).replace(b"\0", b"")
     if b"\r" in content:
         content = re.sub(rb"\r\r?\n|\r\Z", b"\n", content)
@@ -56,7 +63,7 @@ def decode(data: bytes, name: str, encoding: str | None, log: Log) -> Text:
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Each line that holds something, with its number from 1. The file may be packed, or alone in a zip."""
+    """Yield each line that is not empty, with its number from 1. The file may be compressed, or alone in a zip."""
     with open_unpacked(path) as stream:
         # Published word vectors cut the odd word in the middle of a letter. That must not change or stop the reading.
         encoding = "utf_16" if stream.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf_8_sig"
@@ -67,12 +74,14 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
                 raise InputError(f"{path.name} is binary, or not UTF-8 (line {number}). Save it as UTF-8 text.")
             if "\ufffd" in line and not garbled:
                 garbled = True
-                warn(f"Line {number} of {path.name} is not UTF-8. Words with such bytes match no text.")
+                message = f"Line {number} of {path.name} is not UTF-8. Words with such bytes match no text."
+                warn(message, "encoding", caution=False, cites=path.name)
             if line.strip():
                 yield number, line.rstrip("\n")
 
 
 def _detected(data: bytes) -> str | None:
+    """Return the encoding of the bytes, or None if it is none of those that are recognised."""
     # UTF-16 without a mark shows in its zero bytes. Code pages are too alike to tell apart, so only one is tried.
     is_wide = b"\0" in data[:4096]
     # What is valid UTF-8 is UTF-8. The detector may prefer Windows-1252 for a text that is full of symbols.
@@ -88,7 +97,7 @@ def _detected(data: bytes) -> str | None:
 
 
 def _is_utf8(data: bytes) -> bool:
-    """Arrow checks in place, where Python would make a copy of up to four times the size."""
+    """Return whether the bytes are valid UTF-8. Arrow checks in place, where Python would make a large copy."""
     text = pa.LargeStringArray.from_buffers(1, pa.array([0, len(data)]).buffers()[1], pa.py_buffer(data))
     try:
         text.validate(full=True)

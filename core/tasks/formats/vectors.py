@@ -1,4 +1,4 @@
-"""The user's own vectors with their labels: arrays X and y, and optionally split, in an .npz or in memory."""
+"""Read the user's own vectors with their labels: the arrays X, y and perhaps split, in an .npz or in memory."""
 
 import io
 import zipfile
@@ -16,10 +16,11 @@ from core.tasks.reading import Log, listed
 
 _HOW = "Write it with numpy.savez(path, X=vectors, y=labels)."
 # Where the vectors came from, in the files that the density analysis exports.
-_PROVENANCE = ("row", "dimensions", "about")
+_EXPORT_ARRAYS = ("row", "dimensions", "about")
 
 
 def npz_table(data: bytes, name: str, log: Log) -> Table:
+    """Read the bytes of an .npz file, without unpickling anything."""
     try:
         with np.load(io.BytesIO(data), allow_pickle=False) as archive:
             keys = {key.casefold(): key for key in archive.files}
@@ -32,13 +33,21 @@ def npz_table(data: bytes, name: str, log: Log) -> Table:
         raise InputError(f"{name} is a damaged .npz file ({error}). {_HOW}") from error
     if "x" not in arrays or "y" not in arrays:
         raise InputError(f"{name} needs the arrays X and y, and has {listed(keys.values())}. {_HOW}")
-    if unused := [original for key, original in keys.items() if key not in (*arrays, *_PROVENANCE)]:
-        log.warn(f"These arrays of {name} were not read: {listed(unused)}.")
-    return vectors_table(arrays, name, log)
+    if unused := [original for key, original in keys.items() if key not in (*arrays, *_EXPORT_ARRAYS)]:
+        log.note(f"These arrays of {log.cite(name)} were not read: {log.quote(*unused)}.", "parts_not_read")
+    # Density exports one layer at a time, so two vectors in a row of its files are a pair.
+    return replace(vectors_table(arrays, name, log), holds_pairs=keys.keys() >= set(_EXPORT_ARRAYS))
 
 
 def vectors_table(arrays: dict[str, np.ndarray], name: str, log: Log, first_line: int = 1) -> Table:
-    """`arrays` has the keys x and y, and may have split."""
+    """Return a table of labels and splits that carries the vectors.
+
+    Args:
+        arrays: The vectors under "x", the labels under "y", and perhaps the splits under "split".
+        name: The name of the source, for messages.
+        log: Records warnings.
+        first_line: The number by which messages refer to the first row.
+    """
     values = arrays["x"]
     if values.dtype.kind not in "fiub":
         raise InputError(f"X in {name} holds {values.dtype}, not real numbers. Give a vector of numbers for each row.")
@@ -52,9 +61,9 @@ def vectors_table(arrays: dict[str, np.ndarray], name: str, log: Log, first_line
         raise no_rows(name)
     labels = pd.DataFrame(index=range(first_line, first_line + len(values)))
     for column, key in (("label", "y"), ("split", "split")):
-        if (array := arrays.get(key)) is None:
+        if key not in arrays:
             continue
-        array = one_cell_a_row(array) if key == "y" else array
+        array = one_cell_a_row(arrays[key]) if key == "y" else arrays[key]
         if array.shape not in ((len(values),), (len(values), 1)) or array.dtype.kind not in "fiubSUO":
             raise InputError(
                 f"{key} in {name} has shape {array.shape} and type {array.dtype}, but X has {len(values):,} rows. "
@@ -65,7 +74,7 @@ def vectors_table(arrays: dict[str, np.ndarray], name: str, log: Log, first_line
 
 
 def one_cell_a_row(labels: np.ndarray) -> np.ndarray:
-    """A matrix of 0 and 1, or of names, becomes a list for each row."""
+    """Turn a matrix of 0 and 1, or of names, into a cell with a list for each row. Return other labels as they are."""
     if labels.ndim != 2 or labels.shape[1] < 2 or (labels.dtype.kind == "f" and not np.isin(labels, (0, 1)).all()):
         return labels
     rows = (labels.astype(int) if labels.dtype.kind in "fb" else labels).tolist()
@@ -73,10 +82,13 @@ def one_cell_a_row(labels: np.ndarray) -> np.ndarray:
 
 
 def finite_float32(vectors: np.ndarray, what: str) -> np.ndarray:
+    """Return the vectors as float32, and refuse them unless all are finite. `what` names them in the message."""
     with np.errstate(over="ignore"):
         vectors = vectors.astype(np.float32, copy=False)
-    if len(bad := np.flatnonzero(~np.isfinite(vectors).reshape(len(vectors), -1).all(axis=1))):
+    bad = np.flatnonzero(~np.isfinite(vectors).reshape(len(vectors), -1).all(axis=1))
+    if len(bad):
         raise InputError(
-            f"Row {bad[0]} (from 0) of {what} holds NaN, infinite or too large values. Compute that vector again."
+            f"Row {bad[0]} (from 0) of {what} holds a value that is missing, NaN, infinite or too large. "
+            "Compute that vector again."
         )
     return vectors

@@ -24,7 +24,7 @@ def test_split_files_may_differ_in_form_and_column_order(read, rows, tsv, conten
     )
     assert content(reading) == rows
     assert list(reading.task.rows["split"]) == ["train"] * 20 + ["dev"] * 10 + ["test"] * 10
-    assert reading.warnings == ["These files were not read: 'test/part.txt'."]
+    assert [(each.kind, each.cites) for each in reading.warnings] == [("parts_not_read", ("'test/part.txt'",))]
 
 
 @pytest.mark.parametrize(
@@ -33,9 +33,25 @@ def test_split_files_may_differ_in_form_and_column_order(read, rows, tsv, conten
 def test_a_test_file_without_labels_is_noticed(read, rows, tsv, header, cell):
     hidden = [(n, text) if cell is None else (text, cell) for n, (text, _) in enumerate(rows[30:])]
     reading = read({"train.tsv": tsv(rows[:20]), "dev.tsv": tsv(rows[20:30]), "test.tsv": tsv(hidden, header)})
-    assert "has no labels" in reading.warnings[0]
+    assert reading.warnings[0].kind == "unlabelled_split"
     assert [text for text, split in split_of(reading).items() if split == "test"] == [text for text, _ in rows[20:30]]
     assert (len(reading.task.rows), reading.task.classes) == (30, ["neg", "pos"])
+
+
+@pytest.mark.parametrize("split", ["dev", "test"])
+@pytest.mark.parametrize("cells", [["-1"], ["-1.0"], ["?"], ["unknown"], ["Unlabeled"], ["N/A"], ["", "?"]])
+def test_a_placeholder_that_training_lacks_is_no_class(read, rows, tsv, split, cells):
+    parts = {"train": rows[:20], "dev": rows[20:30], "test": rows[30:]}
+    hidden = {text for text, _ in parts[split]}
+    parts[split] = [(text, cells[n % len(cells)]) for n, (text, _) in enumerate(parts[split])]
+    task = read({f"{name}.tsv": tsv(part) for name, part in parts.items()}).task
+    assert task.classes == ["neg", "pos"] and set(task.rows["text"]) == {text for text, _ in rows} - hidden
+
+
+def test_a_split_of_one_known_class_is_refused(read, rows, tsv):
+    hidden = [(f"Another {text}", "neg") for text, _ in rows]
+    with pytest.raises(InputError, match=r"test split .* only one class"):
+        read({"train.tsv": tsv(rows), "test.tsv": tsv(hidden)})
 
 
 def test_files_that_do_not_belong_together_are_refused(read, rows, tsv):

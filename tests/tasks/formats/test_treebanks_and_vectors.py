@@ -3,7 +3,9 @@ import io
 import numpy as np
 import pytest
 
+from core.analysis import TaskRef
 from core.errors import InputError
+from core.tasks import ReadOptions, read_task
 
 # Each line: id, form, upos, xpos, features, and "-" where no space follows.
 WORDS = """1-2 Don't _ _ _ +
@@ -65,7 +67,7 @@ def test_a_broken_treebank_names_the_line(read):
 def test_vectors_with_given_splits(read, shape):
     vectors = np.random.default_rng(0).normal(size=shape).astype(np.float32)
     labels, splits = ["a", "b"] * 15, ["train", "dev", "test"] * 10
-    task = read(npz(X=vectors, y=labels, split=splits, row=np.arange(30))).task
+    task = read(npz(X=vectors, y=labels, split=splits, row=np.arange(30)), second_axis="pair").task
     assert (task.kind, task.is_pair) == ("vectors", len(shape) == 3)
     assert (list(task.rows["label"]), list(task.rows["split"])) == (labels, splits)
     np.testing.assert_array_equal(task.vectors, vectors)
@@ -98,3 +100,13 @@ def test_equal_vectors_share_a_split(read):
 def test_bad_vectors_are_refused(read, arrays, message):
     with pytest.raises(InputError, match=message):
         read(npz(**arrays))
+
+
+def test_two_vectors_a_row_are_a_pair_where_an_export_or_a_spec_says_so(read, tmp_path):
+    arrays = {"X": np.random.default_rng(0).normal(size=(60, 2, 3)), "y": np.arange(60) % 2}
+    with pytest.raises(InputError, match="second_axis"):
+        read(npz(**arrays))
+    assert read(npz(**arrays, row=np.arange(60), dimensions=[4, 7, 9], about="{}")).task.is_pair
+    np.savez(tmp_path / "pairs.npz", **arrays)
+    digest = read_task(tmp_path / "pairs.npz", ReadOptions(second_axis="pair")).task.digest
+    assert TaskRef(name="pairs", digest=digest, own_vectors=True, path=str(tmp_path / "pairs.npz")).load().is_pair

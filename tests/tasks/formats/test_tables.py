@@ -10,10 +10,6 @@ from core.errors import InputError
 from core.tasks import ReadOptions
 
 
-def notes(reading):
-    return "\n".join(reading.warnings)
-
-
 def test_a_stray_quotation_mark_swallows_no_rows(read, rows, tsv, content):
     rows[3], rows[9] = ('"It opens here', "pos"), ('and closes here"', "pos")
     assert content(read(tsv(rows))) == rows
@@ -28,10 +24,10 @@ def test_an_unclear_quotation_mark_is_the_users_choice(read, rows, tsv, content)
     assert len(read(text, quoting="csv").task.rows) == 38
 
 
-def test_a_text_that_is_a_quotation_keeps_its_marks_among_tabs(read, rows, tsv, content):
+def test_a_text_that_is_a_quotation_keeps_its_marks_among_tabs(read, rows, tsv, content, kinds):
     rows[3] = ('"A triumph"', "pos")
     assert content(reading := read(tsv(rows))) == rows
-    assert "kept as text" in notes(reading)
+    assert "quoting" in kinds(reading)
 
 
 def test_backslash_quoting(read, rows, content):
@@ -90,7 +86,7 @@ def test_utf8_full_of_symbols_is_still_utf8(read, rows, tsv, content):
     assert content(read(tsv(rows))) == rows
 
 
-def test_dropped_rows_have_their_line_numbers(read, rows):
+def test_dropped_rows_have_their_line_numbers(read, rows, kinds):
     lines = ["My title", "", "text,label", '"two', 'lines",pos', ",pos", "no label,", "too,many,cells", "Text,LABEL"]
     reading = read("\n".join(lines + [",".join(row) for row in rows]))
     assert dict(zip(reading.dropped["line"], reading.dropped["reason"], strict=True)) == {
@@ -100,7 +96,7 @@ def test_dropped_rows_have_their_line_numbers(read, rows):
         9: "the header repeated",
     }
     assert len(reading.task.rows) == 41
-    assert "no text: line 6" in notes(reading)
+    assert "rows_dropped" in kinds(reading)
 
 
 @pytest.mark.parametrize(
@@ -111,10 +107,12 @@ def test_headers_and_titles_are_no_rows(read, rows, tsv, content, top):
     assert content(read(tsv(rows, top))) == rows
 
 
-def test_a_doubtful_first_row_is_reported(read, rows, tsv, content):
+def test_a_doubtful_first_row_is_the_users_choice(read, rows, tsv, content):
     text = tsv(rows, "What did you think of this film?\tVerdict")
-    assert "taken for data" in notes(read(text))
+    with pytest.raises(InputError, match="header or data"):
+        read(text)
     assert content(read(text, header=True)) == rows
+    assert len(read(text, header=False).task.rows) == len(rows) + 1
 
 
 def test_a_title_over_labelled_lines_is_no_class(read, rows, content):
@@ -123,12 +121,12 @@ def test_a_title_over_labelled_lines_is_no_class(read, rows, content):
     assert list(reading.dropped["line"]) == [1]
 
 
-def test_two_level_labels_in_latin_1(read):
+def test_two_level_labels_in_latin_1(read, kinds):
     text = "\n".join(f"{('LOC:city', 'LOC:other', 'HUM:ind')[n % 3]} Où est number {n} ?" for n in range(30))
     reading = read(text.encode("latin-1"))
     assert reading.task.classes == ["HUM", "LOC"]
     assert reading.task.rows["text"][0] == "Où est number 0 ?"
-    assert "Windows-1252" in notes(reading)
+    assert "encoding" in kinds(reading)
     assert read(text, label="fine_label").task.classes == ["HUM:ind", "LOC:city", "LOC:other"]
 
 
@@ -159,15 +157,22 @@ def test_columns_by_name_or_number(read, rows, tsv, content):
         read(text, label="nope")
 
 
-def test_a_label_column_that_was_passed_over_is_named(read, rows, tsv):
-    reading = read(tsv([(*row, n / 7) for n, row in enumerate(rows)], "text\tverdict\tscore"))
-    assert "To use 'verdict' instead" in notes(reading)
-
-
-def test_a_text_cut_at_a_comma_is_reported(read, rows):
+def test_a_text_that_may_be_cut_at_a_comma_is_refused(read, rows, content):
     lines = [f"{label},{text}," for text, label in rows]
     lines[4] += " and its end"
-    assert "right of the text, in a column without a name (lines 6)" in notes(read("\n".join(["label,text,", *lines])))
+    text = "\n".join(["label,text,", *lines])
+    with pytest.raises(InputError, match=r"right of the text.*lines 6"):
+        read(text)
+    assert content(read(text, text="text")) == rows
+
+
+def test_rows_swallowed_by_a_stray_quotation_mark_are_refused(read, rows):
+    lines = [",".join(row) for row in rows]
+    lines[0], lines[3], lines[5] = '"Good, and ""long""",pos', '"It opens here,pos', 'and closes here",pos'
+    text = "\n".join(["text,label", *lines])
+    with pytest.raises(InputError, match=r"Line 5 .* other rows"):
+        read(text)
+    assert len(read(text, quoting="csv").task.rows) == 38
 
 
 @pytest.mark.parametrize("form", ["to_parquet", "to_json"])

@@ -21,7 +21,7 @@ def words_of(rows):
 
 
 def flat(lists):
-    return [each for own in lists for each in own]
+    return [each for sentence in lists for each in sentence]
 
 
 def assert_is_read(task, tags=TAGS):
@@ -98,13 +98,14 @@ def test_offsets_are_numbers_however_they_are_written():
     assert len(read_data(spans(start=["\uff16", *spans()["start"][1:]])).dropped) == 1
 
 
-def test_offsets_that_count_something_else_are_not_taken_for_characters():
-    tokens = read_data(spans(start=[3] * 8 + [5] * 8, end=[4] * 8 + [9] * 8))
-    assert tokens.task.kind == "single" and "characters and not tokens" in " ".join(tokens.warnings)
-    assert "cut words apart in 1 row" in " ".join(read_data(spans(start=[12, *spans()["start"][1:]])).warnings)
+def test_offsets_that_count_something_else_are_not_taken_for_characters(kinds):
+    for ends in [4] * 8 + [9] * 8, [3] * 8 + [5] * 8:
+        with pytest.raises(InputError, match="characters and not tokens"):
+            read_data(spans(start=[3] * 8 + [5] * 8, end=ends))
+    assert "spans_cut_words" in kinds(read_data(spans(start=[12, *spans()["start"][1:]])))
     assert read_data(spans(), ReadOptions(label="end")).task.classes == ["15", "32"]
     times = read_data(spans(start=range(1000, 1016), end=range(1001, 1017)))
-    assert times.task.kind == "single" and "mark no characters" in " ".join(times.warnings)
+    assert times.task.kind == "single" and "offsets_unused" in kinds(times)
 
 
 def test_vectors_with_layers():
@@ -117,8 +118,8 @@ def test_vectors_with_layers():
         task = read_data((given, labels), ReadOptions(**options)).task
         assert (task.layers, task.is_pair) == (layers, is_pair)
         assert np.array_equal(task.vectors_at(1), given[:, 1])
-    unsure = read_data((vectors[:, :2, 0], labels))
-    assert unsure.task.is_pair and 'second_axis="layers"' in " ".join(unsure.warnings)
+    with pytest.raises(InputError, match=r'second_axis="pair".*second_axis="layers"'):
+        read_data((vectors[:, :2, 0], labels))
 
 
 def test_imported_vectors_have_layers_by_the_kind_of_their_task():
@@ -139,7 +140,7 @@ def test_tokens_beside_a_label_of_the_row_make_no_task_on_words():
 
 
 def test_a_fraction_for_each_word_is_a_score():
-    frame = pd.DataFrame({"tokens": WORDS, "labels": [[len(word) / 7 for word in own] for own in WORDS]})
+    frame = pd.DataFrame({"tokens": WORDS, "labels": [[len(word) / 7 for word in sentence] for sentence in WORDS]})
     assert read_data(frame).task.rows["label"].tolist() == [len(word) / 7 for word in flat(WORDS)]
 
 
