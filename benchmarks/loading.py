@@ -49,7 +49,7 @@ WORDS_IN_A_TEXT = 16
 
 
 def write_pairs(form: str, path: Path, count: int) -> None:
-    """Sentence pairs of about 210 characters, with the commas and quotation marks that make a reader work."""
+    """Write sentence pairs of about 210 characters, with the commas and quotation marks that slow a reader down."""
     rng = np.random.default_rng(0)
     words = ["".join(rng.choice(list("abcdefghijklmnopqrstuvwxyzé"), rng.integers(2, 10))) for _ in range(5_000)]
     words = words + [f"{word}," for word in words[:200]] + [f'"{word}"' for word in words[:30]]
@@ -64,7 +64,7 @@ def write_pairs(form: str, path: Path, count: int) -> None:
 
 
 def timed(read: Callable[[Path], Any], path: Path) -> tuple[Any, np.ndarray]:
-    """The result, with the seconds that passed and the processor's seconds."""
+    """Read a file after a warm-up. Return the result, with the elapsed seconds and the processor's seconds."""
     read(path.with_name(f"small_{path.name}"))
     start = np.array([time.perf_counter(), time.process_time()])
     result = read(path)
@@ -72,6 +72,7 @@ def timed(read: Callable[[Path], Any], path: Path) -> tuple[Any, np.ndarray]:
 
 
 def ours(path: Path, count: int) -> tuple[np.ndarray, float]:
+    """Read, check and store a task. Return the seconds of the reading, and the peak memory in megabytes."""
     reading, seconds = timed(read_task, path)
     assert len(reading.task.rows) == count and reading.task.is_pair
     check_health(reading.task)
@@ -80,6 +81,7 @@ def ours(path: Path, count: int) -> tuple[np.ndarray, float]:
 
 
 def peer(form: str, path: Path) -> tuple[np.ndarray, float]:
+    """Parse the same file with pandas. Return its seconds and its peak memory."""
     return timed(PEERS[form], path)[1], peak_megabytes()
 
 
@@ -88,11 +90,13 @@ def peak_megabytes() -> float:
 
 
 def in_fresh_process(function: Callable[..., Any], *arguments: object) -> Any:
+    """Call a function in a new process, so that its peak memory is its own."""
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
 
 def measure(form: str, count: int, folder: Path) -> dict[str, object]:
+    """Return a row of the results for one format and size."""
     path = folder / f"pairs.{form}"
     write_pairs(form, path.with_name(f"small_{path.name}"), 100)
     in_fresh_process(write_pairs, form, path, count)

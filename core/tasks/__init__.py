@@ -1,4 +1,4 @@
-"""Files, folders and names to tasks: labelled rows in three splits."""
+"""Read, store and describe tasks: labelled rows in three splits."""
 
 import lazy_loader
 

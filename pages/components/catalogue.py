@@ -1,4 +1,4 @@
-"""The standard tasks, one click each."""
+"""The tab "Catalogue": the standard tasks, each added with one click."""
 
 from itertools import groupby
 
@@ -14,6 +14,7 @@ _CARDS_IN_A_ROW = 3
 
 
 def catalogue_panel() -> None:
+    """Draw a card for each task of the catalogue and of ENCODERSCOPE_DATA, in groups."""
     stored = {info.name: info.rows for info in list_tasks() if info.origin == "stored"}
     local = local_names()
     st.caption(
@@ -35,6 +36,7 @@ def catalogue_panel() -> None:
 
 
 def _describe(name: str, entry: CatalogueEntry | None, *, is_local: bool) -> None:
+    """Draw a task's summary, credit, licence and source."""
     if entry is None:
         st.markdown(f"**{plain(name)}**  \nA task in ENCODERSCOPE_DATA that the catalogue does not know.")
         return
@@ -45,6 +47,7 @@ def _describe(name: str, entry: CatalogueEntry | None, *, is_local: bool) -> Non
 
 
 def _add_button(name: str, stored_rows: int | None, *, is_local: bool) -> None:
+    """Draw the button that fetches and stores a task. It is disabled once the task is stored."""
     key = f"catalogue_{name}"
     if stored_rows is not None:
         label = f"In your tasks: {stored_rows:,} rows"

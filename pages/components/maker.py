@@ -1,4 +1,4 @@
-"""Make a probing task from a corpus."""
+"""The tab "Make a task": a probing task from the user's own corpus."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +10,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from core.access import is_shared, require_own_machine
 from core.errors import InputError
+from core.outputs import user_path
 from core.tasks import SPLITS, Task, save_task
 from core.tasks.maker import DEFAULT_MAX_ROWS, MAX_CORPUS_BYTES, MIN_MAX_ROWS, RECIPES, make_task
 from pages.components.display import wrapping_columns
@@ -20,6 +21,7 @@ _EXAMPLES_OF_A_CLASS = 3
 
 
 def maker_panel() -> None:
+    """Draw the form beside the task that was last made."""
     form, result = wrapping_columns([2, 3], "maker", least=320, gap="large")
     with form:
         _form()
@@ -36,11 +38,15 @@ def maker_panel() -> None:
 
 
 def _form() -> None:
+    """Draw the form, and make and store the task when its button is pressed."""
     kind = st.radio(
         "Task to make",
         list(RECIPES),
         format_func=lambda kind: RECIPES[kind].title,
-        captions=[recipe.question + (" Needs a treebank." * recipe.needs_treebank) for recipe in RECIPES.values()],
+        captions=[
+            f"{recipe.question} Needs a treebank." if recipe.needs_treebank else recipe.question
+            for recipe in RECIPES.values()
+        ],
         key="maker_kind",
     )
     uploads = st.file_uploader(
@@ -73,16 +79,17 @@ def _form() -> None:
 
 @contextmanager
 def _corpus(uploads: Sequence[UploadedFile], typed: str) -> Iterator[Path]:
+    """Yield the path of the corpus: a temporary copy of the uploads, or else the path that was typed."""
     if not uploads:
         if not typed:
             raise InputError("There is no corpus yet. Upload its files, or type their path.")
         require_own_machine(typed)
-        yield Path(typed)
+        yield user_path(typed)
         return
     with TemporaryDirectory() as scratch:
         folder = Path(scratch, "uploads")
         for number, upload in enumerate(uploads):
-            # A folder each, since two uploads can have one name.
+            # Each gets a folder, since two uploads can have one name.
             path = folder / str(number) / Path(upload.name).name
             path.parent.mkdir(parents=True)
             path.write_bytes(upload.getvalue())
@@ -90,6 +97,7 @@ def _corpus(uploads: Sequence[UploadedFile], typed: str) -> Iterator[Path]:
 
 
 def _show(task: Task) -> None:
+    """Draw the size of a new task, and some examples of each class."""
     st.success(
         f"Saved **{plain(task.name)}**: {len(task.rows):,} rows in {len(task.classes)} classes of equal size, "
         f"so chance is {1 / len(task.classes):.0%}.",

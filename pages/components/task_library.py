@@ -1,4 +1,4 @@
-"""The stored and starter tasks, and the place to add one."""
+"""The tab "Your tasks": the stored and starter tasks, and the place to add one."""
 
 from dataclasses import replace
 
@@ -11,29 +11,44 @@ from core.tasks.reading import Reading, counted, labels_in_words
 from core.tasks.store import stored_tasks
 from pages.components.confirmation import confirmed, rerun_with_message, show_message
 from pages.components.display import wrapping_columns
-from pages.components.frame import explained, plain
+from pages.components.frame import explained, link_to, plain
 from pages.components.task_upload import remembered, saved, source_widgets, upload_panel
-from pages.components.task_view import kind_in_words, show_task, summary
+from pages.components.task_view import kind_in_words, show_health, show_preview, show_warnings, summary
 
 
 def library_panel() -> None:
+    """Draw the list of tasks beside the uploader. While a file is being added, its preview takes the list's place."""
+    _next_step()
     infos = {info.name: info for info in list_tasks()}
-    listing, adding = wrapping_columns([3, 2], "task_library", least=320, gap="large")
-    with listing:
-        _listing(list(infos.values()))
-    with adding:
+    left, right = wrapping_columns([3, 2], "task_library", least=320, gap="large")
+    with right:
         source = source_widgets()
-    show_message("task")
-    st.divider()
     if source:
-        upload_panel(source)
-    elif infos:
+        upload_panel(source, preview_place=left, save_place=right)
+        return
+    with left:
+        _listing(list(infos.values()))
+    st.divider()
+    if infos:
         _browse(infos)
 
 
+def _next_step() -> None:
+    """Say what was just done. After a task was saved, also link to the analyses that people start with."""
+    with st.container():
+        just_saved = st.session_state.pop("task_just_saved", False)
+        show_message("task")
+        if just_saved:
+            with st.container(horizontal=True):
+                link_to("Compare", "Next: find the best encoder for it")
+                link_to("Density", "Or see how few dimensions carry it")
+
+
 def _listing(infos: list[TaskInfo]) -> None:
-    own = sum(info.origin == "stored" for info in infos)
-    st.markdown(f"**{counted(len(infos), 'task')} to analyse**: {own} of yours, and {len(infos) - own} starter tasks.")
+    """Draw the table of tasks, and a warning for each stored entry that is damaged."""
+    stored = sum(info.origin == "stored" for info in infos)
+    starters = counted(len(infos) - stored, "starter task")
+    st.markdown(f"**{counted(len(infos), 'task')} to analyse**: {stored} of yours, and {starters}.")
     table = pd.DataFrame(
         {
             "Task": info.name,
@@ -51,7 +66,9 @@ def _listing(infos: list[TaskInfo]) -> None:
 
 
 def _browse(infos: dict[str, TaskInfo]) -> None:
-    if (wanted := st.session_state.pop("task_to_show", None)) in infos:
+    """Let the user pick a task to look at or to delete."""
+    wanted = st.session_state.pop("task_to_show", None)
+    if wanted in infos:
         st.session_state["task_shown"] = wanted
     with st.container(horizontal=True, vertical_alignment="bottom"):
         info = infos[st.selectbox("Look at", list(infos), key="task_shown", width=420)]
@@ -59,19 +76,19 @@ def _browse(infos: dict[str, TaskInfo]) -> None:
         if info.origin == "stored" and confirmed("Delete", question, "Delete task", {info.name: info.name}):
             delete_task(info.name)
             rerun_with_message("task", f"Deleted {info.name}.")
-    reading = remembered("stored", (info.name, info.digest), lambda: named_reading(info.name))
+    reading = remembered("stored", (info.name, info.digest, info.provenance), lambda: named_reading(info.name))
     st.markdown(summary(reading.task))
     if info.note:
         st.caption(plain(info.note))
-    if reading.warnings:
-        with st.expander(f"How it was read: {counted(len(reading.warnings), 'note')}", icon=":material/info:"):
-            st.markdown("\n".join(f"- {plain(warning)}" for warning in reading.warnings))
+    show_warnings(reading, expanded=False)
     if reading.task.is_regression:
         _offer_bins(reading)
-    show_task(reading)
+    show_preview(reading.task)
+    show_health(reading)
 
 
 def _offer_bins(reading: Reading) -> None:
+    """Offer to save a copy of a regression task with its scores binned into classes."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
         bins = st.number_input(
             "Bin the scores into classes",

@@ -1,4 +1,4 @@
-"""From uploaded files, through the choice of columns, to a stored task."""
+"""Add a task on the Tasks page: upload its files, choose its columns, and save it."""
 
 import re
 from collections.abc import Callable, Hashable, Sequence
@@ -10,11 +10,13 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from core.access import is_shared, require_own_machine
 from core.analysis.options import options_of
 from core.errors import InputError
+from core.outputs import user_path
 from core.storage import fingerprint
 from core.tasks import Reading, ReadOptions, TaskInfo, list_tasks, read_task, save_task
 from core.tasks.formats.delimited import SEPARATORS
@@ -24,17 +26,18 @@ from core.tasks.splits import SPLIT_WORDS
 from pages.components.display import changed_at, file_name, wrapping_columns
 from pages.components.frame import explained, plain
 from pages.components.pickers import carry
-from pages.components.task_view import clipped, show_task, summary
+from pages.components.task_view import clipped, show_health, show_preview, show_warnings, summary
 
 Source = Sequence[UploadedFile] | str
 """Uploads, or a path on this machine."""
 T = TypeVar("T")
 
 _AUTOMATIC = "Automatic"
-_ROLES = {"text": "Text", "text_b": "Second text (text_b)", "label": "Label", "split_column": "Split column"}
+_ROLES = {"text": "Text", "text_b": "Second text", "label": "Label", "split_column": "Split column"}
 
 
 def source_widgets() -> Source:
+    """Draw the uploader and, on the user's own machine, a field for a path. Return what was given."""
     saves = st.session_state.get("task_saves", 0)
     uploads = st.file_uploader(
         "**Add a task**: one file, or its train, dev and test files together",
@@ -49,7 +52,9 @@ def source_widgets() -> Source:
     if is_shared():
         return uploads
     typed = st.text_input("Or the path of a file or folder", key=f"task_path_{saves}", disabled=bool(uploads))
-    return uploads or typed.strip().strip('"')
+    if uploads or not typed.strip():
+        return uploads
+    return str(user_path(typed))
 
 
 def saved(info: TaskInfo) -> None:
@@ -58,13 +63,17 @@ def saved(info: TaskInfo) -> None:
     state["task_saves"] = state.get("task_saves", 0) + 1
     state["task_message"] = f"Saved {info.name}. The analysis pages now start with it."
     state["task_to_show"] = info.name
+    state["task_just_saved"] = True
     carry("tasks", info.name)
     state.pop("task_memory", None)
     st.rerun()
 
 
 def remembered(slot: str, key: Hashable, compute: Callable[[], T]) -> T:
-    """The last result of each slot. One copy a session, where a cache would keep every large file that was tried."""
+    """Return `compute()`, which is called again only when the slot's key changes.
+
+    This keeps one result for each slot and session, where a cache would keep every large file that was tried.
+    """
     memory = st.session_state.setdefault("task_memory", {})
     if slot not in memory or memory[slot][0] != key:
         memory.pop(slot, None)
@@ -73,11 +82,18 @@ def remembered(slot: str, key: Hashable, compute: Callable[[], T]) -> T:
     return memory[slot][1]
 
 
-def upload_panel(source: Source) -> None:
+def upload_panel(source: Source, *, preview_place: DeltaGenerator, save_place: DeltaGenerator) -> None:
+    """Read the source, and draw it with the controls to correct and save it.
+
+    Args:
+        source: What `source_widgets` returned.
+        preview_place: Where the summary, the choice of columns and the first rows go.
+        save_place: Where the name and the button go, so that they are in view beside the preview.
+    """
     if isinstance(source, str):
         require_own_machine(source)
     identity = fingerprint(changed_at(source) if isinstance(source, str) else [file.file_id for file in source])
-    finding, choices = st.container(), st.container()
+    finding, choices, preview = (preview_place.container() for _ in range(3))
     options = _file_options(identity)
     guess = remembered("guess", (identity, options), lambda: _read(source, options))
     with choices:
@@ -88,21 +104,22 @@ def upload_panel(source: Source) -> None:
     if isinstance(reading, InputError):
         finding.error(plain(reading), icon=":material/error:")
         if isinstance(reading, ChoiceError):
-            st.dataframe(clipped(reading.preview), width="stretch")
+            preview.dataframe(clipped(reading.preview), width="stretch", height=250)
         return
+    with save_place, explained():
+        reading = _save_row(reading, identity)
+    finding.markdown(summary(reading.task))
+    with preview:
+        show_preview(reading.task)
+    show_warnings(reading, expanded=True)
     if not reading.preview.empty:
         with st.expander("The file's first rows, with all columns and line numbers"):
             st.dataframe(clipped(reading.preview), width="stretch")
-    notes = st.container()
-    with explained():
-        reading = _save_row(reading, identity)
-    finding.markdown(summary(reading.task))
-    if reading.warnings:
-        notes.warning("\n".join(f"- {plain(warning)}" for warning in reading.warnings))
-    show_task(reading)
+    show_health(reading)
 
 
 def _read(source: Source, options: ReadOptions) -> Reading | InputError:
+    """Return the reading of the uploads or the path, or the error that it gave, so that either can be remembered."""
     try:
         if isinstance(source, str):
             return read_task(source, options)
@@ -120,7 +137,7 @@ def _read(source: Source, options: ReadOptions) -> Reading | InputError:
 
 
 def _name(uploads: Sequence[UploadedFile]) -> str:
-    """What the files' names say besides their split: "reviews" for reviews_train.csv."""
+    """Return what the files' names say besides their split, such as "reviews" for reviews_train.csv."""
     stem = default_name(uploads[0].name, is_folder=False)
     if len(uploads) == 1:
         return stem
@@ -128,11 +145,11 @@ def _name(uploads: Sequence[UploadedFile]) -> str:
 
 
 def _file_options(identity: str) -> ReadOptions:
-    """A widget for each reading option, but for the columns and the bins, which have places of their own."""
+    """Draw a widget for each reading option except the columns and the bins, and return their values."""
     options = [each for name, each in options_of(ReadOptions).items() if name not in (*_ROLES, "bins")]
     given: dict[str, Any] = {}
     with st.expander("Reading options"):
-        places = [place for row in "ab" for place in wrapping_columns(6, f"task_options_{row}", least=140)]
+        places = [place for row in range(2) for place in wrapping_columns(6, f"task_options_{row}", least=140)]
         for place, option in zip(cycle(places), options):
             about: dict[str, Any] = {"help": plain(option.help), "placeholder": _AUTOMATIC}
             about["key"] = f"task_{option.name}_{identity}"
@@ -147,7 +164,7 @@ def _file_options(identity: str) -> ReadOptions:
 
 
 def _column_choices(guess: Reading | InputError, identity: str) -> dict[str, str | None]:
-    """The options for the columns that are picked, or none while the guesses stand."""
+    """Draw a picker for each column. Return the options that were picked, or none while the guesses stand."""
     if isinstance(guess, Reading):
         columns, guessed, is_table = guess.columns, guess.chosen, not guess.preview.empty
     elif isinstance(guess, ChoiceError):
@@ -159,7 +176,7 @@ def _column_choices(guess: Reading | InputError, identity: str) -> dict[str, str
     # The picks outlast a change of the reading options, as long as the columns do.
     identity = fingerprint([identity, columns])
     picked: dict[str, str | None] = {}
-    places = wrapping_columns(4, "task_columns", least=180)
+    places = wrapping_columns(4, "task_columns", least=120)
     for place, (field, label) in zip(places, (_ROLES if is_table else {"label": "Label"}).items(), strict=False):
         choices = [None, *columns] if field in ("text_b", "split_column") or not getattr(guessed, field) else columns
         picked[field] = place.selectbox(
@@ -173,6 +190,8 @@ def _column_choices(guess: Reading | InputError, identity: str) -> dict[str, str
         return {}
     if guessed.split_column and not picked["split_column"]:
         picked["split_column"] = "none"
+    if guessed.annotators and picked["label"] == guessed.label:
+        picked["annotators"] = guessed.annotators
     return picked
 
 
@@ -181,9 +200,9 @@ def _column_name(unset: str, column: str | None) -> str:
 
 
 def _save_row(reading: Reading, identity: str) -> Reading:
-    """Name, bins and the button. Returns the reading as it would be saved."""
+    """Draw the name, the bins and the button, and save the task on request. Return the reading as it would be saved."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("Name", reading.task.name, key=f"task_name_{identity}", width=320).strip()
+        name = st.text_input("Name", reading.task.name, key=f"task_name_{identity}", width=220).strip()
         if reading.task.is_regression:
             bins = st.number_input(
                 "Bin the scores into classes",

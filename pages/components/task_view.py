@@ -1,4 +1,6 @@
-"""One task at a glance: its rows, its class balance and its health."""
+"""Draw one task: its rows, its warnings, its class balance and its health."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +13,8 @@ from core.figures.theme import PALETTE, escape, styled
 from core.figures.view import Chart
 from core.tasks import SPLITS, Reading, Task
 from core.tasks.health import Finding, check_health
+from core.tasks.identity import agreement_of, with_file_rows
 from core.tasks.reading import counted
-from core.tasks.task import LABEL_SET
 from pages.components.display import chart, wrapping_columns
 from pages.components.frame import explained, plain
 
@@ -23,16 +25,17 @@ _PREVIEW_HEIGHT = 250
 
 
 def kind_in_words(kind: str, is_pair: bool) -> str:
+    """Return what the rows of a task are, such as "pairs" or "words"."""
     if kind == "vectors":
         return "pairs of vectors" if is_pair else "vectors"
     return {"single": "texts", "pair": "pairs", "word": "words"}[kind]
 
 
 def summary(task: Task) -> str:
-    """Markdown, with the user's own words escaped."""
-    what = f"**{len(task.rows):,} {kind_in_words(task.kind, task.is_pair)}**" + f" at {task.layers} layers" * (
-        task.layers > 1
-    )
+    """Return a sentence on the size and the labels of a task, as Markdown in which the user's words are escaped."""
+    what = f"**{len(task.rows):,} {kind_in_words(task.kind, task.is_pair)}**"
+    if task.layers > 1:
+        what += f" at {task.layers} layers"
     sizes = ", ".join(f"{task.in_split(split).sum():,} {split}" for split in SPLITS)
     labels = task.rows["label"]
     if task.is_regression:
@@ -45,40 +48,56 @@ def summary(task: Task) -> str:
     return f"{what} in **{len(shares):,} classes**: {sizes}. {baseline}"
 
 
-def show_task(reading: Reading) -> None:
-    task = reading.task
+def show_warnings(reading: Reading, *, expanded: bool) -> None:
+    """Draw the annotators' agreement and the cautions of a reading, and its notes in an expander."""
+    if agreement := agreement_of(reading.task):
+        st.caption(plain(agreement.describe()))
+    cautions = [f"- {plain(warning)}" for warning in reading.warnings if warning.caution]
+    notes = [f"- {plain(warning)}" for warning in reading.warnings if not warning.caution]
+    if cautions:
+        st.warning("\n".join(cautions))
+    if notes:
+        with st.expander(f"How it was read: {counted(len(notes), 'note')}", expanded, icon=":material/info:"):
+            st.markdown("\n".join(notes))
+
+
+def show_preview(task: Task) -> None:
+    """Draw the first rows of a task."""
     st.markdown(f"**First {min(len(task.rows), _PREVIEW_ROWS):,} rows**")
-    show_rows(task.rows.head(_PREVIEW_ROWS), height=_PREVIEW_HEIGHT)
+    _show_rows(task.rows.head(_PREVIEW_ROWS), task, height=_PREVIEW_HEIGHT)
+
+
+def show_health(reading: Reading) -> None:
+    """Draw the health checks beside the balance of the classes."""
     health, balance = wrapping_columns([3, 2], "task_health", least=320, gap="large")
     with balance:
-        _balance(task)
+        _balance(reading.task)
     with health:
         _health(reading)
 
 
-def show_rows(rows: pd.DataFrame, height: int | None = None) -> None:
+def _show_rows(rows: pd.DataFrame, task: Task, height: int | None = None) -> None:
+    """Draw some of a task's rows, with their positions and other columns in the user's file."""
     if "start" in rows:
         words = [text[start:end] for text, start, end in rows[["text", "start", "end"]].itertuples(index=False)]
-        rows = rows.assign(word=words)[["split", "word", "label", "text"]]
-    elif "text" in rows:
-        rows = rows[["split", "label", *(column for column in ("text", "text_b") if column in rows)]]
-    rows = rows.drop(columns=LABEL_SET, errors="ignore")
-    # Left to itself, a long first text pushes the second out of sight.
-    width = 380 if "text_b" in rows else None
-    sides = {
-        "text": st.column_config.Column("Text", width=width),
-        "text_b": st.column_config.Column("Second text", width=width),
-    }
-    titles = {column: sides.get(column, str(column).capitalize()) for column in rows}
-    st.dataframe(clipped(rows), hide_index=True, column_config=titles, height=height or "auto")
+        rows = rows.assign(word=words)
+    rows = rows.assign(row=rows.index).filter(["row", "split", "word", "label", "text", "text_b"])
+    titles: dict[str, Any] = {column: column.capitalize() for column in rows}
+    titles["row"] = st.column_config.Column("Row", help="The position among the data rows of the file, from 0.")
+    if "text_b" in rows:
+        # Left to itself, a long first text pushes the second out of sight.
+        titles["text"] = st.column_config.Column("Text", width=280)
+        titles["text_b"] = st.column_config.Column("Second text", width=280)
+    st.dataframe(clipped(with_file_rows(rows, task)), hide_index=True, column_config=titles, height=height or "auto")
 
 
 def clipped(rows: pd.DataFrame) -> pd.DataFrame:
-    """Long cells cut short, to keep the page light."""
+    """Return the rows with long cells shortened, to keep the page light."""
     return rows.map(lambda cell: cell[:500] + "…" if isinstance(cell, str) and len(cell) > 500 else cell)
 
 
 def _balance(task: Task) -> None:
+    """Draw the number of rows in each class, or the histogram of the scores, by split."""
     st.subheader("Scores" if task.is_regression else "Class balance", anchor=False)
     counts = _score_counts(task) if task.is_regression else _class_counts(task)
     figure = _score_figure(counts) if task.is_regression else _class_figure(counts)
@@ -89,6 +108,7 @@ def _balance(task: Task) -> None:
 
 
 def _class_counts(task: Task) -> pd.DataFrame:
+    """Return the number of rows in each split for each class, the largest class first."""
     counts = task.label_counts().pivot(index="label", columns="split", values="count")
     counts = counts.reindex(columns=list(SPLITS)).fillna(0).astype(int)
     return counts.loc[counts.sum(axis=1).sort_values(ascending=False, kind="stable").index]
@@ -113,6 +133,7 @@ def _class_figure(counts: pd.DataFrame) -> go.Figure:
 
 
 def _score_counts(task: Task) -> pd.DataFrame:
+    """Return the number of rows in each split for 20 equal ranges of the scores."""
     scores = task.rows["label"].to_numpy()
     edges = np.histogram_bin_edges(scores, bins=20)
     counts = {split: np.histogram(scores[task.in_split(split)], edges)[0] for split in SPLITS}
@@ -127,6 +148,7 @@ def _score_figure(counts: pd.DataFrame) -> go.Figure:
 
 
 def _health(reading: Reading) -> None:
+    """Draw a count for each health check, and the rows that it concerns."""
     st.subheader("Health", anchor=False)
     task = reading.task
     findings = _findings(task.digest, task)
@@ -148,13 +170,19 @@ def _health(reading: Reading) -> None:
             st.dataframe(reading.dropped.head(10_000), hide_index=True, width="stretch")
     for finding in findings:
         with st.expander(plain(finding.message), icon=":material/warning:"):
-            show_rows(finding.examples)
+            if "split" in finding.examples:
+                _show_rows(finding.examples, task)
+            else:
+                st.dataframe(finding.examples.rename(columns=str.capitalize), hide_index=True)
     if task.vectors is None:
         last_tile.metric("Truncated texts", _truncation(task), border=True)
 
 
 def _truncation(task: Task) -> str:
-    """On request, since it loads a tokenizer and may need the network. Once on, it stays on for the next task."""
+    """Offer to count the texts that an encoder truncates, and return their share as text.
+
+    It is done only on request, since it loads a tokenizer and may need the network.
+    """
     if st.toggle("Count the texts that an encoder truncates", key="task_truncation"):
         encoder = st.text_input("Encoder", DEFAULT_ENCODER, key="task_encoder").strip()
         with explained():
@@ -172,6 +200,7 @@ def _findings(digest: str, _task: Task) -> list[Finding]:
 
 @st.cache_data(max_entries=16, show_spinner="Counting tokens")
 def _truncated(digest: str, encoder: str, _task: Task) -> tuple[float, int, int]:
+    """Return the truncated share of a sample of the distinct texts, the size of that sample, and their total."""
     texts = pd.concat([_task.rows[side] for side in ("text", "text_b") if side in _task.rows]).drop_duplicates()
     sample = texts.sample(min(len(texts), _TRUNCATION_SAMPLE), random_state=0)
     return truncated_share(encoder, sample.tolist()), len(sample), len(texts)

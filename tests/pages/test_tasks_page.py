@@ -44,7 +44,7 @@ def test_it_opens_on_a_starter_task_and_says_who_wrote_it(open_page, text_of):
 def test_an_upload_is_checked_saved_and_deleted(upload, open_page, text_of):
     app = upload({"films.csv": csv([*LINES, LINES[0], "No label.,,1"])})
     assert (figures(app)["Dropped rows"], figures(app)["Duplicates"]) == ("1", "1")
-    assert "no usable label: line 63" in text_of(app.warning)
+    assert "no usable label: line 63" in text_of(app.markdown)
     assert "Saved films" in text_of(save(app).success)
     assert list(open_task("films").dropped["line"]) == [63]
 
@@ -104,7 +104,22 @@ def test_vectors_need_no_columns_and_no_encoder(upload):
     assert not app.error
 
 
+@pytest.mark.slow
 def test_the_share_of_truncated_texts(upload, tiny_model):
     app = upload({"films.csv": csv([*LINES[:45], *(f"{'long ' * 600}{line}" for line in LINES[45:])])})
     app.session_state["task_encoder"] = tiny_model
     assert figures(app.toggle(key="task_truncation").set_value(True).run())["Truncated texts"] == "25.0%"
+
+
+def test_the_preview_shows_positions_and_other_columns_and_saving_leads_on(upload):
+    app = upload({"films.csv": csv(["No label.,,1", *LINES])})
+    assert app.dataframe[0].value[["row", "stars"]].iloc[0].tolist() == [1, "0"]
+    assert any("Next" in link.proto.label for link in save(app).get("page_link"))
+
+
+def test_annotators_still_vote_after_another_column_is_picked(upload, text_of):
+    lines = [f"Film {n} was fine.,Or film {n} was not.,{n % 2},{n % 2},{n % 3 % 2}" for n in range(60)]
+    app = upload({"films.csv": csv(lines, "text,remark,rater1,rater2,rater3")})
+    assert "3 annotators" in text_of(app.caption)
+    save(labelled(app.selectbox, "Text").set_value("remark").run())
+    assert load_task("films").rows["label"].tolist() == ["0", "1"] * 30

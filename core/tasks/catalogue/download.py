@@ -1,7 +1,5 @@
-"""Bring a published file into the workspace, once, and read it by its known layout. One that differs is refused."""
+"""Download a published file into the workspace once, and check that it is as the catalogue describes it."""
 
-import csv
-import json
 import os
 import shutil
 import zipfile
@@ -10,12 +8,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pandas as pd
-import pyarrow.parquet as pq
 
 from core.errors import InputError
 from core.retrying import BUSY, retried
 from core.storage import atomic, fingerprint, workspace
 from core.tasks.catalogue.entries import HubFile, Part
+from core.tasks.formats.published import published_table
 
 TIMEOUT_SECONDS = 5.0
 _OTHER_WAYS = "point ENCODERSCOPE_DATA at a folder that has the data, or upload its files"
@@ -24,11 +22,12 @@ _UNLABELLED = -1
 
 
 def download(file: HubFile | str) -> Path:
-    """A file that was downloaded before is used without asking the network."""
+    """Return the local path of a file on the Hub or at a web address. An earlier download needs no network."""
     return _from_hub(file) if isinstance(file, HubFile) else _from_address(file)
 
 
 def _from_hub(file: HubFile) -> Path:
+    """Download a file of a data set on the Hugging Face Hub."""
     import huggingface_hub as hub
     from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HTTPError
 
@@ -38,7 +37,7 @@ def _from_hub(file: HubFile) -> Path:
         return Path(cached)
     address = hub.hf_hub_url(file.repo, file.path, repo_type="dataset", revision=file.revision, endpoint=endpoint)
     try:
-        # hf_hub_download retries for minutes, and lets the environment override its time-out. Knock first.
+        # A quick request goes first, since hf_hub_download retries for minutes and its time-out can be overridden.
         retried(lambda: hub.get_hf_file_metadata(address, timeout=TIMEOUT_SECONDS, endpoint=endpoint))
         path = hub.hf_hub_download(
             file.repo, file.path, repo_type="dataset", revision=file.revision, cache_dir=cache, endpoint=endpoint
@@ -51,6 +50,7 @@ def _from_hub(file: HubFile) -> Path:
 
 
 def _from_address(address: str) -> Path:
+    """Download a file from a web address."""
     from http.client import HTTPException
     from urllib.error import HTTPError, URLError
     from urllib.request import urlopen
@@ -76,6 +76,7 @@ def _from_address(address: str) -> Path:
 
 
 def _refused(address: str, status: int) -> InputError:
+    """Return the error for an HTTP status other than success."""
     if status in BUSY:
         cause = f"Several tries failed, since {urlsplit(address).netloc} {BUSY[status]}"
         return InputError(f"{cause}. Try again in a few minutes, {_OTHER_WAYS}.")
@@ -83,6 +84,7 @@ def _refused(address: str, status: int) -> InputError:
 
 
 def _unreachable(address: str) -> InputError:
+    """Return the error for a host that does not answer."""
     return InputError(
         f"Could not download from {urlsplit(address).netloc}: this machine seems to be offline. "
         f"Connect and try again, {_OTHER_WAYS}."
@@ -90,9 +92,15 @@ def _unreachable(address: str) -> InputError:
 
 
 def read_part(path: Path, part: Part, labels: Mapping[str, str]) -> pd.DataFrame:
-    """The columns `label`, `text` and for pairs `text_b`, without the rows that lack a label or a text."""
+    """Return one split's columns `label`, `text` and for pairs `text_b`, without rows that lack a label or a text.
+
+    Args:
+        path: The downloaded file.
+        part: Where the split is in that file.
+        labels: The class name of each published label. Empty if the labels are scores.
+    """
     try:
-        table, code_names = _read_table(path, part)
+        table, class_names = published_table(path, part.member)
         if part.where:
             table = table[table[part.where[0]].str.strip() == part.where[1]]
         *texts, label = (table[column] for column in part.columns)
@@ -113,29 +121,14 @@ def read_part(path: Path, part: Part, labels: Mapping[str, str]) -> pd.DataFrame
         return rows.assign(label=rows["label"].astype(float).round(5))
     if pd.api.types.is_integer_dtype(rows["label"]):
         # The order that the file itself declares outranks the one in the entry.
-        rows["label"] = rows["label"].replace(dict(enumerate(code_names or labels)))
+        rows["label"] = rows["label"].replace(dict(enumerate(class_names.get(part.columns[-1]) or labels)))
     if unknown := sorted(set(map(str, rows["label"].unique())) - set(labels)):
         raise changed_file(path, f"it has the unknown label '{unknown[0][:40]}'")
     return rows.assign(label=rows["label"].map(labels).astype(str))
 
 
-def _read_table(path: Path, part: Part) -> tuple[pd.DataFrame, list[str]]:
-    """The table, and the names of its label codes where the file declares them."""
-    if path.suffix == ".parquet":
-        table = pq.read_table(path)
-        declared = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
-        feature = declared.get("info", {}).get("features", {}).get(part.columns[-1], {})
-        return table.to_pandas(), feature.get("names", [])
-    if path.suffix == ".jsonl":
-        return pd.DataFrame([json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]), []
-    layout = {"sep": "\t", "quoting": csv.QUOTE_NONE, "dtype": str, "na_filter": False}
-    if part.member:
-        with zipfile.ZipFile(path) as archive, archive.open(part.member) as member:
-            return pd.read_csv(member, index_col=False, **layout), []
-    return pd.read_csv(path, header=None, **layout).rename(columns=str), []
-
-
 def changed_file(path: Path, how: str) -> InputError:
+    """Return the error for a download that differs from the catalogue. `how` is a clause such as "it lacks x"."""
     return InputError(
         f"The downloaded file {path.name} is not as the catalogue describes it: {how}. Delete "
         f"{workspace('downloads')} and try again. If the publisher has changed the file, upload it instead."

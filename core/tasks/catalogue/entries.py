@@ -1,4 +1,4 @@
-"""The catalogue itself. A revision is a commit wherever one is known, so that a name keeps meaning the same rows."""
+"""The entries of the catalogue. A revision is a commit wherever one is known, so that a name keeps its rows."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -43,6 +43,8 @@ class Part:
 
 @dataclass(frozen=True)
 class CatalogueEntry:
+    """A standard task: what it is, who made it, and where its splits are published."""
+
     title: str
     group: str
     summary: str
@@ -68,6 +70,7 @@ class CatalogueEntry:
 
 
 def _as_published(*labels: str) -> dict[str, str]:
+    """Return labels that keep their published names, with underscores for spaces."""
     return {label: label.replace(" ", "_") for label in labels}
 
 
@@ -77,6 +80,7 @@ def _parquet(repo: str, stem: str, texts: tuple[str, ...]) -> Part:
 
 
 def _glue(folder: str, *texts: str, validation: str = "validation") -> dict[str, Part]:
+    """Return a GLUE task's parts. Its test labels are secret, so its validation set serves as test."""
     return {
         "train": _parquet(_GLUE, f"{folder}/train", texts),
         "test": _parquet(_GLUE, f"{folder}/{validation}", texts),
@@ -93,6 +97,7 @@ def _setfit(name: str, label: str, splits: tuple[str, ...], revision: str = "mai
 
 
 def _xprobe(title: str, summary: str, folder: str, labels: dict[str, str]) -> CatalogueEntry:
+    """Return the entry of one of X-Probe's English probing tasks."""
     files = f"https://raw.githubusercontent.com/ltgoslo/xprobe/{_XPROBE_COMMIT}/en/{folder}"
     return CatalogueEntry(
         title,

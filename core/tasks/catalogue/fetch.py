@@ -1,4 +1,4 @@
-"""A name to a task with three splits, and a note on where its rows came from."""
+"""Fetch a catalogue task by its name, with three splits and a note on where its rows came from."""
 
 import os
 from collections.abc import Mapping
@@ -24,7 +24,11 @@ _MAX_DEV_ROWS = 10_000
 
 
 def fetch_task(name: str) -> Task:
-    """The task `name`, from ENCODERSCOPE_DATA if that folder has it, else downloaded once into the workspace."""
+    """Return a standard task, from the folder ENCODERSCOPE_DATA if it is there, and otherwise by downloading it once.
+
+    Args:
+        name: A name from the catalogue, such as "sst2", or that of a folder in ENCODERSCOPE_DATA/tasks.
+    """
     entry = CATALOGUE.get(name)
     if folder := _task_folders().get(name):
         origin = f"Read from ENCODERSCOPE_DATA/tasks/{name}, whose splits may differ from the published ones."
@@ -35,7 +39,9 @@ def fetch_task(name: str) -> Task:
 
     if files := _treebank_files(entry):
         uses = "; ".join(f"{split} from {' and '.join(path.name for path in paths)}" for split, paths in files.items())
-        origin = f"Read from ENCODERSCOPE_DATA: {uses}{'' if 'dev' in files else '; dev is cut from train'}."
+        if "dev" not in files:
+            uses += "; dev is cut from train"
+        origin = f"Read from ENCODERSCOPE_DATA: {uses}."
     else:
         files = _download_all(entry)
         origin = f"Downloaded from {entry.source}. {entry.splits}"
@@ -43,7 +49,7 @@ def fetch_task(name: str) -> Task:
 
 
 def local_names() -> list[str]:
-    """The tasks that need no download, whether the catalogue knows them or not."""
+    """Return the names of the tasks that need no download, whether the catalogue knows them or not."""
     treebanks = [name for name, entry in CATALOGUE.items() if _treebank_files(entry)]
     return sorted({*_task_folders(), *treebanks})
 
@@ -53,7 +59,7 @@ def _task_folders() -> dict[str, Path]:
 
 
 def _treebank_files(entry: CatalogueEntry) -> dict[str, list[Path]]:
-    """By split. Empty unless one of the entry's sets of files is there whole."""
+    """Return a treebank's local files by split, or nothing unless one of its sets of files is complete."""
     present = {path.name.partition(".")[0]: path for path in local_files("ud/*/*.conllu*")} if entry.is_treebank else {}
     for layout in entry.local_treebanks:
         if all(stem in present for stems in layout.values() for stem in stems):
@@ -62,12 +68,13 @@ def _treebank_files(entry: CatalogueEntry) -> dict[str, list[Path]]:
 
 
 def local_files(pattern: str) -> list[Path]:
-    """ENCODERSCOPE_DATA has tasks/<name>/ for tables, ud/<language>/ for treebanks, and stories/."""
+    """Return the paths in ENCODERSCOPE_DATA that match a glob. It has the folders tasks, ud and stories."""
     root = os.environ.get("ENCODERSCOPE_DATA")
     return sorted(Path(root).expanduser().glob(pattern)) if root else []
 
 
 def _download_all(entry: CatalogueEntry) -> dict[str, list[Path]]:
+    """Download the file of each split, and report the progress."""
     files = {}
     for done, (split, part) in enumerate(entry.parts.items()):
         progress.report(done / len(entry.parts), f"Downloading {entry.title}: {split}")
@@ -76,6 +83,7 @@ def _download_all(entry: CatalogueEntry) -> dict[str, list[Path]]:
 
 
 def _rows(entry: CatalogueEntry, files: Mapping[str, list[Path]]) -> pd.DataFrame:
+    """Read and join the files of all splits. If none is for dev, a part of train becomes dev."""
     frames = [
         (_words(path) if entry.is_treebank else read_part(path, entry.parts[split], entry.labels)).assign(split=split)
         for split in SPLITS
@@ -95,8 +103,10 @@ def _rows(entry: CatalogueEntry, files: Mapping[str, list[Path]]) -> pd.DataFram
 
 
 def _words(path: Path) -> pd.DataFrame:
+    """Return the words of a treebank that have a universal part-of-speech tag."""
     rows, _ = word_rows(read_text(path), "upos", Log())
-    if not (tagged := rows["label"] != "").any():
+    tagged = rows["label"] != ""
+    if not tagged.any():
         raise InputError(f"{path} holds no tagged words. Delete it, and fetch the task again.")
     return rows[tagged].drop(columns="line").reset_index(drop=True)
 

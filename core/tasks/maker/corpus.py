@@ -1,4 +1,4 @@
-"""The sentences of a corpus: a file, folder or zip archive of plain text or CoNLL-U."""
+"""Read the sentences of a corpus: a file, folder or zip archive of plain text or CoNLL-U."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from core.tasks.reading import Log
 
 # A corpus is held in memory whole, at several times its size.
 MAX_CORPUS_BYTES = 200_000_000
-_PAPERWORK = re.compile(r"(readme|licen[cs]e|copying|changelog)\b", re.IGNORECASE)
+_DOCUMENTATION = re.compile(r"(readme|licen[cs]e|copying|changelog)\b", re.IGNORECASE)
 _TABLE_NAME = re.compile(r"\.(csv|tsv|jsonl?|parquet|xlsx?)(\.\w{2,3})?$", re.IGNORECASE)
 _STOP = r"[.!?…।۔؟][\"'”’»)\]]*"
 _ENDS_SENTENCE = re.compile(_STOP + "$")
@@ -21,13 +21,13 @@ _ABBREVIATIONS = {"dr", "jr", "mme", "mr", "mrs", "ms", "mt", "no", "prof", "sr"
 
 
 def read_corpus(path: Path, *, tagged: bool) -> list[Sentence]:
-    """Sentences of plain text have no `words`. With `tagged`, only a treebank will do."""
+    """Return the sentences of a corpus. Those of plain text have no `words`, so `tagged` demands a treebank."""
     sentences: list[Sentence] = []
     size = 0
     with sources_at(path) as files:
         # A treebank's folder also holds a licence, statistics, and often the same sentences as raw text.
         treebanks = [file for file in files if ".conllu" in file.parts[-1].lower()]
-        for file in treebanks or [file for file in files if not _PAPERWORK.match(file.parts[-1])] or files:
+        for file in treebanks or [file for file in files if not _DOCUMENTATION.match(file.parts[-1])] or files:
             if _TABLE_NAME.search(file.name):
                 raise _is_a_table(file.name)
             data = file.read() if file.size <= MAX_CORPUS_BYTES else b""
@@ -40,6 +40,7 @@ def read_corpus(path: Path, *, tagged: bool) -> list[Sentence]:
 
 
 def _plain_sentences(text: Text, tagged: bool) -> list[Sentence]:
+    """Return the sentences of plain text. Refuse a table, and any plain text where tags are needed."""
     if tagged:
         raise InputError(
             f"{text.name} is not a treebank, and this task needs the tags of words. Give CoNLL-U files, such as "
@@ -58,22 +59,22 @@ def _is_a_table(name: str) -> InputError:
 
 
 def cut_sentences(text: str) -> list[str]:
-    """The text may have a sentence a line, a paragraph a line, or wrapped lines. White space becomes one space."""
+    """Split text into sentences. It may have a sentence or a paragraph on each line, or wrapped lines."""
     lines = [" ".join(line.split()) for line in text.splitlines()]
     filled = [line for line in lines if line]
     uncased = text == text.lower()
-    cut = [list(_cut(line, uncased)) for line in filled]
+    cut = [list(_split_paragraph(line, uncased)) for line in filled]
     # With one sentence a line, the few stops inside lines are more likely abbreviations than ends.
     if sum(map(len, cut)) < 1.1 * len(filled):
         return filled
     if _is_wrapped(filled):
         paragraphs = "\n".join(lines).split("\n\n")
-        return [sentence for paragraph in paragraphs for sentence in _cut(paragraph, uncased)]
+        return [sentence for paragraph in paragraphs for sentence in _split_paragraph(paragraph, uncased)]
     return [sentence for sentences in cut for sentence in sentences]
 
 
 def _is_wrapped(lines: list[str]) -> bool:
-    """Wrapped lines are of about one width, and most break off in mid-sentence."""
+    """Return whether the lines are of about one width, and most of them break off in mid-sentence."""
     if not lines:
         return False
     widths = sorted(map(len, lines))
@@ -81,7 +82,8 @@ def _is_wrapped(lines: list[str]) -> bool:
     return finished < len(lines) / 2 and widths[len(widths) // 2] > 0.75 * widths[len(widths) * 9 // 10]
 
 
-def _cut(paragraph: str, uncased: bool) -> Iterator[str]:
+def _split_paragraph(paragraph: str, uncased: bool) -> Iterator[str]:
+    """Yield the sentences of a paragraph. In `uncased` text, a sentence need not start with a capital."""
     chunks = paragraph.split()
     start = 0
     for at, chunk in enumerate(chunks, start=1):
@@ -91,6 +93,7 @@ def _cut(paragraph: str, uncased: bool) -> Iterator[str]:
 
 
 def _is_boundary(before: str, after: str, uncased: bool) -> bool:
+    """Return whether a sentence ends between two words. The stop of an initial or an abbreviation ends none."""
     if before[-1].isalnum() or not _ENDS_SENTENCE.search(before[-8:]):
         return False
     stem = before.lstrip(_OPENERS).removesuffix(".").casefold()

@@ -1,4 +1,4 @@
-"""Corpus -> distinct sentences -> labelled groups -> balanced splits."""
+"""Make a probing task: take a corpus's distinct sentences, label them by a recipe, and deal out balanced splits."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -31,6 +31,8 @@ _SHARES = {"train": 0.7, "dev": 0.1, "test": 0.2}
 
 
 class Recipe(NamedTuple):
+    """One kind of probing task, with the function that labels sentences for it."""
+
     title: str
     question: str
     needs: str
@@ -69,14 +71,19 @@ def make_task(
     max_rows: int | None = DEFAULT_MAX_ROWS,
     seed: int = 0,
 ) -> Task:
-    """Build the task `kind` from a file or folder of plain text or CoNLL-U. `max_rows` caps each split.
+    """Make a probing task from a corpus, with classes of equal size and no sentence used twice.
 
-    Every split has the same number of rows in each class, and every sentence of the corpus is used once at most.
+    Args:
+        kind: The recipe: "sentlen", "bshift", "tense" or "somo". The last two need a treebank.
+        corpus_path: A file, folder or zip of plain text or CoNLL-U.
+        name: The name of the task. The default joins the recipe's name to the corpus's.
+        max_rows: The most rows in each split, or None for all.
+        seed: Decides the edits and the splits.
     """
     if kind not in RECIPES:
         raise InputError(f"There is no recipe for '{kind}'. Choose one of: {', '.join(RECIPES)}.")
     if max_rows is not None and max_rows < MIN_MAX_ROWS:
-        raise InputError(f"{max_rows} rows a split are too few for a task. Allow at least {MIN_MAX_ROWS}.")
+        raise InputError(f"{max_rows} rows in a split are too few for a task. Allow at least {MIN_MAX_ROWS}.")
     recipe, path, rng = RECIPES[kind], Path(corpus_path).expanduser().absolute(), Random(seed)
     sentences = _distinct(read_corpus(path, tagged=recipe.needs_treebank))
     rng.shuffle(sentences)
@@ -104,7 +111,7 @@ def make_task(
 
 
 def _balanced_splits(groups: list[Group], max_rows: int | None, rng: Random) -> pd.DataFrame:
-    """Each split gets whole groups, and the same number of rows of each class."""
+    """Deal whole groups to the splits, and trim each split to the same number of rows in every class."""
     piles: dict[str, dict[str, list[str]]] = defaultdict(lambda: {split: [] for split in _SHARES})
     for label, texts in rng.sample(groups, len(groups)):
         pile = piles[label]
@@ -121,7 +128,7 @@ def _balanced_splits(groups: list[Group], max_rows: int | None, rng: Random) -> 
 
 
 def _distinct(sentences: list[Sentence]) -> list[Sentence]:
-    """Corpora repeat themselves, and a repeat could land in another split or get the other label."""
+    """Return each sentence of a usable length once. A repeat could land in another split, or get the other label."""
     first: dict[str, Sentence] = {}
     for sentence in sentences:
         if MIN_WORDS <= count_words(sentence.text) <= MAX_WORDS:

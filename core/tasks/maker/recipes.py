@@ -1,4 +1,4 @@
-"""The recipes SentLen, BShift and Tense, and what all recipes ask about the words of a sentence."""
+"""The recipes SentLen, BShift and Tense, and the functions on words that all recipes share."""
 
 import re
 import unicodedata
@@ -24,21 +24,26 @@ class Group(NamedTuple):
 
 
 def label_lengths(sentences: list[Sentence], rng: Random) -> list[Group]:
-    """SentLen asks which band the sentence's word count falls in."""
+    """Label each sentence with the band that its number of words falls in (SentLen)."""
     return [Group(_band(count_words(sentence.text)), [sentence.text]) for sentence in sentences]
 
 
 def _band(words: int) -> str:
+    """Return the name of the band of a word count, such as "09-12"."""
     first = words - (words - MIN_WORDS) % _BAND_WIDTH
     return f"{first:02}-{first + _BAND_WIDTH - 1:02}"
 
 
 def invert_bigrams(sentences: list[Sentence], rng: Random) -> list[Group]:
-    """BShift swaps two neighbours in every second sentence that allows it, so both classes are alike in all else."""
+    """Swap two neighbouring words in every second sentence that allows it (BShift).
+
+    Both classes come from the sentences that allow a swap, so they are alike in all else.
+    """
     groups: list[Group] = []
     for sentence in sentences:
         chunks = sentence.text.split(" ")
-        if not (places := _swappable(chunks)):
+        places = _swappable(chunks)
+        if not places:
             continue
         if len(groups) % 2:
             at = rng.choice(places)
@@ -48,7 +53,7 @@ def invert_bigrams(sentences: list[Sentence], rng: Random) -> list[Group]:
 
 
 def _swappable(chunks: list[str]) -> list[int]:
-    """Where a swap moves no capital, no punctuation and not the first word."""
+    """Return where a word can trade places with the next without moving a capital, punctuation or the first word."""
     first_word = next(at for at, chunk in enumerate(chunks) if any(map(str.isalnum, chunk)))
     return [
         at
@@ -61,7 +66,10 @@ def _swappable(chunks: list[str]) -> list[int]:
 
 
 def label_tenses(sentences: list[Sentence], rng: Random) -> list[Group]:
-    """Tense makes one group of each main verb's form, so that a probe cannot pass by learning the forms by heart."""
+    """Label sentences with the tense of their main verb (Tense).
+
+    Each form of a verb makes one group, so that a probe cannot pass by memorising the forms.
+    """
     by_form: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for sentence in sentences:
         if verb := _main_verb(sentence):
@@ -77,7 +85,7 @@ def label_tenses(sentences: list[Sentence], rng: Random) -> list[Group]:
 
 
 def _main_verb(sentence: Sentence) -> tuple[str, str] | None:
-    """The form and tense of a finite, indicative root. A participle's Tense is not the clause's."""
+    """Return the form and tense of a finite, indicative root, or None. A participle's tense is not the clause's."""
     for word in sentence.words:
         if word.deprel == "root" and word.upos == "VERB":
             feats = word.feats
@@ -88,20 +96,21 @@ def _main_verb(sentence: Sentence) -> tuple[str, str] | None:
 
 
 def count_words(text: str) -> int:
-    """What stands between spaces, less lone punctuation: tokenised and ordinary text count alike."""
+    """Count what stands between spaces, except lone punctuation, so that tokenised and ordinary text count alike."""
     return sum(any(map(str.isalnum, chunk)) for chunk in text.split())
 
 
 def is_letters(word: str) -> bool:
+    """Return whether a word consists of letters and their marks."""
     # str.isalpha() alone rejects the vowel signs of Indic scripts and decomposed accents.
     return word.isalpha() or (word[:1].isalpha() and all(unicodedata.category(char)[0] in "LM" for char in word))
 
 
 def case_shape(word: str) -> tuple[bool, bool]:
-    """Words of one shape can trade places and leave the sentence's pattern of capitals as it was."""
+    """Return whether a word's first letter, and any later one, is a capital. Equal shapes can trade places unseen."""
     return word[0].isupper(), any(map(str.isupper, word[1:]))
 
 
 def wording(text: str) -> str:
-    """Equal for two sentences that differ only in case, punctuation, numbers or the order of their words."""
+    """Return a key that is equal for sentences that differ only in case, punctuation, numbers or word order."""
     return " ".join(sorted(re.findall(r"[^\W\d_]+", unicodedata.normalize("NFC", text).casefold())))

@@ -1,6 +1,6 @@
 """SOMO, the odd man out: was one noun or verb replaced by another of like tag and frequency?
 
-Sentences are matched in twos, and in half of the twos the sentences exchange a word. The changed class then holds
+Sentences are matched in pairs, and in half of the pairs the sentences exchange a word. The changed class then holds
 exactly the words that it held before, and matching does not depend on the class, so a bag of words learns nothing.
 """
 
@@ -20,6 +20,8 @@ _OFFERS_TRIED = 20
 
 
 class _Offer(NamedTuple):
+    """A sentence, and the word that it would give up."""
+
     text: str
     word: Word
 
@@ -32,6 +34,7 @@ class _Offer(NamedTuple):
 
 
 def exchange_words(sentences: list[Sentence], rng: Random) -> list[Group]:
+    """Match sentences in pairs, and exchange a word between the two in every second pair."""
     return [
         Group("changed", [one.replaced_by(other), other.replaced_by(one)])
         if number % 2
@@ -41,6 +44,7 @@ def exchange_words(sentences: list[Sentence], rng: Random) -> list[Group]:
 
 
 def _matches(sentences: list[Sentence], rng: Random) -> Iterator[tuple[_Offer, _Offer]]:
+    """Yield pairs of sentences that have words alike enough to exchange. Each sentence is in one pair at most."""
     frequency = Counter(word.form.casefold() for sentence in sentences for word in sentence.words)
     known = {wording(sentence.text) for sentence in sentences}
     unmatched = {sentence.text: words for sentence in sentences if (words := _replaceable(sentence))}
@@ -60,7 +64,7 @@ def _matches(sentences: list[Sentence], rng: Random) -> Iterator[tuple[_Offer, _
 
 
 def _replaceable(sentence: Sentence) -> list[Word]:
-    """Nouns and verbs that stand alone: not the first word, not a typo, not part of "e-mail" or "gonna"."""
+    """Return the nouns and verbs that stand alone: not the first word, a typo, or part of "e-mail" or "gonna"."""
     text = sentence.text
     return [
         word
@@ -76,7 +80,7 @@ def _replaceable(sentence: Sentence) -> list[Word]:
 
 
 def _likeness(offer: _Offer, frequency: Counter[str]) -> Hashable:
-    """Words that share this agree in tags and capitals, and their counts are within a factor of two."""
+    """Return a key shared by words that agree in tags and capitals, and whose counts are within a factor of two."""
     word, form = offer.word, offer.form
     # The first sound decides between "a" and "an", or "le" and "l'". H, u and y go both ways, so each keeps to itself.
     initial = unicodedata.normalize("NFKD", form.casefold())[0]
@@ -92,7 +96,7 @@ def _likeness(offer: _Offer, frequency: Counter[str]) -> Hashable:
 
 
 def _can_exchange(one: _Offer, other: _Offer, known: set[str]) -> bool:
-    """Each must get a word that is new to it, and become a sentence that nobody wrote."""
+    """Return whether each sentence would get a word that is new to it, and become one that the corpus lacks."""
     if one.word.lemma == other.word.lemma and one.word.lemma not in ("", "_"):
         return False
     if one.form.casefold() in other.text.casefold() or other.form.casefold() in one.text.casefold():
