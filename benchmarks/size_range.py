@@ -14,7 +14,7 @@ from scipy.special import expit, roots_hermitenorm
 from scipy.stats import halfnorm
 
 from core.density.condense import condense, splits_for
-from core.density.readings import readings
+from core.density.relative_scores import relative_scores
 from core.density.spec import DensityOptions
 from core.density.summary import size_range
 from core.tasks import Task
@@ -47,7 +47,7 @@ def simulated_range(weights: np.ndarray, dev_rows: int, seed: int) -> tuple[int,
     labels = (vectors[:, : len(weights)] @ weights + rng.logistic(size=len(split)) > 0).astype(str)
     task, options = Task("planted", pd.DataFrame({"split": split, "label": labels}), vectors), DensityOptions()
     found = condense(splits := splits_for(task, vectors, options), options)
-    on_dev = readings(found.dev_outcomes, found.full.dev_scores, splits.dev, seed=seed, has_signal=True)
+    on_dev = relative_scores(found.dev_outcomes, found.full.dev_scores, splits.dev, seed=seed, has_signal=True)
     low, high = size_range(found.sizes, on_dev["gain_low"].to_numpy(), on_dev["gain_high"].to_numpy(), RETENTION)
     return low or 1, high or WIDTH
 

@@ -1,6 +1,7 @@
-"""Compare's tables for one task on one encoder: every layer's score, and the smaller forms of the best layer."""
+"""Compare's tables for one task on one encoder: every layer's score, and the compressions of the best layer."""
 
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,27 +9,33 @@ import pandas as pd
 
 from core.analysis import Tables, TaskJob, joined
 from core.analysis.options import key_of
-from core.compare.forms import FLOAT_BYTES, smaller_forms
+from core.compare.compressions import FLOAT_BYTES, compressions
 from core.compare.label_curve import DRAWS, label_curve
 from core.compare.spec import CompareOptions, CompareSpec
-from core.compare.speed import ROUNDS, texts_per_second
-from core.compare.summary import fit_line
-from core.density.costs import full_probe_seconds, search_seconds
+from core.compare.speed import ROUNDS, Timing, texts_per_second
+from core.compare.summary import score_row
+from core.costs import Work, seconds_for
+from core.density.cell import skipping_unusable_layer
+from core.density.costs import FITS_TO_CHOOSE_C, fit_work, search_work
 from core.density.kept_probe import keep_probe, on_all_dimensions
-from core.density.predictions import both_metrics_of_scores
+from core.density.predictions import regression_metrics
+from core.devices import device_name
 from core.encoders import encode_task, functions
 from core.encoders.encode import encode_anew
 from core.errors import InputError
-from core.probes.full_probe import FullProbe, fit_full, has_signal
+from core.probes.full_probe import FullProbe, fit_full, signal_level, signal_p
 from core.probes.splits import Scoring, Splits, prepare, require_rows, warn_of_rare_classes
 from core.progress import report, step
 from core.tasks import Task
-from core.warnings import warn
 
 _TIMING_SECONDS = 2 * ROUNDS
+# The compressions are about thirty probes, most of them on few dimensions.
+_COMPRESSIONS_IN_FULL_PROBES = 7
 
 
 class _Fitted(NamedTuple):
+    """The probe on all dimensions of some vectors, and the features that it was fitted on."""
+
     splits: Splits
     full: FullProbe
 
@@ -36,101 +43,111 @@ class _Fitted(NamedTuple):
     def test_scores(self) -> np.ndarray:
         return self.full.probe.scores(self.splits.test)
 
-    def line(self, task: Task) -> pd.DataFrame:
+    def row(self, task: Task) -> pd.DataFrame:
+        """Return the probe's scores as a table of one row."""
         test = self.splits.test
-        both = both_metrics_of_scores("", test, self.full.probe.logits(test.design()))
-        return fit_line(task, self.full.dev_scores.mean(), self.test_scores, test).assign(C=self.full.C, **both)
+        both = regression_metrics("", test, self.full.probe.logits(test.design()))
+        return score_row(task, self.full.dev_scores.mean(), self.test_scores, test).assign(C=self.full.C, **both)
 
 
-def _fitted(task: Task, vectors: np.ndarray, scoring: Scoring) -> _Fitted:
+class _BestLayer(NamedTuple):
+    dev_score: float
+    layer: int
+    vectors: np.ndarray
+    fitted: _Fitted
+
+
+def _fit(task: Task, vectors: np.ndarray, scoring: Scoring) -> _Fitted:
     splits = prepare(task, vectors, scoring=scoring)
     return _Fitted(splits, fit_full(splits.train, splits.dev))
 
 
-def _is_timed(job: TaskJob) -> bool:
-    """The time of word vectors is mostly that of reading their file."""
-    return job.encoder.family in ("model", "untrained") or (
-        job.encoder.family == "python" and functions.is_known(job.encoder)
-    )
-
-
-def _costs(job: TaskJob, options: CompareOptions) -> list[float]:
-    """Of the encoding, the layers, the forms, the curve of labels and the timing."""
-    probe = full_probe_seconds(job)
-    layers, forms = probe * len(job.encoder.layers), 1 + 7 * probe + search_seconds(job)
+def _phases(job: TaskJob, options: CompareOptions) -> list[Work]:
+    """Count the work of the encoding, the layers' probes, the compressions, the learning curve and the timing."""
+    probe = FITS_TO_CHOOSE_C * fit_work(job)
     return [
-        job.encoding_seconds(),
-        layers,
-        forms,
-        DRAWS * probe * options.label_curve,
-        _TIMING_SECONDS * _is_timed(job),
+        job.encoding_work(),
+        probe * len(job.encoder.layers),
+        probe * _COMPRESSIONS_IN_FULL_PROBES + search_work(job) + Work(seconds=1),
+        probe * DRAWS if options.label_curve else Work(),
+        Work(seconds=_TIMING_SECONDS) if Timing.of(job.encoder).device else Work(),
     ]
 
 
-def seconds(job: TaskJob, options: CompareOptions) -> float:
-    return sum(_costs(job, options))
+def work(job: TaskJob, options: CompareOptions) -> Work:
+    """Count the work of `compute`."""
+    return Work.total(_phases(job, options))
 
 
-def compute(job: TaskJob, options: CompareOptions) -> Tables:
+def compute(job: TaskJob, options: CompareOptions, timing: Timing) -> Tables:
+    """Score each layer of an encoder. Then compress the best one, draw its learning curve, and time the encoder."""
     task = job.load()
     require_rows(task)
-    scoring, ends = options.scoring(task), np.cumsum(costs := _costs(job, options)) / sum(costs)
+    scoring = options.scoring(task)
     warn_of_rare_classes(task, scoring)
-    layers, lines, best = encode_task(task, job.encoder), [], None
-    for number in range(count := len(job.encoder.layers)):
-        with step(0, ends[0]):
-            layer, vectors = next(layers)
-        report(ends[0] + (ends[1] - ends[0]) * number / count, f"Fitting the probe on layer {layer}")
-        try:
-            fitted = _fitted(task, vectors, scoring)
-        except InputError as error:
-            # CLS at layer 0 is one vector for every text, which must not cost a sweep its other layers.
-            if count == 1:
-                raise
-            warn(f"Layer {layer} is left out for {job.label}. {error}")
-            continue
-        line = fitted.line(task).assign(width=vectors.shape[-1], bytes=FLOAT_BYTES * vectors.shape[-1])
-        lines.append(job.named({"fits": line}, layer))
-        if best is None or round(line["dev_score"][0], 12) >= best[0]:
-            best = round(line["dev_score"][0], 12), layer, vectors, fitted
-    if best is None:
-        raise InputError(f"No layer of {job.encoder.name} tells the texts of {task.name} apart. Pick another pooling.")
+    seconds = np.cumsum([seconds_for(phase) for phase in _phases(job, options)])
+    encoded, probed, compressed, halved, _ = seconds / seconds[-1]
+    with step(0, probed):
+        fits, (_, layer, vectors, fitted) = _fit_layers(job, task, scoring, encoded / probed)
 
-    _, layer, vectors, fitted = best
-    whole = on_all_dimensions(fitted.splits, fitted.full)
-    tables = keep_probe(job.at_layer(layer), key_of(options, CompareSpec.version), vectors, fitted.splits, whole)
-    with step(ends[1], ends[2]):
-        tables["forms"] = _forms(task, vectors, fitted, scoring)
+    full_step = on_all_dimensions(fitted.splits, fitted.full)
+    tables = keep_probe(job.at_layer(layer), key_of(options, CompareSpec.version), vectors, fitted.splits, full_step)
+    with step(probed, compressed):
+        tables["compression"] = _score_compressions(task, vectors, fitted, scoring)
 
-    def scores_with(kept: np.ndarray) -> np.ndarray:
-        return _fitted(task.take(kept), vectors[kept], scoring).test_scores
+    def scores_with(used: np.ndarray) -> np.ndarray:
+        return _fit(task.take(used), vectors[used], scoring).test_scores
 
     if options.label_curve:
-        with step(ends[2], ends[3]):
-            tables["label_curve"] = label_curve(
-                task, scores_with, fitted.test_scores, fitted.splits.test, seed=job.seed
-            )
-    with step(ends[3], 1):
-        speed = np.nan
-        if _is_timed(job):
-            speed = texts_per_second(
-                lambda rows: encode_anew(rows, job.encoder.at_layer(layer)), task, job.encoder.name
-            )
-    fits = joined(lines)["fits"].assign(texts_per_second=speed)
-    signal = has_signal(fitted.full, fitted.splits.train, fitted.splits.dev)
-    tables = job.named(tables, layer) | {"fits": fits.assign(is_best_layer=fits["layer"] == layer, has_signal=signal)}
+        with step(compressed, halved):
+            test = fitted.splits.test
+            tables["label_curve"] = label_curve(task, scores_with, fitted.test_scores, test, seed=job.seed)
+    speed, device = np.nan, ""
+    if timing.device and (job.encoder.family != "python" or functions.is_known(job.encoder)):
+        with step(halved, 1):
+            encode = partial(encode_anew, encoder=job.encoder.at_layer(layer))
+            speed, device = texts_per_second(encode, task, job.encoder.name), device_name()
+
+    p = signal_p(fitted.full, fitted.splits.train, fitted.splits.dev)
+    fits = fits.assign(
+        texts_per_second=speed,
+        device=device,
+        is_best_layer=fits["layer"] == layer,
+        has_signal=p < signal_level(1),
+        signal_p=p,
+    )
+    tables = job.named(tables, layer) | {"fits": fits}
     return {name: table.astype({"layer": "Int64"}) for name, table in tables.items()}
 
 
-def _forms(task: Task, vectors: np.ndarray, fitted: _Fitted, scoring: Scoring) -> pd.DataFrame:
-    """Each form gets a probe of its own, with C chosen on dev as for the full vector."""
+def _fit_layers(job: TaskJob, task: Task, scoring: Scoring, encoding_share: float) -> tuple[pd.DataFrame, _BestLayer]:
+    """Fit a probe on each layer. Return a row for each, and the best on the validation set, the later one on a tie."""
+    layers, count = encode_task(task, job.encoder), len(job.encoder.layers)
+    rows, best = [], None
+    for number in range(count):
+        with step(0, encoding_share):
+            layer, vectors = next(layers)
+        report(encoding_share + (1 - encoding_share) * number / count, f"Fitting the probe on layer {layer}")
+        with skipping_unusable_layer(job, layer):
+            fitted, width = _fit(task, vectors, scoring), vectors.shape[-1]
+            rows.append(job.named({"fits": fitted.row(task).assign(width=width, bytes=FLOAT_BYTES * width)}, layer))
+            dev_score = round(fitted.full.dev_scores.mean(), 12)
+            if best is None or dev_score >= best.dev_score:
+                best = _BestLayer(dev_score, layer, vectors, fitted)
+    if best is None:
+        raise InputError(f"No layer of {job.encoder.name} tells the texts of {task.name} apart. Pick another pooling.")
+    return joined(rows)["fits"], best
+
+
+def _score_compressions(task: Task, vectors: np.ndarray, fitted: _Fitted, scoring: Scoring) -> pd.DataFrame:
+    """Fit and score a probe on each compression, with C chosen on the validation set as for the full vector."""
     width = vectors.shape[-1]
-    lines = [fitted.line(task).assign(method="full", dimensions=width, bytes=FLOAT_BYTES * width)]
+    rows = [fitted.row(task).assign(method="full", dimensions=width, bytes=FLOAT_BYTES * width)]
     with step(0, 0.3):
-        forms = list(smaller_forms(vectors, task.in_split("train"), fitted.splits, fitted.full))
-    for number, form in enumerate(forms):
-        report(0.3 + 0.7 * number / len(forms), "Fitting probes on smaller vectors")
+        candidates = list(compressions(vectors, task.in_split("train"), fitted.splits, fitted.full))
+    for number, each in enumerate(candidates):
+        report(0.3 + 0.7 * number / len(candidates), "Fitting probes on compressed vectors")
         with suppress(InputError):  # the leading dimensions can all be constant
-            line = _fitted(task, form.vectors, scoring).line(task)
-            lines.append(line.assign(method=form.method, dimensions=form.dimensions, bytes=form.bytes))
-    return pd.concat(lines, ignore_index=True).drop(columns=["train_rows", "dev_rows", "test_rows"])
+            row = _fit(task, each.vectors, scoring).row(task)
+            rows.append(row.assign(method=each.method, dimensions=each.dimensions, bytes=each.bytes))
+    return pd.concat(rows, ignore_index=True).drop(columns=["train_rows", "dev_rows", "test_rows"])

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from core.compare.findings import form_name
-from core.compare.spec import FORMS, TF_IDF
+from core.compare.findings import compression_name
+from core.compare.spec import COMPRESSIONS, TF_IDF
 from core.figures.charts import band, floor_levels, log_axis, whiskers
 from core.figures.phrases import with_interval
 from core.figures.theme import NEUTRAL, PALETTE, colours, escape, shortened, styled
@@ -19,80 +19,86 @@ _WHOLE_NAME = 80
 _NOT_SHARES = tuple(METRICS[metric] for metric in OF_SCORES)
 
 
-def _framed(traces: list[go.Scatter], across: str, up: str, floors: Mapping[str, float]) -> go.Figure:
+def _framed(traces: list[go.Scatter], across: str, up: str, baselines: Mapping[str, float]) -> go.Figure:
+    """Make a figure of the traces, with a logarithmic x-axis and a dotted line for each baseline's score."""
     places = np.array([x for trace in traces for x in trace.x], dtype=float)
     span = np.log10([places.min(), places.max()]) + np.array([-0.2, 0.2])
     layout = {
         "xaxis": {"title": across, "range": span.tolist(), **log_axis(places.max(), is_narrow=np.ptp(span) > 2.4)},
         "yaxis": {"title": up, "tickformat": ".2f" if up.endswith(_NOT_SHARES) else ".0%"},
-        "shapes": floor_levels(floors),
+        "shapes": floor_levels(baselines),
         "showlegend": True,
     }
     return styled(go.Figure(traces, layout))
 
 
-def _hovers(names: list[str], lines: pd.DataFrame) -> dict[str, object]:
+def _hovers(names: list[str], rows: pd.DataFrame) -> dict[str, object]:
     texts = [
-        f"<b>{escape(name)}</b><br>{score}" for name, score in zip(names, with_interval(lines, "score"), strict=True)
+        f"<b>{escape(name)}</b><br>{score}" for name, score in zip(names, with_interval(rows, "score"), strict=True)
     ]
     return {"hovertext": texts, "hoverinfo": "text"}
 
 
-def _colours(lines: pd.DataFrame) -> dict[str, str]:
-    return colours(sorted(set(lines["encoder"]) - {TF_IDF})) | {TF_IDF: NEUTRAL}
+def _colours(rows: pd.DataFrame) -> dict[str, str]:
+    return colours(sorted(set(rows["encoder"]) - {TF_IDF})) | {TF_IDF: NEUTRAL}
 
 
-def cost_figure(encoders: pd.DataFrame, cost: str, axis: str, floors: Mapping[str, float]) -> go.Figure:
+def cost_figure(encoders: pd.DataFrame, cost: str, axis: str, baselines: Mapping[str, float]) -> go.Figure:
+    """Draw each encoder's score against the column `cost`, which is its speed or its bytes. `axis` names the score."""
     traces, palette = [], _colours(encoders)
-    for (encoder, reader), own in encoders.dropna(subset=cost).groupby(["encoder", "reader"], sort=False):
+    for (encoder, reader), points in encoders.dropna(subset=cost).groupby(["encoder", "reader"], sort=False):
         point = go.Scatter(
-            x=own[cost].astype(float).tolist(),
-            y=own["score"].tolist(),
+            x=points[cost].astype(float).tolist(),
+            y=points["score"].tolist(),
             name=shortened(reader, _WHOLE_NAME),
             mode="markers",
             marker={"size": 12, "color": palette[encoder]},
-            error_y={**whiskers(own["score"], own["score_low"], own["score_high"]), "color": palette[encoder]},
-            **_hovers([f"{reader}: {own[cost].iloc[0]:,.0f} {_COSTS[cost].lower()}"], own),
+            error_y={**whiskers(points["score"], points["score_low"], points["score_high"]), "color": palette[encoder]},
+            **_hovers([f"{reader}: {points[cost].iloc[0]:,.0f} {_COSTS[cost].lower()}"], points),
         )
         traces.append(point)
-    return _framed(traces, _COSTS[cost], axis, floors)
+    return _framed(traces, _COSTS[cost], axis, baselines)
 
 
-def forms_figure(forms: pd.DataFrame, axis: str, floors: Mapping[str, float]) -> go.Figure:
+def compression_figure(compressions: pd.DataFrame, axis: str, baselines: Mapping[str, float]) -> go.Figure:
+    """Draw the scores of one encoder's compressions against their bytes, with a ring around the recommended one."""
     traces = []
-    for colour, (method, title) in zip(PALETTE, FORMS.items(), strict=False):
-        if (own := forms[forms["method"] == method].sort_values("bytes")).empty:
+    for colour, (method, title) in zip(PALETTE, COMPRESSIONS.items(), strict=False):
+        points = compressions[compressions["method"] == method].sort_values("bytes")
+        if points.empty:
             continue
-        names = [f"{form_name(form)}: {form['bytes']:,} bytes" for form in own.to_dict("records")]
+        names = [f"{compression_name(row)}: {row['bytes']:,} bytes" for row in points.to_dict("records")]
         marker = {"color": colour, "symbol": _SYMBOLS.get(method, "circle"), "size": 12 if method in _SYMBOLS else 6}
         look = {"mode": "lines+markers", "line": {"color": colour}}
         if method in _SYMBOLS:
             look = {
                 "mode": "markers",
-                "error_y": {**whiskers(own["score"], own["score_low"], own["score_high"]), "color": colour},
+                "error_y": {**whiskers(points["score"], points["score_low"], points["score_high"]), "color": colour},
             }
-        places = {"x": own["bytes"].tolist(), "y": own["score"].tolist()}
-        traces.append(go.Scatter(**places, name=title, marker=marker, **look, **_hovers(names, own)))
-    chosen, ring = (
-        forms[forms["recommended"]],
-        {"symbol": "circle-open", "size": 24, "color": NEUTRAL, "line": {"width": 2}},
-    )
+        places = {"x": points["bytes"].tolist(), "y": points["score"].tolist()}
+        traces.append(go.Scatter(**places, name=title, marker=marker, **look, **_hovers(names, points)))
+    chosen = compressions[compressions["recommended"]]
+    ring = {"symbol": "circle-open", "size": 24, "color": NEUTRAL, "line": {"width": 2}}
     places = {"x": chosen["bytes"].tolist(), "y": chosen["score"].tolist()}
     traces.append(go.Scatter(**places, mode="markers", marker=ring, hoverinfo="skip", showlegend=False))
-    return _framed(traces, _COSTS["bytes"], axis, floors)
+    return _framed(traces, _COSTS["bytes"], axis, baselines)
 
 
-def labels_figure(curves: pd.DataFrame, axis: str, floors: Mapping[str, float]) -> go.Figure:
+def labels_figure(curves: pd.DataFrame, axis: str, baselines: Mapping[str, float]) -> go.Figure:
+    """Draw each encoder's learning curve with its band."""
     traces, palette = [], _colours(curves)
-    for (encoder, reader), own in curves.groupby(["encoder", "reader"], sort=False):
+    for (encoder, reader), points in curves.groupby(["encoder", "reader"], sort=False):
         curve = go.Scatter(
-            x=own["train_rows"].tolist(),
-            y=own["score"].tolist(),
+            x=points["train_rows"].tolist(),
+            y=points["score"].tolist(),
             name=shortened(reader, _WHOLE_NAME),
             legendgroup=encoder,
             mode="lines+markers",
             line={"color": palette[encoder], "dash": "dash" if encoder == TF_IDF else "solid"},
-            **_hovers([f"{reader}: {rows:,} rows" for rows in own["train_rows"]], own),
+            **_hovers([f"{reader}: {rows:,} rows" for rows in points["train_rows"]], points),
         )
-        traces += [band(own["train_rows"], own["score_low"], own["score_high"], palette[encoder], encoder), curve]
-    return _framed(traces, "Labelled training rows", axis, floors)
+        traces += [
+            band(points["train_rows"], points["score_low"], points["score_high"], palette[encoder], encoder),
+            curve,
+        ]
+    return _framed(traces, "Labelled training rows", axis, baselines)

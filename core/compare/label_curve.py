@@ -1,15 +1,17 @@
-"""Quality against the number of labelled rows."""
+"""The learning curve: the score against the number of labelled rows."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from core.errors import InputError
-from core.probes.features import Rows
+from core.probes.features import Features
 from core.probes.metrics import lowest
-from core.probes.statistics import bootstrap_means, t95
+from core.probes.splits import row_groups
+from core.probes.statistics import bootstrap_means, margin_over_rows_and_draws, shuffled_by_group
 from core.progress import report
 from core.tasks import Task
 
@@ -19,40 +21,60 @@ _LEAST_ROWS, _LEAST_ROWS_A_CLASS = 16, 2
 
 
 def label_curve(
-    task: Task, scores_with: Callable[[np.ndarray], np.ndarray], full_scores: np.ndarray, test: Rows, *, seed: int
+    task: Task, scores_with: Callable[[np.ndarray], np.ndarray], full_scores: np.ndarray, test: Features, *, seed: int
 ) -> pd.DataFrame:
-    """`scores_with` fits a probe on the training rows in a mask over the task, and gives its values on test.
+    """Return the test score with all training rows, with half of them, with a quarter and so on.
 
-    `gain` is what the step from the size before added. Intervals cover the test rows and the draw of training rows.
+    The column `gain` is what the step from the size before added. Intervals cover the test rows and the draw of the
+    training rows.
+
+    Args:
+        task: The task with all its rows.
+        scores_with: Fits a probe on the rows that a mask over the task marks, and returns its row values on test.
+        full_scores: Those row values with all training rows.
+        test: The test rows.
+        seed: Decides the draws and the bootstrap.
     """
     total, least = int(task.in_split("train").sum()), max(_LEAST_ROWS, _LEAST_ROWS_A_CLASS * len(task.classes))
-    sizes = [size for halvings in range(_MOST_HALVINGS, 0, -1) if (size := total >> halvings) >= least]
-    labels_alone, found = replace(task, vectors=None), {}
+    sizes = [total // 2**halvings for halvings in range(_MOST_HALVINGS, 0, -1)]
+    sizes = [size for size in sizes if size >= least]
+    groups, draws_by_size = row_groups(task), {}
     for place, size in enumerate(sizes):
         report(place / len(sizes), "Fitting on fewer labels")
-        kept = (labels_alone.capped(size, seed=seed + draw, splits=("train",)).rows.index for draw in range(DRAWS))
-        try:
-            found[size] = np.array([scores_with(task.rows.index.isin(rows)) for rows in kept])
-        except InputError:  # so few rows can all be alike
-            continue
-    found[total] = np.tile(full_scores, (DRAWS, 1))
-    lines, before = [], None
-    for size, draws in found.items():
-        line = {"train_rows": size, **_with_interval("score", draws, test, seed)}
+        with suppress(InputError):  # so few rows can all be alike
+            masks = (_sample(task, groups, size, seed + draw) for draw in range(DRAWS))
+            draws_by_size[size] = np.array([scores_with(mask) for mask in masks])
+    draws_by_size[total] = np.tile(full_scores, (DRAWS, 1))
+
+    rows, before = [], None
+    for size, draws in draws_by_size.items():
+        row = {"train_rows": size, **_with_interval("score", draws, test, seed)}
         low, high = test.interval(draws.mean(axis=0))
-        line |= {
-            "score_low": max(lowest(test.metric), min(line["score_low"], low)),
-            "score_high": min(1.0, max(line["score_high"], high)),
-        }
-        lines.append(line | ({} if before is None else _with_interval("gain", draws - before, test, seed)))
+        row["score_low"] = max(lowest(test.metric), min(row["score_low"], low))
+        row["score_high"] = min(1.0, max(row["score_high"], high))
+        if before is not None:
+            row |= _with_interval("gain", draws - before, test, seed)
+        rows.append(row)
         before = draws
-    return pd.DataFrame(lines).reindex(columns=[*lines[0], "gain", "gain_low", "gain_high"])
+    return pd.DataFrame(rows).reindex(columns=[*rows[0], "gain", "gain_low", "gain_high"])
 
 
-def _with_interval(name: str, draws: np.ndarray, test: Rows, seed: int) -> dict[str, float]:
-    """The two variances are added, with Satterthwaite's degrees of freedom."""
+def _sample(task: Task, groups: np.ndarray | None, size: int, seed: int) -> np.ndarray:
+    """Return a mask of the dev and test rows and of `size` training rows.
+
+    Independent rows are drawn by class. Others are drawn in whole groups, or half of the rows would still hold a copy
+    of nearly every repeated text.
+    """
+    if groups is None:
+        return task.rows.index.isin(replace(task, vectors=None).capped(size, seed=seed, splits=("train",)).rows.index)
+    train = np.flatnonzero(task.in_split("train"))
+    order = shuffled_by_group(len(train), groups[train], np.random.default_rng(seed))
+    return ~np.isin(np.arange(len(task.rows)), train[order[size:]])
+
+
+def _with_interval(name: str, draws: np.ndarray, test: Features, seed: int) -> dict[str, float]:
+    """Return the mean of row values of (draws, rows) as the column `name`, with its interval."""
     by_rows = bootstrap_means(draws.mean(axis=0), test.groups, seed=seed).var() + test.unseen_variance
     by_draws = draws.mean(axis=1).var(ddof=1) / DRAWS
-    freedom = (by_rows + by_draws) ** 2 / (by_rows**2 / len(test) + by_draws**2 / (DRAWS - 1))
-    mean, half = draws.mean(), t95(freedom) * np.sqrt(by_rows + by_draws)
-    return {name: mean, f"{name}_low": mean - half, f"{name}_high": mean + half}
+    mean, margin = draws.mean(), margin_over_rows_and_draws(by_rows, by_draws, test.independent_rows, DRAWS)
+    return {name: mean, f"{name}_low": mean - margin, f"{name}_high": mean + margin}

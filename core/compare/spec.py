@@ -1,3 +1,5 @@
+"""The options of compare."""
+
 from typing import ClassVar, Literal
 
 from core.analysis import EncodersSpec
@@ -5,29 +7,33 @@ from core.analysis.options import option
 from core.analysis.spec import Page
 from core.density.spec import ScoringOptions
 
-TF_IDF, BASE_RATE = FLOORS = "TF-IDF", "base rate"
-FORMS = {
+TF_IDF, BASE_RATE = "TF-IDF", "base rate"
+COMPRESSIONS = {
     "full": "Full vector",
     "int8": "One byte a dimension",
     "sign_bits": "Sign bits",
     "pca": "Principal components",
-    "condensed": "Picked dimensions",
+    "condensed": "Selected dimensions",
     "leading": "Leading dimensions",
 }
 
 
 class CompareOptions(ScoringOptions):
-    label_curve: bool = option(True, "Curve of labels", "Also fit the probes on a half, a quarter and so on of train.")
+    """The options that decide the result of a compare cell."""
+
+    label_curve: bool = option(
+        True, "Learning curve", "Also fit the probes on a half, a quarter and so on of the training rows."
+    )
 
 
 class CompareSpec(EncodersSpec, CompareOptions):
-    """Encoders and layers by quality, speed and bytes, with the smallest form of each one's vectors."""
+    """Encoders and layers by quality, speed and bytes, with the smallest compression of each one's vectors."""
 
     analysis: Literal["compare"] = "compare"
     tolerance: float = option(
         0.01,
         "Tolerance",
-        "A smaller form of the vectors may score this much less on dev than the full vector. 0.01 is one point.",
+        "How much lower than the full vector a compression may score on the validation set. 0.01 is one point.",
         ge=0,
         le=1,
     )
@@ -38,7 +44,8 @@ class CompareSpec(EncodersSpec, CompareOptions):
         "leaderboard",
         "Quality against speed, bytes and labelled rows, beside TF-IDF.",
     )
-    version: ClassVar = 2
+    main: ClassVar = ("tasks", "encoder", "layer", "tolerance", "metric", "max_rows")
+    version: ClassVar = 3
     saves: ClassVar = "the probe of the best encoder and layer"
     out_option: ClassVar = "save_probe"
     needs_out: ClassVar = False

@@ -6,6 +6,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from core.analysis import Frozen
+from core.devices import device_name
+from core.encoders import Encoder
 from core.progress import listening, report
 from core.tasks import Task
 from core.warnings import warn
@@ -14,15 +17,29 @@ TIMED_CHARACTERS, ROUNDS = 20_000, 3
 _WIDEST_SPREAD = 1.5
 
 
+class Timing(Frozen):
+    """The device on which an encoder is timed, or "" if it is not timed. As a cell's argument it is part of the key."""
+
+    device: str
+
+    @classmethod
+    def of(cls, encoder: Encoder) -> "Timing":
+        """Return the timing for an encoder. Word vectors are not timed, since reading their file takes most time."""
+        return cls(device=device_name() if encoder.family in ("model", "untrained", "python") else "")
+
+
 def timed_rows(task: Task) -> pd.DataFrame:
-    """The same random rows for every encoder."""
+    """Return a random sample of about TIMED_CHARACTERS characters, which is the same for every encoder."""
     rows = task.rows.sample(min(len(task.rows), TIMED_CHARACTERS), random_state=0)
     characters = sum(rows[side].str.len() for side in ("text", "text_b") if side in rows)
     return rows.head(1 + int((np.cumsum(characters) < TIMED_CHARACTERS).sum()))
 
 
 def texts_per_second(encode: Callable[[pd.DataFrame], object], task: Task, name: str) -> float:
-    """A pair counts as two texts. The best round counts, since other programs can only slow one down."""
+    """Time `encode` on a sample of the task, in which a pair counts as two texts. `name` is for the warning.
+
+    The fastest round counts, since other programs can only slow one down.
+    """
     rows, seconds = timed_rows(task), []
     for number, some in enumerate([rows.head(2), *[rows] * ROUNDS]):
         report(number / (1 + ROUNDS), "Timing the encoding")
@@ -30,6 +47,12 @@ def texts_per_second(encode: Callable[[pd.DataFrame], object], task: Task, name:
             started = time.perf_counter()
             encode(some)
             seconds.append(time.perf_counter() - started)
-    if max(seconds[1:]) > _WIDEST_SPREAD * (best := min(seconds[1:])) + 0.05:
-        warn(f"The machine was busy while {name} was timed, so its speed may be too low. Run again when it is idle.")
-    return len(rows) * (1 + task.is_pair) / best
+    best, worst = min(seconds[1:]), max(seconds[1:])  # the first round only warms up
+    if worst > _WIDEST_SPREAD * best + 0.05:
+        warn(
+            f"The machine was busy while {name} was timed, so its speed may be too low. Compute the run anew when the "
+            "machine is idle.",
+            "busy_machine",
+            about=task.name,
+        )
+    return len(rows) * (2 if task.is_pair else 1) / best

@@ -1,10 +1,16 @@
-"""What the compare analysis shows."""
+"""The tabs of a compare result, and its finding."""
 
 import pandas as pd
 
 from core.analysis import Tables
 from core.compare import charts, findings
-from core.compare.findings import NO_FORM, form_finding, form_name, labels_finding, leader_finding
+from core.compare.findings import (
+    NO_ADVICE_ON_SIZE,
+    compression_finding,
+    compression_name,
+    labels_finding,
+    leader_finding,
+)
 from core.compare.spec import TF_IDF
 from core.compare.summary import recommending
 from core.density.charts import by_layer_figure
@@ -19,16 +25,16 @@ from core.probes.names import METRICS
 
 METHOD = (
     "An L2 logistic probe, or for scores a ridge probe, is fitted on each encoder's standardised vectors, with its "
-    "penalty chosen on dev. Encoders, "
-    "layers and the two floors are ranked on dev, and reported on test with 95% intervals. The floors are the base "
-    "rate and a linear model on TF-IDF of words and pairs of words. Each encoder's best layer is then shrunk in "
-    "five ways, each with a probe of its own, and the recommended form is the one with the fewest bytes that is within "
-    "the tolerance of the full vector on dev. Speed is that of the whole model on a sample of the task's texts."
+    "penalty chosen on the validation set. Encoders, layers and two baselines are ranked on the validation set, and "
+    "scores are of the test set, with 95% intervals. The baselines are the base rate and a linear model on TF-IDF of "
+    "unigrams and bigrams. Each encoder's best layer is then compressed in five ways, each with a probe of its own. "
+    "The recommended compression has the fewest bytes among those within the tolerance of the full vector on the "
+    "validation set. Speed is that of the whole model on a sample of the task's texts."
 )
 TERMS = {
     **PROBING_TERMS,
     "TF-IDF": "A classifier that only counts words. An encoder that cannot beat it is not worth its cost.",
-    "Picked dimensions": "Those that Density picks for this task, in its order.",
+    "Selected dimensions": "Those that Density selects for this task, in its order.",
     "Leading dimensions": "The first ones. Only Matryoshka models are trained to be cut so.",
     "Sign bits": "One bit a dimension: whether it is above its mean in the training rows.",
 }
@@ -36,7 +42,10 @@ _FIRST_MISTAKES = 5
 
 
 def _of_task(view: View) -> Tables:
-    """The picked task's part of each table, with the names that the figures use."""
+    """Offer the choice of task, and return its part of each table, with the encoders' short names in `reader`.
+
+    `best` holds the leaderboard's rows for each encoder's best layer and the baselines, `encoders` only the former.
+    """
     tasks = view.tables["leaderboard"]["task"].unique()
     tables = part(view.tables, task=view.pick("task", "Task", tasks, every=tasks))
     board = tables["leaderboard"].assign(reader=reader_names(tables["leaderboard"]))
@@ -45,7 +54,7 @@ def _of_task(view: View) -> Tables:
     return tables | {"compression": recommending(tables["compression"], view.option("tolerance"))}
 
 
-def _floors(board: pd.DataFrame) -> dict[str, float]:
+def _baseline_scores(board: pd.DataFrame) -> dict[str, float]:
     return dict(board.loc[board["is_floor"], ["encoder", "score"]].to_numpy())
 
 
@@ -54,70 +63,99 @@ def _axis(board: pd.DataFrame) -> str:
 
 
 def first_line(view: View) -> str:
+    """Return the finding for the chosen task."""
     tables = _of_task(view)
     leader = tables["encoders"].iloc[0]
     return leader_finding(tables["leaderboard"], leader, part(tables, encoder=leader["encoder"])["compression"])
 
 
 def headline(tables: Tables) -> list[pd.DataFrame]:
+    """Return the tables that the command line prints."""
     ranking = [*KEYS, "rank", "score", "gap", "gap_low", "gap_high", "too_close", "texts_per_second", "bytes"]
-    forms = tables["compression"]
+    compressions = tables["compression"]
     sizes = [*KEYS, "method", "dimensions", "bytes", "score", "gap", "gap_low", "gap_high"]
-    return [tables["leaderboard"][ranking], forms.loc[forms["recommended"], sizes]]
+    return [tables["leaderboard"][ranking], compressions.loc[compressions["recommended"], sizes]]
 
 
 def _leaderboard(view: View) -> Blocks:
     tables = _of_task(view)
     board, encoders = tables["leaderboard"], tables["encoders"]
-    costs = {"texts_per_second": "Speed"} if encoders["texts_per_second"].notna().any() else {}
+    # Workers of a cluster can have different devices, whose speeds must not share an axis.
+    devices = encoders.loc[encoders["texts_per_second"].notna(), "device"].unique()
+    costs = {"texts_per_second": "Speed"} if len(devices) == 1 else {}
     cost = view.pick("against", "Against", costs | {"bytes": "Bytes"}, widget="buttons")
-    caption = f"Each encoder at its best layer on dev, with 95% intervals. There are {rows_used(board.iloc[0])}."
+    caption = (
+        "Each encoder is at the layer that was chosen on the validation set, with 95% intervals. "
+        f"There are {rows_used(board.iloc[0])}."
+    )
+    if cost == "texts_per_second" and devices[0]:
+        caption += f" The speeds were measured on the device {devices[0]}."
     if encoders[cost].isna().any():
         caption += " Word vectors and imported vectors have no speed, and show under Bytes."
-    figure = charts.cost_figure(encoders, cost, _axis(board), _floors(board))
+    figure = charts.cost_figure(encoders, cost, _axis(board), _baseline_scores(board))
     yield Chart("leaderboard", "Quality against cost", figure, encoders, caption)
-    yield Note(f"On dev, {board['reader'].iloc[0]} leads. {rivals_finding(board)}")
+    yield Note(f"On the validation set, {board['reader'].iloc[0]} leads. {rivals_finding(board)}")
     speed = Column("Texts a second", "The whole model, on the machine that made the run.", "%,.0f")
-    table = leaderboard_table(board, "score", {"texts_per_second": speed, "bytes": "Bytes a text"})
-    yield table._replace(name="ranking")
+    columns: dict[str, str | Column] = {"texts_per_second": speed}
+    if len(set(board["device"]) - {""}) > 1:
+        columns["device"] = "Device"
+    yield leaderboard_table(board, "score", columns | {"bytes": "Bytes a text"})._replace(name="ranking")
 
 
 def _layers(view: View) -> Blocks:
     board = _of_task(view)["leaderboard"]
-    figure = by_layer_figure(lines := board[~board["is_floor"]], "score", _axis(board), _floors(board))
-    yield Chart("layers", "Layers", figure, lines, "Layer 0 is the embeddings. Bands are 95% intervals.")
+    rows = board[~board["is_floor"]]
+    figure = by_layer_figure(rows, "score", _axis(board), _baseline_scores(board))
+    yield Chart("layers", "Layers", figure, rows, "Layer 0 is the embeddings. Bands are 95% intervals.")
 
 
 def _over_training(view: View) -> Blocks:
-    if len(with_steps((tables := _of_task(view))["encoders"])):
-        yield steps_chart(tables["encoders"], "score", _axis(tables["leaderboard"]), _floors(tables["leaderboard"]))
+    tables = _of_task(view)
+    if len(with_steps(tables["encoders"])):
+        yield steps_chart(
+            tables["encoders"], "score", _axis(tables["leaderboard"]), _baseline_scores(tables["leaderboard"])
+        )
 
 
-def _pick_encoder(view: View, lines: pd.DataFrame, *, every: bool) -> dict:
-    readers = lines.set_index("reader").to_dict("index")
+def _pick_encoder(view: View, rows: pd.DataFrame, *, every: bool) -> dict:
+    """Offer the choice among these rows of the leaderboard. With `every`, a report shows each in turn."""
+    readers = rows.set_index("reader").to_dict("index")
     return readers[view.pick("encoder", "Encoder", readers.keys(), every=readers.keys() if every else ())]
 
 
 def _bytes(view: View) -> Blocks:
     tables = _of_task(view)
-    line, board, forms = (
-        _pick_encoder(view, tables["encoders"], every=True),
-        tables["leaderboard"],
-        tables["compression"],
+    row = _pick_encoder(view, tables["encoders"], every=True)
+    board, compressions = tables["leaderboard"], tables["compression"]
+    of_encoder, tolerance = compressions[compressions["encoder"] == row["encoder"]], view.option("tolerance")
+    yield Note(compression_finding(of_encoder, tolerance) if row["has_signal"] else NO_ADVICE_ON_SIZE)
+    caption = (
+        "Scores are of the test rows. The ring marks the compression that was chosen on the validation set. An "
+        "uncompressed dimension takes four bytes."
     )
-    own, tolerance = forms[forms["encoder"] == line["encoder"]], view.option("tolerance")
-    yield Note(form_finding(own, tolerance) if line["has_signal"] else NO_FORM)
-    caption = "Test rows. The ring marks the form that dev chose. Every dimension that is kept whole takes four bytes."
-    yield Chart("bytes", "Quality against bytes", charts.forms_figure(own, _axis(board), _floors(board)), own, caption)
-    chosen = tables["encoders"][["encoder", "reader"]].merge(forms[forms["recommended"]])
+    yield Chart(
+        "bytes",
+        "Quality against bytes",
+        charts.compression_figure(of_encoder, _axis(board), _baseline_scores(board)),
+        of_encoder,
+        caption,
+    )
+    chosen = tables["encoders"][["encoder", "reader"]].merge(compressions[compressions["recommended"]])
     shown = chosen.assign(
-        form=list(map(form_name, chosen.to_dict("records"))),
+        compression=list(map(compression_name, chosen.to_dict("records"))),
         tested=with_interval(chosen, "score"),
         lost=with_interval(chosen, "gap", "+.3f"),
     )
-    columns = {"reader": "Encoder", "form": "Smallest form", "bytes": "Bytes a text", "tested": "Test"}
-    caption = "Dev chose each form, and the test rows say what it costs. The CSV has every form."
-    yield Table("forms", "The smallest forms", shown, columns | {"lost": "Against the full vector"}, caption, forms)
+    columns = {"reader": "Encoder", "compression": "Compression", "bytes": "Bytes a text", "tested": "Test"}
+    caption = "Each was chosen on the validation set, and the test rows say what it costs. The CSV has all others."
+    yield Table(
+        "forms",
+        "The smallest compressions",
+        shown,
+        columns | {"lost": "Against the full vector"},
+        caption,
+        compressions,
+    )
 
 
 def _labels(view: View) -> Blocks:
@@ -125,36 +163,41 @@ def _labels(view: View) -> Blocks:
     curves, board = tables["best"][["encoder", "reader"]].merge(tables["label_curve"]), tables["leaderboard"]
     yield Note(labels_finding(curves[curves["encoder"] == tables["encoders"]["encoder"].iloc[0]]))
     caption = (
-        "Test rows, as the mean of three draws of the training rows. Every probe chose its penalty on the whole dev "
-        "split, which someone with few labels would not have."
+        "Scores are of the test rows, as the mean of three draws of the training rows. Every probe's penalty was "
+        "chosen on the whole validation set, which someone with few labels would not have."
     )
-    floors = {name: value for name, value in _floors(board).items() if name != TF_IDF}
+    baselines = {name: value for name, value in _baseline_scores(board).items() if name != TF_IDF}
     yield Chart(
-        "labels", "Quality against labelled rows", charts.labels_figure(curves, _axis(board), floors), curves, caption
+        "labels",
+        "Quality against labelled rows",
+        charts.labels_figure(curves, _axis(board), baselines),
+        curves,
+        caption,
     )
 
 
 def _predictions(view: View) -> Blocks:
     tables = _of_task(view)
     probes = pd.concat([tables["encoders"], tables["best"][tables["best"]["encoder"] == TF_IDF]])
-    line = _pick_encoder(view, probes, every=False)
-    rivals = probes[probes["encoder"] != line["encoder"]].set_index("reader").to_dict("index")
-    yield from prediction_blocks(view, line, rivals)
+    row = _pick_encoder(view, probes, every=False)
+    rivals = probes[probes["encoder"] != row["encoder"]].set_index("reader").to_dict("index")
+    yield from prediction_blocks(view, row, rivals)
 
 
 def leader_of(view: View) -> pd.Series:
-    """The leaderboard's line for the encoder and layer that are best on dev."""
+    """Return the leaderboard's row for the encoder and layer that were chosen on the validation set."""
     return _of_task(view)["encoders"].iloc[0]
 
 
 def decisions(view: View) -> Blocks:
+    """Yield what to do: the encoder to use, the compression to store, and the mistakes to read."""
     tables = _of_task(view)
     leader = tables["encoders"].iloc[0]
     yield Note(findings.encoder_decision(tables["leaderboard"], leader), lead="The encoder and layer.")
     if not leader["has_signal"]:
         return
-    forms = part(tables, encoder=leader["encoder"])["compression"]
-    yield Note(form_finding(forms, view.option("tolerance")), lead="The vectors to store.")
+    compressions = part(tables, encoder=leader["encoder"])["compression"]
+    yield Note(compression_finding(compressions, view.option("tolerance")), lead="The vectors to store.")
     if "predictions" in tables:
         table = mistakes_table(view, leader.to_dict())
         yield Note(findings.mistakes_decision(table.data, leader["test_rows"]), lead="The mistakes to look at.")

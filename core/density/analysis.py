@@ -1,4 +1,4 @@
-"""Density, as the runner sees it."""
+"""Density's cells, the step from their tables to the result, and the export of reduced vectors."""
 
 import io
 import json
@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Analysis, Cell, EncodersSpec, Tables, TaskJob, joined
+from core.costs import seconds_for
 from core.density import cell, traces
 from core.density.predictions import scores_by_class, texts_of_test
 from core.density.saved_probe import save_probe
 from core.density.spec import DensityOptions, DensitySpec
-from core.density.summary import TestRows, leaderboard, summary_at
+from core.density.summary import TestRows, allowing_for_rivals, leaderboard, summary_at, without_gains
 from core.encoders import encode_task
 from core.encoders.encode import unit_width_of
 from core.errors import InputError
@@ -26,22 +27,25 @@ from core.tasks.task import LABEL_SET
 def _cells(spec: DensitySpec, _: Tables) -> list[Cell]:
     options = spec.only(DensityOptions)
     return [
-        Cell(job.label, cell.compute, (job, options), partial(cell.seconds, job, options), name="curves")
+        Cell(job.label, cell.compute, (job, options), work=partial(cell.work, job, options), name="curves")
         for job in spec.jobs()
     ]
 
 
 def tasks_with_results(spec: EncodersSpec, fits: pd.DataFrame) -> list[Task]:
+    """Load the tasks that have a row in `fits`, as the run sampled them."""
     done = set(fits["task"])
     return [job.load() for job in {job.task.name: job for job in spec.jobs() if job.task.name in done}.values()]
 
 
 def rows_of_test(task: Task) -> TestRows:
+    """Return the labels and groups of a task's test rows."""
     is_test, groups = task.in_split("test"), row_groups(task)
     return TestRows(label_codes(task)[is_test], None if groups is None else groups[is_test])
 
 
-def about_predictions(tasks: Iterable[Task], predictions: pd.DataFrame) -> Tables:
+def prediction_details(tasks: Iterable[Task], predictions: pd.DataFrame) -> Tables:
+    """Return the tables `classes` and `texts`, which go with the predictions."""
     return joined(
         {"classes": scores_by_class(task, predictions[predictions["task"] == task.name]), "texts": texts_of_test(task)}
         for task in tasks
@@ -49,12 +53,16 @@ def about_predictions(tasks: Iterable[Task], predictions: pd.DataFrame) -> Table
 
 
 def _combine(spec: DensitySpec, tables: Tables) -> Tables:
-    tasks = tasks_with_results(spec, fits := tables.pop("fits"))
+    """Add the summary, the leaderboard and the scores by class to the cells' tables."""
+    stored = tables.pop("fits")
+    fits = allowing_for_rivals(stored, spec)
+    tables = without_gains(tables, fits[stored["has_signal"] & ~fits["has_signal"]])
+    tasks = tasks_with_results(spec, fits)
     return {
         "summary": summary_at(fits.drop(columns="row_scores"), tables["curve"], spec.retention),
         "leaderboard": leaderboard(fits, {task.name: rows_of_test(task) for task in tasks}, seed=spec.seed),
         **tables,
-        **about_predictions(tasks, tables["predictions"]),
+        **prediction_details(tasks, tables["predictions"]),
     }
 
 
@@ -73,31 +81,39 @@ ANALYSIS = Analysis(
 def _job_of(spec: DensitySpec, task: str, encoder: str, layer: int) -> TaskJob:
     for job in spec.jobs():
         if (job.task.name, job.encoder.name) == (task, encoder) and layer in job.encoder.layers:
-            return job.at_layer(int(layer))  # a table gives NumPy's
+            return job.at_layer(int(layer))  # a table gives a NumPy integer
     raise InputError(f"This run has no {task} on {encoder} at layer {layer}. Take the names from its summary.")
 
 
 def has_vectors(spec: DensitySpec, *, task: str, encoder: str, layer: int) -> bool:
-    """Whether `reduced_vectors` would only read the cache, and encode nothing."""
-    return not _job_of(spec, task, encoder, layer).encoding_seconds()
+    """Tell whether `reduced_vectors` would only read the cache, and encode nothing."""
+    return not seconds_for(_job_of(spec, task, encoder, layer).encoding_work())
 
 
 def reduced_vectors(
     spec: DensitySpec, *, task: str, encoder: str, layer: int, dimensions: Sequence[int]
 ) -> dict[str, np.ndarray]:
-    """The arrays of an .npz task that holds only `dimensions` of a run's vectors, unscaled.
+    """Return a run's vectors with only some dimensions, unscaled, as the arrays of an .npz task.
 
-    `about` is a JSON text that says which task, rows and encoder they came from.
+    Args:
+        spec: The spec of the run.
+        task: The task's name, as the run's summary gives it.
+        encoder: The encoder's name, as the summary gives it.
+        layer: The layer's number.
+        dimensions: The dimensions to keep, such as the first rows of the table `picks`.
+
+    Returns:
+        `X`, `y`, `split`, `row`, `dimensions`, and `about`, a JSON text that says where they came from.
     """
     job = _job_of(spec, task, encoder, layer)
-    ((_, vectors),) = encode_task(loaded := job.load(), job.encoder)
+    loaded = job.load()
+    ((_, vectors),) = encode_task(loaded, job.encoder)
+    columns = np.arange(vectors.shape[-1]).reshape(-1, unit_width_of(job.encoder))[list(dimensions)].ravel()
     labels = loaded.rows[LABEL_SET if loaded.is_multilabel else "label"]
     pinned = job.encoder.model_dump(include={"revision", "pooling", "max_length", "prefix", "site"})
     about = {**job.names(int(layer)), **pinned, "digest": job.task.digest, "max_rows": job.max_rows, "seed": job.seed}
     return {
-        "X": vectors[
-            ..., np.arange(vectors.shape[-1]).reshape(-1, unit_width_of(job.encoder))[list(dimensions)].ravel()
-        ],
+        "X": vectors[..., columns],
         "y": labels.to_numpy(dtype=float if loaded.is_regression else str),
         "split": loaded.rows["split"].to_numpy(dtype=str),
         "row": loaded.rows.index.to_numpy(),
@@ -107,5 +123,7 @@ def reduced_vectors(
 
 
 def reduced_vectors_file(spec: DensitySpec, **which: Any) -> bytes:
-    np.savez(buffer := io.BytesIO(), allow_pickle=False, **reduced_vectors(spec, **which))
+    """Return the content of an .npz file with the arrays of `reduced_vectors`."""
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **reduced_vectors(spec, **which))
     return buffer.getvalue()

@@ -1,31 +1,32 @@
-"""A measure over the steps of a training, where a run's encoders are its checkpoints. Compare shows it too."""
+"""A score over the steps of a training run, where the encoders are its checkpoints. Compare shows it too."""
 
-import re
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from core.density.charts import curves_figure
 from core.figures.view import Chart
 
-# As a Trainer, Pythia and OLMo, and MultiBERTs name them.
-_STEP = re.compile(r"(?i)(.*)(?:[/\\@]checkpoint-|[-_@/\\]step[-_]?)(\d+)(k?)(?:-tokens\w+)?[/\\]?( \(\w+\))?")
+# The names of checkpoints from a Hugging Face Trainer, Pythia, OLMo and MultiBERTs.
+_STEP = (
+    r"(?i)^(?P<training>.*)(?:[/\\@]checkpoint-|[-_@/\\]step[-_]?)(?P<step>\d+)(?P<thousands>k)?"
+    r"(?:-tokens\w+)?[/\\]?(?P<pooling> \(\w+\))?$"
+)
 
 
-def with_steps(lines: pd.DataFrame) -> pd.DataFrame:
-    """The lines of the trainings that have two checkpoints or more, with the columns `training` and `step`."""
-    found = {name: parts for name in lines["encoder"].unique() if (parts := _STEP.fullmatch(name))}
-    lines = lines[lines["encoder"].isin(found)].assign(
-        training=lambda own: [found[name][1] + (found[name][4] or "") for name in own["encoder"]],
-        step=lambda own: [int(found[name][2]) * (1000 if found[name][3] else 1) for name in own["encoder"]],
-    )
-    return lines[lines.groupby(["task", "training"])["step"].transform("nunique") > 1]
+def with_steps(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of training runs with two checkpoints or more, with the columns `training` and `step` added."""
+    parts = rows["encoder"].astype("str").str.extract(_STEP).dropna(subset="step")
+    steps = parts["step"].astype(int) * np.where(parts["thousands"].isna(), 1, 1000)
+    rows = rows.loc[parts.index].assign(training=parts["training"] + parts["pooling"].fillna(""), step=steps)
+    return rows[rows.groupby(["task", "training"])["step"].transform("nunique") > 1]
 
 
-def steps_chart(best: pd.DataFrame, column: str, title: str, floors: Mapping[str, float]) -> Chart:
-    """`best` has one task's lines, one for each checkpoint."""
-    lines = with_steps(best)
-    figure = curves_figure(lines.assign(encoder=lines["training"]), "step", column, title, floors)
-    caption = "Each checkpoint at its best layer on dev. Bands are 95% intervals, or the range of a set's size."
+def steps_chart(best: pd.DataFrame, column: str, title: str, baselines: Mapping[str, float]) -> Chart:
+    """Draw `column` against the training step. `best` has one task's rows, one for each checkpoint."""
+    rows = with_steps(best)
+    figure = curves_figure(rows.assign(encoder=rows["training"]), "step", column, title, baselines)
+    caption = "Each checkpoint's layer is chosen on the validation set. Bands are 95% intervals, or a set size's range."
     figure.update_xaxes(title="Training step", tickformat=",")
-    return Chart("training_steps", f"Over training: {lines['task'].iloc[0]}", figure, lines, caption)
+    return Chart("training_steps", f"Over training: {rows['task'].iloc[0]}", figure, rows, caption)

@@ -2,68 +2,74 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from core.analysis import Tables
 from core.density.dimensions import with_other_units
-from core.density.findings import (
-    lines_of,
-    reader_names,
-)
+from core.density.findings import reader_names, rows_for
 from core.density.spec import EVERY_SIZE_UP_TO
-from core.density.summary import KEYS, best_lines, steps_of, summary_at, with_scores
+from core.density.summary import KEYS, best_rows, summary_at
 from core.figures.view import View
 
-_FEW = 6
-_SCORED = ("baselines", "removal", "leaderboard")
+_MOST_TASKS_IN_A_REPORT = 6
 
 
 def _named_summary(tables: Tables, retention: float) -> pd.DataFrame:
-    summary = summary_at(tables["summary"], tables["curve"], retention)
-    return summary.assign(reader=reader_names(summary))
+    return summary_at(tables["summary"], tables["curve"], retention).assign(reader=reader_names)
 
 
 def shown_summary(view: View) -> pd.DataFrame:
+    """Return the summary at the retention ratio that the view has now, with the encoders' short names."""
     return view.derived(_named_summary, view.option("retention"))
 
 
 def _stored_and_best(tables: Tables) -> tuple[pd.DataFrame, pd.DataFrame]:
-    stored = with_scores(tables["summary"]).assign(reader=reader_names)
-    return stored, best_lines(stored).set_index("task")
+    """Return the summary as the run stored it, and each task's best row of it."""
+    stored = tables["summary"].assign(reader=reader_names)
+    return stored, best_rows(stored).set_index("task")
 
 
-def picked_line(view: View, *, every_task: bool = False) -> dict:
-    """By default the first task that has a set, on its best encoder and layer. A report shows a few tasks in turn."""
+def picked_row(view: View, *, every_task: bool = False) -> dict:
+    """Offer the choice of task and encoder, and return the chosen row of the summary.
+
+    The default is the first task that has a set, or else one with signal, on its best encoder and layer. A report shows
+    the tasks in turn if they are few, or with `every_task`.
+    """
     stored, best = view.derived(_stored_and_best)
-    merit = (2 * best["cfs_gain_low"].between(-1e9, 1e9) + best["has_signal"]).idxmax()
-    task = view.pick("task", "Task", best.index, merit, every=best.index if every_task or len(best) <= _FEW else ())
+    has_set = np.isfinite(best["cfs_gain_low"])
+    default = (has_set if has_set.any() else best["has_signal"]).idxmax()
+    in_turn = best.index if every_task or len(best) <= _MOST_TASKS_IN_A_REPORT else ()
+    task = view.pick("task", "Task", best.index, default, every=in_turn)
     readers = stored.loc[stored["task"] == task, "reader"].tolist()
-    reader = view.pick("curve", "Encoder", readers, best["reader"][task], help="It opens on the best on dev.")
+    help = "It opens on the one that was chosen on the validation set."
+    reader = view.pick("curve", "Encoder", readers, best["reader"][task], help=help)
     summary = shown_summary(view)
     return summary[(summary["task"] == task) & (summary["reader"] == reader)].to_dict("records")[0]
 
 
 def _parts_of(tables: Tables, *keys: Any) -> Tables:
-    line = dict(zip(KEYS, keys, strict=True))
-    parts = with_other_units({name: own for name, table in tables.items() if len(own := lines_of(table, line))})
-    parts |= {name: with_scores(parts[name]) for name in _SCORED if name in parts}
-    return parts | {"picks": parts["curve"], "curve": steps_of(parts["curve"])}
+    """Return each table's rows for one task, encoder and layer. Tables without such rows are left out."""
+    row = dict(zip(KEYS, keys, strict=True))
+    parts = {name: rows_for(table, row) for name, table in tables.items()}
+    return with_other_units({name: part for name, part in parts.items() if len(part)})
 
 
 def one_curve(view: View) -> tuple[dict, Tables, str]:
-    """The picked curve: its line of the summary, its part of each table, and its colour."""
-    line = picked_line(view)
-    parts = view.derived(_parts_of, *(line[key] for key in KEYS))
-    return line, parts, view.task_colours(view.tables["summary"]["task"])[line["task"]]
+    """Return the chosen curve's row of the summary, its part of each table, and its colour."""
+    row = picked_row(view)
+    parts = view.derived(_parts_of, *(row[key] for key in KEYS))
+    return row, parts, view.task_colours(view.tables["summary"]["task"])[row["task"]]
 
 
-def titled(title: str, line: dict) -> str:
-    return f"{title}: {line['task']} on {line['reader']}"
+def titled(title: str, row: dict) -> str:
+    """Add a summary row's task and encoder to a title."""
+    return f"{title}: {row['task']} on {row['reader']}"
 
 
-def described_picks(own: Tables) -> pd.DataFrame:
-    """The picks that can be opened one by one."""
-    curve = own["curve"]
-    return curve[
-        curve["dimension"].isin(own["values"]["dimension"]) if "values" in own else curve["k"] <= EVERY_SIZE_UP_TO
-    ]
+def described_picks(parts: Tables) -> pd.DataFrame:
+    """Return the rows of one curve whose dimensions can be opened one by one."""
+    curve = parts["curve"]
+    if "values" in parts:
+        return curve[curve["dimension"].isin(parts["values"]["dimension"])]
+    return curve[curve["k"] <= EVERY_SIZE_UP_TO]

@@ -16,11 +16,20 @@ from core.storage import fingerprint
 
 
 def on_all_dimensions(splits: Splits, full: FullProbe) -> Step:
+    """Return the full probe as a step that reads every dimension."""
     return Step(list(range(len(splits.alive))), full.probe, full.C)
 
 
 def keep_probe(job: TaskJob, options_key: str, vectors: np.ndarray, splits: Splits, kept: Step) -> Tables:
-    """`job` has the one layer that the probe reads, and `options_key` stands for all else that decided it."""
+    """Store a probe with all that is needed to apply it, and return the tables `predictions` and `models`.
+
+    Args:
+        job: The task and the encoder, with the one layer that the probe reads.
+        options_key: A hash of the options that decided the probe.
+        vectors: The unscaled vectors of all rows.
+        splits: The features that the probe was fitted on, and their scaler.
+        kept: The probe and its dimensions.
+    """
     task, named = job.load(), job.task.options
     is_callable = job.encoder.family == "python" and functions.is_known(job.encoder)
     if job.encoder.family in ("own", "vectors", "python") and not is_callable:
@@ -52,7 +61,8 @@ def keep_probe(job: TaskJob, options_key: str, vectors: np.ndarray, splits: Spli
     arrays |= splits.scaler.arrays() | ({} if common_component is None else {"common_component": common_component})
     if is_callable:
         arrays["sample_vectors"] = functions.function_of(job.encoder).encode(functions.SAMPLE, None)[0]
-    store_probe(key := fingerprint([key_of(job), options_key]), settings, arrays)
+    key = fingerprint([key_of(job), options_key])
+    store_probe(key, settings, arrays)
     return {
         "predictions": predictions_on_test(task, probabilities_of(settings, arrays, vectors[task.in_split("test")])),
         "models": pd.DataFrame({"model": [key]}),

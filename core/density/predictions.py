@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from core.probes.features import Rows
+from core.probes.features import Features
 from core.probes.losses import loss_for
 from core.probes.names import OF_SCORES, LabelType
-from core.probes.splits import label_codes, label_type_of, score_scale
-from core.probes.statistics import wilson
+from core.probes.splits import label_codes, label_type_of, row_groups, score_scale
+from core.probes.statistics import accuracy_interval
 from core.tasks import Task
 from core.tasks.formats.lists import as_list
 from core.tasks.task import in_words
@@ -23,9 +23,12 @@ _WORD_CONTEXT = 100
 
 
 def answers(means: np.ndarray, labels: list[str], label_type: LabelType = "classes") -> pd.DataFrame:
-    """`means` is (rows, outputs): probabilities, or a score.
+    """Turn a probe's outputs into a table with the columns `predicted` and, for classes, `probability`.
 
-    With several labels a row, `probability` is that of the least sure of the row's decisions.
+    Args:
+        means: Probabilities or a score, as (rows, outputs).
+        labels: The names of the outputs.
+        label_type: With several labels a row, `probability` is that of the least certain of the row's decisions.
     """
     if label_type == "scores":
         return pd.DataFrame({"predicted": means[:, 0].astype(float)})
@@ -39,12 +42,12 @@ def answers(means: np.ndarray, labels: list[str], label_type: LabelType = "class
 
 
 def shown_labels(rows: pd.DataFrame) -> pd.Series:
-    """As text, since a table can hold tasks of several kinds."""
+    """Return the labels as text, since one table can hold both classes and scores."""
     return rows["label"].map("{:.6g}".format) if rows["label"].dtype.kind == "f" else rows["label"]
 
 
 def predictions_on_test(task: Task, means: np.ndarray) -> pd.DataFrame:
-    """For scores, `label_score` and `predicted_score` hold the numbers."""
+    """Return each test row's label and prediction. For scores, `label_score` and `predicted_score` hold the numbers."""
     rows = task.rows.loc[task.in_split("test"), ["label"]].rename_axis("row").reset_index()
     rows = rows.join(answers(means, task.classes, label_type_of(task)))
     if not task.is_regression:
@@ -54,18 +57,22 @@ def predictions_on_test(task: Task, means: np.ndarray) -> pd.DataFrame:
 
 
 def in_task_units(task: Task, logits: np.ndarray) -> np.ndarray:
-    """From a probe's logits to what `answers` takes."""
+    """Turn a probe's logits into probabilities, or into scores on the task's scale, as (rows, outputs)."""
     means = loss_for(label_codes(task)).means(logits).T
-    return means * (scale := score_scale(task))[1] + scale[0] if task.is_regression else means
+    if not task.is_regression:
+        return means
+    mean, spread = score_scale(task)
+    return means * spread + mean
 
 
 def texts_of_test(task: Task) -> pd.DataFrame:
+    """Return each test row's text, shortened. A task of vectors has none."""
     rows = task.rows[task.in_split("test") & (task.vectors is None)]
     return pd.DataFrame({"task": task.name, "row": rows.index, "text": shown_texts(rows)})
 
 
 def shown_texts(rows: pd.DataFrame) -> list[str]:
-    """Each row in one short text."""
+    """Write each row as one short text, with a word in brackets or the two sides of a pair joined."""
     return list(map(_shown, rows.index, rows.to_dict("records")))
 
 
@@ -78,30 +85,57 @@ def _shown(number: int, row: dict[str, Any]) -> str:
 
 
 def scores_by_class(task: Task, predictions: pd.DataFrame) -> pd.DataFrame:
-    """A line for each probe and each class of its test rows. A class that it never answers has no precision."""
+    """Return the recall, precision and F1 of each probe on each class of the test rows.
+
+    A class that a probe never predicts has no precision. A regression task gets an empty table.
+    """
     if task.is_regression:
         return pd.DataFrame()
     truth = task.each_label.set_axis(task.rows.index[task.each_label.index])
-    lines = []
-    for keys, own in predictions.set_index("row").groupby(KEYS, sort=False, dropna=False):
-        said = own[_PREDICTED_SET].map(json.loads).explode().dropna() if task.is_multilabel else own["predicted"]
-        answered, true = said.value_counts(), truth[truth.index.isin(own.index)]
-        is_found = pd.MultiIndex.from_arrays([true.index, true]).isin(list(said.items()))
-        counts = pd.Series(is_found).groupby(true.to_numpy()).agg(["size", "sum"])
-        for label, rows, right in counts.itertuples():
-            line = dict(zip(KEYS, keys, strict=True)) | {"label": label, "rows": rows, "right": right}
-            for name, total in ("recall", rows), ("precision", answered.get(label, 0)):
-                ends = (right / total, *wilson(right / total, total)) if total else (np.nan,) * 3
-                line |= dict(zip((name, f"{name}_low", f"{name}_high"), ends, strict=True))
-            lines.append(line | {"f1": 2 * right / (rows + answered.get(label, 0))})
-    return pd.DataFrame(lines).astype({"layer": predictions["layer"].dtype} if lines else {})
+    groups = row_groups(task)
+
+    def proportion(name: str, rows: pd.Index, right: pd.Index) -> dict[str, float]:
+        share = low = high = np.nan
+        if len(rows):
+            hits = rows.isin(right)
+            share = hits.mean()
+            low, high = accuracy_interval(hits, None if groups is None else groups[task.rows.index.get_indexer(rows)])
+        return {name: share, f"{name}_low": low, f"{name}_high": high}
+
+    table_rows = []
+    for keys, of_probe in predictions.set_index("row").groupby(KEYS, sort=False, dropna=False):
+        said = (
+            of_probe[_PREDICTED_SET].map(json.loads).explode().dropna() if task.is_multilabel else of_probe["predicted"]
+        )
+        said_rows, true = said.groupby(said.to_numpy()).groups, truth[truth.index.isin(of_probe.index)]
+        for label, having in true.groupby(true.to_numpy()).groups.items():
+            answered = said_rows.get(label, having[:0])
+            right = having.intersection(answered)
+            table_rows.append(
+                {
+                    **dict(zip(KEYS, keys, strict=True)),
+                    "label": label,
+                    "rows": len(having),
+                    "right": len(right),
+                    **proportion("recall", having, right),
+                    **proportion("precision", answered, right),
+                    "f1": 2 * len(right) / (len(having) + len(answered)),
+                }
+            )
+    return pd.DataFrame(table_rows).astype({"layer": predictions["layer"].dtype} if table_rows else {})
 
 
-def both_metrics_of_scores(prefix: str, test: Rows, logits: np.ndarray) -> dict[str, float]:
-    """R² and Spearman with their intervals, whichever of them made the choices. Classes have neither."""
-    line: dict[str, float] = {}
-    for metric in OF_SCORES if test.metric in OF_SCORES else ():
-        scores = (rows := replace(test, metric=metric)).scores(logits)
-        names = (f"{prefix}{metric}{end}" for end in ("", "_low", "_high"))
-        line |= dict(zip(names, (scores.mean(), *rows.interval(scores)), strict=True))
-    return line
+def regression_metrics(prefix: str, test: Features, logits: np.ndarray) -> dict[str, float]:
+    """Return R² and Spearman's correlation with their intervals, under names that start with `prefix`.
+
+    A task of classes gets nothing.
+    """
+    if test.metric not in OF_SCORES:
+        return {}
+    columns: dict[str, float] = {}
+    for metric in OF_SCORES:
+        rows, name = replace(test, metric=metric), prefix + metric
+        scores = rows.scores(logits)
+        low, high = rows.interval(scores)
+        columns |= {name: scores.mean(), f"{name}_low": low, f"{name}_high": high}
+    return columns

@@ -13,7 +13,7 @@ from core.analysis import Tables
 from core.density.model_files import open_model, store_model
 from core.density.predictions import KEYS, answers
 from core.density.probe_inputs import Inputs, inputs_of, read_inputs
-from core.density.summary import best_lines, with_scores
+from core.density.summary import best_rows
 from core.encoders import Encoder, files, functions, objects, resolve_encoder
 from core.encoders.encode import encode_anew
 from core.encoders.encoder import split_name
@@ -202,11 +202,11 @@ def save_probe(tables: Tables, folder: str | Path, **which: Any) -> Path:
     if "models" not in tables:
         raise InputError("This run was made before probes were kept. Run it again.")
     of_density = "summary" in tables
-    lines = (with_scores(tables["summary"]) if of_density else tables["leaderboard"]).merge(tables["models"], on=KEYS)
+    lines = (tables["summary"] if of_density else tables["leaderboard"]).merge(tables["models"], on=KEYS)
     for key, value in which.items():
         if key not in KEYS or (lines := lines[lines[key] == value]).empty:
             raise InputError(f"This run has no probe with {key} = {value!r}. Take the names from its tables.")
-    if len(best := best_lines(lines) if of_density else lines.drop_duplicates("task")) == 1:
+    if len(best := best_rows(lines) if of_density else lines.drop_duplicates("task")) == 1:
         return copy_model(best["model"].iloc[0], folder)
     names = best["task"].map(lambda name: re.sub(r"[^\w-]+", "_", name)[-80:])
     names += (1 + names.groupby(names.str.lower()).cumcount()).map(lambda number: f"-{number}" * (number > 1))

@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from core.probes import logistic
-from core.probes.features import Rows
+from core.probes.designs import Design
+from core.probes.features import Features
 from core.probes.full_probe import C_GRID
 
 SUBSET_C = 1.0
-"""Probes on chosen dimensions use this C, as published, unless dev rows choose one."""
+"""Probes on chosen dimensions use this C, as published, unless one is chosen on the validation set."""
 # Accuracy is a step function, so the published search compares fully converged probes.
 _EXACT = 1e-8
 # Added to squared norms, as a share of the typical one: a copy of a chosen column must score 0, not 0/0.
@@ -25,57 +26,73 @@ _GROWTH_BETWEEN_CHOICES_OF_C = 1.3
 
 
 class Step(NamedTuple):
+    """One step of a selection: the dimensions so far, and the probe on them with its inverse penalty."""
+
     dimensions: list[int]
-    """They stand in the order in which they were picked."""
+    """In the order of their selection."""
     probe: logistic.Probe
     C: float
 
-    def hits(self, rows: Rows) -> np.ndarray:
+    def hits(self, rows: Features) -> np.ndarray:
+        """Return for each row whether the probe is right."""
         return self.probe.hits(rows, self.dimensions)
 
-    def outcomes(self, rows: Rows) -> np.ndarray:
-        """The shape is (2, rows): the hits, and the rows' values under their metric."""
+    def outcomes(self, rows: Features) -> np.ndarray:
+        """Return the hits and the row values of the metric, as (2, rows)."""
         logits = self.probe.logits(rows.design(self.dimensions))
         return np.array([rows.hits(logits), rows.scores(logits)])
 
 
 class Refitter:
-    """Fits the probe on each set of a growing selection, starting from the one before.
+    """Fits the probe on each set of a growing selection, starting from the probe before.
 
-    With `dev`, C moves along its grid for as long as the dev loss falls. The loss is far steadier than a score, so
-    the choice hardly flatters the dev scores that decide the set's size.
+    With a validation set `dev`, C moves along its grid for as long as the loss there falls. The loss is far steadier
+    than a score, so the choice hardly flatters the validation scores that decide the set's size.
     """
 
-    def __init__(self, train: Rows, C: float = SUBSET_C, dev: Rows | None = None) -> None:
+    def __init__(self, train: Features, C: float = SUBSET_C, dev: Features | None = None) -> None:
         self.train, self._dev, self._chosen_at = train, dev, 0
         self.last = Step([], logistic.prior_probe(train), C)
 
     def fit(self, dimensions: list[int]) -> Step:
+        """Fit the probe on `dimensions`, which extend those of the last step, and return the new step."""
         design = self.train.design(dimensions)
-
-        def fitted(C: float, start: Step) -> Step:
-            return Step(dimensions, logistic.fit(design, self.train, C=C, start=start.probe), C)
-
-        self.last = fitted(self.last.C, self.last)
-        if (dev := self._dev) is not None and len(dimensions) >= _GROWTH_BETWEEN_CHOICES_OF_C * self._chosen_at:
-            self._chosen_at, dev_design = len(dimensions), dev.design(dimensions)
-
-            def loss_of(step: Step) -> float:
-                return dev.means_and_loss(step.probe.logits(dev_design))[1]
-
-            first, least = self.last, loss_of(self.last)
-            for values in [C for C in reversed(C_GRID) if first.C > C], [C for C in C_GRID if first.C < C]:
-                for C in values if self.last is first else ():
-                    if (loss := loss_of(other := fitted(C, self.last))) >= least:
-                        break
-                    self.last, least = other, loss
+        self.last = self._refitted(self.last._replace(dimensions=dimensions), design, self.last.C)
+        if self._dev is not None and len(dimensions) >= _GROWTH_BETWEEN_CHOICES_OF_C * self._chosen_at:
+            self._chosen_at = len(dimensions)
+            self.last = self._with_best_c(self.last, design, self._dev)
         return self.last
+
+    def _refitted(self, start: Step, design: Design, C: float) -> Step:
+        return Step(start.dimensions, logistic.fit(design, self.train, C=C, start=start.probe), C)
+
+    def _with_best_c(self, first: Step, design: Design, dev: Features) -> Step:
+        """Move C down its grid, or else up, for as long as the validation loss falls."""
+        dev_design = dev.design(first.dimensions)
+
+        def loss_of(step: Step) -> float:
+            return dev.means_and_loss(step.probe.logits(dev_design))[1]
+
+        best, least = first, loss_of(first)
+        for values in [C for C in reversed(C_GRID) if first.C > C], [C for C in C_GRID if first.C < C]:
+            for C in values:
+                other = self._refitted(best, design, C)
+                loss = loss_of(other)
+                if loss >= least:
+                    break
+                best, least = other, loss
+            if best is not first:
+                break
+        return best
 
 
 def by_score_test(refitter: Refitter, alive: np.ndarray, sizes: Iterable[int] | None = None) -> Iterator[Step]:
-    """Add the dimensions with the highest score statistics up to the next size, then refit once.
+    """Yield a step for each size: add the dimensions with the highest score statistics, then refit once.
 
-    The statistics read only training rows. By default every size is tried.
+    Args:
+        refitter: Fits the probes. The statistics read only its training rows.
+        alive: A mask of the dimensions that may be selected.
+        sizes: The growing sizes to stop at. By default every size is tried.
     """
     train, free, added = refitter.train, alive.copy(), list[int]()
     scorer = BilinearScores(train) if train.bilinear else LinearScores(train)
@@ -84,18 +101,25 @@ def by_score_test(refitter: Refitter, alive: np.ndarray, sizes: Iterable[int] | 
         scores, chosen = scorer.after(added, train.loss.means(logits)), refitter.last.dimensions
         added = np.argsort(np.where(free, -scores, np.inf), kind="stable")[: size - len(chosen)].tolist()
         free[added] = False
-        yield (step := refitter.fit(chosen + added))
+        step = refitter.fit(chosen + added)
+        yield step
         logits = step.probe.logits(train.design(step.dimensions))
 
 
-def first_statistics(train: Rows) -> np.ndarray:
-    """Each dimension's score statistic with no other chosen."""
+def first_statistics(train: Features) -> np.ndarray:
+    """Return each dimension's score statistic while no other is selected."""
     logits = np.repeat(logistic.prior_probe(train).intercepts[:, None].astype(np.float32), len(train), axis=1)
     return (BilinearScores(train) if train.bilinear else LinearScores(train)).after([], train.loss.means(logits))
 
 
-def by_accuracy(folds: Sequence[tuple[Rows, Rows]], alive: np.ndarray, *, C: float = SUBSET_C) -> Iterator[int]:
-    """The published search: refit for every candidate, and add the one with the best mean held-out score."""
+def by_accuracy(folds: Sequence[tuple[Features, Features]], alive: np.ndarray, *, C: float = SUBSET_C) -> Iterator[int]:
+    """Yield dimensions by the published search: refit for every candidate, and add the best on held-out rows.
+
+    Args:
+        folds: Pairs of training rows and held-out rows, whose scores are averaged.
+        alive: A mask of the dimensions that may be selected.
+        C: The inverse penalty of the probes.
+    """
     chosen: list[int] = []
     probes = [logistic.prior_probe(train) for train, _ in folds]
     while len(chosen) < alive.sum():
@@ -117,35 +141,37 @@ def by_accuracy(folds: Sequence[tuple[Rows, Rows]], alive: np.ndarray, *, C: flo
 
 
 def along(refitter: Refitter, order: Iterable[int], sizes: Iterable[int] | None = None) -> Iterator[Step]:
-    """The probes on the prefixes of an order that was decided elsewhere."""
+    """Yield the probes on the prefixes of a given order, at each of `sizes` or else at every size."""
     picks = map(int, order)
     for size in sizes or count(1):
         chosen = refitter.last.dimensions
-        if len(grown := [*chosen, *islice(picks, size - len(chosen))]) < size:
+        grown = [*chosen, *islice(picks, size - len(chosen))]
+        if len(grown) < size:
             return
         yield refitter.fit(grown)
 
 
-def _whitened_residuals(probabilities: np.ndarray, rows: Rows) -> np.ndarray:
-    """Residuals turned so that squared gradients can simply be summed over classes."""
+def _whitened_residuals(probabilities: np.ndarray, rows: Features) -> np.ndarray:
+    """Return the residuals, transformed so that squared gradients can simply be summed over the classes."""
     curvature, basis = rows.loss.curvature(probabilities, rows.weights)
     return (basis / np.sqrt(curvature)).T.astype(np.float32) @ rows.residuals(probabilities)
 
 
 def _extend(basis: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """`basis`, orthonormal rows, plus what is new in `columns`."""
+    """Extend the orthonormal rows of `basis` by what is new in `columns` (Gram-Schmidt)."""
     new, found = columns - (columns @ basis.T) @ basis, 0
     for place, length in enumerate(np.linalg.norm(columns, axis=1)):
         fresh = new[place] - (new[:found] @ new[place]) @ new[:found]
-        if (norm := np.linalg.norm(fresh)) > 1e-3 * length and len(basis) + found < basis.shape[1]:
+        norm = np.linalg.norm(fresh)
+        if norm > 1e-3 * length and len(basis) + found < basis.shape[1]:
             new[found], found = fresh / norm, found + 1
     return np.vstack([basis, new[:found]])
 
 
 class LinearScores:
-    """The score statistic where a dimension has one feature, or a few that are chosen together."""
+    """The score statistics for a linear probe, in which a dimension has one feature or a few that go together."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: Features) -> None:
         self._rows = rows
         self._basis = np.zeros((0, len(rows)), dtype=np.float32)
         self._unexplained = np.vecdot(rows.values[:, :, None], rows.values[:, None]).astype(np.float64)
@@ -153,7 +179,7 @@ class LinearScores:
         self._unexplained += _RIDGE * np.median(norms[norms > 0]) * np.eye(norms.shape[1])
 
     def after(self, added: list[int], probabilities: np.ndarray) -> np.ndarray:
-        """The statistic of each dimension, given the refitted probe's probabilities once those `added` are in."""
+        """Return each dimension's statistic once those `added` are selected, given the refitted probe's outputs."""
         values, known = self._rows.values, len(self._basis)
         self._basis = _extend(self._basis, values[added].reshape(-1, len(self._rows)))
         residuals = _whitened_residuals(probabilities, self._rows)
@@ -168,9 +194,13 @@ class LinearScores:
 
 
 class BilinearScores:
-    """Dimension j brings the products u_j v_j, u_j v_S and u_S v_j, taken as uncorrelated once S is projected out."""
+    """The score statistics for a bilinear probe.
 
-    def __init__(self, rows: Rows) -> None:
+    With S selected, dimension j adds the products u_j v_j, u_j v_S and u_S v_j. They are taken as uncorrelated once S
+    is projected out.
+    """
+
+    def __init__(self, rows: Features) -> None:
         self._rows = rows
         self._sides = [rows.values[:, side].copy() for side in (0, 1)]
         self._bases = [np.zeros((0, len(rows)), dtype=np.float32)] * 2
@@ -178,15 +208,18 @@ class BilinearScores:
         self._ridge = _RIDGE * np.median(norms[norms > 0])
 
     def after(self, added: list[int], probabilities: np.ndarray) -> np.ndarray:
+        """Return each dimension's statistic, as `LinearScores.after` does."""
         for side in 0, 1:
             known = len(self._bases[side])
             self._bases[side] = _extend(self._bases[side], self._sides[side][added])
             fresh = self._bases[side][known:]
             self._sides[side] -= (self._sides[side] @ fresh.T) @ fresh
         residuals = _whitened_residuals(probabilities, self._rows)
-        own = self._sides[0] * self._sides[1]
-        own -= own.mean(axis=1, keepdims=True)
-        scores = np.square(own @ residuals.T).sum(axis=1) / (np.vecdot(own, own) + self._ridge**2 * own.shape[1])
+        diagonal = self._sides[0] * self._sides[1]
+        diagonal -= diagonal.mean(axis=1, keepdims=True)
+        scores = np.square(diagonal @ residuals.T).sum(axis=1) / (
+            np.vecdot(diagonal, diagonal) + self._ridge**2 * diagonal.shape[1]
+        )
         for candidates, partners in zip(self._sides, reversed(self._bases), strict=True):
             norms = np.square(candidates) @ np.square(partners).T + self._ridge
             for residual in residuals:

@@ -1,4 +1,4 @@
-"""The selection as a scikit-learn estimator."""
+"""Density's selection of dimensions, as a scikit-learn estimator."""
 
 from itertools import islice
 from numbers import Integral, Real
@@ -16,6 +16,7 @@ from core.density.condense import first_reaching, status_of, threshold
 from core.errors import InputError
 from core.probes.features import PairModel, Scaler
 from core.probes.full_probe import fit_full, has_signal
+from core.tasks.splits import vector_numbers
 
 _DEV_SHARE = 0.25
 
@@ -26,8 +27,8 @@ class CondensedFeatureSelector(SelectorMixin, BaseEstimator):
     Parameters
     ----------
     n_features : the most dimensions to pick, or None for no limit. Constant columns are never picked.
-    retention : stop once this share of the full probe's gain over the base rate is kept on dev rows. Without
-        `X_dev`, a quarter of the rows is held out for that.
+    retention : stop once this share of the full probe's gain over the base rate is retained on the validation
+        set. Without `X_dev`, a quarter of the rows is held out for that.
     preset : "default" standardises and ranks candidates by a score test. "published" refits for every candidate
         on the values as they are, and picks by accuracy on `X_dev`, or else by cross-validation.
     pair_model : None for single vectors. With "products" (u, v, |u - v|, u * v) or "bilinear" (u' W v), X is u
@@ -39,7 +40,7 @@ class CondensedFeatureSelector(SelectorMixin, BaseEstimator):
     Attributes
     ----------
     order_ : the chosen columns, first pick first.
-    train_accuracy_, dev_accuracy_ : accuracy after each pick. The second is None without dev rows.
+    train_accuracy_, dev_accuracy_ : accuracy after each pick. The second is None without a validation set.
     coef_path_, intercept_path_ : the softmax probe after each pick, on the scaled features.
     dead_ : the constant columns.
     status_ : "reached", "not_reached" or "no_signal" (then nothing is picked); None without `retention`.
@@ -65,6 +66,10 @@ class CondensedFeatureSelector(SelectorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, *, X_dev: Any = None, y_dev: Any = None) -> "CondensedFeatureSelector":
+        """Select dimensions of X, which is (rows, width), for predicting the classes y.
+
+        `X_dev` and `y_dev` are an optional validation set. Rows of X that are also in it are not trained on.
+        """
         self._check_options(X_dev, y_dev)
         X, y = validate_data(self, X, y, dtype=(np.float32, np.float64), ensure_min_samples=2)
         check_classification_targets(y)
@@ -73,18 +78,24 @@ class CondensedFeatureSelector(SelectorMixin, BaseEstimator):
         if X_dev is not None:
             X_dev, y_dev = validate_data(self, X_dev, y_dev, reset=False)
         elif self.retention is not None:
-            strata = y if np.unique(y, return_counts=True)[1].min() >= 1 / _DEV_SHARE else None
-            X, X_dev, y, y_dev = train_test_split(
-                X, y, test_size=_DEV_SHARE, stratify=strata, random_state=self.random_state
-            )
+            train_rows, dev_rows = self._held_out_quarter(X, y)
+            X, X_dev, y, y_dev = X[train_rows], X[dev_rows], y[train_rows], y[dev_rows]
+        train_groups = dev_groups = None
+        if X_dev is not None:
+            groups = vector_numbers(np.concatenate([X, X_dev]))[:, 0]
+            train_groups, dev_groups = groups[: len(X)], groups[len(X) :]
+            is_new = ~np.isin(train_groups, dev_groups)
+            X, y, train_groups = X[is_new], y[is_new], train_groups[is_new]
+            if len(np.unique(y)) < 2:
+                raise InputError("Too few rows of X remain without its copies of validation rows. Add distinct rows.")
         self.classes_ = np.unique(y if y_dev is None else np.concatenate([y, y_dev]))
 
         published = self.preset == "published"
         scaler = Scaler(standardize=not published, pair_model=self.pair_model or "products")
-        train = scaler.rows(self._sides(X), np.searchsorted(self.classes_, y), len(self.classes_))
+        train = scaler.rows(self._sides(X), np.searchsorted(self.classes_, y), len(self.classes_), train_groups)
         dev = None
         if X_dev is not None:
-            dev = scaler.rows(self._sides(X_dev), np.searchsorted(self.classes_, y_dev), len(self.classes_))
+            dev = scaler.rows(self._sides(X_dev), np.searchsorted(self.classes_, y_dev), len(self.classes_), dev_groups)
         refitter = selection.Refitter(train, self.C)
         if not published:
             steps = selection.by_score_test(refitter, scaler.alive)
@@ -117,7 +128,22 @@ class CondensedFeatureSelector(SelectorMixin, BaseEstimator):
         self.status_ = None if self.retention is None else status_of(signal, size)
         return self
 
+    def _held_out_quarter(self, X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return masks of the training rows and of a stratified validation set. Equal rows stay together."""
+        groups = vector_numbers(X)[:, 0]
+        distinct, first_rows = np.unique(groups, return_index=True)
+        can_stratify = np.unique(y[first_rows], return_counts=True)[1].min() >= 1 / _DEV_SHARE
+        _, held_out = train_test_split(
+            distinct,
+            test_size=_DEV_SHARE,
+            stratify=y[first_rows] if can_stratify else None,
+            random_state=self.random_state,
+        )
+        is_dev = np.isin(groups, held_out)
+        return ~is_dev, is_dev
+
     def _sides(self, X: np.ndarray) -> np.ndarray:
+        """Return X as (rows, 2, width) if it holds pairs, and otherwise as it is."""
         if self.pair_model and X.shape[1] % 2:
             raise InputError(f"Pairs need u and v side by side, and X has {X.shape[1]} columns. Use np.hstack([u, v]).")
         return X.reshape(len(X), 2, -1) if self.pair_model else X

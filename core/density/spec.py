@@ -1,3 +1,5 @@
+"""The options of density."""
+
 import re
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -24,16 +26,18 @@ BASELINES: dict[Baseline, str] = {
 
 
 class SelectionOptions(Frozen):
-    """How a condensed feature set is found. Transfer shares these."""
+    """The options for finding a condensed feature set. Transfer shares them."""
 
     preset: Literal["default", "published"] = preset_option(
-        "The default standardises the vectors, chooses C on dev and selects by a score test. The published method "
-        "takes raw vectors and C = 1, and refits for every candidate, which is hundreds of times slower."
+        "The default standardises the vectors, chooses the penalty C on the validation set and selects by a score "
+        "test. The published method takes raw vectors and C = 1, and refits for every candidate dimension, which is "
+        "hundreds of times slower."
     )
     retention: float = option(
         0.8,
         "Retention ratio",
-        "The condensed set is the smallest that keeps this share of the gain over the base rate on dev.",
+        "The share of the full probe's gain over the base rate that the condensed set must retain on the validation "
+        "set.",
         widget="slider",
         gt=0,
         le=1,
@@ -41,7 +45,7 @@ class SelectionOptions(Frozen):
     max_dims: int | None = option(
         None,
         "Dimensions, at most",
-        "The search tries every size up to this one, and stops there. Without it, the steps grow sparser after "
+        "The largest set to try. Every size up to it is tried. Without a limit, the steps grow sparser after "
         f"{EVERY_SIZE_UP_TO} dimensions.",
         empty="no limit",
         ge=1,
@@ -53,21 +57,22 @@ class SelectionOptions(Frozen):
     published: ClassVar = {"pair_model": "bilinear"}
 
     def chooses_c(self) -> bool:
-        """Whether dev chooses C for the probes on chosen dimensions."""
+        """Tell whether C is chosen on the validation set for the probes on selected dimensions."""
         return False
 
     def tunes_full_probe(self) -> bool:
+        """Tell whether C is chosen on the validation set for the probe on all dimensions."""
         return self.preset != "published" or self.chooses_c()
 
 
 class ScoringOptions(Frozen):
-    """How probes are judged. Compare shares these."""
+    """The options for scoring probes. Compare and ablate share them."""
 
     metric: Metric | None = option(
         None,
         "Metric",
-        "Dev chooses by this, and the figures show it. A task is skewed if a third of its classes have a quarter of "
-        "the commonest one's rows or fewer. Several labels a row count as skewed, and scores get R².",
+        "The metric for every choice and every figure. A task is skewed if a third of its classes have at most a "
+        "quarter as many rows as the commonest, or if a row can have several labels. Regression tasks get R².",
         empty="accuracy, or balanced accuracy if skewed",
         labels={name: title[0].upper() + title[1:] for name, title in METRICS.items()},
     )
@@ -81,33 +86,45 @@ class ScoringOptions(Frozen):
     @field_validator("metric", mode="before")
     @classmethod
     def _as_people_type_it(cls, name: Any) -> Any:
+        """Accept spellings such as "Macro-F1" and "R²"."""
         spelled = re.sub(r"[\s-]+", "_", name.strip().lower().replace("²", "2")) if isinstance(name, str) else name
         return None if spelled == "auto" else spelled
 
     def scoring(self, task: "Task") -> "Scoring":
+        """Return the metric and the class weights that these options give for a task."""
         from core.probes.splits import scoring_for
 
         return scoring_for(task, self.metric, self.class_weights)
 
 
 class DensityOptions(SelectionOptions, ScoringOptions):
+    """The options that decide the result of a density cell."""
+
     choose_c: bool = option(
-        True, "Choose C along the curve", "Dev chooses the penalty as the set grows. Otherwise C is 1."
+        True, "Choose C along the curve", "Choose the penalty on the validation set as the set grows. Otherwise C is 1."
     )
     probe: Literal["all", "set"] = option(
         "all",
-        "Probe to keep",
-        "The probe that is saved, and whose predictions are shown, reads all dimensions or the condensed set.",
+        "Probe to save",
+        "Whether the probe that is saved, and whose predictions are shown, reads all dimensions or the condensed set.",
         labels={"all": "All dimensions", "set": "The condensed set"},
     )
-    stop_at_retention: bool = option(False, "Stop at the retention ratio", "Stop as soon as the ratio is reached.")
+    stop_at_retention: bool = option(
+        False, "Stop at the retention ratio", "Stop adding dimensions once the retention ratio is reached."
+    )
     baselines: tuple[Baseline, ...] = option(
         tuple(BASELINES),
         "Baselines",
-        "These curves are drawn for comparison. The untrained encoder doubles the time for encoding.",
+        "The curves to draw for comparison. The untrained encoder doubles the time for encoding.",
         labels=BASELINES,
     )
-    resamples: int = option(20, "Resamples", "Repeat the selection on this many halves of train.", ge=0, le=1000)
+    resamples: int = option(
+        20,
+        "Resamples",
+        "The number of random halves of the training rows on which to repeat the selection.",
+        ge=0,
+        le=1000,
+    )
 
     # The other baselines and the resamples would each repeat the slow search.
     published: ClassVar = {
@@ -128,7 +145,7 @@ class DensitySpec(EncodersSpec, DensityOptions):
 
     analysis: Literal["density"] = "density"
     sentence: str | None = option(
-        None, "A sentence of your own", "Also trace the best units and the probe over this text's tokens."
+        None, "A sentence of your own", "A text on whose tokens to show the values of the best units and of the probe."
     )
 
     page: ClassVar = Page(
@@ -137,7 +154,8 @@ class DensitySpec(EncodersSpec, DensityOptions):
         "show_chart",
         "The score against the number of dimensions kept, and a probe to take away.",
     )
-    version: ClassVar = 2
+    main: ClassVar = ("tasks", "encoder", "layer", "site", "retention", "metric", "preset", "max_rows")
+    version: ClassVar = 3
     saves: ClassVar = "the probe"
     out_option: ClassVar = "save_probe"
     needs_out: ClassVar = False

@@ -13,12 +13,14 @@ _LINE_CHARACTERS, _MOST_LINES = 100, 4
 
 
 def map_figure(units: pd.DataFrame, *, unit: str, metric: str, base: float) -> tuple[go.Figure, pd.DataFrame]:
-    """For one task and encoder. The grid that comes second has the unit of each cell.
+    """Draw the test score of single units by layer, for one task and encoder. Also return each cell's unit.
 
-    Neuron 7 of one layer has nothing to do with neuron 7 of the next, so only heads keep their own places.
+    Neuron 7 of one layer has nothing to do with neuron 7 of the next, so units are placed by rank. Only heads keep
+    their own places.
     """
     across = "dimension" if unit == "head" else "rank"
     units = units.assign(
+        number=units["dimension"],
         text=units["test_score"].map("{:.2f}".format) if unit == "head" else units["dimension"].astype(str),
         hover=[
             f"Layer {each.layer}, {unit} {each.dimension}<br>Alone it has a test {metric} of {each.test_score:.3f}"
@@ -38,20 +40,20 @@ def map_figure(units: pd.DataFrame, *, unit: str, metric: str, base: float) -> t
         zmin=base,
         zmax=top,
     )
-    figure.update_xaxes(title="Head" if unit == "head" else f"The layer's best {unit}s, by their rank on dev")
-    return figure.update_yaxes(title="Layer"), units.assign(own=units["dimension"]).pivot(
-        index="layer", columns=across, values="own"
-    ).sort_index(ascending=False)
+    figure.update_xaxes(title="Head" if unit == "head" else f"The layer's best {unit}s, by validation rank")
+    return figure.update_yaxes(title="Layer"), grid("number")
 
 
 def tokens_figure(traces: pd.DataFrame, *, middle: float) -> go.Figure:
-    """A line or more for each text, with the typed one first. Blue is above `middle`, and brown below."""
+    """Draw each text with its tokens shaded, the typed one first. Blue is above `middle`, and brown below."""
     places, names, line = [], {}, 0.0
-    for row, own in sorted(traces.groupby("row", sort=False), key=lambda each: each[0] != TYPED):
-        answer = f": {own['answer'].iloc[0]}" * bool(own["answer"].iloc[0])
-        names[line], start, wrapped = ("Yours" if row == TYPED else f"Row {row}") + answer[:22], 0.0, 0
-        for token, value in own[["token", "value"]].itertuples(index=False):
-            if start + (width := len(token := token.strip() or "␣") + 1.5) > _LINE_CHARACTERS:
+    for row, tokens in sorted(traces.groupby("row", sort=False), key=lambda each: each[0] != TYPED):
+        name, answer = "Yours" if row == TYPED else f"Row {row}", tokens["answer"].iloc[0]
+        names[line] = f"{name}: {answer[:20]}" if answer else name
+        start, wrapped = 0.0, 0
+        for token, value in zip(tokens["token"].str.strip().replace("", "␣"), tokens["value"], strict=True):
+            width = len(token) + 1.5
+            if start + width > _LINE_CHARACTERS:
                 start, wrapped = 0, wrapped + 1
             if wrapped < _MOST_LINES:
                 places.append((line + wrapped, start, width, token, value))

@@ -4,12 +4,11 @@ from typing import Any
 
 import pandas as pd
 
+from core.analysis import Tables
 from core.density import charts
 from core.density import unit_charts as units
-from core.density.choices import described_picks, one_curve, picked_line, shown_summary, titled
-from core.density.findings import (
-    unit_of,
-)
+from core.density.choices import described_picks, one_curve, picked_row, shown_summary, titled
+from core.density.findings import unit_of
 from core.density.prediction_tabs import WITHOUT_DATA
 from core.density.traces import WHOLE_PROBE
 from core.figures.view import Blocks, Chart, Note, Table, View, part
@@ -17,66 +16,80 @@ from core.probes.names import METRICS, OF_SCORES
 
 
 def one_unit(view: View) -> Blocks:
-    line, own, colour = one_curve(view)
-    described = described_picks(own)
-    picks = {dimension: f"{dimension} (pick {k})" for k, dimension in described[["k", "dimension"]].to_numpy().tolist()}
-    for unit, rank in own["units"][["dimension", "rank"]].to_numpy().tolist() if "units" in own else ():
-        picks.setdefault(unit, f"{unit} (rank {rank} alone)")
-    traces = own.get("traces", pd.DataFrame(columns=["dimension"]))
-    picks |= {WHOLE_PROBE: "The whole probe"} if WHOLE_PROBE in set(traces["dimension"]) else {}
-    chosen = view.pick("dimension", name := unit_of(line).capitalize(), picks)
-    if "values" not in own:
+    """Yield one unit's values by class, its extreme texts and its tokens, or the tokens of the whole probe."""
+    row, parts, colour = one_curve(view)
+    traces = parts.get("traces", pd.DataFrame(columns=["dimension"]))
+    name = unit_of(row).capitalize()
+    chosen = view.pick("dimension", name, _unit_choices(parts, traces))
+    if "values" not in parts:
         yield Note(WITHOUT_DATA, "hint")
         return
     traces = traces[traces["dimension"] == chosen]
     if chosen == WHOLE_PROBE:
-        caption = "Blue tokens speak for the probe's answer. Under mean pooling their values average to its logit."
-        middle = 0.0
-        if line["metric"] in OF_SCORES and "predictions" in own:
-            middle = own["predictions"]["predicted_score"].mean()
-            caption = "Blue tokens raise the predicted score above its mean, and brown ones lower it."
-        figure = units.tokens_figure(traces, middle=middle)
-        yield Chart("tokens", titled("The probe over tokens", line), figure, traces, caption)
+        yield _probe_over_tokens(row, parts, traces)
         return
-    yield Note(f"of layer {line['layer']}, on the test rows of {line['task']}", lead=f"{name} {chosen}")
+
+    yield Note(f"of layer {row['layer']}, on the test rows of {row['task']}", lead=f"{name} {chosen}")
+    values = parts["values"][parts["values"]["dimension"] == chosen]
     if len(traces):
-        caption = "The texts that excite it most. Blue tokens are above its usual value, and brown ones below."
-        usual = own["values"].loc[own["values"]["dimension"] == chosen, "median"].mean()
-        yield Chart(
-            "tokens", titled("Token by token", line), units.tokens_figure(traces, middle=usual), traces, caption
-        )
-    values = own["values"][own["values"]["dimension"] == chosen]
-    figure = charts.values_figure(values, is_pair=bool(line["pair_model"]), colour=colour)
+        caption = "The texts that excite it most. Blue tokens are above its typical value, and brown ones below."
+        figure = units.tokens_figure(traces, middle=values["median"].mean())
+        yield Chart("tokens", titled("Token by token", row), figure, traces, caption)
+    figure = charts.values_figure(values, is_pair=bool(row["pair_model"]), colour=colour)
     caption = "Boxes span the quartiles; whiskers the 5th to the 95th percentile."
-    caption += " A head's value is its output along the direction that follows the labels most." * (name == "Head")
-    yield Chart("values", titled("One dimension by class", line), figure, values, caption)
-    if "extremes" in own:
+    if name == "Head":
+        caption += " A head's value is its output along the direction that follows the labels most."
+    yield Chart("values", titled("One dimension by class", row), figure, values, caption)
+    if "extremes" in parts:
         columns = {"end": "End", "value": "Value", "label": "Label", "text": "Text"}
-        yield Table(
-            "extremes", "The texts at both ends", own["extremes"][own["extremes"]["dimension"] == chosen], columns
-        )
+        extremes = parts["extremes"][parts["extremes"]["dimension"] == chosen]
+        yield Table("extremes", "The texts at both ends", extremes, columns)
+
+
+def _unit_choices(parts: Tables, traces: pd.DataFrame) -> dict[int, str]:
+    """Return the units that can be opened, with their labels: the picks, the best alone, and the whole probe."""
+    picks = described_picks(parts)[["k", "dimension"]].to_numpy().tolist()
+    choices = {dimension: f"{dimension} (pick {k})" for k, dimension in picks}
+    if "units" in parts:
+        for unit, rank in parts["units"][["dimension", "rank"]].to_numpy().tolist():
+            choices.setdefault(unit, f"{unit} (rank {rank} alone)")
+    if WHOLE_PROBE in set(traces["dimension"]):
+        choices[WHOLE_PROBE] = "The whole probe"
+    return choices
+
+
+def _probe_over_tokens(row: dict, parts: Tables, traces: pd.DataFrame) -> Chart:
+    if row["metric"] in OF_SCORES and "predictions" in parts:
+        middle = parts["predictions"]["predicted_score"].mean()
+        caption = "Blue tokens raise the predicted score above its mean, and brown ones lower it."
+    else:
+        middle = 0.0
+        caption = "Blue tokens speak for the probe's answer. Under mean pooling their values average to its logit."
+    figure = units.tokens_figure(traces, middle=middle)
+    return Chart("tokens", titled("The probe over tokens", row), figure, traces, caption)
 
 
 def unit_map(view: View) -> Blocks:
-    line, summary = picked_line(view), shown_summary(view)
-    where = {key: line[key] for key in ("task", "encoder")}
-    lines, readers = (
-        part(view.tables, **where)["units"],
-        part({"own": summary}, **where)["own"].set_index("layer")["reader"],
+    """Yield the map of layers against units, for the chosen task and encoder."""
+    row = picked_row(view)
+    tables = part(
+        {"units": view.tables["units"], "summary": shown_summary(view)}, task=row["task"], encoder=row["encoder"]
     )
-    best, unit, metric = lines.loc[lines["dev_score"].idxmax()], unit_of(line), METRICS[line["metric"]]
-    whole = part({"own": summary}, **where, layer=best["layer"])["own"].iloc[0]
+    scored, layers = tables["units"], tables["summary"].set_index("layer")
+    best, unit, metric = scored.loc[scored["dev_score"].idxmax()], unit_of(row), METRICS[row["metric"]]
+    its_layer = layers.loc[best["layer"]]
     yield Note(
-        f"The best single {unit} on dev is number {best['dimension']} of layer {best['layer']}. Alone it has a test "
-        f"{metric} of {best['test_score']:.3f}, against {whole['full_score']:.3f} for all of that layer and a "
-        f"base rate of {whole['base_score']:.3f}."
+        f"The best single {unit} on the validation set is number {best['dimension']} of layer {best['layer']}. Alone "
+        f"it has a test {metric} of {best['test_score']:.3f}, against {its_layer['full_score']:.3f} for all of that "
+        f"layer and a base rate of {its_layer['base_score']:.3f}."
     )
-    figure, grid = units.map_figure(lines, unit=unit, metric=metric, base=line["base_score"])
+    figure, grid = units.map_figure(scored, unit=unit, metric=metric, base=row["base_score"])
 
     def opened(point: list[Any]) -> dict[str, Any]:
-        if pd.isna(number := grid.iloc[point[0], point[1]]):
+        number = grid.iloc[point[0], point[1]]
+        if pd.isna(number):
             return {}
-        return {"curve": readers[grid.index[point[0]]], "dimension": int(number), "tab": "One dimension"}
+        return {"curve": layers["reader"][grid.index[point[0]]], "dimension": int(number), "tab": "One dimension"}
 
     caption = f"Each cell is a probe on one {unit}. A click opens it."
-    yield Chart("units", f"Layers against {unit}s: {line['task']}", figure, lines, caption, click=opened)
+    yield Chart("units", f"Layers against {unit}s: {row['task']}", figure, scored, caption, click=opened)

@@ -1,4 +1,4 @@
-"""What single units say by themselves: dimensions, neurons or whole heads."""
+"""Single units by themselves: dimensions, neurons or whole attention heads."""
 
 import numpy as np
 import pandas as pd
@@ -12,20 +12,20 @@ MAPPED = 16
 
 
 def best_units(splits: Splits) -> pd.DataFrame:
-    """A probe on each of the units that train favours, or on every head. Dev ranks them."""
+    """Fit a probe on each head, or on each of the units with the highest score statistics, and rank them on dev."""
     train, statistics = splits.train, np.where(splits.alive, first_statistics(splits.train), -np.inf)
     count = splits.alive.sum() if splits.scaler.unit_width > 1 else min(MAPPED, splits.alive.sum())
-    lines = []
+    rows = []
     for unit in np.argsort(-statistics, kind="stable")[:count].tolist():
         probe = logistic.fit(train.design([unit]), train, C=SUBSET_C)
         scores = {f"{name}_score": probe.scores(getattr(splits, name), [unit]).mean() for name in ("dev", "test")}
-        lines.append({"dimension": unit, **scores})
-    table = pd.DataFrame(lines).sort_values("dev_score", ascending=False, kind="stable", ignore_index=True)
+        rows.append({"dimension": unit, **scores})
+    table = pd.DataFrame(rows).sort_values("dev_score", ascending=False, kind="stable", ignore_index=True)
     return table.assign(rank=table.index + 1)
 
 
 def directions(task: Task, vectors: np.ndarray, unit_width: int) -> np.ndarray:
-    """For each head, the direction that varies most with the training labels, as (heads, unit_width)."""
+    """Return each head's direction of greatest covariance with the training labels, as (heads, unit_width)."""
     train = vectors[task.in_split("train")]
     train = np.abs(train[:, 0] - train[:, 1]) if train.ndim == 3 else train
     covariances = (train.T @ label_columns(task)[task.in_split("train")]).reshape(
@@ -35,6 +35,6 @@ def directions(task: Task, vectors: np.ndarray, unit_width: int) -> np.ndarray:
     return left[:, :, 0] * np.where(right[:, 0, -1:] < 0, -1, 1)
 
 
-def one_value_each(vectors: np.ndarray, along: np.ndarray | None) -> np.ndarray:
-    """A head's value is its output along its direction. Any other unit is one number already."""
+def unit_values(vectors: np.ndarray, along: np.ndarray | None) -> np.ndarray:
+    """Return one value for each unit: a head's output along its direction, or with None the vectors as they are."""
     return vectors if along is None else np.vecdot(vectors.reshape(*vectors.shape[:-1], *along.shape), along)

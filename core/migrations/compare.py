@@ -17,7 +17,10 @@ def spec(fields: Fields) -> Fields:
 
 def tables(stored: dict[str, "pd.DataFrame"], fields: Fields) -> dict[str, "pd.DataFrame"]:
     """Return the tables with today's columns. `fields` is the spec as it was stored."""
-    return stored
+    if "leaderboard" not in stored:
+        return stored
+    # Format 1 recorded neither the p-value of the test for signal nor the device that was timed.
+    return stored | {"leaderboard": stored["leaderboard"].assign(signal_p=float("nan"), device="")}
 
 
 def warnings(fields: Fields) -> list[WarningRecord]:

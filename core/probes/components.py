@@ -7,12 +7,15 @@ _MIXING_ROUNDS = 3
 
 
 def times(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """`vectors` is (rows, width), or (rows, 2, width) for pairs."""
+    """Multiply vectors of (rows, width), or (rows, 2, width) for pairs, by a basis of (width, axes)."""
     return (vectors.reshape(-1, len(basis)) @ basis).reshape(*vectors.shape[:-1], -1)
 
 
 def principal_axes(train: np.ndarray, count: int) -> np.ndarray:
-    """The shape is (width, at most `count`), in order of variance. Wide vectors take Halko et al.'s (2011) method."""
+    """Return the leading principal axes of the training vectors, as (width, at most `count`).
+
+    They are in order of variance. Wide vectors take the randomised SVD of Halko et al. (2011).
+    """
     train = train.reshape(-1, train.shape[-1])
     train, count = train - train.mean(axis=0), min(count, max(len(train) - 1, 1))  # further axes would be noise
     if train.shape[1] <= _WIDEST_FACTORED:
@@ -23,11 +26,12 @@ def principal_axes(train: np.ndarray, count: int) -> np.ndarray:
 
 
 def rotated(vectors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The vectors in a random orthonormal basis.
+    """Return the vectors in a random orthonormal basis.
 
     Wide ones get rounds of random signs and a cosine transform (Ailon and Chazelle 2009), which mix them as well.
     """
-    if (width := vectors.shape[-1]) <= _WIDEST_FACTORED:
+    width = vectors.shape[-1]
+    if width <= _WIDEST_FACTORED:
         return times(vectors, np.linalg.qr(rng.standard_normal((width, width), dtype=np.float32))[0])
     from scipy.fft import dct
 

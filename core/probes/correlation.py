@@ -11,7 +11,7 @@ _BLOCK_CELLS = 4_000_000
 
 @np.errstate(invalid="ignore", divide="ignore")
 def pearson(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Pearson's r, as (weightings, columns, columns). Each weighting may also have columns of its own."""
+    """Return Pearson's r, as (weightings, columns, columns). Each weighting may also have its own columns."""
     columns = np.broadcast_to(columns, (len(weights), *columns.shape[-2:]))
     shares = weights / weights.sum(axis=1, keepdims=True, dtype=np.float64)
     # Values are measured from a row that counts, so that a constant column is exactly zero.
@@ -23,7 +23,7 @@ def pearson(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _tie_sizes(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How often each distinct value is drawn, as (weightings, values in order), and which of them each row has."""
+    """Return how often each distinct value is drawn, as (weightings, sorted values), and each row's value's place."""
     order = np.argsort(values, kind="stable")
     starts = np.unique(values[order], return_index=True)[1]
     sizes = np.add.reduceat(counts.take(order, axis=1), starts, axis=1, dtype=np.float64)
@@ -31,7 +31,7 @@ def _tie_sizes(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def spearman(columns: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Spearman's rho, as (weightings, columns, columns). Ties share their mean rank."""
+    """Return Spearman's rho, as (weightings, columns, columns). Ties share their mean rank."""
     ties = (_tie_sizes(column, counts) for column in columns)
     return pearson(
         np.stack([(sizes.cumsum(1) - sizes / 2).take(level, axis=1) for sizes, level in ties], axis=1), counts
@@ -40,7 +40,7 @@ def spearman(columns: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 @np.errstate(invalid="ignore", divide="ignore")
 def kendall(x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Kendall's tau-b of two columns, for each weighting."""
+    """Return Kendall's tau-b of two columns, for each weighting."""
     agreeing, block = np.zeros(len(counts)), max(1, _BLOCK_CELLS // len(x))
     for start in range(0, len(x), block):
         part = slice(start, start + block)

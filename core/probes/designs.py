@@ -1,4 +1,4 @@
-"""What a logistic probe multiplies its weights with, as operators, so that bilinear features are never built."""
+"""Design matrices as operators, so that a bilinear probe's features are never built."""
 
 from functools import cached_property
 
@@ -12,7 +12,7 @@ _LEAST_BLOCK = 32
 
 
 def _spectrum(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """Eigenvalues and eigenvectors of the Gram matrix; where that is too large, its diagonal and None."""
+    """Return the Gram matrix's eigenvalues and eigenvectors or, where it is too large, its diagonal and None."""
     if len(columns) > _MAX_ROTATED:
         return np.einsum("fn,fn->f", columns, columns), None
     values, vectors = np.linalg.eigh((columns @ columns.T).astype(np.float64))
@@ -20,22 +20,27 @@ def _spectrum(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
 
 
 class Linear:
-    """`values` is (dimensions, features of each, rows); weights are (classes, dimensions, features of each)."""
+    """The design of a linear probe.
+
+    `values` is (dimensions, features of each, rows), and the weights are (classes, dimensions, features of each).
+    """
 
     def __init__(self, values: np.ndarray) -> None:
         self.shape = values.shape[:2]
         self._columns = values.reshape(-1, values.shape[2])
 
     def forward(self, weights: np.ndarray) -> np.ndarray:
-        """Weights of (classes, features) give logits of (classes, rows)."""
+        """Multiply weights of (classes, features) by the features, to give logits of (classes, rows)."""
         weights = weights.astype(np.float32)
         first, *others = (weights[:, block] @ self._columns[block] for block in self._blocks(len(weights)))
         return sum(others, first)
 
     def backward(self, residuals: np.ndarray) -> np.ndarray:
+        """Multiply residuals of (classes, rows) by the features, to give a gradient of (classes, features)."""
         return np.concatenate([self._columns[block] @ residuals.T for block in self._blocks(len(residuals))]).T
 
     def _blocks(self, classes: int) -> list[slice]:
+        """Cut the features into blocks that are small enough for the fast matrix product."""
         features, rows = self._columns.shape
         size = _SMALL_PRODUCT // max(classes * rows, 1)
         if not _LEAST_BLOCK <= size < features:
@@ -48,6 +53,7 @@ class Linear:
 
     @property
     def eigenvalues(self) -> np.ndarray:
+        """The eigenvalues of the features' Gram matrix."""
         return self._gram[0]
 
     def rotate(self, weights: np.ndarray, *, back: bool = False) -> np.ndarray:
@@ -57,7 +63,10 @@ class Linear:
 
 
 class Bilinear:
-    """A class's logit is u' W v. `values` is (dimensions, 2, rows); weights are (classes, dimensions, dimensions)."""
+    """The design of a bilinear probe, in which a class's logit is u' W v. Its methods are those of `Linear`.
+
+    `values` is (dimensions, 2, rows), and the weights are (classes, dimensions, dimensions).
+    """
 
     def __init__(self, values: np.ndarray) -> None:
         self.shape = (len(values), len(values))
@@ -76,7 +85,7 @@ class Bilinear:
 
     @property
     def eigenvalues(self) -> np.ndarray:
-        """The two sides are taken as independent, which is close enough for a preconditioner."""
+        """The Gram matrix's eigenvalues if the two sides were independent, which suffices for a preconditioner."""
         return np.outer(self._grams[0][0], self._grams[1][0]).ravel() / self._u.shape[1]
 
     def rotate(self, weights: np.ndarray, *, back: bool = False) -> np.ndarray:

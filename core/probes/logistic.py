@@ -11,11 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.probes.designs import Design
-from core.probes.features import Rows
+from core.probes.features import Features
 from core.probes.losses import weighted
 
 TOLERANCE = 1e-5
-"""Stop after a step that promised less than this many nats a row."""
 _MAX_STEPS = 100
 _MAX_INNER_STEPS = 200
 _INNER_REDUCTION = 0.01
@@ -25,29 +24,40 @@ _INTERCEPT_PENALTY = 1e-3
 
 @dataclass(frozen=True)
 class Probe:
+    """The weights and intercepts of a fitted linear or bilinear probe."""
+
     weights: np.ndarray
     """The shape is (classes, *design.shape)."""
     intercepts: np.ndarray
 
     def logits(self, design: Design) -> np.ndarray:
-        """The logits are (classes, rows)."""
+        """Return the logits, as (classes, rows)."""
         return design.forward(self.weights.reshape(len(self.weights), -1)) + self.intercepts[:, None].astype(np.float32)
 
-    def hits(self, rows: Rows, dimensions: list[int] | np.ndarray | None = None) -> np.ndarray:
-        """Say for each row whether the probe is right."""
+    def hits(self, rows: Features, dimensions: list[int] | np.ndarray | None = None) -> np.ndarray:
+        """Return for each row whether the probe, which reads `dimensions` or else all, is right."""
         return rows.hits(self.logits(rows.design(dimensions)))
 
-    def scores(self, rows: Rows, dimensions: list[int] | np.ndarray | None = None) -> np.ndarray:
+    def scores(self, rows: Features, dimensions: list[int] | np.ndarray | None = None) -> np.ndarray:
+        """Return the row values of the metric for the probe, which reads `dimensions` or else all."""
         return rows.scores(self.logits(rows.design(dimensions)))
 
 
-def prior_probe(rows: Rows) -> Probe:
-    """The probe on no dimensions."""
+def prior_probe(rows: Features) -> Probe:
+    """Return the best probe on no dimensions, which has intercepts alone."""
     return Probe(np.zeros((rows.classes, 0, 0)), rows.loss.intercepts(rows.labels, rows.weights, rows.classes))
 
 
-def fit(design: Design, rows: Rows, *, C: float, start: Probe | None = None, tolerance: float = TOLERANCE) -> Probe:
-    """Minimise the summed loss + |weights|^2 / 2C. `start` may cover only the first dimensions."""
+def fit(design: Design, rows: Features, *, C: float, start: Probe | None = None, tolerance: float = TOLERANCE) -> Probe:
+    """Fit a probe by minimising the summed loss + |weights|^2 / 2C.
+
+    Args:
+        design: The features to read.
+        rows: Their labels and class weights.
+        C: The inverse strength of the penalty.
+        start: A probe to start from. It may cover only the first dimensions.
+        tolerance: Stop after a step that promised less than this many nats for each row.
+    """
     start = start or prior_probe(rows)
     weights = np.zeros((rows.classes, *design.shape))
     weights[tuple(map(slice, start.weights.shape))] = start.weights
@@ -78,16 +88,19 @@ def fit(design: Design, rows: Rows, *, C: float, start: Probe | None = None, tol
 
 
 def _forward(design: Design, point: np.ndarray) -> np.ndarray:
+    """Return the logits for `point`, which holds the weights and, in its last column, the intercepts."""
     logits = design.forward(point[:, :-1])
     logits += point[:, -1:].astype(np.float32)
     return logits
 
 
 def _backward(design: Design, residuals: np.ndarray) -> np.ndarray:
+    """Return the gradient with respect to the weights and intercepts, from that with respect to the logits."""
     return np.concatenate([design.backward(residuals), residuals.sum(axis=1, keepdims=True)], axis=1, dtype=np.float64)
 
 
-def _preconditioner(design: Design, means: np.ndarray, penalty: np.ndarray, rows: Rows) -> Callable:
+def _preconditioner(design: Design, means: np.ndarray, penalty: np.ndarray, rows: Features) -> Callable:
+    """Return a function that multiplies by the inverse of the Hessian's Kronecker approximation."""
     curvature, basis = rows.loss.curvature(means, rows.weights)
     diagonal = np.outer(curvature, np.append(design.eigenvalues, means.shape[1])) + penalty
 
@@ -102,9 +115,9 @@ def _preconditioner(design: Design, means: np.ndarray, penalty: np.ndarray, rows
 
 
 def _newton_direction(
-    design: Design, means: np.ndarray, gradient: np.ndarray, penalty: np.ndarray, rows: Rows
+    design: Design, means: np.ndarray, gradient: np.ndarray, penalty: np.ndarray, rows: Features
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The step, and what it adds to the logits."""
+    """Solve for the Newton step by conjugate gradients. Return it, and what it adds to the logits."""
     solve = _preconditioner(design, means, penalty, rows)
     direction, change = np.zeros_like(gradient), np.zeros_like(means)
     remainder = -gradient
@@ -114,10 +127,11 @@ def _newton_direction(
         if size <= _INNER_REDUCTION * first_size:
             break
         moved = _forward(design, search)
-        product = _backward(design, weighted(rows.loss.bent(means, moved), rows.weights)) + search * penalty
-        if (bend := np.vdot(search, product)) <= 0:
+        product = _backward(design, weighted(rows.loss.hessian_times(means, moved), rows.weights)) + search * penalty
+        curvature = np.vdot(search, product)
+        if curvature <= 0:
             break
-        length = size / bend
+        length = size / curvature
         direction += length * search
         moved *= np.float32(length)
         change += moved

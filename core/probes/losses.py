@@ -12,6 +12,7 @@ _LEAST_CURVATURE = 1e-7
 
 
 def weighted(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Multiply the values by the weights, where None stands for ones."""
     return values if weights is None else values * weights
 
 
@@ -19,12 +20,13 @@ class Softmax:
     """One class a row: multinomial logistic regression."""
 
     def means(self, logits: np.ndarray) -> np.ndarray:
-        """What the probe expects of each label: probabilities, or the score."""
+        """Return what the probe expects of each label: its probability, or the score."""
         return self.means_and_loss(logits, np.zeros(logits.shape[1], dtype=int), None)[0]
 
     def means_and_loss(
         self, logits: np.ndarray, labels: np.ndarray, weights: np.ndarray | None
     ) -> tuple[np.ndarray, float]:
+        """Return the `means` and the summed loss."""
         shifted = logits - logits.max(axis=0)
         probabilities = np.exp(np.maximum(shifted, _LEAST_LOGIT))
         totals = probabilities.sum(axis=0)
@@ -33,17 +35,17 @@ class Softmax:
         return probabilities, float(weighted(np.log(totals) - right, weights).sum(dtype=np.float64))
 
     def residuals(self, means: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        """The gradient of the loss by the logits."""
+        """Return the gradient of the loss with respect to the logits."""
         return weighted(means - (labels == np.arange(len(means))[:, None]), weights)
 
-    def bent(self, means: np.ndarray, change: np.ndarray) -> np.ndarray:
-        """Each row's second derivative by its logits, times a change of them."""
-        bent = means * change
-        bent -= means * bent.sum(axis=0)
-        return bent
+    def hessian_times(self, means: np.ndarray, change: np.ndarray) -> np.ndarray:
+        """Multiply each row's Hessian with respect to its logits by a change of those logits."""
+        product = means * change
+        product -= means * product.sum(axis=0)
+        return product
 
     def curvature(self, means: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """Eigenvalues and eigenvectors of the mean second derivative, which here is diag(p) - p p'."""
+        """Return the eigenvalues and eigenvectors of the rows' mean Hessian, which here is diag(p) - p p'."""
         scaled = weighted(means, weights)
         mean = np.diag(scaled.sum(axis=1)) - scaled @ means.T
         values, vectors = np.linalg.eigh(mean.astype(np.float64) / means.shape[1])
@@ -54,23 +56,28 @@ class Softmax:
         return values, vectors
 
     def intercepts(self, labels: np.ndarray, weights: np.ndarray | None, outputs: int) -> np.ndarray:
-        """The best logits that ignore the features."""
+        """Return the best logits that ignore the features."""
         logs = np.log(np.bincount(labels, weights, minlength=outputs) + 1e-3)
         return logs - logs.mean()
 
     def penalty(self, outputs: int) -> int:
-        """Two softmax rows are w/2 and -w/2, where scikit-learn's binary model penalises w."""
+        """Return the factor on the penalty that makes C mean what it does in scikit-learn.
+
+        With two classes the softmax has the weights w/2 and -w/2, where scikit-learn's binary model penalises w.
+        """
         return 2 if outputs == 2 else 1
 
     def balanced_weights(self, labels: np.ndarray) -> np.ndarray | None:
+        """Return the row weights with which every class weighs the same."""
         counts = np.bincount(labels)
         return (len(labels) / np.count_nonzero(counts) / counts[labels]).astype(np.float32)
 
     def hits(self, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Return for each row whether the logits give its label."""
         return logits.argmax(axis=0) == labels
 
     def constant_hits(self, labels: np.ndarray) -> np.ndarray:
-        """Where the best constant answer for these very rows is right."""
+        """Return for each row whether the best constant answer for these rows is right."""
         return labels == np.bincount(labels).argmax()
 
 
@@ -89,11 +96,11 @@ class Sigmoids(Softmax):
     def residuals(self, means: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         return weighted(means - labels.T, weights)
 
-    def bent(self, means: np.ndarray, change: np.ndarray) -> np.ndarray:
+    def hessian_times(self, means: np.ndarray, change: np.ndarray) -> np.ndarray:
         return means * (1 - means) * change
 
     def curvature(self, means: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        values = weighted(self.bent(means, np.ones_like(means)), weights).mean(axis=1, dtype=np.float64)
+        values = weighted(self.hessian_times(means, np.ones_like(means)), weights).mean(axis=1, dtype=np.float64)
         return np.maximum(values, _LEAST_CURVATURE), np.eye(len(means))
 
     def intercepts(self, labels: np.ndarray, weights: np.ndarray | None, outputs: int) -> np.ndarray:
@@ -124,7 +131,7 @@ class SquaredError(Sigmoids):
     ) -> tuple[np.ndarray, float]:
         return logits, float(np.square(logits - labels).sum(dtype=np.float64) / 2)
 
-    def bent(self, means: np.ndarray, change: np.ndarray) -> np.ndarray:
+    def hessian_times(self, means: np.ndarray, change: np.ndarray) -> np.ndarray:
         return change.copy()
 
     def intercepts(self, labels: np.ndarray, weights: np.ndarray | None, outputs: int) -> np.ndarray:
@@ -144,4 +151,7 @@ Loss = Softmax
 
 
 def loss_for(labels: np.ndarray) -> Loss:
-    return Sigmoids() if labels.ndim == 2 else SquaredError() if labels.dtype.kind == "f" else Softmax()
+    """Return the loss that suits the type and shape of the labels."""
+    if labels.ndim == 2:
+        return Sigmoids()
+    return SquaredError() if labels.dtype.kind == "f" else Softmax()

@@ -12,7 +12,7 @@ from core.probes.losses import loss_for
 from core.probes.names import OF_SCORES, Metric
 from core.probes.statistics import accuracy_interval, bootstrap_means, interval, wilson
 
-_PERMUTATIONS = 1999
+PERMUTATIONS = 1999
 
 
 def row_scores(metric: Metric, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -157,7 +157,7 @@ def lowest(metric: Metric) -> float:
 def score_interval(
     metric: Metric, scores: np.ndarray, labels: np.ndarray, groups: np.ndarray | None = None
 ) -> tuple[float, float]:
-    """Return the interval of a metric, from its row values `scores`. Rows in one of `groups` are resampled together.
+    """Return a metric's interval from its row values `scores`. The rows of each of `groups` are resampled together.
 
     Resampling shows no doubt about a rare class without a mistake, so the interval is at least as wide as Wilson's.
     """
@@ -186,7 +186,7 @@ def permutation_p(metric: Metric, logits: np.ndarray, labels: np.ndarray, groups
         logits, labels = logits[:, distinct], labels[distinct]
     if metric in OF_SCORES or labels.ndim == 2:
         centred, truth = (logits - logits.mean(axis=1, keepdims=True)).T.copy(), labels.astype(np.float32)
-        sums = [np.vdot(centred, truth), *(np.vdot(centred, rng.permutation(truth)) for _ in range(_PERMUTATIONS))]
+        sums = [np.vdot(centred, truth), *(np.vdot(centred, rng.permutation(truth)) for _ in range(PERMUTATIONS))]
         return float(np.mean(np.array(sums) >= sums[0]))
     true = np.bincount(labels, minlength=len(logits))
     if metric == "auroc":
@@ -198,5 +198,5 @@ def permutation_p(metric: Metric, logits: np.ndarray, labels: np.ndarray, groups
         sizes = true + np.bincount(answers, minlength=len(logits)) if metric == "macro_f1" else true
         credit = 1 / np.maximum(sizes, 1)[answers]
     seen = credit[labels == answers].sum()
-    as_high = sum(credit[rng.permutation(labels) == answers].sum() >= seen - 1e-9 for _ in range(_PERMUTATIONS))
-    return float((1 + as_high) / (1 + _PERMUTATIONS))
+    as_high = sum(credit[rng.permutation(labels) == answers].sum() >= seen - 1e-9 for _ in range(PERMUTATIONS))
+    return float((1 + as_high) / (1 + PERMUTATIONS))

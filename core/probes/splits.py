@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from core.errors import InputError
-from core.probes.features import PairModel, Rows, Scaler
+from core.probes.features import Features, PairModel, Scaler
 from core.probes.names import METRICS, OF_SCORES, LabelType, Metric
 from core.tasks.held_out import related_groups
 from core.tasks.reading import counted, labels_in_words, listed
@@ -23,11 +23,11 @@ _RARE_BESIDE_THE_COMMONEST = 0.25
 class Splits:
     """The scaled features of a task's three splits, and the scaler that was fitted on train."""
 
-    train: Rows
-    dev: Rows
-    test: Rows
+    train: Features
+    dev: Features
+    test: Features
     alive: np.ndarray
-    """A mask over the dimensions."""
+    """A mask of the dimensions that are not constant in train."""
     scaler: Scaler
 
 
@@ -194,11 +194,11 @@ def label_columns(task: Task, *, independent: bool = False) -> np.ndarray:
     return (columns - columns[task.in_split("train")].mean(axis=0)).astype(np.float32)
 
 
-def unfeatured(task: Task, split: str, scoring: Scoring) -> Rows:
+def unfeatured(task: Task, split: str, scoring: Scoring) -> Features:
     """Return a split's labels and groups without features, which is enough to score logits."""
     mask, groups = task.in_split(split), row_groups(task)
     groups = None if groups is None else groups[mask]
-    return Rows(np.zeros(0), label_codes(task)[mask], len(output_names(task)), False, groups, *scoring)
+    return Features(np.zeros(0), label_codes(task)[mask], len(output_names(task)), False, groups, *scoring)
 
 
 def row_groups(task: Task) -> np.ndarray | None:

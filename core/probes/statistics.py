@@ -116,6 +116,23 @@ def accuracy_interval(hits: np.ndarray, groups: np.ndarray | None = None) -> tup
     return wilson(hits.mean(), effective_rows(hits, groups))
 
 
+def shuffled_by_group(rows: int, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """Return a random order of the rows with each group's rows side by side, so that a prefix is a sample of groups."""
+    if groups is None:
+        return rng.permutation(rows)
+    distinct, groups = np.unique(groups, return_inverse=True)
+    return np.argsort(rng.permutation(len(distinct))[groups], kind="stable")
+
+
+def margin_over_rows_and_draws(by_rows: Any, by_draws: Any, independent_rows: int, draws: int) -> Any:
+    """Return half the width of an interval that covers two sources of variance: the test rows, and repeated draws.
+
+    The variances are added, and the degrees of freedom are those of Satterthwaite (1946).
+    """
+    freedom = (by_rows + by_draws) ** 2 / (by_rows**2 / independent_rows + by_draws**2 / max(draws - 1, 1))
+    return t95(freedom) * np.sqrt(by_rows + by_draws)
+
+
 def jackknife_deviations(left_out: np.ndarray) -> np.ndarray:
     """Return sqrt((g - 1) / g) * (x - mean(x)), where x is a statistic with each of g groups left out in turn.
 

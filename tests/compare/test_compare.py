@@ -10,9 +10,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Binarizer, StandardScaler
 
 import encoderscope as es
-from core.compare.forms import in_one_byte
+from core.compare import CompareSpec
+from core.compare.analysis import ANALYSIS
+from core.compare.compressions import in_one_byte
 from core.compare.summary import recommending
 from core.compare.tabs import decisions
+from core.devices import device_name
 from core.encoders import import_vectors
 from core.figures.drawing import tabs_of
 from core.figures.view import Note, Table, View
@@ -23,13 +26,13 @@ def blocks(result, title, kind, **choices):
     return [block for block in tab.draw(View(result, choices)) if isinstance(block, kind)]
 
 
-def test_every_form_scores_as_scikit_learn_does_and_the_planted_one_is_recommended(planted):
+def test_every_compression_scores_as_scikit_learn_does_and_the_planted_one_is_recommended(planted):
     task = planted({17: 8}, width=32)
     spreads = np.linspace(3, 1, 32, dtype=np.float32)
     result = es.compare(task := replace(task, vectors=task.vectors * spreads + 5), tolerance=0.02)
-    forms = result.tables["compression"].set_index(["method", "bytes"])
+    compressions = result.tables["compression"].set_index(["method", "bytes"])
     X, y, train, test = task.vectors, task.rows["label"], task.in_split("train"), task.in_split("test")
-    for form, columns, steps in [
+    for compression, columns, steps in [
         (("full", 128), slice(None), []),
         (("int8", 32), slice(None), []),
         (("sign_bits", 4), slice(None), [StandardScaler(), Binarizer()]),
@@ -37,11 +40,13 @@ def test_every_form_scores_as_scikit_learn_does_and_the_planted_one_is_recommend
         (("leading", 32), slice(8), []),
         (("condensed", 4), [17], []),
     ]:
-        peer = make_pipeline(*steps, StandardScaler(), LogisticRegression(C=forms["C"][form], tol=1e-8))
+        peer = make_pipeline(*steps, StandardScaler(), LogisticRegression(C=compressions["C"][compression], tol=1e-8))
         expected = peer.fit(X[train][:, columns], y[train]).score(X[test][:, columns], y[test])
-        assert forms["score"][form] == pytest.approx(expected, abs=0.007), form
-    assert forms.index[forms["recommended"]].tolist() in ([("condensed", 4)], [("sign_bits", 4)])
-    np.testing.assert_allclose(forms["gap"], forms["score"] - forms["score"]["full", 128], atol=1e-9)
+        assert compressions["score"][compression] == pytest.approx(expected, abs=0.007), compression
+    assert compressions.index[compressions["recommended"]].tolist() in ([("condensed", 4)], [("sign_bits", 4)])
+    np.testing.assert_allclose(
+        compressions["gap"], compressions["score"] - compressions["score"]["full", 128], atol=1e-9
+    )
     assert "4 of 128 bytes" in result.finding
 
 
@@ -66,13 +71,13 @@ def test_dev_alone_recommends_and_ranks(planted):
 
 
 def test_the_recommendation_worked_by_hand():
-    forms = pd.DataFrame({"method": ["full", "int8", "pca", "leading", "pca"], "bytes": [64, 16, 8, 8, 4]})
-    forms = forms.assign(task="t", encoder="e", dev_score=[0.9, 0.9, 0.88, 0.89, 0.7])
-    chosen = [recommending(forms, each)["recommended"].idxmax() for each in (0, 0.01, 0.05, 0.2)]
+    compressions = pd.DataFrame({"method": ["full", "int8", "pca", "leading", "pca"], "bytes": [64, 16, 8, 8, 4]})
+    compressions = compressions.assign(task="t", encoder="e", dev_score=[0.9, 0.9, 0.88, 0.89, 0.7])
+    chosen = [recommending(compressions, each)["recommended"].idxmax() for each in (0, 0.01, 0.05, 0.2)]
     assert chosen == [1, 3, 3, 4]
 
 
-def test_encoders_are_ranked_beside_the_floors(keyword_task):
+def test_encoders_are_ranked_beside_the_baselines(keyword_task):
     task, rng = keyword_task(), np.random.default_rng(0)
     task = replace(task, rows=task.rows.drop_duplicates("text", ignore_index=True))
     is_good = (task.rows["label"] == "good").to_numpy()[:, None]
@@ -88,7 +93,10 @@ def test_encoders_are_ranked_beside_the_floors(keyword_task):
     assert board["score"]["TF-IDF"] == peer.score(test["text"], test["label"]) == 1
     assert board["score"]["base rate"] == test["label"].value_counts(normalize=True).max()
     assert board["gap_high"]["vectors:fair"] < 0 and board["bytes"]["vectors:fair"] == 24
-    assert "vectors:fair is the best encoder on dev" in result.finding and "a higher 1.000 for TF-IDF" in result.finding
+    assert (
+        f"chosen on the validation set, has a test accuracy of {board['score']['vectors:fair']:.3f}" in result.finding
+    )
+    assert "a higher 1.000 for TF-IDF" in result.finding
     assert result.tables["compression"].groupby("encoder")["recommended"].sum().tolist() == [1, 1]
 
     answers = result.tables["predictions"].pivot(index="row", columns="encoder", values="predicted")
@@ -106,10 +114,12 @@ def test_the_curve_of_labels_says_whether_more_would_help(planted):
     assert result.tables["label_curve"]["train_rows"].tolist() == [28, 56, 112, 225, 450, 900]
 
 
+@pytest.mark.slow
 def test_layers_pairs_speed_and_a_failed_encoder(small_bert, keyword_task, tmp_path):
     result = es.compare(keyword_task(pair=True), encoder=[small_bert(2), "no/such/model"], layer="all", metric="auroc")
     board = result.tables["leaderboard"].query("not is_floor")
     assert sorted(board["layer"]) == [0, 1, 2] and (board["texts_per_second"] > 0).all()
+    assert set(board["device"]) == {device_name()}
     assert set(result.tables["compression"]["layer"]) == {board["layer"].iloc[0]}
     assert "no/such/model failed" in result.about.failures[0]
     assert result.figures == ["leaderboard", "layers", "bytes", "labels", "confusion"]
@@ -138,7 +148,7 @@ def test_the_saved_probe_is_the_best_layer_s_and_the_decisions_name_its_surest_m
     assert es.load_probe(tmp_path / "probe").predict(layers[said["row"], 1]).tolist() == said["predicted"].tolist()
     use, store, check, table = decisions(View(result))
     wrong = said[said["label"] != said["predicted"]]
-    assert "layer 1 is the best encoder on dev" in use.text and "of 24 bytes" in store.text
+    assert "layer 1 was chosen on the validation set" in use.text and "of 24 bytes" in store.text
     assert f"is wrong on {len(wrong)} of {len(said)} test rows" in check.text
     assert table.data["row"].tolist() == wrong.nlargest(5, "probability")["row"].tolist()
 
@@ -148,4 +158,28 @@ def test_the_decision_for_an_encoder_of_noise_is_tf_idf_and_no_more(keyword_task
     task = replace(task, rows=task.rows.drop_duplicates("text", ignore_index=True))
     name = import_vectors("noise", task, np.random.default_rng(0).standard_normal((len(task.rows), 6)))
     (only,) = decisions(View(es.compare(task, encoder=name, label_curve=False)))
-    assert "do not use it" in only.text and "TF-IDF leads on dev" in only.text
+    assert "do not use it" in only.text and "TF-IDF leads" in only.text
+
+
+def test_a_speed_is_cached_with_its_device(small_bert, keyword_task, planted, monkeypatch):
+    spec = CompareSpec(tasks=[keyword_task(), planted({})], encoders=[small_bert(2)])
+
+    def keys_on(device):
+        monkeypatch.setattr("core.compare.speed.device_name", lambda: device)
+        return {cell.label: cell.key for cell in ANALYSIS.cells(0, spec, {})}
+
+    on_cpu, on_gpu = keys_on("cpu"), keys_on("cuda:0")
+    (changed,) = (label for label in on_cpu if on_cpu[label] != on_gpu[label])
+    assert changed.endswith(spec.encoders[0].name)
+
+
+def test_copies_of_test_rows_do_not_lift_random_labels_above_chance():
+    rng = np.random.default_rng(0)
+    vectors, labels = rng.standard_normal((600, 300), dtype=np.float32), rng.choice(["no", "yes"], 600)
+    order = np.r_[:600, :150]
+    rows = pd.DataFrame({"split": np.repeat(["train", "dev", "test"], [300, 150, 300]), "label": labels[order]})
+    result = es.compare(es.Task("copied", rows, vectors[order]), label_curve=False)
+    row = result.tables["leaderboard"].query("not is_floor").iloc[0]
+    assert (row["train_rows"], row["test_rows"]) == (150, 300)
+    assert row["score_low"] < 0.5 < row["score_high"] and result.finding.startswith("No signal")
+    assert [each.caution for each in result.warnings if each.kind == "copies_left_out"] == [False]

@@ -8,10 +8,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks.noise.data import noise_task
 from benchmarks.size_range import WEIGHTS, simulated_range, true_size
 from core.density import DensitySpec, reduced_vectors, summary_at
-from core.density.findings import basis_finding, leader_finding
-from core.density.summary import steps_of
+from core.density.findings import basis_finding, leader_finding, next_step
 from core.encoders import resolve_encoders
 from core.errors import InputError
 from core.figures.drawing import chart_named, finding_of
@@ -38,23 +38,23 @@ def peer_accuracy(task, dimensions, split, C=1):
 def test_every_figure_agrees_with_scikit_learn(planted):
     task = planted({7: 4, 3: 2.5, 20: 1.5})
     tables = tables_of(task)
-    (line,), curve = tables["summary"].to_dict("records"), tables["curve"]
+    (row,), curve = tables["summary"].to_dict("records"), tables["curve"]
     order = curve["dimension"].tolist()
     assert order[:3] == [7, 3, 20]
     for k, split in itertools.product([1, 2, 5], ["dev", "test"]):
         expected = peer_accuracy(task, order[:k], split, curve["C"][k - 1])
         assert curve[f"{split}_accuracy"][k - 1] == pytest.approx(expected, abs=0.004)
-    assert line["full_accuracy"] == pytest.approx(peer_accuracy(task, list(range(30)), "test", line["C"]), abs=0.004)
-    assert line["base_rate"] == task.rows["label"][task.in_split("test")].value_counts(normalize=True).max()
-    gain = (curve["test_accuracy"] - line["base_rate"]) / (line["full_accuracy"] - line["base_rate"])
+    assert row["full_accuracy"] == pytest.approx(peer_accuracy(task, list(range(30)), "test", row["C"]), abs=0.004)
+    assert row["base_rate"] == task.rows["label"][task.in_split("test")].value_counts(normalize=True).max()
+    gain = (curve["test_accuracy"] - row["base_rate"]) / (row["full_accuracy"] - row["base_rate"])
     np.testing.assert_allclose(curve["gain"], gain)
-    np.testing.assert_allclose(curve["ratio"], curve["test_accuracy"] / line["full_accuracy"])
+    np.testing.assert_allclose(curve["ratio"], curve["test_accuracy"] / row["full_accuracy"])
     assert ((curve["gain_low"] <= gain) & (gain <= curve["gain_high"])).all()
-    enough = line["dev_base_rate"] + 0.8 * (line["dev_full_accuracy"] - line["dev_base_rate"])
-    assert line["cfs_size"] == curve["k"][curve["dev_accuracy"] >= enough].min()
+    enough = row["dev_base_rate"] + 0.8 * (row["dev_full_accuracy"] - row["dev_base_rate"])
+    assert row["cfs_size"] == curve["k"][curve["dev_accuracy"] >= enough].min()
     rest = sorted(set(range(30)) - set(order))
     left = tables["removal"].set_index("k")["test_accuracy"][10]
-    assert left == pytest.approx(peer_accuracy(task, rest, "test", line["C"]), abs=0.004)
+    assert left == pytest.approx(peer_accuracy(task, rest, "test", row["C"]), abs=0.004)
     assert left < 0.6
     assert tables["stability"].query("k == 10")["share"].head(3).tolist() == [1, 1, 1]
 
@@ -80,10 +80,8 @@ def test_no_signal_and_not_reached_give_no_size(planted):
     assert tables["curve"].query("task == 'noise'")["gain"].isna().all()
     finding = finding_of(result)
     assert "No signal for noise" in finding
-    assert (
-        f"stopped at 3 of 30 dimensions, which keep {tables['curve']['gain'].iloc[-1]:.0%} of the gain on wide"
-        in finding
-    )
+    assert f"On wide, 3 of 30 dimensions reach {tables['curve']['test_score'].iloc[-1]:.0%} accuracy" in finding
+    assert "The search stopped there" in finding
 
 
 def test_another_retention_ratio_needs_no_new_run(planted):
@@ -103,13 +101,14 @@ def test_special_dimensions_are_told_from_a_direction_in_any_basis(planted):
     assert "as dense in any basis" in basis_finding(turned["baselines"])
 
 
+@pytest.mark.slow
 def test_layers_baselines_and_texts_on_a_real_model(tiny_model):
     encoders = resolve_encoders([tiny_model, "no/such/model"], layers="all")
     spec = DensitySpec(tasks=["news_topics"], encoders=encoders, max_dims=4, resamples=2)
     result = run(spec)
     tables = result.tables
     assert tables["summary"]["layer"].tolist() == [0, 1, 2]
-    assert any("no/such/model failed" in warning for warning in result.warnings)
+    assert any(warning.kind == "failure" and "no/such/model" in warning for warning in result.warnings)
     at_four = tables["baselines"].query("layer == 2 and k == 4").set_index("baseline")
     assert set(at_four.index) == {"random", "rotation", "pca", "untrained"}
     assert at_four["lead_low"]["untrained"] > 0
@@ -128,23 +127,21 @@ def test_layers_baselines_and_texts_on_a_real_model(tiny_model):
 def test_without_a_cap_the_search_arrives_in_sparser_steps(planted):
     task = planted(dict.fromkeys(range(150), 0.5), width=200, rows=5000)
     result = run(DensitySpec(tasks=[task], baselines=["random"], resamples=1))
-    (line,), curve, picks = (
+    (row,), curve, picks = (
         result.tables["summary"].to_dict("records"),
-        steps_of(result.tables["curve"]),
         result.tables["curve"],
+        result.tables["picks"],
     )
-    assert line["status"] == "reached" and 50 < line["cfs_size_low"] <= line["cfs_size"] <= line["cfs_size_high"] < 200
+    assert row["status"] == "reached" and 50 < row["cfs_size_low"] <= row["cfs_size"] <= row["cfs_size_high"] < 200
     assert curve["k"].head(50).tolist() == list(range(1, 51)) and len(curve) < 65
     assert (curve["k"].iloc[-1], curve["gain"].iloc[-1]) == (200, 1)
     assert sorted(picks["dimension"]) == list(range(200))
-    assert picks["gain"].tolist() == curve.set_index("k")["gain"][picks["fitted_k"]].tolist()
-    chosen, at_size = picks["dimension"].head(line["cfs_size"]).tolist(), curve.set_index("k").loc[line["cfs_size"]]
-    assert line["cfs_accuracy"] == pytest.approx(peer_accuracy(task, chosen, "test", at_size["C"]), abs=0.004)
-    assert (
-        finding_of(result) == f"{line['cfs_size']} of 200 dimensions keep {at_size['gain']:.0%} of the gain on planted."
-    )
+    assert curve["dimension"].tolist() == picks.set_index("k")["dimension"][curve["k"]].tolist()
+    chosen, at_size = picks["dimension"].head(row["cfs_size"]).tolist(), curve.set_index("k").loc[row["cfs_size"]]
+    assert row["cfs_accuracy"] == pytest.approx(peer_accuracy(task, chosen, "test", at_size["C"]), abs=0.004)
+    assert f"{row['cfs_size']} of 200 dimensions reach {at_size['test_score']:.0%} accuracy" in finding_of(result)
     assert chart_named(result).figure.layout.xaxis.type == "log"
-    assert summary_at(result.tables["summary"], picks, 1)["status"][0] == "reached"
+    assert summary_at(result.tables["summary"], curve, 1)["status"][0] == "reached"
 
 
 def test_choosing_c_keeps_a_long_curve_from_overfitting(planted):
@@ -173,10 +170,10 @@ def test_a_skewed_task_is_judged_by_its_rare_class_too(planted):
     task = skewed(planted, {4: 1.2})
     by_accuracy, by_default = (tables_of(task, **BARE, **each) for each in ({"metric": "accuracy"}, {}))
     assert by_accuracy["summary"]["status"][0] == "no_signal"
-    line, rows = by_default["summary"].iloc[0], by_default["predictions"]
-    assert (line["status"], line["metric"], line["base_score"]) == ("reached", "balanced_accuracy", 0.5)
-    assert line["full_score"] == pytest.approx(by_default["classes"]["recall"].mean())
-    assert line["full_accuracy"] == pytest.approx((rows["label"] == rows["predicted"]).mean())
+    row, rows = by_default["summary"].iloc[0], by_default["predictions"]
+    assert (row["status"], row["metric"], row["base_score"]) == ("reached", "balanced_accuracy", 0.5)
+    assert row["full_score"] == pytest.approx(by_default["classes"]["recall"].mean())
+    assert row["full_accuracy"] == pytest.approx((rows["label"] == rows["predicted"]).mean())
     assert by_default["curve"]["dimension"][0] == 4
 
 
@@ -194,7 +191,7 @@ def test_a_sweep_opens_on_its_best_layer_and_keeps_names_whole(small_bert, keywo
     encoders = resolve_encoders([model := small_bert(2), f"untrained:{model}"], layers="all", poolings=["mean"])
     result = run(DensitySpec(tasks=[keyword_task()], encoders=encoders, max_dims=4, **BARE))
     best = result.tables["leaderboard"].query("rank == 1")
-    assert f"layer {best['layer'].max()})" in finding_of(result)
+    assert f"layer {best['layer'].max()} reach" in finding_of(result)
     figure = chart_named(result, "panels", {"layers": True}).figure
     assert -0.4 < figure.layout.yaxis.range[0] < figure.layout.yaxis.range[1] < 1.4
     assert not any("…" in trace.name for trace in figure.data if trace.name)
@@ -206,19 +203,25 @@ def test_a_run_without_signal_draws_its_scores_beside_the_base_rate(planted):
     assert {"base rate", "all dimensions"} <= {shape.label.text for shape in figure.layout.shapes}
 
 
-def test_warnings_are_about_the_rows_that_were_used(keyword_task):
+def test_warnings_are_about_the_rows_that_were_used():
     def duplicates(**cap):
-        task = keyword_task()
-        vectors = np.random.default_rng(0).standard_normal((400, 3)).astype(np.float32)[np.arange(400) % 200]
-        spec = DensitySpec(
-            tasks=[
-                replace(task, rows=task.rows[["split"]].assign(label=(vectors[:, 0] > 0).astype(str)), vectors=vectors)
-            ],
-            max_dims=1,
-            **cap,
-            **BARE,
-        )
-        return [int(each.split()[2]) for each in run(spec).warnings if "Duplicates" in each]
+        warnings = run(DensitySpec(tasks=[noise_task(0, "repeats", rows=40)], max_dims=1, **cap, **BARE)).warnings
+        return [int(each.split()[3]) for each in warnings if each.kind == "duplicate_rows"]
 
-    assert duplicates() == [200]
-    assert duplicates(max_rows=40)[0] < 60
+    assert duplicates() == [360]
+    assert duplicates(max_rows=20)[0] < 60
+
+
+def test_a_set_that_beats_all_dimensions_is_not_said_to_retain_over_100_percent(planted):
+    row = tables_of(planted({1: 4}), **BARE)["summary"].to_dict("records")[0]
+    text = next_step(row | {"cfs_gain": 1.09, "cfs_gain_low": 0.94, "cfs_gain_high": 1.2})
+    assert "as well as all dimensions" in text and "94%" in text and "109%" not in text
+
+
+def test_a_weak_signal_does_not_count_as_the_best_of_many_layers(planted):
+    task = planted({0: 0.45}, width=2, rows=600, seed=12)
+    alone = tables_of(task, **BARE)["summary"].iloc[0]
+    assert alone["has_signal"] and 0.02 / 12 < alone["signal_p"] < 0.005
+    among_many = tables_of(replace(task, vectors=task.vectors[:, None, None].repeat(12, axis=1)), **BARE)
+    assert set(among_many["summary"]["status"]) == {"no_signal"}
+    assert among_many["curve"]["gain"].isna().all() and "removal" not in among_many

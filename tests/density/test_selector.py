@@ -89,3 +89,9 @@ def test_it_stops_at_the_retention_ratio_or_says_why_not(planted, strengths, sta
 def test_a_bad_option_is_named(planted, options):
     with pytest.raises(InputError, match=next(iter(options))):
         CondensedFeatureSelector(**options).fit(*arrays(planted({})))
+
+
+def test_repeated_noise_is_no_signal(planted):
+    X, y = arrays(planted({}, rows=60, width=40))
+    selector = CondensedFeatureSelector(2, retention=0.8).fit(X.repeat(10, axis=0), y.repeat(10))
+    assert selector.status_ == "no_signal"

@@ -10,17 +10,17 @@ def test_it_opens_on_the_example(open_page, text_of):
     app = open_page("pages/Density.py")
     assert not app.error
     assert "Example" in text_of(app.caption)
-    assert "of the gain on snli" in text_of(app.markdown)
+    assert "On snli, " in text_of(app.markdown)
 
 
 def test_run_draws_the_users_task_and_the_ratio_moves_without_a_new_run(open_page, press_run, text_of, planted, widget):
     save_task(planted({3: 3, 8: 3}, name="![](x) $a$"))
     app = press_run(open_page("pages/Density.py"))
     assert not app.error
-    assert re.search(r"2 of 30 dimensions keep \d+% of the gain on !\[\]\(x\) \$a\$", text_of(app.markdown))
+    assert re.search(r"On !\[\]\(x\) \$a\$, 2 of 30 dimensions reach \d+% accuracy", text_of(app.markdown))
     assert not any("![](x)" in element.value for element in app.markdown)
     widget(app.main, "Retention ratio").set_value(0.2).run()
-    assert "The dev rows chose 1 to keep 20%" in text_of(app.markdown)
+    assert "The size 1 was chosen on the validation set to retain 20%" in text_of(app.markdown)
     assert len(list_runs("density")) == 1
 
 

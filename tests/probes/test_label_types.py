@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 import encoderscope as es
 from core.figures.drawing import chart_names
 from core.probes import logistic
-from core.probes.features import Rows
+from core.probes.features import Features
 from core.probes.metrics import base_scores, row_scores
 
 QUIET = {"progress": False}
@@ -33,11 +33,11 @@ def planted(rows=900, seed=0):
 
 def test_the_probes_are_those_of_scikit_learn():
     X, scores, labels = planted()
-    rows = Rows(X.T[:, None].copy(), scores.astype("f"), 1)
+    rows = Features(X.T[:, None].copy(), scores.astype("f"), 1)
     assert_allclose(
         logistic.fit(rows.design(), rows, C=0.01).weights.ravel(), Ridge(100).fit(X, scores).coef_, atol=2e-3
     )
-    rows = Rows(rows.values, labels, 3, is_balanced=True)
+    rows = Features(rows.values, labels, 3, is_balanced=True)
     expected = [LogisticRegression(C=0.1, class_weight="balanced", tol=1e-8).fit(X, y).coef_[0] for y in labels.T]
     assert_allclose(logistic.fit(rows.design(), rows, C=0.1).weights[:, :, 0], expected, atol=5e-3)
 
@@ -74,13 +74,13 @@ def test_no_blind_guess_beats_the_base_rate_of_macro_f1():
 def test_density_finds_a_planted_score_and_its_probe_answers_in_the_tasks_units(tmp_path):
     X, scores, _ = planted()
     result = es.density((X, scores), save_probe=tmp_path / "probe", resamples=2, **QUIET)
-    line, rows = result.tables["summary"].iloc[0], result.tables["predictions"]
-    assert (line["metric"], line["cfs_size"], result.tables["curve"]["dimension"][0]) == ("r2", 1, 3)
+    summary_row, rows = result.tables["summary"].iloc[0], result.tables["predictions"]
+    assert (summary_row["metric"], summary_row["cfs_size"], result.tables["curve"]["dimension"][0]) == ("r2", 1, 3)
     predicted = es.load_probe(tmp_path / "probe").predict(X[rows["row"]])
     assert_allclose(predicted, rows["predicted_score"], atol=1e-5)
-    assert line["full_score"] == pytest.approx(metrics.r2_score(scores[rows["row"]], predicted), abs=1e-4)
-    assert line["full_spearman"] == pytest.approx(spearmanr(scores[rows["row"]], predicted).statistic, abs=1e-4)
-    assert line["full_score_low"] < 0.8 < line["full_score_high"]
+    assert summary_row["full_score"] == pytest.approx(metrics.r2_score(scores[rows["row"]], predicted), abs=1e-4)
+    assert summary_row["full_spearman"] == pytest.approx(spearmanr(scores[rows["row"]], predicted).statistic, abs=1e-4)
+    assert summary_row["full_score_low"] < 0.8 < summary_row["full_score_high"]
     assert "predicted_scores" in chart_names(result) and result.report(tmp_path / "report.html")
 
 
@@ -89,11 +89,11 @@ def test_density_finds_several_planted_labels(tmp_path):
     result = es.density(
         (X, labels), save_probe=tmp_path / "probe", metric="macro_f1", retention=0.9, resamples=2, **QUIET
     )
-    line, rows = result.tables["summary"].iloc[0], result.tables["predictions"]["row"]
-    assert line["cfs_size"] == 3 and set(result.tables["curve"]["dimension"][:3]) == {1, 5, 7}
+    summary_row, rows = result.tables["summary"].iloc[0], result.tables["predictions"]["row"]
+    assert summary_row["cfs_size"] == 3 and set(result.tables["curve"]["dimension"][:3]) == {1, 5, 7}
     probe = es.load_probe(tmp_path / "probe")
-    said = np.array([[name in own for name in probe.labels] for own in probe.predict(X[rows])])
-    assert line["full_score"] == pytest.approx(metrics.f1_score(labels[rows], said, average="macro"))
+    said = np.array([[name in item for name in probe.labels] for item in probe.predict(X[rows])])
+    assert summary_row["full_score"] == pytest.approx(metrics.f1_score(labels[rows], said, average="macro"))
     assert_allclose(result.tables["classes"]["f1"], metrics.f1_score(labels[rows], said, average=None))
     assert result.report(tmp_path / "report.html")
 
@@ -125,19 +125,19 @@ def test_tf_idf_is_a_floor_for_both():
     rng = np.random.default_rng(0)
     has = rng.random((300, 3)) < 0.4
     texts = [
-        " ".join([*np.array(["art", "law", "sea"])[own], f"{row % 20} {row // 20}"]) for row, own in enumerate(has)
+        " ".join([*np.array(["art", "law", "sea"])[item], f"{row % 20} {row // 20}"]) for row, item in enumerate(has)
     ]
     tasks = {"sets": (texts, has), "scores": (texts, has @ [1.5, 2.5, 4])}
-    result = es.compare(tasks, encoder=lambda own: [[len(text), 1] for text in own], label_curve=False, **QUIET)
+    result = es.compare(tasks, encoder=lambda item: [[len(text), 1] for text in item], label_curve=False, **QUIET)
     assert (result.tables["leaderboard"].query("encoder == 'TF-IDF'")["score"] > 0.8).tolist() == [True, True]
 
 
 def test_controls_on_scores_recover_the_planted_share_and_its_bits():
-    line = es.controls(planted(3000)[:2], **SMALL_GRID).tables["layers"].iloc[0]
-    assert line["accuracy"] == pytest.approx(0.8, abs=0.05) == line["selectivity"]
-    assert line["information_gain"] == pytest.approx(-np.log2(1 - line["accuracy"]) / 2, abs=0.03) and np.isnan(
-        line["mi_bound"]
-    )
+    summary_row = es.controls(planted(3000)[:2], **SMALL_GRID).tables["layers"].iloc[0]
+    assert summary_row["accuracy"] == pytest.approx(0.8, abs=0.05) == summary_row["selectivity"]
+    assert summary_row["information_gain"] == pytest.approx(
+        -np.log2(1 - summary_row["accuracy"]) / 2, abs=0.03
+    ) and np.isnan(summary_row["mi_bound"])
 
 
 def test_controls_on_several_labels_add_up_the_labels_bits():
@@ -160,13 +160,15 @@ def test_selectivity_on_several_labels_is_the_lead_over_a_blind_answer():
     noisy = X[:, :6] + np.random.default_rng(1).standard_normal((len(X), 6))
     labels, split = noisy >= np.sort(noisy)[:, [-2]], np.resize(["train", "train", "dev", "test"], len(X))
     parts = {name: (X[split == name], labels[split == name]) for name in ("train", "dev", "test")}
-    line = es.controls(parts, **SMALL_GRID).tables["layers"].iloc[0]
+    summary_row = es.controls(parts, **SMALL_GRID).tables["layers"].iloc[0]
     (x, y), (test_x, test_y), peers = parts["train"], parts["test"], []
-    for own, true in zip(y.T, test_y.T, strict=True):
-        said = LogisticRegression().fit(x, own).predict_proba(test_x)[:, 1] > own.mean()
+    for item, true in zip(y.T, test_y.T, strict=True):
+        said = LogisticRegression().fit(x, item).predict_proba(test_x)[:, 1] > item.mean()
         peers.append(metrics.balanced_accuracy_score(true, said))
-    assert line["accuracy"] == pytest.approx(np.mean(peers), abs=0.01) and line["base_rate"] == pytest.approx(0.5)
-    assert line["selectivity"] == pytest.approx(line["accuracy"] - 0.5, abs=0.02)
+    assert summary_row["accuracy"] == pytest.approx(np.mean(peers), abs=0.01) and summary_row[
+        "base_rate"
+    ] == pytest.approx(0.5)
+    assert summary_row["selectivity"] == pytest.approx(summary_row["accuracy"] - 0.5, abs=0.02)
 
 
 def test_two_test_rows_of_a_label_leave_much_doubt():
@@ -177,9 +179,9 @@ def test_two_test_rows_of_a_label_leave_much_doubt():
     parts = {
         name: (X[at : at + 300], labels[at : at + 300]) for name, at in (("train", 0), ("dev", 300), ("test", 600))
     }
-    line = es.controls(parts, **SMALL_GRID).tables["layers"].iloc[0]
+    summary_row = es.controls(parts, **SMALL_GRID).tables["layers"].iloc[0]
     # Six of six is no proof of a recall above 0.6, by Wilson's interval.
-    assert line["accuracy"] > 0.99 and line["accuracy_low"] < 0.8 and line["selectivity_low"] < 0.3
+    assert summary_row["accuracy"] > 0.99 and summary_row["accuracy_low"] < 0.8 and summary_row["selectivity_low"] < 0.3
 
 
 def test_the_layers_of_own_vectors_are_probed_apart():

@@ -10,10 +10,10 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
 from core.density import summary
-from core.density.readings import readings
+from core.density.relative_scores import relative_scores
 from core.probes import logistic
 from core.probes.components import principal_axes, rotated
-from core.probes.features import Rows, Scaler
+from core.probes.features import Features, Scaler
 from core.probes.full_probe import fit_full, has_signal
 from core.probes.losses import loss_for
 from core.probes.metrics import base_scores, row_scores, score_interval
@@ -103,13 +103,13 @@ def test_shares_and_gaps_cover_the_truth_when_a_class_has_seven_rows(metric):
 
     labels = (np.arange(100) < 7).astype(int)
     full, small = (each.mean() for each in scores_of(np.tile(labels, 5000)))
-    rows, gains, gaps = Rows(np.zeros((1, 1, 100)), labels, 2, metric=metric), [], []
+    rows, gains, gaps = Features(np.zeros((1, 1, 100)), labels, 2, metric=metric), [], []
     for seed in range(100):
         both = scores_of(labels)
-        band = readings(np.array([[both[1], both[1]]]), both[0], rows, seed=seed, has_signal=True).iloc[0]
+        band = relative_scores(np.array([[both[1], both[1]]]), both[0], rows, seed=seed, has_signal=True).iloc[0]
         gains.append(band["gain_low"] <= (small - 0.5) / (full - 0.5) <= band["gain_high"])
-        lines = pd.DataFrame({"row_scores": [each.tobytes() for each in both], "metric": metric})
-        gap = summary.gaps_to_first(lines, summary.TestRows(labels, None), seed=seed).iloc[1]
+        probes = pd.DataFrame({"row_scores": [each.tobytes() for each in both], "metric": metric})
+        gap = summary.gaps_to_first(probes, summary.TestRows(labels, None), seed=seed).iloc[1]
         gaps.append(gap["gap_low"] <= small - full <= gap["gap_high"])
     assert min(np.mean(gains), np.mean(gaps)) >= 0.93
 
