@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 
 from core.encoders import DEFAULT_ENCODER
-from core.stories import Training
+from core.stories import ScorerTraining
 from core.stories.corpus import corpus_of
 from core.stories.objective import HEAD_ALONE_STEPS, REBUILT_SHARE, UnionObjective
 from core.stories.training import new_network
@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("--mixed-precision", action="store_true")
     options = vars(parser.parse_args())
     steps = options.pop("steps")
-    training = Training(corpora=(options.pop("corpus"),), max_stories=500, **options)
+    training = ScorerTraining(corpora=(options.pop("corpus"),), max_stories=500, ranking=0, **options)
     network = new_network(training)
     learner = UnionObjective(network, training, corpus_of(training).pool, [])
     optimiser = torch.optim.AdamW(learner.parameter_groups(), fused=True)

@@ -7,6 +7,7 @@ docs/stories.md counts the scorers that have met these ratings. Add to that coun
 """
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,8 @@ from core.probes.correlation import spearman
 from core.probes.statistics import bootstrap_counts, with_interval
 from core.runs.examples import save_example
 from core.storage import workspace
-from core.stories import StoriesSpec, Training, Variant, open_stories, save_scorer
-from core.stories.spec import BASELINES
+from core.stories import ScorerTraining, StoriesSpec, Variant, open_stories, save_scorer
+from core.stories.analysis import ANALYSIS
 
 RATED = {"ROCStories": "union_roc_rated.jsonl", "WritingPrompts": "union_wp_rated.jsonl"}
 CORPORA = ["rocstories"]
@@ -31,13 +32,12 @@ def spec() -> StoriesSpec:
     folder = data_folder() / "stories"
     return StoriesSpec(
         stories=[open_stories(folder / file)[0].model_copy(update={"name": name}) for name, file in RATED.items()],
-        training=Training(corpora=CORPORA),
+        training=ScorerTraining(corpora=CORPORA),
         variants=[
-            *(Variant(name=f"seed {seed}", training=Training(corpora=CORPORA, seed=seed)) for seed in (1, 2)),
-            Variant(name="trained on writingprompts", training=Training(**IN_DOMAIN)),
+            *(Variant(name=f"seed {seed}", training=ScorerTraining(corpora=CORPORA, seed=seed)) for seed in (1, 2)),
+            Variant(name="trained on writingprompts", training=ScorerTraining(**IN_DOMAIN)),
         ],
         explain=0,
-        baselines=tuple(BASELINES),
     )
 
 
@@ -68,13 +68,13 @@ def main() -> None:
     means = pd.DataFrame({name: mean_of_seeds(tables, name) | {"ceiling": ceiling(name)} for name in RATED})
     for table in tables["trainings"], tables["correlations"].filter(regex="^set|metric|man|pearson$|kendall$"), means:
         print("", table.round(3).to_string(), sep="\n")
-    save_example(
-        result, "stories", "the default scorer against people's ratings, with the paper's scores marked (file)"
-    )
+    # The stories and ratings may not be redistributed. The names of their generators, errors and metrics are public.
+    figures = {name: table for name, table in tables.items() if name not in ANALYSIS.tables_with_data}
+    shared = replace(result, tables=figures, about=result.about.model_copy(update={"with_texts": False}))
+    title = "the default scorer against people's ratings, with the paper's scores marked (file)"
+    save_example(shared, "stories", title, with_data=True)
     scorer = save_scorer(tables, workspace("saved_models") / result.run)
-    starter = StoriesSpec(
-        stories=["starter_stories"], model=scorer, baselines=tuple(BASELINES), explain=6, show_spoiled="starter_corpus"
-    )
+    starter = StoriesSpec(stories=["starter_stories"], model=scorer, explain=6, show_spoiled="starter_corpus")
     title = "the model-written starter stories, by the default scorer"
     save_example(run_aloud(starter), "stories-starter", title, with_data=True)
 

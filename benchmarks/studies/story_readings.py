@@ -20,7 +20,7 @@ from benchmarks.studies.story_trials import agreement, prompt_draws, rated, read
 from benchmarks.studies.story_writer import written_copies
 from benchmarks.studies.suite import data_folder, run_aloud
 from core.storage import atomic, workspace, write_json
-from core.stories import StoriesSpec, Training, edits, open_stories
+from core.stories import ScorerTraining, StoriesSpec, edits, open_stories
 from core.stories.antonyms import built_in_antonyms
 from core.stories.baselines import distinct_share
 from core.stories.corpus import passage_of, usable_stories
@@ -28,7 +28,7 @@ from core.stories.network import Network, load_network
 from core.stories.objective import area_under_curve
 from core.stories.spoiling import spoil
 from core.stories.text import Passage
-from core.stories.windows import Tokens
+from core.stories.windows import StoryTokenizer
 
 STORIES, WORDS, FEWEST_SENTENCES = 120, range(150, 251), 8
 LENGTHS = (100, 200, 400, 800)
@@ -40,12 +40,12 @@ def place(name: str) -> Path:
 
 @cache
 def scorer() -> Network:
-    tables = run_aloud(StoriesSpec(training=Training(corpora=["rocstories"]))).tables
+    tables = run_aloud(StoriesSpec(training=ScorerTraining(corpora=["rocstories"]))).tables
     return load_network(workspace("models") / tables["models"]["model"].item())
 
 
 def in_windows(passage: Passage, length: int = 128) -> list[Passage]:
-    return [window.passage for window in Tokens(scorer().tokens.tokenizer, length).windows(passage)]
+    return [window.passage for window in StoryTokenizer(scorer().tokens.tokenizer, length).windows(passage)]
 
 
 def running_on(passage: Passage) -> list[Passage]:

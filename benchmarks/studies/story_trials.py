@@ -24,7 +24,7 @@ from benchmarks.studies.suite import data_folder
 from core.encoders.loading import mixed_precision
 from core.encoders.tokens import sorted_batches
 from core.storage import atomic, fingerprint, workspace, write_json
-from core.stories import Training, open_stories
+from core.stories import ScorerTraining, open_stories
 from core.stories.corpus import corpus_of, passage_of
 from core.stories.network import Network
 from core.stories.objective import UnionObjective, area_under_curve
@@ -32,7 +32,7 @@ from core.stories.spoiling import Spoiled
 from core.stories.story import Story
 from core.stories.text import Passage
 from core.stories.training import held_out_pairs, new_network
-from core.stories.windows import Tokens
+from core.stories.windows import StoryTokenizer
 from core.training.loop import Budget, Objective, train
 
 ROC, PROMPTS = ("roc_human_delex.jsonl.gz", "roc_human.jsonl.gz"), ("wp_human.jsonl.gz",)
@@ -67,10 +67,10 @@ def place(name: str) -> Path:
     return workspace("cache") / "story_trials" / name
 
 
-def training(files: tuple[str, ...], **options: Any) -> Training:
+def training(files: tuple[str, ...], **options: Any) -> ScorerTraining:
     corpora = tuple(open_stories(data_folder() / "stories" / file)[0] for file in files)
-    shared = {"encoder": ROBERTA, "frozen_layers": FROZEN, "learning_rate": 6e-5, "mixed_precision": True}
-    return Training(corpora=corpora, **shared | options)
+    shared = {"encoder": ROBERTA, "frozen_layers": FROZEN}
+    return ScorerTraining(corpora=corpora, **shared | options)
 
 
 @cache
@@ -78,7 +78,8 @@ def written(part: str) -> list[tuple[Passage, Passage]]:
     if not (path := place("written.json")).exists():
         corpus, started = corpus_of(training(ROC)), time.process_time()
         originals = Random(0).sample(corpus.pool.passages, int(STEPS * 8 * WRITTEN_SHARE * 1.2))
-        pairs, held_out = written_copies(corpus.pool.passages, [*originals, *corpus.held_out]), set(corpus.held_out)
+        held_out = [*corpus.validation, *corpus.test]
+        pairs = written_copies(corpus.pool.passages, [*originals, *held_out])
         parts = {
             name: [p for p in pairs if (p[0] in held_out) == (name == "held_out")] for name in ("train", "held_out")
         }
@@ -180,7 +181,7 @@ def read_rated(name: str, window: int) -> None:
     if (path := place(f"{name} {window}.parquet")).exists():
         return
     network = trained(name)
-    tokens = Tokens(network.tokens.tokenizer, window)
+    tokens = StoryTokenizer(network.tokens.tokenizer, window)
     cut = [
         (row, w.passage)
         for row, each in enumerate(rated())
@@ -196,7 +197,8 @@ def held_out_kinds() -> dict[str, list[Passage]]:
     """They are held out under seed 0 and 128 tokens. Other trials' corpora may hold them, and see 6% of ROCStories."""
     kinds = {"written": [copy for _, copy in written("held_out")]}
     for name, files in {"ROC": ROC, "WP": PROMPTS}.items():
-        pairs = held_out_pairs(corpus_of(training(files)), training(files))
+        validation, test = held_out_pairs(corpus_of(training(files)), training(files))
+        pairs = validation + test
         kinds |= {f"{name} human": [original for original, _ in pairs], name: [copy.passage for _, copy in pairs]}
     return kinds
 

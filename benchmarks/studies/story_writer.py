@@ -10,6 +10,7 @@ from typing import Any
 import torch
 import transformers
 
+from core.devices import seeded
 from core.stories.grammar import prepared
 from core.stories.text import Passage, for_encoder, sentences_of
 from core.training.loop import Budget, Objective, train
@@ -41,12 +42,12 @@ class _Tuning(Objective):
         return {"score": 0.0}
 
 
+@seeded(0)
 def written_copies(corpus: Sequence[Passage], originals: Sequence[Passage]) -> list[tuple[Passage, Passage]]:
     """Each original beside a copy of as many sentences. Those for which the model wrote too few are left out."""
     model: Any = transformers.AutoModelForCausalLM.from_pretrained(WRITER)
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(WRITER)
     tokenizer.pad_token = tokenizer.eos_token
-    torch.manual_seed(0)
     train(_Tuning(model, tokenizer, corpus), Budget(TUNING_STEPS, evaluations=1), seed=0)
     rng, pairs = Random(0), []
     starts = [(each, each[: rng.randrange(1, len(each) - 1)]) for each in originals if len(each) > 2]

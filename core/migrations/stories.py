@@ -1,4 +1,4 @@
-"""Stories runs of format 1."""
+"""Stories runs and scorers of format 1."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -22,9 +22,20 @@ def spec(fields: Fields) -> Fields:
 
 def tables(stored: dict[str, "pd.DataFrame"], fields: Fields) -> dict[str, "pd.DataFrame"]:
     """Return the tables with today's columns. `fields` is the spec as it was stored."""
-    return stored
+    added: dict[str, Fields] = {"trainings": {"left_out": 0}}
+    return {name: table.assign(**added.get(name, {})) for name, table in stored.items()}
 
 
 def warnings(fields: Fields) -> list[WarningRecord]:
     """Return a warning for each setting of the run that today's spec cannot hold."""
-    return []
+    if not (fields["training"] or fields["variants"]):
+        return []
+    message = "In this run, the held-out pairs that give the scorer's AUC also chose its checkpoint."
+    return [WarningRecord(message, "earlier_release", caution=False)]
+
+
+def scorer_settings(fields: Fields) -> Fields:
+    """Return the content of a scorer.json in today's format. Format 1 had no checksums, and at first no AUC."""
+    if fields.get("format", 1) != 1:
+        return fields
+    return {"sentence_scores": False, "auc": None} | fields | {"format": 2, "checksums": {}}

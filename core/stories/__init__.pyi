@@ -1,7 +1,16 @@
 from .analysis import save_scorer
-from .column_options import StoryColumns
-from .options import Training
+from .options import ScorerTraining, Training
 from .spec import StoriesSpec, Variant, ablations
 from .store import open_stories
+from .story import StoryColumns
 
-__all__ = ["StoriesSpec", "StoryColumns", "Training", "Variant", "ablations", "open_stories", "save_scorer"]
+__all__ = [
+    "ScorerTraining",
+    "StoriesSpec",
+    "StoryColumns",
+    "Training",
+    "Variant",
+    "ablations",
+    "open_stories",
+    "save_scorer",
+]

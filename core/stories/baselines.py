@@ -9,12 +9,12 @@ import numpy as np
 from core.analysis import Frozen, Tables
 from core.encoders import Encoder
 from core.progress import report
-from core.stories.corpus import opening_of, passage_of, position_limit
-from core.stories.options import require_model
-from core.stories.sets import scorable, score_table
+from core.stories.corpus import context_key, passage_of, position_limit
+from core.stories.options import require_transformer
+from core.stories.sets import scorable_stories, score_table, stories_with_reference
 from core.stories.store import StoriesRef
 from core.stories.text import Passage, as_prose
-from core.stories.windows import Tokens
+from core.stories.windows import StoryTokenizer
 from core.warnings import warn
 
 FEWEST_CONTEXTS = 10
@@ -33,7 +33,7 @@ def bleu_scores(ref: StoriesRef) -> Tables:
     """Sentence BLEU-4 of what follows the context, in lower case, from 0 to 1."""
     from sacrebleu.metrics import BLEU
 
-    bleu, stories = BLEU(lowercase=True, effective_order=True), scorable(ref, needs_reference="BLEU")
+    bleu, stories = BLEU(lowercase=True, effective_order=True), stories_with_reference(ref, "BLEU")
     scores = [bleu.sentence_score(as_prose(s.sentences), [as_prose(s.reference)]).score / 100 for s in stories.values()]
     return {"scores": score_table(ref, list(stories), {"bleu": scores})}
 
@@ -46,7 +46,7 @@ def distinct_share(passage: Passage) -> float:
 
 
 def distinct_scores(ref: StoriesRef) -> Tables:
-    stories = scorable(ref)
+    stories = scorable_stories(ref)
     scores = [distinct_share(passage_of(story, placeholders=True)) for story in stories.values()]
     return {"scores": score_table(ref, list(stories), {"distinct_4": scores})}
 
@@ -54,7 +54,7 @@ def distinct_scores(ref: StoriesRef) -> Tables:
 def perplexity_scores(job: BaselineJob) -> Tables:
     from core.stories.perplexity import log_perplexities
 
-    stories, model = scorable(job.stories), require_model(job.model)
+    stories, model = scorable_stories(job.stories), require_transformer(job.model)
     texts = [(as_prose([story.context]), as_prose(story.sentences)) for story in stories.values()]
     scores = -log_perplexities(texts, model.source, model.revision)
     return {"scores": score_table(job.stories, list(stories), {"minus_log_perplexity": scores})}
@@ -67,7 +67,7 @@ class Read(NamedTuple):
 
 
 def vector_scores(job: BaselineJob) -> Tables:
-    stories = scorable(job.stories, needs_reference="MoverScore, DisScore and RUBER")
+    stories = stories_with_reference(job.stories, "MoverScore, DisScore and RUBER")
     if not stories:
         return {"scores": score_table(job.stories, [], {"moverscore": []})}
     parts = [
@@ -80,11 +80,14 @@ def vector_scores(job: BaselineJob) -> Tables:
         "moverscore": np.array([mover_score(read[own], read[other], rarity) for _, own, other in parts]),
         "ruber_referenced": (story * reference).sum(1),
     }
-    groups = np.unique([opening_of(each) for each in stories.values()], return_inverse=True)[1]
+    groups = np.unique([context_key(each) for each in stories.values()], return_inverse=True)[1]
     if groups.max() + 1 < FEWEST_CONTEXTS:
         warn(
             f"{job.stories.name}: DisScore and RUBER's classifier learn from the references, and need "
-            f"{FEWEST_CONTEXTS} different contexts that have one."
+            f"{FEWEST_CONTEXTS} different contexts that have one.",
+            "too_few_contexts",
+            caution=False,
+            about=job.stories.name,
         )
     else:
         scores |= learned_scores(context, story, reference, groups, job.seed)
@@ -99,10 +102,10 @@ def _read(texts: Sequence[str], job: BaselineJob) -> dict[str, Read]:
     from core.encoders.loading import load_model, load_tokenizer
     from core.encoders.tokens import padded, sorted_batches
 
-    encoder, distinct = require_model(job.model), list(dict.fromkeys(texts))
+    encoder, distinct = require_transformer(job.model), list(dict.fromkeys(texts))
     model = load_model(encoder.source, encoder.revision, untrained=encoder.family == "untrained").to(best_device())
     length = min(position_limit(encoder.source, encoder.revision) or _LONGEST_WINDOW, _LONGEST_WINDOW)
-    tokens = Tokens(load_tokenizer(encoder.source, encoder.revision), length)
+    tokens = StoryTokenizer(load_tokenizer(encoder.source, encoder.revision), length)
     ids = [each or [0] for each in tokens.tokenizer(distinct, add_special_tokens=False, verbose=False)["input_ids"]]
     pieces = [[each[at : at + tokens.room] for at in range(0, len(each), tokens.room)] for each in ids]
     windows, states = [piece for own in pieces for piece in own], dict[int, np.ndarray]()

@@ -10,8 +10,9 @@ from plotly.subplots import make_subplots
 
 from core.figures.charts import band, heatmap, named_axis, whiskers
 from core.figures.theme import DIVERGING, NEUTRAL, PALETTE, colours, escape, faded, shortened, styled
-from core.stories.findings import FAMILY_COLOURS, family, metric_name
+from core.stories.findings import BASELINES, FILE_SCORES, SCORERS, family_of, metric_name
 
+_FAMILY_COLOURS = {SCORERS: PALETTE[0], BASELINES: PALETTE[1], FILE_SCORES: NEUTRAL}
 _LOSSES = {
     "score_loss": "Score",
     "ranking_loss": "Ranking",
@@ -20,58 +21,66 @@ _LOSSES = {
 }
 
 
-def _dots(lines: pd.DataFrame, column: str, names: Sequence[str], title: str, groups: Mapping[str, str]) -> go.Figure:
-    """A row for each line, with its interval. `groups` gives the colour for each value of the column `group`."""
-    lines, figure = lines.assign(place=range(len(lines)), label=list(map(escape, names))), go.Figure()
+def _dot_plot(
+    rows: pd.DataFrame, column: str, labels: Sequence[str], title: str, groups: Mapping[str, str]
+) -> go.Figure:
+    """Draw each row's `column` as a dot with its interval. `groups` gives a colour for each value of `group`."""
+    rows, figure = rows.assign(place=range(len(rows)), label=list(map(escape, labels))), go.Figure()
     for group, colour in groups.items():
-        if len(own := lines[lines["group"] == group]):
-            figure.add_scatter(
-                x=own[column],
-                y=own["place"],
-                error_x=whiskers(own[column], own[f"{column}_low"], own[f"{column}_high"]),
-                mode="markers",
-                marker={"color": colour, "size": 9},
-                name=group,
-                customdata=own[["label", f"{column}_low", f"{column}_high"]],
-                hovertemplate="%{customdata[0]}<br>%{x:.3f} (%{customdata[1]:.3f} to %{customdata[2]:.3f})"
-                "<extra></extra>",
-            )
-    figure = styled(figure, height=130 + 27 * len(lines)).update_layout(showlegend=len(figure.data) > 1)
-    figure.update_yaxes(**named_axis(names, 40) | {"showgrid": True}, range=[len(lines) - 0.5, -0.5], fixedrange=True)
+        members = rows[rows["group"] == group]
+        if members.empty:
+            continue
+        figure.add_scatter(
+            x=members[column],
+            y=members["place"],
+            error_x=whiskers(members[column], members[f"{column}_low"], members[f"{column}_high"]),
+            mode="markers",
+            marker={"color": colour, "size": 9},
+            name=group,
+            customdata=members[["label", f"{column}_low", f"{column}_high"]],
+            hovertemplate="%{customdata[0]}<br>%{x:.3f} (%{customdata[1]:.3f} to %{customdata[2]:.3f})<extra></extra>",
+        )
+    figure = styled(figure, height=130 + 27 * len(rows)).update_layout(showlegend=len(figure.data) > 1)
+    figure.update_yaxes(**named_axis(labels, 40) | {"showgrid": True}, range=[len(rows) - 0.5, -0.5], fixedrange=True)
     return figure.update_xaxes(title=title, zeroline=False)
 
 
-def _mark(figure: go.Figure, at: float) -> go.Figure:
-    return figure.add_vline(at, line={"color": NEUTRAL, "dash": "dot", "width": 1.5})
+def _with_zero_line(figure: go.Figure) -> go.Figure:
+    return figure.add_vline(0, line={"color": NEUTRAL, "dash": "dot", "width": 1.5})
 
 
-def agreement_dots(lines: pd.DataFrame, measure: str = "pearson") -> go.Figure:
-    lines = lines.sort_values(measure, ascending=False).assign(group=lambda each: each["metric"].map(family))
-    title = f"{measure.title()} with people's ratings"
-    return _mark(_dots(lines, measure, list(map(metric_name, lines["metric"])), title, FAMILY_COLOURS), 0)
+def agreement_dots(rows: pd.DataFrame, correlation: str) -> go.Figure:
+    """Draw each metric's correlation with people's ratings, the highest first."""
+    rows = rows.assign(group=rows["metric"].map(family_of)).sort_values(correlation, ascending=False)
+    labels, title = list(map(metric_name, rows["metric"])), f"{correlation.title()} with people's ratings"
+    return _with_zero_line(_dot_plot(rows, correlation, labels, title, _FAMILY_COLOURS))
 
 
-def ablation_dots(lines: pd.DataFrame) -> go.Figure:
-    lines = lines.dropna(subset="difference").assign(group="")
-    names = [metric.partition(":")[2] for metric in lines["metric"]]
-    return _mark(_dots(lines, "difference", names, "Spearman, less that of the whole method", {"": PALETTE[0]}), 0)
+def ablation_dots(rows: pd.DataFrame) -> go.Figure:
+    """Draw how far each ablation's correlation is from that of the whole method."""
+    rows = rows.dropna(subset="difference").assign(group="")
+    labels = [metric.partition(":")[2] for metric in rows["metric"]]
+    title = "Difference in Spearman from the whole method"
+    return _with_zero_line(_dot_plot(rows, "difference", labels, title, {"": PALETTE[0]}))
 
 
-def generator_dots(lines: pd.DataFrame) -> go.Figure:
-    title = f"{escape(metric_name(lines['metric'].iloc[0]))}, mean"
-    return _dots(lines.assign(group=""), "mean", list(lines["generator"]), title, {"": PALETTE[0]})
+def generator_dots(rows: pd.DataFrame) -> go.Figure:
+    """Draw each generator's mean score by one metric."""
+    title = f"{escape(metric_name(rows['metric'].iloc[0]))}, mean"
+    return _dot_plot(rows.assign(group=""), "mean", list(rows["generator"]), title, {"": PALETTE[0]})
 
 
-def scatter(bins: pd.DataFrame, points: pd.DataFrame | None = None) -> go.Figure:
-    """The mean rating of each fifth by score, over the stories themselves where the result has their ratings."""
+def ratings_by_score(bins: pd.DataFrame, points: pd.DataFrame | None = None) -> go.Figure:
+    """Draw the mean rating of each fifth of the stories by score, over a point for each story if those are given."""
     figure = go.Figure()
     if points is not None:
-        # Ratings take few values, so their points would hide each other.
+        # Ratings take few values, so without jitter their points would hide each other.
         levels = np.unique(points["rating"])
-        shake = np.random.default_rng(0).uniform(-0.25, 0.25, len(points)) * np.diff(levels).min(initial=np.ptp(levels))
+        spacing = np.diff(levels).min(initial=np.ptp(levels))
+        jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(points)) * spacing
         figure.add_scatter(
             x=points["score"],
-            y=points["rating"] + shake,
+            y=points["rating"] + jitter,
             mode="markers",
             marker={"color": faded(PALETTE[5], 0.55), "size": 6},
             name="Stories",
@@ -91,40 +100,40 @@ def scatter(bins: pd.DataFrame, points: pd.DataFrame | None = None) -> go.Figure
     return styled(figure, height=360).update_yaxes(title="People's rating", zeroline=False)
 
 
-def drift_curves(lines: pd.DataFrame, metrics: Sequence[str]) -> go.Figure:
+def drift_curves(rows: pd.DataFrame, metrics: Sequence[str]) -> go.Figure:
+    """Draw each metric's correlation as the stories are weighted from the worst towards the best."""
     figure = go.Figure()
     for metric, colour in colours(metrics).items():
-        own = lines[lines["metric"] == metric]
-        figure.add_trace(band(own["level"], own["pearson_low"], own["pearson_high"], colour, metric))
+        curve = rows[rows["metric"] == metric]
+        figure.add_trace(band(curve["level"], curve["pearson_low"], curve["pearson_high"], colour, metric))
         figure.add_scatter(
-            x=own["level"],
-            customdata=own["mean_rating"],
-            y=own["pearson"],
+            x=curve["level"],
+            customdata=curve["mean_rating"],
+            y=curve["pearson"],
             mode="lines+markers",
             line={"color": colour},
             name=shortened(metric_name(metric)),
             legendgroup=metric,
             hovertemplate="%{y:.3f} at a mean rating of %{customdata:.2f}",
         )
-    ends = {"tickvals": [0, lines["level"].max()], "ticktext": ["the worst", "the best"]}
+    ends = {"tickvals": [0, rows["level"].max()], "ticktext": ["the worst", "the best"]}
     figure.update_xaxes(title="Stories weighted towards", zeroline=False, **ends)
     return styled(figure, height=360).update_yaxes(title="Pearson", rangemode="tozero")
 
 
-def error_grid(lines: pd.DataFrame) -> go.Figure:
-    lines = lines.assign(
-        kind=lines["error"].str.replace("_", " "),
-        text=[f"{value:z.2f}" for value in lines["pearson"]],
+def error_grid(rows: pd.DataFrame) -> go.Figure:
+    """Draw a heatmap of each metric's correlation on the stories with each kind of error."""
+    rows = rows.assign(
+        kind=rows["error"].str.replace("_", " "),
+        text=[f"{value:z.2f}" for value in rows["pearson"]],
         hover=[
-            f"{line.pearson:.3f} ({line.pearson_low:.3f} to {line.pearson_high:.3f})<br>"
-            f"{line.stories} stories with this error, {line.sound} with none"
-            for line in lines.itertuples()
+            f"{row.pearson:.3f} ({row.pearson_low:.3f} to {row.pearson_high:.3f})<br>"
+            f"{row.stories} stories with this error, {row.sound} with none"
+            for row in rows.itertuples()
         ],
     )
     shades, texts, hovers = (
-        lines.pivot_table(values, "metric", "kind", aggfunc="first")
-        .reindex(lines["metric"].unique())
-        .rename(metric_name)
+        rows.pivot_table(values, "metric", "kind", aggfunc="first").reindex(rows["metric"].unique()).rename(metric_name)
         for values in ("pearson", "text", "hover")
     )
     colouring: dict[str, Any] = {"colorscale": DIVERGING, "zmin": -1, "zmax": 1, "showscale": False}
@@ -134,15 +143,18 @@ def error_grid(lines: pd.DataFrame) -> go.Figure:
     return figure.update_layout(height=110 + max(27 * len(shades), 110))
 
 
-def training_curves(lines: pd.DataFrame) -> go.Figure:
+def training_curves(rows: pd.DataFrame) -> go.Figure:
+    """Draw a training's losses, and beside them its AUC on the validation pairs."""
     figure = make_subplots(cols=2, horizontal_spacing=0.14)
-    for (curve, name), colour in zip((_LOSSES | {"held_out_auc": "Held out"}).items(), PALETTE, strict=False):
-        if len(own := lines[lines["curve"] == curve]):
-            is_loss = curve in _LOSSES
-            mode = "lines" if is_loss and len(own) > 1 else "lines+markers"
-            trace = go.Scatter(x=own["step"], y=own["value"], name=name, mode=mode, line={"color": colour})
-            figure.add_trace(trace.update(hovertemplate="%{y:.3f} at step %{x}"), row=1, col=1 if is_loss else 2)
+    for (curve, name), colour in zip((_LOSSES | {"held_out_auc": "Validation"}).items(), PALETTE, strict=False):
+        points = rows[rows["curve"] == curve]
+        if points.empty:
+            continue
+        is_loss = curve in _LOSSES
+        mode = "lines" if is_loss and len(points) > 1 else "lines+markers"
+        trace = go.Scatter(x=points["step"], y=points["value"], name=name, mode=mode, line={"color": colour})
+        figure.add_trace(trace.update(hovertemplate="%{y:.3f} at step %{x}"), row=1, col=1 if is_loss else 2)
     figure.update_xaxes(title="Step", rangemode="tozero")
     figure.update_yaxes(title="Training loss", type="log", dtick="D2", minorloglabels="complete", col=1)
-    lowest = min([0.5, *lines.query("curve == 'held_out_auc'")["value"]])
-    return styled(figure, height=340).update_yaxes(title="Held-out AUC", range=[lowest - 0.02, 1.02], col=2)
+    lowest = min([0.5, *rows.query("curve == 'held_out_auc'")["value"]])
+    return styled(figure, height=340).update_yaxes(title="Validation AUC", range=[lowest - 0.02, 1.02], col=2)

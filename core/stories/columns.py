@@ -2,15 +2,14 @@
 
 import json
 import re
-from dataclasses import replace
+from itertools import islice
 from statistics import fmean
 from typing import NamedTuple
 
 import pandas as pd
 
 from core.errors import InputError
-from core.stories.column_options import StoryColumns
-from core.stories.story import Story
+from core.stories.story import Story, StoryColumns
 from core.stories.text import sentences_of
 from core.tasks.columns import find_column, is_identifier
 from core.tasks.formats.table import Table, as_number, heading_key
@@ -45,7 +44,6 @@ NONE = "none"
 _FLAGS = ("isratedreference", "promptisrated")
 _SET = ("true", "1", "1.0", "yes")
 _CLOZE_ENDINGS = {"1": "randomfifthsentencequiz1", "2": "randomfifthsentencequiz2"}
-_LAYOUT_SHARE = 0.9
 _MOST_ODD_SHARE = 0.1
 _LIKE_A_NUMBER = re.compile(r"[-−+(\s]*\d[\d.,\s]*\D{0,6}")
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a")
@@ -55,14 +53,31 @@ Row = dict[str, str]
 
 
 def story_from(sentences: tuple[str, ...], context: str = "", reference: tuple[str, ...] = ()) -> Story:
-    """The context is the first sentence where none is given, and is not kept twice where a text repeats it."""
-    context = " ".join(context.split()) or (sentences[0] if sentences else "")
-    opening = sentences_of(context)
+    """Make a story. Without a context, its first sentence becomes that."""
+    if context := " ".join(context.split()):
+        return Story(context, _after_context(sentences, context), _after_context(reference, context))
+    if not sentences:
+        return Story(reference=reference)
+    return Story(sentences[0], sentences[1:], _after_context(reference, sentences[0]))
 
-    def after_context(text: tuple[str, ...]) -> tuple[str, ...]:
-        return text[len(opening) :] if text[: len(opening)] == opening else text[1:] if text[:1] == (context,) else text
 
-    return Story(context, after_context(sentences), after_context(reference))
+def _after_context(sentences: tuple[str, ...], context: str) -> tuple[str, ...]:
+    """Remove the context from the start of a text that opens with it, whatever its case, spacing or punctuation.
+
+    Many generators return their prompt with what they wrote. A second copy of it stays, and counts as repetition.
+    """
+    text, letters = "\n".join(sentences), re.findall(r"\w", context)
+    opening = list(islice(re.finditer(r"\w", text), len(letters)))
+    if not letters or [each[0].casefold() for each in opening] != [each.casefold() for each in letters]:
+        return sentences
+    rest, *later = text[opening[-1].end() :].split("\n")
+    if not re.search(r"\w", rest):
+        return tuple(later)
+    # The sentence goes on. "Tom ran home." does not open with the context "Tom ran.", nor "Catch it." with "Cat".
+    is_whole_sentence = re.search(r"[.!?…]\W*$", context)
+    if not re.match(r"\W*[.!?…]" if is_whole_sentence else r"[^\w'’-]", rest):
+        return sentences
+    return (rest.lstrip(" ,;:.!?…"), *later)
 
 
 class Layout(NamedTuple):
@@ -113,15 +128,13 @@ def _by_key(table: Table) -> dict[str, str]:
 
 def stories_by_line(table: Table, given: StoryColumns, log: Log) -> dict[int, Story]:
     cells, keys, (roles, parts, rated, metrics) = table.cells, _by_key(table), layout_of(table, given, log)
-    stories, echoes = {}, {}
+    stories = {}
     for line, row in zip(cells.index, cells.to_dict("records"), strict=True):
         context, story, reference, generator, errors = (
             row.get(roles[role] or "", "") for role in ("context", "story", "reference", "generator", "errors")
         )
         sentences = _in_columns(row, parts, keys) if parts else _sentences(story)
         texts = story_from(sentences, " ".join(_listed(context) or [context]), _sentences(reference))
-        if context.strip() and len(texts.sentences) < len(sentences):
-            echoes[line] = sentences
         ratings = [each for name in rated for each in _ratings(row[name], table.name, log)]
         stories[line] = Story(
             texts.context,
@@ -132,13 +145,6 @@ def stories_by_line(table: Table, given: StoryColumns, log: Log) -> dict[int, St
             errors=tuple(_listed(errors) or ([errors.strip()] if roles["errors"] else [])),
             scores={_metric_name(name, metrics): n for name in metrics if (n := as_number(row[name])) is not None},
             held_back=any(row.get(keys.get(flag, ""), "").strip().lower() in _SET for flag in _FLAGS),
-        )
-    # Where only some texts open with their context, that is no layout but a generator repeating itself.
-    if echoes and len(echoes) < _LAYOUT_SHARE * sum(story.is_whole for story in stories.values()):
-        stories |= {line: replace(stories[line], sentences=sentences) for line, sentences in echoes.items()}
-        log.warn(
-            f"{table.name}: the context stands again at the start of {counted(len(echoes), 'story', 'stories')}, and "
-            "is read as part of the story. If it is not, remove it there."
         )
     for name in (*rated, *metrics):
         filled = [cell.strip() for cell in cells[name] if "," in cell]

@@ -1,18 +1,20 @@
-"""Story scores in words: what the metrics are called, which lines belong together, and the finding."""
+"""The findings of a stories run in words, with the metrics' names and the rows of its tables that they rest on."""
 
 import pandas as pd
 
 from core.analysis import Tables
 from core.figures.phrases import listed
-from core.figures.theme import NEUTRAL, PALETTE
 from core.stories.evaluation import PEOPLE
-from core.stories.scoring import BLENDED, UNION
-from core.stories.spec import WHOLE_METHOD
+from core.stories.scoring import BLENDED
+from core.stories.sets import FROM_FILE
+from core.stories.spec import UNION, WHOLE_METHOD
+from core.stories.store import TYPED_STORY
 
-WHOLE = f"{UNION}:{WHOLE_METHOD}"
-TRAINED, BASELINE, FROM_FILE = "UNION scorers", "Baselines computed here", "Scores in the file"
-FAMILY_COLOURS = {TRAINED: PALETTE[0], BASELINE: PALETTE[1], FROM_FILE: NEUTRAL}
-_NAMES = {
+SCORERS, BASELINES, FILE_SCORES = "UNION scorers", "Baselines computed here", "Scores in the file"
+"""The three families of metrics."""
+HEADLINE = "spearman"
+"""The correlation that the finding quotes. Pearson's depends on the scale of a metric's scores."""
+_METRIC_NAMES = {
     UNION: "UNION",
     BLENDED: "UNION with perplexity",
     "minus_log_perplexity": "Minus log perplexity",
@@ -25,155 +27,187 @@ _NAMES = {
     "distinct_4": "Distinct-4",
     PEOPLE: "People's rating",
 }
-HEADLINE = "spearman"
-"""Pearson depends on the scale of a metric's scores, and the published UNION's are nearly all 0 or 1."""
-_LEVEL = 0.05
+_SIGNIFICANCE_LEVEL = 0.05
 
 
 def metric_name(metric: str) -> str:
+    """Return the name by which people know a metric of the tables."""
     kind, colon, name = metric.partition(":")
     if not colon:
-        return _NAMES.get(metric, metric)
+        return _METRIC_NAMES.get(metric, metric)
     return f"UNION, {name}" if kind == UNION else f"{name} (file)"
 
 
-def family(metric: str) -> str:
-    return TRAINED if metric.startswith(UNION) else FROM_FILE if metric.startswith("file:") else BASELINE
-
-
-def lines_of(tables: Tables, table: str, name: str) -> pd.DataFrame:
-    """One set's lines, or none."""
-    lines = tables.get(table, pd.DataFrame(columns=["set", "metric"]))
-    return lines[lines["set"] == name]
-
-
-def scores_of(tables: Tables, name: str) -> pd.DataFrame:
-    """Those that were computed here, and those that the file brought."""
-    parts = [main_lines(tables, table, name) for table in ("scores", "file_scores")]
-    return pd.concat([each for each in parts if len(each)] or parts[:1])
+def family_of(metric: str) -> str:
+    """Tell whether a metric is a trained scorer, a baseline or a column of the user's file."""
+    if metric.startswith(UNION):
+        return SCORERS
+    return FILE_SCORES if metric.startswith(FROM_FILE) else BASELINES
 
 
 def set_names(tables: Tables) -> list[str]:
+    """Return the names of the sets of stories that have results."""
     return list(tables["generators"]["set"].unique()) if "generators" in tables else []
 
 
-def ablated(tables: Tables) -> list[str]:
+def rows_of(tables: Tables, table: str, name: str) -> pd.DataFrame:
+    """Return the rows of a table that belong to the named set. A missing table gives no rows."""
+    rows = tables.get(table, pd.DataFrame(columns=["set", "metric"]))
+    return rows[rows["set"] == name]
+
+
+def ablation_metrics(tables: Tables) -> list[str]:
+    """Return the metrics of the scorers that are ablations."""
     return list(tables["trainings"].query("is_ablation")["metric"]) if "trainings" in tables else []
 
 
-def main_lines(tables: Tables, table: str, name: str) -> pd.DataFrame:
-    """Without the ablations, which have a figure of their own."""
-    lines = lines_of(tables, table, name)
-    return lines[~lines["metric"].isin(ablated(tables))]
+def main_rows(tables: Tables, table: str, name: str) -> pd.DataFrame:
+    """Return the rows of a set without those of the ablations, which have a figure of their own."""
+    rows = rows_of(tables, table, name)
+    return rows[~rows["metric"].isin(ablation_metrics(tables))]
 
 
-def leading_metric(lines: pd.DataFrame) -> str:
-    """Fixed by kind, not by result: the best of many would flatter."""
-    metrics = list(lines["metric"].unique())
-    return next((each for each in (UNION, "minus_log_perplexity") if each in metrics), metrics[0])
+def scores_of(tables: Tables, name: str) -> pd.DataFrame:
+    """Return all scores of a set: those that were computed, and those from its file."""
+    parts = [main_rows(tables, table, name) for table in ("scores", "file_scores")]
+    return pd.concat([part for part in parts if len(part)] or parts[:1])
 
 
-def ablation_lines(tables: Tables, name: str) -> pd.DataFrame:
-    """Each ablation's correlation, and its paired difference from the whole method's."""
-    lines = lines_of(tables, "correlations", name)
-    lines = lines[lines["metric"].isin(ablated(tables))]
-    if len(lines) < 2 or "comparisons" not in tables:
-        return lines[:0]
-    paired = lines_of(tables, "comparisons", name).query("other == @WHOLE and measure == @HEADLINE")
-    return lines.merge(paired[["metric", "difference", "difference_low", "difference_high", "p_value"]], how="left")
+def main_metric(rows: pd.DataFrame) -> str:
+    """Return the metric that the finding is about. It is fixed beforehand, since the best of many would flatter."""
+    metrics = list(rows["metric"].unique())
+    return next((metric for metric in (UNION, "minus_log_perplexity") if metric in metrics), metrics[0])
+
+
+def ablation_rows(tables: Tables, name: str) -> pd.DataFrame:
+    """Return each ablation's correlation, with its paired difference from the whole method's."""
+    rows = rows_of(tables, "correlations", name)
+    rows = rows[rows["metric"].isin(ablation_metrics(tables))]
+    if len(rows) < 2 or "comparisons" not in tables:
+        return rows[:0]
+    paired = rows_of(tables, "comparisons", name)
+    paired = paired[(paired["other"] == f"{UNION}:{WHOLE_METHOD}") & (paired["measure"] == HEADLINE)]
+    return rows.merge(paired[["metric", "difference", "difference_low", "difference_high", "p_value"]], how="left")
 
 
 def across_corpora(tables: Tables) -> pd.DataFrame:
-    """The scorers that met several rated sets, beside what they were trained on."""
+    """Return the correlations of the scorers that were tested on several rated sets, with what they trained on."""
     if "trainings" not in tables or "correlations" not in tables:
         return pd.DataFrame()
-    lines = tables["trainings"][["metric", "corpora", "encoder", "examples"]].merge(tables["correlations"])
-    return lines[lines.duplicated("metric", keep=False)]
+    rows = tables["trainings"][["metric", "corpora", "encoder", "examples"]].merge(tables["correlations"])
+    return rows[rows.duplicated("metric", keep=False)]
 
 
-def _with_interval(line: pd.Series, column: str, form: str = "z.3f") -> str:
-    value, low, high = (line[column + end] for end in ("", "_low", "_high"))
-    return f"{value:{form}}" + (f" (95% interval {low:{form}} to {high:{form}})" if pd.notna(low) else "")
+def comparison_row(tables: Tables, name: str, metric: str, other: str, correlation: str) -> pd.Series | None:
+    """Return the paired test of two metrics' correlations on a set, if there is one."""
+    if "comparisons" not in tables:
+        return None
+    rows = rows_of(tables, "comparisons", name)
+    rows = rows[(rows["metric"] == metric) & (rows["other"] == other) & (rows["measure"] == correlation)]
+    return rows.iloc[0] if len(rows) else None
 
 
-def finding(tables: Tables, name: str | None = None) -> str:
-    """Of one set, or a line for each."""
-    return "\n".join(_of_set(tables, each) for each in ([name] if name else set_names(tables))) or _of_training(tables)
+def is_correlated(row: pd.Series) -> bool:
+    """Tell whether the interval in a row of `correlations` excludes zero."""
+    return bool(row[f"{HEADLINE}_low"] > 0 or row[f"{HEADLINE}_high"] < 0)
 
 
-def _of_set(tables: Tables, name: str) -> str:
-    return _of_ratings(tables, name) if len(main_lines(tables, "correlations", name)) else of_generators(tables, name)
+def is_significant(p_value: float) -> bool:
+    return bool(p_value < _SIGNIFICANCE_LEVEL)
 
 
-def _of_ratings(tables: Tables, name: str) -> str:
-    lines = main_lines(tables, "correlations", name)
-    line = lines.set_index("metric").loc[lead := leading_metric(lines)]
+def _verdict(p_value: float) -> str:
+    return "is beyond chance" if is_significant(p_value) else "could be chance"
+
+
+def _p_in_words(p_value: float) -> str:
+    return f"p = {p_value:.3f}" if p_value < 0.1 else f"p = {p_value:.2f}"
+
+
+def _with_interval(row: pd.Series, column: str, form: str = "z.3f") -> str:
+    value, low, high = (row[column + end] for end in ("", "_low", "_high"))
+    return f"{value:{form}}" if pd.isna(low) else f"{value:{form}} (95% interval {low:{form}} to {high:{form}})"
+
+
+def finding(tables: Tables, name: str) -> str:
+    """Return the finding on the named set: about its ratings if it has any, else about its generators.
+
+    A run that only trains has no set, and its finding is about the scorer.
+    """
+    if not name:
+        return _training_finding(tables)
+    if len(main_rows(tables, "correlations", name)):
+        return _agreement_finding(tables, name)
+    return _ranking_finding(tables, name)
+
+
+def _agreement_finding(tables: Tables, name: str) -> str:
+    rows = main_rows(tables, "correlations", name)
+    metric = main_metric(rows)
+    row = rows.set_index("metric").loc[metric]
     text = (
-        f"On {line['stories']:,} rated stories of {name}, {metric_name(lead)} correlates with people at Spearman "
-        f"{_with_interval(line, HEADLINE)}."
+        f"On {row['stories']:,} rated stories of {name}, {metric_name(metric)} correlates with people at Spearman "
+        f"{_with_interval(row, HEADLINE)}{'' if is_correlated(row) else ', which could be chance'}."
     )
-    others = lines[(lines["metric"] != lead) & (lines["metric"].map(family) != TRAINED)]
+    others = rows[(rows["metric"] != metric) & (rows["metric"].map(family_of) != SCORERS)]
     if others.empty:
         return text
     best = others.loc[others[HEADLINE].idxmax()]
     text += f" The best other metric, {metric_name(best['metric'])}, has {best[HEADLINE]:z.3f}"
-    if (paired := paired_line(tables, name, lead, best["metric"], HEADLINE)) is None:
+    if best["stories"] != row["stories"]:
+        text += f" on {best['stories']:,} stories"
+    paired = comparison_row(tables, name, metric, best["metric"], HEADLINE)
+    if paired is None:
         return f"{text}."
-    verdict = "is beyond chance" if paired["p_value"] < _LEVEL else "could be chance"
-    return f"{text}; the difference {verdict} ({_p(paired['p_value'])})."
+    if paired["difference"] < 0 and len(others) > 1:
+        # It is ahead after being picked as the best of several, which Bonferroni's correction allows for.
+        p_value = min(1.0, paired["p_value"] * len(others))
+        test = f"{_p_in_words(p_value)}, corrected for {len(others)} metrics"
+    else:
+        p_value = paired["p_value"]
+        test = _p_in_words(p_value)
+    return f"{text}; the difference {_verdict(p_value)} ({test})."
 
 
-def _p(value: float) -> str:
-    return f"p = {value:.3f}" if value < 0.1 else f"p = {value:.2f}"
-
-
-def paired_line(tables: Tables, name: str, metric: str, other: str, measure: str) -> pd.Series | None:
-    if "comparisons" not in tables:
-        return None
-    lines = lines_of(tables, "comparisons", name)
-    lines = lines[(lines["metric"] == metric) & (lines["other"] == other) & (lines["measure"] == measure)]
-    return lines.iloc[0] if len(lines) else None
-
-
-def of_pair(line: pd.Series) -> str:
-    verdict = "That is beyond chance." if line["p_value"] < _LEVEL else "That could be chance."
-    is_beyond_one = bool(max(-line["difference_low"], line["difference_high"]) > 1)
-    return (
-        f"On the same {line['stories']:,} stories, the {line['measure'].title()} correlation of "
-        f"{metric_name(line['metric'])} differs from that of {metric_name(line['other'])} by "
-        f"{_with_interval(line, 'difference', '+z.3f')}, {_p(line['p_value'])}. {verdict}"
-        + " A difference of two correlations can lie anywhere from −2 to 2."
-        * is_beyond_one
-    )
-
-
-def of_generators(tables: Tables, name: str, metric: str | None = None) -> str:
-    lines = lines_of(tables, "generators", name)
-    metric = metric or leading_metric(lines)
-    lines = lines[lines["metric"] == metric]
-    first, by = lines.iloc[0], metric_name(metric)
-    if len(lines) == 1:
-        if first["stories"] == 1:
-            return f"{by} gives {'the' if name == 'typed story' else 'the story in'} {name} {first['mean']:z.3f}."
-        return f"{by} gives the {first['stories']:,} stories of {name} a mean of {_with_interval(first, 'mean')}."
-    second = lines.iloc[1]
-    if len(tied := lines[lines["mean"] == first["mean"]]) > 1:
-        names = listed(tied["generator"].tolist())
-        return f"On {name}, {by} ties {names} for first of {len(lines)} generators, at {first['mean']:z.3f}."
+def comparison_in_words(row: pd.Series) -> str:
+    """Describe a row of the table `comparisons`."""
     text = (
-        f"On {name}, {by} puts {first['generator']} first of {len(lines)} generators, at "
+        f"On the same {row['stories']:,} stories, the {row['measure'].title()} correlation of "
+        f"{metric_name(row['metric'])} differs from that of {metric_name(row['other'])} by "
+        f"{_with_interval(row, 'difference', '+z.3f')}, {_p_in_words(row['p_value'])}. That {_verdict(row['p_value'])}."
+    )
+    if max(-row["difference_low"], row["difference_high"]) > 1:
+        text += " A difference of two correlations can lie anywhere from −2 to 2."
+    return text
+
+
+def _ranking_finding(tables: Tables, name: str) -> str:
+    rows = rows_of(tables, "generators", name)
+    rows = rows[rows["metric"] == main_metric(rows)]
+    first = rows.iloc[0]
+    metric = metric_name(first["metric"])
+    if len(rows) == 1 and first["stories"] == 1:
+        return f"{metric} gives {'the' if name == TYPED_STORY else 'the story in'} {name} {first['mean']:z.3f}."
+    if len(rows) == 1:
+        return f"{metric} gives the {first['stories']:,} stories of {name} a mean of {_with_interval(first, 'mean')}."
+    tied = rows["generator"][rows["mean"] == first["mean"]].tolist()
+    if len(tied) > 1:
+        return f"On {name}, {metric} ties {listed(tied)} for first of {len(rows)} generators, at {first['mean']:z.3f}."
+    second = rows.iloc[1]
+    text = (
+        f"On {name}, {metric} puts {first['generator']} first of {len(rows)} generators, at "
         f"{_with_interval(first, 'mean')}. Next is {second['generator']} at {second['mean']:z.3f}"
     )
     if pd.isna(first["p_next"]):
-        return f"{text}; there are too few stories to test the gap."
-    return f"{text}; the gap {'is beyond' if first['p_next'] < _LEVEL else 'could be'} chance ({_p(first['p_next'])})."
+        return f"{text}; there are too few different stories to test the difference."
+    return f"{text}; the difference {_verdict(first['p_next'])} ({_p_in_words(first['p_next'])})."
 
 
-def _of_training(tables: Tables) -> str:
+def _training_finding(tables: Tables) -> str:
     if "trainings" not in tables:
         return f"The training has reached step {tables['curves']['step'].iloc[-1]:,}."
-    line = tables["trainings"].iloc[0]
+    row = tables["trainings"].iloc[0]
     return (
-        f"After {line['examples']:,} examples, the scorer puts a human story above a spoiled one {line['auc']:.1%} of "
-        f"the time, on {line['held_out']:,} held-out pairs, which also chose the checkpoint. Chance is 50%."
+        f"After {row['examples']:,} examples, the scorer puts a human story above a spoiled one {row['auc']:.1%} of "
+        f"the time, on {row['held_out']:,} held-out pairs. Chance is 50%."
     )

@@ -120,7 +120,7 @@ def _affirmed(words: Words, at: int) -> Words:
 
 
 @cache
-def _first_names() -> dict[str, str]:
+def first_names() -> dict[str, str]:
     from faker.providers.person import en, en_US
 
     names: dict[str, str] = {}
@@ -134,7 +134,7 @@ def _first_names() -> dict[str, str]:
 def _is_name(words: Words, at: int) -> bool:
     """Bill and Rose are words too. They count as names where they open a sentence as a verb's subject."""
     word, known = words[at], lexicon()
-    if word not in _first_names():
+    if word not in first_names():
         return False
     if word not in known or known[word] == "NNP":
         return True
@@ -151,7 +151,7 @@ def prepared(sentences: Sequence[str], *, placeholders: bool) -> list[Words]:
     names = {words[at] for words in story for at in range(len(words)) if _is_name(words, at)}
     return [
         tuple(
-            _first_names()[word] if word in names and not (at and words[at - 1] in _BEFORE_NO_NAME) else word
+            first_names()[word] if word in names and not (at and words[at - 1] in _BEFORE_NO_NAME) else word
             for at, word in enumerate(words)
         )
         for words in story

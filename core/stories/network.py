@@ -10,16 +10,17 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
-from core.devices import best_device
+from core.devices import best_device, seeded
 from core.encoders import files
 from core.encoders.description import describe
 from core.encoders.loading import load_model, load_tokenizer
 from core.encoders.relative_positions import skip_far_positions
 from core.encoders.tokens import padded, sorted_batches
 from core.errors import InputError
-from core.stories.scorer import HEADS, Settings
+from core.stories.options import ScorerTraining
+from core.stories.scorer import HEADS, ScorerSettings
 from core.stories.text import STAND_INS, Passage, cased_words, written
-from core.stories.windows import Ids, Tokens
+from core.stories.windows import Ids, StoryTokenizer
 
 _BATCH_TOKENS = 1024
 _PLACEHOLDERS = {name: placeholder for placeholder, name in STAND_INS.items()}
@@ -33,7 +34,9 @@ class Batch(NamedTuple):
 
 
 class Network(nn.Module):
-    def __init__(self, encoder: Any, tokens: Tokens, limit: int | None, *, sentence_scores: bool = False) -> None:
+    def __init__(
+        self, encoder: Any, tokens: StoryTokenizer, limit: int | None, *, sentence_scores: bool = False
+    ) -> None:
         super().__init__()
         self.encoder, self.tokens, self.limit, self.sentence_scores = encoder, tokens, limit, sentence_scores
         skip_far_positions(encoder)
@@ -55,14 +58,15 @@ class Network(nn.Module):
     def embeddings(self) -> torch.Tensor:
         return self.encoder.get_input_embeddings().weight
 
-    def freeze(self, layers: int) -> None:
-        """The lowest layers, and all below them, need no backward pass then."""
+    def freeze(self, training: ScorerTraining) -> None:
+        """Freeze the word embeddings, and the training's lowest layers with all below them."""
         # Most words occur too seldom to learn from, and their table is half of a small encoder's weights.
         self.embeddings.requires_grad_(False)
-        if not layers:
-            return
         stacks = [each for each in self.encoder.modules() if isinstance(each, nn.ModuleList)]
         stack = max(stacks, key=len, default=nn.ModuleList())
+        layers = training.layers_to_freeze(len(stack))
+        if not layers:
+            return
         if layers >= len(stack):
             raise InputError(f"Freezing {layers} of {len(stack)} layers leaves none to train. Freeze fewer.")
         self.encoder.requires_grad_(False)
@@ -109,7 +113,7 @@ class Network(nn.Module):
         return found
 
     @torch.no_grad()
-    def rebuilt(self, passage: Passage) -> list[str]:
+    def reconstruct(self, passage: Passage) -> list[str]:
         """For each sentence, the reconstruction head's likeliest token at each of its places."""
         batch = self.batch([self.tokens.ids(passage)])
         likeliest = self.word_logits(self(batch)[1][0]).argmax(-1)
@@ -119,10 +123,10 @@ class Network(nn.Module):
 
 
 def load_network(folder: Path) -> Network:
-    settings, source, revision = Settings.read(folder), str(folder), files.content_revision(folder)
-    tokens = Tokens(load_tokenizer(source, revision), settings.window)
+    settings, source, revision = ScorerSettings.read(folder), str(folder), files.content_revision(folder)
+    tokens = StoryTokenizer(load_tokenizer(source, revision), settings.window)
     limit = describe(folder, source).position_limit
-    with torch.random.fork_rng(devices=[]):
+    with seeded():
         network = Network(load_model(source, revision), tokens, limit, sentence_scores=settings.sentence_scores)
     try:
         network.heads.load_state_dict(load_file(folder / HEADS))

@@ -16,7 +16,7 @@ from core.encoders.loading import is_mixed, mixed_precision
 from core.errors import InputError
 from core.stories.edits import StoryPool
 from core.stories.network import Batch, Network
-from core.stories.options import Training
+from core.stories.options import ScorerTraining
 from core.stories.spoiling import Spoiled, spoil
 from core.stories.text import Passage
 from core.stories.windows import Ids
@@ -31,7 +31,7 @@ _IGNORED = -100
 
 
 def spoiled_pairs(
-    passages: Sequence[Passage], pool: StoryPool, training: Training, rng: Random
+    passages: Sequence[Passage], pool: StoryPool, training: ScorerTraining, rng: Random
 ) -> list[tuple[Passage, Spoiled]]:
     copies = (spoil(passage, pool, rng, training.negatives, training.techniques) for passage in passages)
     return [(passage, copy) for passage, copy in zip(passages, copies, strict=True) if copy]
@@ -42,17 +42,28 @@ def area_under_curve(human: np.ndarray, spoiled: np.ndarray) -> float:
     return float((np.sign(human[:, None] - spoiled[None, :]).mean() + 1) / 2)
 
 
+def passages_of(pairs: Sequence[tuple[Passage, Spoiled]]) -> list[Passage]:
+    """Return the human passages of these pairs, followed by their spoiled copies."""
+    return [passage for passage, _ in pairs] + [copy.passage for _, copy in pairs]
+
+
+def pair_metrics(network: Network, pairs: Sequence[tuple[Passage, Spoiled]]) -> dict[str, float]:
+    """Return the network's AUC, as "score", and its accuracy in telling human passages from their spoiled copies."""
+    human, spoiled = network.logits(passages_of(pairs)).numpy().reshape(2, -1)
+    return {"score": area_under_curve(human, spoiled), "accuracy": float(np.mean([human > 0, spoiled <= 0]))}
+
+
 class UnionObjective(Objective):
     module: Network
 
     def __init__(
-        self, network: Network, training: Training, pool: StoryPool, held_out: Sequence[tuple[Passage, Spoiled]]
+        self, network: Network, training: ScorerTraining, pool: StoryPool, validation: Sequence[tuple[Passage, Spoiled]]
     ) -> None:
-        self.module, self.training, self.pool, self.held_out = network, training, pool, held_out
+        self.module, self.training, self.pool, self.validation = network, training, pool, validation
         self.notes, self.rebuilt_share = {}, REBUILT_SHARE
         self.lengths = np.array([sum(map(len, passage)) for passage in pool.passages])
         self.epoch: tuple[int, list[np.ndarray]] = (-1, [])
-        network.freeze(training.frozen_layers)
+        network.freeze(training)
         self.precision = partial(mixed_precision, network.encoder, wanted=training.mixed_precision)
         if is_mixed(network.encoder, wanted=training.mixed_precision) and network.embeddings.is_cpu:
             # The fused kernel's backward pass is slow in bfloat16.
@@ -137,10 +148,8 @@ class UnionObjective(Objective):
         return functional.binary_cross_entropy_with_logits(logits[sizes > 0], labels[sizes > 0])
 
     def evaluate(self) -> dict[str, float]:
-        passages = [passage for passage, _ in self.held_out] + [copy.passage for _, copy in self.held_out]
         with self.precision():
-            human, spoiled = self.module.logits(passages).numpy().reshape(2, -1)
-        return {"score": area_under_curve(human, spoiled), "accuracy": float(np.mean([human > 0, spoiled <= 0]))}
+            return pair_metrics(self.module, self.validation)
 
 
 def reconstruction_targets(story: Sequence[Ids], original: Sequence[Ids]) -> Ids:

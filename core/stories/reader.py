@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from core.errors import InputError
-from core.stories.column_options import StoryColumns
 from core.stories.columns import HEADINGS, stories_by_line, story_from
-from core.stories.story import Story
+from core.stories.story import Story, StoryColumns
 from core.stories.text import sentences_of
 from core.stories.union_layout import has_bars, mark_for_bars, union_table
 from core.tasks.formats.delimited import MARKS, NO_SEPARATOR, delimited_table, header_line

@@ -1,6 +1,8 @@
-"""A trained scorer as a folder: the encoder as transformers saves it, heads.safetensors and scorer.json."""
+"""A trained scorer as a folder: the encoder as transformers saves it, our heads, and the files that describe them."""
 
+import hashlib
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, Self
 
@@ -10,14 +12,17 @@ from core.access import is_shared, require_own_machine
 from core.analysis import Frozen
 from core.encoders import files
 from core.errors import InputError
+from core.migrations import stories as migrations
 from core.storage import read_json, workspace, write_json
 
-SETTINGS, HEADS = "scorer.json", "heads.safetensors"
-_SAVED, _LEAST_AUC = "scorers.json", 0.9
+SETTINGS, HEADS, TRAINED_ON = "scorer.json", "heads.safetensors", "trained_on.safetensors"
+_SAVED_FOLDERS = "scorers.json"
+# In a trial, a scorer at 0.81 agreed with people less than untrained perplexity did, and one at 0.94 far more.
+_LEAST_AUC = 0.9
 
 
-def weakness(auc: float | None) -> list[str]:
-    """In a trial, a scorer at 0.81 agreed with people less than untrained perplexity, and one at 0.94 far more."""
+def weak_scorer_cautions(auc: float | None) -> list[str]:
+    """Return a caution if a scorer's held-out AUC is too low to trust, or else nothing."""
     if auc is None or auc >= _LEAST_AUC:
         return []
     return [
@@ -27,7 +32,7 @@ def weakness(auc: float | None) -> list[str]:
 
 
 class Blend(Frozen):
-    """score = sigmoid(union * logit + perplexity * log perplexity + bias)"""
+    """The weights of the second signal: score = sigmoid(union * logit + perplexity * log perplexity + bias)."""
 
     language_model: str
     revision: str | None
@@ -36,68 +41,115 @@ class Blend(Frozen):
     bias: float
 
 
-class Settings(Frozen):
-    """How a scorer reads and scores a story."""
+class ScorerSettings(Frozen):
+    """The content of scorer.json: how a scorer reads and scores a story."""
 
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     about: str = ""
     placeholders: bool
     window: int = Field(ge=4)
-    """The tokens that scoring reads at once, which may be more than training did."""
+    """The number of tokens that scoring reads at once, which may be more than training did."""
     reconstructs: bool
-    sentence_scores: bool = False
+    sentence_scores: bool
     blend: Blend | None = None
-    auc: float | None = None
-    """On its held-out pairs. Early scorers did not keep it."""
+    auc: float | None
+    """The AUC on its held-out pairs, if that is known."""
+    checksums: dict[str, str]
+    """The SHA-256 of each safetensors file in the folder."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Read the settings in a scorer's folder, or say why it is none."""
         if not ((folder / SETTINGS).is_file() and (folder / HEADS).is_file()):
             raise InputError(
                 f"{folder} is no story scorer: it lacks {SETTINGS} or {HEADS}. "
                 "Name a folder that `encoderscope stories train` wrote."
             )
         try:
-            return cls(**read_json(folder / SETTINGS))
+            return cls(**migrations.scorer_settings(read_json(folder / SETTINGS)))
         except InputError as error:
             raise InputError(
                 f"The {SETTINGS} in {folder} is damaged, or of a later version. Copy it again, or upgrade Encoderscope."
             ) from error
 
 
+def checksum_of(file: Path) -> str:
+    """Return the SHA-256 of a file."""
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _has_usable_weights(file: Path) -> bool:
+    """Tell whether a safetensors file can be read, holds only finite numbers, and has no zeroed matrix."""
+    import numpy as np
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(file, framework="numpy") as tensors:
+            for name in tensors.keys():  # noqa: SIM118
+                tensor = tensors.get_tensor(name)
+                # Models that were trained without segments, such as RoBERTa, may have zeros for their embedding.
+                is_zeroed = tensor.ndim == 2 and not tensor.any() and "token_type" not in name
+                if is_zeroed or not np.isfinite(tensor).all():
+                    return False
+    except (SafetensorError, TypeError):
+        return False
+    return True
+
+
+@lru_cache(maxsize=16)
+def _require_intact(folder: Path, revision: str) -> None:
+    """Refuse a scorer whose weights are damaged. `revision` changes with the files, so each version is read once."""
+    checksums = ScorerSettings.read(folder).checksums
+    for name in sorted({*checksums, *(file.name for file in folder.glob("*.safetensors"))}):
+        file = folder / Path(name).name
+        is_as_saved = file.is_file() and (name not in checksums or checksum_of(file) == checksums[name])
+        if not (is_as_saved and _has_usable_weights(file)):
+            raise InputError(f"The {file.name} in {folder} is damaged, or of another model. Copy the folder again.")
+
+
 class ScorerRef(Frozen):
+    """A saved scorer, pinned by the content of its folder."""
+
     path: str
     revision: str
 
     @classmethod
     def of(cls, source: str | Path) -> Self:
+        """Pin the scorer in a folder, or refuse it if it is damaged."""
         require_own_machine(source)
         folder = Path(source).expanduser().resolve()
-        Settings.read(folder)
-        return cls(path=str(folder), revision=files.content_revision(folder))
+        ScorerSettings.read(folder)
+        revision = files.content_revision(folder)
+        _require_intact(folder, revision)
+        return cls(path=str(folder), revision=revision)
 
     def folder(self) -> Path:
+        """Return the scorer's folder, after checking that it still holds the pinned scorer."""
         require_own_machine(self.path)
-        files.content_revision(Path(self.path), self.revision)
-        return Path(self.path)
+        folder = Path(self.path)
+        _require_intact(folder, files.content_revision(folder, self.revision))
+        return folder
 
 
-def _saved_elsewhere() -> list[str]:
+def _remembered_folders() -> list[str]:
     with suppress(OSError, InputError):
-        return list(map(str, read_json(workspace() / _SAVED).get("folders", [])))
+        return list(map(str, read_json(workspace() / _SAVED_FOLDERS).get("folders", [])))
     return []
 
 
 def remember_scorer(folder: Path) -> None:
-    write_json(workspace() / _SAVED, {"folders": list(dict.fromkeys([*_saved_elsewhere(), str(folder)]))})
+    """Note a folder to which a scorer was saved, so that the page can offer it."""
+    write_json(workspace() / _SAVED_FOLDERS, {"folders": list(dict.fromkeys([*_remembered_folders(), str(folder)]))})
 
 
 def stored_scorers() -> dict[str, str]:
-    """The scorers in the workspace and those saved from it, newest first: what each is, by its folder."""
+    """Return a label for each scorer in the workspace or saved from it, by its folder and with the newest first."""
     found = [path for part in ("models", "saved_models") for path in workspace().glob(f"{part}/[!.]*/{SETTINGS}")]
-    found += [path for each in _saved_elsewhere() if not is_shared() and (path := Path(each, SETTINGS)).is_file()]
+    if not is_shared():
+        found += filter(Path.is_file, (Path(folder, SETTINGS) for folder in _remembered_folders()))
     scorers = {}
     for path in sorted(found, key=lambda path: -path.stat().st_mtime):
         with suppress(InputError):
-            scorers[str(path.parent)] = f"{Settings.read(path.parent).about} ({path.parent.name[:12]})"
+            scorers[str(path.parent)] = f"{ScorerSettings.read(path.parent).about} ({path.parent.name[:12]})"
     return scorers

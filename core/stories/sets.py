@@ -1,43 +1,42 @@
-"""What a file of stories holds, which of its rows a metric cannot score, and spoiled copies to look at."""
+"""A set of stories as tables: what its file holds, and which of its rows a metric can score."""
 
 from collections.abc import Mapping, Sequence
-from difflib import SequenceMatcher
-from random import Random
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from core.analysis import Frozen, Tables
-from core.stories.antonyms import built_in_antonyms
-from core.stories.corpus import passage_of
-from core.stories.edits import StoryPool
-from core.stories.grammar import prepared
-from core.stories.spoiling import Negatives, Technique, spoil
-from core.stories.store import AntonymsRef, StoriesRef
+from core.analysis import Tables
+from core.stories.overlap import hashes_of_set, linked_groups
+from core.stories.store import StoriesRef
 from core.stories.story import Story
-from core.stories.text import STAND_INS, Words, written
 from core.tasks.formats.table import heading_key
-from core.tasks.reading import counted, listed
+from core.tasks.reading import listed
 from core.warnings import warn
 
+FROM_FILE = "file:"
+"""The start of the name of a metric whose scores are a column of the user's file."""
+GROUP_COLUMNS = ("text_group", "context_group")
+"""These number the copies of one story, and the stories that are linked by a copy or a shared context."""
 _LOWER_IS_BETTER = ("ppl", "perplexity")
-_SHOWN_STORIES = 8
-_SHOWN_SENTENCES = 8
-_POOL_STORIES = 2000
+_MOST_LISTED_ROWS = 8
 
 
 def describe_set(ref: StoriesRef) -> Tables:
-    stories = ref.load()
+    """Return what a file holds: its stories, the scores of other metrics, the raters' errors, and their counts."""
+    by_row, hashes = dict(enumerate(ref.load())), hashes_of_set(ref)
+    stories = by_row.values()
     frame = pd.DataFrame(
         {
             "set": ref.name,
-            "row": range(len(stories)),
+            "row": list(by_row),
             "context": [story.context for story in stories],
             "story": [" ".join(story.sentences) for story in stories],
             "generator": [story.generator for story in stories],
             # A row with a rating and no text may be a spreadsheet's total.
             "rating": np.array([story.rating if story.context else None for story in stories], dtype=float),
+            "text_group": linked_groups([each.text for each in hashes]),
+            "context_group": linked_groups([{each.context, *each.text} if each.text else () for each in hashes]),
         }
     )
     file_scores = [
@@ -46,110 +45,73 @@ def describe_set(ref: StoriesRef) -> Tables:
             row,
             *((f"file:minus_{name}", -score) if heading_key(name) in _LOWER_IS_BETTER else (f"file:{name}", score)),
         )
-        for row, story in enumerate(stories)
+        for row, story in by_row.items()
         for name, score in story.scores.items()
     ]
     errors = [
         (ref.name, row, error, story.errors.count(error) / len(story.errors))
-        for row, story in enumerate(stories)
+        for row, story in by_row.items()
         for error in dict.fromkeys(story.errors)
     ]
-    counts = {"stories": len(stories), "rated": int(frame["rating"].count())}
-    if 0 < counts["rated"] < len(stories):
-        missing = frame["row"][frame["rating"].isna()].tolist()
-        warn(f"{ref.name}: correlations leave out {_rows(missing)}, for want of a rating.")
+    unrated = frame["row"][frame["rating"].isna()].tolist()
+    if 0 < len(unrated) < len(frame):
+        message = f"{ref.name}: correlations leave out {rows_in_words(unrated)}, for want of a rating."
+        warn(message, "unrated_stories", caution=False, about=ref.name)
+    counts = {
+        "set": ref.name,
+        "stories": len(frame),
+        "rated": len(frame) - len(unrated),
+        "generators": frame["generator"].replace("", None).nunique(),
+    }
     return {
-        "sets": pd.DataFrame(
-            [{"set": ref.name, **counts, "generators": frame["generator"].replace("", None).nunique()}]
-        ),
+        "sets": pd.DataFrame([counts]),
         "stories": frame,
         "file_scores": pd.DataFrame(file_scores, columns=["set", "row", "metric", "score"]),
         "named_errors": pd.DataFrame(errors, columns=["set", "row", "error", "share"]),
     }
 
 
-def _rows(rows: Sequence[int]) -> str:
-    return f"{'row' if len(rows) == 1 else 'rows'} {listed(rows, quote=False)}" + f" ({len(rows):,} in all)" * (
-        len(rows) > 8
-    )
+def rows_in_words(rows: Sequence[int]) -> str:
+    """Name the first few rows for a message, as in "rows 3, 7"."""
+    words = f"{'row' if len(rows) == 1 else 'rows'} {listed(rows, most=_MOST_LISTED_ROWS, quote=False)}"
+    return f"{words} ({len(rows):,} in all)" if len(rows) > _MOST_LISTED_ROWS else words
 
 
-def scorable(ref: StoriesRef, *, needs_reference: str = "") -> dict[int, Story]:
-    """The stories by row. The others are explained, for the metrics that `needs_reference` names or else for all."""
+def scorable_stories(ref: StoriesRef) -> dict[int, Story]:
+    """Return the stories that have a context and a continuation, by row, and say which rows have not."""
     stories = dict(enumerate(ref.load()))
-    left_out = {
-        "No metric scores {}: there is no story.": [row for row, each in stories.items() if not each.context],
-        "No metric scores {}: a story needs a context, or first sentence, and a sentence after it.": [
-            row for row, each in stories.items() if each.context and not each.sentences
-        ],
-        f"{needs_reference} cannot score {{}}, for want of a reference. Add a column `reference`.": [
-            row for row, each in stories.items() if needs_reference and each.is_whole and not each.reference
-        ],
-    }
-    for cause, rows in left_out.items():
+    empty = [row for row, story in stories.items() if not story.context]
+    short = [row for row, story in stories.items() if story.context and not story.sentences]
+    for rows, kind, cause in (
+        (empty, "empty_stories", "there is no story"),
+        (short, "short_stories", "a story needs a context, or first sentence, and a sentence after it"),
+    ):
         if rows:
-            warn(f"{ref.name}: {cause.format(_rows(rows))}")
-    return {row: each for row, each in stories.items() if each.is_whole and (each.reference or not needs_reference)}
+            warn(f"{ref.name}: No metric scores {rows_in_words(rows)}: {cause}.", kind, about=ref.name)
+    return {row: story for row, story in stories.items() if story.is_whole}
+
+
+def stories_with_reference(ref: StoriesRef, metrics: str) -> dict[int, Story]:
+    """Return the scorable stories that have a reference, by row, and say which rows the named metrics must skip."""
+    stories = scorable_stories(ref)
+    lacking = [row for row, story in stories.items() if not story.reference]
+    if lacking and len(lacking) == len(stories):
+        message = f"{ref.name} has no column `reference`, so there are no scores of {metrics}."
+        warn(message, "no_references", caution=False, about=ref.name)
+    elif lacking:
+        message = f"{ref.name}: {metrics} cannot score {rows_in_words(lacking)}, for want of a reference."
+        warn(message, "missing_references", about=ref.name)
+    return {row: story for row, story in stories.items() if story.reference}
 
 
 def score_table(ref: StoriesRef, rows: Sequence[int], scores: Mapping[str, Any]) -> pd.DataFrame:
-    """Every row of the file for each metric, with no score where it could not be scored."""
-    table = pd.DataFrame(scores, index=list(rows), dtype=float).reindex(range(len(ref.load())))
-    long = table.rename_axis("row").reset_index().melt("row", var_name="metric", value_name="score")
+    """Return a table with every story of the set for each metric. Stories that are not in `rows` get no score.
+
+    Args:
+        ref: The set of stories.
+        rows: The rows that were scored.
+        scores: For each metric, its scores in the order of `rows`.
+    """
+    wide = pd.DataFrame(scores, index=list(rows), dtype=float).reindex(range(len(ref.load())))
+    long = wide.rename_axis("row").reset_index().melt("row", var_name="metric", value_name="score")
     return long.assign(set=ref.name)[["set", "row", "metric", "score"]]
-
-
-class Overlap(Frozen):
-    stories: StoriesRef
-    corpora: tuple[StoriesRef, ...]
-
-
-def _nameless(story: Story) -> Words:
-    """The context, alike whether it names Tom, Ann or a placeholder."""
-    words = prepared([story.context], placeholders=True)[0]
-    return tuple("" if word in STAND_INS else word for word in words if word in STAND_INS or word.isalnum())
-
-
-def check_overlap(job: Overlap) -> Tables:
-    learned = {_nameless(each) for ref in job.corpora for each in ref.load() if each.is_whole and not each.held_back}
-    if shared := sum(_nameless(story) in learned for story in job.stories.load() if story.is_whole):
-        warn(
-            f"{job.stories.name}: the training corpus has the context of {counted(shared, 'story', 'stories')}. "
-            "If it has the same stories or their references, the scores may flatter."
-        )
-    return {}
-
-
-class Showing(Frozen):
-    stories: StoriesRef
-    negatives: Negatives
-    techniques: tuple[Technique, ...]
-    placeholders: bool
-    antonyms: AntonymsRef | None
-    seed: int
-
-
-def show_spoiling(job: Showing) -> Tables:
-    """A few stories, each spoiled as training does and by each technique alone, in pieces that are kept or changed."""
-    whole = [story for story in job.stories.load() if story.is_whole][:_POOL_STORIES]
-    passages = [passage_of(story, placeholders=job.placeholders)[:_SHOWN_SENTENCES] for story in whole]
-    pool = StoryPool(passages, job.antonyms.load() if job.antonyms else built_in_antonyms())
-    asks: dict[str, tuple[Technique, ...]] = {"any": job.techniques}
-    asks.update((each, (each,)) for each in job.techniques)
-    rng, rows = Random(job.seed), []
-    for number, passage in enumerate(passages[:_SHOWN_STORIES]):
-        for asked, allowed in asks.items():
-            if copy := spoil(passage, pool, rng, job.negatives, allowed):
-                names = {"story": number, "asked": asked, "techniques": ", ".join(copy.techniques)}
-                for place, (before, after) in enumerate(zip(passage, copy.passage, strict=True)):
-                    rows += [names | {"sentence": place} | piece for piece in _changes(before, after)]
-    return {"spoiled": pd.DataFrame(rows)}
-
-
-def _changes(before: Words, after: Words) -> list[dict[str, Any]]:
-    matcher = SequenceMatcher(None, before, after, autojunk=False)
-    steps = matcher.get_opcodes() if matcher.ratio() > 0.55 else [("replace", 0, len(before), 0, len(after))]
-    return [
-        {"original": written(before[start:end]), "copy": written(after[first:last]), "changed": kind != "equal"}
-        for kind, start, end, first, last in steps
-    ]

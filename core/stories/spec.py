@@ -1,7 +1,8 @@
-"""What to train, what to score, and with which metrics."""
+"""The spec of a stories run: what to train, what to score, and with which metrics."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from math import ceil
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -11,62 +12,74 @@ from core.analysis.pinning import AnyEncoder
 from core.analysis.spec import Page, brief
 from core.encoders import DEFAULT_ENCODER
 from core.errors import InputError
-from core.stories.column_options import StoryColumns
-from core.stories.options import FORMATS, Training
+from core.stories.options import FORMATS, PUBLISHED_OBJECTIVE, ScorerTraining
 from core.stories.scorer import ScorerRef
 from core.stories.store import TYPED_STORY, AnyStories, StoriesRef, pin_stories
+from core.stories.story import StoryColumns
 
 DEFAULT_LANGUAGE_MODEL = "openai-community/gpt2"
 Baseline = Literal["bleu", "perplexity", "vectors", "distinct"]
-BASELINES = {
+BASELINES: tuple[Baseline, ...] = get_args(Baseline)
+BASELINE_TITLES = {
     "bleu": "BLEU",
     "perplexity": "Perplexity",
     "vectors": "MoverScore, DisScore, RUBER",
     "distinct": "Distinct-4",
 }
-WITHOUT_REFERENCE = ("perplexity", "distinct")
-_PAPERS_BASELINES = ("bleu", "perplexity", "vectors")
+UNION = "union"
+"""The name of the main scorer's metric."""
 WHOLE_METHOD = "whole method"
 
 AnyScorer = Annotated[ScorerRef, BeforeValidator(lambda v: v if isinstance(v, dict | ScorerRef) else ScorerRef.of(v))]
 
 
 class Variant(Frozen):
-    """Another training, to compare. Its scores go by the metric `union:NAME`."""
+    """A further scorer to train and to compare with the main one. Its metric is called `union:NAME`."""
 
     name: str = Field(min_length=1)
-    training: Training
+    training: ScorerTraining
     is_ablation: bool = False
-    """One of several on an equal budget, which are compared with the one named "whole method"."""
+    """Whether it is one of several with an equal budget, which are compared with the one named "whole method"."""
     sets: tuple[str, ...] = ()
-    """The names of the sets that it scores; all by default."""
+    """The names of the sets of stories that it scores. Empty means all."""
 
     @property
     def metric(self) -> str:
-        return f"union:{self.name}"
+        return f"{UNION}:{self.name}"
 
 
-def ablations(training: Training, steps: int, sets: tuple[str, ...] = ()) -> tuple[Variant, ...]:
-    """The whole method, then the same without each of its parts, and the published preset. All see as many examples."""
+def ablations(training: ScorerTraining, steps: int, sets: tuple[str, ...] = ()) -> tuple[Variant, ...]:
+    """Return variants of a training that each lack one of its parts, to measure what that part is worth.
+
+    The first is the whole method, and the last has the paper's negatives and losses. All see equally many examples.
+
+    Args:
+        training: The training to vary.
+        steps: The number of steps of each variant, at the batch size of `training`.
+        sets: The names of the sets of stories that the variants score. Empty means all.
+    """
     changes: dict[str, dict[str, Any]] = {WHOLE_METHOD: {}}
-    for technique in training.techniques if len(training.techniques) > 1 else ():
-        changes[f"without {technique}"] = {"techniques": tuple(t for t in training.techniques if t != technique)}
-    losses = [loss for loss in ("reconstruction", "locating", "ranking") if getattr(training, loss)]
-    changes |= {f"without {loss}": {loss: 0.0} for loss in losses}
+    if len(training.techniques) > 1:
+        for technique in training.techniques:
+            others = tuple(each for each in training.techniques if each != technique)
+            changes[f"without {technique}"] = {"techniques": others}
+    for loss in "reconstruction", "locating", "ranking":
+        if getattr(training, loss):
+            changes[f"without {loss}"] = {loss: 0.0}
     if training.negatives == "hard":
         changes["without hard negatives"] = {"negatives": "published"}
     if training.preset != "published":
-        equal = -(-steps * training.batch_size // Training.published["batch_size"])
-        changes["published preset"] = {**Training.published, "preset": "published", "steps": equal, "ranking": 0.0}
-    short = dict(training) | {"steps": steps, "minutes": None}
+        equal_steps = ceil(steps * training.batch_size / PUBLISHED_OBJECTIVE["batch_size"])
+        changes["published preset"] = {**PUBLISHED_OBJECTIVE, "preset": "published", "steps": equal_steps}
+    shortened = dict(training) | {"steps": steps, "minutes": None}
     return tuple(
-        Variant(name=name, training=Training(**short | change), is_ablation=True, sets=sets)
+        Variant(name=name, training=ScorerTraining(**shortened | change), is_ablation=True, sets=sets)
         for name, change in changes.items()
     )
 
 
 class _Shortcuts(Frozen):
-    """Options that stand for entries of `stories` and `variants`."""
+    """Options that add entries to the spec's `stories` and `variants`."""
 
     typed: str | None = option(None, "A story to score", "Score this story of two sentences or more.")
     ablation_steps: int | None = option(
@@ -84,32 +97,38 @@ class StoriesSpec(Spec):
     analysis: Literal["stories"] = "stories"
     max_rows: None = None
     stories: tuple[AnyStories, ...] = option(
-        (), "Files of stories", f"Score these stories: {FORMATS}; or starter_stories.", flag="score", group=""
+        (), "Files of stories", f"Score these stories: {FORMATS}; or starter_stories.", flag="score"
     )
-    training: Training | None = None
+    training: ScorerTraining | None = None
     model: AnyScorer | None = option(None, "Scorer", "The folder of a scorer that is trained already.")
     second_signal: bool = option(
         False,
         "Perplexity as a second signal",
-        "Also give union_perplexity, whose weights are fitted on held-out stories.",
+        "Also give union_perplexity, which combines the scorer with perplexity by weights fitted on held-out stories.",
     )
     variants: tuple[Variant, ...] = ()
     baselines: tuple[Baseline, ...] = option(
-        (),
+        BASELINES,
         "Baselines",
         "These metrics need no training. vectors stands for MoverScore, DisScore and RUBER-BERT, and distinct "
-        "counts repeated phrases. bleu and vectors need a column `reference`. The page starts with all of them.",
-        labels=BASELINES,
-        empty="none beside a scorer, else all but distinct",
+        "counts repeated phrases. bleu and vectors are skipped for a file without a column `reference`.",
+        labels=BASELINE_TITLES,
+        empty="none",
     )
     language_model: AnyEncoder | None = option(
         None, "Language model", "This model measures perplexity.", empty=DEFAULT_LANGUAGE_MODEL
     )
     baseline_encoder: AnyEncoder | None = option(
-        None, "Encoder of the baselines", "This model gives the vectors for the baselines.", empty=DEFAULT_ENCODER
+        None,
+        "Encoder of the baselines",
+        "This model gives the vectors for MoverScore, DisScore and RUBER-BERT.",
+        empty=DEFAULT_ENCODER,
     )
     explain: int = option(
-        12, "Stories to explain", "Go through this many of each set's worst stories, sentence by sentence.", ge=0
+        12,
+        "Stories to explain",
+        "Score this many of each set's worst stories again without each of their sentences.",
+        ge=0,
     )
     show_spoiled: AnyStories | None = None
     """The stories that are shown beside spoiled copies. By default they come from the corpus."""
@@ -120,24 +139,31 @@ class StoriesSpec(Spec):
         "auto_stories",
         "A trained judge of stories, beside people's ratings.",
     )
-    parts: ClassVar = {"training": Training, "shortcuts": _Shortcuts}
-    start: ClassVar = {"score": ("starter_stories",), "baselines": tuple(BASELINES)}
+    main: ClassVar = ("score", "typed", "model", "corpus", "encoder", "preset", "minutes", "baselines")
+    version: ClassVar = 2
+    parts: ClassVar = {"training": ScorerTraining, "shortcuts": _Shortcuts}
+    start: ClassVar = {"score": ("starter_stories",)}
     saves: ClassVar = "the scorer"
     reading: ClassVar = StoryColumns
 
     @model_validator(mode="before")
     @classmethod
-    def _models_where_needed(cls, fields: Any) -> Any:
-        if not isinstance(fields, dict) or not isinstance(asked := fields.get("baselines", ()), list | tuple):
+    def _pin_only_needed_models(cls, fields: Any) -> Any:
+        """Name the models of the baselines that will run, and no others, since pinning a model looks it up."""
+        if not isinstance(fields, dict):
             return fields
-        needed = {
-            "language_model": ("perplexity" in asked or fields.get("second_signal")) and DEFAULT_LANGUAGE_MODEL,
-            "baseline_encoder": "vectors" in asked and DEFAULT_ENCODER,
-        }
-        return fields | {name: (fields.get(name) or usual) if usual else None for name, usual in needed.items()}
+        baselines = fields.get("baselines", BASELINES) if fields.get("stories") else ()
+        if not isinstance(baselines, list | tuple):
+            return fields
+        models: dict[str, Any] = {"language_model": None, "baseline_encoder": None}
+        if "perplexity" in baselines or fields.get("second_signal"):
+            models["language_model"] = fields.get("language_model") or DEFAULT_LANGUAGE_MODEL
+        if "vectors" in baselines:
+            models["baseline_encoder"] = fields.get("baseline_encoder") or DEFAULT_ENCODER
+        return fields | models
 
     @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
+    def _check_combination(self) -> Self:
         if self.training and self.model:
             raise InputError("A training and a trained scorer are both given. Leave one out.")
         if not (self.training or self.stories):
@@ -154,14 +180,19 @@ class StoriesSpec(Spec):
             raise InputError(f"A variant is to score '{unknown[0]}', which is not among the stories. Add it.")
         return self
 
+    def trainings(self) -> dict[str, ScorerTraining]:
+        """Return every scorer to train by the name of its metric, the main one first."""
+        main = {UNION: self.training} if self.training else {}
+        return main | {variant.metric: variant.training for variant in self.variants}
+
     def missing_data(self) -> list[str]:
         refs = [*self.stories, *(self.training.corpora if self.training else ())]
         return [ref.name for ref in refs if not ref.is_at_hand()]
 
     def why_not_saved(self) -> str | None:
-        return (
-            None if self.training else "No scorer is trained, so none can be saved. Name a corpus, or leave out `out`."
-        )
+        if self.training:
+            return None
+        return "No scorer is trained, so none can be saved. Name a corpus, or leave out `out`."
 
     @classmethod
     def pin(cls, sources: Mapping[str, Any], reading: Any) -> list[Any]:
@@ -171,7 +202,7 @@ class StoriesSpec(Spec):
     def _assembled(cls, fields: dict[str, Any]) -> dict[str, Any]:
         training, shortcuts = fields.pop("training", {}), _Shortcuts(**fields.pop("shortcuts", {}))
         if training.get("corpora"):
-            fields["training"] = Training(**training, seed=fields.get("seed", 0))
+            fields["training"] = ScorerTraining(**training, seed=fields.get("seed", 0))
             if shortcuts.ablation_steps:
                 fields["variants"] = ablations(fields["training"], shortcuts.ablation_steps)
         elif given := [name for name in training if name != "corpora"]:
@@ -180,22 +211,34 @@ class StoriesSpec(Spec):
             )
         if shortcuts.typed is not None:
             fields["stories"] = [*fields.get("stories", ()), StoriesRef.typed(shortcuts.typed)]
-        return {"baselines": () if fields.get("training") or fields.get("model") else _PAPERS_BASELINES, **fields}
+        return fields
 
     def option_values(self) -> dict[str, Any]:
+        """Return every option's value. A typed story belongs to the option `typed`, and so not to `score`."""
         values = super().option_values()
-        return values | {"score": [ref for ref in self.stories if not (values["typed"] and ref.name == TYPED_STORY)]}
+        if values["typed"]:
+            values["score"] = [ref for ref in self.stories if ref.name != TYPED_STORY]
+        return values
 
     def changed(self, edits: Mapping[str, Any]) -> Self:
-        """Further scorers, which Python alone can ask for, stay for as long as their stories do."""
-        usual = self.option_values()
-        values = usual | dict(edits)
-        unused = () if values["corpus"] else (*options_of(Training), "second_signal")
-        if not self.training:  # a first training gets the defaults that a new spec would
-            unused = (*unused, *(name for name in options_of(Training) if name not in edits))
-        variants = () if usual["ablation_steps"] or edits.keys() & {"corpus", "score"} else self.variants
-        options = {name: values[name] for name in values if name not in unused}
-        return self.from_options(options, variants=variants, show_spoiled=self.show_spoiled) if edits else self
+        """Return a copy with some options set anew. Without a corpus, the options for training are dropped.
+
+        Variants that were given in Python have no option, so they stay for as long as their stories do.
+        """
+        if not edits:
+            return self
+        before = self.option_values()
+        values = before | dict(edits)
+        dropped = options_of(ScorerTraining).keys() | {"second_signal"}
+        if values["corpus"]:
+            # A first training takes the options that are not edited from its preset.
+            dropped = set() if self.training else dropped - edits.keys()
+        keeps_variants = not (before["ablation_steps"] or edits.keys() & {"corpus", "score"})
+        return self.from_options(
+            {name: value for name, value in values.items() if name not in dropped},
+            variants=self.variants if keeps_variants else (),
+            show_spoiled=self.show_spoiled,
+        )
 
     def title(self) -> str:
         scored = brief([each.name for each in self.stories])

@@ -14,9 +14,8 @@ from core.analysis import Frozen
 from core.errors import InputError
 from core.storage import fingerprint, read_json, workspace, write_json
 from core.stories.catalogue import CORPORA, fetch_stories
-from core.stories.column_options import ROLES, StoryColumns
-from core.stories.story import Story
-from core.warnings import warn
+from core.stories.story import ROLES, Story, StoryColumns
+from core.warnings import as_record, pass_on, warn
 
 STARTERS = {"starter_corpus": "corpus.txt", "starter_stories": "generated.csv"}
 """Model-written stories for trying the tool: a corpus to train on, and stories to score."""
@@ -121,7 +120,7 @@ def pin_stories(sources: Mapping[str, Any], columns: StoryColumns) -> list[Stori
         is_file = isinstance(sources[key], str | Path) and key == str(sources[key])
         refs.append(ref if is_file and names.count(ref.name) == 1 else ref.model_copy(update={"name": key}))
         for warning in warnings:
-            warn(warning)
+            pass_on(as_record(warning))
     return refs
 
 
@@ -146,7 +145,9 @@ def _columns_of_each(sources: Mapping[str, Any], columns: StoryColumns) -> dict[
     lacking = {key: [role for role, name in found.items() if name not in own] for key, own in headers.items()}
     for key, roles in lacking.items():
         for role in roles:
-            warn(f"{Path(key).name} has no column '{named[role]}', so its {role} is inferred.")
+            column = f"'{named[role]}'"
+            message = f"{Path(key).name} has no column {column}, so its {role} is inferred."
+            warn(message, "column_inferred", caution=False, cites=column)
     return {key: columns.model_copy(update=dict.fromkeys(roles)) for key, roles in lacking.items()}
 
 

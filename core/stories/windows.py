@@ -14,7 +14,7 @@ class Window(NamedTuple):
     """For each of its sentences, the number that it has in the story, the context being 0."""
 
 
-class Tokens:
+class StoryTokenizer:
     def __init__(self, tokenizer: Any, length: int) -> None:
         self.tokenizer = tokenizer
         bare, whole = (tokenizer("a", add_special_tokens=flag)["input_ids"] for flag in (False, True))

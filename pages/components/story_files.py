@@ -11,10 +11,10 @@ from core.analysis.options import Option
 from core.errors import InputError
 from core.storage import fingerprint, workspace
 from core.stories import StoryColumns
-from core.stories.column_options import ROLES
 from core.stories.columns import NONE, layout_of
 from core.stories.reader import story_table
 from core.stories.store import STARTERS, StoriesRef
+from core.stories.story import ROLES
 from core.tasks.reading import Log, counted
 from pages.components import address
 from pages.components.form import EDIT

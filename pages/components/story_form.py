@@ -14,12 +14,10 @@ from core.analysis.options import Option, options_of
 from core.errors import InputError
 from core.figures.view import View
 from core.storage import workspace
-from core.stories import Training, open_stories, save_scorer
+from core.stories import ScorerTraining, open_stories, save_scorer
 from core.stories.catalogue import CORPORA
-from core.stories.options import SCORER_ENCODER, SCORER_SETTINGS
 from core.stories.scorer import stored_scorers
-from core.stories.scoring import UNION
-from core.stories.spec import WITHOUT_REFERENCE
+from core.stories.spec import UNION
 from core.stories.store import STARTERS, AntonymsRef, StoriesRef, open_upload
 from pages.components import address
 from pages.components.display import changed_at, offer_to_save, uploaded_file
@@ -40,7 +38,7 @@ def lay_out(form: Form) -> None:
     scoring, scorer, training = (
         st.container(),
         st.container(),
-        ["second_signal", "ablation_steps", *options_of(Training)],
+        ["second_signal", "ablation_steps", *options_of(ScorerTraining)],
     )
     with st.expander("Baselines"):
         for name in "baselines", "language_model", "baseline_encoder", "explain", "seed":
@@ -48,8 +46,6 @@ def lay_out(form: Form) -> None:
     with scoring:
         typed = form.ask("typed", widget="lines")
         _pick_stories(form, "score", None if typed else "starter_stories")
-    if typed and not form.value("score"):  # it has no reference
-        form.give("baselines", tuple(each for each in form.value("baselines") if each in WITHOUT_REFERENCE))
     usual = "new" if form.usual("corpus") else "saved" if form.usual("model") else "none"
     help = "Without a scorer you get the baselines, which need no training."
     with scorer:
@@ -62,25 +58,11 @@ def lay_out(form: Form) -> None:
             form.skip(*training)
         else:
             _pick_stories(form, "corpus", None)
-            for name in "encoder", "minutes":
+            for name in "encoder", "preset", "minutes":
                 form.ask(name)
-            _imply_settings(form)
         form.lay_out({"antonyms": _pick_antonyms})
     if kind == "saved" and not form.value("model"):
         raise InputError("No scorer is picked. Type the path of a scorer's folder, or train one.")
-
-
-def _imply_settings(form: Form) -> None:
-    """The default encoder comes with settings of its own, which another encoder or preset must not inherit."""
-    options = form.options
-    preset = address.value_of(EDIT + "preset", replace(options["preset"], default=form.usual("preset")))
-    if form.usual("corpus") and "encoder" not in form.edits and preset == form.usual("preset"):
-        return
-    if preset != "published" and names_in(form.value("encoder")) == [SCORER_ENCODER]:
-        form.imply(SCORER_SETTINGS)
-    else:
-        published = Training.published if preset == "published" else {}
-        form.imply({name: published.get(name, options[name].default) for name in SCORER_SETTINGS})
 
 
 def _pick_stories(form: Form, name: str, starter: str | None) -> None:

@@ -6,7 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from core.figures.view import View
-from core.stories.findings import lines_of
+from core.stories.findings import rows_of
 from core.stories.tabs import chosen_set
 
 _STYLE = """<style>
@@ -46,7 +46,7 @@ def sentence_by_sentence(view: View) -> None:
     if "stories" not in view.tables:
         _say_no_texts("stories sentence by sentence", "Sentence+by+sentence")
         return
-    if (sentences := lines_of(view.tables, "sentences", chosen_set(view))).empty:
+    if (sentences := rows_of(view.tables, "sentences", chosen_set(view))).empty:
         st.caption("With a UNION scorer, this tab shows which sentences lower a story's score.")
         return
     openings = sentences[sentences["sentence"] == 0].set_index("row")

@@ -38,7 +38,7 @@ def test_it_opens_on_the_study(open_page, text_of):
     assert f"UNION correlates with people at Spearman {lines['spearman']['union']:.3f}" in text_of(app.markdown)
     next(box for box in app.selectbox if box.label == "Against").set_value("bleu").run()
     assert f"{lines['spearman']['union'] - lines['spearman']['bleu']:+.3f} (95%" in text_of(app.markdown)
-    app = open_page(PAGE, stories_tab="Training")
+    app = open_page(PAGE, tab="Training")
     assert [each.value for each in app.subheader] == ["From one corpus to another"]
     shown = next(each.value for each in app.dataframe if "corpora" in each.value)
     assert shown["name"].unique().tolist()[:3] == ["UNION", "UNION, seed 1", "UNION, seed 2"]
@@ -53,8 +53,8 @@ def test_the_study_ships_no_text_and_no_rating():
 
 @pytest.mark.parametrize(("tab", "shown"), [("Sentence by sentence", "Score without it"), ("Spoiled copies", "<ins>")])
 def test_the_starter_example_shows_the_texts(open_page, text_of, tab, shown):
-    assert "starter example" in text_of(open_page(PAGE, stories_tab=tab).info)
-    app = open_page(PAGE, run="stories-starter", stories_tab=tab)
+    assert "starter example" in text_of(open_page(PAGE, tab=tab).info)
+    app = open_page(PAGE, run="stories-starter", tab=tab)
     assert shown in html_of(app) and not app.error
 
 
@@ -68,7 +68,7 @@ def test_an_upload_is_scored_without_a_training(open_page, press_run, text_of, w
     assert "No metric scores row 12" in text_of(app.main.caption)
 
 
-def test_a_typed_story_keeps_the_baselines_that_need_no_reference(open_page, press_run, text_of, widget):
+def test_a_typed_story_gets_the_baselines_that_need_no_reference(open_page, press_run, text_of, widget):
     app = open_page(PAGE, **{"set.new": "1"})
     widget(app, "A story to score").set_value("It began. It was a dog. It was a dog.")
     widget(app, "Baselines").set_value(["bleu", "distinct"]).run()
@@ -103,9 +103,9 @@ def test_a_users_text_stays_text(open_page, tmp_path):
     (tmp_path / "mine.jsonl").write_bytes(rated_file())
     spec = StoriesSpec(stories=[tmp_path / "mine.jsonl"], baselines=["bleu"], show_spoiled=tmp_path / "mine.txt")
     name = run(spec).run
-    shown = html_of(open_page(PAGE, run=name, stories_tab="Spoiled copies"))
+    shown = html_of(open_page(PAGE, run=name, tab="Spoiled copies"))
     assert "&lt;" in shown and "< img" not in shown
-    app = open_page(PAGE, run=name, stories_tab="Generators")
+    app = open_page(PAGE, run=name, tab="Generators")
     assert app.dataframe[0].value["generator"].iloc[0] == HOSTILE
     assert "<img" not in json.loads(app.get("plotly_chart")[0].proto.spec)["layout"]["yaxis"]["ticktext"][0]
 
@@ -118,7 +118,7 @@ def test_training_starts_from_a_standard_corpus_and_the_default_scorer(
     monkeypatch.setenv("ENCODERSCOPE_DATA", str(tmp_path))
     app = open_page(PAGE, **{"set.new": "1", "set.scorer": "new"})
     assert "Mostafazadeh" in text_of(app.caption) and "Takes roughly" in text_of(app.caption)
-    assert widget(app, "Frozen layers").value == 6
+    assert (widget(app, "Frozen layers").value, widget(app, "Ranking weight").value) == (None, 1)
     assert widget(widget(app, "Method").set_value("published").run(), "Frozen layers").value == 0
 
 

@@ -4,8 +4,12 @@ import pytest
 from scipy import stats
 
 from core.runs import run
+from core.runs.stages import execute
 from core.stories import StoriesSpec, open_stories
-from core.stories.evaluation import MEASURES, agreement, ranked_generators
+from core.stories.evaluation import CORRELATIONS, agreement, expanded_interval, ranked_generators, two_sided_p
+from core.stories.findings import finding
+from core.stories.store import StoriesRef
+from core.stories.story import Story
 from core.warnings import collecting_warnings
 
 NO_ERRORS = pd.DataFrame(columns=["row", "error", "share"])
@@ -21,7 +25,9 @@ PUBLISHED = {
 
 
 def rated(ratings, contexts=None):
-    return pd.DataFrame({"rating": ratings, "context": range(len(ratings)) if contexts is None else contexts})
+    texts = range(len(ratings))
+    groups = {"text_group": texts, "context_group": texts if contexts is None else contexts}
+    return pd.DataFrame({"rating": ratings, "story": "told", **groups})
 
 
 def test_intervals_and_the_paired_test():
@@ -49,6 +55,60 @@ def test_copies_of_a_context_do_not_narrow_the_interval():
     assert often["correlations"]["pearson_low"][0] == pytest.approx(once["correlations"]["pearson_low"][0])
 
 
+@pytest.mark.parametrize("contexts", ["one each", "the same", "new for each copy"])
+def test_repeated_stories_count_once_in_intervals_and_tests(contexts):
+    """Each copy has another name in it. Twenty stories are as much evidence as ten copies of each."""
+    ratings, scores = np.random.default_rng(2).standard_normal((2, 20))
+    names = ["Tom", "Ann", "Mary", "John", "Susan", "David", "Lucy", "Peter", "Emma", "James"]
+
+    def tables(copies):
+        stories = [
+            Story(
+                {"one each": f"Day {n}.", "the same": "Write.", "new for each copy": f"Day {n}, {copy}."}[contexts],
+                (f"{names[copy]} counted to {n}" + " and then went on" * 5,),
+                generator="ab"[n % 2],
+                rating=ratings[n],
+                scores={"bleurt": scores[n]},
+            )
+            for n in range(20)
+            for copy in range(copies)
+        ]
+        return execute(StoriesSpec(stories=[StoriesRef.of(stories, "s")], baselines=()))[0]
+
+    once, often = tables(1), tables(10)
+    for table, columns in ("correlations", ["spearman_low", "kendall_high"]), ("generators", ["mean_low", "p_next"]):
+        pd.testing.assert_frame_equal(often[table][columns], once[table][columns], atol=1e-5)
+    assert once["correlations"]["pearson_p"][0] == pytest.approx(stats.pearsonr(scores, ratings).pvalue)
+    assert often["correlations"]["pearson_p"][0] == pytest.approx(once["correlations"]["pearson_p"][0], abs=0.15)
+
+
+@pytest.mark.parametrize("groups", [6, 12, 200])
+def test_the_expanded_interval_of_a_mean_is_students(groups):
+    """The resampled means of normal values are about normal, with the variance of the sample over its size."""
+    values = np.random.default_rng(groups).standard_normal(groups) + 2 / groups**0.5
+    resamples = values.mean() + stats.norm.ppf(np.linspace(0, 1, 200_001)[1:-1]) * values.std() / groups**0.5
+    found, exact = expanded_interval("mean", values.mean(), resamples, groups), stats.ttest_1samp(values, 0)
+    assert [found["mean_low"], found["mean_high"]] == pytest.approx(exact.confidence_interval(), abs=0.005)
+    assert two_sided_p(resamples, groups) == pytest.approx(exact.pvalue, abs=0.005)
+
+
+def test_the_finding_claims_no_more_than_was_tested():
+    rows = pd.DataFrame(
+        {"set": "s", "metric": ["union", "bleu", "moverscore"], "stories": 50, "spearman": [0.1, 0.4, 0]}
+    )
+    rows = rows.assign(spearman_low=rows["spearman"] - 0.2, spearman_high=rows["spearman"] + 0.2, has_direction=True)
+    paired = {
+        "set": "s",
+        "metric": "union",
+        "other": "bleu",
+        "measure": "spearman",
+        "difference": -0.3,
+        "p_value": 0.03,
+    }
+    text = finding({"correlations": rows, "comparisons": pd.DataFrame([paired])}, "s")
+    assert text.count("could be chance") == 2 and "p = 0.060" in text
+
+
 def test_an_error_type_is_set_against_the_sound_stories():
     ratings = np.repeat([1.0, 0.0, 0.0], 6)
     errors = pd.DataFrame({"row": range(18), "error": np.repeat(["", "seen", "missed"], 6), "share": 1.0})
@@ -63,7 +123,7 @@ def test_what_does_not_vary_is_explained():
         assert agreement("s", rated([3.0] * 8), scores, NO_ERRORS, 0) == {}
         lines = agreement("s", rated([*range(7), np.nan]), scores, NO_ERRORS, 0)["correlations"]
     assert lines[["metric", "stories"]].to_numpy().tolist() == [["rising", 7]]
-    assert "not all the same" in warnings[0] and "flat has no correlation" in warnings[1]
+    assert [each.kind for each in warnings] == ["too_few_ratings", "no_correlation"] and "flat" in warnings[1]
 
 
 def test_generators_are_compared_within_their_contexts():
@@ -79,7 +139,15 @@ def test_generators_are_compared_within_their_contexts():
 def test_the_published_scores_give_the_published_table(real_data, monkeypatch):
     monkeypatch.setattr("core.probes.statistics.RESAMPLES", 20)
     files = [real_data / "stories" / f"union_{corpus}_rated.jsonl" for corpus in ("roc", "wp")]
-    lines = run(StoriesSpec(stories=[open_stories(file)[0] for file in files])).tables["correlations"]
+    lines = run(StoriesSpec(stories=[open_stories(file)[0] for file in files], baselines=())).tables["correlations"]
     for metric, expected in PUBLISHED.items():
-        found = lines[lines["metric"] == f"file:{metric}"][list(MEASURES)]
+        found = lines[lines["metric"] == f"file:{metric}"][list(CORRELATIONS)]
         assert found.to_numpy() == pytest.approx(np.array(expected), abs=5.1e-5), metric
+
+
+def test_a_totals_row_and_a_capital_letter_make_no_generator():
+    stories = rated([1.0, 2, 3, 4, 10]).assign(generator=["small", "Small", "small", "large", ""], story=[*"abcd", ""])
+    with collecting_warnings() as warnings:
+        rows = ranked_generators("set", stories, pd.DataFrame(), 0)
+    assert rows[["generator", "mean"]].to_numpy().tolist() == [["large", 4], ["small", 2]]
+    assert (warnings[0].kind, warnings[0].cites) == ("generators_merged", ("'Small'",))

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -17,10 +19,8 @@ def test_bleu_by_hand_and_rows_that_it_cannot_score():
     with collecting_warnings() as warnings:
         scores = bleu_scores(StoriesRef.of(stories, "s"))["scores"]["score"]
     assert scores[0] == pytest.approx((4 / 5 * 3 / 4 * 2 / 3 * 1 / 2) ** 0.25) and scores[1:].isna().all()
-    assert [
-        any(f"row {row}" in each and cause in each for each in warnings)
-        for row, cause in {1: "reference", 2: "a sentence after it", 3: "no story"}.items()
-    ] == [True] * 3
+    rows = {each.kind: re.search(r"row (\d)", each)[1] for each in warnings}
+    assert rows == {"missing_references": "1", "short_stories": "2", "empty_stories": "3"}
 
 
 def test_distinct_4_by_hand_whatever_the_case_the_stops_and_the_context():

@@ -1,24 +1,67 @@
-from core.stories import open_stories
+"""A scorer never trains on the stories that it scores."""
+
+from dataclasses import replace
+
+import pytest
+
+from core.errors import InputError
+from core.runs import run
+from core.stories import ScorerTraining, StoriesSpec, open_stories
 from core.stories.corpus import usable_stories
-from core.stories.sets import Overlap, check_overlap
-from core.warnings import collecting_warnings
+from core.stories.overlap import hashes_of, linked_groups, overlapping_stories
+from core.stories.store import StoriesRef
+from core.stories.story import Story
+from core.stories.training import training_jobs
+
+LONG = ("Ann walked along the river until it was dark.", "She didn't find the key, and so she slept in the old barn.")
 
 
-def stories(folder, name, text):
-    (folder / name).write_text(text, encoding="utf-8")
-    return open_stories(folder / name)[0]
+def test_names_case_and_spacing_do_not_hide_a_story_but_another_word_does():
+    story = Story("Ann lost a key.", LONG)
+    text = "[MALE] walked along the river until it was dark . he did n't find the key , and so he slept in the old barn"
+    assert hashes_of(Story("[MALE]  LOST a key", (text,))) == hashes_of(story)
+    assert not hashes_of(replace(story, sentences=(text.replace("old", "new"),))).text & hashes_of(story).text
 
 
-def test_a_shared_context_is_found_whatever_the_names(tmp_path):
-    corpus = stories(tmp_path, "human.txt", "Ann lost a key. She wept.\nTom ran home. He slept.\n")
-    scored = stories(tmp_path, "made.txt", "[MALE] lost a key . he sang .\n[MALE] ran away . he hid .\n")
-    with collecting_warnings() as warnings:
-        check_overlap(Overlap(stories=scored, corpora=(corpus,)))
-    assert len(warnings) == 1 and "the context of 1 story" in warnings[0]
+def test_the_corpus_loses_what_shares_a_context_a_text_or_a_reference():
+    other = tuple(each.replace("river", "road") for each in LONG)
+    scored = [Story("Ann lost a key.", LONG, reference=other), Story("It rained.", ("He was happy.",))]
+    corpus = [
+        Story("Tom lost a key.", ("He wept.",)),
+        Story("Write about a key.", LONG),
+        Story(other[0], other[1:]),
+        Story("It snowed.", ("He was happy.",)),
+    ]
+    corpora = (StoriesRef.of(corpus[:1], "first"), StoriesRef.of(corpus[1:], "second"))
+    left_out = overlapping_stories(corpora, (StoriesRef.of(scored, "scored"),))
+    assert left_out == (0, 1, 2) and usable_stories(corpora, left_out) == corpus[3:]
 
 
-def test_flagged_stories_are_held_back_and_rated_ones_bring_a_warning(tmp_path):
-    rows = "story,is_rated_reference,rating\nAnn fell. She wept.,1.0,1\nTom ran. He slept.,,0\n"
-    with collecting_warnings() as warnings:
-        usable = usable_stories((stories(tmp_path, "human.csv", rows),))
-    assert [story.context for story in usable] == ["Tom ran."] and "has ratings" in warnings[-1]
+def test_a_run_trains_without_its_scored_stories_and_says_how_many(planted_files, models):
+    corpus = open_stories(planted_files[0])[0]
+    training = ScorerTraining(corpora=[corpus], encoder=models["bert"], steps=1)
+
+    def spec(stories):
+        return StoriesSpec(stories=[StoriesRef.of(stories, "mine")], training=training, baselines=(), explain=0)
+
+    scored = corpus.load()[:8]
+    result = run(spec(scored))
+    assert not {each.context for each in scored} & {
+        each.context for each in training_jobs(result.spec)["union"].corpus().stories
+    }
+    assert result.tables["trainings"]["left_out"].item() == 8 and result.tables["scores"]["score"].notna().all()
+    assert "8 stories" in next(each for each in result.warnings if each.kind == "scored_stories_left_out")
+    with pytest.raises(InputError, match="Train on other stories"):
+        run(spec(corpus.load()))
+    unrelated = training_jobs(spec([Story("It rained.", LONG)]))["union"]
+    assert unrelated.key == training_jobs(StoriesSpec(training=training))["union"].key
+
+
+def test_flagged_stories_are_held_back(tmp_path):
+    (tmp_path / "human.csv").write_text("story,is_rated_reference\nAnn fell. She wept.,1.0\nTom ran. He slept.,\n")
+    assert [story.context for story in usable_stories((open_stories(tmp_path / "human.csv")[0],))] == ["Tom ran."]
+
+
+def test_groups_follow_chains_of_shared_hashes():
+    first, second, alone, third, empty = linked_groups([{1}, {2}, {3}, {1, 2}, ()])
+    assert first == second == third and len({first, alone, empty}) == 3

@@ -94,10 +94,21 @@ def test_an_empty_or_short_story_keeps_its_row(read):
     assert [each.is_whole for each in stories] == [False, False, True]
 
 
-def test_a_story_that_repeats_its_context_keeps_the_repetition(read):
-    row = {"context": "Ben ran.", "story": ["Ben ran.", "He fell."]}
-    others = [{"context": f"It was {day}.", "story": ["He ran.", "He fell."]} for day in ("Monday", "Friday")]
-    assert read("a.jsonl", "\n".join(map(json.dumps, [row, *others])))[0][0].sentences == ("Ben ran.", "He fell.")
+@pytest.mark.parametrize(
+    ("context", "story", "continuation"),
+    [
+        ("Ben ran.", "Ben ran. He fell.", ["He fell."]),
+        ("Ben didn't run. He sat.", "ben did n't run . he sat . he slept .", ["he slept ."]),
+        ("Ben ran.", "Ben ran. Ben ran. He fell.", ["Ben ran.", "He fell."]),
+        ("Once upon a time", "Once upon a time, Ben ran. He fell.", ["Ben ran.", "He fell."]),
+        ("Ben ran.", "Ben ran home. He fell.", ["Ben ran home.", "He fell."]),
+        ("Cat", "Catch it. He fell.", ["Catch it.", "He fell."]),
+    ],
+)
+def test_a_story_loses_the_prompt_that_it_opens_with_whatever_the_other_rows_do(read, context, story, continuation):
+    others = [{"context": f"It was {day}.", "story": "He ran. He fell."} for day in ("Monday", "Friday")]
+    stories, _ = read("a.jsonl", "\n".join(map(json.dumps, [{"context": context, "story": story}, *others])))
+    assert [list(each.sentences) for each in stories] == [continuation, *[["He ran.", "He fell."]] * 2]
 
 
 def test_bad_input_names_cause_and_cure(read):
