@@ -91,7 +91,9 @@ def planted_runs(tmp_path_factory, small_bert):
         "controls": lambda: es.controls(task, encoder=model, layer="last", **READING),
         "ablate": lambda: es.ablate(task, model=teacher, **READING),
         "flow": lambda: es.flow(task, teacher=model, student=teacher, sentence=sentence, max_rows=10, **READING),
-        "distil": lambda: es.distil(task, teacher=teacher, teacher_label=pairs, steps=2, student_layers=1, **READING),
+        "distil": lambda: es.distil(
+            task, teacher=teacher, teacher_label=pairs, epochs=1, variations=0, student_layers=1, **READING
+        ),
         "stories": lambda: es.stories(
             write_stories(top / "tales.csv"),
             story=f"{COLUMN}_story",

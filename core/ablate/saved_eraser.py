@@ -11,6 +11,7 @@ from core.ablate.spec import AblateOptions, Rows
 from core.analysis import Tables
 from core.analysis.options import key_of
 from core.density.model_files import open_model, store_model
+from core.density.probe_inputs import as_vectors
 from core.encoders import Encoder, encode_task
 from core.errors import InputError
 from core.probes.splits import label_columns
@@ -40,8 +41,8 @@ class Eraser:
         return f"<Eraser of rank {len(self.left)} for vectors of {len(self.mean)} dimensions>"
 
     def __call__(self, vectors: Any) -> np.ndarray:
-        given = np.asarray(vectors)
-        if given.dtype.kind not in "fiu" or given.shape[-1:] != self.mean.shape:
+        given = as_vectors(vectors)
+        if given.dtype.kind not in "fiub" or given.shape[-1:] != self.mean.shape:
             raise InputError(
                 f"This eraser takes vectors of {len(self.mean):,} numbers, and got {given.dtype} of the shape "
                 f"{given.shape}. Compute them with the encoder that its {SETTINGS} names."

@@ -17,6 +17,8 @@ from core.progress import listening
 from core.warnings import collecting_warnings
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from core.tasks import Reading
 
 _KINDS = {"single": "single texts", "pair": "pairs of texts", "word": "words in sentences", "vectors": "vectors"}
@@ -56,31 +58,46 @@ def inspect_task(task: Task, as_json: AsJson = False, **flags: Any) -> None:
 
 @with_flags({READING: [READ_OPTIONS[name] for name in _ABOUT_TEXTS]})
 def predict(
-    probe: Annotated[Path, typer.Argument(metavar="DIR", help="What density's --save-probe wrote, or the page's zip.")],
+    model: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A saved probe, as a folder or a page's zip, or a saved student.")
+    ],
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Any table of texts, or a text on each line.")],
-    out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write every row's answer here.")] = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE.csv", help="Write the file here, with the answers added.")
+    ] = None,
+    force: Force = False,
     encoder: Annotated[str | None, typer.Option(help="The probe's encoder, if it has moved or is code.")] = None,
     as_json: AsJson = False,
     **flags: Any,
 ) -> None:
-    """Label new texts with a saved probe, and give the probabilities."""
-    from core.density import load_probe
+    """Label every row of a file with a saved probe or student, and give the probabilities."""
+    from core.api.saved_models import load_labeller
+    from core.density.labeller import PREDICTIONS
     from core.figures.export import to_csv
 
-    output = OutputFile(out, FileKind("a file of predictions", lambda _: False), inputs=[probe, file]) if out else None
+    output = OutputFile(out, PREDICTIONS, inputs=[model, file, encoder or ""], force=force) if out else None
     with collecting_warnings() as warnings, progress_line() as progress, listening(progress):
-        table = (loaded := load_probe(probe, encoder=encoder)).predict_file(file, **flags)
+        labeller = load_labeller(model, encoder=encoder)
+        table = labeller.predict_file(file, **flags)
     show_warnings(warnings)
     if output:
         say(f"The predictions are in {output.write(to_csv(table))}")
     if as_json:
-        about = {"encoder": loaded.encoder.model_dump(), "labels": loaded.labels, "dimensions": loaded.dimensions}
-        show_json(None, about, warnings, {"predictions": table})
-    elif not out:
-        texts = {
-            side: table[side].str.replace(r"\s+", " ", regex=True).str[:60] for side in table.filter(regex="^text")
-        }
-        show_table(table.filter(["row", "predicted", "probability"]).assign(**texts))
+        show_json(None, labeller.description(), warnings, {"predictions": table})
+    elif not output:
+        show_table(_for_the_terminal(table))
+
+
+def _for_the_terminal(table: "pd.DataFrame") -> "pd.DataFrame":
+    """Return each row's number and answer, and the start of its cells in the file's two wordiest columns."""
+    from core.density.labeller import answer_columns
+
+    added = answer_columns(table)
+    cells = table.iloc[:, 1 : -len(added)].astype("str")
+    longest = sorted(cells, key=lambda name: -cells[name].str.len().sum())[:2]
+    starts = {name: cells[name].str.replace(r"\s+", " ", regex=True).str[:45] for name in cells if name in longest}
+    answer = [name for name in added if not name.startswith(("probability of ", "predicted_set"))]
+    return table[[table.columns[0], *answer]].assign(**starts)
 
 
 def erase(

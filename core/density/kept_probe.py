@@ -13,6 +13,7 @@ from core.encoders.encode import fitted_on
 from core.probes.full_probe import FullProbe
 from core.probes.splits import Splits, label_type_of, output_names, score_scale
 from core.storage import fingerprint
+from core.tasks.identity import label_values, text_columns_of
 
 
 def on_all_dimensions(splits: Splits, full: FullProbe) -> Step:
@@ -30,7 +31,7 @@ def keep_probe(job: TaskJob, options_key: str, vectors: np.ndarray, splits: Spli
         splits: The features that the probe was fitted on, and their scaler.
         kept: The probe and its dimensions.
     """
-    task, named = job.load(), job.task.options
+    task = job.load()
     is_callable = job.encoder.family == "python" and functions.is_known(job.encoder)
     if job.encoder.family in ("own", "vectors", "python") and not is_callable:
         takes = "pairs of vectors" if task.is_pair else "vectors"
@@ -51,7 +52,8 @@ def keep_probe(job: TaskJob, options_key: str, vectors: np.ndarray, splits: Spli
         class_weights=splits.train.is_balanced,
         metric=splits.test.metric,
         test_score=kept.outcomes(splits.test)[1].mean(),
-        columns=list(filter(None, [named.text, named.text_b])) if named else [],
+        columns=text_columns_of(task),
+        label_values=label_values(task),
         dimensions=kept.dimensions,
         token_counts=token_counts,
     )

@@ -1,42 +1,47 @@
-"""A probe that leaves the product: one JSON file and one safetensors file, and all that it takes to apply them."""
+"""Save, load and apply a probe, which is one JSON file and one safetensors file."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
 from core.analysis import Tables
+from core.density.labeller import Labeller
 from core.density.model_files import open_model, store_model
-from core.density.predictions import KEYS, answers
-from core.density.probe_inputs import Inputs, inputs_of, read_inputs
+from core.density.predictions import KEYS
+from core.density.probe_inputs import InputKind, Inputs
 from core.density.summary import best_rows
 from core.encoders import Encoder, files, functions, objects, resolve_encoder
 from core.encoders.encode import encode_anew
 from core.encoders.encoder import split_name
 from core.errors import InputError
+from core.outputs import user_path
 from core.probes import logistic
 from core.probes.features import Scaler
 from core.probes.losses import Sigmoids, Softmax, SquaredError
 from core.probes.names import LabelType, Metric, PairModel
 from core.storage import copy_model, model_to_save
-from core.tasks import ReadOptions
+from core.tasks.provenance import LabelValue
 
 SETTINGS, WEIGHTS = "probe.json", "probe.safetensors"
-_ROWS_AT_ONCE = 4096
 _LOSSES = {"classes": Softmax(), "multilabel": Sigmoids(), "scores": SquaredError()}
 
 
 class Settings(BaseModel):
-    """What probe.json holds."""
+    """What probe.json holds, besides the format and the checksum."""
 
     task: str
     labels: list[str]
+    """The name of each output, in the order of the weights."""
+    label_values: dict[str, LabelValue] = {}
+    """The value that the user gave for each of those names, in the user's order."""
     label_type: LabelType = "classes"
-    takes: Literal["texts", "pairs", "words", "vectors", "pairs of vectors"]
+    takes: InputKind
     encoder: Encoder
     """Its name, revision, layer, pooling, length and prefix."""
     width: int
@@ -49,63 +54,38 @@ class Settings(BaseModel):
     metric: Metric
     test_score: float
     columns: list[str] = []
-    """The columns that the task's texts were taken from, where the user named them."""
+    """The headings of the task's texts in the user's file."""
     dimensions: list[int]
     token_counts: dict[str, int] = {}
-    """What SIF counted in the training texts."""
+    """The frequency of each token in the training texts, for SIF."""
 
 
-class Probe:
+class Probe(Labeller):
     """A saved probe. It takes what its task had: texts, pairs, (sentence, start, end) for words, or vectors."""
 
     def __init__(
         self, settings: Settings, arrays: Mapping[str, np.ndarray], function: functions.FunctionEncoder | None = None
     ) -> None:
+        super().__init__(settings.takes, settings.label_type, settings.labels, settings.label_values, settings.columns)
         self._settings, self._arrays, self._function = settings, dict(arrays), function
-        self.labels, self.dimensions, self.encoder = settings.labels, settings.dimensions, settings.encoder
+        self.dimensions, self.encoder = settings.dimensions, settings.encoder
 
     def __repr__(self) -> str:
         task, width = self._settings.task, self._settings.width
         return f"<Probe for {task} on {len(self.dimensions)} of {width} dimensions of {self.encoder.name}>"
 
-    def predict(self, texts: Iterable[Any]) -> np.ndarray:
-        """The label for each text. Where the task had several labels a row it is a list, and for scores a number."""
-        means, names = self._probabilities(inputs_of(texts, self._settings.takes)), np.array(self.labels, dtype=object)
-        if self._settings.label_type == "multilabel":
-            return np.fromiter((names[row].tolist() for row in means > 0.5), dtype=object, count=len(means))
-        return means[:, 0].astype(float) if self._settings.label_type == "scores" else names[means.argmax(axis=1)]
+    def _outputs(self, inputs: Inputs) -> np.ndarray:
+        vectors = inputs if isinstance(inputs, np.ndarray) else self._encoded(inputs)
+        return probabilities_of(self._settings, self._arrays, vectors)
 
-    def predict_proba(self, texts: Iterable[Any]) -> np.ndarray:
-        """The probabilities, as (texts, labels) in the order of `labels`."""
-        if self._settings.label_type == "scores":
-            raise InputError("This probe gives scores, and has no probabilities. Call predict.")
-        return self._probabilities(inputs_of(texts, self._settings.takes))
-
-    def predict_file(self, path: str | Path, **options: Any) -> pd.DataFrame:
-        """A line for each row of a file: `row`, the texts, `predicted`, `probability`, and that of each label.
-
-        `options` are those for reading a task, such as `text="body"`. A row without a text gets no prediction.
-        """
-        takes, columns = self._settings.takes, self._settings.columns
-        rows, is_whole, inputs = read_inputs(Path(path).expanduser(), takes, ReadOptions(**options), columns)
-        probabilities = self._probabilities(inputs)
-        each = pd.DataFrame(probabilities.astype(float), columns=[f"probability of {label}" for label in self.labels])
-        found = answers(probabilities, self.labels, label_type := self._settings.label_type)
-        found = (found if label_type == "scores" else found.join(each)).set_axis(rows.index[is_whole])
-        return rows.join(found).rename_axis("row").reset_index()
-
-    def _probabilities(self, inputs: Inputs) -> np.ndarray:
-        parts = [np.zeros((0, len(self.labels)), dtype=np.float32)]
-        for start in range(0, len(inputs), _ROWS_AT_ONCE):
-            part = inputs[start : start + _ROWS_AT_ONCE]
-            vectors = part if isinstance(part, np.ndarray) else self._encoded(part)
-            parts.append(probabilities_of(self._settings, self._arrays, vectors))
-        return np.concatenate(parts)
+    def description(self) -> dict[str, Any]:
+        return {"encoder": self.encoder.model_dump(), "labels": self.labels, "dimensions": self.dimensions}
 
     def _logits(self, vectors: np.ndarray) -> np.ndarray:
         return _logits_of(self._settings, self._arrays, vectors)
 
     def _encoded(self, rows: pd.DataFrame) -> np.ndarray:
+        """Return the vectors of rows of texts, from the encoder that the probe was fitted on."""
         if self._function:
             functions.remember(self.encoder, self._function)
         if self.encoder.family == "python" and not functions.is_known(self.encoder):
@@ -122,11 +102,12 @@ class Probe:
 
 
 def probabilities_of(settings: Settings, arrays: Mapping[str, np.ndarray], vectors: np.ndarray) -> np.ndarray:
-    """The shape is (rows, labels). A run's own predictions come from here too."""
+    """Return a probe's probabilities, or scores, as (rows, labels). A run's own predictions come from here too."""
     return _LOSSES[settings.label_type].means(_logits_of(settings, arrays, vectors)).T
 
 
 def _logits_of(settings: Settings, arrays: Mapping[str, np.ndarray], vectors: np.ndarray) -> np.ndarray:
+    """Scale vectors as the training vectors were, and return the probe's logits as (labels, rows)."""
     if vectors.shape[-1] != settings.width:
         raise InputError(
             f"This probe was fitted on the {settings.width:,} dimensions of {settings.encoder.name}, and these vectors "
@@ -144,7 +125,12 @@ def store_probe(key: str, settings: Settings, arrays: Mapping[str, np.ndarray]) 
 
 
 def load_probe(path: str | Path, *, encoder: Any = None) -> Probe:
-    """The probe in a folder or zip that a run saved. `encoder` is the same model if it has moved, or its function."""
+    """Load a probe that a run saved. One whose files were damaged is refused.
+
+    Args:
+        path: Its folder, or the zip from its page.
+        encoder: The model that it was fitted on, if that has moved, or the function or object that it was fitted on.
+    """
     with open_model("probe", path) as (fields, arrays):
         settings = Settings.model_validate(fields)
         _check_shapes(settings, arrays)
@@ -168,52 +154,72 @@ def _check_shapes(settings: Settings, arrays: Mapping[str, np.ndarray]) -> None:
     probabilities_of(settings, arrays, np.zeros(shape))
 
 
-def _same_function(own: Encoder, given: Any, sample_vectors: np.ndarray) -> functions.FunctionEncoder:
+def _same_function(fitted_on: Encoder, given: Any, sample_vectors: np.ndarray) -> functions.FunctionEncoder:
+    """Return the user's function as an encoder, if it gives the vectors that the probe's own gave for a few texts."""
     if not objects.is_object(given):
-        raise _another_encoder(own, str(given))
+        raise _another_encoder(fitted_on, str(given))
     loaded = objects.imported(given) if isinstance(given, str) else given
-    function = functions.FunctionEncoder(own.name, objects.as_function(loaded))
+    function = functions.FunctionEncoder(fitted_on.name, objects.as_function(loaded))
     if not functions.are_alike(function.encode(functions.SAMPLE, None)[0], sample_vectors):
-        raise _another_encoder(own, "this one, which differ,")
+        raise _another_encoder(fitted_on, "this one, which differ,")
     return function
 
 
-def _moved(own: Encoder, name: str) -> Encoder:
+def _moved(fitted_on: Encoder, name: str) -> Encoder:
+    """Return the probe's encoder under a new name or folder, if the model there is the same."""
     family, source = split_name(name)
-    if family == ("model" if own.family == "static" else own.family) != "vectors":
+    expected_family = "model" if fitted_on.family == "static" else fitted_on.family
+    if family == expected_family and family != "vectors":
         source = files.canonical(files.split_revision(source)[0])
-        if source == own.source or resolve_encoder(name, pooling="mean").revision == own.revision:
-            return own.model_copy(update={"source": source})
-    raise _another_encoder(own, name)
+        if source == fitted_on.source or resolve_encoder(name, pooling="mean").revision == fitted_on.revision:
+            return fitted_on.model_copy(update={"source": source})
+    raise _another_encoder(fitted_on, name)
 
 
-def _another_encoder(own: Encoder, name: str) -> InputError:
+def _another_encoder(fitted_on: Encoder, name: str) -> InputError:
     return InputError(
-        f"This probe was fitted on {own.name}, and the vectors of {name} would mean something else to it. "
+        f"This probe was fitted on {fitted_on.name}, and the vectors of {name} would mean something else to it. "
         "Give the encoder that it was fitted on, or fit a probe on the other one."
     )
 
 
 def save_probe(tables: Tables, folder: str | Path, **which: Any) -> Path:
-    """Save a run's probe: that of the encoder and layer which are best on dev, unless `which` names others.
+    """Copy a run's probe to a folder, and return that. With several tasks, each gets a subfolder of its name.
 
-    `which` takes `task`, `encoder` and `layer`. With several tasks, each gets a folder of its name inside `folder`.
+    Args:
+        tables: The tables of a density or compare run.
+        folder: A new or empty folder.
+        which: `task`, `encoder` and `layer` pick a probe. Those that are left out are chosen on the validation set.
     """
     if "models" not in tables:
-        raise InputError("This run was made before probes were kept. Run it again.")
-    of_density = "summary" in tables
-    lines = (tables["summary"] if of_density else tables["leaderboard"]).merge(tables["models"], on=KEYS)
+        raise InputError("This run has stored no probe. Run it again.")
+    is_density = "summary" in tables
+    probes = (tables["summary"] if is_density else tables["leaderboard"]).merge(tables["models"], on=KEYS)
     for key, value in which.items():
-        if key not in KEYS or (lines := lines[lines[key] == value]).empty:
+        if key not in KEYS or not (probes[key] == value).any():
             raise InputError(f"This run has no probe with {key} = {value!r}. Take the names from its tables.")
-    if len(best := best_rows(lines) if of_density else lines.drop_duplicates("task")) == 1:
+        probes = probes[probes[key] == value]
+    best = best_rows(probes) if is_density else probes.drop_duplicates("task")
+    if len(best) == 1:
         return copy_model(best["model"].iloc[0], folder)
-    names = best["task"].map(lambda name: re.sub(r"[^\w-]+", "_", name)[-80:])
-    names += (1 + names.groupby(names.str.lower()).cumcount()).map(lambda number: f"-{number}" * (number > 1))
-    for name, key in zip(names, best["model"], strict=True):
-        copy_model(key, Path(folder) / name)
-    return Path(folder).expanduser().resolve()
+    place = user_path(folder)
+    for name, key in zip(_folder_names(best["task"]), best["model"], strict=True):
+        copy_model(key, place / name)
+    return place.resolve()
+
+
+def _folder_names(tasks: Iterable[str]) -> list[str]:
+    """Return a folder name for each task. They are distinct even on a file system that ignores case."""
+    names, seen = [], Counter[str]()
+    for task in tasks:
+        name = re.sub(r"[^\w-]+", "_", task)[-80:]
+        seen[name.lower()] += 1
+        names.append(name if seen[name.lower()] == 1 else f"{name}-{seen[name.lower()]}")
+    return names
 
 
 def stored_folder(key: str) -> Path | None:
-    return folder if key.isalnum() and ((folder := model_to_save(key)) / SETTINGS).is_file() else None
+    """Return the workspace's folder of the probe with this key, or None if it is not there."""
+    if key.isalnum() and (model_to_save(key) / SETTINGS).is_file():
+        return model_to_save(key)
+    return None

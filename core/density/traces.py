@@ -109,4 +109,4 @@ def _for_its_answer(probe: Probe, states: np.ndarray, pooled: np.ndarray) -> tup
     """
     logits = probe._logits(np.vstack([pooled, states]))
     best = int(logits[:, 0].argmax())
-    return probe.labels[best], logits[best, 1:]
+    return probe.output_names[best], logits[best, 1:]

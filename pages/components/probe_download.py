@@ -1,4 +1,4 @@
-"""The button that takes a run's probe away."""
+"""Offer a run's probe: to download, and to label a file with."""
 
 from functools import partial
 
@@ -13,36 +13,51 @@ from core.runs.privacy import spec_to_show
 from core.storage import zipped
 from pages.components.display import file_name
 from pages.components.frame import plain
+from pages.components.label_file import offer_to_label
 from pages.components.run_panel import start
 
 
-def name_of(line: dict) -> str:
-    """A download is fetched by its button's key, so that must change with whatever is on screen."""
-    return file_name(f"{line['task']}-{line['encoder'].rpartition('/')[2]}-layer-{line['layer']}")
+def name_of(row: dict) -> str:
+    """Return the file name for the downloads of one task, encoder and layer."""
+    return file_name(f"{row['task']}-{row['encoder'].rpartition('/')[2]}-layer-{row['layer']}")
 
 
-def offer_probe(view: View, own: Tables, name: str, reads: str) -> None:
-    """`own` has the lines of one task, encoder and layer."""
-    if "models" not in own or not (folder := stored_folder(key := own["models"]["model"].iloc[0])):
-        st.caption("This run has kept no probe.")
+def offer_probe(view: View, tables: Tables, name: str, reads: str) -> None:
+    """Draw the button that downloads a probe, and the uploader that labels a file with it.
+
+    Args:
+        view: The result on screen.
+        tables: Its tables, with the rows of one task, encoder and layer alone.
+        name: The name of the download, without its ending.
+        reads: The vectors that the probe reads, in words.
+    """
+    key = tables["models"]["model"].iloc[0] if "models" in tables else ""
+    folder = stored_folder(key)
+    if folder is None:
+        st.caption("This run has stored no probe.")
         if st.button("Fit the probe", icon=":material/refresh:"):
             start(view.spec)
-    elif is_shared() and spec_to_show(view.spec)["encoders"] != view.spec.model_dump(mode="json")["encoders"]:
+        return
+    if is_shared() and spec_to_show(view.spec)["encoders"] != view.spec.model_dump(mode="json")["encoders"]:
         st.caption("This probe needs a model folder of the server, so it can be saved only there.")
     else:
         st.caption(f"The probe reads {plain(reads)}, and labels new texts with probabilities.")
         content, icon = partial(zipped, folder, SETTINGS, WEIGHTS), ":material/download:"
+        # A download is fetched by its button's key, so the key must change with the probe on screen.
         st.download_button(
             "Download the probe", content, f"{name}.zip", key=key, type="primary", icon=icon, on_click="ignore"
         )
         st.code("encoderscope predict PROBE.zip texts.csv", language="bash", wrap_lines=True)
         st.code('es.load_probe("PROBE.zip").predict(texts)', language="python", wrap_lines=True)
+    offer_to_label(view.result, key)
 
 
 def offer_best_probe(view: View) -> None:
-    """For a run of Compare."""
+    """Offer the probe of the encoder and layer that a Compare run chose, if it beats the baseline."""
     if view.result.about.imported or is_read_only():
         st.caption("The probe can be downloaded where the run was made, unless that is read-only.")
-    elif (leader := leader_of(view))["has_signal"]:
-        own = part(view.tables, task=leader["task"], encoder=leader["encoder"])
-        offer_probe(view, own, name_of(leader.to_dict()), f"the full vectors of {leader['reader']}")
+        return
+    leader = leader_of(view)
+    if leader["has_signal"]:
+        tables = part(view.tables, task=leader["task"], encoder=leader["encoder"])
+        offer_probe(view, tables, name_of(leader.to_dict()), f"the full vectors of {leader['reader']}")
