@@ -333,6 +333,7 @@ def test_spanish_without_a_train_file_trains_on_dev_and_pud(data):
     assert "es_pud-ud-test" in task.note
 
 
+@pytest.mark.slow
 def test_the_catalogue_imports_no_hub_client():
     code = "import sys, core.tasks.catalogue; sys.exit('huggingface_hub' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
