@@ -12,7 +12,7 @@ from core.errors import InputError
 from core.tasks import limits
 from core.tasks.formats.lists import FLAGS, as_list, list_in
 from core.tasks.formats.table import Table, as_number
-from core.tasks.labels import NO_LABEL_CELL, UNKNOWN, class_names
+from core.tasks.labels import NO_LABEL_CELL, RARE_SHARE, UNKNOWN, class_names
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log, counted, listed
 from core.tasks.task import in_words
@@ -54,11 +54,10 @@ def label_sets(cells: pd.Series, column: str, options: ReadOptions, log: Log) ->
     empty_rows = sum(counts[cell] for cell, labels in sets.items() if not labels)
     if "none" in re.split(r"[\s,()]+", (options.ignore_labels or "").casefold()):
         sets = {cell: labels for cell, labels in sets.items() if labels}
-    elif example and not (is_asked or are_lists) and any(not cell.strip() for cell in sets):
+    elif not is_asked and _empty_rows_are_unclear(sets, counts, are_lists=are_lists, has_several=bool(example)):
         raise InputError(
-            f"The column '{column}' has several labels in some rows, and is empty in {counted(empty_rows, 'row')}. "
-            "If none of the labels applies there, set label_type to multilabel. If those rows were never labelled, "
-            "set ignore_labels to none."
+            f"The labels in '{column}' are empty in {counted(empty_rows, 'row')}. If none of the labels applies "
+            "there, set label_type to multilabel. If those rows were never labelled, set ignore_labels to none."
         )
     elif (example or is_asked) and empty_rows:
         log.note(
@@ -67,6 +66,20 @@ def label_sets(cells: pd.Series, column: str, options: ReadOptions, log: Log) ->
             "rows_with_no_label",
         )
     return cells.map(sets.get)
+
+
+def _empty_rows_are_unclear(
+    sets: dict[str, tuple[str, ...]], counts: dict[str, int], *, are_lists: bool, has_several: bool
+) -> bool:
+    """Return whether the rows without labels could be negative examples as well as unlabelled ones.
+
+    Where rows have several labels, an empty list is a negative example, but a blank among joined names could be either.
+    Where no row has several, a blank is unlabelled, and so are a few empty lists or rows of zeros, but not many.
+    """
+    if has_several:
+        return not are_lists and any(not cell.strip() for cell in sets)
+    written_as_empty = sum(counts[cell] for cell, labels in sets.items() if cell.strip() and not labels)
+    return written_as_empty >= RARE_SHARE * sum(counts.values())
 
 
 def _parsed_sets(

@@ -23,7 +23,7 @@ UNKNOWN = {"na", "n/a", "nan", "null", "?"}
 """These usually mean that the label is missing, but may be classes, such as "NA" for North America."""
 _INVISIBLE = dict.fromkeys([0, 0x200B, 0xFEFF])
 _FEW_VALUES = 20
-_RARE_SHARE = 0.05
+RARE_SHARE = 0.05
 
 
 class ParsedLabels(NamedTuple):
@@ -192,7 +192,7 @@ def _without_placeholders(
     unclear = []
     for suspect in sorted(suspects):
         cells = [cell for cell, key in keys.items() if key == suspect]
-        is_rare = sum(counts[cell] for cell in cells) < _RARE_SHARE * sum(counts.values())
+        is_rare = sum(counts[cell] for cell in cells) < RARE_SHARE * sum(counts.values())
         # -1, 0 and 1 alone are an ordinary scale, unless -1 is too rare to be one of its points.
         is_on_scale = suspect == "-1" and "2" not in classes
         if is_on_scale and not is_rare:

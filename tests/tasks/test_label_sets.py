@@ -184,3 +184,11 @@ def test_an_empty_cell_among_joined_labels_is_the_users_choice(tmp_path):
 def test_a_hash_that_ends_a_name_is_no_separator(tmp_path):
     task = read(tmp_path, ["C#", "Go", "C##Go", "F#", "C##F#", "Go"] * 7).task
     assert task.classes == ["C#", "F#", "Go"] and sets_of(task)[4] == ["C#", "F#"]
+
+
+def test_rows_of_zeros_beside_exclusive_flags_are_not_dropped_unasked(tmp_path):
+    flags = {"spam": [1, 0, 0] * 14, "abuse": [0, 1, 0] * 14}
+    with pytest.raises(InputError, match="empty in 14 rows"):
+        read(tmp_path, flags)
+    assert sets_of(read(tmp_path, flags, label_type="multilabel").task)[:3] == [["spam"], ["abuse"], []]
+    assert len(read(tmp_path, flags, ignore_labels="none").task.rows) == 28

@@ -9,6 +9,8 @@ import pytest
 
 from core.tasks import SPLITS, read_task
 
+pytestmark = pytest.mark.slow
+
 
 def test_native_files_have_their_expected_rows_and_labels(real_data):
     expected = json.loads((real_data / "native" / "expected.json").read_text())

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from core.errors import InputError
+from core.tasks.formats.headings import find_column
 from core.tasks.formats.lists import list_in
 from core.tasks.formats.table import Roles, Table, as_cell
 from core.tasks.options import ReadOptions
@@ -137,7 +138,7 @@ def _label_studio_flat(table: Table, options: ReadOptions, log: Log) -> Table:
     candidates = [name for name in cells if name not in regions and not re.fullmatch(_LABEL_STUDIO_COLUMNS, name)]
     if regions and len(candidates) < 2:
         raise _Unusable(f"regions ({listed(regions.values())})")
-    roles = Roles(labels=tuple(candidates), annotator=_ANNOTATOR)
+    roles = Roles(labels=tuple(candidates), annotator=find_column(table, _ANNOTATOR, "annotator"))
     return replace(table, cells=cells, roles=roles, blanks_are_unlabelled=True)
 
 
@@ -183,7 +184,7 @@ def _prodigy(table: Table, options: ReadOptions, log: Log) -> Table:
     if not {"accept", "label"} & set(table.cells) and not options.label:
         raise _Unusable("boxes in images" if "image" in table.cells else "spans or free text")
     answer = table.cells["answer"].str.strip().str.lower()
-    table = _without_rows(table, ~answer.isin(["accept", "reject"]), "an ignored question", log)
+    table = _without_rows(table, ~answer.isin(["accept", "reject"]), "an ignored or unanswered question", log)
     cells, is_rejected = table.cells, answer[table.cells.index] == "reject"
     annotator = next((name for name in ("_annotator_id", "_session_id") if name in cells), None)
     if options.label == "answer" or ("accept" not in cells and "label" in cells and cells["label"].nunique() == 1):
@@ -258,7 +259,7 @@ class _Layout(NamedTuple):
 
 
 _LABEL_STUDIO_COLUMNS = (
-    r"(inner_|annotation_)?id|annotator|agreement|lead_time|project|file_upload|drafts|predictions|meta(\..*)?"
+    r"(?i)(inner_|annotation[_ ])?id|annotator|agreement|lead_time|project|file_upload|drafts|predictions|meta(\..*)?"
     r"|\w+_(at|by)|(total|cancelled)_\w+|(unresolved_)?comment_(count|authors)"
 )
 _QUALTRICS_COLUMNS = (
@@ -267,7 +268,7 @@ _QUALTRICS_COLUMNS = (
 )
 _LAYOUTS = (
     _Layout("Label Studio", ("annotations", r"data(\..+)?"), _LABEL_STUDIO_COLUMNS, _label_studio_json),
-    _Layout("Label Studio", ("annotation_id", "annotator"), _LABEL_STUDIO_COLUMNS, _label_studio_flat),
+    _Layout("Label Studio", ("(?i)annotation[_ ]id", "(?i)annotator"), _LABEL_STUDIO_COLUMNS, _label_studio_flat),
     _Layout("Argilla", (r".+\.responses",), r"id|_server_id|status|.+\.suggestion.*", _argilla),
     _Layout("Argilla", (r"fields(\..+)?", r"responses(\..+)?"), r"id|_server_id|status|suggestions.*", _argilla),
     _Layout("Prodigy", ("answer", "_(input|task)_hash"), r"_\w+|options|config.*|score|priority|meta\..*", _prodigy),

@@ -74,7 +74,7 @@ def _qualtrics_header(rows: list[list[str]]) -> tuple[int, int] | None:
     Under the headings comes the wording of each question, and then in CSV, but not in Excel, an id for importing.
     """
     for number, row in enumerate(rows[:TITLE_ROWS]):
-        if number >= 2 and all(cell.startswith('{"ImportId"') for cell in row if cell.strip()):
+        if number >= 2 and any(cell.startswith('{"ImportId"') for cell in row):
             return number - 2, 3
     for number, (row, below) in enumerate(pairwise(rows[:TITLE_ROWS])):
         if ("ResponseId", "Response ID") in zip(row, below, strict=False):

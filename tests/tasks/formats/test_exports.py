@@ -117,6 +117,11 @@ def test_label_studio_json_min_and_csv(read_records):
     assert labels_of(read_records(flat(values)).task) == expected(SETS, without=[4])
 
 
+def test_label_studio_csv_whose_headings_were_retyped(read):
+    frame = as_spreadsheet(flat({"state": {"choices": each}} for each in SETS)).rename(columns=str.upper)
+    assert labels_of(read(frame.to_csv(index=False)).task) == expected(SETS)
+
+
 def test_prodigy_without_rejected_and_ignored_rows(read_records):
     answers = ["accept"] * 24
     answers[1], answers[6] = "reject", "ignore"
@@ -208,7 +213,7 @@ def test_qualtrics(read, form):
     for n, (text, label) in enumerate(zip(TEXTS, LABELS, strict=True)):
         status = "IP Address" if n else "Survey Preview"
         rows.append([f"2025-03-{n + 1:02} 10:00:00", status, 100 - n % 2, n % 2 == 0, f"R_{n}", text, label])
-    frame = pd.DataFrame(rows, columns=header)
+    frame = pd.DataFrame(rows, columns=header).assign(checked="yes")
     saved = {
         "csv": lambda: frame.to_csv(index=False),
         "utf-16 tabs": lambda: frame.to_csv(index=False, sep="\t", lineterminator="\r\n").encode("utf-16"),

@@ -85,6 +85,7 @@ def test_every_form(read, form, table):
     assert_same(read(FORMS[form](table)), table)
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(st.data())
 def test_delimited_files_as_people_save_them(read, data):
@@ -103,6 +104,7 @@ def test_delimited_files_as_people_save_them(read, data):
     assert_same(read(text.replace("\n", one_of("\n", "\r\n", "\r")).encode(encoding)), table)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(table=tables(WORLD), has_header=st.booleans(), label_first=st.booleans())
 def test_unquoted_tabs_keep_every_quotation_mark(read, tsv, table, has_header, label_first):
