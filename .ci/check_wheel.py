@@ -54,7 +54,7 @@ def check_pages(command: str, folder: Path) -> None:
             expect(tab.locator("img.thumbnail")).to_have_count(len(with_example))
             expect(tab.get_by_test_id("stBaseButton-primary")).to_have_css("background-color", BUTTON_COLOUR)
             for title in list(PAGES)[1:]:
-                tab.get_by_test_id("stSidebar").get_by_role("link", name=title, exact=True).click()
+                tab.locator(".st-key-navigation").get_by_role("link", name=title, exact=True).click()
                 expect(tab.get_by_role("heading", name=title, exact=True)).to_be_visible()
                 expect(tab.locator('[data-test-script-state="notRunning"]')).to_be_visible()
                 assert not tab.locator('[data-testid="stException"], [data-testid="stAlertContentError"]').count(), (

@@ -46,7 +46,7 @@ class InChromium:
         tab.on("pageerror", lambda error: errors.append(str(error)))
         tab.on("console", lambda message: errors.extend([message.text] * (message.type == "error")))
         await tab.goto(f"http://{address}")
-        await tab.get_by_test_id("stSidebar").get_by_role("link", name="Runs").wait_for(timeout=120_000)
+        await tab.locator(".st-key-navigation").get_by_role("link", name="Runs").wait_for(timeout=120_000)
         return cls(tab, errors)
 
     async def turn_to(self, title: str, *, after: float = 0) -> float:

@@ -155,7 +155,7 @@ def study_seconds(tab: Page, address: str, file: str) -> float:
     tab.locator(".st-key-task_files input[type=file]").set_input_files(file)
     tab.get_by_role("button", name="Save task").click()
     tab.get_by_test_id("stAlertContentSuccess").wait_for()
-    tab.get_by_test_id("stSidebar").get_by_role("link", name="Encoderscope").click()
+    tab.locator(".st-key-navigation").get_by_role("link", name="Home").click()
     tab.get_by_role("button", name="Run a first study").click()
     started = time.perf_counter()
     tab.get_by_role("heading", name="The report").wait_for()

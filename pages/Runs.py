@@ -10,7 +10,6 @@ from pages.components.runs.sidebar import import_panel, scheduler_panel
 with page("Runs"):
     if not is_read_only():
         with st.sidebar:
-            st.divider()
             import_panel()
             scheduler_panel()
     entries = visible_overview()

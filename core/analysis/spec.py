@@ -29,7 +29,7 @@ from core.warnings import warn
 if TYPE_CHECKING:
     import pandas as pd
 
-    from core.tasks import Task
+    from core.tasks import Task, TaskInfo
 
 
 class Page(NamedTuple):
@@ -97,6 +97,11 @@ class Spec(Frozen):
             found.keys() - set(main), key=lambda name: (name in Spec.model_fields, list(found).index(name))
         )
         return {name: replace(found[name], is_main=name in main) for name in (*main, *advanced)}
+
+    @classmethod
+    def why_unsuited(cls, task: "TaskInfo") -> str | None:
+        """Say why the analysis cannot take a task, in words for a page, or return None if it can."""
+        return None
 
     @classmethod
     def pin(cls, sources: Mapping[str, Any], reading: Any) -> list[Any]:

@@ -21,6 +21,7 @@ def load() -> None:
 
 
 def get(name: str) -> str:
+    """Return a value of the address, or an empty text."""
     return st.session_state[_COPY].get(name, [""])[-1]
 
 
@@ -45,21 +46,21 @@ def update(changes: Mapping[str, Any] | None = None, *, without: str | None = No
 
 
 def turn_to(run: str) -> None:
-    """Choices and edits belong to one run, and go with it."""
+    """Open another run. The choices and edits of the one before go with it."""
     update({"analysis": get("analysis") or None, "run": run}, without="")
 
 
 def mirrored(name: str, option: Option, on_change: Callable[[Any], None] | None = None) -> dict[str, Any]:
-    """The keywords that tie a widget to the address. Where that says nothing, it shows the option's default."""
+    """Return the keywords that tie a widget to the address. Where that says nothing, it shows the option's default."""
     # Streamlit keeps a value by its key, even when the choices are no longer the same.
     key = f"{name}_{fingerprint([get('run'), option.widget, list(map(str, option.choices or ()))])[:8]}"
-    usual = _shown(option, option.default)
+    default = _shown(option, option.default)
     # It is sent on every run: a widget that the browser builds late would miss a single one, and show its default.
     st.session_state[key] = value_of(name, option)
 
     def note() -> None:
         new = st.session_state[key]
-        update({name: None if new == usual else "" if new is None else new})
+        update({name: None if new == default else "" if new is None else new})
         if on_change:
             on_change(new)
 
@@ -67,18 +68,21 @@ def mirrored(name: str, option: Option, on_change: Callable[[Any], None] | None 
 
 
 def _is_text(option: Option) -> bool:
+    """Tell whether an option is typed as a text."""
     return option.choices is None and (option.many or option.type not in (bool, int, float))
 
 
 def _shown(option: Option, value: Any) -> Any:
+    """Return a value as its widget holds it."""
     return option.written(value) if _is_text(option) else list(value or ()) if option.many else value
 
 
 def value_of(name: str, option: Option) -> Any:
-    """What the address says, as a widget holds it. What does not fit the option gives way to its default."""
-    usual = _shown(option, option.default)
-    if (words := st.session_state[_COPY].get(name)) is None:
-        return usual
+    """Return an option's value in the address, as a widget holds it. One that does not fit gives way to the default."""
+    default = _shown(option, option.default)
+    words = st.session_state[_COPY].get(name)
+    if words is None:
+        return default
     if _is_text(option):
         return words[-1]
     if words == [""] and (option.many or option.optional):
@@ -86,22 +90,23 @@ def value_of(name: str, option: Option) -> Any:
     if option.choices is not None:
         known = {label: each for each, label in option.choices.items()} | {str(each): each for each in option.choices}
         found = [known.get(word, word.strip()) for word in words if word in known or option.widget == "open"]
-        return found if option.many else found[-1] if found else usual
+        return found if option.many else found[-1] if found else default
     if option.type is bool:
         return words[-1].lower() == "true"
     try:
         number = option.type(words[-1])
     except ValueError:
-        return usual
+        return default
     least, most = _limits(option)
     return (
         number
         if math.isfinite(number) and (least is None or number >= least) and (most is None or number <= most)
-        else usual
+        else default
     )
 
 
 def _limits(option: Option) -> tuple[Any, Any]:
+    """Return the least and the greatest number that an option's widget takes."""
     limits = {end: option.type(limit) for end, limit in option.limits}
     # A slider cannot refuse its own end, so it starts a step above one that is excluded.
     above = (
@@ -131,6 +136,7 @@ def ask(name: str, option: Option, *, width: Any = "stretch", on_change: Callabl
 
 
 def _choose(label: str, option: Option, empty: str | None, width: Any, common: dict[str, Any]) -> Any:
+    """Draw the widget of an option that has choices."""
     labels = option.choices or {}
     if option.widget == "buttons":
         mode: Any = "multi" if option.many else "single"

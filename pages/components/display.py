@@ -62,11 +62,11 @@ def chart(block: Chart) -> None:
         st.html(f"<style>{wide} {{overflow: auto hidden}} {wide} > div {{min-width: {least_width}px}}</style>")
         place = st.container(key=f"wide_{block.name}")
     place.plotly_chart(block.figure, config=config, key=key, **clicks)
-    with _caption_row(block.caption):
-        _download("CSV", lambda: to_csv(block.data), f"{block.name}.csv", "text/csv")
-        _download("PDF", lambda: pdf_of(block.figure), f"{block.name}.pdf", "application/pdf")
-        button = f'<button data-name="{html.escape(block.name)}" data-format='
-        st.html(f'<div class="save-image">{button}"png">PNG</button>{button}"svg">SVG</button></div>', width="content")
+    with _download_menu(block.name, block.caption):
+        _download("Its data as CSV", lambda: to_csv(block.data), f"{block.name}.csv", "text/csv")
+        _download("PDF for a paper", lambda: pdf_of(block.figure), f"{block.name}.pdf", "application/pdf")
+        button = f'<button data-name="{html.escape(block.name)}" data-chart="{html.escape(key)}" data-format='
+        st.html(f'<div class="save-image">{button}"png">PNG</button>{button}"svg">SVG</button></div>')
 
 
 def table(block: Table) -> None:
@@ -79,17 +79,18 @@ def table(block: Table) -> None:
     }
     height: Any = "content" if len(block.data) <= _ROWS_WITHOUT_SCROLLING else "auto"
     st.dataframe(block.data[list(config)], height=height, hide_index=True, column_config=config, placeholder="–")
-    with _caption_row(block.caption):
+    with _download_menu(f"{block.name}_table", block.caption):
         _download("CSV", lambda: table_csv(block), f"{block.name}.csv", "text/csv")
         _download("LaTeX", lambda: table_latex(block), f"{block.name}.tex", "application/x-tex")
 
 
-def _caption_row(caption: str) -> Any:
-    """Draw a caption, and return the container beside it for the download buttons."""
+def _download_menu(name: str, caption: str) -> Any:
+    """Draw a caption with a Download menu beside it, and return the menu's container."""
     row = st.container(horizontal=True, vertical_alignment="top", horizontal_alignment="right", gap="xsmall")
     if caption:
         row.caption(plain(caption), width="stretch")
-    return row.container(horizontal=True, width="content")
+    menu = row.popover("Download", icon=":material/download:", type="tertiary", key=f"menu_{name}")
+    return menu.container(gap="xxsmall", width=150)
 
 
 def size_in_words(size: float) -> str:
@@ -142,6 +143,4 @@ def changed_at(path: str) -> list[object]:
 
 
 def _download(label: str, content: Callable[[], bytes], file: str, kind: str) -> None:
-    icon = ":material/download:" if label == "CSV" else None
-    key = f"{label.lower()}_{file.rpartition('.')[0]}"
-    st.download_button(label, content, file, kind, key=key, icon=icon, type="tertiary", on_click="ignore")
+    st.download_button(label, content, file, kind, key=f"{label}_{file}", type="tertiary", on_click="ignore")

@@ -1,4 +1,4 @@
-"""An analysis's form: a widget for each option of its spec, set to the result on screen."""
+"""An analysis's form: a widget for each option of its spec. It always holds the next run."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -21,7 +21,7 @@ from pages.components.frame import plain
 from pages.components.pickers import carried, carry, encoder_choices, names_in, pinned, starting_tasks, task_choices
 
 EDIT = "set."
-"""What the address puts before an option that differs from the result on screen."""
+"""What the address puts before an option that the user has changed."""
 _DROPPED = "edits_dropped"
 _BINS = Option(
     "bins",
@@ -35,17 +35,25 @@ _NEW_ROWS = Option("new_rows", "Use the new rows", type=bool, default=False)
 
 
 def upload_key(name: str) -> str:
-    """The address cannot hold an upload. A new key empties its widget: for another run, or once edits are dropped."""
+    """Return the key of an uploader. The key changes for another run, or once edits are dropped, which empties it."""
     return f"upload_{name}_{address.get('run')}_{st.session_state.get(_DROPPED, 0)}"
 
 
 def drop_edits() -> None:
+    """Undo every change that was made to the form."""
     st.session_state[_DROPPED] = st.session_state.get(_DROPPED, 0) + 1
     address.update(without=EDIT)
 
 
 class Form:
-    """Without a spec to show, it starts from the defaults and the user's latest tasks and encoders."""
+    """The widgets of a spec's options, and the spec that they make.
+
+    Args:
+        kind: The spec class.
+        shown: The spec of the user's run that fills the form. Without one the form starts from the defaults, and from
+            the user's latest tasks and encoders.
+        start: Further values for a form that no run fills.
+    """
 
     def __init__(self, kind: type[Spec], shown: Spec | None, start: Mapping[str, Any]) -> None:
         self.kind, self.shown, self.options = kind, shown, kind.options()
@@ -62,22 +70,25 @@ class Form:
         self._implied = self._by_preset()
 
     def _carried(self) -> dict[str, Any]:
+        """Return the user's latest tasks that suit the analysis, and their latest encoders, by option."""
         values: dict[str, Any] = {}
         for name, option in self.options.items():
             if option.type is TaskRef and not option.optional:
-                usual = names_in(self.kind.start.get(name, "film_reviews"))
-                names = starting_tasks(usual, self.kind.least_tasks)
-                values[name] = names[: None if len(usual) > 1 else 1] if option.many else names[0]
+                default = names_in(self.kind.start.get(name, "film_reviews"))
+                names = starting_tasks(default, self.kind.least_tasks, lambda task: not self.kind.why_unsuited(task))
+                values[name] = names[: None if len(default) > 1 else 1] if option.many else names[0]
             elif option.type is Encoder and option.many and carried("encoders"):
                 values[name] = carried("encoders")
         return values
 
     def _by_preset(self) -> dict[str, Any]:
-        """Another preset brings its own values for the options that it covers."""
-        if (option := self.options.get("preset")) is None:
+        """Return the values that a newly picked preset gives to the options that it covers."""
+        option = self.options.get("preset")
+        if option is None:
             return {}
         usual = self.base.get("preset", option.default)
-        if (preset := address.value_of(EDIT + "preset", replace(option, default=usual))) == usual:
+        preset = address.value_of(EDIT + "preset", replace(option, default=usual))
+        if preset == usual:
             return {}
         published = self.kind.parts.get(option.part, self.kind).published
         covered = {
@@ -92,19 +103,21 @@ class Form:
         self._implied |= values
 
     def usual(self, name: str) -> Any:
-        """An option's value until it is edited."""
+        """Return the value that an option has until it is edited."""
         return self._implied.get(name, self.base.get(name, self.options[name].default))
 
     def value(self, name: str) -> Any:
+        """Return an option's value as it stands."""
         return self.edits.get(name, self.usual(name))
 
     def give(self, name: str, value: Any) -> None:
-        """For a widget that a page draws by itself."""
+        """Set an option's value from a widget that a page draws by itself."""
         self._drawn.add(name)
         if value != self.usual(name) and (value or self.usual(name)):
             self.edits[name] = value
 
     def skip(self, *names: str) -> None:
+        """Draw no widget for these options."""
         self._drawn.update(names)
 
     def ask(self, name: str, first: tuple[str, ...] = (), **changes: Any) -> Any:
@@ -122,11 +135,14 @@ class Form:
         self._drawn.add(name)
         if address.has(EDIT + name):
             self.edits[name] = value
-        if option.type is TaskRef and (replaced := self._replaced(value)):
+        if option.type is not TaskRef:
+            return value
+        replaced, scored = self._replaced(value), self._scored(value)
+        if replaced:
             st.caption(f":material/warning: {plain(listed(replaced))} had other rows when this result was made.")
             if address.ask(EDIT + _NEW_ROWS.name, _NEW_ROWS):
                 self._renewed, self.edits[name] = replaced, value
-        if option.type is TaskRef and (scored := self._scored(value)):
+        if scored:
             self._bins = address.ask(EDIT + "bins", replace(_BINS, title=f"Classes for {plain(listed(scored))}"))
         return value
 
@@ -138,13 +154,16 @@ class Form:
         return "Advanced" if option.group in ("", "Options") else f"Advanced: {option.group.lower()}"
 
     def ask_all(self, group: str, special: Mapping[str, Callable[["Form"], None]] | None = None) -> None:
-        """The options of a group that have no widget yet."""
+        """Draw the options of a section that have no widget yet."""
         for name, option in self.options.items():
             if self._section(option) == group and name not in self._drawn:
                 (special or {}).get(name, partial(Form.ask, name=name))(self)
 
     def lay_out(self, special: Mapping[str, Callable[["Form"], None]] | None = None) -> None:
-        """The main options, then an expander for each group. `special` draws the options that it names."""
+        """Draw the main options, then an expander for each advanced section.
+
+        `special` draws the options that it names.
+        """
         self.ask_all("", special)
         left = (self._section(option) for name, option in self.options.items() if name not in self._drawn)
         for group in dict.fromkeys(filter(None, left)):
@@ -152,34 +171,45 @@ class Form:
                 self.ask_all(group, special)
 
     def _kept_tasks(self) -> dict[str, TaskRef]:
-        """Those of the result on screen. One that is not stored here could only be downloaded, which no form does."""
+        """Return the stored tasks of the run that fills the form, which keep the rows that the run had."""
         refs = self.shown.task_refs() if self.shown else ()
         return {ref.name: ref for ref in refs if ref.is_stored() and ref.name not in self._renewed}
 
     def _replaced(self, picked: Any) -> list[str]:
-        """The kept tasks that the library holds with other rows, as after a mended file was uploaded again."""
+        """Return the picked tasks that the library holds with other rows than the run had, as after a new upload."""
         kept, names = self._kept_tasks(), []
         for info in list_tasks():
-            if info.name in names_in(picked) and (ref := kept.get(info.name)):
+            ref = kept.get(info.name)
+            if ref and info.name in names_in(picked):
                 bins = ref.options.bins if ref.options and info.is_regression else None
-                names += [info.name] * (ref.digest != (pinned(info, bins) if bins else info).digest)
+                if ref.digest != (pinned(info, bins) if bins else info).digest:
+                    names.append(info.name)
         return names
 
     def _scored(self, picked: Any) -> list[str]:
+        """Return the picked tasks whose scores must be cut into classes."""
         fresh = set(names_in(picked)) - self._kept_tasks().keys() if self.kind.needs_classes else ()
         return [info.name for info in list_tasks() if info.is_regression and info.name in fresh]
 
     def tasks(self, name: str) -> list[TaskRef]:
-        if not (names := names_in(self.value(name))):
+        """Pin the tasks that an option names, or refuse them with the reason."""
+        names = names_in(self.value(name))
+        if not names:
             raise InputError("No task is picked. Pick one, or add your own on the Tasks page.")
         kept, infos, scored = self._kept_tasks(), {info.name: info for info in list_tasks()}, self._scored(names)
-        if missing := [each for each in names if each not in kept and each not in infos]:
+        missing = [each for each in names if each not in kept and each not in infos]
+        if missing:
             raise InputError(
                 f"This workspace lacks {listed(missing)}. Pick other tasks, or add those on the Tasks page."
             )
+        for each in names:
+            reason = self.kind.why_unsuited(infos[each]) if each in infos and each not in kept else None
+            if reason:
+                raise InputError(reason)
         return [kept.get(each) or pinned(infos[each], self._bins if each in scored else None) for each in names]
 
     def spec(self) -> Spec:
+        """Return the spec that the form holds, or raise the reason why it holds none."""
         if self.problem:
             raise self.problem
         values = {**({} if self.shown else self.base), **self._implied, **self.edits}
@@ -192,6 +222,7 @@ class Form:
         with collecting_warnings():  # the run will raise them
             spec = self.shown.changed(values) if self.shown else self.kind.from_options(values)
         # The shown run's own problems must not block a change to its other encoders.
-        if new := [each for each in spec.problems() if each not in (self.shown.problems() if self.shown else ())]:
+        new = [each for each in spec.problems() if each not in (self.shown.problems() if self.shown else ())]
+        if new:
             raise InputError(new[0])
         return spec

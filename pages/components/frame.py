@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from core.access import is_read_only
 from core.analysis.registry import ANALYSES, spec_named
@@ -26,45 +27,44 @@ PAGES = {
         Page("Runs", "What has been run, and how do I show it to others?", "history"),
     )
 }
-_GROUPS = {
-    "What do I have?": ("Tasks", "Encoders", "Runs"),
-    "Which vectors should I use?": ("Compare", "Density"),
-    "What is inside a model?": ("Controls", "Ablate", "Layer flow"),
-    "Can I get a better model?": ("Transfer", "Distil"),
-    "Is generated text any good?": ("Stories",),
-}
 # They show no run: only whole data sets, this machine's folders, and ways to change them.
 _CLOSED_WHEN_READ_ONLY = ("Tasks", "Encoders")
 _STYLE = """
-.stMainBlockContainer {padding: 2.5rem 2.5rem 4rem; max-width: 1400px}
-.stMainBlockContainer h1 {font-size: 2rem; padding: 0.5rem 0 0}
-.stMainBlockContainer h3 {font-size: 1.4rem}
-[data-testid="stHeader"] {background: transparent}
-.st-key-finding p {font-size: 1.2rem; font-weight: 600; line-height: 1.4}
-[data-testid="stSidebarHeader"] {height: 2rem; margin: 0.5rem 0 0}
-.st-key-navigation [data-testid="stCaptionContainer"] {margin: 0.4rem 0 0 0.5rem}
-.st-key-navigation [data-testid="stCaptionContainer"] p {margin: 0}
-.st-key-navigation .stHorizontalBlock {display: grid; grid-template-columns: 1fr 1fr}
+.stMainBlockContainer {padding: 0.6rem 2rem 4rem; max-width: 1500px}
+.stMainBlockContainer > .stVerticalBlock {gap: 0.6rem}
+.stMainBlockContainer h1 {font-size: 1.5rem; padding: 0; white-space: nowrap}
+.stMainBlockContainer h3 {font-size: 1.2rem; padding: 0.6rem 0 0.4rem}
+/* The navigation lies under Streamlit's header, which must let clicks through to it. */
+[data-testid="stHeader"], [data-testid="stToolbar"] {background: transparent; pointer-events: none !important}
+[data-testid="stHeader"] button {pointer-events: auto}
+.st-key-navigation {border-bottom: 1px solid rgba(128, 128, 128, 0.25); padding: 0 1.5rem 0.4rem 0; column-gap: 0.15rem}
+.stApp:has([data-testid="stExpandSidebarButton"]) .st-key-navigation {padding-left: 2rem}
 .st-key-navigation .stElementContainer {margin: 0}
-[data-testid="stSidebar"] hr {margin: 0}
+.st-key-navigation [data-testid="stPageLink"] a {padding: 0 0.5rem}
+.st-key-navigation > div:is(:nth-child(3), :nth-last-child(2)) {margin-right: 1.2rem}
+.st-key-heading [data-testid="stMarkdownContainer"], .st-key-heading [data-testid="stCaptionContainer"] {margin: 0}
+.st-key-heading p {margin: 0; font-size: 0.95rem}
+.st-key-finding p {font-size: 1.2rem; font-weight: 600; line-height: 1.4}
+.st-key-cautions p {font-size: 0.9rem}
+[data-testid="stSidebarHeader"] {height: 1.6rem; margin: 0.4rem 0 0}
+[data-testid="stSidebarUserContent"] {padding-bottom: 2rem}
 /* Streamlit's own CSV leaves "=1+1" to run as a formula, so tables have a button of ours. */
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) {display: none}
 /* Plotly's dark grey is hard to read on the middle of a colour scale. */
 .heatmap-label text[style*="fill: rgb(68, 68, 68)"] {fill: #000 !important}
 /* Numbers on the coloured cells of a grid need the page's full ink, where Streamlit would make them grey. */
 .textpoint text:not([style*="fill: rgb(255, 255, 255)"]) {fill-opacity: 1 !important}
-.save-image {display: flex; gap: 1rem; height: 2.5rem}
-.save-image button {font-size: 0.875rem; color: inherit; background: none; border: 0; padding: 0; cursor: pointer}
+.save-image {display: flex; flex-direction: column; align-items: flex-start; gap: 0.5rem}
+.save-image button {font-size: 0.875rem; color: inherit; background: none; border: 0; padding: 6px 0; cursor: pointer}
 .save-image button:hover {color: #2E8FCB}
 """
-# The browser draws the images, so the server needs no renderer. A button belongs to the chart just before it.
+# The browser draws the images, so the server needs no renderer. A button names its chart by the chart's key.
 _SAVE_IMAGE = """
 window.saveImage ??= event => {
   const button = event.target.closest?.(".save-image button");
   if (!button) return;
-  const {format, name} = button.dataset;
-  const plot = [...document.querySelectorAll(".js-plotly-plot")].findLast(
-    each => each.compareDocumentPosition(button) & Node.DOCUMENT_POSITION_FOLLOWING);
+  const {format, name, chart} = button.dataset;
+  const plot = document.querySelector(`.st-key-${CSS.escape(chart)} .js-plotly-plot`);
   const size = {width: plot.clientWidth, height: plot.clientHeight, scale: format === "png" ? 3 : 1};
   // An image cannot load the page's font, so its legend must be laid out in one that the system has.
   const inArial = (key, value) => key === "family" ? "Arial, sans-serif" : value;
@@ -83,32 +83,33 @@ def plain(text: object) -> str:
 
 
 def _is_open(title: str) -> bool:
+    """Tell whether this dashboard offers the page with this title."""
     return not (is_read_only() and title in _CLOSED_WHEN_READ_ONLY)
 
 
 def script_of(title: str) -> str:
-    """An analysis with no special widget needs no script of its own."""
+    """Return the script of the page with this title. An analysis with no special widget needs none of its own."""
     script = "app.py" if title == "Encoderscope" else f"pages/{title.replace(' ', '_')}.py"
     return script if (Path(__file__).parents[2] / script).is_file() else "pages/Analysis.py"
 
 
-def link_to(title: str, label: str | None = None, *, run: str = "", **layout: Any) -> None:
+def link_to(
+    title: str, label: str | None = None, *, run: str = "", choices: dict[str, str] | None = None, **layout: Any
+) -> None:
+    """Draw a link to a page, which opens `run` there with the given `choices` of its view."""
     script, query = script_of(title), {"run": run} if run else {}
     if script == "pages/Analysis.py":
         query["analysis"] = next(name for name, each in ANALYSIS_PAGES.items() if each.title == title)
     if _is_open(title):
-        st.page_link(script, label=label or title, icon=f":material/{PAGES[title].icon}:", query_params=query, **layout)
+        layout = {"icon": f":material/{PAGES[title].icon}:"} | layout
+        st.page_link(script, label=label or title, query_params=query | (choices or {}), **layout)
 
 
 def _navigation() -> None:
-    home, *others = (title for title in PAGES if not any(title in each for each in _GROUPS.values()))
-    with st.container(key="navigation", gap=None):
-        link_to(home)
-        for question, titles in (_GROUPS | ({"What else?": tuple(others)} if others else {})).items():
-            st.caption(question)
-            with st.container(horizontal=True, gap=None):
-                for title in titles:
-                    link_to(title)
+    """Draw a link to every page in one row: the home page and the data, then the analyses, then the runs."""
+    with st.container(key="navigation", horizontal=True, gap=None):
+        for title in PAGES:
+            link_to(title, "Home" if title == "Encoderscope" else title, icon=None)
 
 
 @contextmanager
@@ -128,21 +129,22 @@ def explained() -> Iterator[None]:
 
 
 @contextmanager
-def page(title: str) -> Iterator[None]:
-    """Wrap a page's body. Each page sets itself up, since a deep link can run it without app.py."""
+def page(title: str) -> Iterator[DeltaGenerator]:
+    """Wrap a page's body, and yield the row of its title, which has room for one control.
+
+    Each page sets itself up, since a deep link can run it without app.py.
+    """
     name = title if title == "Encoderscope" else f"{title} · Encoderscope"
     st.set_page_config(page_title=name, page_icon="🔬", layout="wide", initial_sidebar_state=300)
     st.html(f"<style>{_STYLE}</style>")
     admit()
-    with st.sidebar, st.container(gap="xsmall"):
-        _navigation()
-        st.html(f"<script>{_SAVE_IMAGE}</script>", unsafe_allow_javascript=True)
-        if is_read_only():
-            st.caption(":material/lock: Read-only: saved runs can be looked at.")
-    st.title(title, anchor=False)
-    st.caption(PAGES[title].question)
+    _navigation()
+    heading = st.container(key="heading", horizontal=True, vertical_alignment="center")
+    heading.title(title, anchor=False, width="content")
+    heading.caption(PAGES[title].question + (" This dashboard is read-only." if is_read_only() else ""))
+    heading.html(f"<script>{_SAVE_IMAGE}</script>", unsafe_allow_javascript=True, width="content")
     if not _is_open(title):
         st.info("This dashboard is read-only, and shows saved runs alone.", icon=":material/lock:")
         st.stop()
     with explained():
-        yield
+        yield heading

@@ -80,14 +80,16 @@ def _draw(result: Result, extras: Extras) -> None:
 
 
 def _draw_warnings(view: PageView, analysis_cautions: list[str]) -> None:
-    """Draw the cautions beneath the finding, and put the other warnings behind a button."""
+    """Draw a line for each caution about what is on screen, and put the notes behind a button."""
     on_screen = next(filter(None, map(view.chosen.get, ("target", "task", "set"))), None)
     cautions, others = warnings_of(view.result, on_screen, analysis_cautions)
     if cautions:
-        st.caption(f":material/warning: {plain(' '.join(cautions))}")
+        with st.container(key="cautions", gap="xxsmall"):
+            for caution in cautions:
+                st.markdown(f":orange[:material/warning:] {plain(caution)}")
     if others:
-        with view.current_row().popover(f"Warnings ({len(others)})", icon=":material/warning:", type="tertiary"):
-            st.markdown("\n".join(f"- {plain(warning)}" for warning in others))
+        with view.current_row().popover(f"Notes ({len(others)})", icon=":material/info:", type="tertiary"):
+            st.markdown("\n".join(f"- {plain(each)}" for each in others))
 
 
 def _in_new_rows(view: PageView, blocks: Iterable[Block]) -> Iterator[Block]:

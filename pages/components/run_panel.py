@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
-from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -20,7 +19,7 @@ from core.progress import disk_in_words, in_words
 from core.runs import Result, estimate_seconds, examples, submit
 from core.runs.cluster import dashboard_scheduler
 from core.runs.differences import distinct_titles
-from core.runs.privacy import spec_to_show
+from core.runs.privacy import spec_to_show, spec_without_paths
 from core.runs.records import Run, State, find_run
 from core.runs.visible import visible_partial_result, visible_result, visible_runs, visible_spec, visible_state
 from core.storage import workspace
@@ -42,32 +41,47 @@ LayOut = Callable[[Form], None]
 def analysis_page(
     analysis: str, lay_out: LayOut = Form.lay_out, extras: Extras | None = None, start: Mapping[str, Any] | None = None
 ) -> None:
-    """`lay_out` draws the form, `extras` add to the result's tabs, and `start` adds to what a new form starts from."""
+    """Draw an analysis's page: the form of the next run in the sidebar, and one result.
+
+    Args:
+        analysis: Its name in the registry.
+        lay_out: Draws the form.
+        extras: What the page draws by itself at the foot of a tab, by the tab's title.
+        start: Further values for a form that no run fills.
+    """
     kind = spec_named(analysis)
-    with page(kind.page.title):
+    with page(kind.page.title) as heading:
         address.load()
         runs, shipped = visible_runs(analysis, _RECENT_RUNS), examples.list_examples(analysis)
-        name, result, spec = address.get("run"), None, None
-        if name and name not in runs and name not in shipped:
-            name = _add_linked_run(analysis, name, runs) or ""
-        if (name := name or next(iter([*runs, *shipped]), "")) != address.get("run"):
-            address.update({"run": name or None})
+        asked, result, spec = address.get("run"), None, None
+        if asked and asked not in runs and asked not in shipped:
+            asked = _add_linked_run(analysis, asked, runs) or ""
+        name = asked or next(iter([*runs, *shipped]), "")
+        address.update({"run": name or None})
         if not name:
-            st.info("Nothing has been run yet." + " Press **Run** in the sidebar." * (not is_read_only()))
+            st.info("Nothing has been run yet." if is_read_only() else "Press **Run** in the sidebar for a result.")
+        state = runs.get(name)
         with st.container(), explained():
-            state = runs.get(name)
-            spec = visible_spec(name) if state else None
-            result = name and _result_of(name, state)
-            spec = result.spec if result else spec
-        with st.sidebar:
-            st.divider()
+            spec = visible_spec(name) if state and not state.imported else None
+            result = _result_of(name, state) if name else None
+        with heading:
             _pick_result(name, runs, shipped)
-            _launcher(kind, spec, lay_out, start or {}, is_own=bool(state and not state.imported))
+        if spec and not asked and _has_turned_to_another_task(spec):
+            address.update({_NEW: 1})
+        if not is_read_only():
+            with st.sidebar:
+                _launcher(kind, spec, lay_out, start or {})
         if result:
             show_result(result, extras or {})
             if not (state and state.is_active):
-                st.divider()
+                st.space("xsmall")
                 _pass_on(result, is_example=state is None)
+
+
+def _has_turned_to_another_task(spec: Spec) -> bool:
+    """Tell whether the user's latest task is not among a run's. A page that opens on that run then has a new form."""
+    latest, tasks = carried("tasks")[:1], names_in(spec.task_refs())
+    return bool(latest and tasks) and latest[0] not in tasks
 
 
 def start(spec: Spec, *, again: bool = False, view: Mapping[str, Any] | None = None) -> None:
@@ -77,10 +91,8 @@ def start(spec: Spec, *, again: bool = False, view: Mapping[str, Any] | None = N
     st.rerun()
 
 
-def run_button(
-    make_spec: Callable[[], Spec], label: str = "Run", *, is_fresh: bool = False, view: Mapping[str, Any] | None = None
-) -> None:
-    """Where there is no spec to run, it is off and says why."""
+def run_button(make_spec: Callable[[], Spec], label: str = "Run", *, view: Mapping[str, Any] | None = None) -> None:
+    """Draw a button that runs a spec, with the time that it takes. Where there is no spec, it is off and says why."""
     try:
         spec = make_spec()
         seconds, size = _estimate(Run.of(spec).id, str(workspace()), spec)
@@ -89,14 +101,14 @@ def run_button(
         st.info(plain(error))
         return
     pressed = st.button(label, on_click=address.update, **_RUN_BUTTON)
-    where = " on one machine; it goes to the cluster" * bool(dashboard_scheduler())
-    about = f"It runs {plain(spec.title())}, with the default settings and not those below. " * is_fresh
-    st.caption(f"{about}Takes roughly {in_words(seconds)}{where}.{disk_in_words(size)}")
+    where = " on one machine; it goes to the cluster" if dashboard_scheduler() else ""
+    st.caption(f"Takes roughly {in_words(seconds)}{where}.{disk_in_words(size)}")
     if pressed:
         start(spec, view=view)
 
 
 def _add_linked_run(analysis: str, asked: str, runs: dict[str, State]) -> str | None:
+    """Add the older run that a link names to `runs`, and return its full name, or warn that there is none."""
     with suppress(InputError):
         if (record := find_run(asked)).analysis == analysis:
             runs[record.id] = visible_state(record.id)
@@ -106,17 +118,9 @@ def _add_linked_run(analysis: str, asked: str, runs: dict[str, State]) -> str | 
 
 
 @st.fragment
-def _launcher(kind: type[Spec], shown: Spec | None, lay_out: LayOut, start: Mapping[str, Any], *, is_own: bool) -> None:
+def _launcher(kind: type[Spec], shown: Spec | None, lay_out: LayOut, start: Mapping[str, Any]) -> None:
+    """Draw the form, which `shown` fills if it is given, with the Run button above it."""
     form = Form(kind, None if address.has(_NEW) else shown, start)
-    if is_read_only():
-        with st.expander("The settings of this result"):
-            values = {
-                each.title: each.in_words(form.usual(name))
-                for name, each in form.options.items()
-                if each.group is not None
-            }
-            st.markdown("  \n".join(f"**{plain(title)}:** {plain(value)}" for title, value in values.items()))
-        return
     # Above the pickers: they shrink on losing focus, and would pull a button below them from under the click.
     top = st.container(gap="xsmall")
     with explained():
@@ -124,30 +128,17 @@ def _launcher(kind: type[Spec], shown: Spec | None, lay_out: LayOut, start: Mapp
             lay_out(form)
         except InputError as error:
             form.problem = error
-        is_changed = not form.shown or bool(form.edits or form.problem)
-        new, tasks = Form(kind, None, start), names_in(shown and shown.task_refs())
-        names = names_in(new.usual(next(iter(new.options))))
-        # An example seldom has its tasks here, and a user who has just picked a task wants to see that one.
-        is_elsewhere = not is_own or (tasks and carried("tasks") and not set(names) <= set(tasks))
         with top:
-            if is_elsewhere and not is_changed:
-                what = names[0] if len(names) == 1 else f"{len(names)} tasks"
-                run_button(new.spec, f"Run on {plain(what)}", is_fresh=True)
-            else:
-                run_button(form.spec)
-            if shown:
-                _say_whose_settings(is_changed)
+            run_button(form.spec)
+        if shown and (form.edits or not form.shown):
+            st.button("Back to this result's settings", icon=":material/undo:", type="tertiary", on_click=drop_edits)
+        elif shown or form.edits:
+            st.button("Back to the defaults", icon=":material/undo:", type="tertiary", on_click=_start_anew)
 
 
-def _say_whose_settings(is_changed: bool) -> None:
-    st.space("xsmall")
-    st.markdown("**Settings of a new run**" if is_changed else "**Settings of this result**")
-    change: Callable[[], None]
-    if is_changed:
-        label, icon, change = "Back to this result's", "undo", drop_edits
-    else:
-        label, icon, change = "Start from the defaults", "add", partial(address.update, {_NEW: 1})
-    st.button(label, icon=f":material/{icon}:", type="tertiary", on_click=change)
+def _start_anew() -> None:
+    drop_edits()
+    address.update({_NEW: 1})
 
 
 @st.cache_data(ttl=30, max_entries=64, show_spinner=False)
@@ -175,16 +166,17 @@ def _result_of(name: str, state: State | None) -> Result | None:
     for failure in result.about.failures:
         st.error(plain(failure), icon=":material/error:")
     if state is None:
-        own = " Press **Run** in the sidebar for a result of your own." * (not is_read_only())
-        st.caption(f"**Example:** {plain(result.about.title)}.{own}")
+        invitation = "" if is_read_only() else " **Run** makes a result of your own, from the form on the left."
+        st.caption(f"**Example:** {plain(result.about.title)}.{invitation}")
     elif state.imported:
-        st.caption(f"**Imported:** {plain(state.title)}.")
+        st.caption(f"**Imported, {'with' if result.about.with_texts else 'without'} texts:** {plain(state.title)}.")
     elif state.status == "finished" and result.about.failures:
         _offer_to_resume(name, state)
     return result
 
 
 def _partial_result(name: str, state: State) -> Result | None:
+    """Return the parts of an unfinished run that can be drawn, if there are any."""
     with suppress(InputError):  # the run may have ended this moment
         if state.partial:
             so_far = visible_partial_result(name, state.partial)
@@ -201,6 +193,7 @@ def _offer_to_resume(name: str, state: State, label: str = "") -> None:
 
 @st.fragment(run_every=POLL_SECONDS)
 def _watch(name: str, partial: int) -> None:
+    """Draw a run's progress, and redraw the page when the run ends or has more to show."""
     with explained():
         state = visible_state(name)
         if not state.is_active or state.partial != partial:
@@ -210,20 +203,32 @@ def _watch(name: str, partial: int) -> None:
 
 
 def _pick_result(name: str, runs: dict[str, State], shipped: dict[str, str]) -> None:
-    names = distinct_titles(runs)
-    titles = {
-        run: f"{names[run]} · {datetime.fromtimestamp(state.submitted):%d %b %H:%M}"
-        + (" · imported" * state.imported if state.status == "finished" else f" · {state.status}")
-        for run, state in runs.items()
-    } | {example: f"Example: {title}" for example, title in shipped.items()}
+    """Draw the list of results to show. A run's date and state come first, since a long title is cut off."""
+    names, titles = distinct_titles(runs), {}
+    for run, state in runs.items():
+        parts = [f"{datetime.fromtimestamp(state.submitted):%d %b %H:%M}"]
+        if state.status != "finished":
+            parts.append(state.status)
+        elif state.imported:
+            parts.append("imported" if state.with_texts else "imported without texts")
+        titles[run] = " · ".join([*parts, names[run]])
+    titles |= {example: f"Example: {title}" for example, title in shipped.items()}
     # Streamlit finds a choice by its label, so no two may be the same.
     counts = Counter(titles.values())
-    titles = {run: title + f" · {run[-6:]}" * (counts[title] > 1) for run, title in titles.items()}
+    titles = {run: f"{title} · {run[-6:]}" if counts[title] > 1 else title for run, title in titles.items()}
     if len(titles) > 1:
         # No callback: one also fires when the list changes, and would turn the page away from a run just started.
         # The key has the label, or the browser would go on showing "starting" once the run has finished.
         runs_shown, key = list(titles), f"shown_run_{name}_{titles[name]}"
-        chosen = st.selectbox("Result shown", runs_shown, runs_shown.index(name), titles.__getitem__, key=key)
+        chosen = st.selectbox(
+            "Result shown",
+            runs_shown,
+            runs_shown.index(name),
+            titles.__getitem__,
+            key=key,
+            label_visibility="collapsed",
+            width=380,
+        )
         if chosen != name:
             address.turn_to(chosen)
             st.rerun()
@@ -231,17 +236,20 @@ def _pick_result(name: str, runs: dict[str, State], shipped: dict[str, str]) -> 
 
 @st.cache_resource(max_entries=8, show_spinner=False)
 def _load(name: str, home: str, submitted: float) -> Result:
-    """Shared between sessions, so views must not change its tables."""
+    """Load a result. It is shared between sessions, so views must not change its tables."""
     return visible_result(name)
 
 
 @st.fragment
 def _pass_on(result: Result, *, is_example: bool) -> None:
+    """Draw the ways to share a result, and the settings and command that made it."""
     name = result.run
     with st.expander("Share this result", icon=":material/share:"):
         share_buttons([name])
         st.caption("The address bar is a link to this run as you see it now, with every choice that you have made.")
-    with st.expander("Reproduce this result", icon=":material/terminal:"):
+    with st.expander("How this was made", icon=":material/terminal:"):
+        settings = (spec_without_paths(result.spec) if is_shared() else result.spec).settings()
+        st.markdown(" · ".join(f"**{plain(title)}:** {plain(value)}" for title, value in settings.items()))
         folder = example_folder(name) if is_example else Run(name).folder
         file = f"{name}.json" if is_shared() else str(folder / "spec.json")
         st.code(shlex.join(["encoderscope", "run", file, "--json"]), language="bash", wrap_lines=True)

@@ -20,7 +20,7 @@ def test_from_upload_to_plot(download, server, tab, tmp_path):
     expect(tab.get_by_test_id("stAlertContentSuccess")).to_contain_text("mine")
     expect(tab.locator(IDLE)).to_be_visible()
 
-    tab.get_by_test_id("stSidebar").get_by_role("link", name="Density").click()
+    tab.locator(".st-key-navigation").get_by_role("link", name="Density").click()
     tab.get_by_test_id("stSidebar").get_by_role("button", name="Run").click()
     expect(tab.get_by_role("button", name="Cancel")).to_be_visible()
     # The example's elements linger until the page has been drawn anew.

@@ -78,7 +78,7 @@ class Walker:
             self.tab.go_back()
 
     def open_another_run(self):
-        self.choose_in(self.sidebar.get_by_role("combobox", name="Result shown"))
+        self.choose_in(self.main.get_by_role("combobox", name="Result shown"))
 
     def shown(self):
         return parse_qs(urlparse(self.tab.url).query)["run"][0]
@@ -111,10 +111,10 @@ class Walker:
     def check(self):
         self.settle()
         assert not self.tab.locator(ERRORS).all_inner_texts()
-        if self.sidebar.get_by_text("Settings of this result").count():
-            name = self.shown()
-            spec = examples.load_example(name).spec if name in examples.list_examples() else Run(name).spec()
-            self.assert_the_form_shows(spec)
+        query = parse_qs(urlparse(self.tab.url).query)
+        is_unedited = not any(name.startswith("set.") for name in query)
+        if self.seed.count() and is_unedited and "run" in query and self.shown() not in examples.list_examples():
+            self.assert_the_form_shows(Run(self.shown()).spec())
 
     def assert_the_form_shows(self, spec):
         expect(self.seed).to_have_value(str(spec.seed), timeout=10_000)

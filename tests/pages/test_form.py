@@ -1,4 +1,4 @@
-"""The form shows the settings of the result on screen, and the address holds every edit and choice."""
+"""The form is always the next run, and the address holds every edit and choice."""
 
 import pytest
 
@@ -9,6 +9,7 @@ from core.runs.records import Run
 from core.tasks import save_task
 from core.transfer.spec import SMALL_MODEL
 from pages.components.frame import ANALYSIS_PAGES, script_of
+from pages.components.pickers import carry
 
 PAGE = "pages/Density.py"
 
@@ -20,26 +21,16 @@ def two_runs(planted):
 
 
 @pytest.mark.parametrize("name", examples.list_examples())
-def test_an_example_fills_the_form_and_every_tab_without_a_look_up(name, open_page, widget, monkeypatch):
+def test_an_example_leaves_the_form_alone_and_draws_every_tab_without_a_look_up(name, open_page, widget, monkeypatch):
     from core.figures.drawing import tabs_of
 
     located, locate, result = [], files.locate, examples.load_example(name)
     monkeypatch.setattr(files, "locate", lambda name, *a, **k: located.append(name) or locate(name, *a, **k))
     app = open_page(script_of(ANALYSIS_PAGES[result.spec.analysis].title), run=name)
-    for option_name, value in result.spec.option_values().items():
-        option = result.spec.options()[option_name]
-        if (
-            option_name != "second_signal"
-            and option.type in (int, float, bool)
-            and not option.many
-            and (not option.part or getattr(result.spec, option.part, 0))
-        ):
-            assert widget(app.sidebar, option.title).value == value, option_name
-    if tasks := [ref.name for ref in result.spec.task_refs()]:
-        assert widget(app.sidebar, "Task" if result.spec.analysis in ("distil", "ablate") else "Tasks").value in (
-            tasks,
-            tasks[0],
-        )
+    assert not widget(app.sidebar, "Run").disabled
+    if "max_rows" in result.spec.options():
+        rows = widget(app.sidebar, result.spec.options()["max_rows"].title)
+        assert rows.value == type(result.spec).start.get("max_rows")
     assert not [name for name in located if "MiniLM" not in name and name not in ("openai-community/gpt2", SMALL_MODEL)]
     for tab in tabs_of(result)[1:] if "-" not in name else ():
         app.query_params["tab"] = tab.title
@@ -55,7 +46,7 @@ def test_edits_and_choices_survive_a_reload_and_go_with_their_run(open_page, wid
     again = open_page(PAGE, **app.query_params)
     assert [widget(again.main, label).value for label in ("Reading", "Retention ratio")] == ["ratio", 0.5]
     assert widget(again, "Resamples").value == 5
-    assert widget(widget(again, "Back to this result's").click().run(), "Resamples").value == 0
+    assert widget(widget(again, "Back to this result's settings").click().run(), "Resamples").value == 0
 
     widget(app, "Result shown").set_value(two_runs[1]).run()
     assert [widget(app, label).value for label in ("Dimensions, at most", "Resamples", "Reading")] == [4, 0, "gain"]
@@ -79,15 +70,29 @@ def test_a_mangled_link_opens(open_page, widget, two_runs):
     assert not app.error and [widget(app, label).value for label in ("Reading", "Dimensions, at most")] == ["gain", 3]
 
 
-def test_an_example_whose_tasks_are_not_here_says_so_and_runs_on_the_users_own(
-    open_page, widget, press_run, text_of, planted
-):
+def test_beside_an_example_the_form_runs_the_users_own_task(open_page, widget, press_run, planted):
     save_task(planted({1: 4}, name="mine", rows=300, width=8))
-    app = widget(open_page(PAGE), "Resamples").set_value(1).run()
-    assert "This workspace lacks snli" in text_of(app.sidebar.info)
-    press_run(widget(app, "Back to this result's").click().run(), "Run on mine")
-    assert widget(app, "Tasks").value == ["mine"] and widget(app, "Rows a split, at most").value == 4000
-    assert Run("".join(app.query_params["run"])).spec().resamples == 20
+    app = press_run(widget(open_page(PAGE), "Resamples").set_value(1).run())
+    spec = Run("".join(app.query_params["run"])).spec()
+    assert ([each.name for each in spec.tasks], spec.resamples, spec.max_rows) == (["mine"], 1, 4000)
+
+
+def test_a_page_that_opens_on_an_earlier_run_offers_the_latest_task_even_after_a_reload(open_page, widget, two_runs):
+    assert widget(open_page(PAGE), "Tasks").value == ["planted"]
+    carry("tasks", "news_topics")
+    app = open_page(PAGE)
+    assert widget(app, "Tasks").value == widget(open_page(PAGE, **app.query_params), "Tasks").value == ["news_topics"]
+    assert widget(open_page(PAGE, run=two_runs[0]), "Tasks").value == ["planted"]
+
+
+def test_run_is_off_with_the_reason_for_a_task_that_does_not_suit(open_page, widget, text_of, monkeypatch):
+    refusal = classmethod(lambda cls, task: "It has topics." if task.name == "news_topics" else None)
+    monkeypatch.setattr(DensitySpec, "why_unsuited", refusal)
+    carry("tasks", ["news_topics", "film_reviews"])
+    app = open_page(PAGE)
+    assert widget(app, "Tasks").value == ["film_reviews"]
+    widget(app, "Tasks").set_value(["news_topics"]).run()
+    assert widget(app, "Run").disabled and "It has topics." in text_of(app.sidebar.info)
 
 
 def test_a_typed_encoder_and_its_options_reach_the_spec(open_page, widget, monkeypatch, tiny_model):
@@ -114,11 +119,6 @@ def test_the_page_never_encodes_for_a_download(open_page, text_of, tiny_model):
     assert not offered(app := open_page(PAGE, run=name, tab="Take away")) and "no longer in the cache" in text_of(
         app.caption
     )
-
-
-def test_a_run_button_that_departs_from_the_form_names_the_models_that_it_runs(open_page, text_of):
-    app = open_page("pages/Layer_flow.py", run="flow")
-    assert "It runs all-MiniLM-L12-v2 to all-MiniLM-L6-v2 on film_reviews" in text_of(app.sidebar.caption)
 
 
 def test_a_task_that_was_saved_anew_is_named_and_can_be_run(open_page, widget, text_of, planted, monkeypatch):
@@ -148,5 +148,5 @@ def test_a_decimal_comma_is_named(typed, open_page, text_of):
 def test_a_warning_that_changes_the_reading_stands_beside_the_finding(open_page, text_of, planted):
     tasks = [planted({1: 4}, name=name, rows=rows, width=4) for name, rows in (("few", 150), ("many", 600))]
     name = run(DensitySpec(tasks=tasks, resamples=0, baselines=())).run
-    assert "few has only 30 test rows" in text_of(open_page(PAGE, run=name, task="few").main.caption[:3])
-    assert "few has only" not in text_of(open_page(PAGE, run=name, task="many").main.caption)
+    assert "few has only 30 test rows" in text_of(open_page(PAGE, run=name, task="few").main.markdown[:4])
+    assert "few has only" not in text_of(open_page(PAGE, run=name, task="many").main.markdown)

@@ -73,7 +73,6 @@ def test_a_choice_follows_the_user_from_page_to_page(open_page, widget):
     assert widget(app.run().sidebar, "Tasks").value[:2] == ["news_topics", "film_reviews"]
     assert widget(app.sidebar, "Encoders").value == ["intfloat/e5-small-v2"]
     app.switch_page("pages/Layer_flow.py").query_params = {}
-    assert app.run().sidebar.button[0].label == r"Run on news\_topics"
-    widget(app, "Start from the defaults").click().run()
+    app.run()
     assert widget(app.sidebar, "Tasks").value == ["news_topics"]
     assert widget(app.sidebar, "Teacher").value == "intfloat/e5-small-v2"
