@@ -15,7 +15,8 @@ IDLE = '[data-test-script-state="notRunning"]:not(:has([data-stale="true"]))'
 READ_THE_FORM = """sidebar => Object.fromEntries([...sidebar.querySelectorAll(
     '[data-testid=stNumberInput], [data-testid=stCheckbox], [data-testid=stMultiSelect], [data-testid=stSelectbox]'
 )].map(widget => {
-    const input = widget.querySelector('input'), label = widget.querySelector('[data-testid=stWidgetLabel]').textContent;
+    const input = widget.querySelector('input');
+    const label = widget.querySelector('[data-testid=stWidgetLabel]').textContent;
     const picked = widget.textContent.replace(label, '') + input.value;
     return [label.trim(), input.type === 'checkbox' ? input.checked : input.type === 'number' ? input.value : picked];
 }))"""
