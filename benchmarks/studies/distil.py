@@ -23,8 +23,7 @@ from benchmarks.studies.suite import data_folder
 from core.analysis import Cell, Tables, joined
 from core.emd import DistilSpec
 from core.emd.distil import analysis, jobs
-from core.emd.distil.agreement import with_divergences
-from core.emd.distil.extra_text import overlapping_rows, unlabelled_texts
+from core.emd.distil.metrics import compute_metrics, groups_of_test_rows, with_divergences
 from core.emd.distil.spec import TEACHER, Method
 from core.emd.distil.summary import summarise
 from core.encoders import resolve_encoder
@@ -46,18 +45,18 @@ _COLUMNS = [
 
 
 def review_sentences(count: int) -> Path:
-    """Sentences of IMDB's training reviews, as unlabelled text."""
+    """Write sentences of IMDB's training reviews to a file of unlabelled text, and return its path."""
     task = load_task("imdb")
     reviews = task.rows["text"][task.in_split("train")].sample(frac=1, random_state=0)
     sentences = (each.strip() for review in reviews for each in re.split(r"(?<=[.!?])\s+|<br />", review))
     chosen = pd.Series([each for each in sentences if 4 <= len(each.split()) <= 35]).sample(count, random_state=0)
-    (file := workspace("cache") / f"imdb_sentences_{count}.jsonl").write_text(
-        chosen.to_frame("text").to_json(orient="records", lines=True)
-    )
+    file = workspace("cache") / f"imdb_sentences_{count}.jsonl"
+    file.write_text(chosen.to_frame("text").to_json(orient="records", lines=True))
     return file
 
 
 def run_and_print(title: str, **options: Any) -> Result:
+    """Run a distillation, and print its finding, its tables and the CPU time of each cell."""
     minutes, part, since = defaultdict[str, float](float), "Starting", time.process_time()
 
     def listen(share: float, message: str) -> None:
@@ -76,7 +75,7 @@ def run_and_print(title: str, **options: Any) -> Result:
 
 
 def options_of(part: str) -> dict[str, Any]:
-    """The minutes are those of two cores, and include the baselines."""
+    """Return the options of a part. The minutes are those of two cores, and include the baselines."""
     if part == "defaults":
         return {"task": "sst2", "teacher": DISTILBERT}
     if part in {"trec", "sick"}:
@@ -88,14 +87,17 @@ def options_of(part: str) -> dict[str, Any]:
 
 
 def finished(cells: list[Cell]) -> Tables:
+    """Compute some cells outside a run, and return their tables."""
     with listening(lambda share, message: print(f"\r{share:4.0%} {message:90.90}", end="", file=sys.stderr)):
-        (stage := Stage(cells, None, lambda unfinished: None)).work(None)
+        stage = Stage(cells, None, lambda unfinished: None)
+        stage.work(None)
     for error in stage.errors.values():
         raise error
     return joined(stage.tables())
 
 
 def timings(parts: tuple[str, ...] = ("defaults", "trec", "sick", "sst2", "hour")) -> None:
+    """Plan the students of each part and measure their speed."""
     for part in parts:
         spec, started = DistilSpec(**options_of(part)), time.process_time()
         planned = finished(analysis.ANALYSIS.cells(0, spec, {}))
@@ -106,51 +108,50 @@ def timings(parts: tuple[str, ...] = ("defaults", "trec", "sick", "sst2", "hour"
 
 
 def student_jobs(result: Result) -> list[jobs.StudentJob]:
-    outputs = tuple(result.tables["labels"]["output"].tolist())
-    return jobs.student_jobs(cast(DistilSpec, result.spec), result.tables["plan"], outputs)
+    """Return the trainings of a finished run."""
+    match = jobs.OutputMatch.from_table(result.tables["labels"])
+    return jobs.student_jobs(cast(DistilSpec, result.spec), result.tables["plan"], match)
 
 
 def first_student(result: Result) -> jobs.StudentJob:
     return student_jobs(result)[0]
 
 
-def print_the_cut_alone(result: Result) -> None:
-    """Training on labels can make a cut worse, so the untrained cut is a baseline too."""
-    from core.emd.distil.classifier import teacher_of
-    from core.emd.distil.metrics import compute_metrics
-    from core.emd.distil.students import student_of
+def print_untrained_scores(result: Result) -> None:
+    """Print the pruned model's scores before any training. Training on the labels can make them worse."""
+    from core.emd.distil.students import initial_student
+    from core.emd.distil.task_model import load_teacher
 
     job = first_student(result)
-    cut = student_of(job, teacher_of(job.teacher, job.teacher_outputs))
+    pruned = initial_student(job, load_teacher(job.teacher, job.match))
     for split in "dev", "test":
-        rows = cut.rows_of(split)
-        print(f"The cut alone, on {split}:", compute_metrics(cut.outputs(rows), cut.truth[rows], cut.task.classes))
+        rows = pruned.rows_of(split)
+        scores = compute_metrics(pruned.predict(rows), pruned.truth[rows], pruned.task.classes)
+        print(f"The pruned model alone, on {split}:", scores)
 
 
 def defaults() -> None:
-    print_the_cut_alone(run_and_print("sst2 with no option but the teacher", **options_of("defaults")))
+    print_untrained_scores(run_and_print("sst2 with no option but the teacher", **options_of("defaults")))
 
 
 def sst2() -> None:
     result = run_and_print("sst2", **options_of("sst2"))
-    save_example(result, "distil", "DistilBERT cut to be at least ten times as fast on sst2, with three seeds")
-    print_the_cut_alone(result)
-    unlabelled = unlabelled_texts((job := first_student(result)).extra.files, job.teacher.rows)[0]
-    print("Dev and test rows whose wording is in the unlabelled text:", overlapping_rows(unlabelled, load_task("sst2")))
+    save_example(result, "distil", "DistilBERT pruned to be at least ten times as fast on sst2, with three seeds")
+    print_untrained_scores(result)
 
 
 def trec() -> None:
-    print_the_cut_alone(run_and_print("trec", **options_of("trec")))
+    print_untrained_scores(run_and_print("trec", **options_of("trec")))
 
 
 def sick() -> None:
     result = run_and_print("sick", **options_of("sick"))
-    save_example(result, "distil-pairs", "a 12-layer MiniLM cut to be six times as fast on sick, with three seeds")
-    print_the_cut_alone(result)
+    save_example(result, "distil-pairs", "a 12-layer MiniLM pruned to be six times as fast on sick, with three seeds")
+    print_untrained_scores(result)
 
 
 def mapping() -> None:
-    """The default is the method with the best dev figures here."""
+    """Compare the ways of mapping layers. The default method was chosen on this part's validation scores."""
     shape = {"student_layers": [4], "student_width": 192, "student_feed_forward": 384}
     budget = {"variations": 9000, "epochs": 2, "seeds": 3, "baselines": False}
     methods = ["emd", "skip", "predictions"]
@@ -158,37 +159,36 @@ def mapping() -> None:
 
 
 def ingredients() -> None:
-    """The first seed of the sst2 student, with one thing taken away at a time, and about as many steps each time."""
+    """Train the first seed of the sst2 student with one ingredient removed at a time, for the same steps."""
     result = run_and_print("sst2", **options_of("sst2"))
-    untaught = next(job for job in student_jobs(result) if job.method == "no_teacher")
-    whole, own_rows = first_student(result), int(result.tables["plan"]["training_rows"].iloc[0])
-    extra_rows = whole.extra.unlabelled_rows + whole.extra.variations
-    epochs = round(whole.fitting.epochs * (own_rows + extra_rows) / own_rows)
-    own_rows_alone = {"extra": jobs.ExtraText(), "fitting": whole.fitting.model_copy(update={"epochs": epochs})}
+    baseline = next(job for job in student_jobs(result) if job.method == "no_teacher")
+    whole = first_student(result)
     random_weights = whole.student.model_copy(update={"model": resolve_encoder(f"untrained:{whole.folder}")})
     changes: dict[str, dict[str, Any]] = {
         "all": {},
         "no layer losses": {"method": "predictions"},
-        "no extra text": own_rows_alone,
-        "no cut, no layer losses": {"method": "predictions", "student": random_weights},
-        "labels alone": {**dict(untaught), "fitting": untaught.fitting.model_copy(update={"epochs": epochs})},
+        "no extra text": {"extra": jobs.ExtraText()},
+        "no pruning, no layer losses": {"method": "predictions", "student": random_weights},
+        "labels alone": dict(baseline),
     }
     cells = [Cell("teacher", analysis.teacher, (whole.teacher,), name="distil/teacher", version=DistilSpec.version)]
     for label, change in changes.items():
         job = whole.model_copy(update=change)
         cells.append(Cell(label, analysis.student, (job,), name="distil/student", version=DistilSpec.version))
     trainings = finished(cells)["trainings"].assign(method=[TEACHER, *changes], architecture="")
-    summary = summarise(with_divergences(trainings, whole.teacher.rows.load())).assign(steps=trainings["steps"])
+    task = whole.teacher.data.load()
+    summary = summarise(with_divergences(trainings, task), groups_of_test_rows(task)).assign(steps=trainings["steps"])
     print("\n\n== Ingredients", summary.filter([*_COLUMNS, "steps"]).round(4).to_string(index=False), sep="\n")
 
 
 def hour() -> None:
-    print_the_cut_alone(run_and_print("An hour on sst2", **options_of("hour")))
+    print_untrained_scores(run_and_print("An hour on sst2", **options_of("hour")))
 
 
 def raw() -> None:
-    """Whole layers, the raw losses and the training rows alone: what the default recipe is to improve on."""
+    """Train whole layers by the raw recipe on the training rows alone, which the default recipe should improve on."""
     student = {"student_layers": [2], "keep": "spread", "epochs": 2, "learning_rate": 4e-4, "mixed_precision": True}
+    student |= {"recipe": "raw", "variations": 0, "baselines": False}
     result = run_and_print("raw", task="sick", teacher=MINILM, methods=get_args(Method), seeds=3, **student)
     title = "a 12-layer MiniLM into 2 whole layers on sick, by the raw recipe and seven methods with three seeds"
     save_example(result, "distil-sick", title)

@@ -1,4 +1,4 @@
-"""A training in mid-course as one safetensors file: the weights, the best weights so far, the optimiser and notes."""
+"""Save and restore an unfinished training as one safetensors file: weights, best weights, optimiser and notes."""
 
 import errno
 import json
@@ -16,11 +16,12 @@ Weights = dict[str, torch.Tensor]
 
 
 def copy_of_weights(module: torch.nn.Module) -> Weights:
+    """Return a copy of all of a module's weights, on the CPU."""
     return _copied(module.state_dict())
 
 
 def learned_weights(module: torch.nn.Module) -> Weights:
-    """Frozen weights are those that the module is built with, and can be most of it."""
+    """Return a copy of the weights that are not frozen. Frozen ones never change, and can be most of a module."""
     frozen = {name for name, each in module.named_parameters(remove_duplicate=False) if not each.requires_grad}
     return _copied({name: each for name, each in module.state_dict().items() if name not in frozen})
 
@@ -32,6 +33,7 @@ def _copied(weights: Weights) -> Weights:
 def save_checkpoint(
     path: Path, module: torch.nn.Module, optimiser: torch.optim.Optimizer, best: Weights, notes: dict[str, Any]
 ) -> None:
+    """Write a checkpoint atomically. `best` holds the best weights so far, and `notes` any values that JSON can."""
     tensors = {f"now/{name}": each for name, each in learned_weights(module).items()}
     tensors |= {f"best/{name}": each for name, each in best.items()}
     for number, state in optimiser.state_dict()["state"].items():
@@ -39,14 +41,14 @@ def save_checkpoint(
     with atomic(path) as scratch:
         try:
             save_file(tensors, scratch, {"notes": json.dumps(notes)})
-        except SafetensorError as error:  # its name for a failed write
+        except SafetensorError as error:  # safetensors reports a full disk as this
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path.parent)) from error
 
 
 def load_checkpoint(
     path: Path, module: torch.nn.Module, optimiser: torch.optim.Optimizer
 ) -> tuple[Weights, dict[str, Any]] | None:
-    """Restore both in place, and return the best weights and the notes. A damaged file counts as absent."""
+    """Restore the module and the optimiser, and return the best weights and notes. A damaged file gives None."""
     parts: dict[str, Weights] = {"now": {}, "best": {}, "optimiser": {}}
     try:
         with safe_open(path, framework="pt") as stored:

@@ -15,7 +15,6 @@ import transformers
 from safetensors.torch import save_file
 
 from core.encoders import Encoder, files
-from core.encoders.description import describe
 from core.encoders.loading import explaining_failure, load_model, load_pretrained, load_tokenizer
 from core.encoders.tokens import padded, sorted_batches
 from core.encoders.transformer import pool
@@ -24,11 +23,7 @@ from core.errors import InputError
 from core.progress import report
 from core.storage import write_json
 from core.training.checkpoint import copy_of_weights
-
-# Larger batches leave the processor's cache, and take a third longer.
-INFERENCE_TOKENS = 1024
-# 32 rows of 128 tokens. The activations of so many fit in a few gigabytes for a model of BERT-base's size.
-TRAINING_TOKENS = 4096
+from core.training.limits import INFERENCE_TOKENS, TRAINING_TOKENS, token_limit
 
 Text = tuple[str, ...]
 """One text, or the two of a pair."""
@@ -93,7 +88,7 @@ class Classifier(torch.nn.Module):
     Args:
         model: A sequence classifier of transformers or, with `pooling`, a model without a head.
         encoder: What names the tokenizer, the prefix of each text, and the most tokens that the model reads.
-        max_length: A lower limit on the tokens of a text. With None, texts are read whole up to the model's limit.
+        max_length: The most tokens to read of a text. With None, texts are read whole up to the encoder's limit.
         pooling: How the last layer of a model without a head becomes one vector for each text.
         head: The output layer on that vector. Without one, calling the classifier returns the vectors.
     """
@@ -110,11 +105,10 @@ class Classifier(torch.nn.Module):
         super().__init__()
         self.model, self.encoder, self.pooling = model, encoder, pooling
         self.head: Any = head
-        limit = encoder.max_length or describe(_folder_of(encoder), encoder.name).max_length
-        self.max_length = min(max_length or limit, limit)
-        # The loaded tokenizer is shared, and this one may get a padding token.
-        self.tokenizer = copy.deepcopy(load_tokenizer(encoder.source, encoder.revision))
+        self.max_length = token_limit(encoder, max_length)
+        self.tokenizer = load_tokenizer(encoder.source, encoder.revision)
         if self.tokenizer.pad_token is None:
+            self.tokenizer = copy.deepcopy(self.tokenizer)  # the loaded one is shared
             self.tokenizer.pad_token = self.tokenizer.eos_token or self.tokenizer.unk_token
         # A decoder's classifier reads the last token that is not padding, so both must agree on what padding is.
         self.pad_id = model.config.pad_token_id = self.tokenizer.pad_token_id or 0

@@ -67,6 +67,7 @@ def match_labels(
     *,
     answers: np.ndarray,
     truth: np.ndarray,
+    groups: np.ndarray | None = None,
 ) -> LabelMatch:
     """Match a classifier's outputs to as many classes, both by their names and by what the classifier answers.
 
@@ -76,6 +77,7 @@ def match_labels(
         pairs: The user's own matches, as (class, label).
         answers: The number of the highest output on some rows. They must not be test rows.
         truth: The number of each of those rows' class.
+        groups: Those rows' entries of `row_groups`, so that repeats count once.
     """
     from scipy.optimize import linear_sum_assignment
 
@@ -85,7 +87,7 @@ def match_labels(
     by_name = outputs_by_name(classes, labels, pairs)
     contradicted = False
     if by_name is not None:
-        contradicted = bool(sign_test(by_answers[truth] == answers, np.array(by_name)[truth] == answers) < _LEVEL)
+        contradicted = sign_test(by_answers[truth] == answers, np.array(by_name)[truth] == answers, groups) < _LEVEL
     return LabelMatch(by_name, by_answers.tolist(), contradicted)
 
 

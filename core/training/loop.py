@@ -1,7 +1,7 @@
-"""The training loop: AdamW (Loshchilov and Hutter 2019), the best weights on held-out rows, and resuming after a stop.
+"""Train a torch model with AdamW (Loshchilov and Hutter 2019), and keep its best weights on held-out rows.
 
 The learning rate rises linearly over the first 6% of the budget and then falls linearly to zero, and gradients are
-clipped to a norm of 1.
+clipped to a norm of 1. A training that was stopped resumes from its checkpoint.
 """
 
 import time
@@ -21,16 +21,24 @@ from core.training.checkpoint import Weights, learned_weights, load_checkpoint, 
 
 CHECKPOINT_SECONDS = 60.0
 _WEIGHT_DECAY = 0.01
-_LOGS = 30
+_LOG_ENTRIES = 30
 
-Line = dict[str, Any]
+LogEntry = dict[str, Any]
 Losses = dict[str, torch.Tensor]
 
 
 def shuffled_batches(
     rows: np.ndarray, lengths: np.ndarray, size: int, rng: np.random.Generator, sorted_together: int = 8
 ) -> Iterator[np.ndarray]:
-    """The batches of one epoch: shuffled, yet each of like lengths, so that little of the work is padding."""
+    """Yield the batches of one epoch. They are shuffled, yet each holds similar lengths, to limit padding.
+
+    Args:
+        rows: The rows to train on, as positions in `lengths`.
+        lengths: The number of tokens in every row.
+        size: The number of rows in a batch.
+        rng: The source of the order.
+        sorted_together: The number of batches whose rows are sorted by length before they are split up.
+    """
     shuffled = rng.permutation(rows)
     ordered = shuffled[np.lexsort((lengths[shuffled], np.arange(len(rows)) // (size * sorted_together)))]
     for start in rng.permutation(np.arange(0, len(rows), size)):
@@ -38,8 +46,11 @@ def shuffled_batches(
 
 
 class Objective(ABC):
-    """What is trained, and on what. For a resumed training to equal an unbroken one, a step's batch must follow from
-    its number alone, and whatever else changes between steps must be in `notes`."""
+    """A module to train, with its batches, its loss and its score on held-out rows.
+
+    For a resumed training to equal an unbroken one, a step's batch must follow from its number alone, and whatever
+    else changes between steps must be in `notes`.
+    """
 
     module: torch.nn.Module
     notes: dict[str, Any]
@@ -47,7 +58,7 @@ class Objective(ABC):
 
     @abstractmethod
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """The groups as an optimiser takes them, each with its peak `lr`. A `sparse` one is never checkpointed."""
+        """Return the optimiser's groups, each with its peak `lr`. The state of a `sparse` one is not checkpointed."""
 
     @abstractmethod
     def losses(self, step: int) -> Losses | Iterator[Losses]:
@@ -59,44 +70,55 @@ class Objective(ABC):
 
     @abstractmethod
     def evaluate(self) -> dict[str, float]:
-        """The figures on held-out rows. The highest "score" is kept, then any lower "loss", then the later step."""
+        """Return figures on held-out rows. The highest "score" is best, and then the lowest "loss", if any."""
 
-    def remarks(self) -> Line:
-        """Plain values to add to a line of the log."""
+    def remarks(self) -> LogEntry:
+        """Return plain values to add to an entry of the log."""
         return {}
 
 
 @dataclass(frozen=True)
 class Budget:
-    """Training ends at whichever limit comes first. Only `steps` gives the same weights every time."""
+    """How long to train. It ends at the first limit reached. Only `steps` gives the same weights each time."""
 
     steps: int | None = None
     seconds: float | None = None
     evaluations: int = 5
+    """The number of times to evaluate on held-out rows, evenly spread."""
     warm_up: float = 0.06
+    """The share of the budget over which the learning rate rises."""
     patience: int | None = None
     """Stop after this many evaluations without better weights. The end is then unknown, so the rate stays constant."""
 
     def used(self, steps: float, seconds: float) -> float:
+        """Return the share of the budget that these steps and seconds use."""
         return min(1.0, max(steps / (self.steps or np.inf), seconds / (self.seconds or np.inf)))
 
     def rate(self, used: float) -> float:
-        """The share of the peak learning rate, once this share of the budget is used."""
+        """Return the share of the peak learning rate, once this share of the budget is used."""
         return 1.0 if self.patience else min(used / self.warm_up, (1 - used) / (1 - self.warm_up))
 
     def evaluations_due(self, used: float) -> int:
-        # The hair keeps rounding from moving an evaluation past the end of its epoch.
+        """Return the number of evaluations that should have taken place once this share of the budget is used."""
+        # The small term keeps rounding from moving an evaluation past the end of its epoch.
         return int(used * self.evaluations + 1e-9)
 
 
 @dataclass
 class History:
+    """What happened in a training."""
+
     steps: int = 0
     seconds: float = 0.0
-    log: list[Line] = field(default_factory=list)
-    """A line has step, seconds, `losses` (means since the line before), any remarks, and now and then `held_out`."""
+    log: list[LogEntry] = field(default_factory=list)
+    """An entry has step, seconds, `losses` (means since the entry before), any remarks, and at times `held_out`."""
     kept: int | None = None
-    """The line of the log whose weights the module ends with."""
+    """The position in the log of the best evaluation so far. Stored checkpoints use this name."""
+
+    @property
+    def best(self) -> LogEntry:
+        """The entry of the log whose weights the module ends with."""
+        return self.log[self.kept or 0]
 
 
 class DivergedError(InputError):
@@ -104,6 +126,7 @@ class DivergedError(InputError):
 
 
 def diverged(step: int) -> DivergedError:
+    """Return the error for a training that diverged at this step, counted from 0."""
     return DivergedError(f"The training diverged by step {step + 1:,}. Lower the learning rate.")
 
 
@@ -113,17 +136,24 @@ def train(
     *,
     seed: int,
     checkpoint: Path | None = None,
-    on_log: Callable[[list[Line]], None] = lambda log: None,
+    on_log: Callable[[list[LogEntry]], None] = lambda log: None,
 ) -> History:
-    """Train, carrying on from `checkpoint` if it is there. The caller deletes that once the result is stored.
+    """Train `objective.module`, leave it in evaluation mode with its best weights, and return what happened.
 
-    Without a checkpoint, dropout goes on from torch's present random state. `on_log` gets the log after each new line.
+    Args:
+        objective: The module, its loss and its score.
+        budget: How long to train.
+        seed: The seed of dropout where there is a checkpoint. Without one, dropout draws from torch's present state.
+        checkpoint: A file to write every minute, and to resume from. The caller deletes it once the result is stored.
+        on_log: A function that gets the log after each new entry.
     """
     with seeded():
         return _Loop(objective, budget, seed, checkpoint).run(on_log)
 
 
 class _Loop:
+    """The state of one training: its optimisers, its history and its best weights."""
+
     def __init__(self, objective: Objective, budget: Budget, seed: int, checkpoint: Path | None) -> None:
         self.objective, self.budget, self.seed, self.checkpoint = objective, budget, seed, checkpoint
         groups = objective.parameter_groups()
@@ -134,11 +164,12 @@ class _Loop:
         self.history = History()
         self.best: Weights = {}
         self.sums: dict[str, float] = {}
-        if checkpoint and (restored := load_checkpoint(checkpoint, objective.module, self.optimiser)):
+        restored = load_checkpoint(checkpoint, objective.module, self.optimiser) if checkpoint else None
+        if restored:
             self.best, notes = restored
             self.history, self.sums, objective.notes = History(**notes["history"]), notes["sums"], notes["learner"]
 
-    def run(self, on_log: Callable[[list[Line]], None]) -> History:
+    def run(self, on_log: Callable[[list[LogEntry]], None]) -> History:
         history, budget, saved = self.history, self.budget, time.monotonic()
         started = saved - history.seconds
         used = budget.used(history.steps, history.seconds)
@@ -148,7 +179,7 @@ class _Loop:
             history.steps, history.seconds = history.steps + 1, time.monotonic() - started
             before, used = used, budget.used(history.steps, history.seconds)
             evaluates = budget.evaluations_due(used) > budget.evaluations_due(before)
-            if evaluates or history.steps == 1 or int(used * _LOGS) > int(before * _LOGS):
+            if evaluates or history.steps == 1 or int(used * _LOG_ENTRIES) > int(before * _LOG_ENTRIES):
                 self._log(evaluates)
                 on_log(history.log)
             if self.checkpoint and time.monotonic() - saved >= CHECKPOINT_SECONDS:
@@ -163,7 +194,7 @@ class _Loop:
         return [group for optimiser in self.optimisers for group in optimiser.param_groups]
 
     def _is_out_of_patience(self) -> bool:
-        since_best = sum("held_out" in line for line in self.history.log[self.history.kept :]) - 1
+        since_best = sum("held_out" in entry for entry in self.history.log[self.history.kept :]) - 1
         return since_best == self.budget.patience
 
     def _step(self) -> None:
@@ -189,20 +220,27 @@ class _Loop:
             optimiser.step()
 
     def _log(self, evaluates: bool) -> None:
+        """Add an entry to the log. With `evaluates`, score the held-out rows and note any best weights."""
         history = self.history
         steps = history.steps - (history.log[-1]["step"] if history.log else 0)
         losses, self.sums = {name: total / steps for name, total in self.sums.items()}, {}
-        line: Line = {"step": history.steps, "seconds": history.seconds, "losses": losses, **self.objective.remarks()}
+        entry: LogEntry = {
+            "step": history.steps,
+            "seconds": history.seconds,
+            "losses": losses,
+            **self.objective.remarks(),
+        }
         if evaluates:
             self.objective.module.eval()
             with torch.no_grad():
-                line["held_out"] = self.objective.evaluate()
-            if np.isnan(line["held_out"]["score"]):
+                entry["held_out"] = self.objective.evaluate()
+            if np.isnan(entry["held_out"]["score"]):
                 raise diverged(history.steps)
-            if history.kept is None or _merit(line) >= _merit(history.log[history.kept]):
+            if history.kept is None or _merit(entry) >= _merit(history.best):
                 history.kept, self.best = len(history.log), learned_weights(self.objective.module)
-        history.log.append(line)
+        history.log.append(entry)
 
 
-def _merit(line: Line) -> tuple[float, float]:
-    return line["held_out"]["score"], -line["held_out"].get("loss", 0.0)
+def _merit(entry: LogEntry) -> tuple[float, float]:
+    """Return what evaluations are ordered by. Of two equal ones, the later wins."""
+    return entry["held_out"]["score"], -entry["held_out"].get("loss", 0.0)

@@ -1,13 +1,9 @@
 import json
-from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 from core.emd import DistilSpec
-from core.emd.distil.findings import student_finding
-from core.emd.distil.summary import with_architectures
-from core.emd.distil.tabs import cautions
 from core.encoders import model_list
 from core.figures.drawing import charts_of, finding_of
 from core.figures.view import View
@@ -45,25 +41,6 @@ def test_it_opens_on_the_example_and_plays_the_flow(open_page, text_of):
     assert app.select_slider[0].value == playing and str(playing) in app.query_params["step"]
     app.select_slider[0].set_value(last).run()
     assert distances(app) == latest
-
-
-def test_the_finding_names_a_method_that_is_clearly_better():
-    tables = with_architectures(load_example("distil").tables)
-    summary = tables["summary"].set_index("method")
-    for method, lead in ("skip", 0.02), ("predictions", -0.02), ("no_teacher", 0.05):
-        summary.loc[method] = summary.loc["emd"]
-        summary.loc[method, ["lead", "lead_low", "lead_high"]] = lead, lead - 0.01, lead + 0.01
-    summary = summary.loc[["teacher", "emd", "skip", "predictions", "no_teacher"]]
-    finding = student_finding(tables | {"summary": summary.reset_index()})
-    assert "EMD is ahead of “Skip”: +2.0 points" in finding and "It is behind “Predictions only”" in finding
-    assert "It is ahead of the same student without a teacher: +5.0 points" in finding
-
-
-def test_a_missed_speed_up_stands_beside_the_finding():
-    example = load_example("distil")
-    assert cautions(View(example)) == []
-    tables = example.tables | {"plan": example.tables["plan"].assign(asked_speed_up=99.0)}
-    assert "A speed-up of 99 was asked for" in cautions(View(replace(example, tables=tables)))[0]
 
 
 def test_a_new_run_goes_without_the_example_s_text(open_page, small_bert, keyword_task, widget, monkeypatch):
@@ -115,11 +92,10 @@ def test_every_stage_of_a_training_can_be_drawn(small_bert, keyword_task, monkey
 
 
 def test_a_cancelled_run_shows_its_finished_students(open_page, text_of, small_bert, keyword_task, monkeypatch):
-    def stop(self):
-        if self.job.method == "predictions":
-            raise KeyboardInterrupt
+    def stop(self, rows, step):
+        raise KeyboardInterrupt
 
-    monkeypatch.setattr("core.emd.distil.objectives.FromPredictions._set_dropout", stop)
+    monkeypatch.setattr("core.emd.distil.objectives.PredictionObjective.losses_on", stop)
     spec = DistilSpec(task=keyword_task(rows=100), teacher=small_bert(), methods=("emd", "predictions"), **QUICK)
     with pytest.raises(KeyboardInterrupt):
         run(spec)

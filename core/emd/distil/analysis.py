@@ -1,26 +1,26 @@
-"""Distillation, as the runner sees it: the plan, the teacher, the models' speed, and then the students."""
+"""The stages of a distillation: the plan, the teacher, the models' speed, and then the students."""
 
 from pathlib import Path
 
 import pandas as pd
 
 from core.analysis import Analysis, Cell, Tables
-from core.emd.distil import jobs
-from core.emd.distil.agreement import disagreement_tables, with_divergences
+from core.costs import Work
+from core.devices import device_name
+from core.emd.distil import jobs, metrics
 from core.emd.distil.checks import check_spec
-from core.emd.distil.shapes import NARROWED_FAMILIES, full_shape, head_size
+from core.emd.distil.shapes import PRUNABLE_FAMILIES, full_shape, head_size, likely_shapes
 from core.emd.distil.spec import INT8, PRETRAINED, TEACHER, DistilSpec
-from core.emd.distil.summary import KEYS, caveats, chosen_training, lines_of, students_of, summarise, with_architectures
+from core.emd.distil.summary import KEYS, chosen_training, rows_of_training, students_of, summarise
 from core.encoders import model_list
 from core.errors import InputError
 from core.storage import copy_model
 from core.warnings import warn
 
-_TIMING_SECONDS = 15.0
-_ROW_COLUMNS = ["resampled", "outputs", "dev_outputs", "row_divergences"]
+_TIMING = Work(seconds=15)
 
 
-# These import late, since they need torch.
+# The cells import their modules late, since those need torch.
 def plan(job: jobs.PlanJob) -> Tables:
     from core.emd.distil.planning import make_plan
 
@@ -28,9 +28,9 @@ def plan(job: jobs.PlanJob) -> Tables:
 
 
 def teacher(job: jobs.TeacherJob) -> Tables:
-    from core.emd.distil.training import ready_teacher
+    from core.emd.distil.teacher import prepare_teacher
 
-    return ready_teacher(job)
+    return prepare_teacher(job)
 
 
 def speed(job: jobs.SpeedJob) -> Tables:
@@ -46,82 +46,94 @@ def student(job: jobs.StudentJob) -> Tables:
 
 
 def int8(job: jobs.Int8Job) -> Tables:
-    from core.emd.distil.training import score_int8
+    from core.emd.distil.teacher import score_int8
 
     return score_int8(job)
 
 
 def _plan_cells(spec: DistilSpec, _: Tables) -> list[Cell]:
-    seconds = _TIMING_SECONDS * bool(spec.speed_up or spec.minutes)
-    return [Cell("The plan", plan, (jobs.plan_job(spec),), lambda: seconds, name="plan")]
+    job = jobs.plan_job(spec, device_name() if spec.minutes else "cpu")
+    work = _TIMING if spec.speed_up or spec.minutes else Work()
+    return [Cell("The plan", plan, (job,), name="plan", work=lambda: work)]
 
 
 def _teacher_cells(spec: DistilSpec, _: Tables) -> list[Cell]:
     job = jobs.teacher_job(spec)
-    return [Cell("The teacher", teacher, (job,), job.seconds, name="teacher")]
+    return [Cell("The teacher", teacher, (job,), name="teacher", work=job.work)]
 
 
 def _speed_cells(spec: DistilSpec, tables: Tables) -> list[Cell]:
+    if "labels" not in tables:  # the teacher failed
+        return []
     students = {job.names["architecture"]: job.student for job in jobs.student_jobs(spec, tables["plan"])}
+    # A speed-up is planned on the CPU, and the quantised teacher runs nowhere else.
+    device = "cpu" if spec.speed_up or spec.baselines else device_name()
     job = jobs.SpeedJob(
-        teacher=jobs.teacher_job(spec),
-        students=tuple(students.items()),
-        with_int8=spec.baselines,
-        on_cpu=bool(spec.speed_up or spec.baselines),
+        teacher=jobs.teacher_job(spec), students=tuple(students.items()), with_int8=spec.baselines, device=device
     )
-    return [Cell("Speed", speed, (job,), lambda: _TIMING_SECONDS, name="speed")] * ("labels" in tables)
+    return [Cell("Speed", speed, (job,), name="speed", work=lambda: _TIMING)]
 
 
 def _student_cells(spec: DistilSpec, tables: Tables) -> list[Cell]:
-    if "labels" not in tables:
+    if "labels" not in tables:  # the teacher failed
         return []
-    outputs = tuple(tables["labels"]["output"].tolist())
+    match = jobs.OutputMatch.from_table(tables["labels"])
     cells = [
-        Cell("{method}, {architecture}, seed {seed}".format(**job.names), student, (job,), job.seconds, name="student")
-        for job in jobs.student_jobs(spec, tables["plan"], outputs)
+        Cell(
+            "{method}, {architecture}, seed {seed}".format(**job.names), student, (job,), name="student", work=job.work
+        )
+        for job in jobs.student_jobs(spec, tables["plan"], match)
     ]
-    quantised = jobs.Int8Job(teacher=jobs.teacher_job(spec), teacher_outputs=outputs)
-    return (
-        cells + [Cell("The teacher in int8", int8, (quantised,), lambda: _TIMING_SECONDS, name="int8")] * spec.baselines
-    )
+    if spec.baselines:
+        job = jobs.Int8Job(teacher=jobs.teacher_job(spec), match=match)
+        cells.append(Cell("The teacher in int8", int8, (job,), name="int8", work=lambda: _TIMING))
+    return cells
 
 
-def _later_seconds(spec: DistilSpec) -> float:
-    job, full = jobs.plan_job(spec), full_shape(spec.teacher)
+def _work_after_the_plan(spec: DistilSpec) -> Work:
+    """Count the work of the teacher and the students, for the plan that is likely to be made."""
+    job = jobs.teacher_job(spec)
     if spec.minutes:
-        trainings = spec.seeds * len(spec.methods)
-        return job.teacher.seconds() * bool(job.teacher.fitting) + 60 * spec.minutes * (1 + trainings) / 2
-    rows = job.teacher.rows.training_rows()
-    amounts = jobs.usual_amounts(job, sum(file.rows for file in spec.unlabelled))
-    guess = pd.DataFrame([shape.model_dump() for shape in jobs.likely_shapes(spec)]).assign(
-        training_rows=rows, **amounts
-    )
-    extra = (amounts["unlabelled_rows"] + amounts["variations"]) / rows
-    asking = job.teacher.seconds() + job.teacher.rows.seconds(full, 0) * extra
-    return asking + sum(each.seconds() for each in jobs.student_jobs(spec, guess)) + _TIMING_SECONDS
+        # The minutes cover one student and its baselines, of which a further method costs about a third.
+        methods = 1 + (len(spec.methods) - 1) / (3 if spec.baselines else 1)
+        return (job.work() if job.fine_tuning else Work()) + Work(seconds=60 * spec.minutes * spec.seeds * methods)
+    training_rows = job.data.training_rows()
+    amounts = {
+        "training_rows": training_rows,
+        "unlabelled_rows": sum(file.rows for file in spec.unlabelled),
+        "variations": jobs.default_augmented(spec.variations, training_rows),
+    }
+    likely_plan = pd.DataFrame([shape.model_dump() for shape in likely_shapes(spec)]).assign(**amounts)
+    labelling = job.data.work(spec.teacher, full_shape(spec.teacher), labelled_rows=sum(amounts.values()))
+    return job.work() + labelling + _TIMING + Work.total(each.work() for each in jobs.student_jobs(spec, likely_plan))
 
 
 def _combine(spec: DistilSpec, tables: Tables) -> Tables:
+    """Return the result's tables from those of the cells that have finished, or are under way."""
     if not tables.keys() & {"labels", "losses"}:
         raise InputError("No student was trained.")
-    rows, own = jobs.teacher_job(spec).rows, spec.student.name if spec.student else None
-    names = {"task": spec.task.name, "teacher": spec.teacher.name, "student": own}
-    about = pd.DataFrame([{**names, "measure": rows.measure}])
+    data, student_name = jobs.teacher_job(spec).data, spec.student.name if spec.student else None
+    about = pd.DataFrame(
+        [{"task": spec.task.name, "teacher": spec.teacher.name, "student": student_name, "measure": data.metric}]
+    )
     if "trainings" not in tables:
         return {"about": about, **tables}
-    # Everything later takes the first student for one of the leading method, whichever training ended first.
-    order = [TEACHER, *spec.all_methods(), PRETRAINED, INT8]
+    # The summary and the figures expect the teacher first and then the first method, whichever training ended first.
+    order, task = [TEACHER, *spec.all_methods(), PRETRAINED, INT8], data.load()
     trainings = tables.pop("trainings").sort_values("method", key=lambda each: each.map(order.index), kind="stable")
-    trainings = with_divergences(trainings.reset_index(drop=True), rows.load())
-    summary = summarise(trainings)
+    trainings = metrics.with_divergences(trainings.reset_index(drop=True), task)
+    summary = summarise(trainings, metrics.groups_of_test_rows(task))
     if "speed" in tables:
         summary = summary.assign(is_teacher=summary["method"] == TEACHER).merge(tables.pop("speed"), "left")
         summary = summary.drop(columns="is_teacher")
-    _warn_of(spec, summary, tables)
-    result = {"summary": summary, "trainings": trainings.drop(columns=_ROW_COLUMNS), "about": about}
-    if (chosen := chosen_training(trainings)) is not None:
-        result |= disagreement_tables(trainings.iloc[0], chosen, rows.load())
-        if "flows" in tables and len(flows := lines_of(tables["flows"], chosen)):
+    _warn_of_results(spec, summary, tables["plan"])
+    _warn_of_options(spec, tables["plan"])
+    result = {"summary": summary, "trainings": trainings.drop(columns=metrics.WORKING_COLUMNS), "about": about}
+    chosen = chosen_training(trainings)
+    if chosen is not None:
+        result |= metrics.disagreement_tables(trainings.iloc[0], chosen, task)
+        flows = rows_of_training(tables["flows"], chosen) if "flows" in tables else pd.DataFrame()
+        if len(flows):
             result["flow"] = flows[flows["step"] == chosen["kept_step"]].drop(columns=[*KEYS, "layers", "step"])
     for name, columns in ("flows", ["distance", "flow"]), ("weights", ["weight"]), ("losses", ["loss"]):
         if name in tables:
@@ -129,20 +141,46 @@ def _combine(spec: DistilSpec, tables: Tables) -> Tables:
     return result | tables
 
 
-def _warn_of(spec: DistilSpec, summary: pd.DataFrame, tables: Tables) -> None:
-    students = students_of(summary)
+def _warn_of_results(spec: DistilSpec, summary: pd.DataFrame, plan: pd.DataFrame) -> None:
+    """Raise the cautions that change how the scores and speeds should be read."""
+    students, teacher_row = students_of(summary), summary.iloc[0]
     if students.empty:
-        warn("No student has finished.")
-    elif (leading := students["method"].iloc[0]) != spec.methods[0]:
-        warn(f"No student by {spec.methods[0]} has finished, so {leading} is compared and saved in its place.")
-    for caveat in caveats({**tables, "summary": summary}):
-        warn(caveat)
-    if (spec.recipe == "scaled" or spec.speed_up) and not (spec.student or head_size(spec.teacher)):
-        warn(f"Only {NARROWED_FAMILIES} can be cut in width, so this student is cut in depth alone.")
+        warn("No student has finished.", "no_student")
+    elif students["method"].iloc[0] != spec.methods[0]:
+        warn(
+            f"No student by {spec.methods[0]} has finished, so {students['method'].iloc[0]} is compared and saved in "
+            "its place.",
+            "first_method_missing",
+        )
+    if teacher_row["score_low"] <= teacher_row["base_rate"]:
+        warn(
+            "The teacher does not clearly beat the base rate, so it has little to teach. Give it more rows or epochs.",
+            "weak_teacher",
+            about=spec.task.name,
+        )
+    if "speed_up" not in summary:
+        return
+    for row in plan.merge(students.drop_duplicates("architecture"), on="architecture").to_dict("records"):
+        if row["speed_up"] < row["asked_speed_up"]:
+            warn(
+                f"A speed-up of {row['asked_speed_up']:g} was asked for, and its student was then measured at "
+                f"{row['speed_up']:.2f}. Measure anew on an idle machine (--again), or ask for a little more.",
+                "speed_up_missed",
+            )
+
+
+def _warn_of_options(spec: DistilSpec, plan: pd.DataFrame) -> None:
+    """Say where the run trained other models than the options would suggest."""
+    picks_the_width = not (spec.student or spec.whole_layers) and (spec.speed_up or not spec.student_layers)
+    if picks_the_width and not head_size(spec.teacher):
+        message = f"Only {PRUNABLE_FAMILIES} can be pruned in width, so this student is pruned in depth alone."
+        warn(message, "pruned_in_depth", caution=False)
     if spec.baselines and spec.pretrained and spec.pretrained.problem:
-        warn(f"The pretrained baseline is left out. {spec.pretrained.problem}")
-    if tables["plan"]["architecture"].duplicated().any():
-        warn("Some of the speed-ups are met by the same shape, so there are fewer students than were asked for.")
+        problem = spec.pretrained.problem
+        warn(f"The pretrained baseline is left out. {problem}", "baseline_left_out", cites=problem)
+    if plan["architecture"].duplicated().any():
+        message = "Some of the speed-ups are met by the same shape, so there are fewer students than were asked for."
+        warn(message, "same_shape", caution=False)
 
 
 def save_student(
@@ -153,16 +191,26 @@ def save_student(
     layers: int | None = None,
     architecture: str | None = None,
 ) -> Path:
-    """Copy the student that is best on dev to a new or empty folder. By default it is one of the run's first method."""
-    tables = with_architectures(tables)
+    """Copy the student with the best validation score to a new or empty folder, and return that folder.
+
+    Args:
+        tables: The tables of a distillation that ran in this workspace.
+        folder: Where to put the model, its tokenizer and its model card.
+        method: The method to choose among the students of. By default it is the run's first.
+        layers: Choose only among the students with this many layers.
+        architecture: Choose only among the students of this architecture, as the summary names it.
+    """
     chosen = chosen_training(tables["trainings"], method, layers, architecture)
-    if chosen is None or "models" not in tables or (kept := lines_of(tables["models"], chosen)).empty:
+    stored = rows_of_training(tables["models"], chosen) if chosen is not None and "models" in tables else pd.DataFrame()
+    if stored.empty:
         raise InputError("This run has no such student. Name a method and a depth or architecture from its summary.")
-    return copy_model(kept["model"].iloc[0], folder)
+    return copy_model(stored["model"].iloc[0], folder)
 
 
 def _save_and_offer(tables: Tables, folder: Path) -> Path:
-    model_list.add(str(saved := save_student(tables, folder)))
+    """Save the student, and add it to the encoders that the pages offer."""
+    saved = save_student(tables, folder)
+    model_list.add(str(saved))
     return saved
 
 
@@ -170,7 +218,7 @@ ANALYSIS = Analysis(
     DistilSpec,
     (_plan_cells, _teacher_cells, _speed_cells, _student_cells),
     _combine,
-    _later_seconds,
+    later_work=_work_after_the_plan,
     tables_with_data=frozenset({"labels", "disagreements"}),
     shows_partial=True,
     fields_with_data=frozenset({"teacher_labels"}),

@@ -1,81 +1,111 @@
-"""The trainings that a spec stands for. Each holds only what decides its result, so runs share what they can."""
+"""The arguments of a distillation's cells. Each holds only what decides its result, so that runs share their cells."""
 
 import math
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from core.analysis import Frozen, TaskRef
+from core.analysis import Frozen
 from core.analysis.options import key_of
+from core.analysis.spec import TaskSample
+from core.costs import CHARACTERS_PER_TOKEN, Work, forward_pass, training_pass
 from core.emd.distil.shapes import (
     Shape,
-    candidate_shapes,
-    config_of,
+    ShapeChoice,
     full_shape,
-    head_size,
-    kept_layers,
     layers_in_words,
+    retained_layers,
+    shape_choices,
     source_layers,
 )
-from core.emd.distil.spec import PRETRAINED, WITHOUT_LAYERS, WITHOUT_TEACHER, DistilSpec, Measure, Recipe
+from core.emd.distil.spec import (
+    PRETRAINED,
+    WITHOUT_LAYER_LOSSES,
+    WITHOUT_TEACHER,
+    DistilSpec,
+    LayerChoice,
+    Metric,
+    Recipe,
+)
 from core.emd.distil.unlabelled import UnlabelledRef
 from core.encoders import Encoder
-from core.storage import checkpoint_path, workspace
+from core.storage import checkpoint_path, fingerprint, workspace
 from core.tasks import Task
+from core.training.labels import classifier_labels
+from core.training.limits import position_limit
 
 # Enough to choose a checkpoint by. More would take longer to score than a small student takes to train.
-_DEV_ROWS = 1000
-_CHARACTERS_PER_TOKEN = 4.4
-_ASSUMED_FLOPS = 9e10
-_LOADING_SECONDS = 4
-# A student with this share of its teacher's arithmetic is about ten times as fast.
-_USUAL_ARITHMETIC = 1 / 13
-_RATE_TIMES_WIDTH = 0.04
-_SLOWER_ON_LABELS = 5
-_ROWS_TO_LEARN_LABELS_FROM = 12_000
+_MOST_DEV_ROWS = 1000
+_LOADING = Work(seconds=4)
+# Attention maps, layer losses and the optimiser add about this share to a training step's matrix products.
+_STEP_OVERHEAD = 1.6
+_LEARNING_RATE_TIMES_WIDTH = 0.04
+_PUBLISHED_TEACHER_RATE = 2e-5
+_PRUNED_BASELINE_SLOWDOWN = 5
+_AUGMENTED_PER_ROW, _MOST_AUGMENTED = 20, 20_000
 
 
-def characters(task: Task) -> np.ndarray:
-    """The number of characters in each row, over both sides of a pair."""
+def characters_per_row(task: Task) -> np.ndarray:
+    """Return the number of characters in each row, over both texts of a pair."""
     return np.sum([task.rows[side].str.len() for side in ("text", "text_b") if side in task.rows], axis=0)
 
 
-class Rows(Frozen):
-    task: TaskRef
-    max_rows: int | None
-    seed: int
-    max_length: int
-    measure: Measure
+class TaskData(TaskSample):
+    """The sampled rows of the task, with how every model of a run reads and is scored on them."""
+
+    max_length: int | None
+    metric: Metric
     mixed_precision: bool
 
     def load(self) -> Task:
-        task = self.task.load().capped(self.max_rows, seed=self.seed)
-        return task.capped(_DEV_ROWS, seed=self.seed, splits=("dev",))
+        return super().load().capped(_MOST_DEV_ROWS, seed=self.seed, splits=("dev",))
 
     def training_rows(self) -> int:
         return int(self.load().in_split("train").sum())
 
-    def seconds(self, shape: Shape, epochs: float) -> float:
-        """A rough time: a training step costs three forward passes, and every row is scored about once."""
+    def token_limit(self, model: Encoder) -> int:
+        """Return the most tokens that `model` reads of a row."""
+        limit = position_limit(model)
+        return min(self.max_length or limit, limit)
+
+    def work(self, model: Encoder, shape: Shape, *, trained_rows: float = 0, labelled_rows: float = 0) -> Work:
+        """Count the work of a cell that scores the dev and test rows with a model of this shape.
+
+        Args:
+            model: The model whose tokenizer reads the rows.
+            shape: The shape that runs.
+            trained_rows: The rows of all its training steps together.
+            labelled_rows: Further rows that it only predicts.
+        """
         task = self.load()
-        tokens = (characters(task) / _CHARACTERS_PER_TOKEN + 3).clip(max=self.max_length)
-        passes = tokens.sum() + 3.6 * epochs * tokens[task.in_split("train")].sum()
-        return float(_LOADING_SECONDS + passes * 2 * shape.arithmetic / _ASSUMED_FLOPS)
+        tokens = (characters_per_row(task) / CHARACTERS_PER_TOKEN + 3).clip(max=self.token_limit(model))
+        is_train, sizes = task.in_split("train"), (shape.layers, shape.width, shape.feed_forward)
+        predicting = forward_pass(tokens[~is_train].sum() + labelled_rows * tokens[is_train].mean(), *sizes)
+        return _LOADING + predicting + _STEP_OVERHEAD * training_pass(trained_rows * tokens[is_train].mean(), *sizes)
 
 
-class Fitting(Frozen):
+class TrainingOptions(Frozen):
+    """The options of the optimiser and its schedule."""
+
     epochs: int
     learning_rate: float | None
     batch_size: int
     recipe: Recipe
 
-    def rate_at(self, width: int) -> float:
-        return self.learning_rate or _RATE_TIMES_WIDTH / width
+    def rate_for(self, width: int) -> float:
+        """Return the peak learning rate for a model of this hidden size."""
+        return self.learning_rate or _LEARNING_RATE_TIMES_WIDTH / width
+
+    def steps_for(self, rows: int) -> int:
+        """Return the number of steps that the epochs take over this many rows."""
+        return self.epochs * math.ceil(rows / self.batch_size)
 
 
 class LossOptions(Frozen):
+    """The options of a student's loss. `layer_weight` is the spec's beta under the raw and published recipes."""
+
     layer_weight: float
     temperature: float
     tau: float
@@ -83,20 +113,25 @@ class LossOptions(Frozen):
 
 
 class ExtraText(Frozen):
-    """What the teacher teaches on beside the training rows."""
+    """How many unlabelled and augmented texts a student learns from, beside the training rows."""
 
     files: tuple[UnlabelledRef, ...] = ()
-    unlabelled_rows: int = 0
-    variations: int = 0
+    unlabelled: int = 0
+    augmented: int = 0
+
+    @property
+    def rows(self) -> int:
+        return self.unlabelled + self.augmented
 
 
-class _Job(Frozen):
+class _TrainingJob(Frozen):
     @property
     def key(self) -> str:
         return key_of(self, DistilSpec.version)
 
     @property
     def folder(self) -> Path:
+        """Where the trained model is stored."""
         return workspace("models") / self.key
 
     @property
@@ -104,81 +139,114 @@ class _Job(Frozen):
         return checkpoint_path(self.key)
 
 
-class TeacherJob(_Job):
-    rows: Rows
+class TeacherJob(_TrainingJob):
+    """Fine-tuning the teacher or checking a ready one, and scoring it."""
+
+    data: TaskData
     model: Encoder
-    fitting: Fitting | None
+    fine_tuning: TrainingOptions | None
     """None for a classifier that is used as it comes."""
     labels: tuple[tuple[str, str], ...]
+    """The user's matches between the task's labels and the teacher's."""
 
-    def seconds(self) -> float:
-        return self.rows.seconds(full_shape(self.model), self.fitting.epochs if self.fitting else 0)
+    def work(self) -> Work:
+        epochs = self.fine_tuning.epochs if self.fine_tuning else 0
+        return self.data.work(self.model, full_shape(self.model), trained_rows=epochs * self.data.training_rows())
+
+
+class OutputMatch(Frozen):
+    """How the teacher's outputs become the task's: `scale * outputs[order] + shift`. Only scores are ever scaled."""
+
+    order: tuple[int, ...] = (0,)
+    scale: float = 1.0
+    shift: float = 0.0
+
+    @classmethod
+    def from_table(cls, labels: pd.DataFrame) -> "OutputMatch":
+        """Read it from the `labels` table that the teacher's cell returns."""
+        return cls(order=labels["output"].tolist(), scale=labels["scale"].iloc[0], shift=labels["shift"].iloc[0])
+
+    def apply(self, outputs: np.ndarray) -> np.ndarray:
+        return self.scale * outputs[:, self.order] + self.shift
 
 
 class Student(Frozen):
-    """A student before its training."""
+    """What a student starts from."""
 
     model: Encoder | None
-    """None for one that is cut from the teacher."""
+    """A pretrained model, or None for a student that is pruned from the teacher."""
     shape: Shape
-    keep: Literal["first", "spread"]
+    keep: LayerChoice
 
 
 class PlanJob(Frozen):
-    """What decides the students' shapes, and how much text they are taught on."""
+    """Choosing the students' shapes, and the amount of text that they learn from."""
 
     teacher: TeacherJob
     student: Encoder | None
-    keep: Literal["first", "spread"]
-    choices: tuple[tuple[float | None, tuple[Shape, ...]], ...]
-    """For each student, the speed-up that was asked for and the shapes to choose from, the slowest first."""
+    keep: LayerChoice
+    choices: tuple[ShapeChoice, ...]
     minutes: float | None
     files: tuple[UnlabelledRef, ...]
-    variations: int | None
+    augmented: int | None
     epochs: int
     batch_size: int
     baselines: bool
+    device: str
+    """The device whose training speed the minutes are planned for. A speed-up is always planned on the CPU."""
 
 
 class SpeedJob(Frozen):
+    """Timing the teacher and the students on one device."""
+
     teacher: TeacherJob
     students: tuple[tuple[str, Student], ...]
     """Each comes with the name of its architecture."""
     with_int8: bool
-    on_cpu: bool
+    device: str
 
 
 class Int8Job(Frozen):
+    """Scoring the quantised teacher."""
+
     teacher: TeacherJob
-    teacher_outputs: tuple[int, ...]
+    match: OutputMatch
 
 
-class StudentJob(_Job):
+class StudentJob(_TrainingJob):
+    """Training and scoring one student by one method with one seed. Baselines that learn from the labels count too."""
+
     teacher: TeacherJob
-    teacher_outputs: tuple[int, ...]
-    """For each of the task's classes, the teacher's output that stands for it."""
+    match: OutputMatch
     student: Student
     widest: int
-    """The teacher's states are stored at the width of the run's widest student, and serve them all."""
+    """The width of the run's widest student. The teacher's states are stored once at that width, for all students."""
     extra: ExtraText
     method: str
     seed: int
-    fitting: Fitting
+    steps: int
+    training: TrainingOptions
     loss: LossOptions
 
     @property
+    def teacher_key(self) -> str:
+        """The name under which what is derived from the teacher is cached."""
+        return fingerprint([self.teacher.key, self.match.model_dump()])
+
+    @property
     def is_narrow(self) -> bool:
+        """Whether the student is pruned from the teacher in width."""
         return not self.student.model and self.student.shape.is_narrower(full_shape(self.teacher.model))
 
     @property
-    def layers_taken(self) -> list[int]:
-        """The teacher's layers, from 0, that a student of its own starts from."""
+    def teacher_layers(self) -> list[int]:
+        """The teacher's layers, counted from 0, that a pruned student's layers start from."""
         depth, layers = full_shape(self.teacher.model).layers, self.student.shape.layers
-        return source_layers(depth, layers) if self.is_narrow else kept_layers(depth, layers, self.student.keep)
+        return source_layers(depth, layers) if self.is_narrow else retained_layers(depth, layers, self.student.keep)
 
     @property
     def names(self) -> dict[str, Any]:
-        """The columns that tell this training's lines from others."""
+        """The columns that identify this training's rows in a table."""
         shape = self.student.shape
         name = shape.name(full_shape(self.student.model or self.teacher.model))
         if self.method == PRETRAINED:
@@ -186,129 +254,109 @@ class StudentJob(_Job):
         return {"architecture": name, "layers": shape.layers, "method": self.method, "seed": self.seed}
 
     @property
-    def tunes_a_cut(self) -> bool:
-        """With no layer losses to hold it in place, dropout or full steps undo a cut, and flatter the teaching."""
-        return self.method == "no_teacher" and self.is_narrow and self.fitting.recipe == "scaled"
+    def is_pruned_baseline(self) -> bool:
+        """Whether a narrow student learns from the labels, which it does without dropout and at a lower rate.
+
+        With no layer losses to hold its weights in place, the default settings would undo the fit that pruning made,
+        and so flatter the distillation.
+        """
+        return self.method == "no_teacher" and self.is_narrow and self.training.recipe == "scaled"
 
     @property
-    def compares_layers(self) -> bool:
-        return self.method not in WITHOUT_LAYERS
+    def has_layer_losses(self) -> bool:
+        return self.method not in WITHOUT_LAYER_LOSSES
 
-    def seconds(self) -> float:
-        rows = self.teacher.rows
-        texts = 1 + (self.extra.unlabelled_rows + self.extra.variations) / rows.training_rows()
-        return rows.seconds(self.student.shape, self.fitting.epochs * texts)
-
-
-def classifier_labels(model: Encoder) -> list[str] | None:
-    """The names of a fine-tuned classifier's outputs, or None for a plain encoder."""
-    config = config_of(model)
-    architectures = config.get("architectures") or ()
-    if model.family != "model" or not any(name.endswith("ForSequenceClassification") for name in architectures):
-        return None
-    names = config.get("id2label") or {str(i): f"LABEL_{i}" for i in range(config.get("num_labels", 2))}
-    return [str(names[key]) for key in sorted(names, key=int)]
+    def work(self) -> Work:
+        model, trained_rows = self.student.model or self.teacher.model, self.steps * self.training.batch_size
+        return self.teacher.data.work(model, self.student.shape, trained_rows=trained_rows)
 
 
 def teacher_job(spec: DistilSpec) -> TeacherJob:
-    measure = spec.measure or ("pearson" if spec.task.load().is_regression else "accuracy")
-    rows = Rows(measure=measure, **{name: getattr(spec, name) for name in Rows.model_fields if name != "measure"})
-    is_ready = classifier_labels(spec.teacher) and not spec.fine_tune_teacher
-    is_published = spec.recipe == "published"
-    fitting = Fitting(
-        epochs=spec.teacher_epochs,
-        learning_rate=2e-5 if is_published else None,
-        batch_size=spec.batch_size,
-        recipe="published" if is_published else "raw",
+    """Return the teacher's job. It includes fine-tuning unless the teacher is a classifier already."""
+    data = TaskData(
+        task=spec.task,
+        max_rows=spec.max_rows,
+        seed=spec.seed,
+        max_length=spec.max_length,
+        metric=spec.metric or ("pearson" if spec.task.load().is_regression else "accuracy"),
+        mixed_precision=spec.mixed_precision,
     )
-    return TeacherJob(rows=rows, model=spec.teacher, fitting=None if is_ready else fitting, labels=spec.teacher_labels)
+    fine_tuning = None
+    if spec.fine_tune_teacher or not classifier_labels(spec.teacher):
+        is_published = spec.recipe == "published"
+        fine_tuning = TrainingOptions(
+            epochs=spec.teacher_epochs,
+            learning_rate=_PUBLISHED_TEACHER_RATE if is_published else None,
+            batch_size=spec.batch_size,
+            recipe="published" if is_published else "raw",
+        )
+    return TeacherJob(data=data, model=spec.teacher, fine_tuning=fine_tuning, labels=spec.teacher_labels)
 
 
-def shape_choices(spec: DistilSpec) -> list[tuple[float | None, tuple[Shape, ...]]]:
-    """A student for each depth and speed-up that is given. Without a speed-up there is nothing to choose."""
-    full, head = full_shape(spec.student or spec.teacher), None if spec.student else head_size(spec.teacher)
-    width, neurons = spec.student_width, spec.student_feed_forward
-    depths: list[int | None] = list(dict.fromkeys(spec.student_layers)) or [None]
-    if spec.speed_up:
-        # No mapping of layers fits a student that is deeper than its teacher.
-        deepest = full.model_copy(update={"layers": min(full.layers, full_shape(spec.teacher).layers)})
-        ladders = [tuple(candidate_shapes(deepest, head, layers, width, neurons)) for layers in depths]
-        return [(speed_up, ladder) for ladder in ladders for speed_up in sorted(set(spec.speed_up))]
-    if width or neurons:
-        width = width or full.width
-        neurons = neurons or min(2 * width, full.feed_forward)
-        shapes = [Shape(layers=layers or full.layers, width=width, feed_forward=neurons) for layers in depths]
-    elif head and not spec.student_layers and spec.recipe == "scaled":
-        ladder = candidate_shapes(full, head, None, None, None)
-        shapes = [next((each for each in ladder if each.arithmetic <= _USUAL_ARITHMETIC * full.arithmetic), ladder[-1])]
-    else:
-        usual = full.layers if spec.student else max(1, full.layers // 3)
-        shapes = [full.model_copy(update={"layers": layers or usual}) for layers in depths]
-    return [(None, (shape,)) for shape in shapes]
+def default_augmented(requested: int | None, training_rows: int) -> int:
+    """Return the number of augmented texts for a run without a time limit."""
+    return min(_AUGMENTED_PER_ROW * training_rows, _MOST_AUGMENTED) if requested is None else requested
 
 
-def likely_shapes(spec: DistilSpec) -> list[Shape]:
-    """The shapes that a plan would pick if speed followed from arithmetic alone."""
-    teacher = full_shape(spec.teacher).arithmetic
-    return [
-        next((shape for shape in ladder if shape.arithmetic * (speed_up or 0) <= teacher), ladder[-1])
-        for speed_up, ladder in shape_choices(spec)
-    ]
+def plan_job(spec: DistilSpec, device: str = "cpu") -> PlanJob:
+    """Return the job that plans a run which trains on `device`."""
+    return PlanJob(
+        teacher=teacher_job(spec),
+        student=spec.student,
+        keep=spec.keep,
+        choices=shape_choices(spec),
+        minutes=spec.minutes,
+        files=spec.unlabelled,
+        augmented=spec.variations,
+        epochs=spec.epochs,
+        batch_size=spec.batch_size,
+        baselines=spec.baselines,
+        device=device,
+    )
 
 
-def plan_job(spec: DistilSpec) -> PlanJob:
-    shared = {name: getattr(spec, name) for name in PlanJob.model_fields.keys() - {"teacher", "choices", "files"}}
-    return PlanJob(teacher=teacher_job(spec), choices=shape_choices(spec), files=spec.unlabelled, **shared)
+def student_jobs(spec: DistilSpec, plan: pd.DataFrame, match: OutputMatch | None = None) -> list[StudentJob]:
+    """Return a job for each student, method and seed. All have the same number of steps.
 
-
-def label_epochs(training_rows: int) -> int:
-    """The epochs of a baseline beside a student with extra text. A small task needs more of them."""
-    return int(np.clip(math.ceil(_ROWS_TO_LEARN_LABELS_FROM / training_rows), 2, 20))
-
-
-def student_jobs(spec: DistilSpec, plan: pd.DataFrame, teacher_outputs: tuple[int, ...] = ()) -> list[StudentJob]:
-    """The trainings seed by seed, so that the methods can be compared before all have finished."""
-    teacher, first = teacher_job(spec), plan.to_dict("records")[0]
-    shapes = [Shape(**line) for line in plan[list(Shape.model_fields)].to_dict("records")]
+    They come seed by seed, so that the methods can be compared before all have finished.
+    """
+    teacher, amounts = teacher_job(spec), plan.to_dict("records")[0]
+    shapes = [Shape(**row) for row in plan[list(Shape.model_fields)].to_dict("records")]
     students = [Student(model=spec.student, shape=shape, keep=spec.keep) for shape in dict.fromkeys(shapes)]
     trainings = [(student, method) for student in students for method in spec.all_methods()]
-    if spec.baselines and spec.pretrained and not spec.pretrained.problem:
-        trainings.append((_pretrained_like(spec.pretrained, shapes[0]), PRETRAINED))
+    pretrained = spec.pretrained_baseline()
+    if pretrained:
+        trainings.append((_pretrained_baseline(pretrained, shapes[0]), PRETRAINED))
     weight = spec.layer_weight if spec.recipe == "scaled" else spec.beta
     loss = LossOptions(layer_weight=weight, temperature=spec.temperature, tau=spec.tau, fit_maps=spec.fit_maps)
-    extra = ExtraText(files=spec.unlabelled, unlabelled_rows=first["unlabelled_rows"], variations=first["variations"])
-    taught = untaught = spec.only(Fitting)
-    if first["variations"] or first["unlabelled_rows"]:
-        untaught = taught.model_copy(update={"epochs": label_epochs(first["training_rows"])})
+    extra = ExtraText(files=spec.unlabelled, unlabelled=amounts["unlabelled_rows"], augmented=amounts["variations"])
+    options = spec.only(TrainingOptions)
 
-    def job(student: Student, method: str, seed: int) -> StudentJob:
-        is_taught = method not in WITHOUT_TEACHER
-        usual = StudentJob(
+    def job_for(student: Student, method: str, seed: int) -> StudentJob:
+        has_teacher = method not in WITHOUT_TEACHER
+        job = StudentJob(
             teacher=teacher,
-            teacher_outputs=teacher_outputs,
+            match=match or OutputMatch(),
             student=student,
-            widest=max(shape.width for shape in shapes) if is_taught else student.shape.width,
-            extra=extra if is_taught else ExtraText(),
+            widest=max(shape.width for shape in shapes) if has_teacher else student.shape.width,
+            extra=extra if has_teacher else ExtraText(),
             method=method,
             seed=seed,
-            fitting=taught if is_taught else untaught,
+            steps=options.steps_for(amounts["training_rows"] + extra.rows),
+            training=options,
             loss=loss,
         )
-        rate = untaught.rate_at(student.shape.width) / _SLOWER_ON_LABELS
-        slower = untaught.model_copy(update={"learning_rate": rate})
-        return usual.model_copy(update={"fitting": slower}) if usual.tunes_a_cut else usual
+        if not job.is_pruned_baseline:
+            return job
+        rate = options.rate_for(student.shape.width) / _PRUNED_BASELINE_SLOWDOWN
+        return job.model_copy(update={"training": options.model_copy(update={"learning_rate": rate})})
 
-    return [job(*training, seed) for seed in range(spec.seed, spec.seed + spec.seeds) for training in trainings]
+    seeds = range(spec.seed, spec.seed + spec.seeds)
+    return [job_for(student, method, seed) for seed in seeds for student, method in trainings]
 
 
-def _pretrained_like(model: Encoder, shape: Shape) -> Student:
-    """The model's first layers: two, or as many as do no less arithmetic than a student of this shape."""
+def _pretrained_baseline(model: Encoder, shape: Shape) -> Student:
+    """Return the first layers of `model`: at least two, and enough to cost as much as a student of this shape."""
     full = full_shape(model)
-    layers = min(full.layers, max(2, math.ceil(full.layers * shape.arithmetic / full.arithmetic)))
-    return Student(model=model, shape=full.model_copy(update={"layers": layers}), keep="first")
-
-
-def usual_amounts(job: PlanJob, unlabelled_rows: int) -> dict[str, int]:
-    """How much the students are taught where no minutes are given."""
-    variations = min(20 * job.teacher.rows.training_rows(), 20_000) if job.variations is None else job.variations
-    return {"unlabelled_rows": unlabelled_rows, "variations": variations}
+    layers = min(full.layers, max(2, math.ceil(full.layers * shape.multiplications / full.multiplications)))
+    return Student(model=model, shape=full.with_layers(layers), keep="first")

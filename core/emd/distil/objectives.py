@@ -1,181 +1,206 @@
-"""What the training loop trains: a classifier on the task's labels, or a student on its teacher."""
+"""The three objectives of the training loop: the task's labels, the teacher's predictions, and its layers too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from core.emd.distil.classifier import Classifier, head_of
-from core.emd.distil.jobs import Fitting, StudentJob
+from core.devices import seeded
+from core.emd.distil.jobs import StudentJob, TrainingOptions
 from core.emd.distil.loss import Maps, flow_for, layer_losses, prediction_loss, variances
 from core.emd.distil.metrics import compute_metrics
 from core.emd.distil.states import StateReader, States
+from core.emd.distil.task_model import TaskModel
 from core.emd.distil.teacher_cache import TeacherCache
 from core.emd.transport import Weights
-from core.encoders.loading import seeded
-from core.training.loop import Budget, Line, Objective, diverged, shuffled_batches
+from core.training.classifier import output_layer
+from core.training.loop import Budget, LogEntry, Losses, Objective, diverged, shuffled_batches
 from core.warnings import warn
 
-# New parts at the body's step size would still be random when a small task runs out.
-_NEW_PARTS_FASTER = 10
-_SCORING_SHARE_OF_TIME = 0.1
-_TOKENS_FOR_THE_MAPS = 4096
-_LOGIT_SPREAD = 1.5
+MOST_EVALUATIONS_WITH_EXTRA_TEXT, MOST_EVALUATIONS = 5, 15
+"""A model that sees the same few rows again and again can overfit early, so its checkpoints are closer together."""
+# At the body's learning rate, the new head and maps would still be random at the end of a small task.
+_NEW_PARTS_RATE_FACTOR = 10
+_EVALUATION_SHARE_OF_TIME = 0.1
+_TOKENS_TO_FIT_MAPS = 4096
+_LARGEST_LOGIT_SPREAD = 1.5
 _PUBLISHED_WARM_UP = 0.1
-_SORTED_BATCHES = 64
-TAUGHT_EVALUATIONS = 5
+_BATCHES_SORTED_WITH_EXTRA_TEXT = 64
 
 
-class FromLabels(Objective):
-    """One seed gives the same head, batches and dropout whatever the method, so methods are compared in pairs."""
+class LabelObjective(Objective):
+    """Fine-tuning on the task's labels, by cross-entropy or for scores by the squared error.
+
+    One seed gives the same head, batches and dropout under every objective, so that methods are compared in pairs.
+    """
 
     def __init__(
-        self, classifier: Classifier, fitting: Fitting, measure: str, seed: int, *, has_dropout: bool = True
+        self, learner: TaskModel, options: TrainingOptions, steps: int, seed: int, *, has_dropout: bool = True
     ) -> None:
-        self.classifier, self.fitting, self.measure, self.has_dropout = classifier, fitting, measure, has_dropout
-        self.module = nn.ModuleDict({"model": classifier.model})
+        self.learner, self.options, self.has_dropout = learner, options, has_dropout
+        self.module = nn.ModuleDict({"model": learner.model})
         self.notes = {}
-        rng, rows = np.random.default_rng(seed), classifier.taught_rows()
-        # Variations differ far more in length than a task's rows, so more of them are sorted to keep padding low.
-        more = {"sorted_together": _SORTED_BATCHES} if len(classifier.extra_rows()) else {}
-        epochs = (
-            shuffled_batches(rows, classifier.lengths, fitting.batch_size, rng, **more) for _ in range(fitting.epochs)
-        )
-        self.batches = [batch for epoch in epochs for batch in epoch]
+        self.has_extra_text = len(learner.extra_rows()) > 0
+        rng, rows = np.random.default_rng(seed), learner.rows_to_train_on()
+        # Augmented texts differ far more in length than a task's rows, so more of them are sorted to limit padding.
+        sorting = {"sorted_together": _BATCHES_SORTED_WITH_EXTRA_TEXT} if self.has_extra_text else {}
+        epochs = (shuffled_batches(rows, learner.lengths, options.batch_size, rng, **sorting) for _ in count())
+        self.batches = list(islice((batch for epoch in epochs for batch in epoch), steps))
 
     def budget(self) -> Budget:
-        """Dev is scored as often as a tenth of the time allows. A training row costs three times a dev row."""
-        work = 3 * sum(map(len, self.batches)) / len(self.classifier.rows_of("dev"))
-        most = TAUGHT_EVALUATIONS if len(self.classifier.extra_rows()) else 15
-        budget = Budget(steps=len(self.batches), evaluations=int(np.clip(_SCORING_SHARE_OF_TIME * work, 2, most)))
-        return replace(budget, warm_up=_PUBLISHED_WARM_UP) if self.fitting.recipe == "published" else budget
+        """Return the number of steps, and as many evaluations on the dev rows as a tenth of the time allows."""
+        # A training row costs three times as much as a dev row.
+        affordable = _EVALUATION_SHARE_OF_TIME * 3 * sum(map(len, self.batches)) / len(self.learner.rows_of("dev"))
+        most = MOST_EVALUATIONS_WITH_EXTRA_TEXT if self.has_extra_text else MOST_EVALUATIONS
+        budget = Budget(steps=len(self.batches), evaluations=int(np.clip(affordable, 2, most)))
+        return replace(budget, warm_up=_PUBLISHED_WARM_UP) if self.options.recipe == "published" else budget
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        model = self.classifier.model
-        rate = self.fitting.rate_at(model.config.hidden_size)
-        faster = 1 if self.fitting.recipe == "published" else _NEW_PARTS_FASTER
-        body = set(model.parameters()) - set(head_of(model).parameters())
+        model = self.learner.model
+        rate = self.options.rate_for(model.config.hidden_size)
+        factor = 1 if self.options.recipe == "published" else _NEW_PARTS_RATE_FACTOR
+        body = set(model.parameters()) - set(output_layer(model).parameters())
         return [
             {"params": [each for each in self.module.parameters() if each in body], "lr": rate},
-            {"params": [each for each in self.module.parameters() if each not in body], "lr": faster * rate},
+            {"params": [each for each in self.module.parameters() if each not in body], "lr": factor * rate},
         ]
 
-    def losses(self, step: int) -> dict[str, torch.Tensor]:
-        self._set_dropout()
-        logits, truth = self._logits(step), torch.from_numpy(self.classifier.truth[self.batches[step]])
-        if self.classifier.task.is_regression:
-            return {"total": nn.functional.mse_loss(logits[:, 0], truth.float().to(logits.device))}
-        return {"total": nn.functional.cross_entropy(logits, truth.to(logits.device))}
+    def losses(self, step: int) -> Iterator[Losses]:
+        self.learner.model.train(self.has_dropout)
+        for rows, share in self.learner.tokens.micro_batches(self.batches[step]):
+            yield {name: share * loss for name, loss in self.losses_on(rows, step).items()}
+
+    def losses_on(self, rows: np.ndarray, step: int) -> Losses:
+        """Return the mean losses on these rows, which are the batch of `step` or a part of it."""
+        learner, logits = self.learner, self._logits(rows)
+        if learner.task.is_regression:
+            scores = logits.new_tensor((learner.truth[rows] - learner.shift) / learner.scale)
+            return {"total": nn.functional.mse_loss(logits[:, 0], scores)}
+        return {"total": nn.functional.cross_entropy(logits, torch.from_numpy(learner.truth[rows]).to(logits.device))}
 
     def evaluate(self) -> dict[str, float]:
-        rows = self.classifier.rows_of("dev")
-        found = compute_metrics(
-            self.classifier.outputs(rows), self.classifier.truth[rows], self.classifier.task.classes
-        )
-        return {"score": found[self.measure]}
+        learner, rows = self.learner, self.learner.rows_of("dev")
+        metrics = compute_metrics(learner.predict(rows), learner.truth[rows], learner.task.classes)
+        return {"score": metrics[learner.data.metric]}
 
-    def _set_dropout(self) -> None:
-        self.classifier.model.train(self.has_dropout)
-
-    def _logits(self, step: int) -> torch.Tensor:
-        with self.classifier.training_precision():
-            return self.classifier.model(**self.classifier.inputs(self.batches[step])).logits.float()
+    def _logits(self, rows: np.ndarray) -> torch.Tensor:
+        with self.learner.training_precision():
+            return self.learner.classifier(self.learner.inputs(rows)).float()
 
 
-class FromPredictions(FromLabels):
-    def __init__(self, student: Classifier, job: StudentJob, cache: TeacherCache) -> None:
-        self.job, self.cache, self.is_scaled = job, cache, job.fitting.recipe == "scaled"
-        # The scaled recipe's targets were made without dropout, and new text keeps it from overfitting.
-        super().__init__(student, job.fitting, job.teacher.rows.measure, job.seed, has_dropout=not self.is_scaled)
+class PredictionObjective(LabelObjective):
+    """Distillation from the teacher's predictions alone."""
+
+    def __init__(self, student: TaskModel, job: StudentJob, cache: TeacherCache) -> None:
+        self.job, self.cache, self.is_scaled = job, cache, job.training.recipe == "scaled"
+        # The scaled recipe's targets were made without dropout, and the extra text keeps it from overfitting.
+        super().__init__(student, job.training, job.steps, job.seed, has_dropout=not self.is_scaled)
         self.temperature = job.loss.temperature
         if self.is_scaled:
-            # A teacher that is sure of everything shows little but its labels, so its logits are scaled too.
-            self.temperature *= max(1.0, float(cache.logits[cache.train].std(axis=1).mean()) / _LOGIT_SPREAD)
+            # A very confident teacher shows little but its labels, so the temperature rises with its logits' spread.
+            spread = float(cache.logits[cache.rows].std(axis=1).mean())
+            self.temperature *= max(1.0, spread / _LARGEST_LOGIT_SPREAD)
 
-    def losses(self, step: int) -> dict[str, torch.Tensor]:
-        self._set_dropout()
-        loss = self._prediction_loss(self._logits(step), step)
+    def losses_on(self, rows: np.ndarray, step: int) -> Losses:
+        loss = self._prediction_loss(self._logits(rows), rows)
         return {"total": loss, "prediction": loss}
 
-    def _prediction_loss(self, logits: torch.Tensor, step: int) -> torch.Tensor:
-        taught = torch.from_numpy(self.cache.logits[self.batches[step]]).to(logits.device)
-        return prediction_loss(logits, taught, self.temperature, is_scaled=self.is_scaled)
+    def _prediction_loss(self, logits: torch.Tensor, rows: np.ndarray) -> torch.Tensor:
+        teacher_logits = torch.from_numpy(self.cache.logits[rows]).to(logits.device)
+        return prediction_loss(logits, teacher_logits, self.temperature, is_scaled=self.is_scaled)
 
 
-class FromLayers(FromPredictions):
-    """`notes` holds the layer weights, and the sums of the distances since the last line of the log."""
+class LayerObjective(PredictionObjective):
+    """Distillation from the teacher's predictions, embeddings, hidden states and attention.
+
+    `notes` holds cost attention's layer weights, and the sums of the distance matrices since the last log entry.
+
+    Args:
+        reader: What reads the student's states.
+        job: The method and the options of the loss.
+        cache: The teacher's logits and states.
+        targets: What turns the cached states into those that this student should have.
+    """
 
     def __init__(
         self, reader: StateReader, job: StudentJob, cache: TeacherCache, targets: Callable[[States], States]
     ) -> None:
-        super().__init__(reader.classifier, job, cache)
-        self.reader, self.targets = reader, targets
+        super().__init__(reader.source, job, cache)
+        self.reader, self.targets, self.teacher_layers = reader, targets, job.teacher_layers
         self.is_aligned = self.is_scaled and not job.student.model
-        """Whether the student starts in its targets' own space, with heads that are the teacher's."""
+        """Whether the student starts in its targets' space, with heads that are the teacher's. It needs no maps."""
         rows = np.concatenate(self.batches)
-        rows = rows[: 1 + np.searchsorted(reader.sizes[rows].cumsum(), _TOKENS_FOR_THE_MAPS)]
+        rows = rows[: 1 + np.searchsorted(reader.sizes[rows].cumsum(), _TOKENS_TO_FIT_MAPS)]
+        parts = [part for part, _ in self.learner.tokens.micro_batches(rows)]
         with torch.no_grad(), seeded(job.seed):
-            teacher, student = targets(cache.states(rows)), reader.read(rows)[1]
+            teacher = States.concatenated([targets(cache.states(part)) for part in parts])
+            student = States.concatenated([reader.read(part)[1] for part in parts])
             widths = student.hidden.shape[2], teacher.hidden.shape[2]
             self.maps = Maps(*widths, are_learned=not self.is_aligned).to(student.hidden.device)
         if job.loss.fit_maps and not self.is_aligned:
             if job.student.model or job.is_narrow:
                 self.maps.fit(teacher, student)
             else:
-                self.maps.keep_axes()
-        self.sources = job.layers_taken
+                self.maps.set_to_identity()
         _warn_of_attention(teacher, student)
         self.module.add_module("maps", self.maps)
         weights = Weights.uniform(len(teacher.hidden) - 1, job.student.shape.layers)
-        self.notes = {"weights": [each.tolist() for each in weights], "sums": {}, "steps": 0}
+        self.notes = {"weights": [side.tolist() for side in weights], "sums": {}, "batches": 0}
 
-    def losses(self, step: int) -> dict[str, torch.Tensor]:
-        self._set_dropout()
-        logits, student = self.reader.read(self.batches[step])
-        teacher = self.targets(self.cache.states(self.batches[step]))
+    def losses_on(self, rows: np.ndarray, step: int) -> Losses:
+        logits, student = self.reader.read(rows)
+        teacher = self.targets(self.cache.states(rows))
         distances = self.maps.distances(teacher, student)
         if self.is_scaled:
             scales = variances(teacher)
-            distances = {kind: each / scales[kind] for kind, each in distances.items()}
+            distances = {kind: distance / scales[kind] for kind, distance in distances.items()}
         if self.is_aligned and "attention" in distances:
-            # A head is compared only with the head that it was cut from, so this term has no flow.
-            distances["attention"] = distances["attention"][self.sources].diagonal().mean()
-        if not all(each.isfinite().all() for each in distances.values()):
+            # A head is compared only with the head that it was pruned from, so this term has no flow.
+            distances["attention"] = distances["attention"][self.teacher_layers].diagonal().mean()
+        if not all(distance.isfinite().all() for distance in distances.values()):
             raise diverged(step)
         terms, weights = layer_losses(distances, self._weights(), self.job.method, self.job.loss.tau)
-        sums = {
-            kind: np.add(self.notes["sums"].get(kind, 0), each.tolist()).tolist()
-            for kind, each in distances.items()
-            if each.ndim
-        }
-        self.notes = {"weights": [each.tolist() for each in weights], "sums": sums, "steps": self.notes["steps"] + 1}
-        prediction = self._prediction_loss(logits, step)
-        return {
-            "total": self.job.loss.layer_weight * sum(terms.values()) + prediction,
-            "prediction": prediction,
-            **terms,
-        }
+        self._note(distances, weights)
+        prediction = self._prediction_loss(logits, rows)
+        total = self.job.loss.layer_weight * sum(terms.values()) + prediction
+        return {"total": total, "prediction": prediction, **terms}
 
-    def remarks(self) -> Line:
-        """The mean distances since the last line, and the flow for them under the present weights."""
-        distances = {kind: np.array(sums) / self.notes["steps"] for kind, sums in self.notes["sums"].items()}
-        flows = {kind: flow_for(self.job.method, each, self._weights()) for kind, each in distances.items()}
-        self.notes |= {"sums": {}, "steps": 0}
+    def remarks(self) -> LogEntry:
+        """Return the layer weights, the mean distances since the last log entry, and the flow for those distances."""
+        distances = {kind: np.array(sums) / self.notes["batches"] for kind, sums in self.notes["sums"].items()}
+        flows = {kind: flow_for(self.job.method, matrix, self._weights()) for kind, matrix in distances.items()}
+        self.notes |= {"sums": {}, "batches": 0}
         weights = self.notes["weights"]
         if self.job.method in ("skip", "last"):
             weights = [flows["hidden"].sum(axis=axis).tolist() for axis in (1, 0)]
         matrices = {kind: [distances[kind].tolist(), flows[kind].tolist()] for kind in distances}
         return {"weights": weights, "matrices": matrices}
 
+    def _note(self, distances: dict[str, torch.Tensor], weights: Weights) -> None:
+        """Store the next layer weights, and add this batch's distance matrices to their sums."""
+        for kind, matrix in distances.items():
+            if matrix.ndim:
+                self.notes["sums"][kind] = np.add(self.notes["sums"].get(kind, 0), matrix.tolist()).tolist()
+        self.notes["weights"] = [side.tolist() for side in weights]
+        self.notes["batches"] += 1
+
     def _weights(self) -> Weights:
         return Weights(*map(np.array, self.notes["weights"]))
 
 
 def _warn_of_attention(teacher: States, student: States) -> None:
+    """Say where the attention term cannot compare the two models head by head."""
     if not (len(teacher.scores) and len(student.scores)):
-        warn("One of the two models has no attention maps, so the loss has no attention term.")
-    elif (heads := teacher.scores.shape[2]) != (own := student.scores.shape[2]):
-        warn(f"The teacher has {heads} heads and the student {own}, so the means of the heads are compared.")
+        message = "One of the two models has no attention maps, so the loss has no attention term."
+        warn(message, "no_attention_maps", caution=False)
+    elif teacher.scores.shape[2] != student.scores.shape[2]:
+        warn(
+            f"The teacher has {teacher.scores.shape[2]} heads and the student {student.scores.shape[2]}, so the means "
+            "of the heads are compared.",
+            "mean_of_heads",
+            caution=False,
+        )

@@ -1,4 +1,4 @@
-"""From a speed-up to a shape, and from minutes to amounts of text, by timing the models on this machine.
+"""Turn a speed-up into a shape, and minutes into amounts of text, by timing the models on this machine.
 
 The plan is a stored cell, and the trainings count steps and never read a clock. So a run that is repeated or resumed
 in one workspace trains the same students, however busy the machine is by then.
@@ -14,201 +14,247 @@ import pandas as pd
 import torch
 
 from core.analysis import Tables
-from core.emd.distil.classifier import Classifier
-from core.emd.distil.extra_text import overlapping_rows, unlabelled_texts, variations_of
-from core.emd.distil.jobs import PlanJob, Student, label_epochs, usual_amounts
-from core.emd.distil.objectives import TAUGHT_EVALUATIONS
+from core.devices import synchronize
+from core.emd.distil.extra_text import augmented_texts, unlabelled_texts
+from core.emd.distil.jobs import ExtraText, PlanJob, Student, default_augmented
+from core.emd.distil.objectives import MOST_EVALUATIONS, MOST_EVALUATIONS_WITH_EXTRA_TEXT
 from core.emd.distil.shapes import Shape, full_shape
 from core.emd.distil.states import StateReader
-from core.emd.distil.students import CUT_TOKENS, IMPORTANCE_TOKENS, of_the_same_speed
-from core.emd.distil.teacher_cache import BUDGET_VARIABLE, ROOM_FOR_STATES, budget_bytes
+from core.emd.distil.students import IMPORTANCE_TOKENS, PRUNING_TOKENS, unfitted_student
+from core.emd.distil.task_model import TaskModel
+from core.emd.distil.teacher_cache import BUDGET_VARIABLE, SHARE_FOR_STATES, budget_bytes
 from core.emd.distil.timing import (
+    CPU,
     ROUNDS,
     TIMED_TOKENS,
     as_shipped,
     inference,
     seconds_in_turns,
-    stand_in_teacher,
+    unfitted_teacher,
     watching_for_other_work,
 )
 from core.errors import InputError
+from core.training.classifier import Text
 from core.training.loop import shuffled_batches
 from core.warnings import warn
 
 # A shape must be this much faster than asked, since the speed that is reported is measured anew.
 _MARGIN = 1.1
 _ROUNDS_TO_SEARCH, _ROUNDS_TO_CONFIRM = 2, 5
-_SAMPLED_ROWS = 500
-_MOST_UNLABELLED = 0.4
-_MOST_VARIATIONS_A_ROW, _MOST_EXTRA_ROWS = 50, 300_000
-# What the timed passes leave out: the losses, stored states, checkpoints, and loading.
-_TEACHER_OVERHEAD, _STEP_OVERHEAD, _SECONDS_A_STEP, _SECONDS_A_CELL = 1.1, 1.15, 0.004, 2.0
+_SAMPLED_TEXTS = 500
+_MOST_UNLABELLED_SHARE = 0.4
+_MOST_AUGMENTED_PER_ROW, _MOST_EXTRA_ROWS = 50, 300_000
+# The timed passes leave out the losses, the stored states, checkpoints and loading. These allow for them.
+_TEACHER_OVERHEAD, _STEP_OVERHEAD, _SECONDS_PER_STEP, _SECONDS_PER_CELL = 1.1, 1.15, 0.004, 2.0
+# The pretrained baseline is rounded up to whole layers, so it costs about this many times the first student.
+_PRETRAINED_COST = 1.3
+# Predicting a token costs about this share of training on it.
+_PREDICTING_SHARE = 0.25
 
 
 def make_plan(job: PlanJob) -> Tables:
-    rows = job.teacher.rows
-    unlabelled, held_out = unlabelled_texts(job.files, rows)
+    """Return the `plan` table: each student's shape, and the numbers of texts that all of them learn from."""
+    data = job.teacher.data
+    unlabelled, held_out = unlabelled_texts(job.files, data)
     if job.files and not unlabelled:
         raise InputError("Every unlabelled text is among the task's own rows already. Give other texts.")
-    amounts = usual_amounts(job, len(unlabelled))
-    shapes = [ladder[0] for _, ladder in job.choices]
-    if job.minutes or amounts["variations"] or job.choices[0][0]:
-        teacher = stand_in_teacher(job.teacher)
+    extra = ExtraText(unlabelled=len(unlabelled), augmented=default_augmented(job.augmented, data.training_rows()))
+    shapes, has_speed_up = [choice.candidates[0] for choice in job.choices], job.choices[0].speed_up is not None
+    augmented_rows = 0
+    if job.minutes or extra.augmented or has_speed_up:
+        teacher = unfitted_teacher(job.teacher)
         with watching_for_other_work():
-            if job.choices[0][0]:
+            if has_speed_up:
                 shapes = _shapes_for_speed(job, teacher)
             if job.minutes:
-                amounts = _amounts_for_minutes(job, teacher, list(dict.fromkeys(shapes)), unlabelled)
-        made, like_held_out = variations_of(rows, teacher.tokenizer, amounts["variations"], unlabelled)
-        amounts["variations"], held_out = len(made), held_out + like_held_out
-    if amounts["unlabelled_rows"] < len(unlabelled):
-        warn(f"The minutes allow {amounts['unlabelled_rows']:,} of the {len(unlabelled):,} unlabelled texts.")
+                extra = _text_for_minutes(job, teacher, list(dict.fromkeys(shapes)), unlabelled)
+        augmented = augmented_texts(data, teacher.classifier.tokenizer, extra.augmented, unlabelled)
+        augmented_rows, held_out = len(augmented.texts), held_out + augmented.held_out
+    if extra.unlabelled < len(unlabelled):
+        message = f"The minutes allow {extra.unlabelled:,} of the {len(unlabelled):,} unlabelled texts."
+        warn(message, "unlabelled_text_capped", caution=False)
     full = full_shape(job.student or job.teacher.model)
     plan = pd.DataFrame([{"architecture": shape.name(full), **shape.model_dump()} for shape in shapes])
-    asked = [speed_up or np.nan for speed_up, _ in job.choices]
-    counts = {"kept_out": held_out, "overlapping_rows": overlapping_rows(unlabelled, rows.load()), **amounts}
-    return {"plan": plan.assign(asked_speed_up=asked, training_rows=rows.training_rows(), **counts)}
+    return {
+        "plan": plan.assign(
+            asked_speed_up=[choice.speed_up or np.nan for choice in job.choices],
+            training_rows=data.training_rows(),
+            kept_out=held_out,
+            unlabelled_rows=extra.unlabelled,
+            variations=augmented_rows,
+        )
+    }
 
 
-def _student(job: PlanJob, teacher: Classifier, shape: Shape) -> Classifier:
-    return of_the_same_speed(Student(model=job.student, shape=shape, keep=job.keep), job.teacher, teacher)
+def _student_to_time(job: PlanJob, teacher: TaskModel, shape: Shape) -> TaskModel:
+    return unfitted_student(Student(model=job.student, shape=shape, keep=job.keep), job.teacher, teacher)
 
 
-def _shapes_for_speed(job: PlanJob, teacher: Classifier) -> list[Shape]:
-    """For each speed-up, the largest shape that reaches it on the processor."""
+def _shapes_for_speed(job: PlanJob, teacher: TaskModel) -> list[Shape]:
+    """Return for each student the largest shape that reaches its speed-up on the CPU, by binary search."""
     rows = teacher.first_rows(teacher.rows_of("dev"), TIMED_TOKENS)
-
-    full, teacher_pass = full_shape(job.student or job.teacher.model), inference(as_shipped(teacher, "cpu"), rows)
+    teacher_pass = inference(as_shipped(teacher, CPU), rows)
 
     @cache
-    def speed_of(shape: Shape, rounds: int = _ROUNDS_TO_SEARCH) -> float:
-        # In turns and by the mean: the best round would flatter a student, whose short pass finds more quiet moments.
-        student_pass = inference(as_shipped(_student(job, teacher, shape), "cpu"), rows)
-        return float(np.divide(*seconds_in_turns([teacher_pass, student_pass], rounds).mean(axis=0)))
+    def speed_up_of(shape: Shape, rounds: int = _ROUNDS_TO_SEARCH) -> float:
+        # By the mean: the best round would flatter a student, whose short pass finds more quiet moments.
+        student_pass = inference(as_shipped(_student_to_time(job, teacher, shape), CPU), rows)
+        teacher_seconds, student_seconds = seconds_in_turns([teacher_pass, student_pass], rounds).mean(axis=0)
+        return float(teacher_seconds / student_seconds)
 
     shapes = []
-    for speed_up, ladder in job.choices:
-        assert speed_up
-        if (fastest := speed_of(ladder[-1])) < speed_up:
+    for choice in job.choices:
+        wanted, candidates, last = choice.speed_up, choice.candidates, len(choice.candidates) - 1
+        assert wanted
+        if speed_up_of(candidates[last]) < wanted:
+            smallest = candidates[last].name(full_shape(job.student or job.teacher.model))
             raise InputError(
-                f"A speed-up of {speed_up:g} cannot be reached: the smallest student, {ladder[-1].name(full)}, is "
-                f"{fastest:.1f} times as fast as the teacher here. Ask for less, or allow a smaller shape."
+                f"A speed-up of {wanted:g} cannot be reached: the smallest student, {smallest}, is "
+                f"{speed_up_of(candidates[last]):.1f} times as fast as the teacher here. Ask for less, or allow a "
+                "smaller shape."
             )
-        # No student gains more speed than it saves arithmetic, so the slow end of the ladder needs no timing.
-        saved = [full_shape(job.teacher.model).arithmetic / shape.arithmetic for shape in ladder]
-        first = min(bisect.bisect_left(saved, 0.8 * speed_up), len(ladder) - 1)
-        place = bisect.bisect_left(ladder, _MARGIN * speed_up, first, len(ladder) - 1, key=speed_of)
-        # The search favours a shape that was timed luckily.
-        while place < len(ladder) - 1 and speed_of(ladder[place], _ROUNDS_TO_CONFIRM) < _MARGIN * speed_up:
-            place += 1
-        shapes.append(ladder[place])
+        # No student gains more speed than it saves multiplications, so the slowest candidates need no timing.
+        savings = [full_shape(job.teacher.model).multiplications / shape.multiplications for shape in candidates]
+        first = min(bisect.bisect_left(savings, 0.8 * wanted), last)
+        position = bisect.bisect_left(candidates, _MARGIN * wanted, first, last, key=speed_up_of)
+        # The search favours a shape that was timed luckily, so its choice is timed again.
+        while position < last and speed_up_of(candidates[position], _ROUNDS_TO_CONFIRM) < _MARGIN * wanted:
+            position += 1
+        shapes.append(candidates[position])
     return shapes
 
 
-class _Costs(NamedTuple):
-    """All are seconds for each token."""
+class _SecondsPerToken(NamedTuple):
+    """The measured speeds on the training device."""
 
     teacher: float
-    steps: list[float]
-    """For each student, in training."""
+    """Running the teacher."""
+    students: list[float]
+    """Training each student."""
+
+    @property
+    def baselines(self) -> float:
+        """Training each student without a teacher, and the pretrained baseline."""
+        return sum(self.students) + _PRETRAINED_COST * self.students[0]
 
 
-def _measure_costs(job: PlanJob, teacher: Classifier, shapes: list[Shape]) -> _Costs:
+def _measure_speeds(job: PlanJob, teacher: TaskModel, shapes: list[Shape]) -> _SecondsPerToken:
     train, rng = teacher.rows_of("train"), np.random.default_rng(0)
     batches = list(shuffled_batches(train, teacher.lengths, job.batch_size, rng, len(train)))[:3]
-    rows, reader = (
-        teacher.first_rows(rng.permutation(train), TIMED_TOKENS),
-        StateReader(teacher, None, after_softmax=True),
-    )
-    ask = torch.no_grad()(lambda: [reader.read(rows[places])[0].cpu() for places in teacher.batches(rows)])
-    works = [ask, *(_training_steps(_student(job, teacher, shape), batches) for shape in shapes)]
-    asking, *steps = np.median(seconds_in_turns(works, 2), axis=0)
+    batches = [next(teacher.tokens.micro_batches(batch))[0] for batch in batches]
+    rows = teacher.first_rows(rng.permutation(train), TIMED_TOKENS)
+    reader = StateReader(teacher, None, after_softmax=True)
+
+    @torch.no_grad()
+    def teacher_pass() -> None:
+        for positions in teacher.tokens.batches(rows):
+            reader.read(rows[positions])
+        synchronize(teacher.classifier.device)
+
+    steps = [_training_steps(_student_to_time(job, teacher, shape), batches) for shape in shapes]
+    teacher_seconds, *student_seconds = np.median(seconds_in_turns([teacher_pass, *steps], 2), axis=0)
     tokens = teacher.lengths[np.concatenate(batches)].sum()
-    return _Costs(
-        _TEACHER_OVERHEAD * asking / teacher.lengths[rows].sum(),
-        [(_STEP_OVERHEAD * each + _SECONDS_A_STEP * len(batches)) / tokens for each in steps],
+    return _SecondsPerToken(
+        _TEACHER_OVERHEAD * teacher_seconds / teacher.lengths[rows].sum(),
+        [(_STEP_OVERHEAD * seconds + _SECONDS_PER_STEP * len(batches)) / tokens for seconds in student_seconds],
     )
 
 
-def _training_steps(student: Classifier, batches: list[np.ndarray]) -> Callable[[], None]:
-    reader, optimiser = (
-        StateReader(student, None, after_softmax=True),
-        torch.optim.AdamW(student.model.parameters(), 0.0, fused=True),
-    )
+def _training_steps(student: TaskModel, batches: list[np.ndarray]) -> Callable[[], None]:
+    """Return a function that takes a training step on each batch, with a loss that only stands in for the real one."""
+    reader = StateReader(student, None, after_softmax=True)
+    optimiser = torch.optim.AdamW(student.model.parameters(), 0.0, fused=True)
 
-    def steps() -> None:
+    def take_steps() -> None:
         for batch in batches:
             logits, states = reader.read(batch)
             optimiser.zero_grad()
-            (loss := logits.sum() + states.hidden.sum() + states.scores.sum()).backward()
+            (logits.sum() + states.hidden.sum() + states.scores.sum()).backward()
             optimiser.step()
-            loss.item()
+        synchronize(student.classifier.device)
 
-    return steps
+    return take_steps
 
 
-def _fixed_seconds(job: PlanJob, teacher: Classifier, shapes: list[Shape], costs: _Costs) -> float:
-    """The time of all but the teacher's pass and the teaching: timing, cutting, scoring and the baselines."""
-    train, dev, test = (teacher.lengths[teacher.rows_of(split)].sum() for split in ("train", "dev", "test"))
-    narrow = sum(not job.student and shape.is_narrower(full_shape(job.teacher.model)) for shape in shapes)
-    scored_and_timed = (dev + test + (ROUNDS + 1) * min(TIMED_TOKENS, dev)) * (1 + 0.6 * job.baselines)
-    cutting = 3 * IMPORTANCE_TOKENS * bool(narrow) + 1.6 * CUT_TOKENS * narrow
-    seconds = costs.teacher * (scored_and_timed + cutting + 30 * min(TIMED_TOKENS, dev))
-    scoring = ((TAUGHT_EVALUATIONS + 1) * dev + test) / 4
-    seconds += sum(costs.steps) * scoring + _SECONDS_A_CELL * (3 + len(shapes))
+def _fixed_seconds(job: PlanJob, teacher: TaskModel, shapes: list[Shape], speeds: _SecondsPerToken) -> float:
+    """Return the time that does not grow with the amount of text: timing, pruning, scoring and loading."""
+    dev, test = (teacher.lengths[teacher.rows_of(split)].sum() for split in ("dev", "test"))
+    timed = min(TIMED_TOKENS, dev)
+    teacher_tokens = dev + test + (ROUNDS + 1) * timed
     if job.baselines:
-        on_labels = 1.1 * label_epochs(len(teacher.rows_of("train"))) * train + test / 4
-        seconds += (sum(costs.steps) + 1.3 * costs.steps[0]) * on_labels + _SECONDS_A_CELL * (2 + len(shapes))
+        teacher_tokens *= 1.6  # the teacher in int8 is scored and timed too
+    teacher_tokens += 30 * timed  # this plan
+    narrow = [shape for shape in shapes if not job.student and shape.is_narrower(full_shape(job.teacher.model))]
+    if narrow:
+        teacher_tokens += 3 * IMPORTANCE_TOKENS + 1.6 * PRUNING_TOKENS * len(narrow)
+    seconds = speeds.teacher * teacher_tokens + _SECONDS_PER_CELL * (3 + len(shapes))
+    seconds += sum(speeds.students) * _PREDICTING_SHARE * ((MOST_EVALUATIONS_WITH_EXTRA_TEXT + 1) * dev + test)
+    if job.baselines:
+        seconds += speeds.baselines * _PREDICTING_SHARE * ((MOST_EVALUATIONS + 1) * dev + test)
+        seconds += _SECONDS_PER_CELL * (2 + len(shapes))
     return float(seconds)
 
 
-def _amounts_for_minutes(
-    job: PlanJob, teacher: Classifier, shapes: list[Shape], unlabelled: list[tuple[str, ...]]
-) -> dict[str, int]:
-    """As much new text as the time allows, as long as the teacher's states for it can be stored."""
+def _text_for_minutes(job: PlanJob, teacher: TaskModel, shapes: list[Shape], unlabelled: list[Text]) -> ExtraText:
+    """Return as much extra text as the time allows, as long as the teacher's states for it can be stored."""
     assert job.minutes
-    costs, train = _measure_costs(job, teacher, shapes), teacher.lengths[teacher.rows_of("train")]
-    fixed, each_token = _fixed_seconds(job, teacher, shapes, costs), costs.teacher + job.epochs * sum(costs.steps)
+    speeds, train_lengths = _measure_speeds(job, teacher, shapes), teacher.lengths[teacher.rows_of("train")]
 
-    def mean_tokens(texts: list[tuple[str, ...]]) -> float:
-        return float(teacher.with_texts(texts).lengths[len(teacher.texts) :].mean()) if texts else 1.0
+    def mean_length(texts: list[Text]) -> float:
+        return float(teacher.classifier.tokenize(texts).lengths.mean()) if texts else 1.0
 
-    each_unlabelled = mean_tokens(unlabelled[:_SAMPLED_ROWS])
-    each_variation = mean_tokens(variations_of(job.teacher.rows, teacher.tokenizer, _SAMPLED_ROWS, unlabelled)[0])
-    least = train.sum() + (job.variations or 0) * each_variation
-    if (needed := fixed + least * each_token) > 60 * job.minutes:
+    def seconds_per_row(length: float) -> float:
+        """The baselines take as many steps as the students, so each further text costs them a training row too."""
+        seconds = length * (speeds.teacher + job.epochs * sum(speeds.students))
+        if job.baselines:
+            seconds += train_lengths.mean() * job.epochs * speeds.baselines
+        return seconds
+
+    sample = augmented_texts(job.teacher.data, teacher.classifier.tokenizer, _SAMPLED_TEXTS, unlabelled).texts
+    unlabelled_length, augmented_length = mean_length(unlabelled[:_SAMPLED_TEXTS]), mean_length(sample)
+    least_tokens = train_lengths.sum() + (job.augmented or 0) * augmented_length
+    least_seconds = _fixed_seconds(job, teacher, shapes, speeds)
+    least_seconds += len(train_lengths) * seconds_per_row(train_lengths.mean())
+    least_seconds += (job.augmented or 0) * seconds_per_row(augmented_length)
+    if least_seconds > 60 * job.minutes:
         raise InputError(
             f"{job.minutes:g} minutes are too few here: the teacher's pass over the training rows takes about "
-            f"{least * costs.teacher:,.1f} seconds, and the shortest run about {np.ceil(needed / 6) / 10} minutes. "
-            "Allow more minutes, lower the epochs, or cap the rows (--max-rows)."
+            f"{least_tokens * speeds.teacher:,.1f} seconds, and the shortest run about "
+            f"{np.ceil(least_seconds / 6) / 10} minutes. Allow more minutes, lower the epochs, or cap the rows "
+            "(--max-rows)."
         )
-    tokens, storable = (60 * job.minutes - fixed) / each_token, _storable_tokens(job, teacher, shapes)
-    spare = max(0.0, min(tokens, storable) - least)
-    share = _MOST_UNLABELLED if job.variations is None else 1
-    used = min(len(unlabelled), _MOST_EXTRA_ROWS, _rounded(share * spare / each_unlabelled))
-    variations = job.variations
-    if variations is None:
-        room = _rounded((spare - used * each_unlabelled) / each_variation)
-        variations = min(room, _MOST_VARIATIONS_A_ROW * len(train), _MOST_EXTRA_ROWS - used)
-    if storable < tokens and variations < _MOST_VARIATIONS_A_ROW * len(train):
+    seconds = 60 * job.minutes - least_seconds
+    tokens = max(0.0, _storable_tokens(job, teacher, shapes) - least_tokens)
+    share = _MOST_UNLABELLED_SHARE if job.augmented is None else 1
+    affordable = share * min(seconds / seconds_per_row(unlabelled_length), tokens / unlabelled_length)
+    unlabelled_rows = min(len(unlabelled), _MOST_EXTRA_ROWS, _rounded_down(affordable))
+    by_time = (seconds - unlabelled_rows * seconds_per_row(unlabelled_length)) / seconds_per_row(augmented_length)
+    by_room = (tokens - unlabelled_rows * unlabelled_length) / augmented_length
+    most = min(_MOST_AUGMENTED_PER_ROW * len(train_lengths), _MOST_EXTRA_ROWS - unlabelled_rows)
+    if by_room < min(by_time, most):
         warn(
             "The minutes allow more text than there is room for. To use them, raise the epochs, "
-            f"or raise {BUDGET_VARIABLE} and plan anew (--again)."
+            f"or raise {BUDGET_VARIABLE} and plan anew (--again).",
+            "teacher_cache_full",
+            caution=False,
         )
-    return {"unlabelled_rows": used, "variations": variations}
+    augmented_rows = job.augmented
+    if augmented_rows is None:
+        augmented_rows = min(_rounded_down(max(0.0, min(by_time, by_room))), most)
+    return ExtraText(unlabelled=unlabelled_rows, augmented=augmented_rows)
 
 
-def _storable_tokens(job: PlanJob, teacher: Classifier, shapes: list[Shape]) -> float:
-    """Beyond these, the teacher would be asked again at every step."""
+def _storable_tokens(job: PlanJob, teacher: TaskModel, shapes: list[Shape]) -> float:
+    """Return the number of tokens whose states fit the teacher's cache. Beyond it the teacher runs at every step."""
     config, lengths = teacher.model.config, teacher.lengths[teacher.rows_of("train")]
     width = config.hidden_size if job.student else max(shape.width for shape in shapes)
     heads = getattr(config, "num_attention_heads", 0) * width / config.hidden_size
-    entries = np.square(lengths).sum() / lengths.sum()
-    numbers = (config.num_hidden_layers + 1) * width + (config.num_hidden_layers * heads + 1) * entries
-    return float(ROOM_FOR_STATES * budget_bytes() / (2 * numbers))
+    attention_entries = np.square(lengths).sum() / lengths.sum()
+    numbers = (config.num_hidden_layers + 1) * width + (config.num_hidden_layers * heads + 1) * attention_entries
+    return float(SHARE_FOR_STATES * budget_bytes() / (2 * numbers))
 
 
-def _rounded(rows: float) -> int:
-    """Down to two digits, so that a slightly different timing mostly gives the same plan."""
+def _rounded_down(rows: float) -> int:
+    """Round down to two significant digits, so that a slightly different timing mostly gives the same plan."""
     unit = 10 ** max(0, len(str(int(rows))) - 2)
     return int(rows) // unit * unit

@@ -5,33 +5,52 @@ import math
 import numpy as np
 
 from core.analysis import Frozen
-from core.emd.flow.spec import shape_of
+from core.emd.distil.spec import DistilSpec
+from core.emd.models import shape_of
 from core.encoders import Encoder, files
 from core.storage import read_json
 
-NARROWED_FAMILIES = "BERT, MiniLM, DistilBERT, RoBERTa, XLM-R and ELECTRA"
-_NARROWED_TYPES = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert", "electra")
-# Below this width a product is too small to keep a processor busy, so it is better to drop layers.
+PRUNABLE_FAMILIES = "BERT, MiniLM, DistilBERT, RoBERTa, XLM-R and ELECTRA"
+"""The models that can be pruned in width. Any model can be pruned in depth."""
+_PRUNABLE_TYPES = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert", "electra")
+# Below this width a matrix product is too small to keep a processor busy, so it is better to drop layers.
 _NARROWEST = 128
 _FEED_FORWARD_RATIOS = (2.5, 2, 1.5)
+# A student with this share of its teacher's multiplications is about ten times as fast.
+_DEFAULT_SHARE = 1 / 13
 
 
 class Shape(Frozen):
+    """A transformer's number of layers, hidden size and feed-forward size."""
+
     layers: int
     width: int
     feed_forward: int
 
     @property
-    def arithmetic(self) -> int:
-        """The multiplications for each token."""
+    def multiplications(self) -> int:
+        """The number of multiplications by weights for each token."""
         return self.layers * self.width * (4 * self.width + 2 * self.feed_forward)
 
-    def is_narrower(self, other: "Shape") -> bool:
-        return (self.width, self.feed_forward) != (other.width, other.feed_forward)
+    def with_layers(self, layers: int) -> "Shape":
+        return self.model_copy(update={"layers": layers})
+
+    def is_narrower(self, full: "Shape") -> bool:
+        """Tell whether this shape was pruned from `full` in its hidden or feed-forward size."""
+        return (self.width, self.feed_forward) != (full.width, full.feed_forward)
 
     def name(self, full: "Shape") -> str:
-        """Tables call a model so. `full` is the shape of the model that it is cut from."""
-        return layers_in_words(self.layers) + f" × {self.width} × {self.feed_forward}" * self.is_narrower(full)
+        """Return the architecture's name in tables. `full` is the shape of the model that it is pruned from."""
+        if self.is_narrower(full):
+            return f"{layers_in_words(self.layers)} × {self.width} × {self.feed_forward}"
+        return layers_in_words(self.layers)
+
+
+class ShapeChoice(Frozen):
+    """The shapes that one student may have, from the slowest to the fastest. Without a speed-up there is only one."""
+
+    speed_up: float | None
+    candidates: tuple[Shape, ...]
 
 
 def layers_in_words(layers: int) -> str:
@@ -39,10 +58,12 @@ def layers_in_words(layers: int) -> str:
 
 
 def config_of(model: Encoder) -> dict:
+    """Return the content of a model's config.json."""
     return read_json(files.locate(model.source, model.revision)[0] / "config.json")
 
 
 def full_shape(model: Encoder) -> Shape:
+    """Return a model's shape before any pruning."""
     described, config = shape_of(model), config_of(model)
     neurons = config.get("intermediate_size") or config.get("hidden_dim")
     feed_forward = neurons if isinstance(neurons, int) else 4 * described.width
@@ -50,10 +71,10 @@ def full_shape(model: Encoder) -> Shape:
 
 
 def head_size(model: Encoder) -> int | None:
-    """A cut in width keeps whole heads of this size. It is None for a model that can be cut only in depth."""
+    """Return the width of an attention head, or None for a model that can be pruned only in depth."""
     config = config_of(model)
     heads = config.get("num_attention_heads") or config.get("n_heads")
-    if config.get("model_type") not in _NARROWED_TYPES or config.get("is_decoder") or not heads:
+    if config.get("model_type") not in _PRUNABLE_TYPES or config.get("is_decoder") or not heads:
         return None
     return shape_of(model).width // heads
 
@@ -61,27 +82,75 @@ def head_size(model: Encoder) -> int | None:
 def candidate_shapes(
     full: Shape, head: int | None, layers: int | None, width: int | None, feed_forward: int | None
 ) -> list[Shape]:
-    """The shapes that have the given parts, from the slowest to the fastest. Width goes first, and then depth."""
+    """Return the shapes that `full` can be pruned to, from the slowest to the fastest. Width is pruned before depth.
+
+    Args:
+        full: The shape before pruning.
+        head: The width of an attention head, of which every width is a multiple. With None only depth is pruned.
+        layers: The depth of every shape, or None to vary it.
+        width: The hidden size of every shape, or None to vary it.
+        feed_forward: The feed-forward size of every shape, or None to vary it.
+    """
     if head is None:
-        depths = [layers] if layers else range(full.layers, 0, -1)
-        return [full.model_copy(update={"layers": depth}) for depth in depths]
+        return [full.with_layers(depth) for depth in ([layers] if layers else range(full.layers, 0, -1))]
     narrowest = head * math.ceil(min(_NARROWEST, full.width / 3) / head)
     widths = [width] if width else range(full.width, narrowest - 1, -head)
-    sizes = [(layers or full.layers, each, ratio) for each in widths for ratio in _FEED_FORWARD_RATIOS]
+    sizes = [(layers or full.layers, size, ratio) for size in widths for ratio in _FEED_FORWARD_RATIOS]
     if not layers:
         sizes += [(depth, widths[-1], 2) for depth in range(1, full.layers)]
     shapes = [
-        Shape(layers=depth, width=each, feed_forward=feed_forward or min(full.feed_forward, int(ratio * each)))
-        for depth, each, ratio in sizes
+        Shape(layers=depth, width=size, feed_forward=feed_forward or min(full.feed_forward, int(ratio * size)))
+        for depth, size, ratio in sizes
     ]
-    return sorted(dict.fromkeys(shapes), key=lambda shape: -shape.arithmetic)
+    return sorted(dict.fromkeys(shapes), key=lambda shape: -shape.multiplications)
+
+
+def shape_choices(spec: DistilSpec) -> list[ShapeChoice]:
+    """Return the candidate shapes of each student. There is a student for each depth and speed-up that is given."""
+    full = full_shape(spec.student or spec.teacher)
+    width, neurons = spec.student_width, spec.student_feed_forward
+    prunes_width = not spec.student and (width or neurons or not spec.whole_layers)
+    head = head_size(spec.teacher) if prunes_width else None
+    depths: list[int | None] = list(dict.fromkeys(spec.student_layers)) or [None]
+    if spec.speed_up:
+        # No mapping of layers fits a student that is deeper than its teacher.
+        deepest = full.with_layers(min(full.layers, full_shape(spec.teacher).layers))
+        return [
+            ShapeChoice(speed_up=speed_up, candidates=candidate_shapes(deepest, head, layers, width, neurons))
+            for layers in depths
+            for speed_up in sorted(set(spec.speed_up))
+        ]
+    if width or neurons:
+        width = width or full.width
+        neurons = neurons or min(2 * width, full.feed_forward)
+        shapes = [Shape(layers=layers or full.layers, width=width, feed_forward=neurons) for layers in depths]
+    elif head and not spec.student_layers:
+        candidates = candidate_shapes(full, head, None, None, None)
+        shapes = [_largest_within(candidates, _DEFAULT_SHARE * full.multiplications)]
+    else:
+        default_depth = full.layers if spec.student else max(1, full.layers // 3)
+        shapes = [full.with_layers(layers or default_depth) for layers in depths]
+    return [ShapeChoice(speed_up=None, candidates=(shape,)) for shape in shapes]
+
+
+def likely_shapes(spec: DistilSpec) -> list[Shape]:
+    """Return the shapes that a plan would pick if speed followed from the number of multiplications alone."""
+    teacher = full_shape(spec.teacher).multiplications
+    return [_largest_within(choice.candidates, teacher / (choice.speed_up or 1)) for choice in shape_choices(spec)]
+
+
+def _largest_within(candidates: list[Shape] | tuple[Shape, ...], multiplications: float) -> Shape:
+    """Return the first candidate with at most this many multiplications, or else the smallest."""
+    return next((shape for shape in candidates if shape.multiplications <= multiplications), candidates[-1])
 
 
 def source_layers(depth: int, layers: int) -> list[int]:
-    """The teacher's layers, from 0, that a narrow student's layers are cut from: the last of each equal stretch."""
+    """Return the teacher's layers, from 0, that a narrow student's are pruned from: the last of each equal block."""
     return [math.ceil((layer + 1) * depth / layers) - 1 for layer in range(layers)]
 
 
-def kept_layers(depth: int, layers: int, keep: str) -> list[int]:
-    """The layers that a cut keeps, counted from 0. A spread starts at 0, since the embeddings suit no other."""
-    return list(range(layers)) if keep == "first" else np.linspace(0, depth - 1, layers).round().astype(int).tolist()
+def retained_layers(depth: int, layers: int, keep: str) -> list[int]:
+    """Return the layers, from 0, that pruning in depth retains. Layer 0 always stays: it reads the embeddings."""
+    if keep == "first":
+        return list(range(layers))
+    return np.linspace(0, depth - 1, layers).round().astype(int).tolist()

@@ -1,3 +1,5 @@
+"""The options of a distillation."""
+
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -7,16 +9,19 @@ from core.analysis.options import option
 from core.analysis.pinning import MODEL_HELP, TASK_HELP, AnyEncoder, AnyTask
 from core.analysis.spec import Page, preset_option
 from core.emd.distil.unlabelled import AnyUnlabelled
-from core.emd.flow.spec import DEFAULT_STUDENT, DEFAULT_TEACHER, check_model
+from core.emd.models import DEFAULT_STUDENT, DEFAULT_TEACHER, check_model
 from core.errors import InputError
 
 Method = Literal["emd", "emd_softmax", "emd_fixed", "skip", "last", "predictions", "no_teacher"]
-TEACHER, INT8, PRETRAINED = "teacher", "teacher_int8", "pretrained"
-"""What the `method` column calls the teacher, its quantised form, and the pretrained baseline."""
-WITHOUT_TEACHER = ("no_teacher", PRETRAINED)
-WITHOUT_LAYERS = ("predictions", *WITHOUT_TEACHER)
 Recipe = Literal["scaled", "raw", "published"]
-Measure = Literal["accuracy", "f1", "matthews", "pearson", "spearman"]
+Metric = Literal["accuracy", "f1", "matthews", "pearson", "spearman"]
+LayerChoice = Literal["first", "spread"]
+
+TEACHER, INT8, PRETRAINED = "teacher", "teacher_int8", "pretrained"
+"""What the `method` column calls the teacher, the quantised teacher, and the pretrained baseline."""
+WITHOUT_TEACHER = ("no_teacher", PRETRAINED)
+"""The methods that learn from the task's labels."""
+WITHOUT_LAYER_LOSSES = ("predictions", *WITHOUT_TEACHER)
 METHOD_NAMES = {
     TEACHER: "Teacher",
     "emd": "EMD",
@@ -29,7 +34,7 @@ METHOD_NAMES = {
     PRETRAINED: "Small pretrained model",
     INT8: "Teacher in int8",
 }
-MEASURE_NAMES = {
+METRIC_NAMES = {
     "accuracy": "accuracy",
     "f1": "F1",
     "matthews": "Matthews correlation",
@@ -37,157 +42,166 @@ MEASURE_NAMES = {
     "spearman": "Spearman correlation",
 }
 
-PUBLISHED: dict[str, Any] = {
-    "methods": ("emd_softmax",),
-    "learning_rate": 5e-5,
-    "fit_maps": False,
-}
-# The first options describe a student of whole layers under the raw losses, and the second ask for more than that.
-_OF_WHOLE_LAYERS = ("student", "student_layers", "keep", "beta")
-_OF_THE_CUT = (
-    *("speed_up", "minutes", "unlabelled", "variations", "student_width", "student_feed_forward"),
-    *("layer_weight", "pretrained"),
-)
-
 
 def _as_pair(value: Any) -> Any:
-    if isinstance(value, str) and "=" not in value:
-        raise InputError(f"The teacher label '{value}' is no pair. Write it as in 1=POSITIVE.")
-    return value.rsplit("=", 1) if isinstance(value, str) else value
+    """Split a typed match of labels, such as 1=POSITIVE, into its two sides."""
+    if not isinstance(value, str):
+        return value
+    if "=" not in value:
+        raise InputError(f"The teacher label '{value}' is not a pair. Write it as in 1=POSITIVE.")
+    return value.rsplit("=", 1)
 
 
 class DistilSpec(Spec):
-    """Students of one teacher on one task: each shape, by each method, with each seed."""
+    """The distillation of one teacher on one task. A student of each shape is trained by each method with each seed."""
 
     analysis: Literal["distil"] = "distil"
-    task: AnyTask = option(..., "Task", TASK_HELP, group="")
+    task: AnyTask = option(..., "Task", TASK_HELP)
     teacher: AnyEncoder = option(
         DEFAULT_TEACHER,
         "Teacher",
-        f"A fine-tuned classifier, or an encoder that is fine-tuned first. {MODEL_HELP}",
-        group="",
+        f"A fine-tuned classifier, or an encoder that is fine-tuned on the task first. {MODEL_HELP}",
         validate_default=True,
     )
     speed_up: tuple[Annotated[float, Field(gt=1, le=1000)], ...] = option(
         (),
         "Times as fast",
-        "The student is the largest that runs this many times as fast as the teacher on this machine's processor. "
-        "Several numbers make several students, and show how quality trades against speed.",
-        empty="about 10",
-        group="",
+        "How many times as fast as the teacher the student must run on this machine's processor. The largest such "
+        "student is trained. Several numbers make several students, and show how quality trades against speed.",
+        empty="about 10, unless a shape is given",
         spaced=True,
     )
     minutes: float | None = option(
         None,
         "Minutes",
-        "The student is taught on as much text as fits into about this time, baselines included. Fine-tuning a "
-        "teacher, and further methods and seeds, come on top.",
+        "The time to train for, baselines included. It decides how much unlabelled and augmented text is used. "
+        "Fine-tuning a teacher, and further methods and seeds, take extra time.",
         empty="a fixed amount of text",
-        group="",
         gt=0,
         le=100_000,
     )
     unlabelled: tuple[AnyUnlabelled, ...] = option(
         (),
         "Unlabelled text",
-        "Files with more texts like the task's, for the teacher to teach on: any table, or a text on each line.",
-        group="",
+        "Files of further texts like the task's, which the teacher labels for the student: any table, or a text on "
+        "each line.",
         spaced=True,
+    )
+    seeds: int = option(
+        1, "Seeds", "The number of times to train each student. Comparing methods takes three or more.", ge=1, le=20
     )
     variations: int | None = option(
         None,
-        "Variations",
-        "The teacher also teaches on this many variations of the training rows and of any unlabelled text.",
+        "Augmented texts",
+        "The number of augmented texts to make from the training rows and any unlabelled text.",
         empty="what the minutes allow, or else 20 a row and at most 20,000",
         ge=0,
         le=2_000_000,
     )
     student: AnyEncoder | None = option(
-        None, "Student", f"A pretrained model to start from. {MODEL_HELP}", empty="cut from the teacher"
+        None, "Student", f"A pretrained model to start the student from. {MODEL_HELP}", empty="pruned from the teacher"
     )
     student_layers: tuple[Annotated[int, Field(ge=1)], ...] = option(
         (),
         "Student layers",
-        "Cut the student to this many layers. Several numbers make several students.",
+        "The number of layers in the student. Several numbers make several students.",
         empty="picked for you",
     )
     student_width: int | None = option(
         None,
         "Student width",
-        "The width of a student that is cut from the teacher. It keeps whole heads, so this also sets their number.",
+        "The hidden size of a student that is pruned from the teacher. Attention heads keep their size, so this also "
+        "sets their number.",
         empty="picked for you",
         ge=2,
     )
     student_feed_forward: int | None = option(
         None,
         "Student feed-forward size",
-        "Each layer of a student that is cut from the teacher keeps this many neurons.",
+        "The number of feed-forward neurons in each layer of a student that is pruned from the teacher.",
         empty="picked for you",
         ge=1,
     )
-    keep: Literal["first", "spread"] = option(
-        "first", "Layers that a cut keeps", "A cut in depth alone keeps the first layers, or some from all over."
+    whole_layers: bool = option(
+        False,
+        "Prune whole layers only",
+        "Pick a student that has the teacher's width and fewer layers: a third of them, or what the speed-up allows.",
+    )
+    keep: LayerChoice = option(
+        "first",
+        "Layers to retain",
+        "Which layers a student of whole layers retains: the first ones, or evenly spaced ones. A narrower student "
+        "always starts from evenly spaced ones.",
     )
     methods: tuple[Method, ...] = option(
         ("emd",),
         "Methods",
-        "A student is trained by each. The first is compared with the others, and is the one that is saved.",
+        "The losses to train a student with. The first is compared with the others, and is the one that is saved.",
         labels=METHOD_NAMES,
         min_length=1,
     )
     baselines: bool = option(
         True,
         "Baselines",
-        "Also train each student without a teacher and a pretrained model on the labels, and quantise the teacher.",
+        "Also train each student and a small pretrained model on the labels, for as many steps, and quantise the "
+        "teacher.",
     )
     pretrained: AnyEncoder | None = option(
         None,
         "Pretrained baseline",
-        f"The first layers of this model make the pretrained baseline. {MODEL_HELP}",
+        f"The model whose first layers make the pretrained baseline. {MODEL_HELP}",
         empty=DEFAULT_STUDENT,
     )
     recipe: Recipe = option(
         "scaled",
         "Recipe",
-        "The scaled recipe divides each layer loss by its target's variance. The raw one compares states and attention "
-        "scores as they are. The published one is raw, with the schedule and the teacher's step size of BERT-EMD.",
+        "How the losses are formed. The scaled recipe divides each layer loss by its target's variance. The raw one "
+        "compares hidden states and attention scores as they are. The published one is the raw one with BERT-EMD's "
+        "warm-up and its learning rate for the teacher.",
     )
-    epochs: int = option(3, "Epochs", "A student passes this many times over its text.", ge=1, le=1000)
+    epochs: int = option(3, "Epochs", "The number of passes that a student makes over its texts.", ge=1, le=1000)
     learning_rate: float | None = option(
-        None, "Learning rate", "The peak step size of AdamW.", empty="by the model's width", gt=0, le=1
+        None, "Learning rate", "The peak learning rate of AdamW.", empty="0.04 over the model's width", gt=0, le=1
     )
-    batch_size: int = option(32, "Batch size", "Each step trains on this many rows.", ge=1, le=4096)
+    batch_size: int = option(32, "Batch size", "The number of rows in each training step.", ge=1, le=4096)
     layer_weight: float = option(
-        25.0, "Layer weight", "The weight of the scaled layer losses beside the predictions.", ge=0
+        25.0, "Layer weight", "The weight of the layer losses in the scaled recipe. The prediction loss has 1.", ge=0
     )
-    beta: float = option(0.005, "Beta", "The weight of the raw layer losses beside the predictions.", ge=0)
-    temperature: float = option(1.0, "Temperature", "This softens both models' predictions.", gt=0)
+    beta: float = option(0.005, "Beta", "The weight of the layer losses in the raw and published recipes.", ge=0)
+    temperature: float = option(1.0, "Temperature", "The softmax temperature of the prediction loss.", gt=0)
     tau: float = option(1.0, "Tau", "The temperature of cost attention's softmax.", ge=0.01)
     fit_maps: bool = option(
-        True, "Fit the width maps", "Start the maps to the teacher's width from a ridge fit, and not at random."
+        True,
+        "Fit the width maps",
+        "Initialise the linear maps from the student's width to the teacher's by ridge regression, and not at random.",
     )
-    seeds: int = option(1, "Seeds", "Train each student with this many seeds.", ge=1, le=20)
     fine_tune_teacher: bool = option(
-        False, "Fine-tune the teacher first", "Do so even if it is a classifier. A plain encoder is always fine-tuned."
+        False,
+        "Fine-tune the teacher first",
+        "Fine-tune the teacher with a new head even if it is a classifier. A plain encoder is always fine-tuned.",
     )
-    teacher_epochs: int = option(
-        3, "Teacher's epochs", "The teacher's fine-tuning makes this many passes over the rows.", ge=1, le=1000
-    )
+    teacher_epochs: int = option(3, "Teacher's epochs", "The number of epochs of that fine-tuning.", ge=1, le=1000)
     teacher_labels: tuple[Annotated[tuple[str, str], BeforeValidator(_as_pair)], ...] = option(
         (),
         "Teacher's labels",
-        "Pair a label of the task with one of the teacher, as in 1=POSITIVE.",
+        "Match a label of the task to one of the teacher, as in 1=POSITIVE.",
         flag="teacher_label",
         empty="matched for you",
     )
-    measure: Measure | None = option(
+    metric: Metric | None = option(
         None,
-        "Measure",
-        "Dev chooses by this measure, and the finding quotes it.",
+        "Metric",
+        "The metric that the finding reports, and by which checkpoints are chosen on the validation set.",
         empty="accuracy, or Pearson for scores",
-        labels=MEASURE_NAMES,
+        labels=METRIC_NAMES,
     )
-    max_length: int = option(128, "Tokens, at most", "Each model reads this many tokens of a row.", ge=8, le=512)
+    max_length: int | None = option(
+        None,
+        "Tokens, at most",
+        "Truncate each row to this many tokens, which saves time and memory on long texts.",
+        empty="whole texts, up to the model's limit",
+        ge=8,
+    )
     mixed_precision: bool = option(
         False,
         "Mixed precision",
@@ -195,31 +209,29 @@ class DistilSpec(Spec):
         "speeds are always measured in float32.",
     )
     preset: Literal["default", "published"] = preset_option(
-        "The published method takes the raw losses, softmax, step sizes, schedule and random maps of BERT-EMD."
+        "The published preset takes BERT-EMD's settings: its recipe, softmax in cost attention, its learning rate, "
+        "random width maps and a student of whole layers."
     )
 
-    published: ClassVar = PUBLISHED
+    main: ClassVar = ("task", "teacher", "speed_up", "minutes", "unlabelled", "seeds")
+    published: ClassVar = {
+        "recipe": "published",
+        "methods": ("emd_softmax",),
+        "learning_rate": 5e-5,
+        "fit_maps": False,
+        "whole_layers": True,
+    }
     page: ClassVar = Page(
         "Distil", "Can I have a smaller model?", "compress", "A small student trained to follow a large teacher."
     )
-    version: ClassVar = 2
+    version: ClassVar = 3
     start: ClassVar = {**Spec.start, "task": "film_reviews", "speed_up": (6.0,), "minutes": 5.0}
     saves: ClassVar = "the student"
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_in(cls, fields: Any) -> Any:
-        """A spec that only describes a student of whole layers is taught on the training rows alone, by raw losses."""
-
-        def is_set(name: str) -> bool:
-            default = cls.model_fields[name].default
-            return fields.get(name, default) not in (default, [])
-
-        asks_for_more = any(map(is_set, _OF_THE_CUT)) or fields.keys() & {"recipe", "baselines"}
-        if any(map(is_set, _OF_WHOLE_LAYERS)) and not asks_for_more:
-            return fields | {"recipe": "raw", "variations": 0, "baselines": False}
-        if fields.get("preset") == "published" and not is_set("recipe"):
-            fields = fields | {"recipe": "published"}
+    def _name_the_default_baseline(cls, fields: Any) -> Any:
+        """Pinning a model may need the network, so the default baseline is pinned only by a run that trains it."""
         if fields.get("baselines", True) and not fields.get("pretrained"):
             return fields | {"pretrained": DEFAULT_STUDENT}
         return fields
@@ -228,9 +240,9 @@ class DistilSpec(Spec):
     def _check(self) -> Self:
         if self.task.own_vectors:
             raise InputError(f"{self.task.name} holds vectors, and models learn from texts. Pick a task with texts.")
-        for role, model in ("teacher", self.teacher), ("student", self.student):
-            if model:
-                check_model(role, model)
+        check_model("teacher", self.teacher)
+        if self.student:
+            check_model("student", self.student)
         if self.student and (self.student_width or self.student_feed_forward):
             raise InputError("A pretrained student keeps its width. Leave out the student, or the width and size.")
         if self.recipe == "scaled" and self.beta != type(self).model_fields["beta"].default:
@@ -238,13 +250,21 @@ class DistilSpec(Spec):
         return self
 
     def missing_data(self) -> list[str]:
-        return super().missing_data() + [each.name for each in self.unlabelled if not each.is_stored()]
+        return super().missing_data() + [file.name for file in self.unlabelled if not file.is_stored()]
 
     def all_methods(self) -> list[str]:
-        """The methods by which each student is trained."""
-        return list(dict.fromkeys([*self.methods, *["no_teacher"] * self.baselines]))
+        """Return the methods by which each student is trained, the baseline without a teacher included."""
+        methods = list[str](dict.fromkeys(self.methods))
+        if self.baselines and "no_teacher" not in methods:
+            methods.append("no_teacher")
+        return methods
+
+    def pretrained_baseline(self) -> AnyEncoder | None:
+        """Return the pretrained baseline's model, or None if it is not wanted or could not be found."""
+        if self.baselines and self.pretrained and not self.pretrained.problem:
+            return self.pretrained
+        return None
 
     def title(self) -> str:
-        teacher, student = (model and model.name.rpartition("/")[2] for model in (self.teacher, self.student))
-        own = "its own layers" if self.recipe == "raw" else "a cut of itself"
-        return f"{teacher} into {student or own} on {self.task.name}"
+        student = self.student.name.rpartition("/")[2] if self.student else "a pruned copy"
+        return f"{self.teacher.name.rpartition('/')[2]} into {student} on {self.task.name}"

@@ -1,4 +1,8 @@
-"""From single trainings to a line for each architecture and method, with intervals over the test rows and the seeds."""
+"""Summarise the trainings by architecture and method, with intervals over the test rows and the seeds.
+
+In the stored tables, `kept` is the share of the teacher's score that a model retains, and `lead` is the first
+method's score minus that row's.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,144 +10,139 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from core.analysis import Tables
-from core.emd.distil.shapes import layers_in_words
-from core.emd.distil.spec import INT8, PRETRAINED, TEACHER
-from core.probes.statistics import t95, wilson
+from core.emd.distil.spec import INT8, METRIC_NAMES, PRETRAINED, TEACHER
+from core.probes.statistics import group_sums, t95, wilson
 
 KEYS = ["architecture", "method", "seed"]
+"""The columns that identify a training."""
 _COMPARISONS = ("kept", "lead", "divergence", "divergence_lead")
-_MEASURES = ["accuracy", "f1", "matthews", "pearson", "spearman"]
-# A few stock phrases are in any large body of text.
-_OVERLAP_BY_CHANCE = 0.01
+
+Estimate = tuple[float, float, float]
+"""A value, and the two ends of its 95% interval."""
 
 
-def mean_with_interval(values: np.ndarray, resampled: np.ndarray, one_row: float = 0.0) -> tuple[float, float, float]:
-    """`values` has one figure a seed, and `resampled` is (seeds, resamples of the rows).
+def summarise(trainings: pd.DataFrame, groups: np.ndarray | None = None) -> pd.DataFrame:
+    """Return a row for each architecture and method, with means over the seeds.
 
-    The two variances are added, with Welch and Satterthwaite's degrees of freedom. One seed gives the rows' alone.
-    Where two models differ on few rows, resampling is too sure of their difference. So `one_row`, what a single row
-    can move it by, is added as if one more had differed (Agresti and Min 2005).
-    """
-    seeds, rows = len(values), float(resampled.mean(axis=0).var()) + one_row**2
-    between = float(values.var(ddof=1)) / seeds if seeds > 1 else 0.0
-    freedom = (seeds - 1) * (1 + rows / between) ** 2 if between > 1e-18 else 1e6
-    half = float(t95(min(freedom, 1e6)) * np.sqrt(rows + between))
-    return float(values.mean()), float(values.mean()) - half, float(values.mean()) + half
+    Each row is compared with the first method at the same architecture and on the same seeds. The pretrained baseline
+    has an architecture of its own, and is compared with the first student.
 
-
-def _named(name: str, figures: Sequence[float]) -> dict[str, float]:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), figures, strict=True))
-
-
-def _arrays(lines: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    return lines["score"].to_numpy(), np.array([np.frombuffer(each) for each in lines["resampled"]])
-
-
-def summarise(trainings: pd.DataFrame) -> pd.DataFrame:
-    """`lead` is how far the first method is ahead of each line's, at the same architecture and on the same seeds.
-
-    The pretrained baseline has an architecture of its own, and is compared with the first student.
+    Args:
+        trainings: A row for each training, the teacher's first and then those of the first method.
+        groups: For each test row, a number that related rows share.
     """
     teacher, students = trainings[trainings["method"] == TEACHER], students_of(trainings)
-    leaders = students[students["method"].isin(students["method"].head(1))]
-    lines = []
-    for (architecture, method), own in trainings.groupby(["architecture", "method"], sort=False):
-        line: dict[str, Any] = {"method": method, "architecture": architecture, "seeds": len(own)}
-        line |= own.iloc[0][["layers", "parameters", "bytes", "measure", "base_rate", "test_rows"]].to_dict()
-        line |= _score(own) | own.filter(["dev_score", *_MEASURES, "dev_divergence"]).mean().to_dict()
-        line |= {f"{name}{end}": np.nan for name in _COMPARISONS for end in ("", "_low", "_high")}
+    first_method = students[students["method"].isin(students["method"].head(1))]
+    rows = []
+    for (architecture, method), seeds in trainings.groupby(["architecture", "method"], sort=False):
+        row: dict[str, Any] = {"method": method, "architecture": architecture, "seeds": len(seeds)}
+        row |= seeds.iloc[0][["layers", "parameters", "bytes", "measure", "base_rate", "test_rows"]].to_dict()
+        score = _score(seeds)
+        row |= _columns("score", score) | {"spread": seeds["score"].std()}
+        row |= seeds.filter(["dev_score", *METRIC_NAMES, "dev_divergence"]).mean().to_dict()
+        row |= {f"{name}{end}": np.nan for name in _COMPARISONS for end in ("", "_low", "_high")}
         if method != TEACHER:
-            line |= _kept(own, teacher, line) | _named("divergence", _mean_over_rows(_divergences(own)))
-        rivals = leaders["architecture"].head(1) if method == PRETRAINED else [architecture]
-        first = leaders[leaders["architecture"].isin(rivals)].set_index("seed")
-        paired = own[own["seed"].isin(first.index)]
-        if len(paired) and method not in (TEACHER, first["method"].iloc[0]):
-            ahead, behind = _arrays(first := first.loc[paired["seed"]]), _arrays(paired)
-            line |= _named(
-                "lead", mean_with_interval(ahead[0] - behind[0], ahead[1] - behind[1], 1 / line["test_rows"])
-            )
-            line |= _named("divergence_lead", _mean_over_rows(_divergences(paired) - _divergences(first)))
-        lines.append(line)
-    return pd.DataFrame(lines)
+            row |= _columns("kept", _retained_share(seeds, teacher, score))
+            row |= _columns("divergence", _mean_over_rows(_divergences(seeds), groups))
+        architectures = first_method["architecture"].head(1) if method == PRETRAINED else [architecture]
+        reference = first_method[first_method["architecture"].isin(architectures)].set_index("seed")
+        paired = seeds[seeds["seed"].isin(reference.index)]
+        if len(paired) and method not in (TEACHER, reference["method"].iloc[0]):
+            row |= _differences(reference.loc[paired["seed"]], paired, groups)
+        rows.append(row)
+    return pd.DataFrame(rows)
 
 
-def _score(own: pd.DataFrame) -> dict[str, float]:
-    mean, low, high = mean_with_interval(*_arrays(own))
-    if (measure := own["measure"].iloc[0]) == "accuracy":  # resampling sees no doubt in a perfect score
-        least, most = wilson(mean, own["test_rows"].iloc[0])
-        low, high = min(low, least), max(high, most)
-    lowest = 0.0 if measure in ("accuracy", "f1") else -1.0
-    return _named("score", (mean, max(low, lowest), min(high, 1.0))) | {"spread": own["score"].std()}
+def mean_with_interval(values: np.ndarray, row_variance: float) -> Estimate:
+    """Return the mean of `values`, which has one figure for each seed, with its interval.
+
+    The variance between the seeds is added to `row_variance`, that of the mean over samples of test rows, with Welch
+    and Satterthwaite's degrees of freedom. With one seed the interval covers the test rows alone.
+    """
+    seeds, mean = len(values), float(values.mean())
+    seed_variance = float(values.var(ddof=1)) / seeds if seeds > 1 else 0.0
+    freedom = (seeds - 1) * (1 + row_variance / seed_variance) ** 2 if seed_variance > 1e-18 else 1e6
+    margin = float(t95(min(freedom, 1e6)) * np.sqrt(row_variance + seed_variance))
+    return mean, mean - margin, mean + margin
 
 
-def _kept(own: pd.DataFrame, teacher: pd.DataFrame, line: dict[str, Any]) -> dict[str, float]:
-    (scores, resampled), (teacher_score, teacher_resampled) = _arrays(own), _arrays(teacher)
+def paired_variance(resampled: np.ndarray, rows: float) -> float:
+    """Return the variance of a comparison of two models, from its values on (seeds, resamples) of `rows` test rows.
+
+    Where the models differ on few rows, the bootstrap is too sure of the comparison. So the variance of one more
+    differing row is added (Agresti and Min 2005).
+    """
+    return float(resampled.mean(axis=0).var()) + 1 / rows**2
+
+
+def _columns(name: str, estimate: Sequence[float]) -> dict[str, float]:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
+
+
+def _resampled(trainings: pd.DataFrame) -> np.ndarray:
+    """Return the scores on the bootstrap resamples, as (trainings, resamples)."""
+    return np.array([np.frombuffer(packed) for packed in trainings["resampled"]])
+
+
+def _divergences(trainings: pd.DataFrame) -> np.ndarray:
+    """Return the divergences from the teacher, as (trainings, test rows)."""
+    return np.stack(trainings["row_divergences"].tolist())
+
+
+def _score(seeds: pd.DataFrame) -> Estimate:
+    mean, low, high = mean_with_interval(seeds["score"].to_numpy(), _resampled(seeds).mean(axis=0).var())
+    metric = seeds["measure"].iloc[0]
+    if metric == "accuracy":  # the bootstrap gives a perfect score an interval of no width
+        wilson_low, wilson_high = wilson(mean, seeds["independent_rows"].mean())
+        low, high = min(low, wilson_low), max(high, wilson_high)
+    return mean, max(low, 0.0 if metric in ("accuracy", "f1") else -1.0), min(high, 1.0)
+
+
+def _retained_share(seeds: pd.DataFrame, teacher: pd.DataFrame, score: Estimate) -> Sequence[float]:
+    """Return the score over the teacher's. It is undefined where the teacher's may be zero or less."""
+    resampled, teacher_resampled, teacher_score = _resampled(seeds), _resampled(teacher), teacher["score"].iloc[0]
     if teacher_resampled.min() <= 0:
-        return {}
-    kept = mean_with_interval(scores / teacher_score, resampled / teacher_resampled, 1 / line["test_rows"])
-    # Where both made the very same mistakes, the student's own interval stands in.
-    alone = np.divide([line["score"], line["score_low"], line["score_high"]], teacher_score).tolist()
-    return _named("kept", kept if (resampled != teacher_resampled).any() else alone)
+        return np.nan, np.nan, np.nan
+    if (resampled == teacher_resampled).all():  # with the very same mistakes, the score's own interval stands in
+        return np.divide(score, teacher_score).tolist()
+    variance = paired_variance(resampled / teacher_resampled, seeds["independent_rows"].mean())
+    return mean_with_interval(seeds["score"].to_numpy() / teacher_score, variance)
 
 
-def _divergences(lines: pd.DataFrame) -> np.ndarray:
-    return np.stack(lines["row_divergences"].tolist())
+def _differences(reference: pd.DataFrame, other: pd.DataFrame, groups: np.ndarray | None) -> dict[str, float]:
+    """Return how much higher `reference` scores, and how much nearer the teacher it is. Both have the same seeds."""
+    variance = paired_variance(_resampled(reference) - _resampled(other), other["independent_rows"].mean())
+    score = mean_with_interval(reference["score"].to_numpy() - other["score"].to_numpy(), variance)
+    divergence = _mean_over_rows(_divergences(other) - _divergences(reference), groups)
+    return _columns("lead", score) | _columns("divergence_lead", divergence)
 
 
-def _mean_over_rows(values: np.ndarray) -> tuple[float, float, float]:
-    """`values` is (seeds, rows). Divided by the root of their number, the rows vary as their resampled means do."""
-    return mean_with_interval(values.mean(axis=1), values / np.sqrt(values.shape[1]))
+def _mean_over_rows(values: np.ndarray, groups: np.ndarray | None) -> Estimate:
+    """Return the mean of (seeds, test rows). Its variance over the rows is the cluster-robust one."""
+    by_row = values.mean(axis=0)
+    row_variance = np.square(group_sums(by_row - by_row.mean(), groups)).sum() / len(by_row) ** 2
+    return mean_with_interval(values.mean(axis=1), row_variance)
 
 
 def students_of(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a table without the rows of the teacher and of the quantised teacher."""
     return table[~table["method"].isin([TEACHER, INT8])]
-
-
-def caveats(tables: Tables) -> list[str]:
-    """What changes the reading of the scores and speeds."""
-    if "summary" not in tables:
-        return []
-    teacher, found = tables["summary"].iloc[0], []
-    if teacher["score_low"] <= teacher["base_rate"]:
-        found.append(
-            "The teacher does not clearly beat the base rate, so it has little to teach. Give it more rows or epochs."
-        )
-    if "plan" not in tables:
-        return found
-    if (overlapping := tables["plan"].iloc[0].get("overlapping_rows", 0)) > _OVERLAP_BY_CHANCE * teacher["test_rows"]:
-        found.append(
-            f"The unlabelled text holds most of the wording of {overlapping:,} dev or test rows, in a form that was "
-            "not kept out. That may flatter the taught student. Take those texts out, and any labels beside the texts."
-        )
-    students = students_of(tables["summary"]).drop_duplicates("architecture")
-    return found + [
-        f"A speed-up of {line['asked_speed_up']:g} was asked for, and its student was then measured at "
-        f"{line['speed_up']:.2f}. Measure anew on an idle machine (--again), or ask for a little more."
-        for line in tables["plan"].merge(students, on="architecture").to_dict("records")
-        if line.get("speed_up", np.inf) < line["asked_speed_up"]
-    ]
 
 
 def chosen_training(
     trainings: pd.DataFrame, method: str | None = None, layers: int | None = None, architecture: str | None = None
 ) -> pd.Series | None:
-    """The training that is best on dev. The method is by default the first."""
-    if method is None and len(students := students_of(trainings)):
+    """Return the training with the best validation score among those that match, by default of the first method."""
+    students = students_of(trainings)
+    if method is None and len(students):
         method = students["method"].iloc[0]
-    own = trainings[trainings["method"] == method]
+    matching = trainings[trainings["method"] == method]
     for column, wanted in ("layers", layers), ("architecture", architecture):
-        own = own if wanted is None else own[own[column] == wanted]
-    return own.loc[own["dev_score"].idxmax()] if len(own) else None
+        if wanted is not None:
+            matching = matching[matching[column] == wanted]
+    return matching.loc[matching["dev_score"].idxmax()] if len(matching) else None
 
 
-def lines_of(table: pd.DataFrame, training: Any) -> pd.DataFrame:
+def rows_of_training(table: pd.DataFrame, training: Any) -> pd.DataFrame:
+    """Return the rows of `table` that belong to one training."""
     return table[np.logical_and.reduce([table[key] == training[key] for key in KEYS])]
-
-
-def with_architectures(tables: Tables) -> Tables:
-    """Results that were stored before students could be narrow name a training by its depth alone."""
-    older = {name: table for name, table in tables.items() if "method" in table and "architecture" not in table}
-    return tables | {
-        name: each.assign(architecture=each["layers"].map(layers_in_words)) for name, each in older.items()
-    }

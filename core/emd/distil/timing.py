@@ -1,11 +1,10 @@
-"""How fast the models are. Training changes no speed, so students are timed before it."""
+"""Measure the speed of the teacher and the students. Training changes no speed, so they are timed before it."""
 
 import copy
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,37 +12,123 @@ import psutil
 import torch
 
 from core.analysis import Tables
-from core.emd.distil.classifier import Classifier, fresh_classifier
+from core.devices import synchronize
 from core.emd.distil.jobs import SpeedJob, TeacherJob
 from core.emd.distil.shapes import layers_in_words
-from core.emd.distil.students import of_the_same_speed
+from core.emd.distil.students import unfitted_student
+from core.emd.distil.task_model import TaskModel, new_classifier
 from core.errors import InputError
 from core.probes.statistics import t95
 from core.progress import report
 from core.warnings import warn
 
 TIMED_TOKENS, ROUNDS = 2000, 10
+CPU = torch.device("cpu")
 _WIDEST_INTERVAL = 0.15
-_BUSY = (
-    "Other programs were using the processor while the models were timed, which slows small models most. The student "
-    "may be too small, and its speed understated. Run again on an idle machine (--again)."
-)
+
+
+def time_models(job: SpeedJob) -> Tables:
+    """Return each model's texts a second on the job's device, and its speed-up over the teacher with an interval."""
+    teacher, device = unfitted_teacher(job.teacher), torch.device(job.device)
+    models = {(True, layers_in_words(teacher.model.config.num_hidden_layers)): as_shipped(teacher, device)}
+    for name, student in job.students:
+        models[False, name] = as_shipped(unfitted_student(student, job.teacher, teacher), device)
+    int8 = quantised(teacher) if job.with_int8 else None
+    if int8:
+        models[False, int8_name(teacher)] = int8
+    rows = teacher.first_rows(teacher.rows_of("dev"), TIMED_TOKENS)
+    with watching_for_other_work():
+        seconds = seconds_in_turns([inference(model, rows) for model in models.values()], ROUNDS)
+    log_speed_ups = np.log(seconds[:, :1] / seconds)
+    mean, margin = log_speed_ups.mean(axis=0), t95(ROUNDS - 1) * log_speed_ups.std(axis=0, ddof=1) / np.sqrt(ROUNDS)
+    if margin.max() > _WIDEST_INTERVAL:
+        warn(
+            f"The speeds are accurate only to about {margin.max():.0%}: the machine was busy, or the models are tiny.",
+            "imprecise_speeds",
+        )
+    columns = {
+        "texts_per_second": len(rows) / np.median(seconds, axis=0),
+        "speed_up": np.exp(mean),
+        "speed_up_low": np.exp(mean - margin),
+        "speed_up_high": np.exp(mean + margin),
+        "device": job.device,
+    }
+    return {"speed": pd.DataFrame(models.keys(), columns=["is_teacher", "architecture"]).assign(**columns)}
+
+
+def unfitted_teacher(job: TeacherJob) -> TaskModel:
+    """Load the teacher with a new head. That is as fast as the teacher, and needs no fine-tuning first."""
+    return new_classifier(job.model, job.data, job.data.seed)
+
+
+def as_shipped(source: TaskModel, device: torch.device) -> TaskModel:
+    """Return a copy on `device`, with the attention kernel that `from_pretrained` would choose."""
+    shipped = source.with_model(copy.deepcopy(source.model), device)
+    shipped.model.set_attn_implementation("sdpa" if shipped.model._supports_sdpa else "eager")
+    return shipped
+
+
+def quantised(teacher: TaskModel) -> TaskModel | None:
+    """Return a copy on the CPU with its linear layers in int8, or None where this build of torch cannot make one."""
+    int8 = as_shipped(teacher, CPU)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.ao.quantization.quantize_dynamic(int8.model, {torch.nn.Linear}, inplace=True)
+    except (AttributeError, RuntimeError):
+        message = "This build of torch has no dynamic quantisation, so the teacher in int8 is left out."
+        warn(message, "baseline_left_out", caution=False)
+        return None
+    return int8
+
+
+def int8_name(teacher: TaskModel) -> str:
+    """Return the name of the quantised teacher's architecture in tables."""
+    return f"{layers_in_words(teacher.model.config.num_hidden_layers)}, int8"
+
+
+def inference(source: TaskModel, rows: np.ndarray) -> Callable[[], object]:
+    """Return a function that runs the model on these rows, and waits until its device has finished."""
+    batches, device = source.input_batches(rows), source.classifier.device
+
+    @torch.inference_mode()
+    def run() -> None:
+        for batch in batches:
+            source.classifier(batch)
+        synchronize(device)
+
+    return run
+
+
+def seconds_in_turns(functions: Sequence[Callable[[], object]], rounds: int) -> np.ndarray:
+    """Time some functions after a round of warming up, and return the seconds as (rounds, functions).
+
+    They take turns, in the reverse order every other round, so that a drift in the machine's speed favours none.
+    """
+    seconds = np.empty((1 + rounds, len(functions)))
+    for number in range(len(seconds)):
+        report(number / len(seconds), "Timing the models")
+        order = range(len(functions))
+        for position in reversed(order) if number % 2 else order:
+            started = time.perf_counter()
+            functions[position]()
+            seconds[number, position] = time.perf_counter() - started
+    return seconds[1:]
 
 
 @contextmanager
 def watching_for_other_work() -> Iterator[None]:
     """Warn if other programs took over half a core from torch's threads, which then keep waiting for each other."""
 
-    def seconds() -> np.ndarray:
+    def clocks() -> np.ndarray:
         machine = psutil.cpu_times()
         return np.array([time.perf_counter(), machine.user + machine.system - time.process_time()])
 
     def was_busy() -> bool:
-        elapsed, of_others = seconds() - before
+        elapsed, used_by_others = clocks() - before
         spare_cores = max(0, (psutil.cpu_count() or 1) - torch.get_num_threads())
-        return bool(elapsed > 1 and of_others / elapsed > spare_cores + 0.5)
+        return bool(elapsed > 1 and used_by_others / elapsed > spare_cores + 0.5)
 
-    before = seconds()
+    before = clocks()
     try:
         yield
     except InputError as error:
@@ -53,76 +138,8 @@ def watching_for_other_work() -> Iterator[None]:
             ) from None
         raise
     if was_busy():
-        warn(_BUSY)
-
-
-def in_int8(teacher: Classifier) -> Classifier | None:
-    """The teacher with its linear layers quantised dynamically, or None where this build of torch cannot do that."""
-    quantised = as_shipped(teacher, "cpu")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            torch.ao.quantization.quantize_dynamic(quantised.model, {torch.nn.Linear}, inplace=True)
-    except (AttributeError, RuntimeError):
-        warn("This build of torch has no dynamic quantisation, so the teacher in int8 is left out.")
-        return None
-    return quantised
-
-
-def int8_name(teacher: Classifier) -> str:
-    return f"{layers_in_words(teacher.model.config.num_hidden_layers)}, int8"
-
-
-def as_shipped(classifier: Classifier, device: Any) -> Classifier:
-    """A copy with the attention kernel that from_pretrained would choose."""
-    shipped = copy.copy(classifier)
-    shipped.model = copy.deepcopy(classifier.model).to(device)
-    shipped.model.set_attn_implementation("sdpa" if shipped.model._supports_sdpa else "eager")
-    return shipped
-
-
-def inference(classifier: Classifier, rows: np.ndarray) -> Callable[[], object]:
-    """A function that runs the model on these rows, and waits for the answers."""
-    batches = [classifier.inputs(rows[places]) for places in classifier.batches(rows)]
-    return torch.inference_mode()(lambda: [classifier.model(**batch).logits.cpu() for batch in batches])
-
-
-def seconds_in_turns(works: Sequence[Callable[[], object]], rounds: int) -> np.ndarray:
-    """(rounds, works). They take turns forwards and backwards, after a round that warms up."""
-    seconds = np.empty((1 + rounds, len(works)))
-    for number in range(len(seconds)):
-        report(number / len(seconds), "Timing the models")
-        for place in range(len(works))[:: -1 if number % 2 else 1]:
-            started = time.perf_counter()
-            works[place]()
-            seconds[number, place] = time.perf_counter() - started
-    return seconds[1:]
-
-
-def time_models(job: SpeedJob) -> Tables:
-    teacher = stand_in_teacher(job.teacher)
-    depth, device = teacher.model.config.num_hidden_layers, "cpu" if job.on_cpu else teacher.model.device.type
-    timed = {(True, layers_in_words(depth)): as_shipped(teacher, device)}
-    for name, student in job.students:
-        timed[False, name] = as_shipped(of_the_same_speed(student, job.teacher, teacher), device)
-    if job.with_int8 and (quantised := in_int8(teacher)):
-        timed[False, int8_name(teacher)] = quantised
-    rows = teacher.first_rows(teacher.rows_of("dev"), TIMED_TOKENS)
-    with watching_for_other_work():
-        seconds = seconds_in_turns([inference(each, rows) for each in timed.values()], ROUNDS)
-    logs = np.log(seconds[:, :1] / seconds)
-    mean, half = logs.mean(axis=0), t95(ROUNDS - 1) * logs.std(axis=0, ddof=1) / np.sqrt(ROUNDS)
-    if half.max() > _WIDEST_INTERVAL:
-        warn(f"The speeds are good only to about {half.max():.0%}: the machine was busy, or the models are tiny.")
-    columns = {
-        "texts_per_second": len(rows) / np.median(seconds, axis=0),
-        "speed_up": np.exp(mean),
-        "speed_up_low": np.exp(mean - half),
-        "speed_up_high": np.exp(mean + half),
-        "device": device,
-    }
-    return {"speed": pd.DataFrame(timed.keys(), columns=["is_teacher", "architecture"]).assign(**columns)}
-
-
-def stand_in_teacher(job: TeacherJob) -> Classifier:
-    """A model that is as fast as the teacher, and needs no fine-tuning first."""
-    return fresh_classifier(job.model, job.rows, job.rows.seed)
+        warn(
+            "Other programs were using the processor while the models were timed, which slows small models most. The "
+            "student may be too small, and its speed understated. Run again on an idle machine (--again).",
+            "busy_machine",
+        )

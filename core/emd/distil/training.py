@@ -1,203 +1,201 @@
-"""The cells that need torch: ready the teacher, and train a student."""
+"""Train a student or a teacher, score it, and store it with its model card."""
 
+import json
+from collections import defaultdict
 from collections.abc import Callable
 from copy import copy
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from core import __version__
 from core.analysis import Tables
-from core.emd.distil import label_matching, metrics
-from core.emd.distil.classifier import Classifier, fresh_classifier, teacher_of
+from core.emd.distil import metrics
 from core.emd.distil.extra_text import extra_texts
-from core.emd.distil.jobs import ExtraText, Int8Job, StudentJob, TeacherJob, classifier_labels
-from core.emd.distil.model_card import model_card, public_name
-from core.emd.distil.objectives import FromLabels, FromLayers, FromPredictions
-from core.emd.distil.shapes import layers_in_words
-from core.emd.distil.spec import INT8, TEACHER, WITHOUT_TEACHER
-from core.emd.distil.states import States, as_targets, mean_of_heads, most_important, readers
-from core.emd.distil.students import importance_of, student_of, teacher_key
+from core.emd.distil.jobs import StudentJob, TeacherJob
+from core.emd.distil.objectives import LabelObjective, LayerObjective, PredictionObjective
+from core.emd.distil.spec import WITHOUT_TEACHER
+from core.emd.distil.states import States, as_targets, mean_of_heads, most_important, state_readers
+from core.emd.distil.students import initial_student, teacher_importance
+from core.emd.distil.task_model import TaskModel, load_teacher
 from core.emd.distil.teacher_cache import TeacherCache
-from core.emd.distil.timing import in_int8, int8_name
+from core.encoders import Encoder
 from core.progress import preview, step
 from core.storage import atomic, fingerprint
-from core.training.loop import train
-from core.warnings import warn
+from core.training.loop import LogEntry, train
 
-_TRAINING_ROWS_CHECKED = 200
+_HOW_TRAINED = {
+    "emd": "by BERT-EMD (Li et al. 2020), with cost attention",
+    "emd_softmax": "by BERT-EMD (Li et al. 2020), with the paper's softmax in cost attention",
+    "emd_fixed": "by BERT-EMD (Li et al. 2020), with uniform layer weights",
+    "skip": "on the teacher's predictions and every M/N-th layer",
+    "last": "on the teacher's predictions and final layers",
+    "predictions": "on the teacher's predictions",
+}
+_MODEL_CARD = """---
+library_name: transformers
+pipeline_tag: text-classification
+---
 
+# A {layers}-layer {kind}
 
-def ready_teacher(job: TeacherJob) -> Tables:
-    task = job.rows.load()
-    outputs, theirs = list(range(len(task.classes) or 1)), task.classes or ["score"]
-    if job.fitting:
-        teacher = fresh_classifier(job.model, job.rows, job.rows.seed)
-        objective = FromLabels(teacher, job.fitting, job.rows.measure, job.rows.seed)
-        tables = _trained(objective, job, _teacher_names(teacher, job), {"starts_from": public_name(job.model)})
-    else:
-        teacher, theirs = teacher_of(job), classifier_labels(job.model) or []
-        train_rows = np.random.default_rng(job.rows.seed).permutation(teacher.rows_of("train"))
-        dev = teacher.rows_of("dev")
-        rows = np.concatenate([dev, train_rows[:_TRAINING_ROWS_CHECKED]])
-        with step(0, 0.4):
-            answers, truth = teacher.outputs(rows, "Checking the labels"), teacher.truth[rows]
-        if task.is_regression:
-            label_matching.check_scores(answers[:, 0], truth)
-        else:
-            outputs = label_matching.matched_outputs(
-                task.classes, theirs, job.labels, answers=answers.argmax(1), truth=truth
-            )
-        dev_score = metrics.compute_metrics(answers[: len(dev), outputs], truth[: len(dev)], task.classes)[
-            job.rows.measure
-        ]
-        with step(0.4, 1):
-            line = _tested(teacher, job.rows.measure, outputs)
-        line["dev_outputs"] = _packed(teacher, answers[: len(dev), outputs])
-        tables = {"trainings": pd.DataFrame([{**_teacher_names(teacher, job), "dev_score": dev_score, **line}])}
-    if cut := sum(tokens.is_cut for tokens in teacher.tokens):
-        warn(f"{cut:,} of {len(teacher.tokens):,} rows are longer than {teacher.max_length} tokens, and were cut.")
-    match = pd.DataFrame({"label": task.classes or ["score"], "teacher_label": [theirs[i] for i in outputs]})
-    is_positive = [len(match) == 2 and i == metrics.positive_class(task.classes) for i in match.index]
-    return tables | {"labels": match.assign(output=outputs, is_positive=is_positive)}
+It has {parameters:,} parameters and was trained {how}, with Encoderscope {version}.
 
+```json
+{facts}
+```
 
-def _teacher_names(teacher: Classifier, job: TeacherJob) -> dict[str, object]:
-    depth = teacher.model.config.num_hidden_layers
-    return {"architecture": layers_in_words(depth), "layers": depth, "method": TEACHER, "seed": job.rows.seed}
+The checkpoint was chosen on the validation set, and the test rows chose nothing. `base_rate` is the score of the best
+constant answer. The figures are from one seed, and say nothing about other kinds of text. The licences of the models
+and of the data that it was made from apply.
 
+```python
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-def score_int8(job: Int8Job) -> Tables:
-    teacher = teacher_of(job.teacher, job.teacher_outputs)
-    if (quantised := in_int8(teacher)) is None:
-        return {}
-    names = _teacher_names(teacher, job.teacher) | {"architecture": int8_name(teacher), "method": INT8}
-    line = _tested(quantised, job.teacher.rows.measure) | _size(teacher.model)
-    # The quantised weights are no parameters, and take one byte each in place of four.
-    line["bytes"] -= 3 * (line["parameters"] - _size(quantised.model)["parameters"])
-    return {"trainings": pd.DataFrame([names | line])}
+tokenizer = AutoTokenizer.from_pretrained(FOLDER)
+model = AutoModelForSequenceClassification.from_pretrained(FOLDER)
+logits = model(**tokenizer({example}, truncation=True, return_tensors="pt")).logits
+```
+"""
 
 
 def train_student(job: StudentJob) -> Tables:
-    teacher, rows = teacher_of(job.teacher, job.teacher_outputs), job.teacher.rows
+    """Build a student, train it by the job's method, score it and store it."""
+    teacher = load_teacher(job.teacher, job.match)
     with step(0, 0.05):
-        student = student_of(job, teacher)
-    own = "a cut of the teacher" if job.is_narrow else "the teacher's own layers"
-    facts: dict[str, Any] = {"starts_from": public_name(job.student.model) if job.student.model else own}
+        student = initial_student(job, teacher)
+    facts: dict[str, Any] = {"starts_from": public_name(job.student.model) if job.student.model else "pruned teacher"}
     if job.method in WITHOUT_TEACHER:
-        with step(0.05, 1):
-            on_labels = FromLabels(student, job.fitting, rows.measure, job.seed, has_dropout=not job.tunes_a_cut)
-            return _trained(on_labels, job, job.names, facts)
-    with step(0.05, share := 0.5 if job.extra != ExtraText() else 0.1):
-        objective = taught_objective(job, teacher, student)
-    facts |= {"teacher": public_name(job.teacher.model), **job.extra.model_dump(exclude={"files"})}
-    with step(share, 1):
-        return _trained(objective, job, job.names, facts)
+        ready = 0.05
+        objective = LabelObjective(student, job.training, job.steps, job.seed, has_dropout=not job.is_pruned_baseline)
+    else:
+        ready = 0.5 if job.extra.rows else 0.1
+        with step(0.05, ready):
+            objective = distillation_objective(job, teacher, student)
+        facts["teacher"] = public_name(job.teacher.model)
+        facts |= {"unlabelled_texts": job.extra.unlabelled, "augmented_texts": job.extra.augmented}
+    with step(ready, 1):
+        return train_and_store(objective, job, job.names, facts)
 
 
-def taught_objective(job: StudentJob, teacher: Classifier, student: Classifier) -> FromPredictions:
-    """This asks the teacher about all the text, unless its answers are stored."""
-    importance = importance_of(job, teacher) if job.is_narrow and job.fitting.recipe == "scaled" else None
-    texts = extra_texts(job.extra, job.teacher.rows, teacher.tokenizer)
+def distillation_objective(job: StudentJob, teacher: TaskModel, student: TaskModel) -> PredictionObjective:
+    """Return the objective of a student that learns from its teacher. This runs the teacher on all uncached texts."""
+    is_scaled = job.training.recipe == "scaled"
+    importance = teacher_importance(job, teacher) if job.is_narrow and is_scaled else None
+    texts = extra_texts(job.extra, job.teacher.data, teacher.classifier.tokenizer)
     teacher = teacher.with_texts(texts)
     student = student.with_texts(texts) if job.student.model else teacher.with_model(student.model)
-    theirs, ours = readers(teacher, student, after_softmax=job.fitting.recipe == "scaled")
-    key = fingerprint([teacher_key(job), texts])
-    if not job.compares_layers:
-        return FromPredictions(student, job, TeacherCache(theirs, key, None))
-    kept = f"after softmax: {theirs.after_softmax}"
+    teacher_reader, student_reader = state_readers(teacher, student, after_softmax=is_scaled)
+    key = fingerprint([job.teacher_key, texts])
+    if not job.has_layer_losses:
+        return PredictionObjective(student, job, TeacherCache(teacher_reader, key, None))
+    states_key = f"after softmax: {is_scaled}"
     targets: Callable[[States], States] = copy
     if importance:
-        theirs.reduce = partial(most_important, importance=importance, width=job.widest)
+        teacher_reader.reduce = partial(most_important, importance=importance, width=job.widest)
         targets = partial(as_targets, importance=importance, width=job.student.shape.width)
-        kept = fingerprint([job.widest, importance.signature()])
-    elif job.student.model and theirs.after_softmax:
-        theirs.reduce = ours.reduce = mean_of_heads
-        kept = "mean of heads"
-    return FromLayers(ours, job, TeacherCache(theirs, key, kept), targets)
+        states_key = fingerprint([job.widest, importance.signature()])
+    elif job.student.model and is_scaled:
+        teacher_reader.reduce = student_reader.reduce = mean_of_heads
+        states_key = "mean of heads"
+    return LayerObjective(student_reader, job, TeacherCache(teacher_reader, key, states_key), targets)
 
 
-def _trained(
-    objective: FromLabels, job: TeacherJob | StudentJob, names: dict[str, Any], facts: dict[str, Any]
+def train_and_store(
+    objective: LabelObjective, job: TeacherJob | StudentJob, names: dict[str, Any], facts: dict[str, Any]
 ) -> Tables:
-    """Train, test and store a model."""
-    classifier, task = objective.classifier, objective.classifier.task
+    """Train a model, score it, store it in the job's folder, and return its tables.
+
+    Args:
+        objective: The model and its loss.
+        job: What names the folder and the checkpoint.
+        names: The columns that identify this training's rows in a table.
+        facts: What its model card says beside the scores.
+    """
+    learner, metric = objective.learner, objective.learner.data.metric
     with step(0, 0.92):
         history = train(
             objective,
             objective.budget(),
             seed=names["seed"],
             checkpoint=job.checkpoint,
-            on_log=lambda log: preview(lambda: log_tables(log, names)),
+            on_log=lambda log: preview(lambda: _log_tables(log, names)),
         )
-    kept = history.log[history.kept or 0]
     with step(0.92, 1):
-        line = {**names, "dev_score": kept["held_out"]["score"], **_tested(classifier, objective.measure)}
-        line["dev_outputs"] = _packed(classifier, classifier.outputs(classifier.rows_of("dev")))
-    facts = {
-        "task": task.name,
-        "labels": task.classes,
-        **facts,
-        "epochs": objective.fitting.epochs,
-        "seed": names["seed"],
-    }
-    facts |= {"rows": {split: len(classifier.rows_of(split)) for split in ("train", "dev", "test")}}
-    facts |= {
-        "measure": objective.measure,
-        **{name: round(line[name], 4) for name in ("dev_score", "score", "base_rate")},
-    }
+        test_outputs = learner.predict(learner.rows_of("test"), "Scoring the test rows")
+    row = names | metrics.dev_columns(learner.predict(learner.rows_of("dev")), learner.task, metric)
+    row |= metrics.score_columns(test_outputs, learner.task, metric) | size_columns(learner.model)
+    row |= {"steps": history.steps, "kept_step": history.best["step"]}
     with atomic(job.folder) as scratch:
-        classifier.save(scratch)
-        joins = classifier.tokenizer.num_special_tokens_to_add(pair=True) > 0
-        card = model_card(line, facts, is_pair=task.is_pair, joins_pairs=joins, is_regression=task.is_regression)
-        (scratch / "README.md").write_text(card, encoding="utf-8")
+        learner.save(scratch)
+        (scratch / "README.md").write_text(_model_card(learner, row, facts), encoding="utf-8")
     job.checkpoint.unlink(missing_ok=True)
     return {
-        **log_tables(history.log, names),
-        "trainings": pd.DataFrame([{**line, "steps": history.steps, "kept_step": kept["step"]}]),
+        **_log_tables(history.log, names),
+        "trainings": pd.DataFrame([row]),
         "models": pd.DataFrame([{**names, "model": job.key}]),
     }
 
 
-def _tested(classifier: Classifier, measure: str, order: list[int] | None = None) -> dict[str, Any]:
-    rows, classes = classifier.rows_of("test"), classifier.task.classes
-    outputs, truth = classifier.outputs(rows, "Scoring the test rows")[:, order or slice(None)], classifier.truth[rows]
-    found = metrics.compute_metrics(outputs, truth, classes)
-    return {
-        "measure": measure,
-        "score": found[measure],
-        "base_rate": metrics.base_rate(truth, classes, measure),
-        **found,
-        "test_rows": len(rows),
-        **_size(classifier.model),
-        "outputs": _packed(classifier, outputs),
-        "resampled": metrics.resampled(outputs, truth, classes, measure).tobytes(),
-    }
-
-
-def _size(model: Any) -> dict[str, int]:
+def size_columns(model: Any) -> dict[str, int]:
+    """Return a model's number of parameters, and their bytes in float32."""
     parameters = sum(parameter.numel() for parameter in model.parameters())
     return {"parameters": parameters, "bytes": 4 * parameters}
 
 
-def _packed(classifier: Classifier, outputs: np.ndarray) -> bytes:
-    """The logits, or the scores in the task's units, as one cell of a table."""
-    return (outputs * classifier.scale + classifier.shift).astype(np.float32).tobytes()
+def public_name(model: Encoder) -> str:
+    """Return a model's name for a model card. A folder's path is left out, since it may say who its owner is."""
+    if not Path(model.source).is_absolute():
+        return model.name
+    name = Path(model.source).name
+    return f"untrained:{name}" if model.family == "untrained" else name
 
 
-def log_tables(log: list[dict[str, Any]], names: dict[str, object]) -> Tables:
-    """A training's log as tidy tables. `names` are the columns that tell this training from others."""
-    lines: dict[str, list[dict[str, Any]]] = {"losses": [], "dev": [], "weights": [], "flows": []}
+def _model_card(learner: TaskModel, row: dict[str, Any], facts: dict[str, Any]) -> str:
+    """Return the README of a trained model. Names and labels stand in JSON, where Markdown leaves them alone."""
+    task = learner.task
+    facts = {
+        "task": task.name,
+        "labels": task.classes,
+        **facts,
+        "steps": row["steps"],
+        "seed": row["seed"],
+        "rows": {split: len(learner.rows_of(split)) for split in ("train", "dev", "test")},
+        "metric": learner.data.metric,
+        **{name: round(row[name], 4) for name in ("dev_score", "score", "base_rate")},
+    }
+    example = '"A text."'
+    if task.is_pair and learner.classifier.tokenizer.num_special_tokens_to_add(pair=True):
+        example += ', "Its partner."'
+    elif task.is_pair:  # a tokenizer with no separator of its own was given a space before the second text
+        example += ', " " + "Its partner, always after a space."'
+    return _MODEL_CARD.format(
+        layers=row["layers"],
+        kind="scorer" if task.is_regression else "classifier",
+        parameters=row["parameters"],
+        how=_HOW_TRAINED.get(row["method"], "on the task's labels"),
+        version=__version__,
+        facts=json.dumps(facts, indent=1, ensure_ascii=False),
+        example=example,
+    )
+
+
+def _log_tables(log: list[LogEntry], names: dict[str, Any]) -> Tables:
+    """Return a training's log as the tables `losses`, `dev`, `weights` and `flows`, with `names` in every row."""
+    rows = defaultdict[str, list[dict[str, Any]]](list)
     for entry in log:
-        where = {**names, "step": entry["step"]}
-        lines["losses"] += [{**where, "term": term, "loss": loss} for term, loss in entry["losses"].items()]
+        keys = {**names, "step": entry["step"]}
+        rows["losses"] += [{**keys, "term": term, "loss": loss} for term, loss in entry["losses"].items()]
         if "held_out" in entry:
-            lines["dev"].append({**where, "dev_score": entry["held_out"]["score"]})
+            rows["dev"].append({**keys, "dev_score": entry["held_out"]["score"]})
         for model, weights in zip(("teacher", "student"), entry.get("weights", ()), strict=False):
-            lines["weights"] += [{**where, "model": model, "layer": i, "weight": w} for i, w in enumerate(weights, 1)]
+            for layer, weight in enumerate(weights, 1):
+                rows["weights"].append({**keys, "model": model, "layer": layer, "weight": weight})
         for kind, (distances, flow) in entry.get("matrices", {}).items():
             for (i, j), distance in np.ndenumerate(distances):
                 link = {"teacher_layer": i + 1, "student_layer": j + 1, "distance": distance, "flow": flow[i][j]}
-                lines["flows"].append({**where, "kind": kind, **link})
-    return {name: pd.DataFrame(each) for name, each in lines.items() if each}
+                rows["flows"].append({**keys, "kind": kind, **link})
+    return {name: pd.DataFrame(table) for name, table in rows.items()}

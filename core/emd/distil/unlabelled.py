@@ -13,7 +13,7 @@ from core.storage import fingerprint, read_json, workspace, write_json
 
 
 class UnlabelledRef(Frozen):
-    """Texts by their content. The path is only a way to find that content in another workspace."""
+    """A file of unlabelled texts, identified by their hash. The path only helps to find them in another workspace."""
 
     name: str
     digest: str = Field(pattern="^[0-9a-f]{24}$")
@@ -22,9 +22,11 @@ class UnlabelledRef(Frozen):
     path: str | None = None
 
     def is_stored(self) -> bool:
+        """Tell whether this workspace holds the texts."""
         return _file(self.digest).is_file()
 
     def load(self) -> list[tuple[str, ...]]:
+        """Return the texts or pairs, from the workspace or else from the file if it is unchanged."""
         if not self.is_stored() and not (self.path and open_unlabelled(self.path).digest == self.digest):
             raise InputError(
                 f"The unlabelled text '{self.name}' is not in this workspace as it was when the spec was made. "
@@ -38,6 +40,7 @@ def _file(digest: str) -> Path:
 
 
 def open_unlabelled(source: str | Path) -> UnlabelledRef:
+    """Read a file of unlabelled texts into the workspace, and return a reference to them."""
     require_own_machine(source)
     path = Path(source)
     with suppress(RuntimeError):  # ~name, where there is no such user
@@ -48,11 +51,12 @@ def open_unlabelled(source: str | Path) -> UnlabelledRef:
 
 
 def open_upload(path: Path) -> UnlabelledRef:
-    """Pin a file whose path will not last."""
+    """Read a temporary file of unlabelled texts into the workspace, and return a reference without its path."""
     from core.tasks.formats.plain_texts import read_texts
 
     texts = read_texts(path)
-    if not _file(digest := fingerprint(texts)).is_file():
+    digest = fingerprint(texts)
+    if not _file(digest).is_file():
         write_json(_file(digest), {"texts": texts})
     return UnlabelledRef(name=path.name, digest=digest, rows=len(texts), is_pair=len(texts[0]) == 2)
 

@@ -1,3 +1,5 @@
+"""Whole runs of students that are made of whole layers, under the raw recipe."""
+
 import json
 import shutil
 from types import SimpleNamespace
@@ -6,41 +8,25 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification
 
 from core.cli import main
 from core.emd import DistilSpec, save_student
-from core.emd.distil import tabs as figures
-from core.emd.distil.classifier import Classifier, cut, load_classifier
-from core.emd.distil.objectives import FromLayers
-from core.emd.distil.shapes import kept_layers
+from core.emd.distil.findings import comparisons
+from core.emd.distil.objectives import LayerObjective
+from core.emd.distil.shapes import retained_layers
+from core.emd.distil.students import prune_depth
+from core.emd.distil.task_model import TaskModel
 from core.encoders import model_list
 from core.errors import InputError
 from core.runs import run
-from core.storage import copy_model
 
 METHODS = ("emd", "emd_softmax", "emd_fixed", "skip", "last", "predictions", "no_teacher")
-QUICK = {"epochs": 4, "teacher_epochs": 5, "batch_size": 16, "student_layers": (2,)}
+RAW = {"recipe": "raw", "variations": 0, "baselines": False}
+QUICK = {"epochs": 4, "teacher_epochs": 5, "batch_size": 16, "student_layers": (2,), **RAW}
 
 
-def outputs_of(folder, rows):
-    """By transformers alone."""
-    model = AutoModelForSequenceClassification.from_pretrained(folder)
-    sides = [rows[side].tolist() for side in ("text", "text_b") if side in rows]
-    with torch.no_grad():
-        inputs = AutoTokenizer.from_pretrained(folder)(*sides, padding=True, return_tensors="pt")
-        return model(**inputs).logits.numpy(), model.config
-
-
-@pytest.fixture(scope="module")
-def teacher(small_bert, keyword_task, tmp_path_factory):
-    """A folder with a classifier that knows the keyword task."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ENCODERSCOPE_HOME", str(tmp_path_factory.mktemp("teaching")))
-        result = run(DistilSpec(task=keyword_task(), teacher=small_bert(), **QUICK | {"epochs": 1}))
-        return copy_model(result.tables["models"]["model"].iloc[0], tmp_path_factory.mktemp("ready"))
-
-
+@pytest.mark.slow
 def test_every_method_learns_a_planted_word(teacher, keyword_task, small_bert):
     spec = DistilSpec(task=keyword_task(), teacher=teacher, student=small_bert(3, 24), methods=METHODS, **QUICK)
     tables = run(spec).tables
@@ -56,34 +42,36 @@ def test_every_method_learns_a_planted_word(teacher, keyword_task, small_bert):
     layer_terms = losses[["embedding", "hidden", "attention"]].sum(axis=1)
     assert losses["total"].tolist() == pytest.approx((spec.beta * layer_terms + losses["prediction"]).tolist(), 1e-4)
     assert tables["flow"].groupby("kind")["flow"].sum().tolist() == pytest.approx([1, 1])
-    assert "EMD and “Skip” cannot be told apart" in figures.finding(tables) and len(figures.gallery(tables)) == 11
+    assert [each.verdict for each in comparisons(tables)] == [None, None]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", [{"pair": True}, {"labels": (10.5, 30.5)}], ids=["pairs", "scores"])
-def test_the_exported_model_gives_the_same_logits(small_bert, keyword_task, tmp_path, monkeypatch, task):
-    task, trained, save = keyword_task(**task), [], Classifier.save
-    monkeypatch.setattr(Classifier, "save", lambda self, folder: trained.append(self) or save(self, folder))
+def test_the_exported_model_gives_the_same_logits(small_bert, keyword_task, outputs_of, tmp_path, monkeypatch, task):
+    task, trained, save = keyword_task(**task), [], TaskModel.save
+    monkeypatch.setattr(TaskModel, "save", lambda self, folder: trained.append(self) or save(self, folder))
     tables = run(DistilSpec(task=task, teacher=small_bert(), keep="spread", **QUICK | {"teacher_epochs": 8})).tables
     folder, student, rows = save_student(tables, tmp_path / "out"), trained[-1], trained[-1].rows_of("test")
     logits, config = outputs_of(folder, student.task.rows.iloc[rows])
-    assert logits == pytest.approx(student.outputs(rows) * student.scale + student.shift, abs=1e-4)
+    assert logits == pytest.approx(student.predict(rows), abs=1e-4)
     truth, score = student.task.rows["label"].iloc[rows], tables["summary"]["score"].iloc[1]
     if task.is_regression:
         assert np.corrcoef(logits[:, 0], truth)[0, 1] == pytest.approx(score) and abs(logits[:, 0] - truth).mean() < 3
     else:
         assert ([config.id2label[each] for each in logits.argmax(axis=1)] == truth).mean() == score > 0.9
     assert config.num_hidden_layers == 2 and str(tmp_path.parent) not in (folder / "README.md").read_text()
+    assert len({path.stat().st_mode for path in folder.iterdir()}) == 1
 
 
 def test_a_failed_training_moves_no_credit_to_another_method(teacher, keyword_task, monkeypatch):
-    losses = FromLayers.losses
+    losses = LayerObjective.losses
 
     def failing(self, step):
         if (self.job.method, self.job.seed) == ("emd", 0):
             raise InputError("It diverged.")
         return losses(self, step)
 
-    monkeypatch.setattr(FromLayers, "losses", failing)
+    monkeypatch.setattr(LayerObjective, "losses", failing)
     result = run(
         DistilSpec(task=keyword_task(), teacher=teacher, methods=("emd", "skip"), seeds=2, **QUICK | {"epochs": 1})
     )
@@ -93,17 +81,18 @@ def test_a_failed_training_moves_no_credit_to_another_method(teacher, keyword_ta
     assert (summary["score_low"] < summary["score"]).all() and (summary["kept_low"] < summary["kept"])[1:].all()
 
 
-def test_a_cut_keeps_the_layers_that_it_names(teacher):
-    model = load_classifier(str(teacher), None)
-    smaller = cut(model, kept_layers(4, 2, "spread"))
+def test_pruning_in_depth_retains_the_layers_that_it_names(teacher):
+    model = AutoModelForSequenceClassification.from_pretrained(teacher)
+    smaller = prune_depth(model, retained_layers(4, 2, "spread"))
     for ours, theirs in zip(smaller.bert.encoder.layer, model.bert.encoder.layer[::3], strict=True):
         assert torch.equal(ours.output.dense.weight, theirs.output.dense.weight)
 
 
-@pytest.mark.parametrize("cut", [{}, {"student_width": 16, "variations": 240, "batch_size": 32, "baselines": False}])
-def test_a_resumed_training_equals_an_unbroken_one(teacher, keyword_task, monkeypatch, cut):
-    spec = DistilSpec(task=keyword_task(), teacher=teacher, **QUICK | {"epochs": 1} | cut)
-    unbroken, steps, losses = run(spec).tables, [], FromLayers.losses
+@pytest.mark.slow
+@pytest.mark.parametrize("more", [{}, {"student_width": 16, "variations": 240, "batch_size": 32, "recipe": "scaled"}])
+def test_a_resumed_training_equals_an_unbroken_one(teacher, keyword_task, monkeypatch, more):
+    spec = DistilSpec(task=keyword_task(), teacher=teacher, **QUICK | {"epochs": 1} | more)
+    unbroken, steps, losses = run(spec).tables, [], LayerObjective.losses
 
     def stopping(self, step):
         steps.append(step)
@@ -111,12 +100,12 @@ def test_a_resumed_training_equals_an_unbroken_one(teacher, keyword_task, monkey
             raise KeyboardInterrupt
         return losses(self, step)
 
-    monkeypatch.setattr(FromLayers, "losses", stopping)
+    monkeypatch.setattr(LayerObjective, "losses", stopping)
     monkeypatch.setattr("core.training.loop.CHECKPOINT_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         run(spec, again=True)
     resumed = run(spec).tables
-    assert steps == [*range(10), *range(9, 15)]
+    assert steps == [*range(10), *range(9, int(unbroken["trainings"]["steps"].max()))]
     for name in "trainings", "losses", "flows", "weights":
         pd.testing.assert_frame_equal(resumed[name], unbroken[name])
 
@@ -125,7 +114,7 @@ def test_labels_of_other_names_are_matched_by_the_teacher_s_answers(teacher, key
     result = run(DistilSpec(task=keyword_task(("zero", "one")), teacher=teacher, mixed_precision=True, **QUICK))
     assert result.tables["labels"][["label", "teacher_label"]].to_numpy().tolist() == [["one", "good"], ["zero", "bad"]]
     assert (result.tables["summary"]["score"] > 0.9).all()
-    assert any("matched by its answers" in warning for warning in result.warnings)
+    assert "labels_matched_by_answers" in [warning.kind for warning in result.warnings]
 
 
 def test_bad_input_is_explained_before_training(teacher, small_bert, keyword_task, monkeypatch):
@@ -136,17 +125,18 @@ def test_bad_input_is_explained_before_training(teacher, small_bert, keyword_tas
         "gives 3 labels": {"teacher": small_bert(labels=("x", "y", "z"))},
         "has no label 'fine'": {"teacher_labels": [("good", "fine")]},
         "6 layers and its teacher only 4": {"student": small_bert(6)},
-        "cannot be cut to 3": {"student": small_bert(2), "student_layers": (3,)},
-        "pearson does not measure": {"measure": "pearson"},
+        "cannot be pruned to 3": {"student": small_bert(2), "student_layers": (3,)},
+        "pearson does not measure": {"metric": "pearson"},
         "Add rows": {"max_rows": 2},
     }.items():
         with pytest.raises(InputError, match=message):
-            run(DistilSpec(**{"task": keyword_task(), "teacher": teacher, **options}))
+            run(DistilSpec(**{"task": keyword_task(), "teacher": teacher, "baselines": False, **options}))
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1000))
     with pytest.raises(InputError, match="GB of memory"):
-        run(DistilSpec(task=keyword_task(), teacher=teacher))
+        run(DistilSpec(task=keyword_task(), teacher=teacher, baselines=False))
 
 
+@pytest.mark.slow
 def test_the_command_saves_a_student_that_other_commands_take(teacher, keyword_task, tmp_path, capsys):
     def command(*arguments):
         with pytest.raises(SystemExit) as stop:
@@ -158,6 +148,7 @@ def test_the_command_saves_a_student_that_other_commands_take(teacher, keyword_t
     (out := tmp_path / "out").mkdir()
     (out / "notes.txt").write_text("mine")
     arguments = ["distil", file, "--teacher", teacher, "--student", teacher, "--student-layers", 1, "--out", out]
+    arguments += ["--recipe", "raw", "--variations", 0, "--no-baselines"]
     code, message = command(*arguments)
     assert code == 2 and "would be overwritten" in message and [path.name for path in out.iterdir()] == ["notes.txt"]
     shutil.rmtree(out)

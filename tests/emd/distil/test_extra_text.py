@@ -1,4 +1,4 @@
-"""The text that the teacher teaches on beside the training rows."""
+"""The texts that a student learns from beside the training rows."""
 
 import numpy as np
 import pandas as pd
@@ -6,13 +6,14 @@ import pytest
 from transformers import AutoTokenizer
 
 from core.emd import DistilSpec
-from core.emd.distil.agreement import disagreement_tables
-from core.emd.distil.extra_text import overlapping_rows, unlabelled_texts, variations_of
+from core.emd.distil.extra_text import augmented_texts, unlabelled_texts
 from core.emd.distil.jobs import teacher_job
+from core.emd.distil.metrics import disagreement_tables
 from core.emd.distil.unlabelled import open_unlabelled
 from core.errors import InputError
 from core.storage import remove
 from core.tasks import Task
+from core.training.classifier import texts_of
 
 TEXTS = ["Well, that was a fine film.", "The plot; the cast: all thin", 'She said "never again" twice']
 QUOTED = ['"' + text.replace('"', '""') + '"' for text in TEXTS]
@@ -21,7 +22,7 @@ QUOTED = ['"' + text.replace('"', '""') + '"' for text in TEXTS]
 @pytest.fixture
 def rows_for(small_bert):
     def make(task, **options):
-        return teacher_job(DistilSpec(task=task, teacher=small_bert(), baselines=False, **options)).rows
+        return teacher_job(DistilSpec(task=task, teacher=small_bert(), baselines=False, **options)).data
 
     return make
 
@@ -73,29 +74,48 @@ def test_dev_and_test_texts_are_kept_out_and_counted(rows_for, tmp_path):
     assert kept_out == 12
 
 
-def test_held_out_texts_that_slip_through_are_counted():
-    texts = [f"the café scene {i} drags on for far too long" for i in "abcd"] + ["every word of it is in training"] * 2
-    splits = ["train", "dev", "test", "test", "train", "test"]
+HELD_OUT = "the café scene drags on for far too long and nobody in it can act"
+IN_TWO = "A slow start wastes a fine cast. Then the ending arrives out of nowhere."
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_usable"),
+    [
+        ([f"__label__negative {HELD_OUT}"], False),
+        ([f"I saw it, {HELD_OUT.upper()}, alas".replace("É", "E\u0301")], False),
+        ([HELD_OUT.replace("act", "sing")], False),
+        (["the café scene drags on for far too", "far too long and nobody in it can act"], False),
+        (["A slow start wastes a fine cast.", "Then the ending arrives out of nowhere."], False),
+        (["negative: dull stuff"], False),
+        (["I went on Monday with my sister. Dull stuff! We left early."], False),
+        (["positive every word of it is in training"], False),
+        (["another film drags on for far too long"], True),
+        (["this is not the dull stuff that I had feared"], True),
+    ],
+)
+def test_no_unlabelled_text_gives_a_held_out_text_away(rows_for, tmp_path, lines, is_usable):
+    train = ["every word of it is in training, and there are more words besides those", "a second row"]
+    texts = [*train, HELD_OUT, IN_TWO, "Dull stuff.", "every word of it is in training"]
+    splits = ["train", "train", "dev", "dev", "test", "test"]
     task = Task("films", pd.DataFrame({"split": splits, "text": texts, "label": ["a", "b"] * 3}))
-    for unlabelled, rows in [
-        ([f"negative {text}" for text in texts], 3),
-        ([f"I saw it. {texts[2].upper()}, alas".replace("É", "E\u0301")], 1),
-        (["another film drags on for far too long", texts[0], texts[4]], 0),
-    ]:
-        assert overlapping_rows([(text,) for text in unlabelled], task) == rows
+    pd.DataFrame({"text": lines}).to_json(file := tmp_path / "more.jsonl", orient="records", lines=True)
+    usable, held_out = unlabelled_texts([open_unlabelled(file)], rows_for(task))
+    assert (len(usable), held_out) == ((len(lines), 0) if is_usable else (0, len(lines)))
 
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("pair", [False, True])
-def test_variations_are_new_and_none_is_held_out(rows_for, keyword_task, small_bert, pair, seed):
-    """With so few words, many a variation equals a held-out text by chance."""
+def test_augmented_texts_are_new_and_none_is_held_out(rows_for, keyword_task, small_bert, pair, seed):
+    """With so few words, many an augmented text equals a held-out text by chance."""
     task, tokenizer = keyword_task(pair=pair), AutoTokenizer.from_pretrained(small_bert())
-    made, kept_out = variations_of(rows := rows_for(task, seed=seed), tokenizer, 3000)
+    made, kept_out = augmented_texts(rows := rows_for(task, seed=seed), tokenizer, 3000)
     own = set(task.rows.filter(["text", "text_b"]).itertuples(index=False, name=None))
     held_out = set(task.rows[~task.in_split("train")].filter(["text", "text_b"]).itertuples(index=False, name=None))
     assert len(set(made)) == 3000 and {len(text) for text in made} == {1 + pair} and kept_out > 0
     assert own.isdisjoint(made) and held_out.isdisjoint(text[::-1] for text in made)
-    assert variations_of(rows, tokenizer, 100)[0] == made[:100]
+    long = {f" {text} " for (text, *_) in held_out - set(texts_of(task.rows[task.in_split("train")])) if not pair}
+    assert not any(each in f" {text[0]} " for each in long if len(each.split()) >= 5 for text in made)
+    assert augmented_texts(rows, tokenizer, 100)[0] == made[:100]
 
 
 def test_disagreements_are_counted_as_by_hand():

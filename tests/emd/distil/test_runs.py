@@ -1,34 +1,36 @@
-"""Whole runs of a student that is cut in width and taught on extra text."""
+"""Whole runs under the default recipe, in which a student is pruned in width and learns from extra text."""
 
 import io
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
+import transformers
 from scipy.special import softmax
 from scipy.stats import entropy
 
 from core.emd import DistilSpec, save_student
-from core.emd.distil import planning, timing
-from core.emd.distil import tabs as figures
-from core.emd.distil.findings import steps_in_words
+from core.emd.distil import analysis, jobs, planning, tabs, timing
+from core.emd.distil.objectives import LabelObjective
+from core.emd.distil.shapes import Shape, likely_shapes
+from core.emd.distil.teacher import match_scores
 from core.errors import InputError
 from core.figures.drawing import chart_names, finding_of
-from core.figures.view import View
-from core.runs import run
+from core.runs import parse_spec, run
 from core.runs.bundles import bundle_bytes
+from core.tasks import Task
 from core.warnings import collecting_warnings
-from tests.emd.test_distil import outputs_of, teacher  # noqa: F401
 
 NARROW = {"student_width": 16, "variations": 200, "epochs": 1, "baselines": False}
 
 
-@pytest.fixture
-def spec_for(teacher, keyword_task):  # noqa: F811
-    return lambda **options: DistilSpec(**{"task": keyword_task(), "teacher": teacher, **options})
+def kinds(warnings):
+    return {warning.kind for warning in warnings}
 
 
 @pytest.fixture
@@ -40,14 +42,16 @@ def steady_clock(monkeypatch):
 
     monkeypatch.setattr(planning, "inference", inference)
     monkeypatch.setattr(planning, "seconds_in_turns", lambda works, rounds: np.array([[work() for work in works]]))
-    monkeypatch.setattr(planning, "_measure_costs", lambda job, _, shapes: planning._Costs(1e-3, [1e-3] * len(shapes)))
+    speeds = planning._SecondsPerToken
+    monkeypatch.setattr(planning, "_measure_speeds", lambda job, _, shapes: speeds(1e-3, [1e-3] * len(shapes)))
 
 
-def test_a_frontier_with_its_baselines(spec_for, small_bert, steady_clock, tmp_path):
+@pytest.mark.slow
+def test_a_frontier_with_its_baselines(spec_for, outputs_of, small_bert, steady_clock, tmp_path):
     (file := tmp_path / "more.txt").write_text("the good story was a film\nthe bad story was a film\n")
-    result = run(
-        spec := spec_for(speed_up=(3, 6), variations=200, epochs=1, unlabelled=[file], pretrained=small_bert())
-    )
+    options = {"variations": 200, "epochs": 1, "unlabelled": [file], "baselines": True, "pretrained": small_bert()}
+    spec = spec_for(speed_up=(3, 6), **options)
+    result = run(spec)
     tables, task = result.tables, spec.task.load()
     summary = tables["summary"]
     # A layer of the teacher has 8,544 parameters. At width 16 it has 2,488, 2,224 or 1,960, by its neurons.
@@ -63,9 +67,10 @@ def test_a_frontier_with_its_baselines(spec_for, small_bert, steady_clock, tmp_p
     ]
     assert summary["speed_up"].notna().all() and (summary["score"][summary["method"] != "pretrained"] > 0.9).all()
     assert tables["plan"][["unlabelled_rows", "variations"]].iloc[0].tolist() == [2, 200]
-    assert figures.headline(tables)[1].iloc[0].tolist() == [240, 2, 200, tables["plan"]["kept_out"].iloc[0]]
-    # 442 texts are 14 batches, and the 240 rows are 8 in each of 20 epochs.
-    assert "14 steps of training, and a model on the labels 160" in steps_in_words(tables["trainings"])
+    rows = task.in_split("train").sum()
+    assert tabs.headline(tables)[1].iloc[0].tolist() == [rows, 2, 200, tables["plan"]["kept_out"].iloc[0]]
+    # Every model gets the steps of one epoch over all texts, in batches of 32.
+    assert set(tables["trainings"]["steps"].dropna()) == {np.ceil((rows + 202) / 32)}
     assert "the same student without a teacher" in finding_of(result)
     assert {"trade_off", "disagreements", "flow_hidden"} <= set(chart_names(result))
 
@@ -82,22 +87,20 @@ def test_a_frontier_with_its_baselines(spec_for, small_bert, steady_clock, tmp_p
         assert not any("disagreements" in name or b"story was" in bundle.read(name) for name in bundle.namelist())
 
 
-def test_the_cut_that_learns_from_labels_gets_small_steps_and_no_dropout(spec_for, monkeypatch):
-    from core.emd.distil.objectives import FromLabels
-
-    seen, logits = set(), FromLabels._logits
+def test_the_pruned_model_that_learns_from_labels_gets_small_steps_and_no_dropout(spec_for, monkeypatch):
+    seen, logits = set(), LabelObjective._logits
 
     def noting(objective, step):
-        seen.add((objective.classifier.model.training, objective.parameter_groups()[0]["lr"]))
+        seen.add((objective.learner.model.training, objective.parameter_groups()[0]["lr"]))
         return logits(objective, step)
 
     spec = spec_for(**NARROW | {"methods": ("no_teacher",), "learning_rate": 0.005, "variations": 0})
-    monkeypatch.setattr(FromLabels, "_logits", noting)
+    monkeypatch.setattr(LabelObjective, "_logits", noting)
     run(spec)
     assert seen == {(False, 0.001)}
 
 
-def test_the_teaching_brings_a_student_nearer_to_its_teacher(spec_for):
+def test_distillation_brings_a_student_nearer_to_its_teacher(spec_for):
     tables = run(spec_for(**NARROW | {"methods": ("skip", "no_teacher"), "epochs": 2, "student_layers": (2,)})).tables
     assert tables["summary"]["divergence_lead_low"].iloc[2] > 0
     losses = tables["losses"].query("method == 'skip'").pivot(index="step", columns="term", values="loss")
@@ -106,19 +109,20 @@ def test_the_teaching_brings_a_student_nearer_to_its_teacher(spec_for):
     assert (terms.iloc[0] < 1).all() and terms["hidden"].iloc[-1] < terms["hidden"].iloc[0]
 
 
-def test_an_uncut_student_starts_with_no_loss(spec_for):
+def test_an_unpruned_student_starts_with_no_loss(spec_for):
     """Its states and its heads are the teacher's own, so any slip in how they are paired shows."""
     losses = run(spec_for(**NARROW | {"student_width": 32, "student_feed_forward": 63})).tables["losses"]
     assert losses.query("step == 1 and term != 'total'")["loss"].max() < 0.02
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", [{"pair": True}, {"labels": (10.5, 30.5)}], ids=["pairs", "scores"])
 def test_pairs_and_scores(small_bert, keyword_task, task):
     result = run(DistilSpec(task=keyword_task(**task), teacher=small_bert(), teacher_epochs=8, batch_size=16, **NARROW))
     assert (result.tables["summary"]["score"] > 0.9).all()
 
 
-def test_a_pretrained_student_is_taught_on_extra_text_too(spec_for, small_bert):
+def test_a_pretrained_student_learns_from_extra_text_too(spec_for, small_bert):
     student = small_bert(2, 24, heads=3, splits_words=True)
     result = run(spec_for(student=student, variations=400, batch_size=16, baselines=False))
     assert result.tables["summary"]["score"].iloc[1] > 0.9
@@ -133,29 +137,29 @@ def test_a_pretrained_student_is_never_deeper_than_its_teacher(spec_for, small_b
     result = run(spec_for(student=small_bert(6, 16), speed_up=(2, 2.1), **options))
     assert result.tables["summary"]["architecture"].tolist() == ["4 layers", "4 layers"]
     assert result.tables["summary"]["speed_up"].tolist() == pytest.approx([1, 8544 / 2224])
-    assert not any("was then measured" in each for each in result.warnings)
-    assert any("met by the same shape" in each for each in result.warnings)
+    assert kinds(result.warnings) & {"speed_up_missed", "same_shape"} == {"same_shape"}
 
 
-def test_test_texts_behind_their_labels_are_warned_of(spec_for, keyword_task, tmp_path):
-    rows = keyword_task().rows
-    (file := tmp_path / "more.txt").write_text("\n".join("__label__" + rows["label"] + " " + rows["text"]))
-    result = run(spec_for(**NARROW | {"unlabelled": [file], "variations": 0}))
-    assert "may flatter the taught student" in (caution := figures.cautions(View(result))[0])
-    assert caution in result.warnings
+def test_a_missed_speed_up_is_a_caution(spec_for, steady_clock, monkeypatch):
+    monkeypatch.setattr(timing, "seconds_in_turns", lambda functions, rounds: np.tile([2.0, 1.0], (rounds, 1)))
+    result = run(spec_for(speed_up=(3,), whole_layers=True, variations=0, epochs=1))
+    assert result.tables["plan"]["architecture"].tolist() == ["1 layer"]
+    assert [each.caution for each in result.warnings if each.kind == "speed_up_missed"] == [True]
 
 
-def test_more_minutes_buy_more_text_within_the_budget(spec_for, steady_clock, monkeypatch):
-    from core.emd.distil.jobs import plan_job
+def test_more_minutes_buy_more_text_within_the_budget(spec_for, small_bert, steady_clock, monkeypatch):
+    def variations(minutes, **options):
+        return planning.make_plan(jobs.plan_job(spec_for(minutes=minutes, **options)))["plan"]["variations"].iloc[0]
 
-    def variations(minutes):
-        return planning.make_plan(plan_job(spec_for(minutes=minutes, baselines=False)))["plan"]["variations"].iloc[0]
-
-    # A further minute is 15,000 tokens at 1 + 3 milliseconds each, and a variation has 6 to 8.
+    # A further minute is 15,000 tokens at 1 + 3 milliseconds each, and an augmented text has 6 to 8.
     assert 15_000 / 8.5 < variations(3) - variations(2) < 15_000 / 5.5
+    # The two baselines add 3 epochs of 2.3 milliseconds on a training row of 7 to 8 tokens.
+    baselines = {"baselines": True, "pretrained": small_bert()}
+    assert 60 / 0.09 < variations(3, **baselines) - variations(2, **baselines) < 60 / 0.06
     monkeypatch.setenv("ENCODERSCOPE_TEACHER_GB", "0.001")
-    with pytest.warns(UserWarning, match="more text than there is room for"):
+    with collecting_warnings() as warnings:
         assert 0 < variations(3) < 1000
+    assert "teacher_cache_full" in kinds(warnings)
 
 
 def test_bad_input_is_explained_before_training(spec_for, small_bert, keyword_task, tmp_path, monkeypatch):
@@ -176,43 +180,94 @@ def test_bad_input_is_explained_before_training(spec_for, small_bert, keyword_ta
         "Beta weighs the raw losses": {"beta": 0.1, "minutes": 5},
     }.items():
         with pytest.raises(InputError, match=message):
-            run(spec_for(teacher=small_bert(), baselines=False, **options))
+            run(spec_for(teacher=small_bert(), **options))
 
 
-def test_a_baseline_that_cannot_be_cut_is_refused(spec_for, small_bert, tmp_path):
-    import transformers
-
+def test_a_baseline_that_cannot_be_pruned_is_refused(spec_for, small_bert, tmp_path):
     folder = small_bert()
     transformers.T5Model(transformers.T5Config(vocab_size=99, d_model=8, d_ff=8, num_layers=3)).save_pretrained(folder)
     (vectors := tmp_path / "vectors.txt").write_text("the 0.1 0.2\nfilm 0.3 0.1\nwas 0.3 0.2\n")
     for model, message in (folder, "an encoder and a decoder"), (f"mean:{vectors}", "has no layers"):
         with pytest.raises(InputError, match=message):
-            run(spec_for(pretrained=model))
+            run(spec_for(pretrained=model, baselines=True))
 
 
-def test_another_family_is_cut_in_depth_and_says_so(keyword_task, small_bert):
-    import transformers
-
+def test_another_family_is_pruned_in_depth_and_says_so(keyword_task, small_bert):
     folder = small_bert()
     size = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 64}
     transformers.MPNetModel(transformers.MPNetConfig(vocab_size=99, **size)).save_pretrained(folder)
     options = {"variations": 50, "epochs": 1, "teacher_epochs": 1, "baselines": False}
     result = run(DistilSpec(task=keyword_task(rows=100), teacher=folder, **options))
     assert result.tables["summary"]["architecture"].tolist() == ["3 layers", "1 layer"]
-    assert any("cut in depth alone" in warning for warning in result.warnings)
+    assert "pruned_in_depth" in kinds(result.warnings)
 
 
-def test_which_calls_keep_the_raw_recipe(spec_for, small_bert):
-    def kind(**options):
-        spec = spec_for(**options)
-        return spec.recipe, spec.variations, spec.baselines
+def test_no_option_changes_the_default_of_another(spec_for, small_bert):
+    baselines = {"baselines": True, "pretrained": small_bert()}
+    for preset, recipe in ("default", "scaled"), ("published", "published"):
+        plain = spec_for(preset=preset, **baselines)
+        assert (plain.recipe, plain.variations) == (recipe, None)
+        for options in {"student": small_bert()}, {"student_layers": [2]}, {"keep": "spread"}:
+            spec = DistilSpec(
+                task=plain.task, teacher=plain.teacher, pretrained=plain.pretrained, preset=preset, **options
+            )
+            assert {name for name, value in spec if value != getattr(plain, name)} == set(options)
+    assert likely_shapes(spec_for(recipe="raw")) == likely_shapes(spec_for())
+    assert likely_shapes(spec_for(preset="published")) == [Shape(layers=1, width=32, feed_forward=64)]
 
-    for options in {"student": small_bert()}, {"student_layers": [2]}, {"keep": "spread"}, {"beta": 0.01}:
-        assert kind(**options) == kind(**options, preset="published") == ("raw", 0, False)
-    assert kind(baselines=False) == kind(student_layers=[2], minutes=5, baselines=False) == ("scaled", None, False)
-    assert kind(student_layers=[2], recipe="scaled", pretrained=small_bert()) == ("scaled", None, True)
-    assert kind(student_layers=[2], baselines=False) == ("scaled", None, False)
-    assert kind(preset="published", baselines=False) == ("published", None, False)
+
+def test_a_stored_spec_of_the_raw_recipe_keeps_its_student_and_its_length(spec_for):
+    stored = spec_for().model_dump(mode="json", exclude={"format", "as_typed", "whole_layers", "metric"})
+    spec = parse_spec(stored | {"recipe": "raw", "variations": 0, "measure": "f1", "max_length": 128})
+    assert (spec.recipe, spec.variations, spec.baselines, spec.metric, spec.max_length) == ("raw", 0, False, "f1", 128)
+    assert likely_shapes(spec) == [Shape(layers=1, width=32, feed_forward=64)]
+
+
+@pytest.mark.slow
+def test_a_word_after_token_128_is_read(small_bert, keyword_task, monkeypatch):
+    """The teacher's own settings say 128 too, as those of the default teacher do. A batch takes two passes."""
+    monkeypatch.setattr("core.training.classifier.TRAINING_TOKENS", 1500)
+    folder = small_bert(1, 16)
+    config = transformers.AutoConfig.from_pretrained(folder, max_position_embeddings=150)
+    transformers.BertModel(config).save_pretrained(folder)
+    Path(folder, "sentence_bert_config.json").write_text('{"max_seq_length": 128}')
+    rows = keyword_task(rows=200).rows
+    task = Task("late", rows.assign(text="the " * 130 + rows["text"] + " " + (rows["label"] + " ") * 6))
+    options = {"student_layers": (1,), "variations": 0, "epochs": 1, "baselines": False, "batch_size": 16}
+    result = run(DistilSpec(task=task, teacher=folder, teacher_epochs=20, **options))
+    assert (result.tables["summary"]["score"] > 0.9).all() and "truncated_texts" not in kinds(result.warnings)
+    result = run(DistilSpec(task=task, teacher=folder, teacher_epochs=1, max_length=16, **options))
+    assert "truncated_texts" in kinds(result.warnings)
+
+
+def test_a_cell_that_times_a_device_has_it_in_its_key(spec_for, monkeypatch):
+    spec = spec_for(minutes=5)
+    plan = pd.DataFrame([likely_shapes(spec)[0].model_dump()]).assign(training_rows=9, unlabelled_rows=0, variations=0)
+    keys = set()
+    for device in "cpu", "cuda:0", "cuda:1":
+        monkeypatch.setattr(analysis, "device_name", lambda device=device: device)
+        for stage in 0, 2:
+            (cell,) = analysis.ANALYSIS.cells(stage, spec, {"plan": plan, "labels": pd.DataFrame()})
+            assert cell.arguments[0].device == device
+            keys.add(cell.key)
+    assert len(keys) == 6
+
+
+def test_the_models_are_timed_on_the_numbered_device(spec_for, monkeypatch):
+    devices = []
+    monkeypatch.setattr(timing, "as_shipped", lambda source, device: devices.append(str(device)) or source)
+    job = jobs.SpeedJob(teacher=jobs.teacher_job(spec_for()), students=(), with_int8=False, device="cuda:1")
+    assert timing.time_models(job)["speed"]["device"].tolist() == devices == ["cuda:1"]
+
+
+def test_a_teacher_on_another_scale_is_brought_to_the_task_s():
+    truth = np.random.default_rng(0).uniform(1, 5, 50)
+    with collecting_warnings() as warnings:
+        assert match_scores(0.9 * truth + 0.3, truth, np.arange(50)) == jobs.OutputMatch() and not warnings
+        match = match_scores((truth - 1) / 4, truth, np.arange(50))
+    assert (match.scale, match.shift) == pytest.approx((4, 1)) and kinds(warnings) == {"teacher_rescaled"}
+    with pytest.raises(InputError, match="do not clearly rise"):
+        match_scores(-truth, truth, np.arange(50))
 
 
 @pytest.mark.parametrize(
@@ -227,7 +282,7 @@ def test_timings_on_a_busy_machine_are_flagged(monkeypatch, cores, taken, is_bus
     monkeypatch.setattr(timing.torch, "get_num_threads", lambda: 2)
     with collecting_warnings() as warnings, timing.watching_for_other_work():
         now[0] += 10
-    assert any("idle machine" in each for each in warnings) == is_busy
+    assert ("busy_machine" in kinds(warnings)) == is_busy
     with pytest.raises(InputError, match="Too few") as refusal, timing.watching_for_other_work():
         now[0] += 10
         raise InputError("Too few minutes.")

@@ -7,12 +7,11 @@ from scipy import stats
 from sklearn import metrics
 
 from core.emd import DistilSpec
-from core.emd.distil.classifier import fresh_classifier
 from core.emd.distil.jobs import teacher_job
 from core.emd.distil.loss import Maps, layer_losses, prediction_loss, squared_errors
 from core.emd.distil.metrics import compute_metrics, positive_class
-from core.emd.distil.states import readers
-from core.emd.distil.summary import mean_with_interval
+from core.emd.distil.states import state_readers
+from core.emd.distil.task_model import new_classifier
 from core.emd.distil.teacher_cache import BUDGET_VARIABLE, TeacherCache
 from core.emd.transport import Weights
 from core.errors import InputError
@@ -74,11 +73,12 @@ def test_the_prediction_loss_is_soft_cross_entropy_or_squared_error():
 @pytest.fixture
 def both_readers(small_bert, keyword_task):
     def make(after_softmax=False, **student):
-        spec = DistilSpec(task=keyword_task(rows=60), teacher=small_bert(), student=small_bert(2, 16, **student))
-        rows = teacher_job(spec).rows
-        return readers(
-            fresh_classifier(spec.teacher, rows, 0),
-            fresh_classifier(spec.student, rows, 0),
+        models = {"teacher": small_bert(), "student": small_bert(2, 16, **student)}
+        spec = DistilSpec(task=keyword_task(rows=60), baselines=False, **models)
+        rows = teacher_job(spec).data
+        return state_readers(
+            new_classifier(spec.teacher, rows, 0),
+            new_classifier(spec.student, rows, 0),
             after_softmax=after_softmax,
         )
 
@@ -110,16 +110,16 @@ def test_the_teacher_is_asked_again_only_beyond_the_budget(both_readers, monkeyp
     assert sum(path.stat().st_size for path in home.rglob("states.npy")) <= gigabytes * 1e9 + 128
     cache, asked, read = TeacherCache(theirs, "key", "states"), [], theirs.read
     monkeypatch.setattr(theirs, "read", lambda rows: asked.extend(rows) or read(rows))
-    states = cache.states(cache.train)
+    states = cache.states(cache.rows)
     assert 36 - len(asked) in kept
-    logits, fresh = read(cache.train)
-    assert cache.logits[cache.train] == pytest.approx(logits.detach().numpy(), abs=1e-5)
+    logits, fresh = read(cache.rows)
+    assert cache.logits[cache.rows] == pytest.approx(logits.detach().numpy(), abs=1e-5)
     assert torch.allclose(states.hidden, fresh.hidden, rtol=0.01, atol=1e-4)
     assert torch.allclose(states.scores, fresh.scores, rtol=0.01, atol=1e-4)
 
 
 @given(seeds, st.sampled_from([("no", "yes"), ("a", "b", "c")]))
-def test_the_measures_of_classes_match_scikit_learn(seed, classes):
+def test_the_metrics_of_classes_match_scikit_learn(seed, classes):
     rng = np.random.default_rng(seed)
     outputs, truth = rng.normal(size=(40, len(classes))), rng.integers(len(classes), size=40)
     answers = outputs.argmax(axis=1)
@@ -132,7 +132,7 @@ def test_the_measures_of_classes_match_scikit_learn(seed, classes):
     )
 
 
-def test_the_measures_of_scores_match_scipy():
+def test_the_metrics_of_scores_match_scipy():
     scores, truth = np.random.default_rng(0).normal(size=(2, 50)).round(1)
     expected = {"pearson": stats.pearsonr(scores, truth)[0], "spearman": stats.spearmanr(scores, truth)[0]}
     assert compute_metrics(scores[:, None], truth, ()) == pytest.approx(expected)
@@ -141,17 +141,3 @@ def test_the_measures_of_scores_match_scipy():
 def test_f1_is_about_the_class_that_denies_nothing():
     assert positive_class(["entailment", "not_entailment"]) == 0
     assert positive_class(["not_paraphrase", "paraphrase"]) == 1
-
-
-def test_an_interval_widens_from_the_rows_to_the_seeds():
-    values, rows = np.array([0.70, 0.74, 0.75]), np.random.default_rng(0).normal(0.7, 0.01, (1, 4000))
-    seeds_alone = stats.t.interval(0.95, 2, values.mean(), stats.sem(values))
-    assert mean_with_interval(values, np.zeros((3, 10)))[1:] == pytest.approx(seeds_alone)
-    assert mean_with_interval(values[:1], rows)[1:] == pytest.approx((0.6804, 0.7196), abs=1e-3)
-
-
-def test_four_wins_to_none_are_no_clear_lead():
-    """The exact sign test gives p = 0.125."""
-    resampled = np.random.default_rng(0).binomial(100, 0.04, (1, 20_000)) / 100
-    assert mean_with_interval(np.array([0.04]), resampled)[1] > 0
-    assert mean_with_interval(np.array([0.04]), resampled, 1 / 100)[1] < 0

@@ -1,4 +1,4 @@
-"""The cut in width, on small models with random weights."""
+"""Pruning in width, on small models with random weights."""
 
 import numpy as np
 import pytest
@@ -7,9 +7,8 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.emd.distil.cutting import cut_in_width
-from core.emd.distil.families import resized
 from core.emd.distil.importance import Importance, measure_importance
+from core.emd.distil.pruning import prune_width, resized
 from core.emd.distil.shapes import Shape, candidate_shapes, source_layers
 
 FAMILIES = {
@@ -42,22 +41,22 @@ def random_batch(seed, rows=150):
 
 
 @torch.no_grad()
-def logits_of_a_cut(teacher, layers, width, neurons):
-    """The teacher's and the student's, on rows that the cut has not seen."""
+def logits_after_pruning(teacher, layers, width, neurons):
+    """Return the teacher's and the student's logits, on rows that the pruning has not seen."""
     batches, student = [random_batch(0), random_batch(1)], resized(teacher, layers, width, neurons).eval()
-    cut_in_width(teacher, student, measure_importance(teacher, batches), batches, source_layers(3, layers))
+    prune_width(teacher, student, measure_importance(teacher, batches), batches, source_layers(3, layers))
     return [model(**random_batch(2)).logits.numpy() for model in (teacher, student)]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_a_cut_at_full_width_reproduces_the_teacher(family):
-    theirs, ours = logits_of_a_cut(random_teacher(family), 3, 32, 48)
+def test_pruning_to_full_width_reproduces_the_teacher(family):
+    theirs, ours = logits_after_pruning(random_teacher(family), 3, 32, 48)
     assert np.abs(ours - theirs).max() < 0.03 * theirs.std(axis=0).min()
 
 
 @pytest.mark.parametrize(("family", "more"), [*((each, {}) for each in FAMILIES), ("electra", {"embedding_size": 24})])
-def test_a_narrow_cut_follows_the_teacher_untrained(family, more):
-    theirs, ours = logits_of_a_cut(random_teacher(family, **more), 3, 24, 36)
+def test_a_narrow_student_follows_the_teacher_untrained(family, more):
+    theirs, ours = logits_after_pruning(random_teacher(family, **more), 3, 24, 36)
     assert np.square(ours - theirs).mean() < 0.5 * theirs.var(axis=0).mean()
 
 
@@ -86,6 +85,6 @@ def test_targets_sum_to_zero_and_keep_distances(seed, width):
 def test_every_candidate_has_whole_heads_and_layers_of_the_teacher(depth, heads, head):
     full = Shape(layers=depth, width=heads * head, feed_forward=4 * heads * head)
     for shape in candidate_shapes(full, head, None, None, None):
-        assert shape.width % head == 0 and shape.arithmetic < full.arithmetic
+        assert shape.width % head == 0 and shape.multiplications < full.multiplications
         sources = source_layers(depth, shape.layers)
         assert sources == sorted(set(sources)) and sources[0] >= 0 and sources[-1] == depth - 1
