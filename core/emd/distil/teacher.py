@@ -61,7 +61,7 @@ def score_int8(job: Int8Job) -> Tables:
     if int8 is None:
         return {}
     outputs = int8.predict(int8.rows_of("test"), "Scoring the test rows")
-    row = _names(teacher) | {"architecture": int8_name(teacher), "method": INT8}
+    row: dict[str, Any] = _names(teacher) | {"architecture": int8_name(teacher), "method": INT8}
     row |= metrics.score_columns(outputs, teacher.task, teacher.data.metric) | size_columns(teacher.model)
     # Quantised weights no longer count as parameters, and take one byte each in place of four.
     row["bytes"] -= 3 * (row["parameters"] - size_columns(int8.model)["parameters"])
