@@ -9,6 +9,8 @@ from typing import Any, Self
 LEFT_OUT = "[left out with the texts]"
 FAILURE = "failure"
 """The kind of the warning that gives the cause of a failed cell."""
+AGREEMENT = "annotator_agreement"
+"""The kind of the note on how well a task's annotators agreed, which pages show beside the scores."""
 
 
 class WarningRecord(str):

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from core.analysis import Cell, EncodersSpec, Spec, Tables, joined
+from core.analysis import Cell, EncodersSpec, Spec, Tables, TaskRef, TaskSample, joined
 from core.analysis.registry import analysis_named
 from core.analysis.spec import brief
 from core.costs import seconds_for
@@ -26,7 +26,8 @@ from core.runs import cell_progress
 from core.runs.cell_store import Finished, RunStopped, cell_folder, finish, looks_finished, models_in, stored
 from core.runs.long_texts import warnings_of_long_texts
 from core.tasks.health import check_health
-from core.warnings import FAILURE, WarningRecord, collecting_warnings
+from core.tasks.identity import agreement_of
+from core.warnings import AGREEMENT, FAILURE, WarningRecord, collecting_warnings
 
 _POLL_SECONDS = 0.3
 _LEAST_SECONDS = 0.01
@@ -71,8 +72,7 @@ def execute(
         attempt: The mark of a run that computes everything anew. Cells saved under another do not count.
     """
     analysis = analysis_named(spec.analysis)
-    used = (ref.load().capped(spec.max_rows, seed=spec.seed) for ref in spec.task_refs())
-    warnings = [found.message.about_task(task.name) for task in used for found in check_health(task)]
+    warnings = [each for ref in spec.task_refs() for each in _warnings_about_rows(spec, ref)]
     stages: list[Stage] = []
     failed: dict[str, list[str]] = {}
     models: set[str] = set()
@@ -130,6 +130,16 @@ def execute(
     except InputError as error:
         raise InputError(" ".join([*failures, str(error)])) from error
     return tables, list(dict.fromkeys(warnings + raised)), failures
+
+
+def _warnings_about_rows(spec: Spec, ref: TaskRef) -> list[WarningRecord]:
+    """Return what the health checks find in the rows that a run uses, and how well their annotators agreed."""
+    task = TaskSample(task=ref, max_rows=spec.max_rows, seed=spec.seed).load()
+    found = [each.message for each in check_health(task)]
+    agreement = agreement_of(task)
+    if agreement:
+        found.append(WarningRecord(agreement.describe(), AGREEMENT, caution=False))
+    return [each.about_task(task.name) for each in found]
 
 
 def _seconds_left(cell: Cell, attempt: str | None = None) -> float:

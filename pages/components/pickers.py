@@ -80,10 +80,10 @@ def starting_tasks(
 
 def pinned(info: TaskInfo, bins: int | None = None) -> TaskRef:
     """Pin a task of the library, with its scores cut into `bins` classes if that is given."""
-    return _pinned(info.name, info.digest, bins, str(workspace()))
+    return _pinned(info.name, info.digest, info.provenance, bins, str(workspace()))
 
 
 @st.cache_resource(max_entries=256, show_spinner=False)
-def _pinned(name: str, digest: str, bins: int | None, home: str) -> TaskRef:
+def _pinned(name: str, digest: str, provenance: str | None, bins: int | None, home: str) -> TaskRef:
     task = named_reading(name).task
     return TaskRef.of(task.binned(bins) if bins else task, options=ReadOptions(bins=bins))

@@ -14,6 +14,7 @@ from core.figures.view import Block, Chart, Note, Number, Table, View
 from core.figures.warnings import warnings_of
 from core.runs import Result
 from core.tasks import list_tasks
+from core.warnings import AGREEMENT
 from pages.components import address
 from pages.components.display import chart, finding, table, wrapping_columns
 from pages.components.frame import explained, plain
@@ -87,6 +88,9 @@ def _draw_warnings(view: PageView, analysis_cautions: list[str]) -> None:
         with st.container(key="cautions", gap="xxsmall"):
             for caution in cautions:
                 st.markdown(f":orange[:material/warning:] {plain(caution)}")
+    for note in others:
+        if getattr(note, "kind", "") == AGREEMENT:
+            st.caption(plain(note))
     if others:
         with view.current_row().popover(f"Notes ({len(others)})", icon=":material/info:", type="tertiary"):
             st.markdown("\n".join(f"- {plain(each)}" for each in others))

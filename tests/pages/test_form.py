@@ -6,7 +6,7 @@ from core.density import DensitySpec
 from core.encoders import files
 from core.runs import examples, run
 from core.runs.records import Run
-from core.tasks import save_task
+from core.tasks import load_task, save_task
 from core.transfer.spec import SMALL_MODEL
 from pages.components.frame import ANALYSIS_PAGES, script_of
 from pages.components.pickers import carry
@@ -150,3 +150,12 @@ def test_a_warning_that_changes_the_reading_stands_beside_the_finding(open_page,
     name = run(DensitySpec(tasks=tasks, resamples=0, baselines=())).run
     assert "few has only 30 test rows" in text_of(open_page(PAGE, run=name, task="few").main.markdown[:4])
     assert "few has only" not in text_of(open_page(PAGE, run=name, task="many").main.markdown)
+
+
+def test_the_annotators_agreement_stands_beside_the_scores(open_page, text_of, tiny_model, tmp_path):
+    rows = load_task("news_topics").rows.head(100)
+    votes = {f"annotator{number}": rows["label"] for number in (1, 2, 3)}
+    rows[["text"]].assign(**votes).to_csv(tmp_path / "votes.csv", index=False)
+    save_task(load_task(tmp_path / "votes.csv"))
+    spec = DensitySpec(tasks=["votes"], encoders=[tiny_model], max_dims=1, baselines=(), resamples=0)
+    assert "alpha" in text_of(open_page(PAGE, run=run(spec).run).main.caption)

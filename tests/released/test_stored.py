@@ -64,7 +64,9 @@ def assert_has_tables(result, tables):
 def assert_keeps_options(today, stored):
     """Every option that still exists has the value that the run was made with."""
     for name in stored.keys() & today.keys() - {"draws"}:
-        if isinstance(stored[name], dict) and isinstance(today[name], dict):
+        if name == "seeds" and isinstance(stored[name], list):  # it is now a count
+            assert today[name] == len(stored[name])
+        elif isinstance(stored[name], dict) and isinstance(today[name], dict):
             assert_keeps_options(today[name], stored[name])
         elif not (isinstance(stored[name], list) and any(isinstance(each, dict) for each in stored[name])):
             assert today[name] == stored[name], name
