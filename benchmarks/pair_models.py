@@ -1,4 +1,4 @@
-"""Which model for pairs should be the default? Each picks its own dimensions and its own C, and dev decides.
+"""The two models for pairs on the validation set, each with its own dimensions. This decides the default.
 
 ENCODERSCOPE_DATA=FOLDER python -m benchmarks.pair_models
 """
@@ -13,6 +13,7 @@ TASKS = ("sick", "mrpc", "snli", "qqp")
 
 
 def dev_accuracies(pair_model: str) -> pd.DataFrame:
+    """Return each task's base rate and validation accuracy, with ten dimensions and with all."""
     encoders = [resolve_encoder(max_length=MAX_LENGTH)]
     options = {
         "max_rows": 1000,

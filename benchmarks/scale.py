@@ -31,7 +31,7 @@ DEV_ROWS = 5_000
 
 
 def synthetic(rows: int, width: int, classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Correlated columns, as real vectors have. The label depends on 50 of them, which are returned too."""
+    """Make vectors with correlated columns, as real ones have. Return them, their labels and the 50 telling columns."""
     rng = np.random.default_rng(0)
     X = rng.standard_normal((rows, width), dtype=np.float32)
     loadings = rng.standard_normal((32, width), dtype=np.float32) / 8
@@ -43,6 +43,7 @@ def synthetic(rows: int, width: int, classes: int) -> tuple[np.ndarray, np.ndarr
 
 
 def selection(rows: int, width: int, classes: int) -> dict[str, float]:
+    """Measure the time and the memory of selecting fifty dimensions."""
     X, y, planted = synthetic(rows, width, classes)
     tracemalloc.start()
     started = time.perf_counter()
@@ -58,6 +59,7 @@ def selection(rows: int, width: int, classes: int) -> dict[str, float]:
 
 
 def full_probe(rows: int, width: int, classes: int) -> None:
+    """Print the time of the probe on all dimensions, beside scikit-learn's."""
     X, y, _ = synthetic(rows + DEV_ROWS, width, classes)
     scaler = Scaler()
     train, dev = scaler.rows(X[:rows], y[:rows], classes), scaler.rows(X[rows:], y[rows:], classes)

@@ -32,6 +32,7 @@ CORES = os.cpu_count() or 1
 
 
 def timed(select: Callable[[], np.ndarray], repeats: int) -> tuple[float, np.ndarray]:
+    """Return the median time of a selection, and the dimensions that it gave."""
     seconds = []
     for _ in range(repeats):
         started = time.perf_counter()
@@ -41,6 +42,7 @@ def timed(select: Callable[[], np.ndarray], repeats: int) -> tuple[float, np.nda
 
 
 def compare(name: str) -> dict[str, float]:
+    """Return each contender's time and test accuracy on one task."""
     task = load_task(name).capped(ROWS)
     ((_, vectors),) = encode_task(task, resolve_encoder(max_length=MAX_LENGTH))
     train, dev, test = (np.flatnonzero(task.in_split(split)) for split in SPLITS)
@@ -61,15 +63,15 @@ def compare(name: str) -> dict[str, float]:
         weights = model(support_size=range(smallest, SIZE + 1), thread=CORES).fit(X_train, y_train).coef_
         return np.flatnonzero(np.abs(weights).reshape(X.shape[1], -1).sum(axis=1))
 
-    line = {}
+    row = {}
     for contender, select, repeats in ("ours", ours, 7), ("abess", best_subset, 5), ("SFS", sequential, 1):
-        line[f"{contender} s"], chosen = timed(select, repeats)
+        row[f"{contender} s"], chosen = timed(select, repeats)
         if len(chosen) < SIZE:  # abess returns the size that its criterion likes best
             chosen = best_subset(SIZE)
         judge = LogisticRegression(max_iter=1000).fit(X_train[:, chosen], y_train)
-        line[f"{contender} test"] = judge.score(X[test][:, chosen], y[test])
-    print(name, line, file=sys.stderr)  # the slow peer takes minutes a task
-    return line | {f"times {peer}": line[f"{peer} s"] / line["ours s"] for peer in ("SFS", "abess")}
+        row[f"{contender} test"] = judge.score(X[test][:, chosen], y[test])
+    print(name, row, file=sys.stderr)  # the slow peer takes minutes a task
+    return row | {f"times {peer}": row[f"{peer} s"] / row["ours s"] for peer in ("SFS", "abess")}
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
     python -m benchmarks.size_range [SIMULATIONS]
 
 The labels follow a logistic model of Gaussian vectors. The truth is the fewest dimensions whose best possible accuracy
-keeps 80% of the best possible gain, worked out by quadrature.
+retains 80% of the best possible gain, worked out by quadrature.
 """
 
 import sys
@@ -29,19 +29,21 @@ WEIGHTS = {
 
 
 def best_accuracy(known: float, unknown: float) -> float:
-    """The arguments are the spreads of the logit's part that is read, and of the rest."""
+    """Return the Bayes accuracy, given the standard deviations of the logit's part that is read and of the rest."""
     rest, shares = roots_hermitenorm(61)
     read = halfnorm.ppf((np.arange(2000) + 0.5) / 2000)
     return float((expit(known * read[:, None] + unknown * rest) @ shares).mean() / shares.sum())
 
 
 def true_size(weights: np.ndarray) -> int:
+    """Return the fewest dimensions whose Bayes accuracy retains the wanted share of the gain."""
     explained = np.cumsum(np.square(weights))
     gains = np.array([best_accuracy(each**0.5, (explained[-1] - each) ** 0.5) for each in explained]) - 0.5
     return 1 + int(np.argmax(gains >= RETENTION * gains[-1]))
 
 
 def simulated_range(weights: np.ndarray, dev_rows: int, seed: int) -> tuple[int, int]:
+    """Simulate one task, and return the range that density gives for its set's size."""
     rng, split = np.random.default_rng(seed), np.repeat(["train", "dev"], [TRAINING_ROWS, dev_rows])
     vectors = rng.standard_normal((len(split), WIDTH), dtype=np.float32)
     labels = (vectors[:, : len(weights)] @ weights + rng.logistic(size=len(split)) > 0).astype(str)
@@ -53,21 +55,21 @@ def simulated_range(weights: np.ndarray, dev_rows: int, seed: int) -> tuple[int,
 
 
 def main() -> None:
-    lines = []
+    rows = []
     for name, weights in WEIGHTS.items():
         for dev_rows in 200, 1000:
             truth, seeds = true_size(weights), range(int(sys.argv[1]) if sys.argv[1:] else 100)
             low, high = np.array([simulated_range(weights, dev_rows, seed) for seed in seeds]).T
             shares = {"covered": (low <= truth) & (truth <= high), "too high": low > truth, "too low": high < truth}
-            line = {
+            row = {
                 "weights": name,
                 "dev rows": dev_rows,
                 "truth": truth,
                 "low": np.median(low),
                 "high": np.median(high),
             }
-            lines.append(line | {name: each.mean() for name, each in shares.items()})
-    print((table := pd.DataFrame(lines)).to_string(index=False), f"\nCovered in all: {table['covered'].mean():.1%}")
+            rows.append(row | {name: each.mean() for name, each in shares.items()})
+    print((table := pd.DataFrame(rows)).to_string(index=False), f"\nCovered in all: {table['covered'].mean():.1%}")
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ SHIFTS = {"in 10 dimensions": np.append(np.full(10, 0.8), np.zeros(WIDTH - 10)),
 
 
 def planted(shifts: np.ndarray) -> Task:
+    """Make a task whose two classes differ by `shifts` in each dimension."""
     rng = np.random.default_rng(0)
     labels, split = rng.integers(2, size=ROWS), rng.choice(["train", "dev", "test"], ROWS, p=[0.7, 0.15, 0.15])
     vectors = (rng.standard_normal((ROWS, WIDTH)) + np.outer(labels, shifts)).astype(np.float32)
@@ -31,21 +32,21 @@ def planted(shifts: np.ndarray) -> Task:
 def main() -> None:
     import sklearn.utils.extmath  # noqa: F401 (so that neither run pays for the import)
 
-    lines = []
+    rows = []
     with TemporaryDirectory() as os.environ["ENCODERSCOPE_HOME"]:
         for name, shifts in SHIFTS.items():
-            line: dict[str, object] = {"signal": name}
+            row: dict[str, object] = {"signal": name}
             seconds, task = [], planted(shifts)
             for label, spec in (
                 ("without", DensitySpec(tasks=[task], baselines=())),
                 ("with", DensitySpec(tasks=[task])),
             ):
                 estimate, started = seconds_of_work(spec), time.perf_counter()
-                line["set"] = run(spec).tables["summary"]["cfs_size"][0]
+                row["set"] = run(spec).tables["summary"]["cfs_size"][0]
                 seconds.append(time.perf_counter() - started)
-                line |= {f"{label}, s": seconds[-1], f"{label}, estimate": estimate}
-            lines.append(line | {"ratio": seconds[1] / seconds[0]})
-    print(pd.DataFrame(lines).round(1).to_string(index=False))
+                row |= {f"{label}, s": seconds[-1], f"{label}, estimate": estimate}
+            rows.append(row | {"ratio": seconds[1] / seconds[0]})
+    print(pd.DataFrame(rows).round(1).to_string(index=False))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ _SHOWN = ["task", "encoder", "status", "base_rate", "full_accuracy", "test_accur
 
 
 def spec(**options: Any) -> DensitySpec:
+    """Return the spec of the study, with `options` added."""
     counts = data_folder() / "lexicon" / "enwiki_vocab_min200.txt.gz"
     encoders = [resolve_encoder(name, max_length=MAX_LENGTH) for name in MODELS]
     encoders.append(resolve_encoder("sif:distilbert/distilbert-base-uncased", word_counts=counts))
@@ -32,13 +33,14 @@ def spec(**options: Any) -> DensitySpec:
 
 
 def large() -> None:
+    """Run twelve tasks on four encoders, and save the result as the page's example."""
     result = run_aloud(spec(max_rows=4000))
     save_example(result, "density", "twelve public tasks on four encoders")
     show(result)
 
 
 def published() -> None:
-    """The published search refits for every candidate, so it stops at 20 dimensions."""
+    """Run the published preset beside the default. It refits for every candidate, so both stop at 20 dimensions."""
     shared = {"tasks": ["sst2", "trec", "tense", "sick", "mrpc"], "encoders": spec().encoders[:1], "max_rows": 4000}
     for preset in "default", "published":
         options: dict[str, Any] = {
@@ -49,29 +51,30 @@ def published() -> None:
             "resamples": 0,
         }
         tables = run_aloud(DensitySpec(**shared | options)).tables
-        lines = tables["summary"].merge(tables["curve"].query("k == 10"), on=KEYS)
-        print(preset, lines[[*_SHOWN, "ratio_low", "ratio_high"]].round(3).to_string(index=False), sep="\n")
+        rows = tables["summary"].merge(tables["curve"].query("k == 10"), on=KEYS)
+        print(preset, rows[[*_SHOWN, "ratio_low", "ratio_high"]].round(3).to_string(index=False), sep="\n")
 
 
 def show(result: Result) -> None:
+    """Print each curve's figures at ten dimensions, and the counts that the docs quote."""
     tables = result.tables
     rotated = tables["baselines"].query("k == 10 and baseline == 'rotation'")[[*KEYS, "lead", "lead_low", "lead_high"]]
-    lines = tables["summary"].merge(tables["curve"].query("k == 10"), on=KEYS).merge(rotated, how="left", on=KEYS)
-    with_signal = lines["status"] != "no_signal"
+    rows = tables["summary"].merge(tables["curve"].query("k == 10"), on=KEYS).merge(rotated, how="left", on=KEYS)
+    with_signal = rows["status"] != "no_signal"
     counts = {
         "with signal": with_signal,
-        "ratio of 90% at 10": with_signal & (lines["ratio"] >= 0.9),
-        "clearly above 90%": with_signal & (lines["ratio_low"] >= 0.9),
-        "clearly below 90%": with_signal & (lines["ratio_high"] < 0.9),
-        "90% at 10, with or without signal": lines["ratio"] >= 0.9,
-        "base rate alone is 90%": lines["base_rate"] >= 0.9 * lines["full_accuracy"],
-        "90% of the gain at 10": lines["gain"] >= 0.9,
-        "set kept 80% on test": lines["cfs_gain"] >= 0.8,
-        "ahead of rotations": lines["lead_low"] > 0,
-        "behind rotations": lines["lead_high"] < 0,
+        "ratio of 90% at 10": with_signal & (rows["ratio"] >= 0.9),
+        "clearly above 90%": with_signal & (rows["ratio_low"] >= 0.9),
+        "clearly below 90%": with_signal & (rows["ratio_high"] < 0.9),
+        "90% at 10, with or without signal": rows["ratio"] >= 0.9,
+        "base rate alone is 90%": rows["base_rate"] >= 0.9 * rows["full_accuracy"],
+        "90% of the gain at 10": rows["gain"] >= 0.9,
+        "set kept 80% on test": rows["cfs_gain"] >= 0.8,
+        "ahead of rotations": rows["lead_low"] > 0,
+        "behind rotations": rows["lead_high"] < 0,
     }
-    print(lines[[*_SHOWN, "cfs_size_low", "cfs_size_high", "cfs_gain"]].round(3).to_string(index=False))
-    print(pd.DataFrame(counts).groupby(lines["encoder"], sort=False).sum().T.to_string())
+    print(rows[[*_SHOWN, "cfs_size_low", "cfs_size_high", "cfs_gain"]].round(3).to_string(index=False))
+    print(pd.DataFrame(counts).groupby(rows["encoder"], sort=False).sum().T.to_string())
 
 
 PARTS = {part.__name__: part for part in (large, published)}

@@ -102,9 +102,10 @@ def select(
 def condense(
     splits: Splits, options: SelectionOptions, *, stop_from: int | None = None, full: FullProbe | None = None
 ) -> Condensed:
-    """Add dimensions step by step, and find the first set that retains enough of the full probe's gain on dev.
+    """Add dimensions step by step, and find the first set that retains enough of the full probe's gain.
 
-    Without `max_dims` the path ends in the full probe, so that every retention ratio is reached.
+    The gain is measured on the validation set. Without `max_dims` the path ends in the full probe, so that every
+    retention ratio is reached.
 
     Args:
         splits: The features. The test rows are not read.

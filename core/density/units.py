@@ -12,7 +12,7 @@ MAPPED = 16
 
 
 def best_units(splits: Splits) -> pd.DataFrame:
-    """Fit a probe on each head, or on each of the units with the highest score statistics, and rank them on dev."""
+    """Fit a probe on each head, or on each unit with a high score statistic, and rank them on the validation set."""
     train, statistics = splits.train, np.where(splits.alive, first_statistics(splits.train), -np.inf)
     count = splits.alive.sum() if splits.scaler.unit_width > 1 else min(MAPPED, splits.alive.sum())
     rows = []

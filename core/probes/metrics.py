@@ -52,7 +52,8 @@ def _varying(labels: np.ndarray) -> np.ndarray:
 
 def _over_labels(metric: Metric, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return `row_scores` for a task with several labels a row."""
-    if metric == "accuracy" or not (used := _varying(labels)).any():
+    used = _varying(labels)
+    if metric == "accuracy" or not used.any():
         return loss_for(labels).hits(logits, labels).astype(float)
     if metric != "macro_f1":
         pairs = zip(logits[used], labels.T[used].astype(int), strict=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from core.tasks.held_out import input_numbers, label_agreement, leaking_rows, side_numbers
+from core.tasks.held_out import NOTABLE_AGREEMENT, input_numbers, label_agreement, leaking_rows, side_numbers
 from core.tasks.reading import counted, listed
 from core.tasks.splits import combined
 from core.tasks.task import SPLITS, LeftOut, Task
@@ -15,7 +15,6 @@ from core.warnings import WarningRecord
 RARE_BELOW = 10
 CHECKS = ("duplicates", "conflicts", "overlap", "shared texts", "rare classes", "missing classes", "empty splits")
 _EXAMPLES = 200
-_NOTABLE_AGREEMENT = 0.1
 _INPUT_NAMES = {"single": "text", "pair": "pair", "word": "word in its sentence", "vectors": "vector"}
 
 
@@ -100,12 +99,13 @@ def _overlap(task: Task, sides: np.ndarray) -> Iterator[Finding]:
     yield Finding("shared texts", left_out.sharing_a_side, message, _examples(task, sharing, inputs))
 
     partly_seen = ~train & np.isin(sides, sides[train & ~copies & ~sharing]).any(axis=1)
-    if count := int(partly_seen.sum()):
+    count = int(partly_seen.sum())
+    if count:
         message = WarningRecord(
             f"Shared texts: {counted(count, 'pair')} of dev or test with a side that is also in train. This task "
             "reuses its texts, so its scores are for new pairs of known texts.",
             "shared_sides_kept",
-            caution=bool(label_agreement(task, sides).max() >= _NOTABLE_AGREEMENT),
+            caution=bool(label_agreement(task, sides).max() >= NOTABLE_AGREEMENT),
         )
         yield Finding("shared texts", count, message, _examples(task, partly_seen, inputs))
 

@@ -11,7 +11,9 @@ from core.tasks.task import MIN_ROWS, SPLITS, LeftOut, Task
 
 # Training pairs that share a side with a held-out pair are left out if they are at most this share of train,
 _AFFORDABLE_SHARE = 0.25
-# and whatever their number if that side alone predicts the label at least this well (see `label_agreement`).
+# or at most this share if that side says something about the label (see `label_agreement`),
+_LARGEST_SHARE, NOTABLE_AGREEMENT = 0.75, 0.1
+# and whatever their number if that side largely decides the label. benchmarks/shared_sides.py measures the effect.
 _DECISIVE_AGREEMENT = 0.5
 # Resampling fewer groups than this says little, so the pairs are then grouped by a looser rule.
 _FEWEST_GROUPS = 10
@@ -63,7 +65,8 @@ def leaking_rows(task: Task) -> tuple[np.ndarray, np.ndarray]:
     train = train & ~copies
     is_shared = np.isin(sides, sides[dev | test]) & train[:, None]
     if is_shared.any(axis=1).sum() > _AFFORDABLE_SHARE * train.sum():
-        is_shared &= label_agreement(task, sides) >= _DECISIVE_AGREEMENT
+        enough_remain = is_shared.sum(axis=0) <= _LARGEST_SHARE * train.sum()
+        is_shared &= label_agreement(task, sides) >= np.where(enough_remain, NOTABLE_AGREEMENT, _DECISIVE_AGREEMENT)
     return copies, is_shared.any(axis=1)
 
 
@@ -112,7 +115,8 @@ def without_leaks(task: Task) -> Task:
     for split in ("train", "dev"):
         before, after = int(task.in_split(split).sum()), int(remaining.in_split(split).sum())
         if after < min(before, MIN_ROWS[split]):
-            raise InputError(_too_few_remain(task, split, before, after, by_sides=split == "train" and sharing.any()))
+            by_sides = split == "train" and left_out.sharing_a_side > 0
+            raise InputError(_too_few_remain(task, split, before, after, by_sides=by_sides))
     return remaining
 
 

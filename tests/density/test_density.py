@@ -152,6 +152,7 @@ def test_choosing_c_keeps_a_long_curve_from_overfitting(planted):
     assert chosen["test_accuracy"].mean() > fixed["test_accuracy"].mean()
 
 
+@pytest.mark.slow
 def test_the_range_of_the_size_covers_the_planted_truth():
     assert true_size(np.array([5.0, 0.1, 0.1])) == 1
     truth = true_size(weights := WEIGHTS["falling"])
@@ -187,6 +188,7 @@ def test_a_metric_that_does_not_suit_the_task_is_refused(planted):
         tables_of(alike, metric="macro-f1")
 
 
+@pytest.mark.slow
 def test_a_sweep_opens_on_its_best_layer_and_keeps_names_whole(small_bert, keyword_task):
     encoders = resolve_encoders([model := small_bert(2), f"untrained:{model}"], layers="all", poolings=["mean"])
     result = run(DensitySpec(tasks=[keyword_task()], encoders=encoders, max_dims=4, **BARE))

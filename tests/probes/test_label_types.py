@@ -105,6 +105,7 @@ def test_noise_has_no_signal(kind):
     assert es.controls(data, **SMALL_GRID).finding.startswith("No clear signal")
 
 
+@pytest.mark.slow
 def test_one_run_holds_tasks_of_every_kind(tmp_path):
     X, scores, labels = planted(300)
     tasks = {"scores": (X, scores), "sets": (X, labels), "classes": (X, labels[:, 0])}
@@ -140,6 +141,7 @@ def test_controls_on_scores_recover_the_planted_share_and_its_bits():
     ) and np.isnan(summary_row["mi_bound"])
 
 
+@pytest.mark.slow
 def test_controls_on_several_labels_add_up_the_labels_bits():
     X, _, labels = planted(1500)
     split = np.resize(["train", "train", "dev", "test"], len(X))
@@ -191,6 +193,7 @@ def test_the_layers_of_own_vectors_are_probed_apart():
     assert summary["status"].tolist() == ["no_signal", "reached", "no_signal"]
 
 
+@pytest.mark.slow
 def test_checkpoints_are_drawn_over_their_steps(small_bert, keyword_task, tmp_path):
     for step, layers in (1000, 1), (50, 2):
         shutil.copytree(small_bert(layers), tmp_path / f"checkpoint-{step}")

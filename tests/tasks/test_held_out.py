@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.shared_sides import noise_pairs
 from core.analysis.pinning import TaskRef
 from core.errors import InputError
 from core.probes.splits import require_rows, row_groups
@@ -51,16 +52,13 @@ def test_a_split_of_copies_is_refused():
         without_leaks(Task("same", rows))
 
 
-@pytest.mark.parametrize("side_decides", [True, False])
-def test_a_widely_shared_side_is_left_out_only_where_it_gives_the_label_away(side_decides):
-    rng = np.random.default_rng(0)
-    first = rng.integers(300, size=1000)
-    labels = rng.choice(["a", "b"], 1000)
-    rows = table(1000, text_b=[f"premise {n}" for n in first], label=labels[first] if side_decides else labels)
-    kept = without_leaks(Task("pairs", rows)).rows
-    is_train = kept["split"] == "train"
-    assert kept["text_b"][is_train].isin(kept["text_b"][~is_train]).any() != side_decides
-    assert (~is_train).sum() == 400
+@pytest.mark.parametrize(("follows_side", "is_left_out"), [(0, False), (0.6, True), (1, True)])
+def test_a_widely_shared_side_is_left_out_only_where_it_gives_the_label_away(follows_side, is_left_out):
+    task = noise_pairs(0, follows_side)
+    loaded = without_leaks(task)
+    first_sides, is_train = loaded.vectors[:, 0, 0], loaded.in_split("train")
+    assert np.isin(first_sides[is_train], first_sides[~is_train]).any() != is_left_out
+    assert (~is_train).sum() == (~task.in_split("train")).sum()
 
 
 def test_repeats_and_pairs_with_a_common_side_are_grouped():
