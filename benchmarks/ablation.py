@@ -1,4 +1,4 @@
-"""What looking inside the layers costs: a sweep's time, and the memory for every layer's neurons.
+"""Measure what looking inside the layers costs: a sweep's time, and the memory for every layer's neurons.
 
 python -m benchmarks.ablation sweep      against whole forward passes with hooks
 python -m benchmarks.ablation memory     all layers against the last alone, each in a process of its own
@@ -16,22 +16,25 @@ from typing import Any
 import numpy as np
 import torch
 
-from core.ablate.network import Network, Stream
+from core.ablate.network import Network
+from core.ablate.states import TokenStates
 from core.encoders import DEFAULT_ENCODER, encode_task, resolve_encoder, sites
 from core.encoders.encode import encoding_bytes
 from core.encoders.loading import load_model
 from core.encoders.transformer import pool
 from core.tasks import Task, load_task
 from core.tasks.store import starter_names
+from core.training.classifier import Classifier
 
 _SCALES = (0.9, 1.1)
 """Two changes at each layer stand for the real removal and the random one."""
 
 
 def from_stored_states(network: Network, texts: list[tuple[str, ...]]) -> list[np.ndarray]:
-    stream, outputs = Stream.of(network, texts), []
+    """Return the outputs after each change at each layer, restarting the model from that layer's states."""
+    stream, outputs = TokenStates.embed(network, texts), []
     for layer in range(network.depth + 1):
-        stream = stream.advanced() if layer else stream
+        stream = stream.next_layer() if layer else stream
         for scale in _SCALES:
             outputs.append(stream.changed(partial(lambda by, batch, states: by * states, scale)).outputs())
     return [*outputs, stream.outputs()]
@@ -39,7 +42,8 @@ def from_stored_states(network: Network, texts: list[tuple[str, ...]]) -> list[n
 
 @torch.inference_mode()
 def with_hooks(model: Any, network: Network, texts: list[tuple[str, ...]]) -> list[np.ndarray]:
-    batches, blocks, outputs = network.batches(texts), sites.blocks_of(model), []
+    """Return the same outputs from whole forward passes, with a hook that makes the change."""
+    batches, blocks, outputs = TokenStates.embed(network, texts).batches, sites.blocks_of(model), []
 
     def whole_pass() -> np.ndarray:
         parts = []
@@ -56,9 +60,10 @@ def with_hooks(model: Any, network: Network, texts: list[tuple[str, ...]]) -> li
 
 
 def sweep(name: str, rows: int) -> None:
+    """Print the time of both ways, and how far their outputs differ."""
     encoder = resolve_encoder(name, pooling="mean")
     network, model = (
-        Network(encoder, "residual", 128, as_classifier=False),
+        Network(Classifier.pooled(encoder, max_length=128), "residual"),
         load_model(encoder.source, encoder.revision),
     )
     texts = [(text,) for text in load_task("film_reviews").rows["text"][:rows]]

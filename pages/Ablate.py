@@ -12,6 +12,7 @@ from pages.components.run_panel import analysis_page
 
 
 def offer_eraser(view: View) -> None:
+    """Show the eraser's download button and how to apply it, if this workspace holds it."""
     key = view.tables["models"]["model"].iloc[0]
     names_a_folder = is_shared() and spec_to_show(view.spec)["model"] != view.spec.model_dump(mode="json")["model"]
     if view.result.about.imported or names_a_folder or not (key.isalnum() and model_to_save(key).is_dir()):

@@ -1,4 +1,4 @@
-"""Sentiment and tense in the sst2 DistilBERT and in distilgpt2. Each part becomes one of the page's examples.
+"""Remove sentiment and tense from the sst2 DistilBERT and distilgpt2. Each part becomes one of the page's examples.
 
 ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.ablate [PART...]
 """
@@ -28,8 +28,9 @@ PARTS = {
 def main() -> None:
     for part in sys.argv[1:] or PARTS:
         model, concept = PARTS[part]
-        task, other = (name and load_task(data_folder() / "tasks" / name) for name in ("sst2", concept))
-        result = run(AblateSpec(task=task, model=MODELS[model], concept=other))
+        task = load_task(data_folder() / "tasks" / "sst2")
+        concept_task = load_task(data_folder() / "tasks" / concept) if concept else None
+        result = run(AblateSpec(task=task, model=MODELS[model], concept=concept_task))
         print(f"{part}, in {result.about.seconds:.0f} s", finding_of(result), *result.warnings, sep="\n")
         print(headline(result.tables)[0].round(3).to_string(), result.tables["eraser"].round(3).to_string(), sep="\n")
         title = f"{concept or 'sentiment'} in {model}, on sst2"

@@ -1,4 +1,4 @@
-"""Whether a model uses what a probe can read, and an eraser for it."""
+"""Does the model use what a probe can read?"""
 
 from core.ablate.spec import AblateSpec
 

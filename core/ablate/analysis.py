@@ -1,70 +1,75 @@
-"""Ablate, as the runner sees it."""
+"""The cells of Ablate: one measures every removal, and one fits the eraser that the user can take away."""
 
 from functools import partial
 
-from core.ablate import saved_eraser
-from core.ablate.spec import AblateOptions, AblateSpec, Rows
-from core.ablate.verdicts import verdict
+from core.ablate import pooled_eraser
+from core.ablate.saved_eraser import save_eraser
+from core.ablate.spec import AblateOptions, AblateSample, AblateSpec
 from core.analysis import Analysis, Cell, Tables
+from core.costs import CHARACTERS_PER_TOKEN, Work, forward_pass
 from core.encoders import Encoder, files, sites
 from core.encoders.description import describe
-from core.encoders.encode import encoding_seconds
+from core.encoders.encode import encoding_work
 from core.errors import InputError
+from core.tasks import SPLITS
 
-_FLOPS_A_SECOND, _CHARACTERS_A_TOKEN = 1.2e11, 4.4
-_SECONDS_A_READING = 1.0
+_LOADING_A_MODEL = Work(seconds=5)
+_FITTING_A_PROBE = Work(steps=500)
 
 
-def _effects(rows: Rows, of_concept: Rows, model: Encoder, options: AblateOptions) -> Tables:
+def _measure_effects(task: AblateSample, concept: AblateSample, model: Encoder, options: AblateOptions) -> Tables:
     from core.ablate import effects  # late, since it needs torch
 
-    return effects.compute(rows, of_concept, model, options)
+    return effects.compute(task, concept, model, options)
 
 
-def _seconds(rows: Rows, of_concept: Rows, model: Encoder, options: AblateOptions) -> float:
-    def tokens(rows: Rows, *splits: str) -> float:
-        own = (task := rows.load()).rows[task.rows["split"].isin(splits)].filter(["text", "text_b"])
-        return float((2 + own.map(len).sum(axis=1) / _CHARACTERS_A_TOKEN).clip(upper=options.max_length).sum())
-
+def _effects_work(task: AblateSample, concept: AblateSample, model: Encoder, options: AblateOptions) -> Work:
+    """Count the tokens that go through one layer of the model, and the probes that are fitted."""
     shape = describe(files.locate(model.source, model.revision)[0], model.source)
-    layers = options.layers or range(shape.layers + 1)
-    every_row = sum(tokens(each, "train", "dev", "test") for each in {rows, of_concept})
-    above = sum(shape.layers - layer for layer in layers)
-    blocks = every_row * (shape.layers + len(layers) / 2 + above * options.scrub)
-    blocks += 2 * len(options.methods) * tokens(rows, "test") * (above + len(layers) / 2)
-    return 5 + blocks * 24 * shape.width**2 / _FLOPS_A_SECOND + 3 * len(layers) * _SECONDS_A_READING
+
+    def tokens(sample: AblateSample, *splits: str) -> float:
+        rows = sample.load().rows
+        characters = rows[rows["split"].isin(splits)].filter(["text", "text_b"]).map(len).sum(axis=1)
+        return float((2 + characters / CHARACTERS_PER_TOKEN).clip(upper=options.max_length or shape.max_length).sum())
+
+    layers = [int(layer) for layer in options.layers or ()]
+    later_layers = sum(shape.layers - layer for layer in layers)
+    passes_of_all_rows = shape.layers + len(layers) / 2 + (later_layers if options.scrub else 0)
+    passes_of_test_rows = 2 * len(options.methods) * (later_layers + len(layers) / 2)
+    token_passes = passes_of_all_rows * sum(tokens(sample, *SPLITS) for sample in {task, concept})
+    token_passes += passes_of_test_rows * tokens(task, "test")
+    probes = len(layers) * (1 + len(options.methods))
+    return _LOADING_A_MODEL + forward_pass(token_passes, 1, shape.width) + probes * _FITTING_A_PROBE
 
 
 def _cells(spec: AblateSpec, _: Tables) -> list[Cell]:
-    concept = spec.rows(of_concept=True)
+    concept = spec.sample_of(spec.concept or spec.task)
     model = spec.task.own_encoder() if spec.task.own_vectors or spec.model is None else spec.model
     eraser = Cell(
         "The eraser",
-        saved_eraser.fit,
+        pooled_eraser.fit,
         (concept, model),
-        lambda: 2 + encoding_seconds(concept.load(), model),
+        work=lambda: 2 * _FITTING_A_PROBE + encoding_work(concept.load(), model),
         name="eraser",
     )
     if spec.task.own_vectors:
         return [eraser]
-    arguments = spec.rows(), concept, model, spec.only(AblateOptions)
-    return [Cell(spec.title(), _effects, arguments, partial(_seconds, *arguments), name="effects"), eraser]
+    options = spec.only(AblateOptions).model_copy(update={"layers": spec.layer_numbers()})
+    arguments = spec.sample_of(spec.task), concept, model, options
+    work = partial(_effects_work, *arguments)
+    return [Cell(spec.title(), _measure_effects, arguments, work=work, name="effects"), eraser]
 
 
-def _require_known_model(spec: AblateSpec) -> None:
+def _require_known_architecture(spec: AblateSpec) -> None:
     if spec.model and not spec.task.own_vectors:
         shape = describe(files.locate(spec.model.source, spec.model.revision)[0], spec.model.source)
         sites.require_known(shape.architecture, spec.model.name)
 
 
 def _combine(spec: AblateSpec, tables: Tables) -> Tables:
-    if not ("effects" in tables or spec.task.own_vectors):
-        raise InputError("So nothing was measured.")
-    if "effects" not in tables:
-        return tables
-    gain = tables["tasks"]["intact_score"].item() - tables["tasks"]["base_score"].item()
-    verdicts = [verdict(line, gain) for line in tables["effects"].to_dict("records")]
-    return tables | {"effects": tables["effects"].assign(verdict=verdicts)}
+    if "effects" not in tables and not spec.task.own_vectors:
+        raise InputError("So nothing was measured.")  # this follows the cause of the failure
+    return tables
 
 
 ANALYSIS = Analysis(
@@ -72,6 +77,6 @@ ANALYSIS = Analysis(
     (_cells,),
     _combine,
     tables_with_data=frozenset({"flips", "texts"}),
-    check=_require_known_model,
-    save=saved_eraser.save_eraser,
+    check=_require_known_architecture,
+    save=save_eraser,
 )

@@ -1,4 +1,4 @@
-"""How well a concept can be read, above what removing it costs."""
+"""The chart of Ablate: how well a concept can be read at each layer, above what removing it costs."""
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -17,11 +17,11 @@ _CURVES = (
 
 
 def read_against_used(effects: pd.DataFrame, concept_metric: str, metric: str) -> go.Figure:
-    """One method's lines. A click gives [layer]."""
+    """Draw one method's rows of `effects` in two panels. A point's `customdata` is [layer]."""
     figure, layers = make_subplots(2, 1, shared_xaxes=True, vertical_spacing=0.06), effects["layer"]
     for column, row, name, colour, dash in _CURVES:
-        value, low, high = ((100 if row == 2 else 1) * effects[column + end] for end in ("", "_low", "_high"))
-        form = ".1f" if row == 2 else ".3f"
+        scale, form = (100, ".1f") if row == 2 else (1, ".3f")  # costs are in points
+        value, low, high = (scale * effects[column + end] for end in ("", "_low", "_high"))
         hovers = [
             f"<b>Layer {layer}: {verdict}</b><br>{name}: {middle:{form}} ({bottom:{form}} to {top:{form}})"
             for layer, verdict, middle, bottom, top in zip(layers, effects["verdict"], value, low, high, strict=True)
@@ -45,7 +45,7 @@ def read_against_used(effects: pd.DataFrame, concept_metric: str, metric: str) -
     ]
     figure.update_yaxes(title=f"Concept's {concept_metric}", row=1)
     figure.update_yaxes(title=f"Points of {metric} lost", zeroline=False, row=2)
-    # Or noise of half a point would fill the panel.
+    # The axis spans at least five points, or noise of half a point would fill the panel.
     costs = 100 * effects.filter(regex="cost_(low|high)$").to_numpy()
     figure.update_yaxes(range=[min(costs.min(), 0) - 1, max(1.05 * costs.max(), 5)], row=2)
     figure.update_xaxes(dtick=1, zeroline=False).update_xaxes(title="Layer", row=2)

@@ -1,140 +1,173 @@
-"""From the model's outputs with and without a concept to its scores and their intervals."""
+"""Score the model on its task with and without the concept, and give each removal its verdict."""
 
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
-from core.ablate.erasing import DRAWS
-from core.ablate.network import Network, Stream, classifier_labels
-from core.ablate.spec import AblateOptions, Rows
+from core.ablate.intervals import removal_costs
+from core.ablate.network import Network
+from core.ablate.probing import MIN_TRAIN_ROWS, first_in_group
+from core.ablate.spec import AblateOptions, AblateSample
 from core.ablate.sweep import Sweep
+from core.ablate.verdicts import verdict
 from core.analysis import Tables, joined
 from core.density.predictions import in_task_units, predictions_on_test, texts_of_test
-from core.encoders import Encoder
+from core.devices import best_device
+from core.encoders import Encoder, files
+from core.encoders.description import describe
 from core.errors import InputError
-from core.probes import features
 from core.probes.full_probe import fit_full
 from core.probes.splits import Scoring, label_codes, output_names, prepare, require_rows, unfeatured
-from core.probes.statistics import bootstrap_means, sign_test
 from core.tasks import Task
+from core.tasks.splits import text_numbers
+from core.tasks.task import MIN_ROWS
+from core.training.classifier import Classifier, texts_of
+from core.training.labels import classifier_labels, describe_match, match_labels, outputs_by_name
 from core.warnings import warn
 
-_LEVEL = 0.05
-_LARGEST_CHANGES, _TRIED_ROWS = 50, 200
+_LARGEST_CHANGES = 50
+_ROWS_TO_TRY_A_CLASSIFIER, _DEPENDENCE_LEVEL = 200, 0.001
 Head = Callable[[np.ndarray], np.ndarray]
-"""From the network's outputs to logits of (classes, rows)."""
+"""A function from the network's outputs to the task's logits, as (classes, rows)."""
 
 
-def compute(rows: Rows, of_concept: Rows, model: Encoder, options: AblateOptions) -> Tables:
-    task, concept = rows.load(), of_concept.load()
-    for each in task, concept:
-        if each.kind == "word":
-            raise InputError(
-                f"{each.name} labels single words, and this analysis takes whole texts. Pick another task."
-            )
-    require_rows(task)
-    scoring, names = options.scoring(task), classifier_labels(model)
-    is_own_head = len(names) == len(task.classes) > 0 and not task.is_multilabel
-    network = Network(model, options.site, options.max_length, as_classifier=is_own_head)
-    if is_own_head and not _answers_the_task(network, task, names):
-        is_own_head, network = False, Network(model, options.site, options.max_length, as_classifier=False)
-    if names and not is_own_head:
-        warn(f"The outputs of {model.name} are not the classes of {task.name}, so a probe on its last layer answers.")
-    if options.scrub and "erase" not in options.methods:
-        warn("Scrubbing is a way of erasing, and this run only replaces units.")
-    outcomes = list((sweep := Sweep(network, task, concept, options, rows.seed)).outcomes())
-    if not outcomes:
-        raise InputError("Layer 0 is the embeddings, and has no units to replace. Pick a later layer, or erase.")
-    outputs, test = sweep.intact(), unfeatured(task, "test", scoring)
-    head = _own_head(task, names, outputs, model) if is_own_head else _probe_head(task, outputs, scoring)
-    intact = test.scores(logits := head(outputs[task.in_split("test")]))
-    answers, parts = predictions_on_test(task, in_task_units(task, logits)), []
-    for line, real, random, units in outcomes:
-        keys = {"layer": line["layer"], "method": line["method"]}
-        scores = test.scores(changed := head(real))
-        flips = _flips(answers, predictions_on_test(task, in_task_units(task, changed)))
-        figures = _figures(intact, scores, test.scores(head(random)), test, rows.seed, len(outcomes))
-        line = keys | figures | line | {"flipped": np.nan if task.is_regression else len(flips)}
-        top = pd.DataFrame({**keys, "unit": list(units), "explained": list(units.values())}).drop(columns="method")
-        parts.append({"effects": pd.DataFrame([line]), "flips": flips.assign(**keys), "units": top})
+def compute(task_sample: AblateSample, concept_sample: AblateSample, model: Encoder, options: AblateOptions) -> Tables:
+    """Return the tables `effects`, `flips`, `units`, `tasks` and `texts`."""
+    task, concept = task_sample.load(), concept_sample.load()
+    _check(task, concept, options)
+    if concept.digest != task.digest:
+        concept = _without_test_texts(concept, task)
+    scoring, classifier = options.scoring(task), _load_classifier(model, task, options.max_length)
+    for each in (task,) if concept.digest == task.digest else (task, concept):
+        classifier.tokenize(texts_of(each.rows), each.name)  # for its caution about truncated texts
+    sweep = Sweep(Network(classifier, options.site), task, concept, options, task_sample.seed)
+    removals = list(sweep.removals())
+
+    outputs, has_own_head = sweep.intact_outputs(), classifier.pooling is None
+    head = _classifier_head(task, outputs, model) if has_own_head else _probe_head(task, outputs, scoring)
+    test, intact_logits = unfeatured(task, "test", scoring), head(outputs[task.in_split("test")])
+    intact = test.scores(intact_logits)
+    parts = []
+    for removal in removals:
+        keys, logits = {"layer": removal.row["layer"], "method": removal.row["method"]}, head(removal.real_outputs)
+        costs = removal_costs(
+            intact,
+            test.scores(logits),
+            test.scores(head(removal.random_outputs)),
+            test.groups,
+            unseen_variance=test.unseen_variance,
+            comparisons=len(removals),
+        )
+        flips = _changed_predictions(task, intact_logits, logits)
+        row = keys | costs | removal.row | {"flipped": np.nan if task.is_regression else len(flips)}
+        row["verdict"] = verdict(row, gain=intact.mean() - test.base_scores.mean())
+        units = {"layer": row["layer"], "unit": list(removal.units), "explained": list(removal.units.values())}
+        parts.append({"effects": pd.DataFrame([row]), "flips": flips.assign(**keys), "units": pd.DataFrame(units)})
+    low, high = test.interval(intact)
     about = {
         "task": task.name,
         "concept": concept.name,
         "model": model.name,
-        "is_own_label": sweep.is_own,
-        "layers": network.depth,
-        "head": "classifier" if is_own_head else "probe",
+        "is_own_label": sweep.is_own_label,
+        "layers": classifier.model.config.num_hidden_layers,
+        "head": "classifier" if has_own_head else "probe",
         "metric": scoring.metric,
-        "concept_metric": sweep.scoring.metric,
+        "concept_metric": sweep.concept_scoring.metric,
         "base_score": test.base_scores.mean(),
         "intact_score": intact.mean(),
-        **dict(zip(("intact_score_low", "intact_score_high"), test.interval(intact), strict=True)),
+        "intact_score_low": low,
+        "intact_score_high": high,
         "test_rows": len(test),
     }
     return joined([*parts, {"tasks": pd.DataFrame([about]), "texts": texts_of_test(task).drop(columns="task")}])
 
 
+def _check(task: Task, concept: Task, options: AblateOptions) -> None:
+    """Refuse what cannot be measured, before the model is loaded."""
+    for each in task, concept:
+        if each.kind == "word":
+            raise InputError(f"{each.name} labels single words, and Ablate takes whole texts. Pick another task.")
+    require_rows(task)
+    if "erase" not in options.methods:
+        if options.layers == (0,):
+            raise InputError("Layer 0 is the embeddings, and has no units to replace. Pick a later layer, or erase.")
+        if options.scrub:
+            warn("Scrubbing is a way of erasing, and this run only replaces units.", "unused_options", caution=False)
+
+
+def _without_test_texts(concept: Task, task: Task) -> Task:
+    """Leave out the concept's training and validation rows that hold one of the task's test texts.
+
+    A removal that was fitted to those texts would erase them more thoroughly than any new text.
+    """
+    concept_texts = concept.rows.filter(["text", "text_b"]).to_numpy()
+    test_texts = task.rows[task.in_split("test")].filter(["text", "text_b"]).to_numpy()
+    numbers = text_numbers(pd.DataFrame({"text": np.append(concept_texts, test_texts)}))[:, 0]
+    is_tested = np.isin(numbers[: concept_texts.size], numbers[concept_texts.size :]).reshape(concept_texts.shape)
+    leaks = is_tested.any(axis=1) & ~concept.in_split("test")
+    if not leaks.any():
+        return concept
+    remaining = concept.take(~leaks)
+    cause = f"{concept.name} has test texts of {task.name} in {leaks.sum():,} of its training and validation rows."
+    if remaining.in_split("train").sum() < MIN_TRAIN_ROWS or remaining.in_split("dev").sum() < MIN_ROWS["dev"]:
+        raise InputError(f"{cause} Too few remain without them. Give both tasks the same splits, or add other texts.")
+    warn(f"{cause} They were left out.", "concept_overlap", caution=False, about=concept.name)
+    return remaining
+
+
+def _load_classifier(model: Encoder, task: Task, max_length: int | None) -> Classifier:
+    """Load the model with its own head if that answers the task, and otherwise as a pooled encoder."""
+    if max_length:
+        positions = describe(files.locate(model.source, model.revision)[0], model.source).position_limit
+        model = model.model_copy(update={"max_length": min(max_length, positions or max_length)})
+    labels = classifier_labels(model)
+    if labels and len(labels) == len(task.classes) and not task.is_multilabel:
+        classifier = Classifier.fine_tuned(model).to(best_device())
+        if outputs_by_name(task.classes, labels) is not None or _predicts_labels(classifier, task):
+            return classifier
+    if labels:
+        message = (
+            f"The outputs of {model.name} are not the classes of {task.name}, so a probe on its last layer answers."
+        )
+        warn(message, "probe_head", caution=False, about=task.name)
+    return Classifier.pooled(model, pooling=model.pooling).to(best_device())
+
+
+def _predicts_labels(classifier: Classifier, task: Task) -> bool:
+    """Test whether a classifier's predictions depend on the task's labels. The number of its outputs says little."""
+    from scipy.stats import chi2_contingency
+
+    rows = task.take(first_in_group(task) & task.in_split("train")).capped(_ROWS_TO_TRY_A_CLASSIFIER).rows
+    logits = classifier.outputs(classifier.tokenize(texts_of(rows)))
+    counts = pd.crosstab(rows["label"].to_numpy(), logits.argmax(axis=1))
+    return bool(chi2_contingency(counts).pvalue < _DEPENDENCE_LEVEL)
+
+
 def _probe_head(task: Task, outputs: np.ndarray, scoring: Scoring) -> Head:
-    """It is fitted once, on the untouched model, and stands for the rest of a model that uses these vectors."""
+    """Fit a probe to the unchanged model's vectors. It stands in for a classifier's head, so it is never refitted."""
     splits = prepare(task, outputs, scoring=scoring)
     probe, count = fit_full(splits.train, splits.dev).probe, len(output_names(task))
     return lambda vectors: probe.logits(splits.scaler.rows(vectors, splits.test.labels, count).design())
 
 
-def _answers_the_task(network: Network, task: Task, names: list[str]) -> bool:
-    """Whether a classifier names the task's classes, or its answers follow them. Any can have as many outputs."""
-    from scipy.stats import chi2_contingency
-
-    if {name.casefold() for name in names} == {name.casefold() for name in task.classes}:
-        return True
-    rows = (tried := task.capped(_TRIED_ROWS, splits=("train",))).rows[tried.in_split("train")]
-    answers = Stream.of_rows(network, rows).outputs()
-    counts = pd.crosstab(rows["label"].to_numpy(), answers.argmax(axis=1))
-    return bool(chi2_contingency(counts).pvalue < _LEVEL / 50)
-
-
-def _own_head(task: Task, names: list[str], outputs: np.ndarray, model: Encoder) -> Head:
-    """Outputs and classes are paired by name, unless the answers on train and dev clearly speak against it."""
-    from scipy.optimize import linear_sum_assignment
-
-    known = ~task.in_split("test")
-    truth, answers, count = label_codes(task)[known], outputs[known].argmax(axis=1), len(names)
-    counts = np.bincount(truth * count + answers, minlength=count**2).reshape(count, count)
-    order = linear_sum_assignment(counts, maximize=True)[1]
-    named = (
-        pd.Index([name.casefold() for name in names])
-        .drop_duplicates()
-        .get_indexer([c.casefold() for c in task.classes])
-    )
-    if len({*named} - {-1}) == count and sign_test(order[truth] == answers, named[truth] == answers) > _LEVEL / 5:
-        order = named
-    else:
-        pairs = ", ".join(f"'{ours}' = '{names[output]}'" for ours, output in zip(task.classes, order, strict=True))
-        warn(f"The labels of {model.name} were matched to the task's by its answers: {pairs}.")
+def _classifier_head(task: Task, outputs: np.ndarray, model: Encoder) -> Head:
+    """Match outputs to classes by name, unless the predictions on train and dev clearly contradict the names."""
+    labels, known = classifier_labels(model), first_in_group(task) & ~task.in_split("test")
+    match = match_labels(task.classes, labels, answers=outputs[known].argmax(axis=1), truth=label_codes(task)[known])
+    order = match.by_name
+    if order is None or match.names_contradicted:
+        order = match.by_answers
+        pairs = describe_match(task.classes, labels, order)
+        message = f"The labels of {model.name} were matched to the task's by its predictions: {pairs}."
+        warn(message, "labels_matched", caution=match.names_contradicted, about=task.name, cites=pairs)
     return lambda logits: logits[:, order].T
 
 
-def _flips(intact: pd.DataFrame, changed: pd.DataFrame) -> pd.DataFrame:
-    both = intact[["row", "label"]].assign(before=intact["predicted"], after=changed["predicted"])
-    if "predicted_score" in intact:
-        return both.loc[(changed["predicted_score"] - intact["predicted_score"]).abs().nlargest(_LARGEST_CHANGES).index]
-    return both[both["before"] != both["after"]]
-
-
-def _figures(
-    intact: np.ndarray, real: np.ndarray, random: np.ndarray, test: features.Rows, seed: int, comparisons: int
-) -> dict[str, float]:
-    """Intervals are paired by row, and widened for the number of lines (Bonferroni): any can make a verdict."""
-    from scipy.special import ndtri
-
-    draws = pd.Series(intact - random).groupby(np.arange(len(real)) % DRAWS)
-    between_draws = np.fmax(draws.mean().var() - (draws.var() / draws.size()).mean(), 0)
-    line = {"score": real.mean(), "intact_score": intact.mean(), "random_score": random.mean()}
-    for name, differences in ("cost", intact - real), ("random_cost", intact - random), ("excess", random - real):
-        variance = bootstrap_means(differences, seed=seed).var()
-        # If the real removal were just one more random one, it would differ from their mean as any of them does.
-        variance += between_draws * {"cost": 0, "random_cost": 1 / DRAWS, "excess": 1 + 1 / DRAWS}[name]
-        half = ndtri(1 - _LEVEL / 2 / comparisons) * np.sqrt(variance + test.unseen_variance)
-        line |= {name + end: differences.mean() + side * half for end, side in (("", 0), ("_low", -1), ("_high", 1))}
-    return line
+def _changed_predictions(task: Task, logits_before: np.ndarray, logits_after: np.ndarray) -> pd.DataFrame:
+    """Return the test rows whose prediction changed or, for scores, the 50 that changed most."""
+    before, after = (predictions_on_test(task, in_task_units(task, logits)) for logits in (logits_before, logits_after))
+    rows = before[["row", "label"]].assign(before=before["predicted"], after=after["predicted"])
+    if task.is_regression:
+        return rows.loc[(after["predicted_score"] - before["predicted_score"]).abs().nlargest(_LARGEST_CHANGES).index]
+    return rows[rows["before"] != rows["after"]]

@@ -4,20 +4,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from core.ablate import reading
-from core.ablate.spec import AblateOptions, Rows
 from core.analysis import Tables
-from core.analysis.options import key_of
 from core.density.model_files import open_model, store_model
 from core.density.probe_inputs import as_vectors
-from core.encoders import Encoder, encode_task
 from core.errors import InputError
-from core.probes.splits import label_columns
-from core.storage import copy_model, fingerprint
+from core.storage import copy_model
 from core.tasks.formats.vectors import finite_float32
-from core.warnings import warn
 
 SETTINGS, WEIGHTS = "eraser.json", "eraser.safetensors"
 
@@ -56,37 +49,6 @@ class Eraser:
             return False
         sample = np.asarray(vectors[:100])
         return bool(np.allclose(self(sample), sample, rtol=0, atol=1e-4 * np.abs(sample).max(initial=0)))
-
-
-def fit(rows: Rows, model: Encoder) -> Tables:
-    """On the last layer as the encoder gives it. The two sides of a pair each carry the pair's label."""
-    import torch
-
-    from core.ablate.erasing import new_fitter
-
-    concept = rows.load()
-    is_fitted, scoring = reading.divided(concept, rows.seed), AblateOptions().scoring(concept)
-    if concept.is_pair:
-        warn("The saved eraser takes each text of a pair alone, so it cannot remove a relation between the two.")
-    *_, (layer, vectors) = encode_task(concept, model)
-    columns = label_columns(concept, independent=True)[is_fitted].repeat(1 + concept.is_pair, axis=0)
-    fitter = new_fitter(vectors.shape[-1], columns.shape[1])
-    found = fitter.update(torch.from_numpy(vectors[is_fitted]), torch.from_numpy(columns)).eraser
-    parts = {"mean": fitter.mean_x, "left": found.proj_left.T, "right": found.proj_right}
-    eraser = Eraser(**{name: each.float().contiguous().numpy() for name, each in parts.items()})
-    held, before = reading.part(concept, ~is_fitted), vectors[~is_fitted]
-    after, key = eraser(before), fingerprint([key_of(rows), key_of(model), "eraser"])
-    line = {
-        "concept": concept.name,
-        "layer": layer,
-        "metric": scoring.metric,
-        "rank": len(eraser.left),
-        "variance_removed": float(np.square(after - before).mean() / max(before.var(axis=0).mean(), 1e-30)),
-        **reading.read(held, before, scoring, "read"),
-        **reading.read(held, after, scoring, "read_after"),
-    }
-    write_eraser(eraser, {"encoder": model.model_dump(mode="json"), **line}, key)
-    return {"eraser": pd.DataFrame([line]), "models": pd.DataFrame({"model": [key]})}
 
 
 def write_eraser(eraser: Eraser, settings: dict[str, Any], key: str) -> None:

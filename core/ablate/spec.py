@@ -1,13 +1,16 @@
+"""The options of Ablate: the model, the concept, and where and how to remove it."""
+
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from core.analysis import Frozen, Spec, TaskRef
+from core.analysis import Spec
 from core.analysis.options import option
-from core.analysis.pinning import MODEL_HELP, TASK_HELP, AnyEncoder, AnyTask
-from core.analysis.spec import Page
+from core.analysis.pinning import MODEL_HELP, TASK_HELP, AnyEncoder, AnyTask, TaskRef
+from core.analysis.spec import Page, TaskSample
 from core.density.spec import ScoringOptions
-from core.encoders import DEFAULT_ENCODER, Encoder, resolve_encoder
+from core.encoders import DEFAULT_ENCODER, resolve_encoder
+from core.encoders.encoder import _pick_layers
 from core.encoders.sites import SITES, Site
 from core.errors import InputError
 
@@ -16,11 +19,13 @@ if TYPE_CHECKING:
 
 Method = Literal["erase", "units"]
 METHODS: dict[Method, str] = {"erase": "Erase the concept", "units": "Replace its top units"}
-# Every token's state is held in memory, a layer at a time.
-_USUAL_ROWS = {"train": 3000, "dev": 500, "test": 2000}
+# The texts go through the model once for every layer and removal, so they are sampled by default.
+_DEFAULT_ROWS = {"train": 3000, "dev": 500, "test": 2000}
 
 
 class AblateOptions(ScoringOptions):
+    """Where and how a concept is removed."""
+
     methods: tuple[Method, ...] = option(
         tuple(METHODS),
         "Methods",
@@ -28,33 +33,39 @@ class AblateOptions(ScoringOptions):
         labels=METHODS,
         min_length=1,
     )
-    layers: tuple[int, ...] | None = option(
+    layers: tuple[str | int, ...] | None = option(
         None,
         "Layers",
-        "Remove the concept at these layers. Layer 0 is the embeddings.",
+        "The layers at which to remove the concept: numbers, ranges such as 2..5, last or all. Layer 0 is the "
+        "embeddings.",
         flag="layer",
         empty="all",
         spaced=True,
     )
-    site: Site = option("mlp", "Kind of unit", "The units that are replaced are of this kind.", labels=SITES)
+    site: Site = option("mlp", "Kind of unit", "The kind of unit to replace.", labels=SITES)
     units: int | None = option(
-        None, "Units to replace", "So many are replaced in a layer.", empty="2% of the layer's, and at least one", ge=0
+        None,
+        "Units to replace",
+        "The number of units to replace in each layer.",
+        empty="2% of the layer's, and at least one",
+        ge=0,
     )
     scrub: bool = option(
         False, "Scrub", "Erase at every later layer too, so that the model cannot rebuild the concept. It takes longer."
     )
-    max_length: int = option(128, "Tokens, at most", "Longer texts are cut at the end.", ge=4)
+    max_length: int | None = option(
+        None, "Tokens, at most", "Longer texts are truncated at the end.", empty="the model's own", ge=4
+    )
 
 
-class Rows(Frozen):
-    task: TaskRef
-    max_rows: int | None
-    seed: int
+class AblateSample(TaskSample):
+    """The rows of a task that Ablate uses. Without `max_rows`, each split of texts has a cap of its own."""
 
     def load(self) -> "Task":
-        task = self.task.load()
-        for split, usual in _USUAL_ROWS.items():
-            task = task.capped(self.max_rows or usual, seed=self.seed, splits=(split,))
+        task = super().load()
+        if self.max_rows is None and not self.task.own_vectors:
+            for split, rows in _DEFAULT_ROWS.items():
+                task = task.capped(rows, seed=self.seed, splits=(split,))
         return task
 
 
@@ -62,25 +73,26 @@ class AblateSpec(Spec, AblateOptions):
     """What removing a concept at each layer costs a model on its task, beside removing something random."""
 
     analysis: Literal["ablate"] = "ablate"
-    task: AnyTask = option(..., "Task", TASK_HELP, group="")
+    task: AnyTask = option(..., "Task", TASK_HELP)
     model: AnyEncoder | None = option(
         None,
         "Model",
         f"A classifier for the task, or an encoder, which gets a probe on its last layer. {MODEL_HELP}",
         empty=DEFAULT_ENCODER,
-        group="",
     )
     concept: AnyTask | None = option(
-        None,
-        "Concept",
-        "Remove the label of this task, such as tense or length.",
-        empty="the task's own label",
-        group="",
+        None, "Concept", "A task whose label is to be removed, such as tense or length.", empty="the task's own label"
     )
     max_rows: int | None = option(
-        None, "Rows a split, at most", "Cap each split, keeping its class balance.", empty="3,000, 500 and 2,000", ge=1
+        None,
+        "Rows a split, at most",
+        "Cap each split, keeping its class balance.",
+        empty="3,000, 500 and 2,000 texts, or all vectors",
+        ge=1,
     )
 
+    version: ClassVar = 2
+    main: ClassVar = ("task", "model", "concept", "layer", "methods", "scrub", "max_rows")
     page: ClassVar = Page(
         "Ablate",
         "Does the model use what a probe can read?",
@@ -93,14 +105,17 @@ class AblateSpec(Spec, AblateOptions):
 
     @model_validator(mode="before")
     @classmethod
-    def _usual_model(cls, fields: Any) -> Any:
-        has_texts = isinstance(fields, dict) and not getattr(
-            fields.get("task"), "own_vectors", isinstance(fields.get("task"), dict)
-        )
-        return {**fields, "model": resolve_encoder()} if has_texts and not fields.get("model") else fields
+    def _default_model(cls, fields: Any) -> Any:
+        """Pin the default encoder where no model is named, unless the task brings vectors or is a stored one."""
+        if not isinstance(fields, dict) or fields.get("model"):
+            return fields
+        task = fields.get("task")
+        if isinstance(task, dict) or getattr(task, "own_vectors", False):
+            return fields
+        return {**fields, "model": resolve_encoder()}
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _require_layered_model(self) -> Self:
         if self.concept and (self.concept.own_vectors or self.task.own_vectors):
             raise InputError("Vectors cannot be run through a model. For an eraser alone, give them as the only task.")
         if self.task.own_vectors:
@@ -109,14 +124,19 @@ class AblateSpec(Spec, AblateOptions):
             raise InputError(self.model.problem if self.model else f"No model is named. {MODEL_HELP}")
         if self.model.family not in ("model", "untrained"):
             raise InputError(f"{self.model.name} has no layers to remove anything from. Pick a transformer model.")
-        if odd := [layer for layer in self.layers or () if not 0 <= layer <= self.model.layers[-1]]:
-            raise InputError(f"{self.model.name} has no layer {odd[0]}. Choose from 0 to {self.model.layers[-1]}.")
+        self.layer_numbers()
         return self
 
-    def rows(self, *, of_concept: bool = False) -> Rows:
-        return Rows(task=(of_concept and self.concept) or self.task, max_rows=self.max_rows, seed=self.seed)
+    def layer_numbers(self) -> tuple[int, ...]:
+        """Return the layers at which the concept is removed, and refuse one that the model lacks."""
+        assert self.model is not None
+        return _pick_layers(self.layers or "all", first=0, last=self.model.layers[-1], name=self.model.name)
+
+    def sample_of(self, task: TaskRef) -> AblateSample:
+        """Return the rows that this run uses of its task or of its concept."""
+        return AblateSample(task=task, max_rows=self.max_rows, seed=self.seed)
 
     def title(self) -> str:
-        model: Encoder | None = None if self.task.own_vectors else self.model
+        model = "own vectors" if self.task.own_vectors or not self.model else self.model.name.rpartition("/")[2]
         without = f" without {self.concept.name}" if self.concept else ""
-        return f"{self.task.name}{without} on {model.name.rpartition('/')[2] if model else 'own vectors'}"
+        return f"{self.task.name}{without} on {model}"

@@ -1,22 +1,31 @@
-"""What a line of effects says about its concept."""
+"""The rules that turn a row of `effects` into a verdict on its concept."""
 
 USED, UNUSED, NOT_REMOVED, ABSENT, UNCLEAR = "used", "present but not used", "not removed", "not present", "unclear"
-_MOST_LEFT = 0.5
-_MOST_AT_STAKE = 1 / 6
+_MAX_GAIN_LEFT = 1 / 2
+_NEGLIGIBLE_COST = 1 / 6
+_NEGLIGIBLE_READING = 1 / 3
+_MAX_SHIFT_RATIO = 1.1
 
 
-def is_gone(line: dict) -> bool:
-    """Whether a fresh probe keeps no more than half of the first one's gain."""
-    left, gain = (line[name] - line["read_base"] for name in ("read_after", "read"))
-    return bool(line["removed"] and left <= _MOST_LEFT * gain)
+def is_gone(row: dict) -> bool:
+    """Tell whether a fresh probe retains at most half of the first probe's gain over the base rate."""
+    after, before = (row[name] - row["read_base"] for name in ("read_after", "read"))
+    return bool(row["removed"] and after <= _MAX_GAIN_LEFT * before)
 
 
-def verdict(line: dict, gain: float) -> str:
-    """`gain` is what the untouched model scores above the base rate."""
-    if not line["read_signal"]:
-        return UNCLEAR if line["read_low"] > line["read_base"] else ABSENT
-    if min(line["cost_low"], line["excess_low"]) > 0:
-        return USED
-    if not is_gone(line):
+def is_absent(row: dict) -> bool:
+    """Tell whether a probe's interval holds the base rate, and ends within a third of the way to a perfect score."""
+    base = row["read_base"]
+    return bool(row["read_low"] <= base and row["read_high"] <= base + _NEGLIGIBLE_READING * (1 - base))
+
+
+def verdict(row: dict, gain: float) -> str:
+    """Return the verdict for one removal. `gain` is the unchanged model's score minus the task's base rate."""
+    if not row["read_signal"]:
+        return ABSENT if is_absent(row) else UNCLEAR
+    if row["excess_low"] > 0:
+        # A control that does not move a token at all, such as a dead neuron, cannot be scaled up to match.
+        return USED if row["moved"] <= _MAX_SHIFT_RATIO * row["random_moved"] else UNCLEAR
+    if not is_gone(row):
         return NOT_REMOVED
-    return UNUSED if min(line["cost_high"], line["excess_high"]) <= _MOST_AT_STAKE * gain else UNCLEAR
+    return UNUSED if row["cost_high"] <= _NEGLIGIBLE_COST * gain else UNCLEAR

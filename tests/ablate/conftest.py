@@ -10,7 +10,7 @@ from core.tasks import Task
 
 FILLER = ["the", "a", "was", "very", "and", "story"]
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "film", "plot", *FILLER]
-TOKENIZER = {"vocab": {word: number for number, word in enumerate(WORDS)}, "model_max_length": 32}
+TOKENIZER = {"vocab": {word: number for number, word in enumerate(WORDS)}, "model_max_length": 200}
 
 
 @pytest.fixture(scope="session")

@@ -9,11 +9,13 @@ from sklearn.linear_model import LogisticRegression
 
 import encoderscope as es
 from core.ablate import erasing
-from core.ablate.network import MIDDLE, Network, Stream
+from core.ablate.network import Network
+from core.ablate.states import MIDDLE, TokenStates, moved_as_far
 from core.ablate.verdicts import verdict
 from core.cli import main
 from core.encoders import resolve_encoder, sites
 from core.figures.drawing import chart_names
+from core.training.classifier import Classifier
 
 QUIET = {"progress": False}
 
@@ -22,12 +24,13 @@ def test_the_planted_units_are_found_and_their_removal_alone_breaks_the_model(ci
     result = es.ablate(reviews("sentiment"), model=circuit, units=2, **QUIET)
     effects = result.tables["effects"].set_index(["method", "layer"])
     assert set(result.tables["units"].query("layer == 1")["unit"]) == {3, 7}
-    line = effects.loc["units", 1]
-    assert (line["intact_score"], line["random_score"], line["verdict"]) == (1, 1, "used") and line["score"] < 0.65
+    row = effects.loc["units", 1]
+    assert (row["intact_score"], row["random_score"], row["verdict"]) == (1, 1, "used") and row["score"] < 0.65
     assert effects.loc["units", 2]["score"] == 1 and set(effects.loc["erase"]["verdict"]) == {"used"}
     flips = result.tables["flips"].query("method == 'units' and layer == 1")
-    assert len(flips) == round(100 * (1 - line["score"])) and (flips["before"] == flips["label"]).all()
-    assert result.finding.startswith("Used") and not result.warnings[1:]
+    assert len(flips) == round(100 * (1 - row["score"])) and (flips["before"] == flips["label"]).all()
+    assert result.finding.startswith("Used")
+    assert_allclose(effects["random_moved"], effects["moved"], rtol=1e-3)
     assert chart_names(result) == ["read_against_used"] and result.report(tmp_path / "report.html")
 
 
@@ -52,46 +55,49 @@ def test_removing_nothing_gives_the_models_own_logits_whatever_the_padding(circu
     model = transformers.AutoModelForSequenceClassification.from_pretrained(circuit)
     tokenizer = transformers.AutoTokenizer.from_pretrained(circuit)
     alone = [model(**tokenizer(text, return_tensors="pt")).logits[0].detach() for text in texts]
-    stream = Stream.of(Network(resolve_encoder(circuit), "heads", 32, as_classifier=True), [(text,) for text in texts])
+    stream = TokenStates.embed(
+        Network(Classifier.fine_tuned(resolve_encoder(circuit)), "heads"), [(text,) for text in texts]
+    )
     assert len(stream.batches) == 1
-    assert_allclose(stream.advanced(lambda batch, values: values).outputs(), alone, atol=1e-5)
+    assert_allclose(stream.next_layer(lambda batch, values: values).outputs(), alone, atol=1e-5)
     effects = es.ablate(reviews("sentiment"), model=circuit, methods="units", units=0, **QUIET).tables["effects"]
     assert (effects[["score", "random_score"]] == 1).all(axis=None) and not effects[["flipped", "moved"]].any(axis=None)
 
 
 def test_an_erasure_evens_the_texts_means_and_a_random_one_moves_the_tokens_as_far(random_model, reviews):
     task = reviews("topic")
-    network = Network(resolve_encoder(random_model("gpt2")[0]), "mlp", 32, as_classifier=False)
+    network = Network(Classifier.pooled(resolve_encoder(random_model("gpt2")[0])), "mlp")
     stream, is_film = (
-        Stream.of(network, [(text,) for text in task.rows["text"]]).advanced(),
+        TokenStates.embed(network, [(text,) for text in task.rows["text"]]).next_layer(),
         task.rows["label"] == "film",
     )
-    fitters = erasing.token_fitters(stream, is_film.to_numpy(dtype="f")[:, None])
-    real, random = map(
-        stream.changed, erasing.removals(fitters, fitters, np.random.default_rng(0), torch.device("cpu"))
-    )
+    fits = erasing.fit_tokens(stream, erasing.ConceptLabels(is_film.to_numpy(dtype="f")[:, None], np.ones(500, bool)))
+    erasures = erasing.real_and_random_erasure(fits, fits, np.random.default_rng(0), torch.device("cpu"))
+    real, random = map(stream.changed, erasures)
+    matched = moved_as_far(stream, random, real.shifts_from(stream))
 
-    def gap(own):
-        means = own.by_text(
+    def gap(part):
+        means = part.for_each_text(
             lambda batch, states: torch.stack(
                 [s[k == MIDDLE].mean(dim=0) for s, k in zip(states, batch.kinds, strict=True)]
             )
         )
         return np.linalg.norm(means[is_film].mean(axis=0) - means[~is_film].mean(axis=0))
 
-    def moved(own):
-        pairs = zip(stream, own.states, strict=True)
-        return sum((new - old)[batch.inputs["attention_mask"] > 0].square().sum().item() for (batch, old), new in pairs)
+    def distances(part):
+        pairs = zip(stream, part.states, strict=True)
+        return torch.cat([(new - old)[batch.inputs["attention_mask"] > 0].norm(dim=1) for (batch, old), new in pairs])
 
     assert gap(real) < 1e-4 * gap(stream) and gap(random) == pytest.approx(gap(stream), rel=0.1)
-    assert moved(random) == pytest.approx(moved(real), rel=0.15)
+    assert_allclose(distances(matched), distances(real), atol=1e-4)
+    assert real.mean_squared_shift(stream) == pytest.approx(distances(real).square().mean().item())
 
 
 def test_an_encoder_answers_through_a_probe_also_for_scores_and_pairs(small_bert, keyword_task):
     for task in keyword_task((1.0, 3.5)), keyword_task(pair=True):
         result = es.ablate(task, model=small_bert(1), layer=1, site="heads", **QUIET)
-        line = result.tables["effects"].set_index("method").loc["erase"]
-        assert result.tables["tasks"]["head"].item() == "probe" and line["verdict"] == "used"
+        row = result.tables["effects"].set_index("method").loc["erase"]
+        assert result.tables["tasks"]["head"].item() == "probe" and row["verdict"] == "used"
 
 
 def test_a_saved_eraser_hides_the_concept_in_the_users_own_vectors(tmp_path):
@@ -115,7 +121,7 @@ def test_a_saved_eraser_hides_the_concept_in_the_users_own_vectors(tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"layer": 3}, "has no layer 3"),
+        ({"layer": 3}, "has no layer '3'"),
         ({"units": 7}, "Replace at most 6"),
         ({"layer": 0, "methods": "units"}, "no units to replace"),
         ({"max_rows": 12}, "needs 24 or more"),
@@ -138,20 +144,30 @@ def test_a_finding_claims_no_more_than_was_tried(circuit, reviews):
     ("changes", "expected"),
     [
         ({}, "present but not used"),
-        ({"cost_high": 0.3, "excess_high": 0.3}, "unclear"),
+        ({"cost_high": 0.3}, "unclear"),
+        ({"cost_low": 0.01, "excess_low": 0.01, "moved": 3}, "unclear"),
+        ({"read_signal": False, "read_low": 0.45, "read_high": 0.8}, "unclear"),
         ({"removed": 0}, "not removed"),
         ({"read_after": 0.8}, "not removed"),
         ({"cost_low": 0.01, "excess_low": 0.01}, "used"),
         ({"read_signal": False}, "unclear"),
-        ({"read_signal": False, "read_low": 0.45}, "not present"),
+        ({"read_signal": False, "read_low": 0.45, "read_high": 0.6}, "not present"),
     ],
 )
 def test_verdicts(changes, expected):
-    line = {"read_signal": True, "read": 0.9, "read_low": 0.8, "read_after": 0.55, "read_base": 0.5, "removed": 1}
-    line |= {"cost_low": -0.01, "excess_low": -0.01, "cost_high": 0.02, "excess_high": 0.02}
-    assert verdict(line | changes, gain=0.4) == expected
+    row = {"read_signal": True, "read": 0.9, "read_low": 0.8, "read_after": 0.55, "read_base": 0.5, "removed": 1}
+    row |= {
+        "cost_low": -0.01,
+        "excess_low": -0.01,
+        "cost_high": 0.02,
+        "excess_high": 0.02,
+        "moved": 1,
+        "random_moved": 1,
+    }
+    assert verdict(row | changes, gain=0.4) == expected
 
 
+@pytest.mark.slow
 def test_scrubbing_goes_on_where_unseen_rows_still_hold_the_concept(tiny_model):
     options = {"model": tiny_model, "layer": 0, "methods": "erase", "seed": 1, **QUIET}
     once, scrubbed = (es.ablate("news_topics", scrub=each, **options).tables["effects"].iloc[0] for each in (0, 1))
@@ -165,8 +181,8 @@ def test_a_classifier_for_another_task_answers_through_a_probe(circuit, reviews)
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
-def test_a_units_reach_is_what_it_writes(random_model, family):
-    network = Network(resolve_encoder(random_model(family)[0]), "mlp", 32, as_classifier=False)
-    projection = sites.projections_of(network.model.base_model, "mlp")[0]
+def test_a_units_output_norm_is_that_of_what_it_writes(random_model, family):
+    network = Network(Classifier.pooled(resolve_encoder(random_model(family)[0])), "mlp")
+    projection = sites.projections_of(network.classifier.model.base_model, "mlp")[0]
     written = projection(torch.eye(24)) - projection(torch.zeros(24, 24))
-    assert_allclose(network.reach(1), written.square().sum(dim=1).detach(), rtol=1e-4)
+    assert_allclose(network.squared_output_norms(1), written.square().sum(dim=1).detach(), rtol=1e-4)

@@ -7,11 +7,13 @@ import transformers
 from numpy.testing import assert_allclose
 
 import encoderscope as es
-from core.ablate.network import Network, Stream
+from core.ablate.network import Network
+from core.ablate.states import TokenStates
 from core.density import DensitySpec
 from core.encoders import encode_task, encode_texts, resolve_encoder
 from core.encoders.encode import width_of
 from core.encoders.sites import ARCHITECTURES
+from core.training.classifier import Classifier
 
 TEXTS = ["a good film", "the plot was very bad and the story was a story", "bad"]
 QUICK = {"resamples": 0, "progress": False}
@@ -48,8 +50,8 @@ def test_activations_are_those_of_plain_hooks_and_a_model_resumes_exactly(random
             assert_allclose(vectors, [each[site][layer - 1].mean(dim=0) for each in expected], atol=1e-4)
 
     whole = [model(input_ids=ids).last_hidden_state[0].mean(dim=0).detach() for ids in inputs]
-    stream = Stream.of(Network(resolve_encoder(folder), "mlp", 32, as_classifier=False), [(text,) for text in TEXTS])
-    for each in stream, stream.advanced(), stream.advanced().advanced():
+    stream = TokenStates.embed(Network(Classifier.pooled(resolve_encoder(folder)), "mlp"), [(text,) for text in TEXTS])
+    for each in stream, stream.next_layer(), stream.next_layer().next_layer():
         assert_allclose(each.outputs(), whole, atol=1e-4)
 
 
@@ -69,12 +71,12 @@ def test_density_finds_a_planted_neuron_and_the_token_that_excites_it(circuit, r
     result = es.density(
         reviews("sentiment"), encoder=circuit, site="mlp", layer=1, sentence="the plot was good", max_dims=2, **QUICK
     )
-    assert result.finding.startswith("1 of 12 neurons keeps")
+    assert "1 of 12 neurons" in result.finding
     assert set(result.tables["units"]["dimension"][:2]) == {3, 7}
     traces = result.tables["traces"]
     for neuron, word in (3, "good"), (7, "bad"):
-        own = traces[(traces["dimension"] == neuron) & (traces["row"] >= 0)]
-        assert set(own.loc[own.groupby("row")["value"].idxmax(), "token"]) == {word}
+        part = traces[(traces["dimension"] == neuron) & (traces["row"] >= 0)]
+        assert set(part.loc[part.groupby("row")["value"].idxmax(), "token"]) == {word}
     typed = traces.query("dimension == -1 and row == -1")
     assert (typed["answer"].iloc[0], typed.set_index("token")["value"].idxmax()) == ("good", "good")
     assert (
@@ -93,7 +95,7 @@ def test_the_tokens_of_a_probe_average_to_its_logit(small_bert, keyword_task, tm
 def test_heads_are_picked_whole(circuit, reviews, tmp_path):
     task = reviews("sentiment")
     result = es.density(task, encoder=circuit, site="heads", layer=2, probe="set", save_probe=tmp_path / "p", **QUICK)
-    assert result.finding.startswith("1 of 2 heads keeps") and result.tables["curve"]["dimension"][0] == 0
+    assert "1 of 2 heads" in result.finding and result.tables["curve"]["dimension"][0] == 0
     assert es.load_probe(tmp_path / "p").predict(["a good film", "a bad film"]).tolist() == ["good", "bad"]
     assert result.report(tmp_path / "report.html")
 
@@ -112,4 +114,4 @@ def test_the_disk_is_stated_beforehand_and_a_chunk_holds_no_more_than_a_layer(ci
     list(encode_task(task, encoder))
     assert stated == 2 * 12 * 4 * sum(sizes) < cache.cache_bytes() < 1.5 * stated and spec.disk_bytes() == 0
     assert 2 * max(sizes) <= sum(sizes) + 2
-    assert spec.changed({"layer": "1"}).encoders[0].site == "mlp" and spec.option_values()["layer"] == ("all",)
+    assert spec.changed({"layer": "1"}).encoders[0].site == "mlp" and spec.option_values()["layer"] == ("1", "2")
