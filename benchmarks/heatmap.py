@@ -1,4 +1,4 @@
-"""The 12 by 12 transfer heatmap, with every method, from cached vectors at 4,000 rows a split.
+"""Time the 12 by 12 transfer heatmap, with every quick method, from cached vectors at 4,000 rows a split.
 
     ENCODERSCOPE_DATA=FOLDER python -m benchmarks.heatmap [--no-peer]
 
@@ -22,16 +22,17 @@ from core.encoders import encode_task, resolve_encoder
 from core.probes.splits import label_codes
 from core.runs import run
 from core.storage import workspace
-from core.transfer import TransferSpec
+from core.transfer import TransferSpec, plan
 from core.transfer.logme import with_pair_features
-from core.transfer.profile import RowsJob
+from core.transfer.profiles import ProfileJob
 
 
-def peer_seconds(jobs: list[RowsJob], sets: pd.DataFrame) -> float:
-    sources = sets[(sets["role"] == "source") & (sets["cfs_size"] > 0)].set_index("task")["dimensions"]
+def peer_seconds(jobs: list[ProfileJob], sets: pd.DataFrame) -> float:
+    """Time scikit-learn on each target's full probe, and on a probe for each source's condensed set."""
+    sources = sets.query("role == 'source' and cfs_size > 0").drop_duplicates("task").set_index("task")["dimensions"]
     seconds = 0.0
     for job in jobs:
-        task = job.without_test()
+        task = job.load()
         ((_, vectors),) = encode_task(task, job.encoder)
         X, y = vectors[task.in_split("train")], label_codes(task)[task.in_split("train")]
         chosen = [np.array(each.split(), dtype=int) for each in sources.drop(task.name, errors="ignore")]
@@ -47,9 +48,9 @@ def main() -> None:
     parser.add_argument("--no-peer", action="store_true", help="Leave out scikit-learn.")
     with_peer = not parser.parse_args().no_peer
     spec = TransferSpec(tasks=suite(), encoders=[resolve_encoder(max_length=MAX_LENGTH)], max_rows=4000, tune=None)
-    jobs = [RowsJob(**dict(job)) for job in spec.jobs()]
+    jobs = list(plan.profile_jobs(spec))
     for job in jobs:
-        list(encode_task(job.without_test(), job.encoder))
+        list(encode_task(job.load(), job.encoder))
     # A workspace of its own, which shares the vectors and the tasks and has no finished cell.
     home = workspace()
     scratch = home / "heatmap-benchmark"

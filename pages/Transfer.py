@@ -1,3 +1,5 @@
+"""The Transfer page: the shared analysis page, with offers to search, to check by training and to upload results."""
+
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,8 +13,9 @@ from core.figures.theme import told_apart
 from core.figures.view import View
 from core.transfer import TransferSpec, save_best_model
 from core.transfer.measured import parse_measurements
-from core.transfer.spec import AUTO, LSTM, NO_TRANSFER, NONE, SMALL_MODEL
-from core.transfer.tabs import chosen
+from core.transfer.methods import LSTM, NO_TRANSFER
+from core.transfer.spec import AUTO, NONE, SMALL_MODEL
+from core.transfer.tabs import selection
 from pages.components import address
 from pages.components.display import offer_to_save
 from pages.components.form import Form
@@ -20,39 +23,41 @@ from pages.components.frame import plain
 from pages.components.pickers import encoder_choices, names_in
 from pages.components.run_panel import analysis_page, run_button
 
-_USUAL_MINUTES = 5.0
+_DEFAULT_MINUTES = 5.0
 _CHECKED_TAB = "Real training"
 
 
-def among_tasks(name: str, form: Form) -> None:
+def pick_among_tasks(name: str, form: Form) -> None:
+    """Draw an option whose choices are the tasks of the form."""
     tasks = names_in(form.value("tasks"))
     picked = form.ask(name, choices=told_apart(tasks), default=[each for each in form.usual(name) if each in tasks])
     form.give(name, tuple(picked))
 
 
 def lay_out(form: Form) -> None:
-    special = {name: partial(among_tasks, name) for name in ("source", "target", "check_target")}
+    """Draw the form, with the special words and the small model first in the two pickers of a model."""
+    special = {name: partial(pick_among_tasks, name) for name in ("source", "target", "check_target")}
     models = {"check": (SMALL_MODEL, LSTM), "tune": (AUTO, NONE, SMALL_MODEL)}
     form.lay_out({**special, **{name: partial(Form.ask, name=name, first=first) for name, first in models.items()}})
 
 
 def may_run(view: View) -> bool:
+    """Tell whether a follow-up run can start from the result on screen."""
     return not (view.result.about.imported or is_read_only())
 
 
-def usual_model(spec: TransferSpec) -> str:
-    """The model whose tuned sources are kept already, or the published one under the published preset."""
-    if spec.check:
-        return spec.check.model.name if spec.check.model else LSTM
-    return LSTM if spec.preset == "published" else spec.tune.name if spec.tune else SMALL_MODEL
-
-
-def usual_draws(spec: TransferSpec) -> int:
-    return spec.option_values()["draws"] or spec.options()["draws"].default
+def suggested_model(spec: TransferSpec) -> str:
+    """Return the model to offer for a check: one whose tuned sources are cached, or the published preset's LSTM."""
+    if spec.training:
+        return spec.training.model_name
+    if spec.preset == "published":
+        return LSTM
+    return spec.tune.name if spec.tune else SMALL_MODEL
 
 
 def offer_a_search(view: View) -> None:
-    spec, target = cast(TransferSpec, view.spec), chosen(view)[0]
+    """Draw the button that searches for the picked target's best source, on the model that was tuned."""
+    spec, target = cast(TransferSpec, view.spec), selection(view).target
     if not may_run(view) or spec.why_not_trainable():
         return
     st.subheader(f"Find the best source for {plain(target)}", anchor=False)
@@ -60,19 +65,20 @@ def offer_a_search(view: View) -> None:
         "Train the best predicted sources, drop the clear losers early, and end with a verdict and a model. "
         "That is a run of its own, and this one stays under Result shown."
     )
-    option = replace(spec.options()["minutes"], title="Minutes", default=spec.minutes or _USUAL_MINUTES, optional=False)
+    option = replace(
+        spec.options()["minutes"], title="Minutes", default=spec.minutes or _DEFAULT_MINUTES, optional=False
+    )
     edits = {"minutes": address.ask("check.minutes", option, width=130), "check_target": [target]}
     model = spec.tune if spec.tune and not spec.tune.problem else SMALL_MODEL
-    edits |= {"tune": model, "check": model, "draws": usual_draws(spec)}
+    edits |= {"tune": model, "check": None}
     run_button(lambda: spec.changed(edits), "Find my best source", view={"target": target, "tab": _CHECKED_TAB})
 
 
 def offer_the_model(view: View, target: str) -> None:
+    """Draw the button that saves the target's best model as an encoder."""
     best = view.tables["models"].set_index("target").loc[target]
     source = "uses no source" if best["source"] == NO_TRANSFER else f"was pre-trained on {plain(best['source'])}"
-    st.markdown(
-        f"The kept model is the training that did best on dev. It {source}, and scores {best['score']:.1%} on test."
-    )
+    st.markdown(f"This model was chosen on the validation set. It {source}, and scores {best['score']:.1%} on test.")
 
     def save(folder: Path) -> Path:
         return Path(model_list.add(str(save_best_model(view.tables, target, folder))))
@@ -81,20 +87,21 @@ def offer_the_model(view: View, target: str) -> None:
 
 
 def offer_a_check(spec: TransferSpec, target: str) -> None:
+    """Draw the few options and the button that check the predictions by real training."""
     st.subheader("Check by training here", anchor=False)
     if obstacle := spec.why_not_trainable():
         st.caption(obstacle)
         return
     st.caption("Fine-tune on the target after every source, and compare with no source. The other targets stay.")
     options, targets = spec.options(), told_apart(ref.name for ref in spec.target_refs())
-    done = [] if spec.minutes else [ref.name for ref in spec.checked_refs()]
+    already_checked = [] if spec.minutes else [ref.name for ref in spec.checked_refs()]
     asked = [
         encoder_choices(
-            replace(options["check"], default=usual_model(spec), optional=False),
+            replace(options["check"], default=suggested_model(spec), optional=False),
             filter(None, [address.get("check.check")]),
             [SMALL_MODEL, LSTM],
         ),
-        replace(options["check_target"], default=list(dict.fromkeys([*done, target])), choices=targets),
+        replace(options["check_target"], default=list(dict.fromkeys([*already_checked, target])), choices=targets),
         replace(options["target_rows"], default=spec.target_rows),
         replace(options["seeds"], default=spec.option_values()["seeds"]),
     ]
@@ -102,15 +109,15 @@ def offer_a_check(spec: TransferSpec, target: str) -> None:
         edits = {option.name: address.ask(f"check.{option.name}", option, width=230) for option in asked}
     shown = target if target in (edits["check_target"] or [target]) else edits["check_target"][-1]
     view = {"target": shown, "tab": _CHECKED_TAB}
-    run_button(
-        lambda: spec.changed(edits | {"minutes": None, "draws": usual_draws(spec)}), "Check by training", view=view
-    )
+    run_button(lambda: spec.changed(edits | {"minutes": None}), "Check by training", view=view)
 
 
 def offer_an_upload(spec: TransferSpec, target: str) -> None:
+    """Draw the uploader for transfer results that were measured elsewhere."""
     st.subheader("Or use results of your own", anchor=False)
     help = "Use this run's task names. Higher scores are better. The source `none` is the run without transfer."
-    if upload := st.file_uploader(plain(spec.options()["measured"].help), key="measured_file", help=help):
+    upload = st.file_uploader(plain(spec.options()["measured"].help), key="measured_file", help=help)
+    if upload:
         measured = parse_measurements(upload.getvalue(), upload.name)
         targets = [each.target for each in measured]
         view = {"target": target if target in targets else targets[0], "tab": _CHECKED_TAB}
@@ -118,7 +125,8 @@ def offer_an_upload(spec: TransferSpec, target: str) -> None:
 
 
 def under_real_training(view: View) -> None:
-    spec, target = cast(TransferSpec, view.spec), chosen(view)[0]
+    """Draw the offers below the tab "Real training"."""
+    spec, target = cast(TransferSpec, view.spec), selection(view).target
     if may_run(view):
         if "models" in view.tables and target in set(view.tables["models"]["target"]):
             offer_the_model(view, target)

@@ -1,4 +1,4 @@
-"""The transfer methods against real tuning of a pretrained encoder. It resumes where it stopped.
+"""Score the transfer methods against real tuning of a pretrained encoder. It resumes where it stopped.
 
 With ENCODERSCOPE_DATA pointing at the public data sets:
 
@@ -16,7 +16,6 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
-from itertools import product
 from pathlib import Path
 from typing import cast
 
@@ -28,10 +27,11 @@ from core.runs import Result, export_bundle, run
 from core.runs.bundle_format import open_bundle
 from core.runs.examples import save_example
 from core.tasks import Task, load_task
-from core.transfer import Training, TransferSpec
-from core.transfer.evaluation import judged
-from core.transfer.methods import TUNED_GAIN
-from core.transfer.spec import NO_TRANSFER, SMALL_MODEL
+from core.transfer import TransferSpec, TransferTraining
+from core.transfer.evaluation import evaluate
+from core.transfer.method_scores import metrics_table
+from core.transfer.methods import NO_TRANSFER, TUNED_GAIN
+from core.transfer.spec import SMALL_MODEL
 
 # The method was fixed on the first half. The second, one task of each of four kinds, was named before it was run.
 # sst2 is no target: it has the sentences of sst5.
@@ -40,6 +40,8 @@ TARGETS = (*HALVES["choosing"], *HALVES["reporting"])
 TASKS = (*TARGETS, "sst2", "qnli", "bshift", "sentlen", "coordinv")
 ROWS = {"train": 6400, "dev": 1000, "test": 2000}
 TARGET_ROWS, DRAWS = 128, 4
+TRAINING_TOKENS = 100
+"""Longer texts are truncated in real training, which keeps IMDB affordable."""
 MODELS = {"main": SMALL_MODEL, "carry_over": DEFAULT_ENCODER}
 SEEDS = {"main": 3, "carry_over": 2}
 PART_TARGETS = {"main": TARGETS, "carry_over": ("sst5", "trec", "sick")}
@@ -47,7 +49,7 @@ EXAMPLE = ("transfer-tuned", "eight public targets of 128 rows, checked by tunin
 
 
 def capped_tasks() -> list[Task]:
-    """A text is cut to as many words as a model reads tokens at most. Only IMDB has many that are longer."""
+    """Return the study's tasks, capped in rows and in the words of a text. Only IMDB has many long texts."""
     tasks = []
     for name in TASKS:
         task = load_task(data_folder() / "tasks" / name)
@@ -59,7 +61,10 @@ def capped_tasks() -> list[Task]:
 
 
 def compute(part: str, given: argparse.Namespace) -> None:
-    check = Training(model=MODELS[part], seeds=given.seeds or SEEDS[part], draws=given.draws)
+    """Run one part of the study, and write its bundle."""
+    check = TransferTraining(
+        model=MODELS[part], seeds=given.seeds or SEEDS[part], draws=given.draws, max_length=TRAINING_TOKENS
+    )
     spec = TransferSpec(
         tasks=capped_tasks(),
         targets=given.targets,
@@ -92,81 +97,83 @@ def spec_of(result: Result) -> TransferSpec:
 
 
 def read(folder: Path, part: str) -> Result:
+    """Return the result in a part's bundle."""
     with open_bundle(folder / f"{part}.zip") as bundle:
         return bundle.result(bundle.names[0])
 
 
-def say(title: str, table: pd.DataFrame) -> None:
+def print_table(title: str, table: pd.DataFrame) -> None:
     print(f"\n{title}\n{table.round(3).to_string()}")
 
 
 def tuned_gains(result: Result) -> pd.Series:
+    """Return the predicted gains by target and source."""
     potential = result.tables["potential"]
-    own = potential[(potential["method"] == TUNED_GAIN) & (potential["source"] != NO_TRANSFER)]
-    return own.set_index(["target", "source"])["score"]
+    predicted = potential[(potential["method"] == TUNED_GAIN) & (potential["source"] != NO_TRANSFER)]
+    return predicted.set_index(["target", "source"])["score"]
 
 
 def real_gains(result: Result) -> pd.DataFrame:
+    """Return the real gains by target and source."""
     return result.tables["gains"].query("source != @NO_TRANSFER").set_index(["target", "source"])
 
 
 def show_part(result: Result) -> None:
-    from core.transfer.method_charts import metrics_table
-
+    """Print the tables of one part of the study."""
     tables, gains, model = result.tables, real_gains(result), spec_of(result).encoders[0].name
     checked_on = tables["agreement"]["checked_on"].iloc[0]
     print(f"\n======== Checked on {checked_on}, in {result.about.seconds:.0f} s", *result.about.failures, sep="\n")
     agreed = tables["agreement"].set_index("target")[["spearman", "accuracy_spearman", "p_value", "base_rate"]]
     alone = tables["gains"].query("source == @NO_TRANSFER").set_index("target")["score"]
-    say("The seeds' agreement (spearman is by log-loss)", agreed.assign(no_transfer=alone))
-    say("Gains in points", 100 * gains["gain"].unstack("target"))
-    say("Verdicts", pd.crosstab(gains.index.get_level_values("target"), gains["effect"], rownames=["target"]))
+    print_table("The seeds' agreement (spearman is by log-loss)", agreed.assign(no_transfer=alone))
+    print_table("Gains in points", 100 * gains["gain"].unstack("target"))
+    print_table("Verdicts", pd.crosstab(gains.index.get_level_values("target"), gains["effect"], rownames=["target"]))
     chosen = tables["gains"][tables["gains"]["chosen"]].set_index("target")
-    say("Picked on dev", chosen[["source", "score", "gain", "gain_low", "gain_high", "effect"]])
-    own = tables["correlations"].query("method == @TUNED_GAIN")
-    say("Spearman of the tuned gain", own.pivot(index="measure", columns="target", values="spearman"))
+    print_table("Chosen on the validation set", chosen[["source", "score", "gain", "gain_low", "gain_high", "effect"]])
+    correlations = tables["correlations"].query("method == @TUNED_GAIN")
+    print_table("Spearman of the tuned gain", correlations.pivot(index="measure", columns="target", values="spearman"))
     # The prediction reads the first seed's tuned encoder, whose luck must not be in the truth as well.
-    other_seeds = tables["trainings"][tables["trainings"]["seed"] != str(result.spec.seed)]
-    truths = {"all seeds": tables}
-    if checked_on == model:
-        truths["the other seeds"] = tables | judged(other_seeds, tables["potential"])
+    shared_seed = str(result.spec.seed) if checked_on == model else None
+    truth = evaluate(tables["trainings"], tables["potential"], shared_seed=shared_seed)
     for half, targets in HALVES.items():
         if not (is_in := gains.index.get_level_values("target").isin(targets)).any():
             continue
-        for (seeds, truth), measure in product(truths.items(), ("log_loss", "accuracy")):
+        for measure in "log_loss", "accuracy":
             table = metrics_table(truth, model, targets, measure)
-            say(f"The {half} targets, ranked by {measure} over {seeds}", table.set_index("method"))
+            print_table(f"The {half} targets, ranked by {measure}", table.set_index("method"))
         same = (tuned_gains(result)[gains.index[is_in]] > 0) == (gains["gain"][is_in] > 0)
         print(f"The tuned gain has the sign of the gain in accuracy for {same.sum()} of {len(same)} pairs.")
 
 
 def show_carry_over(small: Result, large: Result) -> None:
-    ours, theirs = real_gains(small), real_gains(large)
+    """Print how well the small model's rankings, real and predicted, foresee the larger model's."""
+    small_gains, large_gains = real_gains(small), real_gains(large)
     pairs = {
-        "real, log-loss": (ours["loss_gain"], theirs["loss_gain"]),
-        "real, accuracy": (ours["gain"], theirs["gain"]),
-        "predicted, log-loss": (tuned_gains(small), theirs["loss_gain"]),
-        "predicted, accuracy": (tuned_gains(small), theirs["gain"]),
+        "real, log-loss": (small_gains["loss_gain"], large_gains["loss_gain"]),
+        "real, accuracy": (small_gains["gain"], large_gains["gain"]),
+        "predicted, log-loss": (tuned_gains(small), large_gains["loss_gain"]),
+        "predicted, accuracy": (tuned_gains(small), large_gains["gain"]),
     }
     columns = {
         name: pd.concat(both, axis=1, join="inner")
         .groupby("target")
-        .apply(lambda own: own.corr(method="spearman").iloc[0, 1])
+        .apply(lambda gains: gains.corr(method="spearman").iloc[0, 1])
         for name, both in pairs.items()
     }
     table = pd.DataFrame(columns)
     table.loc["mean"] = table.mean()
-    say("Spearman of the two-layer BERT's rankings with real training of all-MiniLM-L6-v2", table)
+    print_table("Spearman of the two-layer BERT's rankings with real training of all-MiniLM-L6-v2", table)
 
 
 def is_whole(result: Result) -> bool:
-    """A trial must not become the page's example."""
+    """Tell whether a result is the whole study, since a trial must not become the page's example."""
     spec = spec_of(result)
     is_full = spec.check is not None and (spec.check.seeds, spec.check.draws) == (SEEDS["main"], DRAWS)
     return is_full and spec.targets == TARGETS and not (spec.max_rows or result.about.failures)
 
 
 def show(folder: Path) -> None:
+    """Print the tables of the parts in a folder, and save a whole main part as the page's example."""
     results = {part: read(folder, part) for part in MODELS if (folder / f"{part}.zip").is_file()}
     if not results:
         sys.exit(f"{folder} has neither main.zip nor carry_over.zip.")

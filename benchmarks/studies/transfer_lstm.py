@@ -1,8 +1,8 @@
-"""The transfer methods against real training of the published LSTM. It resumes where it stopped.
+"""Score the quick transfer methods against real training of the published LSTM. It resumes where it stopped.
 
     ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.transfer_lstm choose|report
 
-`choose` has the targets on which the consensus was chosen, and `report` those on which it is reported.
+Each of the two parts has four targets, and is saved as an example.
 """
 
 import sys
@@ -14,19 +14,21 @@ from typing import Any
 from benchmarks.studies.suite import MAX_LENGTH, run_aloud, suite
 from core.encoders import DEFAULT_ENCODER, resolve_encoder
 from core.runs.examples import save_example
-from core.transfer import Training, TransferSpec
-from core.transfer.method_charts import metrics_table
+from core.transfer import TransferSpec, TransferTraining, lstm
+from core.transfer.method_scores import metrics_table
 
 TARGETS = {"choose": ("cola", "rte", "imdb", "qqp"), "report": ("sst5", "trec", "mrpc", "sick")}
 SEEDS = {"choose": 2, "report": 3}
+TRAINING_WORDS = 100
+"""Longer texts are truncated, which keeps IMDB affordable."""
 EXAMPLES = {
-    "choose": ("transfer-choice", "the four targets on which the default method was chosen"),
+    "choose": ("transfer-choice", "four more public targets, checked by training the published LSTM"),
     "report": ("transfer", "four public targets of 500 rows, checked by training the published LSTM"),
 }
 
 
 class Stopwatch(ThreadPoolExecutor):
-    """CPU seconds by kind of cell. Cells that an earlier run finished cost nothing here."""
+    """An executor that adds up CPU seconds by kind of cell. Cells that an earlier run finished cost nothing here."""
 
     def __init__(self) -> None:
         super().__init__(1)
@@ -36,13 +38,13 @@ class Stopwatch(ThreadPoolExecutor):
         started = time.process_time()
         future = super().submit(fn, *args, **kwargs)
         wait([future])
-        self.seconds["training" if args[0].__module__.endswith("check") else "predicting"] += (
-            time.process_time() - started
-        )
+        kind = "training" if args[0].__module__ == lstm.__name__ else "predicting"
+        self.seconds[kind] += time.process_time() - started
         return future
 
 
 def spec(part: str) -> TransferSpec:
+    """Return the spec of one part of the study."""
     targets = TARGETS[part]
     return TransferSpec(
         tasks=list(dict.fromkeys([*suite(), *targets])),
@@ -51,12 +53,13 @@ def spec(part: str) -> TransferSpec:
         encoders=[resolve_encoder(max_length=MAX_LENGTH)],
         max_rows=10_000,
         target_rows=500,
-        check=Training(seeds=SEEDS[part]),
+        check=TransferTraining(seeds=SEEDS[part], max_length=TRAINING_WORDS),
         tune=None,
     )
 
 
 def main(part: str) -> None:
+    """Run one part, save it as an example, and print its tables."""
     stopwatch = Stopwatch()
     result = run_aloud(spec(part), stopwatch)
     save_example(result, *EXAMPLES[part])

@@ -1,4 +1,4 @@
-"""Which other task to pre-train on, predicted cheaply and checked by real training."""
+"""Predict which other task to pre-train on, and check the prediction by real training."""
 
 import lazy_loader
 

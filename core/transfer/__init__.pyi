@@ -1,5 +1,5 @@
 from .analysis import save_best_model
 from .measured import read_measurements
-from .spec import Training, TransferSpec
+from .spec import Training, TransferSpec, TransferTraining
 
-__all__ = ["Training", "TransferSpec", "read_measurements", "save_best_model"]
+__all__ = ["Training", "TransferSpec", "TransferTraining", "read_measurements", "save_best_model"]

@@ -1,38 +1,51 @@
-"""The ways to predict transfer, by name."""
+"""The methods that predict transfer, and the names that the tables use for special sources and checks."""
 
 from typing import NamedTuple
 
+NO_TRANSFER = "(no transfer)"
+"""The source of a training on the target alone, which is the baseline of every gain."""
+LSTM = "lstm"
+OWN_RESULTS = "your own results"
+TUNED_GAIN, LOGME = "tuned_gain", "logme"
+
 
 class Method(NamedTuple):
+    """How a page presents a method."""
+
     title: str
     meaning: str
+    number_format: str = "z.3f"
 
 
 METHODS = {
-    "tuned_gain": Method(
+    TUNED_GAIN: Method(
         "Tuned gain",
-        "LogME of the target on the encoder that was tuned on the source, less LogME on the untouched one. Below "
-        "zero means: do not transfer.",
+        "LogME of the target on the encoder that was tuned on the source, minus LogME on the original encoder. A "
+        "source below zero is predicted to hurt.",
+        "+z.3f",
     ),
-    "consensus": Method("Consensus", "The mean standard score of LogME, shared words and source size."),
+    LOGME: Method(
+        "LogME",
+        "The evidence for the target's labels in a small layer that was trained on the source's frozen vectors.",
+    ),
     "information_transfer": Method(
         "Information transfer",
-        "The target's dev accuracy with only the source's condensed set, as published. It favours large sets.",
+        "The target's validation accuracy with only the source's condensed set, as published. It favours large sets.",
     ),
-    "equal_budget": Method("Equal budget", "Information transfer with the same number of dimensions for every source."),
-    "lift": Method("Lift over random sets", "Information transfer less that of random sets of the same size."),
+    "lift": Method("Lift over random sets", "Information transfer minus that of random sets of the same size.", "+.3f"),
     "weight_similarity": Method(
-        "Weight similarity", "One over the distance between the two full probes' absolute weights, as published."
+        "Weight similarity", "One over the distance between the two full probes' absolute weights, as published.", ".1f"
     ),
-    "set_overlap": Method("Set overlap", "The Jaccard index of the two condensed sets. Correlated dimensions hide it."),
-    "cosine": Method("Cosine of task vectors", "The cosine between the mean vectors of the two tasks' training texts."),
-    "logme": Method("LogME", "The evidence for the target's labels in a light map that was fitted to the source."),
-    "shared_words": Method("Shared words", "The share of a target text's words that the source's training texts use."),
-    "source_size": Method("Source size", "The source's training rows: the naive baseline."),
+    "set_overlap": Method(
+        "Set overlap", "The Jaccard index of the two condensed sets. Correlated dimensions can hide an overlap.", ".2f"
+    ),
 }
-TUNED_GAIN, CONSENSUS = "tuned_gain", "consensus"
 QUICK_METHODS = tuple(name for name in METHODS if name != TUNED_GAIN)
-PUBLISHED_METHODS = ("information_transfer", "weight_similarity")
-# The three with the best NDCG@5 on cola, rte, imdb and qqp. The truth there was the LSTM.
-IN_CONSENSUS = ("logme", "shared_words", "source_size")
-ALL_ENCODERS = "(all encoders)"
+"""These read frozen vectors, and train no encoder."""
+TABLE_2_METHODS = ("information_transfer", "weight_similarity")
+"""The methods that the paper scores against real training."""
+
+
+def method_named(name: str) -> Method:
+    """Return how to present a method. Any name in a result's table can be drawn, whether or not it is listed here."""
+    return METHODS.get(name) or Method(name.replace("_", " ").capitalize(), "Higher scores are better.")

@@ -1,9 +1,10 @@
-"""The cells that tune a pretrained encoder: once on each source, and from there on draws of a target's rows.
+"""The cells that tune a pretrained model: once on each source, and from there on draws of a target's rows.
 
-A source's encoder is kept, and serves every target that shares no text with the rows that it was tuned on.
+A tuned source is cached, and serves every target that shares no text with the rows that it was tuned on.
 """
 
 import time
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -13,104 +14,117 @@ from core.analysis import Tables
 from core.errors import InputError
 from core.probes.splits import label_codes
 from core.progress import preview, step
-from core.storage import atomic, workspace
+from core.storage import atomic, read_json, workspace, write_json
 from core.transfer import jackknife
-from core.transfer.check import Trained, base_rate, hits_table, kept_folder, require_texts
+from core.transfer.jobs import DrawsJob, ModelJob, PredictionJob, SourceJob
 from core.transfer.logme import logme
 from core.transfer.methods import TUNED_GAIN
-from core.transfer.tuning_jobs import DrawsJob, PredictionJob, SourceJob
-from core.transfer.vector_scores import score_lines
-from core.warnings import warn
+from core.transfer.outcomes import Trained, hits_table, source_row, warn_of_divergence
+from core.warnings import WarningRecord, collecting_warnings, pass_on
 
 
-def _tuned(job: SourceJob) -> Path | None:
-    """The folder of a source's encoder, which is trained now unless it is kept. There is none if that diverges."""
-    from core.transfer import fixed_steps  # late, since it needs torch
+def _tuned_folder(job: SourceJob) -> Path | None:
+    """Return the folder of a tuned source, and tune it first unless it is cached. Return None if the tuning diverges.
 
-    folder = kept_folder(job.key)
+    The tuning's warnings are cached too, so that every run which uses the weights says if texts were truncated.
+    """
+    from core.transfer import tuning_model  # It needs torch.
+
+    folder = job.cache_folder()
     folder.parent.mkdir(exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
-        if not folder.is_dir() and (model := fixed_steps.tune_on_source(job)):
+        if not folder.is_dir():
+            with collecting_warnings() as raised:
+                model = tuning_model.tune_on_source(job)
+            if model is None:
+                return None
             with atomic(folder) as scratch:
                 scratch.mkdir()
-                model.save_body(scratch)
-    return folder if folder.is_dir() else None
+                tuning_model.save_tuned_weights(model, scratch)
+                write_json(scratch / "warnings.json", {"warnings": [each.as_dict() for each in raised]})
+    for fields in read_json(folder / "warnings.json")["warnings"]:
+        pass_on(WarningRecord(**fields))
+    return folder
 
 
-def _clock() -> float:
-    """The time, once torch is loaded: the search plans by what cells took, and only the first would pay for that."""
-    from core.transfer import fixed_steps  # noqa: F401
+def _start_clock(job: ModelJob) -> float:
+    """Refuse a model that could not be pinned, load torch, and return the time.
 
+    A search plans by the times that cells took, and only the first of them would pay for loading torch.
+    """
+    if job.model.problem:
+        raise InputError(job.model.problem)
+    import_module("core.transfer.tuning_model")
     return time.monotonic()
 
 
+def _time_since(started: float, job: ModelJob) -> pd.DataFrame:
+    """Return the job's row in the table of times."""
+    return pd.DataFrame([{"key": job.key, "seconds": time.monotonic() - started}])
+
+
 def tune(job: SourceJob) -> Tables:
-    preview(dict)  # the quick methods are done, and can be drawn
-    started, status, note = _clock(), "finished", job.obstacle()
-    if job.model.problem:
-        raise InputError(job.model.problem)
-    if note or not _tuned(job):
-        status, note = ("failed", note) if note else ("diverged", "The training diverged. Lower the learning rate.")
-        warn(f"Tuning on {job.task.name} is left out. {note}")
-    names = {"source": job.task.name, "encoder": job.model.name, "seed": str(job.seed), "key": job.key}
-    line = {**names, "status": status, "note": note, "steps": job.steps(), "shared_rows": len(job.without)}
-    return {"tuning": pd.DataFrame([line]), "times": pd.DataFrame([{"key": job.key, "seconds": _clock() - started}])}
+    """Tune the model on a source, and say how that ended."""
+    preview(dict)  # The quick methods are done, so the page can draw them now.
+    started, obstacle = _start_clock(job), job.why_not_trainable()
+    row = source_row(job, obstacle=obstacle, has_diverged=not obstacle and not _tuned_folder(job))
+    row |= {"encoder": job.model.name, "steps": job.steps()}
+    return {"tuning": pd.DataFrame([row]), "times": _time_since(started, job)}
 
 
 def predict(job: PredictionJob) -> Tables:
-    """LogME of the target's train and dev rows on one encoder, tuned or untouched."""
-    from core.transfer import fixed_steps
+    """Compute LogME of the target's training and dev labels on the model, as the job's source tuned it, if any."""
+    from core.transfer import tuning_model
 
-    started, task = _clock(), job.load()
-    if job.model.problem:
-        raise InputError(job.model.problem)
-    require_texts(job.whole())
-    vectors = fixed_steps.vectors_of(job, task, _tuned(job.source) if job.source else None)
-    evidence = logme(vectors, label_codes(task), jackknife.kept_rows(task, job.rows_seed))
-    return {
-        "tuned_scores": pd.DataFrame(score_lines({TUNED_GAIN: evidence}, **job.names, encoder=job.model.name)),
-        "times": pd.DataFrame([{"key": job.key, "seconds": _clock() - started}]),
-    }
+    started = _start_clock(job)
+    job.sample.require_texts()
+    task = job.load()
+    vectors = tuning_model.vectors_of(job, task, _tuned_folder(job.source) if job.source else None)
+    evidence = logme(vectors, label_codes(task), jackknife.replicate_masks(task, job.sample.seed))
+    rows = jackknife.score_rows({TUNED_GAIN: evidence}, **job.names, encoder=job.model.name)
+    return {"scores": pd.DataFrame(rows), "times": _time_since(started, job)}
 
 
-def _fine_tuned(job: DrawsJob) -> list[Trained]:
-    from core.transfer import fixed_steps
+def _train_on_draws(job: DrawsJob) -> list[Trained]:
+    """Return a training for each draw. A search may come here with a source that is not tuned yet."""
+    from core.transfer import tuning_model
 
     job.require_rows()
-    if job.source and (obstacle := job.source.obstacle()):
+    if job.source and (obstacle := job.source.why_not_trainable()):
         raise InputError(obstacle)
     with step(0, 0):
-        pretrained = _tuned(job.source) if job.source else None
-    is_lost = job.source and not pretrained
-    trainings = [Trained(None)] * len(job.draws) if is_lost else fixed_steps.tune_on_draws(job, pretrained)
-    if not all(each.epochs for each in trainings):
-        warn(f"Trainings on {job.label} diverged and are left out. Lower the learning rate.")
+        tuned = _tuned_folder(job.source) if job.source else None
+    has_source_diverged = job.source and not tuned
+    trainings = [Trained(None)] * len(job.draws) if has_source_diverged else tuning_model.tune_on_draws(job, tuned)
+    if any(each.has_diverged for each in trainings):
+        warn_of_divergence(job.label, job.name)
     return trainings
 
 
-def _line(job: DrawsJob, draw: int, trained: Trained) -> dict[str, object]:
-    line = {**job.names, "seed": str(job.seed), "draw": draw, "status": "finished" if trained.epochs else "diverged"}
-    scores = {"dev_score": trained.dev_accuracy, "score": trained.test_accuracy, "loss": trained.loss}
-    return {**line, "epochs": trained.epochs, **scores, "base_rate": base_rate(job.draw(draw))}
+def _training_row(job: DrawsJob, draw: int, trained: Trained) -> dict[str, object]:
+    return {**job.names, "seed": str(job.seed), "draw": draw, **trained.columns(job.draw(draw))}
 
 
 def fine_tune(job: DrawsJob) -> Tables:
-    started, trainings = _clock(), _fine_tuned(job)
+    """Fine-tune on each of a seed's draws of the target, and score each training."""
+    started = _start_clock(job)
+    trainings = _train_on_draws(job)
+    rows = [_training_row(job, draw, trained) for draw, trained in zip(job.draws, trainings, strict=True)]
     return {
-        "trainings": pd.DataFrame([_line(job, *each) for each in zip(job.draws, trainings, strict=True)]),
-        "hits": hits_table(trainings, **job.names, seed=str(job.seed)),
-        "times": pd.DataFrame([{"key": job.key, "seconds": _clock() - started}]),
+        "trainings": pd.DataFrame(rows),
+        "hits": hits_table(trainings, job.draw(0), **job.names, seed=str(job.seed)),
+        "times": _time_since(started, job),
     }
 
 
-def keep_model(job: DrawsJob) -> Tables:
-    """Train the winner on one draw once more, which costs less than storing every contender."""
-    from core.transfer import fixed_steps
+def store_model(job: DrawsJob) -> Tables:
+    """Repeat the chosen training on its one draw and store the model, which costs less than storing every candidate."""
+    from core.transfer import tuning_model
 
-    (trained,) = _fine_tuned(job)
-    if not trained.epochs:
+    (trained,) = _train_on_draws(job)
+    if trained.has_diverged:
         return {}
     with atomic(workspace("models") / job.key) as scratch:
         scratch.mkdir()
-        fixed_steps.save_classifier(trained.model, job.whole().classes, scratch)
-    return {"models": pd.DataFrame([_line(job, job.draws[0], trained) | {"model": job.key}])}
+        tuning_model.save_classifier(trained.model, job.load().classes, scratch)
+    return {"models": pd.DataFrame([_training_row(job, job.draws[0], trained) | {"model": job.key}])}

@@ -10,7 +10,7 @@ from core.figures.theme import colours
 from core.figures.view import View
 from core.runs import run
 from core.transfer import TransferSpec
-from core.transfer.advice import advice_figure, part_of, potential_figure
+from core.transfer.charts import advice_figure, part_of, potential_figure
 
 
 def test_names_with_markup_reach_no_figure_raw(planted):

@@ -4,7 +4,7 @@ from core.transfer.methods import METHODS, QUICK_METHODS
 
 def test_it_opens_on_the_example_and_every_method_draws(open_page, text_of, widget):
     app = open_page("pages/Transfer.py")
-    assert "In real training" in text_of(app.markdown)
+    assert "Pre-training on sick helps snli" in text_of(app.markdown)
     for method in QUICK_METHODS:
         widget(app.main, "Method").set_value(method).run()
         assert not app.error

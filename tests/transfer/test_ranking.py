@@ -9,11 +9,13 @@ from scipy import stats
 from sklearn.linear_model import BayesianRidge
 from sklearn.metrics import ndcg_score
 
+from benchmarks.noise.data import noise_task
 from core.probes.statistics import jackknife_margin
 from core.transfer import evaluation, jackknife, ranking_metrics, verdicts
 from core.transfer.logme import logme
-from core.transfer.potential import consensus, tiers
-from core.transfer.spec import NO_TRANSFER
+from core.transfer.methods import NO_TRANSFER
+from core.transfer.potential import tiers
+from core.warnings import collecting_warnings
 
 RANKINGS = st.lists(st.tuples(st.integers(0, 3), st.integers(1, 5)), min_size=2, max_size=6).map(
     lambda pairs: np.array(pairs, dtype=float).T
@@ -22,11 +24,13 @@ RANKINGS = st.lists(st.tuples(st.integers(0, 3), st.integers(1, 5)), min_size=2,
 
 def test_a_case_worked_by_hand():
     predicted, true = np.arange(7.0)[::-1], np.array([0.60, 0.50, 0.70, 0.80, 0.55, 0.75, 0.65])
-    found = ranking_metrics.metrics(predicted, true, without_transfer=0.62)
+    found = ranking_metrics.order_metrics(predicted, true) | ranking_metrics.regrets(
+        predicted, true, without_transfer=0.62
+    )
     earned = 0.10 + 0.20 / 2 + 0.30 / np.log2(5) + 0.05 / np.log2(6)
     ideal = 0.30 + 0.25 / np.log2(3) + 0.20 / 2 + 0.15 / np.log2(5) + 0.10 / np.log2(6)
     assert list(found.values()) == pytest.approx([1 / 4, 3 / 5, earned / ideal, 25, 12.5, 0])
-    assert ranking_metrics.metrics(predicted, true, without_transfer=1.0)["regret_at_5"] == pytest.approx(20)
+    assert ranking_metrics.regrets(predicted, true, without_transfer=1.0)["regret_at_5"] == pytest.approx(20)
 
 
 def test_chance_with_nine_sources_is_the_published_one():
@@ -61,7 +65,7 @@ def test_a_source_without_a_score_comes_last():
 
 
 def trainings(scores):
-    lines = [(source, str(seed), score) for source, own in scores.items() for seed, score in enumerate(own)]
+    lines = [(source, str(seed), score) for source, runs in scores.items() for seed, score in enumerate(runs)]
     return pd.DataFrame(lines, columns=["source", "seed", "score"]).assign(dev_score=np.nan)
 
 
@@ -116,15 +120,26 @@ def test_sources_within_the_noise_share_a_tier():
     np.testing.assert_array_equal(found, [2, 1, 1, np.nan])
 
 
-def test_the_consensus_ignores_scale_and_does_not_reward_a_missing_score():
-    scores = {"cosine": np.array([[1.0], [2], [3]]), "logme": np.array([[1000.0], [np.nan], [4000]])}
-    np.testing.assert_allclose(consensus(scores)[:, 0], (stats.zscore([1, 2, 3]) + np.array([-1, -2, 1])) / 2)
-
-
-def test_the_consensus_of_two_equal_sources_seldom_names_a_winner():
-    rng, kept = np.random.default_rng(0), np.arange(100) % 10 != np.arange(-1, 10)[:, None]
-    found = [tiers(consensus({"logme": jackknife.means(rng.random((100, 2)), kept).T})).max() for _ in range(200)]
+def test_two_equal_sources_seldom_get_different_tiers():
+    rng, masks = np.random.default_rng(0), np.arange(100) % 10 != np.arange(-1, 10)[:, None]
+    found = [tiers(jackknife.means(rng.random((100, 2)), masks).T).max() for _ in range(200)]
     assert found.count(2) <= 20
+
+
+def test_the_jackknife_leaves_out_repeated_rows_together():
+    task = noise_task(0, "repeats", rows=100, texts=True)
+    masks = pd.DataFrame(jackknife.replicate_masks(task, 0).T)
+    assert (masks.groupby(task.rows["text"]).nunique() == 1).all(axis=None)
+
+
+def test_methods_are_not_scored_against_the_seed_that_the_tuned_gain_read():
+    runs = trainings({"a": [0.9, 0.5], "b": [0.5, 0.6]}).assign(target="t", base_rate=0.5, checked_on="model")
+    predicted = pd.DataFrame({"source": ["a", "b"], "target": "t", "encoder": "model", "score": [1, 0]})
+    predicted = predicted.assign(method="tuned_gain")
+    with collecting_warnings():
+        assert evaluation.evaluate(runs, predicted)["correlations"]["spearman"][0] == pytest.approx(1)
+        assert evaluation.evaluate(runs, predicted, shared_seed="0")["correlations"]["spearman"][0] == pytest.approx(-1)
+        assert "metrics" not in evaluation.evaluate(runs[runs["seed"] == "0"], predicted, shared_seed="0")
 
 
 def test_runs_without_a_common_seed_are_compared_unpaired():

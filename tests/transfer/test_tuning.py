@@ -13,16 +13,19 @@ from safetensors.torch import load_file
 
 import encoderscope as es
 from core.analysis import TaskRef
+from core.encoders import resolve_encoder
 from core.errors import InputError
 from core.figures.drawing import chart_named, chart_names, finding_of
 from core.figures.view import View
-from core.runs import Result, delete_run, parse_spec, run, stages
+from core.runs import Result, delete_run, run, stages
 from core.runs.management import sweep
 from core.tasks import Task
-from core.transfer import Training, TransferSpec, fixed_steps, plan, text_scores
+from core.transfer import TransferSpec, TransferTraining, plan, tuning_model
 from core.transfer.logme import logme
-from core.transfer.spec import NO_TRANSFER, Measurement
+from core.transfer.measured import Measurement
+from core.transfer.methods import NO_TRANSFER
 from core.transfer.tabs import cautions
+from core.warnings import collecting_warnings
 from tests.small_models import WORDS
 
 TUNED = "method == 'tuned_gain'"
@@ -49,19 +52,19 @@ def model(small_bert):
 
 @pytest.fixture
 def spec_for(model):
-    fixed = {"tasks": [MINE, KIN, ALIEN], "targets": ["mine"], "target_rows": 8, "max_dims": 2, "budget": 1}
+    fixed = {"tasks": [MINE, KIN, ALIEN], "targets": ["mine"], "target_rows": 8, "max_dims": 2}
     return lambda **options: TransferSpec(**{**fixed, "encoders": [model], "tune": model, **options})
 
 
 @pytest.fixture
 def tunings(monkeypatch):
     """The name of each source that is really trained."""
-    names, real = [], fixed_steps.tune_on_source
-    monkeypatch.setattr(fixed_steps, "tune_on_source", lambda job: names.append(job.task.name) or real(job))
+    names, real = [], tuning_model.tune_on_source
+    monkeypatch.setattr(tuning_model, "tune_on_source", lambda job: names.append(job.name) or real(job))
     return names
 
 
-def kept_encoders(home):
+def cached_encoders(home):
     return list((home / "cache" / "pretrained").glob("*/"))
 
 
@@ -73,8 +76,9 @@ def vectors(folder, model, texts):
         return body(**batch).last_hidden_state.mean(dim=1)
 
 
+@pytest.mark.slow
 def test_the_related_source_is_predicted_and_found_to_help_and_the_run_repeats(spec_for, model, home):
-    spec = spec_for(check=Training(model=model, **QUICK))
+    spec = spec_for(check=TransferTraining(model=model, **QUICK))
     result = run(spec)
     predicted, gains = result.tables["potential"].query(TUNED).set_index("source"), result.tables["gains"]
     assert predicted["rank"].to_dict() == {"kin": 1, NO_TRANSFER: 2, "alien": 3}
@@ -82,9 +86,7 @@ def test_the_related_source_is_predicted_and_found_to_help_and_the_run_repeats(s
     kin = gains.set_index("source").loc["kin"]
     assert (kin["effect"], kin["chosen"], kin["runs"]) == ("helps", True, 8)
     assert kin["loss_gain"] > 0.1
-    assert re.match(
-        r"In real training on \w+, kin is best on dev, and it helps: \+.*predicted best is kin", finding_of(result)
-    )
+    assert re.match(r"Pre-training on kin helps mine: \+.*both sources.*predicted best is kin", finding_of(result))
     assert chart_named(result, "against_real").data["source"].tolist() == ["kin", "alien"]
     cells = chart_named(result, "potential").figure.data[0]
     assert cells.zmin == -cells.zmax
@@ -101,14 +103,13 @@ def test_the_tuned_gain_is_a_difference_of_logme_on_the_capped_train_and_dev_row
     rows = MINE.capped(8, splits=("train",)).rows.query("split != 'test'")
     tuned, untouched = (
         logme(vectors(folder, model, rows["text"]).numpy(), rows["label"].to_numpy(int), np.ones((1, len(rows)), bool))
-        for folder in (*kept_encoders(home), None)
+        for folder in (*cached_encoders(home), None)
     )
     assert score == pytest.approx(tuned[0] - untouched[0], abs=1e-4)
 
-    # Rows that prediction may not read now hold the source's own texts.
-    spoiled = MINE.rows["text"].where(MINE.rows.index.isin(rows.index), KIN.rows["text"][:300])
-    labels = MINE.rows["label"].mask(MINE.in_split("test"), "0")
-    other = run(spec_for(tasks=[replace(MINE, rows=MINE.rows.assign(text=spoiled, label=labels)), KIN]))
+    # Labels that the prediction may not read are flipped.
+    labels = MINE.rows["label"].mask(MINE.in_split("test"), MINE.rows["label"].map({"0": "1", "1": "0"}))
+    other = run(spec_for(tasks=[replace(MINE, rows=MINE.rows.assign(label=labels)), KIN]))
     assert other.tables["potential"].query(TUNED)["score"].iloc[0] == score
 
 
@@ -118,16 +119,16 @@ def test_a_tuned_source_outlives_its_run_and_goes_when_long_unused(spec_for, mod
     run(later.changed({"check": model, "seeds": 1, "draws": 1, "target_epochs": 1}))
     assert tunings == ["kin", "alien"]
 
-    unused, used = kept_encoders(home)
+    unused, used = cached_encoders(home)
     os.utime(unused, (0, 0))
     sweep()
-    assert kept_encoders(home) == [used]
+    assert cached_encoders(home) == [used]
     assert run(spec_for(target_rows=12)).tables["potential"].query(TUNED)["score"].notna().all()
     assert len(tunings) == 3
 
 
 def test_draws_differ_from_each_other_and_are_the_same_for_every_source(spec_for, model):
-    spec = spec_for(check=Training(model=model, **QUICK))
+    spec = spec_for(check=TransferTraining(model=model, **QUICK))
     draws = {
         source: [tuple(job.draw(n).rows.index) for seed in (0, 1) for job in [jobs[source, seed]] for n in job.draws]
         for jobs in [plan.draws_jobs(spec, spec.tasks[0])]
@@ -138,28 +139,54 @@ def test_draws_differ_from_each_other_and_are_the_same_for_every_source(spec_for
 
 
 def test_shared_rows_are_left_out_of_the_source_and_the_pair_is_marked(spec_for, model):
-    copied = pd.concat([MINE.rows.query("split == 'dev'")[:5], MINE.rows.query("split == 'test'")[:7]])
-    leaky = Task("leaky", pd.concat([copied.assign(split="train", text=copied["text"].str.upper()), ALIEN.rows]))
-    leaky = replace(leaky, rows=leaky.rows.reset_index(drop=True))
-    options = {"tasks": [MINE, leaky], "check": Training(model=model, seeds=1, draws=1, target_epochs=1)}
-    result = run(spec_for(**options))
-    assert result.tables["tuning"]["shared_rows"].tolist() == [5, 12]
+    read_by_logme = MINE.capped(8, splits=("train",)).rows.query("split == 'train'")
+    copied = pd.concat(
+        [read_by_logme[:3], MINE.rows.query("split == 'dev'")[:5], MINE.rows.query("split == 'test'")[:7]]
+    )
+    copied = copied.assign(split="train", text=copied["text"].str.upper())
+    leaky = Task("leaky", pd.concat([copied, ALIEN.rows], ignore_index=True))
+    spec = spec_for(tasks=[MINE, leaky], check=TransferTraining(model=model, seeds=1, draws=1, target_epochs=1))
+    result = run(spec)
+    assert result.tables["tuning"]["shared_rows"].tolist() == [15, 12]
+    assert plan.draws_jobs(spec, spec.tasks[0])["leaky", 0].source.load().in_split("train").sum() == 153
     assert chart_named(result, "potential").figure.data[0].text[0][0].endswith("†")
-    for keeps, rows in (False, 150), (True, 162):
-        spec = spec_for(**options, keep_shared=keeps)
-        assert plan.draws_jobs(spec, spec.tasks[0])["leaky", 0].source.load().in_split("train").sum() == rows
+
+
+@pytest.mark.slow
+def test_a_signal_after_the_hundredth_token_is_read_and_a_cut_at_the_limit_is_a_caution(tiny_model, model):
+    def padded(task, words):
+        return replace(task, rows=task.rows[:60].assign(text="the " * words + task.rows["text"][:60]))
+
+    for name, words, is_truncated in (tiny_model, 130, False), (model, 70, True):
+        job = plan.prediction_jobs(TransferSpec(tasks=[padded(MINE, words), KIN], encoders=[model], tune=name))[0]
+        with collecting_warnings() as raised:
+            found = tuning_model.vectors_of(job, job.load(), None)
+        assert (np.ptp(found, axis=0).max() < 1e-5) == is_truncated
+        assert [each.kind for each in raised if each.caution] == (["truncated_texts"] if is_truncated else [])
+
+
+def test_the_saved_model_comes_back_with_its_prefix(model, tmp_path):
+    e5 = shutil.copytree(model, tmp_path / "e5-small")
+    options = {"check": e5, "encoder": model, "tune": "none", "seeds": 1, "draws": 1, "target_epochs": 1}
+    result = es.transfer([MINE, ALIEN], target="mine", max_dims=1, out=tmp_path / "best", **options)
+    assert resolve_encoder(str(tmp_path / "best")).prefix == "query: "
+    (tmp_path / "best" / "config.json").write_text("{}")
+    with pytest.raises(InputError, match="overwritten"):
+        es.save_best_model(result.tables, "mine", tmp_path / "best")
 
 
 def test_sources_that_fail_or_diverge_are_marked_and_the_others_go_on(spec_for, model, monkeypatch):
-    real = fixed_steps.tune_on_source
+    real = tuning_model.tune_on_source
 
     def diverging(job):
-        return real(job.model_copy(update={"learning_rate": 1e30}) if job.task.name == "alien" else job)
+        return real(job.model_copy(update={"learning_rate": 1e30}) if job.name == "alien" else job)
 
-    monkeypatch.setattr(fixed_steps, "tune_on_source", diverging)
+    monkeypatch.setattr(tuning_model, "tune_on_source", diverging)
     scores = Task("scores", ALIEN.rows.assign(label=np.linspace(0, 1, 300)))
     result = run(
-        spec_for(tasks=[MINE, KIN, ALIEN, scores], check=Training(model=model, **QUICK | {"seeds": 1, "draws": 1}))
+        spec_for(
+            tasks=[MINE, KIN, ALIEN, scores], check=TransferTraining(model=model, **QUICK | {"seeds": 1, "draws": 1})
+        )
     )
     effects = result.tables["gains"].set_index("source")["effect"]
     assert effects[["alien", "scores"]].tolist() == ["diverged", "failed"]
@@ -167,11 +194,11 @@ def test_sources_that_fail_or_diverge_are_marked_and_the_others_go_on(spec_for, 
     assert predicted["rank"]["kin"] == 1
     assert "diverged" in predicted["note"]["alien"]
     assert "needs classes" in predicted["note"]["scores"]
-    assert "kin is best on dev" in finding_of(result)
+    assert "1 of the 3 sources" in finding_of(result)
 
 
 def test_a_source_of_vectors_is_explained_and_a_target_of_vectors_keeps_its_quick_advice(spec_for, planted):
-    vectors = [planted({0: 3}, name=name, rows=100, width=32) for name in ("numbers", "more")]
+    vectors = [planted({0: 6}, name=name, rows=300, width=32, seed=len(name)) for name in ("numbers", "more")]
     result = run(spec_for(tasks=[MINE, ALIEN, *vectors], targets=["mine", "numbers"]))
     notes = result.tables["potential"].query(TUNED).set_index(["target", "source"])["note"]
     assert "needs whole texts" in notes["mine", "numbers"]
@@ -183,18 +210,22 @@ def test_a_source_of_vectors_is_explained_and_a_target_of_vectors_keeps_its_quic
 def test_the_quick_methods_are_drawn_while_the_sources_train(spec_for, model, monkeypatch, tunings):
     monkeypatch.setattr(stages, "_PARTIAL_EVERY_SECONDS", 0)
     monkeypatch.setattr(stages, "_PARTIAL_SHARE_OF_TIME", np.inf)
-    spec, partials = spec_for(tasks=[MINE, KIN], check=Training(model=model, seeds=1, draws=1, target_epochs=1)), []
+    spec, partials = (
+        spec_for(tasks=[MINE, KIN], check=TransferTraining(model=model, seeds=1, draws=1, target_epochs=1)),
+        [],
+    )
     stages.execute(spec, on_partial=lambda tables: partials.append((len(tunings), Result("", spec, tables, []))))
     before_tuning = [result for tuned, result in partials if not tuned][-1]
-    assert {"consensus", "tuned_gain"} & set(before_tuning.tables["potential"]["method"]) == {"consensus"}
+    assert {"logme", "tuned_gain"} & set(before_tuning.tables["potential"]["method"]) == {"logme"}
     without_a_source = next(result for _, result in partials if "gains" in result.tables)
     assert chart_names(without_a_source) == ["advice", "potential", "gains"]
 
 
+@pytest.mark.slow
 def test_a_search_ends_with_a_verdict_and_a_model_that_scores_what_it_says(model, tmp_path, tunings):
-    options = {"target": "mine", "target_rows": 8, "check": model, "encoder": model, **QUICK}
+    options = {"target": "mine", "target_rows": 8, "tune": model, "encoder": model, **QUICK}
     result = es.transfer([MINE, KIN, ALIEN], minutes=5, out=tmp_path / "best", **options)
-    assert "kin is best on dev, and it helps" in result.finding
+    assert "Pre-training on kin helps mine" in result.finding
     assert tunings == ["kin", "alien", "kin"]  # the loser gets no second seed
     rows, head = MINE.rows.query("split == 'test'"), load_file(tmp_path / "best" / "head.safetensors")
     logits = vectors(None, tmp_path / "best", rows["text"]) @ head["weight"].T + head["bias"]
@@ -208,7 +239,8 @@ def test_a_search_ends_with_a_verdict_and_a_model_that_scores_what_it_says(model
     hurried = es.transfer([MINE, KIN, ALIEN], minutes=1e-4, **options)
     assert hurried.tables["gains"].set_index("source")["seeds"].to_dict() == {NO_TRANSFER: 1, "kin": 1}
     assert "The verdict leaves out alien" in " ".join(cautions(View(hurried)))
-    assert any("The search took" in warning for warning in hurried.warnings)
+    assert "search_overran" in {warning.kind for warning in hurried.warnings}
+    assert "1 of the 2 sources and one seed" in hurried.finding
 
 
 def test_checking_one_target_keeps_the_other_columns_and_uploaded_results(spec_for, model):
@@ -220,12 +252,20 @@ def test_checking_one_target_keeps_the_other_columns_and_uploaded_results(spec_f
     assert after["agreement"].set_index("target")["checked_on"].to_dict() == {"mine": model, "kin": "your own results"}
 
 
-def test_a_stored_spec_tunes_nothing_and_stops_early(spec_for, model):
-    stored = spec_for(check=Training(model=model)).model_dump(mode="json", exclude={"tune": True, "check": {"draws"}})
-    spec = parse_spec(stored)
-    assert (spec.tune, spec.check.draws, plan.prediction_jobs(spec)) == (None, 0, [])
-    assert spec_for(tune="auto", check=Training(model=model)).tune.name == model
-    assert spec_for(check=Training(model="lstm")).changed({"check": model}).check.draws == 4
+@pytest.mark.parametrize("given", [{"check": "lstm"}, {"check": "model"}, {"minutes": 1}, {"minutes": 1, "seeds": 2}])
+def test_no_option_changes_the_value_of_another(model, tiny_model, given):
+    given = {name: model if value == "model" else value for name, value in given.items()}
+    plain = TransferSpec.from_options(
+        {"tasks": [TaskRef.of(MINE), TaskRef.of(KIN)], "target": "mine", "encoder": model}
+    )
+    spec = plain.changed(given)
+    before, after = plain.option_values(), spec.option_values()
+    changed = {name for name, each in spec.options().items() if each.written(before[name]) != each.written(after[name])}
+    assert changed == given.keys()
+    assert spec.tune.name == tiny_model
+    assert spec.training.model_name == given.get("check", tiny_model)
+    assert spec.training.seeds == given.get("seeds", 3)
+    assert spec.changed({"seed": 0}) == spec
 
 
 @pytest.mark.parametrize(
@@ -237,6 +277,7 @@ def test_a_stored_spec_tunes_nothing_and_stops_early(spec_for, model):
         ({"check": "lstm", "out": "unused"}, "Add --minutes"),
         ({"check_target": "kin"}, "None of the targets to check"),
         ({"check": None, "draws": 9}, "none is asked for"),
+        ({"draws": 0}, "'draws' is not valid"),
     ],
 )
 def test_a_check_that_cannot_be_made_is_refused_before_any_training(model, options, message, tunings):
@@ -245,19 +286,14 @@ def test_a_check_that_cannot_be_made_is_refused_before_any_training(model, optio
     assert not tunings
 
 
-def test_each_of_many_tasks_is_read_once(spec_for, monkeypatch):
+def test_tasks_that_share_no_text_are_each_read_profiled_and_tuned_once(spec_for, monkeypatch):
     from core import tasks
 
-    refs = [TaskRef.of(planted_word(f"t{seed}", seed, rows=40)) for seed in range(34)]
-    spec, counts = spec_for(tasks=refs, targets=["t0", "t1", "t2"]), {"loads": 0, "words": 0}
-
-    def counted(name, function):
-        return lambda *arguments: counts.update({name: counts[name] + 1}) or function(*arguments)
-
-    monkeypatch.setattr(tasks, "task_by_digest", counted("loads", tasks.task_by_digest))
-    monkeypatch.setattr(text_scores._Words, "of", counted("words", text_scores._Words.of))
-    for cell in stages.analysis_named("transfer").cells(0, spec, {}):
-        if cell.name == "transfer/words":
-            cell.compute(*cell.arguments)
-    assert len(plan.prediction_jobs(spec)) == 3 * 34
-    assert counts == {"loads": 34, "words": 34 + 3}
+    refs = [TaskRef.of(planted_word(f"t{seed}", 100 + seed, rows=40)) for seed in range(34)]
+    spec, loaded, real = spec_for(tasks=refs, targets=["t0", "t1", "t2"]), [], tasks.task_by_digest
+    monkeypatch.setattr(tasks, "task_by_digest", lambda digest: loaded.append(digest) or real(digest))
+    cells = stages.analysis_named("transfer").cells(0, spec, {})
+    assert sum(cell.name == "transfer/profile" for cell in cells) == 34 + 3
+    predictions = plan.prediction_jobs(spec)
+    assert (len(predictions), len(plan.source_jobs(predictions))) == (3 * 34, 34)
+    assert len(loaded) == 34
