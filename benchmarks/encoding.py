@@ -21,7 +21,7 @@ import pandas as pd
 import torch
 from sentence_transformers import SentenceTransformer
 
-from core.devices import best_device
+from core.devices import device_name
 from core.encoders import DEFAULT_ENCODER, clear_cache, encode_texts, files, resolve_encoder
 from core.tasks import load_task
 
@@ -38,7 +38,7 @@ def timed(work: Callable[[], np.ndarray]) -> tuple[float, np.ndarray]:
 
 
 def compare(texts: list[str], name: str, peer: Any, repeats: int) -> dict[str, float]:
-    """Median times. The two sides take turns, so that a busy moment falls on both."""
+    """Return the median speeds of both libraries. The two sides take turns, so that a busy moment falls on both."""
     prefix = resolve_encoder(name).prefix
 
     def ours(texts: list[str] = texts) -> np.ndarray:
@@ -76,7 +76,7 @@ def main() -> int:
     parser.add_argument("--encoder", default=DEFAULT_ENCODER, help="a sentence-transformers model")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
-    peer = SentenceTransformer(str(files.locate(options.encoder, weights=True)[0]), device=best_device().type)
+    peer = SentenceTransformer(str(files.locate(options.encoder, weights=True)[0]), device=device_name())
 
     results = {}
     with tempfile.TemporaryDirectory() as home:
@@ -86,7 +86,7 @@ def main() -> int:
             texts = distinct.sample(min(options.rows or rows, len(distinct)), random_state=0).tolist()
             results[task] = {"texts": len(texts), **compare(texts, options.encoder, peer, options.repeats)}
     table = pd.DataFrame.from_dict(results, orient="index")
-    print(f"{options.encoder} on {best_device().type}, {platform.machine()}, {torch.get_num_threads()} threads")
+    print(f"{options.encoder} on {device_name()}, {platform.machine()}, {torch.get_num_threads()} threads")
     print(table.to_string(float_format="{:.4g}".format))
     targets = {
         f"vectors equal to {LARGEST_DIFFERENCE:g}": table["largest difference"].max() <= LARGEST_DIFFERENCE,

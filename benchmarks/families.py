@@ -37,6 +37,7 @@ MODELS = {
 
 @torch.no_grad()
 def peer(encoder: Encoder, texts: list[str]) -> tuple[str, np.ndarray]:
+    """Return the name of the model's own library, and the vectors that it gives."""
     if encoder.source.startswith(("sentence-transformers/", "intfloat/")):
         model = SentenceTransformer(encoder.source, device="cpu")
         return "sentence-transformers", model.encode(texts, prompt=encoder.prefix, batch_size=1)
@@ -54,7 +55,8 @@ def main() -> None:
     print("| Family | Model | Library | Largest difference | Largest value |\n| --- | --- | --- | --- | --- |")
     for family, name in MODELS.items():
         try:
-            ours = encode_anew(pd.DataFrame({"text": texts}), encoder := resolve_encoder(name))
+            encoder = resolve_encoder(name)
+            ours = encode_anew(pd.DataFrame({"text": texts}), encoder)
         except InputError as error:
             print(error, file=sys.stderr)
             continue

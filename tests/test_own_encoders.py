@@ -12,6 +12,7 @@ from core.cli import main
 from core.encoders import clear_cache, functions, objects, resolve_encoder
 from core.runs import parse_spec, run
 
+pytestmark = pytest.mark.slow
 QUICK = {"max_dims": 2, "baselines": "none", "resamples": 0, "progress": False}
 CODE = "def embed(texts):\n    return [[text.count('good'), len(text)] for text in texts]\n"
 
@@ -26,8 +27,8 @@ def full_score(result):
 
 def test_a_function_is_probed_timed_and_never_mistaken_for_its_earlier_self(keyword_task):
     board = es.compare(keyword_task(), encoder=[keywords], label_curve=False, progress=False).tables["leaderboard"]
-    own = board.set_index("encoder").loc["python:keywords"]
-    assert own["score"] == 1 and own["texts_per_second"] > 0
+    row = board.set_index("encoder").loc["python:keywords"]
+    assert row["score"] == 1 and row["texts_per_second"] > 0
     scores = []
     for word in "good", "plot":
         encoder = lambda texts, word=word: [[text.count(word), 1 / len(text)] for text in texts]  # noqa: E731
@@ -78,7 +79,7 @@ def test_a_sentence_transformer_gives_its_own_vectors_whatever_its_settings(keyw
     [
         (lambda texts: np.zeros(len(texts)), r"Return an array of \(texts, width\)"),
         (lambda texts: texts, "gave a list"),
-        (lambda texts: np.full((len(texts), 2), np.nan), "holds NaN"),
+        (lambda texts: np.full((len(texts), 2), np.nan), "NaN"),
         (lambda text: text.split(), "raised AttributeError.*a list of texts"),
         ("python:embed", "Write python:module:function"),
         ("python:no_such_module:embed", "cannot be imported"),

@@ -3,13 +3,15 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from core.encoders import cache, files, hub
-from core.encoders.description import optional_json, prefix_of
+from core.devices import seeded
+from core.encoders import cache, hub
+from core.encoders.description import prefix_of
+from core.encoders.sentence_settings import MODEL_FILE, optional_json
 from core.errors import InputError
 from core.progress import report
 from core.storage import atomic, read_json, write_json
@@ -22,38 +24,42 @@ _CLASSES = {
     "CAUSAL_LM": "AutoModelForCausalLM",
     "SEQ_2_SEQ_LM": "AutoModelForSeq2SeqLM",
 }
-_HEAD = re.compile(r"\.(classifier(\.out_proj)?|score)\.weight$")
-_WORDS = re.compile(r"\.(word_embeddings|embed_tokens|wte|tok_embeddings|shared)(\.base_layer)?\.weight$")
+_HEAD_WEIGHTS = re.compile(r"\.(classifier(\.out_proj)?|score)\.weight$")
+_EMBEDDING_WEIGHTS = re.compile(r"\.(word_embeddings|embed_tokens|wte|tok_embeddings|shared)(\.base_layer)?\.weight$")
 
 
-def base_of(folder: Path, name: str, revision: str, weights: bool) -> tuple[Path, str]:
-    config = read_json(folder / files.ADAPTER)
-    if not isinstance(base := config.get("base_model_name_or_path"), str) or not base:
+def base_name(adapter: Path, name: str) -> str:
+    """Return the name of the model that the adapter in a folder was trained on."""
+    base = read_json(adapter / hub.ADAPTER).get("base_model_name_or_path")
+    if not isinstance(base, str) or not base:
         raise InputError(f"{name} is an adapter that does not name its base. Set base_model_name_or_path in it.")
-    try:
-        asked = revision or (None if Path(files.canonical(base)).is_dir() else config.get("revision"))
-        found, commit = files.own_files(files.canonical(base), asked, weights)
-    except InputError as error:
-        raise InputError(f"{name} is an adapter for {base}. {error}") from error
-    if not (found / "config.json").is_file():
-        raise InputError(f"{name} is an adapter for {base}, which is no whole model. Mend base_model_name_or_path.")
-    return found, commit
+    return base
 
 
-def merged(name: str, revision: str, adapter: Path, base: Path, *, weights: bool) -> Path:
-    """The adapter's own tokenizer and pooling outrank those of the base."""
-    if (target := cache.merged_folder(name, revision, weights=weights)).is_dir():
+def merged(
+    name: str, revision: str, adapter: Path, base: Path, settings_from: Sequence[Path], *, weights: bool
+) -> Path:
+    """Return a folder in the cache that holds an adapter merged into its base, and make it if it is not there.
+
+    Args:
+        name: The adapter's name.
+        revision: The revisions of the adapter and the base.
+        adapter: The adapter's folder.
+        base: The base model's folder.
+        settings_from: The folders to copy the tokenizer and the settings from. A later one overrides an earlier one.
+        weights: Whether the weights are needed, or only the settings.
+    """
+    target = cache.merged_folder(name, revision, weights=weights)
+    if target.is_dir():
         return target
     with atomic(target) as scratch:
-        for source in files.tokenizer_folder(base), base, files.tokenizer_folder(adapter), adapter:
-            for file in (file for pattern in _COPIED for file in source.glob(pattern) if file.is_file()):
-                if file.name != files.ADAPTER and not file.name.endswith(".index.json"):
-                    (copy := scratch / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(file, copy)
+        for source in settings_from:
+            _copy_settings(source, scratch)
         # A prefix that goes by the base's name would be lost under the adapter's.
-        if prefix := prefix_of(scratch, str(read_json(adapter / files.ADAPTER).get("base_model_name_or_path"))):
-            settings = optional_json(path := scratch / "config_sentence_transformers.json")
-            write_json(path, settings | {"prompts": {"own": prefix}, "default_prompt_name": "own"})
+        prefix = prefix_of(scratch, str(read_json(adapter / hub.ADAPTER).get("base_model_name_or_path")))
+        if prefix:
+            prompts = {"prompts": {"prefix": prefix}, "default_prompt_name": "prefix"}
+            write_json(scratch / MODEL_FILE, optional_json(scratch / MODEL_FILE) | prompts)
         if weights:
             report(0, f"Merging {name} into its base")
             _merged_model(name, adapter, base).save_pretrained(scratch)
@@ -61,9 +67,21 @@ def merged(name: str, revision: str, adapter: Path, base: Path, *, weights: bool
     return target
 
 
+def _copy_settings(source: Path, target: Path) -> None:
+    for pattern in _COPIED:
+        for file in source.glob(pattern):
+            if file.is_file() and file.name != hub.ADAPTER and not file.name.endswith(".index.json"):
+                copy = target / file.relative_to(source)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, copy)
+
+
 def _merged_model(name: str, adapter: Path, base: Path) -> Any:
-    """The base is loaded as the class that was trained, since the adapter's keys and patterns are paths in that."""
-    from core.encoders.loading import explaining_failure, load_pretrained, require_whole, seeded
+    """Load the base and merge the adapter into it.
+
+    The base is loaded as the class that was trained, since the adapter's keys and patterns are paths in that class.
+    """
+    from core.encoders.pretrained import explaining_failure, load_pretrained, require_whole
 
     try:
         import peft
@@ -73,10 +91,11 @@ def _merged_model(name: str, adapter: Path, base: Path) -> Any:
         config, saved = peft.PeftConfig.from_pretrained(str(adapter)), peft.load_peft_weights(str(adapter), "cpu")
     if config.is_prompt_learning or config.is_adaption_prompt or getattr(config, "alora_invocation_tokens", None):
         raise InputError(f"{name} adds learned tokens or waits for some, and cannot be merged. Pass it from Python.")
-    outputs = dict([("num_labels", len(saved[key])) for key in saved if _HEAD.search(key)][:1])
-    with explaining_failure(name), _alone(base) as plain, seeded(0):
+    head_sizes = [len(saved[key]) for key in saved if _HEAD_WEIGHTS.search(key)]
+    outputs = {"num_labels": head_sizes[0]} if head_sizes else {}
+    with explaining_failure(name), _without_adapter(base) as plain, seeded(0):
         model, missing = load_pretrained(_trained_class(config), plain, ignore_mismatched_sizes=True, **outputs)
-        for size in {len(saved[key]) for key in saved if _WORDS.search(key)}:
+        for size in {len(saved[key]) for key in saved if _EMBEDDING_WEIGHTS.search(key)}:
             model.resize_token_embeddings(size, mean_resizing=False)
         adapted = peft.PeftModel.from_pretrained(model, str(adapter), torch_device="cpu")
         unused = saved.keys() - peft.get_peft_model_state_dict(adapted, save_embedding_layers=True).keys()
@@ -97,6 +116,7 @@ def _merged_model(name: str, adapter: Path, base: Path) -> Any:
 
 
 def _trained_class(config: Any) -> Any:
+    """Return the class of transformers that an adapter was trained on, or AutoModel if its config does not say."""
     import transformers
 
     named = (config.auto_mapping or {}).get("base_model_class", "")
@@ -108,9 +128,9 @@ def _trained_class(config: Any) -> Any:
 
 
 @contextmanager
-def _alone(base: Path) -> Iterator[Path]:
-    """transformers would load an adapter that lies beside the weights by itself."""
-    if not (base / files.ADAPTER).is_file():
+def _without_adapter(base: Path) -> Iterator[Path]:
+    """Yield a folder with the base alone. transformers would apply an adapter that lies beside the weights."""
+    if not (base / hub.ADAPTER).is_file():
         yield base
         return
     with tempfile.TemporaryDirectory() as folder:

@@ -1,164 +1,127 @@
 """What a model's own files say about it. Reading them needs no torch, so pages stay quick."""
 
-import json
 import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from core.encoders.sentence_settings import SentenceSettings, modules_of, optional_json, read_sentence_settings
 from core.errors import InputError
 from core.storage import read_json
 
-_USUAL_MAX_LENGTH = 512
+# For a model that states no limit, such as T5, whose positions are relative.
+_FALLBACK_MAX_LENGTH = 512
+# A tokenizer with no limit saves a huge number in its place.
+_NO_LIMIT_ABOVE = 10**9
 # These number their positions from the padding index, which costs two of them.
 _OFFSET_POSITIONS = re.compile("roberta|camembert|mpnet|longformer|luke|xmod|data2vec-text")
-_KNOWN_STAGES = ("Transformer", "Pooling", "Dense", "Normalize")
-_POOLING_FLAGS = {
-    "pooling_mode_cls_token": "cls",
-    "pooling_mode_mean_tokens": "mean",
-    "pooling_mode_max_tokens": "max",
-    "pooling_mode_lasttoken": "last",
-}
-_POOLING_NAMES = {"cls": "cls", "mean": "mean", "max": "max", "lasttoken": "last"}
 
 
 @dataclass(frozen=True)
 class Description:
+    """A transformer's shape, and how it reads texts by default."""
+
     architecture: str
     layers: int
     width: int
+    heads: int
+    head_width: int
+    neurons: int
+    """The size of a layer's feed-forward part."""
     parameters: int
-    """Read from the weights where they are on disk, else worked out from the shape."""
+    """Counted in the weights where they are on disk, and otherwise estimated from the shape."""
     max_length: int
+    """The tokens that it reads by default: the maximum of its sentence-transformers settings, or all that it can."""
     position_limit: int | None
+    """The tokens that it can read at most, or None if it states no limit."""
     prefix: str
-    lower_case: bool
-    own_pooling: str | None
-    """None for a plain transformers model."""
-    own_heads: tuple[Path, ...]
-    own_normalises: bool
-    own_unsupported: str | None
-    """What the sentence-transformers model does that is not reproduced here."""
-    has_own_code: bool = False
+    sentence: SentenceSettings
+    has_custom_code: bool
     """Whether it names a class of its own, in whose place transformers would silently load a stock one."""
-    heads: int = 1
-    head_width: int = 1
-    neurons: int = 0
-    """In a layer's feed-forward part."""
+
+    @property
+    def lower_case(self) -> bool:
+        """Whether texts must be put in lower case before they are tokenized."""
+        return self.sentence.lower_case
 
 
 def is_static(folder: Path) -> bool:
-    """Whether the model is a table of token vectors, with no layers."""
-    is_listed = any(kind == "StaticEmbedding" for kind, _ in modules_of(folder))
+    """Tell whether the model in a folder is a table of token vectors, with no layers."""
+    is_listed = any(module.kind == "StaticEmbedding" for module in modules_of(folder))
     return is_listed or optional_json(folder / "config.json").get("model_type") == "model2vec"
 
 
 def asks_for_end_token(folder: Path) -> bool:
+    """Tell whether the settings of the tokenizer in a folder ask for an end token after each text."""
     return optional_json(folder / "tokenizer_config.json").get("add_eos_token") is True
 
 
 def describe(folder: Path, name: str) -> Description:
+    """Describe the transformer in `folder`. `name` is what the user calls it."""
     if is_static(folder):
         raise InputError(f"{name} is a static model, which has no layers. Name a transformer model.")
     whole = read_json(folder / "config.json")
     # Models that also see images, and some encoder-decoders, describe the part that reads text one level down.
     config = next((whole[key] for key in ("text_config", "encoder") if isinstance(whole.get(key), dict)), whole)
-    layers = _first(config, "encoder_layers", "num_hidden_layers", "n_layers", "n_layer", "num_layers")
-    width = _first(config, "hidden_size", "dim", "n_embd", "d_model", "emb_dim", "n_embed")
+    layers = _first_size(config, "encoder_layers", "num_hidden_layers", "n_layers", "n_layer", "num_layers")
+    width = _first_size(config, "hidden_size", "dim", "n_embd", "d_model", "emb_dim", "n_embed")
     if not layers or not width:
         raise InputError(f"The config.json of {name} gives no depth and width. Name a text model of transformers.")
-    architecture = config.get("model_type", "")
-    limit = _first(config, "max_position_embeddings", "n_positions")
-    if limit and _OFFSET_POSITIONS.search(architecture):
-        limit -= 2
-    sentence = optional_json(folder / "sentence_bert_config.json")
-    modules = modules_of(folder)
-    prefix = prefix_of(folder, name)
-    usual = _USUAL_MAX_LENGTH
-    if modules:
-        usual = optional_json(folder / "tokenizer_config.json").get("model_max_length", usual)
-    heads = _first(config, "num_attention_heads", "n_heads", "n_head", "num_heads") or 1
+    heads = _first_size(config, "num_attention_heads", "n_heads", "n_head", "num_heads") or 1
+    sentence, limit = read_sentence_settings(folder), position_limit(config)
     return Description(
-        architecture=architecture,
+        architecture=config.get("model_type", ""),
         layers=layers,
         width=width,
-        parameters=_parameters(folder) or 12 * layers * width**2 + config.get("vocab_size", 0) * width,
-        max_length=int(min(sentence.get("max_seq_length") or usual, limit or _USUAL_MAX_LENGTH)),
-        position_limit=limit,
-        prefix=prefix,
-        lower_case=bool(sentence.get("do_lower_case")),
-        own_pooling=next((_pooling(path) for kind, path in modules if kind == "Pooling"), None),
-        own_heads=tuple(path for kind, path in modules if kind == "Dense"),
-        own_normalises=any(kind == "Normalize" for kind, _ in modules),
-        own_unsupported=_unsupported(modules, prefix) or _unsupported_settings(folder, sentence),
-        has_own_code="AutoModel" in (whole.get("auto_map") or ()),
         heads=heads,
-        head_width=_first(config, "head_dim") or width // heads,
-        neurons=_first(config, "intermediate_size", "hidden_dim", "n_inner") or 4 * width,
+        head_width=_first_size(config, "head_dim") or width // heads,
+        neurons=_first_size(config, "intermediate_size", "hidden_dim", "n_inner") or 4 * width,
+        parameters=_count_parameters(folder) or 12 * layers * width**2 + config.get("vocab_size", 0) * width,
+        max_length=default_max_length(limit, _sentence_max_length(folder, sentence)),
+        position_limit=limit,
+        prefix=prefix_of(folder, name),
+        sentence=sentence,
+        has_custom_code="AutoModel" in (whole.get("auto_map") or ()),
     )
 
 
-def _first(config: dict[str, Any], *keys: str) -> int | None:
+def _first_size(config: dict[str, Any], *keys: str) -> int | None:
+    """Return the first positive whole number under any of the keys, since each family has its own names."""
     return next((config[key] for key in keys if isinstance(config.get(key), int) and config[key] > 0), None)
 
 
-def optional_json(path: Path) -> dict[str, Any]:
-    return read_json(path) if path.is_file() else {}
+def position_limit(config: dict[str, Any]) -> int | None:
+    """Return the most tokens that a model with this config can read, or None if it states no limit."""
+    limit = _first_size(config, "max_position_embeddings", "n_positions")
+    if limit and _OFFSET_POSITIONS.search(config.get("model_type", "")):
+        return limit - 2
+    return limit
 
 
-def modules_of(folder: Path) -> list[tuple[str, Path]]:
-    """The stages of a sentence-transformers model."""
-    if not (folder / "modules.json").is_file():
-        return []
-    try:
-        listed = json.loads((folder / "modules.json").read_text(encoding="utf-8-sig"))
-        return [(module["type"].rpartition(".")[2], folder / module["path"]) for module in listed]
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{folder / 'modules.json'} is damaged. Download or save the model again.") from error
+def default_max_length(*limits: float | None) -> int:
+    """Return the lowest of the limits that are really stated, or 512 if there is none."""
+    return int(min((each for each in limits if each and each < _NO_LIMIT_ABOVE), default=_FALLBACK_MAX_LENGTH))
 
 
-def _unsupported(modules: list[tuple[str, Path]], prefix: str) -> str | None:
-    kinds = [kind for kind, _ in modules]
-    if "Normalize" in kinds and "Dense" in kinds[kinds.index("Normalize") :]:
-        return "normalises before a Dense stage"
-    for kind, path in modules:
-        if kind == "Dense" and optional_json(path / "config.json").get("use_residual"):
-            return "has a Dense stage with a residual connection"
-        if kind not in _KNOWN_STAGES:
-            return f"has a {kind} stage"
-        if kind == "Pooling" and not (path / "config.json").is_file():
-            return f"lacks {path.name}/config.json, which names its pooling"
-        if kind == "Pooling" and _pooling(path) not in _POOLING_NAMES.values():
-            return f"pools by {_pooling(path)}"
-        if kind == "Pooling" and prefix and not read_json(path / "config.json").get("include_prompt", True):
-            return "leaves its prompt out of the pooling"
-    return None
-
-
-def _unsupported_settings(folder: Path, sentence: dict[str, Any]) -> str | None:
-    if width := optional_json(folder / "config_sentence_transformers.json").get("truncate_dim"):
-        return f"cuts its vectors to {width} dimensions (truncate_dim)"
-    return "wraps each text in a chat template" if "message" in (sentence.get("modality_config") or ()) else None
-
-
-def _pooling(folder: Path) -> str:
-    config = optional_json(folder / "config.json")
-    if "pooling_mode" in config:
-        return _POOLING_NAMES.get(str(config["pooling_mode"]), str(config["pooling_mode"]))
-    modes = [_POOLING_FLAGS.get(key, key) for key, on in config.items() if key.startswith("pooling_mode_") and on]
-    return "+".join(modes) or "mean"
+def _sentence_max_length(folder: Path, sentence: SentenceSettings) -> int | None:
+    """Return the length at which sentence-transformers truncates. Its later versions save that with the tokenizer."""
+    if sentence.max_length or not sentence.modules:
+        return sentence.max_length
+    return optional_json(folder / "tokenizer_config.json").get("model_max_length")
 
 
 def prefix_of(folder: Path, name: str) -> str:
-    config = optional_json(folder / "config_sentence_transformers.json")
-    if default := config.get("default_prompt_name"):
-        return str(config.get("prompts", {}).get(default, ""))
+    """Return the text that goes before every input of a model by default."""
+    prompt = read_sentence_settings(folder).prompt
+    if prompt is not None:
+        return prompt
     # The e5 cards ask for this prefix wherever vectors serve as features, but their files do not carry it.
     return "query: " if re.search(r"(^|-)e5-(small|base|large)(?!-instruct)", Path(name).name) else ""
 
 
-def _parameters(folder: Path) -> int:
+def _count_parameters(folder: Path) -> int:
+    """Count the numbers in a model's safetensors files, from their headers alone."""
     from safetensors import SafetensorError, safe_open
 
     total = 0

@@ -1,4 +1,4 @@
-"""Texts and tasks to vectors, through the cache."""
+"""Encode texts and tasks through the cache, and count what that will cost."""
 
 import hashlib
 import time
@@ -10,10 +10,12 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from core.costs import Work
+from core.access import may_name
+from core.costs import CHARACTERS_PER_TOKEN, Work, forward_pass, seconds_for
 from core.encoders import cache, files, functions, imported, shards, word_vectors
-from core.encoders.description import describe
-from core.encoders.encoder import Encoder, resolve_encoder, split_name
+from core.encoders.description import Description, describe
+from core.encoders.encoder import TRANSFORMER_FAMILIES, Encoder, require_reproducible, resolve_encoder, split_name
+from core.encoders.sentence_settings import TRANSFORMER_FILE, read_sentence_settings
 from core.errors import InputError
 from core.progress import step
 from core.storage import fingerprint
@@ -24,21 +26,24 @@ from core.warnings import warn
 CHUNK_CHARACTERS = 400_000
 # Or after this many vectors: every word of that much text, at every layer, would not fit in memory.
 CHUNK_VECTORS = 100_000
-_CHARACTERS_PER_TOKEN = 4.4
-_WORD_VECTOR_SECONDS, _USUAL_WORD_WIDTH = 5, 300
-_ASSUMED_FLOPS = 1.5e11
 _SECONDS_FOR_A_FAIR_SPEED = 0.5
+# These give a word the same vector in every sentence.
 _WITHOUT_CONTEXT = ("sif", "mean", "static")
-_INFERSENT_WIDTH, _INFERSENT_FLOPS_A_WORD = 4096, 7.7e7
+_GUESSED_WIDTH = 300
+_INFERSENT_WIDTH, _INFERSENT_FLOPS_PER_WORD = 4096, 7.7e7
+_READING_WORD_VECTORS, _LOADING_A_MODEL = Work(seconds=5), Work(seconds=1)
+_TEXTS_TOKENIZED_TOGETHER = 2000
 
 
 class TextEncoder(Protocol):
+    """A loaded encoder of any family."""
+
     def encode(self, texts: Sequence[str], spans: np.ndarray | None) -> dict[int, np.ndarray]:
-        """Each layer gives (texts, width). With `spans`, the vectors are of those characters."""
+        """Return (texts, width) for each layer. With `spans`, each vector is that of those characters of its text."""
 
 
 def _loaded(encoder: Encoder, texts: Sequence[str], spans: np.ndarray | None) -> TextEncoder:
-    """What can encode these texts. The imports are late, since most need torch."""
+    """Load an encoder for these texts. The imports are late, since most need torch."""
     if spans is not None and encoder.family in ("infersent", "python"):
         raise InputError(f"{encoder.name} gives one vector for a whole text, and this task labels words. Pick a model.")
     if encoder.family == "python":
@@ -58,58 +63,99 @@ def _loaded(encoder: Encoder, texts: Sequence[str], spans: np.ndarray | None) ->
 
 @dataclass(frozen=True)
 class _Request:
-    """The distinct things to encode, and which of them each row wants."""
+    """The distinct items to encode with one encoder. An item is a text, or a word in its sentence."""
 
+    encoder: Encoder
     texts: list[str]
     spans: np.ndarray | None
+    """The first character of each item's word and one past its last, as (items, 2). None for whole texts."""
     keys: np.ndarray
-    codes: np.ndarray
+    """Each item's key in the cache."""
+    item_of_row: np.ndarray
     training_texts: Sequence[str]
+    """The texts in which SIF counts words. Empty for every other encoder."""
     context: str
+    """A hash of what the vectors depend on besides the encoder and the item."""
 
     @classmethod
-    def of(cls, encoder: Encoder, texts: list[str], spans: np.ndarray | None, training: np.ndarray) -> "_Request":
+    def of(cls, encoder: Encoder, texts: list[str], spans: np.ndarray | None, is_training: np.ndarray) -> "_Request":
+        """Find the distinct items among some rows."""
         if spans is not None and encoder.family in _WITHOUT_CONTEXT:
             texts, spans = _words(texts, spans), None
         items = texts if spans is None else [f"{a}\0{b}\0{text}" for text, (a, b) in zip(texts, spans, strict=True)]
         numbers: dict[str, int] = {}
-        codes = np.array([numbers.setdefault(item, len(numbers)) for item in items])
-        first = np.unique(codes, return_index=True)[1]
+        item_of_row = np.array([numbers.setdefault(item, len(numbers)) for item in items])
+        first_rows = np.unique(item_of_row, return_index=True)[1]
         counts_words = encoder.family == "sif" and not encoder.word_counts
-        training_texts = [texts[i] for i in np.flatnonzero(training)] if counts_words else []
+        training_texts = [texts[i] for i in np.flatnonzero(is_training)] if counts_words else []
         return cls(
-            texts=[texts[i] for i in first],
-            spans=None if spans is None else spans[first],
+            encoder=encoder,
+            texts=[texts[i] for i in first_rows],
+            spans=None if spans is None else spans[first_rows],
             keys=shards.keys_of(list(numbers)),
-            codes=codes,
+            item_of_row=item_of_row,
             training_texts=training_texts,
-            context=fingerprint([training_texts, spans is None]),
+            context=fingerprint([training_texts, spans is None, *_checked_settings(encoder)]),
         )
 
-    def missing(self, encoder: Encoder) -> np.ndarray:
-        folders = [cache.layer_folder(encoder, layer, self.context) for layer in encoder.layers]
+    def folder(self, layer: int) -> Path:
+        """Return the cache's folder for these vectors at one layer."""
+        return cache.layer_folder(self.encoder.source, self.encoder.vector_settings(), layer, self.context)
+
+    def missing(self) -> np.ndarray:
+        """Return the numbers of the items that the cache lacks at any of the encoder's layers."""
+        folders = map(self.folder, self.encoder.layers)
         found = [shards.look_up(shards.shards_in(folder), self.keys, read=False)[0] for folder in folders]
         return np.flatnonzero(~np.logical_and.reduce(found))
 
 
+def _checked_settings(encoder: Encoder) -> list[str]:
+    """Check a model's sentence-transformers settings before the cache is read, and return what they add to its key.
+
+    An encoder from a stored spec has not been through `resolve_encoder`, so its cached vectors must not be trusted
+    unchecked. Lower-casing joins the key where it comes from a file with another name than the standard one.
+    """
+    is_forbidden_path = Path(encoder.source).is_absolute() and not may_name(encoder.source)
+    if encoder.family not in TRANSFORMER_FAMILIES or is_forbidden_path:
+        return []
+    folder = files.on_disk(encoder.source, (encoder.revision or "").partition("+")[0] or None)
+    if folder is None:
+        return []
+    settings = read_sentence_settings(folder)
+    require_reproducible(encoder.name, settings, own_output=encoder.own_output, prefix=encoder.prefix)
+    return ["lower case"] if settings.lower_case and settings.transformer_file != TRANSFORMER_FILE else []
+
+
 def _words(texts: list[str], spans: np.ndarray | None) -> list[str]:
+    """Return the words that `spans` mark in the texts, or the texts themselves if there are no spans."""
     return texts if spans is None else [text[start:end] for text, (start, end) in zip(texts, spans, strict=True)]
 
 
 def encode_texts(texts: Sequence[str], encoder: Encoder | str) -> dict[int, np.ndarray]:
-    """A float32 array of (texts, width) for each of the encoder's layers. SIF is fitted on these texts."""
+    """Return a float32 array of (texts, width) for each of the encoder's layers, by the layer's number.
+
+    Args:
+        texts: One text or more. SIF is fitted on them, so its vectors compare only within one call.
+        encoder: A name, or what `resolve_encoder` returns.
+    """
     encoder = _usable(encoder)
     if isinstance(texts, str) or not len(texts):
         raise InputError("There is no list of texts to encode. Pass a list with one text or more.")
-    if odd := [row for row, text in enumerate(texts) if not isinstance(text, str)]:
-        raise InputError(f"Item {odd[0]} (from 0) is not a text. Leave out the missing values.")
+    for row, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise InputError(f"Item {row} (from 0) is not a text. Leave out the missing values.")
     if encoder.family in ("vectors", "own"):
         raise InputError(f"{encoder.name} cannot encode new texts. Use encode_task on the task that it belongs to.")
     return dict(_encode(encoder, list(texts), None, np.ones(len(texts), dtype=bool)))
 
 
 def encode_task(task: Task, encoder: Encoder | str) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield one layer at a time, with its vectors: (rows, width), or (rows, 2, width) for pairs."""
+    """Yield one layer's number at a time, with its vectors: (rows, width), or (rows, 2, width) for pairs.
+
+    Args:
+        task: The task. If it brings vectors of its own, those are yielded.
+        encoder: A name, or what `resolve_encoder` returns.
+    """
     if task.vectors is not None:
         asked = encoder.layers if isinstance(encoder, Encoder) and encoder.family == "own" else range(task.layers)
         yield from ((layer, task.vectors_at(layer)) for layer in asked)
@@ -118,9 +164,8 @@ def encode_task(task: Task, encoder: Encoder | str) -> Iterator[tuple[int, np.nd
     if encoder.family == "own":
         raise InputError(f"{task.name} has texts and no vectors of its own. Name an encoder.")
     if encoder.family == "vectors":
-        layers = np.split(
-            imported.vectors_for(task, encoder.source, encoder.revision or ""), imported.layers(encoder.source), axis=-1
-        )
+        side_by_side = imported.vectors_for(task, encoder.source, encoder.revision or "")
+        layers = np.split(side_by_side, imported.layers(encoder.source), axis=-1)
         yield from ((layer, layers[layer]) for layer in encoder.layers)
         return
     for layer, vectors in _encode(encoder, *_inputs(task)):
@@ -128,25 +173,29 @@ def encode_task(task: Task, encoder: Encoder | str) -> Iterator[tuple[int, np.nd
 
 
 def _by_row(vectors: np.ndarray, rows: pd.DataFrame) -> np.ndarray:
+    """Turn the vectors of all first texts, then all second texts, into (rows, 2, width). Others stay as they are."""
     return np.stack(np.split(vectors, 2), axis=1) if "text_b" in rows else vectors
 
 
 def fitted_on(task: Task, encoder: Encoder) -> tuple[dict[str, int], np.ndarray | None]:
-    """What SIF learns from a task's training texts: its counts and its common component. No other encoder learns."""
+    """Return what SIF learns from a task's training texts: the word counts and the common component.
+
+    Every other encoder learns nothing, and gives no counts and None.
+    """
     if encoder.family != "sif" or task.vectors is not None:
         return {}, None
-    texts, spans, training = _inputs(task)
-    request = _Request.of(encoder, texts, spans, training)
+    texts, spans, is_training = _inputs(task)
+    request = _Request.of(encoder, texts, spans, is_training)
     counts = word_vectors.token_counts(encoder, request.training_texts)
-    return counts, word_vectors.common_component(_cached(encoder, request, 0)[training])
+    return counts, word_vectors.common_component(_cached(request, 0)[is_training])
 
 
 def encode_anew(
     rows: pd.DataFrame, encoder: Encoder, counts: Mapping[str, int] | None = None, common: np.ndarray | None = None
 ) -> np.ndarray:
-    """The vectors of rows with a task's columns, at the encoder's last layer. The cache is neither read nor filled.
+    """Return the vectors of rows with a task's columns, at the encoder's last layer, without using the cache.
 
-    `counts` and `common` are what `fitted_on` gave.
+    `counts` and `common` are what `fitted_on` returned.
     """
     texts, spans = _texts_and_spans(rows)
     if _usable(encoder).family in ("sif", "mean"):
@@ -159,91 +208,106 @@ def encode_anew(
 
 
 def pin_function(name: str, function: functions.Function, tasks: Sequence[Task]) -> Encoder:
-    """Nothing but its output tells what a function computes. So it encodes the tasks now, and their hash pins it."""
+    """Encode the tasks' texts with a user's function, and return an encoder that is pinned by a hash of the vectors.
+
+    Nothing but its output tells what a function computes, or whether it has been edited.
+    """
     texts = sorted({text for task in tasks if task.kind in ("single", "pair") for text in _inputs(task)[0]})
-    own = functions.FunctionEncoder(name, function)
-    vectors = own.encode(texts or functions.SAMPLE, None)[0]
+    wrapped = functions.FunctionEncoder(name, function)
+    vectors = wrapped.encode(texts or functions.SAMPLE, None)[0]
     revision = fingerprint([texts, hashlib.sha256(vectors.data).hexdigest()])
     encoder = Encoder(name=name, family="python", source=name.removeprefix("python:"), revision=revision)
-    functions.remember(encoder, own)
+    functions.remember(encoder, wrapped)
     if texts:
         request = _Request.of(encoder, texts, None, np.zeros(len(texts), dtype=bool))
-        shards.write_shard(cache.layer_folder(encoder, 0, request.context), request.keys, vectors)
+        shards.write_shard(request.folder(0), request.keys, vectors)
     return encoder
 
 
+def _description(encoder: Encoder) -> Description:
+    return describe(files.locate(encoder.source, encoder.revision)[0], encoder.source)
+
+
 def width_of(task: Task, encoder: Encoder) -> int:
-    """The number of dimensions, or a guess where only the vectors themselves would tell."""
+    """Return the number of dimensions of a task's vectors, or a guess where only the vectors themselves would tell."""
     if task.vectors is not None:
         return task.vectors.shape[-1]
     if encoder.family == "vectors":
-        return imported.width(encoder.source) or _USUAL_WORD_WIDTH
+        return imported.width(encoder.source) or _GUESSED_WIDTH
     if encoder.family == "infersent":
         return _INFERSENT_WIDTH
     if encoder.problem or encoder.family in ("static", "python") or Path(encoder.source).is_file():
-        return _USUAL_WORD_WIDTH
-    model = describe(files.locate(encoder.source, encoder.revision)[0], encoder.source)
+        return _GUESSED_WIDTH
+    model = _description(encoder)
     return {"residual": model.width, "mlp": model.neurons, "heads": model.heads * model.head_width}[encoder.site]
 
 
 def unit_width_of(encoder: Encoder) -> int:
-    """How many dimensions are picked together."""
-    if encoder.site != "heads":
-        return 1
-    return describe(files.locate(encoder.source, encoder.revision)[0], encoder.source).head_width
+    """Return the number of dimensions in one unit: the width of a head if heads are read, and otherwise 1."""
+    return _description(encoder).head_width if encoder.site == "heads" else 1
 
 
 def encoding_bytes(task: Task, encoder: Encoder) -> int:
-    """The size of a model's vectors that are not cached yet."""
-    if task.kind == "vectors" or encoder.problem or encoder.family not in ("model", "untrained"):
+    """Return the size of those of a transformer's vectors for a task that are not cached yet."""
+    if task.kind == "vectors" or encoder.problem or encoder.family not in TRANSFORMER_FAMILIES:
         return 0
-    return (
-        4 * len(_Request.of(encoder, *_inputs(task)).missing(encoder)) * len(encoder.layers) * width_of(task, encoder)
-    )
+    missing = _Request.of(encoder, *_inputs(task)).missing()
+    return 4 * len(missing) * len(encoder.layers) * width_of(task, encoder)
 
 
 def encoding_work(task: Task, encoder: Encoder) -> Work:
-    """Count the work for the vectors that are not cached yet."""
-    return Work(seconds=encoding_seconds(task, encoder))
+    """Count the work for the vectors that are not cached yet. A speed measured on this device is used if known."""
+    if task.kind == "vectors" or encoder.problem or encoder.family in ("vectors", "own"):
+        return Work()
+    request = _Request.of(encoder, *_inputs(task))
+    missing = {request.texts[i] for i in request.missing()}
+    if not missing:
+        return Work()
+    if encoder.family in (*_WITHOUT_CONTEXT, "python"):
+        return _READING_WORD_VECTORS
+    characters, speed = _characters_read(missing, encoder), cache.measured_speed(encoder.source)
+    if speed:
+        return _LOADING_A_MODEL + Work(seconds=characters / speed["characters_per_second"])
+    tokens = characters / CHARACTERS_PER_TOKEN
+    if encoder.family == "infersent":
+        return _READING_WORD_VECTORS + Work(flops=tokens * _INFERSENT_FLOPS_PER_WORD)
+    model = _description(encoder)
+    return _LOADING_A_MODEL + forward_pass(tokens, model.layers, model.width, model.neurons)
 
 
 def encoding_seconds(task: Task, encoder: Encoder) -> float:
-    """A rough time for the vectors that are not cached yet."""
-    if task.kind == "vectors" or encoder.problem or encoder.family in ("vectors", "own"):
-        return 0
-    request = _Request.of(encoder, *_inputs(task))
-    missing = {request.texts[i] for i in request.missing(encoder)}
-    if not missing or encoder.family in (*_WITHOUT_CONTEXT, "python"):
-        return _WORD_VECTOR_SECONDS * bool(missing)
-    characters = _characters_read(missing, encoder)
-    if speed := cache.measured_speed(encoder.source):
-        return characters / speed["characters_per_second"] + 1
-    if encoder.family == "infersent":
-        return _WORD_VECTOR_SECONDS + characters / _CHARACTERS_PER_TOKEN * _INFERSENT_FLOPS_A_WORD / _ASSUMED_FLOPS
-    model = describe(files.locate(encoder.source, encoder.revision)[0], encoder.source)
-    return characters / _CHARACTERS_PER_TOKEN * 24 * model.layers * model.width**2 / _ASSUMED_FLOPS + 1
+    """Temporary, until every analysis counts its work."""
+    return seconds_for(encoding_work(task, encoder))
 
 
 def truncated_share(encoder_name: str, texts: Sequence[str]) -> float:
-    """The share of `texts` that are longer than the encoder reads."""
-    if split_name(encoder_name)[0] not in ("model", "untrained") or not len(texts):
+    """Return the share of texts that are longer than a transformer reads. For any other encoder it is 0.
+
+    Args:
+        encoder_name: A name as `resolve_encoder` takes it.
+        texts: The texts to count in.
+    """
+    if split_name(encoder_name)[0] not in TRANSFORMER_FAMILIES or not len(texts):
         return 0.0
-    return share_cut_by(encoder, texts) if (encoder := resolve_encoder(encoder_name)).family != "static" else 0.0
+    encoder = resolve_encoder(encoder_name)
+    return 0.0 if encoder.family == "static" else share_cut_by(encoder, texts)
 
 
 def share_cut_by(encoder: Encoder, texts: Sequence[str]) -> float:
+    """Return the share of texts that have more tokens than a pinned transformer reads."""
     from core.encoders.loading import load_tokenizer
 
     tokenizer, limit = load_tokenizer(encoder.source, encoder.revision), encoder.max_length or 0
     too_long = 0
-    for start in range(0, len(texts), 2000):
-        block = [encoder.prefix + text for text in texts[start : start + 2000]]
+    for start in range(0, len(texts), _TEXTS_TOKENIZED_TOGETHER):
+        block = [encoder.prefix + text for text in texts[start : start + _TEXTS_TOKENIZED_TOGETHER]]
         encoded = tokenizer(block, truncation=True, max_length=limit + 1)["input_ids"]
         too_long += sum(len(ids) > limit for ids in encoded)
     return too_long / len(texts)
 
 
 def _usable(encoder: Encoder | str) -> Encoder:
+    """Return the pinned encoder, or raise the problem that kept it from being pinned."""
     encoder = resolve_encoder(encoder) if isinstance(encoder, str) else encoder
     if not isinstance(encoder, Encoder):
         raise InputError("Give an encoder's name here. A loaded model or a function can be given to an analysis.")
@@ -253,8 +317,8 @@ def _usable(encoder: Encoder | str) -> Encoder:
 
 
 def _inputs(task: Task) -> tuple[list[str], np.ndarray | None, np.ndarray]:
-    """Texts (first sides, then second sides), the words' spans, and which texts are training texts."""
-    return *_texts_and_spans(task.rows), np.tile(task.in_split("train"), 1 + task.is_pair)
+    """Return a task's texts (first sides, then second sides), its words' spans, and which texts are for training."""
+    return *_texts_and_spans(task.rows), np.tile(task.in_split("train"), 2 if task.is_pair else 1)
 
 
 def _texts_and_spans(rows: pd.DataFrame) -> tuple[list[str], np.ndarray | None]:
@@ -263,69 +327,66 @@ def _texts_and_spans(rows: pd.DataFrame) -> tuple[list[str], np.ndarray | None]:
 
 
 def _characters_read(texts: set[str], encoder: Encoder) -> float:
-    return sum(min(len(text), (encoder.max_length or np.inf) * _CHARACTERS_PER_TOKEN) for text in texts)
+    """Estimate how many characters of the texts come before the encoder's maximum length."""
+    return sum(min(len(text), (encoder.max_length or np.inf) * CHARACTERS_PER_TOKEN) for text in texts)
 
 
 def _encode(
-    encoder: Encoder, texts: list[str], spans: np.ndarray | None, training: np.ndarray
+    encoder: Encoder, texts: list[str], spans: np.ndarray | None, is_training: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray]]:
-    request = _Request.of(encoder, texts, spans, training)
+    """Yield each layer with one vector for each of `texts`."""
+    request = _Request.of(encoder, texts, spans, is_training)
     for layer in encoder.layers:
-        vectors = _cached(encoder, request, layer)
+        vectors = _cached(request, layer)
         if encoder.family in (*_WITHOUT_CONTEXT, "infersent"):
-            _check_coverage(encoder, vectors)
+            if not vectors.any():
+                raise InputError(f"{encoder.name} knows no word of these texts. Use word vectors of their language.")
+            _warn_of_unknown_words(encoder, vectors)
         if encoder.family == "sif":
-            vectors = word_vectors.without_component(vectors, word_vectors.common_component(vectors[training]))
+            vectors = word_vectors.without_component(vectors, word_vectors.common_component(vectors[is_training]))
         yield layer, vectors
 
 
-def _cached(encoder: Encoder, request: _Request, layer: int) -> np.ndarray:
-    """What the cache lacks is encoded first."""
-    folder = cache.layer_folder(encoder, layer, request.context)
+def _cached(request: _Request, layer: int) -> np.ndarray:
+    """Return each row's vector from the cache, after encoding whatever the cache lacks."""
+    folder = request.folder(layer)
     found, vectors = shards.look_up(shards.shards_in(folder), request.keys)
     if not found.all():
-        _fill_cache(encoder, request)
+        _fill_cache(request)
         found, vectors = shards.look_up(shards.shards_in(folder), request.keys)
     if not found.all():
         raise InputError("The vector cache was cleared during the encoding. Run again.")
-    return vectors[request.codes] if len(vectors) < len(request.codes) else vectors
-
-
-def _check_coverage(encoder: Encoder, vectors: np.ndarray) -> None:
-    if not vectors.any():
-        raise InputError(f"{encoder.name} knows no word of these texts. Use word vectors of their language.")
-    _warn_of_unknown_words(encoder, vectors)
+    return vectors[request.item_of_row] if len(vectors) < len(request.item_of_row) else vectors
 
 
 def _warn_of_unknown_words(encoder: Encoder, vectors: np.ndarray) -> None:
-    if unknown := int((~vectors.any(axis=1)).sum()):
-        warn(f"{unknown:,} of {len(vectors):,} texts have no word that {encoder.name} knows, and get a zero vector.")
+    unknown = int((~vectors.any(axis=1)).sum())
+    if unknown:
+        warn(
+            f"{unknown:,} of {len(vectors):,} texts have no word that {encoder.name} knows, and get a zero vector.",
+            "no_known_words",
+        )
 
 
-def _fill_cache(encoder: Encoder, request: _Request) -> None:
-    missing = request.missing(encoder)
+def _fill_cache(request: _Request) -> None:
+    """Encode the items that the cache lacks, save them a chunk at a time, and record the speed."""
+    encoder, missing = request.encoder, request.missing()
     if not len(missing):  # another process has just done the work
         return
     cache.record_source(encoder.source)
+    texts = [request.texts[i] for i in missing]
 
     def save(items: np.ndarray, layer: int, vectors: np.ndarray) -> None:
         if not np.isfinite(vectors).all():
             raise InputError(f"{encoder.name} gives NaN or infinity at layer {layer}. Its weights may be damaged.")
-        shards.write_shard(cache.layer_folder(encoder, layer, request.context), request.keys[items], vectors)
+        shards.write_shard(request.folder(layer), request.keys[items], vectors)
 
     if encoder.family in ("sif", "mean"):
-        texts = [request.texts[i] for i in missing]
-        save(
-            missing,
-            0,
-            word_vectors.weighted_means(encoder, texts, word_vectors.token_counts(encoder, request.training_texts)),
-        )
+        counts = word_vectors.token_counts(encoder, request.training_texts)
+        save(missing, 0, word_vectors.weighted_means(encoder, texts, counts))
         return
 
-    model = _loaded(encoder, [request.texts[i] for i in missing], request.spans)
-    # Neurons are several times as many as dimensions, so a chunk of all their layers is no larger than one whole layer.
-    most = min(CHUNK_VECTORS, len(request.texts)) if encoder.site == "mlp" else CHUNK_VECTORS
-    chunks = _chunks(request, missing, len(encoder.layers) / most)
+    model, chunks = _loaded(encoder, texts, request.spans), _chunks(request, missing)
     started = time.perf_counter()
     for number, items in enumerate(chunks):
         spans = None if request.spans is None else request.spans[items]
@@ -333,20 +394,24 @@ def _fill_cache(encoder: Encoder, request: _Request) -> None:
             encoded = model.encode([request.texts[i] for i in items], spans)
         for layer in list(encoded):
             save(items, layer, encoded.pop(layer))
-    if (seconds := time.perf_counter() - started) > _SECONDS_FOR_A_FAIR_SPEED:
-        distinct = {request.texts[i] for i in missing}
-        characters = _characters_read(distinct, encoder)
-        device = str(getattr(model, "device", "cpu")).partition(":")[0]
-        cache.record_speed(
-            encoder.source, texts=len(distinct), characters=int(characters), seconds=seconds, device=device
-        )
+    seconds = time.perf_counter() - started
+    if seconds > _SECONDS_FOR_A_FAIR_SPEED:
+        characters = int(_characters_read(set(texts), encoder))
+        cache.record_speed(encoder.source, texts=len(set(texts)), characters=characters, seconds=seconds)
 
 
-def _chunks(request: _Request, items: np.ndarray, share_an_item: float) -> list[np.ndarray]:
-    """Texts of like length go together. The words of one sentence stay in one chunk, so that it is read once."""
+def _chunks(request: _Request, items: np.ndarray) -> list[np.ndarray]:
+    """Divide items into chunks of bounded size, with texts of like length together.
+
+    The words of one sentence stay in one chunk, so that the sentence is read once.
+    """
+    # Neurons are several times as many as dimensions, so a chunk of all their layers is no larger than one whole layer.
+    most_vectors = min(CHUNK_VECTORS, len(request.texts)) if request.encoder.site == "mlp" else CHUNK_VECTORS
     table = pd.DataFrame({"item": items, "text": [request.texts[i] for i in items]})
     table = table.assign(length=table["text"].str.len()).sort_values(["length", "text"])
-    texts = table.groupby("text", sort=False)["length"]
-    share = np.maximum(table["length"] / CHUNK_CHARACTERS, texts.transform("size") * share_an_item)
-    filled = share.where(~table["text"].duplicated(), 0).cumsum()
-    return [chunk.to_numpy() for _, chunk in table["item"].groupby(filled // 1)]
+    items_in_text = table.groupby("text", sort=False)["length"].transform("size")
+    share_of_chunk = np.maximum(
+        table["length"] / CHUNK_CHARACTERS, items_in_text * (len(request.encoder.layers) / most_vectors)
+    )
+    chunks_filled = share_of_chunk.where(~table["text"].duplicated(), 0).cumsum()
+    return [chunk.to_numpy() for _, chunk in table["item"].groupby(chunks_filled // 1)]

@@ -13,19 +13,23 @@ from core.tasks.formats.vectors import finite_float32
 Function = Callable[[list[str]], Any]
 SAMPLE = ("The cat sat on the mat.", "Why?", "Prices rose by 12% in May, although nobody had expected them to.")
 """Two encoders that agree on these are taken to be the same."""
-_TEXTS_A_CALL = 256
+_TEXTS_PER_CALL = 256
 
 
 class FunctionEncoder:
+    """A user's function, with checks on what it returns."""
+
     def __init__(self, name: str, function: Function) -> None:
         self.name, self.function = name, function
 
     def encode(self, texts: Sequence[str], spans: np.ndarray | None) -> dict[int, np.ndarray]:
+        """Return (texts, width) as layer 0."""
         parts = []
-        for start in range(0, len(texts), _TEXTS_A_CALL):
+        for start in range(0, len(texts), _TEXTS_PER_CALL):
             report(start / len(texts), f"Encoding with {self.name}")
-            parts.append(self._vectors(list(texts[start : start + _TEXTS_A_CALL])))
-        if len(widths := {part.shape[1] for part in parts}) > 1:
+            parts.append(self._vectors(list(texts[start : start + _TEXTS_PER_CALL])))
+        widths = {part.shape[1] for part in parts}
+        if len(widths) > 1:
             raise InputError(
                 f"{self.name} gives vectors of {min(widths)} dimensions in one call and {max(widths)} in another. "
                 "A text's vector must not depend on the other texts, so fit any vocabulary beforehand."
@@ -33,6 +37,7 @@ class FunctionEncoder:
         return {0: finite_float32(np.concatenate(parts), f"the vectors of {self.name}")}
 
     def _vectors(self, texts: list[str]) -> np.ndarray:
+        """Call the function once. It may return a list, an array, a tensor or a sparse matrix."""
         try:
             given = self.function(texts)
         except Exception as error:
@@ -56,21 +61,27 @@ _KNOWN: dict[tuple[str, str | None], FunctionEncoder] = {}
 
 
 def remember(encoder: Encoder, function: FunctionEncoder) -> None:
-    """A name keeps only its latest function, so that a notebook does not hold on to every model that it has tried."""
+    """Keep an encoder's function for this process.
+
+    A name keeps only its latest function, so that a notebook does not hold on to every model that it has tried.
+    """
     for key in [key for key in _KNOWN if key[0] == encoder.source]:
         del _KNOWN[key]
     _KNOWN[encoder.source, encoder.revision] = function
 
 
 def is_known(encoder: Encoder) -> bool:
+    """Tell whether this process has the encoder's function."""
     return (encoder.source, encoder.revision) in _KNOWN
 
 
 def function_of(encoder: Encoder) -> FunctionEncoder:
+    """Return an encoder's function, or say that the user must supply it."""
     if not is_known(encoder):
         raise needs_its_code(encoder.name)
     return _KNOWN[encoder.source, encoder.revision]
 
 
 def are_alike(vectors: np.ndarray, others: np.ndarray) -> bool:
+    """Tell whether two arrays of vectors are equal up to rounding."""
     return vectors.shape == others.shape and bool(np.abs(vectors - others).max() <= 1e-3 * np.abs(others).max())

@@ -23,7 +23,7 @@ _LSTM = "enc_lstm."
 
 
 class InferSent:
-    """The file of word vectors is large, so it is read once, for the words of `texts`."""
+    """A loaded InferSent. Its file of word vectors is large, so only the words of `texts` are kept."""
 
     def __init__(self, encoder: Encoder, texts: Sequence[str]) -> None:
         state, words, _ = infersent_files(encoder.source, encoder.revision)
@@ -41,6 +41,7 @@ class InferSent:
             )
 
     def _words(self, text: str) -> list[str]:
+        """Split a text into words as the authors' code does, between a start and an end mark."""
         split = NLTKWordTokenizer().tokenize
         words = " ".join(word for sentence in PunktSentenceTokenizer().tokenize(text) for word in split(sentence))
         # The second version was trained on text as Moses splits it.
@@ -48,6 +49,7 @@ class InferSent:
 
     @torch.inference_mode()
     def encode(self, texts: Sequence[str], spans: np.ndarray | None) -> dict[int, np.ndarray]:
+        """Return (texts, width) as layer 0. Words without a vector are left out."""
         known = [[self.rows[word] for word in self._words(text) if word in self.rows] for text in texts]
         vectors = np.zeros((len(texts), 2 * self.lstm.hidden_size), dtype=np.float32)
         readable = np.flatnonzero(list(map(len, known)))
@@ -61,6 +63,7 @@ class InferSent:
 
 
 def _lstm(path: Path) -> torch.nn.LSTM:
+    """Load the released state dict, as tensors alone."""
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
         gates, width = state[f"{_LSTM}weight_ih_l0"].shape

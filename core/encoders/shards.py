@@ -1,4 +1,4 @@
-"""Vectors on disk, looked up by a hash of what they encode. A shard is written once and never changed."""
+"""Store vectors on disk, under a hash of what they encode. A shard is written once and never changed."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -17,13 +17,13 @@ _damaged: set[tuple[Path, int]] = set()
 
 
 def keys_of(items: Sequence[str]) -> np.ndarray:
-    """Each item's key is two words of 64 bits, as (items, 2)."""
+    """Return each item's key, a hash of two 64-bit words, as (items, 2)."""
     digests = b"".join([hashlib.sha256(item.encode(errors="surrogatepass")).digest()[:16] for item in items])
     return np.frombuffer(digests, dtype="<i8").reshape(-1, 2)
 
 
 def write_shard(folder: Path, keys: np.ndarray, vectors: np.ndarray) -> str:
-    """Return the shard's name, which is a hash of its content."""
+    """Write vectors with their keys into a folder, and return the shard's name, which is a hash of its content."""
     content = save({"keys": np.ascontiguousarray(keys), "vectors": np.ascontiguousarray(vectors, dtype=np.float32)})
     name = hashlib.sha256(content).hexdigest()[:24]
     with atomic(folder / f"{name}.safetensors") as scratch:
@@ -32,11 +32,12 @@ def write_shard(folder: Path, keys: np.ndarray, vectors: np.ndarray) -> str:
 
 
 def shards_in(folder: Path) -> list[Path]:
+    """Return the finished shards in a folder."""
     return sorted(folder.glob("[!.]*.safetensors"))
 
 
 def _is_whole(shard: Path, *, check: bool) -> bool:
-    """A changed byte among the vectors would go unnoticed but for the hash in the name."""
+    """Tell whether a shard is undamaged: by the hash in its name with `check`, or else as far as is known."""
     version = (shard, shard.stat().st_mtime_ns)
     if check and _hash_of(*version) != shard.stem:
         _damaged.add(version)
@@ -45,12 +46,13 @@ def _is_whole(shard: Path, *, check: bool) -> bool:
 
 @lru_cache(maxsize=4096)
 def _hash_of(shard: Path, changed: int) -> str:
+    """Hash a shard. `changed` is the time of its last change, so that a rewritten shard is read again."""
     with shard.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:24]
 
 
 def look_up(shards: Iterable[Path], keys: np.ndarray, *, read: bool = True) -> tuple[np.ndarray, np.ndarray]:
-    """A mask of the distinct `keys` that were found, and their vectors. The first shard with a key wins.
+    """Return a mask of the distinct `keys` that the shards hold, and their vectors. The first shard with a key wins.
 
     A damaged shard counts as absent. With `read` off only the mask is filled.
     """

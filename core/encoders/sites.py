@@ -1,4 +1,4 @@
-"""Where a transformer's units are, by architecture. A site's activations are what goes into its output projection."""
+"""Where each architecture keeps its neurons and heads. Their activations are the input of an output projection."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +10,8 @@ UNITS: dict[str, str] = {"residual": "dimension", "mlp": "neuron", "heads": "hea
 
 
 class Paths(NamedTuple):
+    """Where an architecture keeps its list of layers, and the two output projections within a layer."""
+
     blocks: str
     mlp: str
     heads: str
@@ -31,6 +33,7 @@ DECODERS = frozenset(name for names in _FAMILIES if names.startswith(("gpt", "ll
 
 
 def require_known(architecture: str, name: str) -> None:
+    """Refuse a model whose neurons and heads cannot be found."""
     if architecture not in ARCHITECTURES:
         raise InputError(
             f"{name} has the architecture '{architecture}', whose layers are not understood here. Read its residual "
@@ -39,10 +42,10 @@ def require_known(architecture: str, name: str) -> None:
 
 
 def blocks_of(body: Any) -> list[Any]:
-    """The layers, from layer 1."""
+    """Return a model's layers, from layer 1."""
     return list(body.get_submodule(ARCHITECTURES[body.config.model_type].blocks))
 
 
 def projections_of(body: Any, site: Site) -> list[Any]:
-    """For each layer from 1, the module whose input is the site's activations, as (batch, tokens, width)."""
+    """Return, for each layer from 1, the module whose input is the site's activations, as (batch, tokens, width)."""
     return [block.get_submodule(getattr(ARCHITECTURES[body.config.model_type], site)) for block in blocks_of(body)]

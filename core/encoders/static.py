@@ -8,16 +8,18 @@ from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 from core.encoders import files
-from core.encoders.description import modules_of, optional_json
 from core.encoders.encoder import Encoder
+from core.encoders.sentence_settings import modules_of, optional_json
 from core.errors import InputError
 
 
 class StaticEncoder:
+    """A loaded table of token vectors, with its tokenizer."""
+
     def __init__(self, encoder: Encoder) -> None:
         root, _ = files.locate(encoder.source, encoder.revision, weights=True)
-        config, stages = optional_json(root / "config.json"), dict(modules_of(root))
-        folder = stages.get("StaticEmbedding", root)
+        config, modules = optional_json(root / "config.json"), dict(modules_of(root))
+        folder = modules.get("StaticEmbedding", root)
         try:
             arrays = load_file(folder / "model.safetensors")
             self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -28,8 +30,9 @@ class StaticEncoder:
                 "Download or save it again."
             ) from error
         self.tokenizer.no_padding()
+        # model2vec can let tokens share a row of the table, each with a weight of its own.
         self.rows, self.weights = arrays.get("mapping"), arrays.get("weights")
-        self.encoder, self.normalises = encoder, config.get("normalize", "Normalize" in stages)
+        self.encoder, self.normalises = encoder, config.get("normalize", "Normalize" in modules)
         # model2vec leaves unknown tokens out, and sentence-transformers does not.
         self.unknown = self._unknown_id() if "embeddings" in arrays else None
 
@@ -38,12 +41,17 @@ class StaticEncoder:
         return self.tokenizer.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
 
     def encode(self, texts: Sequence[str], spans: np.ndarray | None) -> dict[int, np.ndarray]:
+        """Return (texts, width) as layer 0. A text with no known token gets zeros."""
         vectors = np.zeros((len(texts), self.table.shape[1]), dtype=np.float32)
         prefixed = [self.encoder.prefix + text for text in texts]
         for row, encoding in enumerate(self.tokenizer.encode_batch(prefixed, add_special_tokens=False)):
-            if ids := [each for each in encoding.ids[: self.encoder.max_length] if each != self.unknown]:
-                own = self.table[ids if self.rows is None else self.rows[ids]]
-                vectors[row] = (own if self.weights is None else own * self.weights[ids, None]).mean(axis=0)
+            ids = [each for each in encoding.ids[: self.encoder.max_length] if each != self.unknown]
+            if not ids:
+                continue
+            embeddings = self.table[ids if self.rows is None else self.rows[ids]]
+            if self.weights is not None:
+                embeddings = embeddings * self.weights[ids, None]
+            vectors[row] = embeddings.mean(axis=0)
         if self.normalises:
             vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
         return {0: vectors}

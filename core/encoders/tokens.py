@@ -1,4 +1,4 @@
-"""Texts to token ids, and token ids to length-sorted batches."""
+"""Turn texts into token ids, and token ids into padded batches of like length."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ class Passage(NamedTuple):
 
 
 def sentence_passages(tokenizer: Any, texts: Sequence[str], max_length: int) -> list[Passage]:
+    """Tokenize each text as one passage of at most `max_length` tokens, all of which are pooled."""
     encoded = tokenizer(
         list(texts), truncation=True, max_length=max_length, return_attention_mask=False, return_token_type_ids=False
     )
@@ -27,7 +28,10 @@ def sentence_passages(tokenizer: Any, texts: Sequence[str], max_length: int) -> 
 
 
 def word_passages(tokenizer: Any, texts: Sequence[str], spans: np.ndarray, max_length: int) -> list[Passage]:
-    """Each sentence is read once, for all its words. A sentence that is too long is read in overlapping windows."""
+    """Tokenize each distinct sentence once, with a stretch for each of its words in `spans`.
+
+    A sentence that is too long is read in overlapping windows, so that no word is lost.
+    """
     require_offsets(tokenizer)
     words_of: dict[str, list[int]] = {}
     for item, text in enumerate(texts):
@@ -60,11 +64,16 @@ def word_passages(tokenizer: Any, texts: Sequence[str], spans: np.ndarray, max_l
                 nearest = int(gaps[window].argmin())
                 passages[window].stretches.append((item, nearest, nearest + 1))
     if dropped:
-        warn(f"The tokenizer gives no token for {dropped:,} of the words, so each has the vector of its neighbour.")
+        warn(
+            f"The tokenizer gives no token for {dropped:,} of the words, so each has the vector of its neighbour.",
+            "words_without_tokens",
+            caution=False,
+        )
     return [passage for passage in passages if passage.stretches]
 
 
 def require_offsets(tokenizer: Any) -> None:
+    """Refuse a tokenizer that does not say which characters its tokens cover."""
     if not tokenizer.is_fast:
         raise InputError(
             f"The tokenizer of {tokenizer.name_or_path} does not say which characters its tokens cover. "
@@ -73,16 +82,21 @@ def require_offsets(tokenizer: Any) -> None:
 
 
 def _overlapping(offsets: np.ndarray, start: int, end: int) -> np.ndarray:
+    """Return the positions of the tokens that cover any of the characters from `start` to `end`."""
     return np.flatnonzero((offsets[:, 0] < end) & (offsets[:, 1] > start))
 
 
 def _filler(tokenizer: Any) -> int:
-    """A token to stand for a text that has none."""
+    """Return a token to stand for a text that has none."""
     return next((i for i in (tokenizer.eos_token_id, tokenizer.unk_token_id) if i is not None), 0)
 
 
 def sorted_batches(lengths: Sequence[int], token_budget: int, *, may_pad: bool = True) -> Iterator[np.ndarray]:
-    """Positions in `lengths`, longest first, so that a batch needs almost no padding."""
+    """Yield batches of positions in `lengths`, longest first, so that they need almost no padding.
+
+    A padded batch has at most `token_budget` tokens, unless it is one text. Without `may_pad`, all the texts of a
+    batch have the same length.
+    """
     sizes = np.asarray(lengths)
     order = np.argsort(-sizes, kind="stable")
     start = 0
@@ -95,7 +109,7 @@ def sorted_batches(lengths: Sequence[int], token_budget: int, *, may_pad: bool =
 
 
 def padded(sequences: Sequence[Sequence[int]], pad_id: int | None) -> tuple[torch.Tensor, torch.Tensor]:
-    """Ids and attention mask. Padding goes on the right, so that it moves no position."""
+    """Return the ids and the attention mask of a batch. Padding goes on the right, so that it moves no position."""
     lengths = np.array([len(ids) for ids in sequences])
     mask = np.arange(lengths.max()) < lengths[:, None]
     ids = np.full(mask.shape, pad_id or 0, dtype=np.int64)

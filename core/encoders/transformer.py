@@ -1,4 +1,4 @@
-"""Vectors from a transformer: every requested layer from one forward pass."""
+"""Encode texts with a transformer, with every requested layer from one forward pass."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +16,9 @@ from core.devices import best_device
 from core.encoders import files, hub, sites, tokens
 from core.encoders.description import describe
 from core.encoders.encoder import Encoder
-from core.encoders.loading import explaining_failure, load_model, load_tokenizer
+from core.encoders.loading import load_model, load_tokenizer
+from core.encoders.pretrained import explaining_failure
+from core.encoders.sentence_settings import ACTIVATIONS
 from core.errors import InputError
 from core.progress import report
 from core.storage import read_json
@@ -24,21 +26,23 @@ from core.storage import read_json
 # On a CPU a batch should fit the processor's cache; an accelerator wants far more at once.
 CPU_BATCH_TOKENS = 1024
 _ACCELERATOR_BATCH_TOKENS = 16_384
-_ACTIVATIONS = {"Identity": torch.nn.Identity, "Tanh": torch.nn.Tanh, "ReLU": torch.nn.ReLU, "GELU": torch.nn.GELU}
 # More threads than this would wait for the interpreter's lock.
 _MOST_WORKERS = 4
 
 
 @lru_cache(maxsize=2)
 def _inference_model(source: str, revision: str | None, untrained: bool, device: torch.device) -> tuple[Any, bool]:
-    """The model, and whether its inputs may be padded."""
+    """Load a model onto a device, and also return whether its inputs may be padded."""
     model = load_model(source, revision, untrained=untrained).to(device)
     return model, _ignores_padding(model, load_tokenizer(source, revision))
 
 
 @torch.inference_mode()
 def _ignores_padding(model: Any, tokenizer: Any) -> bool:
-    """Models that mix tokens by convolution or Fourier transform let padding leak into the text's vector."""
+    """Test whether padding leaves a text's states unchanged.
+
+    It does not in models that mix tokens by convolution or by a Fourier transform.
+    """
     short, long = (passage.ids for passage in tokens.sentence_passages(tokenizer, ["a b", "a b c d e f g h"], 16))
     states = []
     for batch in [short], [short, long]:
@@ -48,6 +52,8 @@ def _ignores_padding(model: Any, tokenizer: Any) -> bool:
 
 
 class TransformerEncoder:
+    """A loaded transformer, with the pooling, site and layers of one encoder."""
+
     def __init__(self, encoder: Encoder) -> None:
         self.encoder, self._thread = encoder, threading.local()
         self.tokenizer = load_tokenizer(encoder.source, encoder.revision, encoder.end_token)
@@ -55,11 +61,11 @@ class TransformerEncoder:
         self.model, self.may_pad = _inference_model(encoder.source, encoder.revision, is_untrained, self.device)
         self.description = describe(files.locate(encoder.source, encoder.revision)[0], encoder.source)
         # An untrained copy borrows nothing that was learned.
-        learned_heads = self.description.own_heads if encoder.own_output and encoder.family == "model" else ()
-        self.heads = torch.nn.Sequential(*map(_dense_head, learned_heads)).to(self.device)
+        dense_folders = self.description.sentence.dense_folders if encoder.own_output and not is_untrained else []
+        self.dense_layers = torch.nn.Sequential(*map(_dense_layer, dense_folders)).to(self.device)
 
     def encode(self, texts: Sequence[str], spans: np.ndarray | None) -> dict[int, np.ndarray]:
-        """Each layer gives (texts, width). With `spans`, the vectors are of those characters' subwords."""
+        """Return (texts, width) for each layer. With `spans`, each vector is pooled from those characters' tokens."""
         passages = self._passages(texts, spans)
         self._require_embeddings(passages)
         on_cpu = self.device.type == "cpu"
@@ -85,39 +91,47 @@ class TransformerEncoder:
     def by_token(
         self, texts: Sequence[str]
     ) -> Iterator[tuple[list[str], dict[int, np.ndarray], dict[int, np.ndarray]]]:
-        """Each text's tokens, their states as (tokens, width) by layer, and its pooled vectors.
+        """Yield each text's tokens, their states as (tokens, width) by layer, and its pooled vector by layer.
 
-        States are scaled as the pooled vector is. A layer that ends in dense heads is left out.
+        States are scaled as the pooled vector is. A layer that is followed by dense layers is left out.
         """
         for done, (ids, _) in enumerate(self._passages(texts, None)):
             report(done / len(texts), "Reading the tokens")
             stretches = [(0, 0, len(ids)), *((0, place, place + 1) for place in range(len(ids)))]
             with self._hooks():
                 found = self._pooled([tokens.Passage(ids, stretches)], whole_texts=False)
-            if self.encoder.own_output and self.description.own_normalises:
+            if self.encoder.own_output and self.description.sentence.normalises:
                 found = {layer: each / np.linalg.norm(each[0]) for layer, each in found.items()}
-            if len(self.heads):
+            if len(self.dense_layers):
                 found.pop(self.description.layers, None)
-            words = [self.tokenizer.decode([each]) for each in ids]
-            yield words, {n: each[1:] for n, each in found.items()}, {n: each[0] for n, each in found.items()}
+            states = {layer: each[1:] for layer, each in found.items()}
+            pooled = {layer: each[0] for layer, each in found.items()}
+            yield [self.tokenizer.decode([each]) for each in ids], states, pooled
 
     @contextmanager
     def _hooks(self) -> Iterator[None]:
-        """Activations are pooled as they pass, so that one layer's tokens are in memory. A thread has its own batch."""
+        """Pool neurons and heads as they pass, so that only one layer's activations are in memory.
+
+        Each thread has its own batch, and so its own function to hand them to.
+        """
 
         def keep(layer: int, module: Any, inputs: tuple[torch.Tensor, ...]) -> None:
-            if take := getattr(self._thread, "take", None):
+            take = getattr(self._thread, "take", None)
+            if take:
                 take(layer, inputs[0])
 
-        modules = [] if self.encoder.site == "residual" else sites.projections_of(self.model, self.encoder.site)
         with ExitStack() as stack:
-            for layer in self.encoder.layers if modules else ():
-                stack.enter_context(modules[layer - 1].register_forward_pre_hook(partial(keep, layer)))
+            if self.encoder.site != "residual":
+                modules = sites.projections_of(self.model, self.encoder.site)
+                for layer in self.encoder.layers:
+                    stack.enter_context(modules[layer - 1].register_forward_pre_hook(partial(keep, layer)))
             yield
 
     def _require_embeddings(self, passages: list[tokens.Passage]) -> None:
+        """Refuse token ids that the model has no embedding for."""
         known = getattr(self.model.config, "vocab_size", None)
-        if known and (largest := max(max(passage.ids) for passage in passages)) >= known:
+        largest = max(max(passage.ids) for passage in passages)
+        if known and largest >= known:
             raise InputError(
                 f"The tokenizer of {self.encoder.name} has more tokens than the model's embeddings: token {largest:,} "
                 f"is beyond its {known:,}. Call resize_token_embeddings(len(tokenizer)), and save the model again."
@@ -125,6 +139,7 @@ class TransformerEncoder:
 
     @torch.inference_mode()
     def _pooled(self, batch: list[tokens.Passage], *, whole_texts: bool) -> dict[int, np.ndarray]:
+        """Run one batch, and return the vectors of its stretches for each layer."""
         ids, mask = tokens.padded([passage.ids for passage in batch], self.tokenizer.pad_token_id)
         stretches = [(row, first, end) for row, passage in enumerate(batch) for _, first, end in passage.stretches]
         row, first, end = torch.tensor(stretches, device=self.device).T
@@ -133,8 +148,8 @@ class TransformerEncoder:
         def take(layer: int, states: torch.Tensor) -> None:
             pooled = pool(states, row, first, end, self.encoder.pooling)
             if self.encoder.own_output and whole_texts:
-                pooled = self.heads(pooled) if layer == depth else pooled
-                pooled = torch.nn.functional.normalize(pooled) if self.description.own_normalises else pooled
+                pooled = self.dense_layers(pooled) if layer == depth else pooled
+                pooled = torch.nn.functional.normalize(pooled) if self.description.sentence.normalises else pooled
             vectors[layer] = pooled.cpu().numpy()
 
         self._thread.take = take
@@ -143,11 +158,13 @@ class TransformerEncoder:
             attention_mask=mask.to(self.device),
             output_hidden_states=is_residual and self.encoder.layers != (depth,),
         )
-        for layer in self.encoder.layers if is_residual else ():
-            take(layer, output.last_hidden_state if layer == depth else output.hidden_states[layer])
+        if is_residual:
+            for layer in self.encoder.layers:
+                take(layer, output.last_hidden_state if layer == depth else output.hidden_states[layer])
         return vectors
 
     def _passages(self, texts: Sequence[str], spans: np.ndarray | None) -> list[tokens.Passage]:
+        """Tokenize texts with the encoder's prefix, casing and maximum length."""
         prefix, max_length = self.encoder.prefix, self.encoder.max_length or self.description.max_length
         texts = [prefix + text for text in texts]
         if self.description.lower_case:
@@ -159,7 +176,10 @@ class TransformerEncoder:
 
 
 def pool(states: torch.Tensor, row: torch.Tensor, first: torch.Tensor, end: torch.Tensor, how: str) -> torch.Tensor:
-    """One vector for each stretch `states[row, first:end]` of a (batch, tokens, width) tensor."""
+    """Return one vector for each stretch `states[row, first:end]` of a (batch, tokens, width) tensor.
+
+    `row`, `first` and `end` have one entry for each stretch. `how` is "mean", "cls", "max" or "last".
+    """
     if how in ("cls", "last"):
         return states[row, first if how == "cls" else end - 1]
     places = first[:, None] + torch.arange(int((end - first).max()), device=states.device)
@@ -171,19 +191,20 @@ def pool(states: torch.Tensor, row: torch.Tensor, first: torch.Tensor, end: torc
     return torch.einsum("nt,ntw->nw", weights, picked)
 
 
-def _dense_head(folder: Path) -> torch.nn.Module:
+def _dense_layer(folder: Path) -> torch.nn.Module:
+    """Load a Dense module of sentence-transformers, with its activation."""
     config = read_json(folder / "config.json")
-    activation = _ACTIVATIONS.get(config.get("activation_function", "Tanh").rpartition(".")[2])
-    if activation is None or not hub.has_weights(folder):
+    activation = config.get("activation_function", "Tanh").rpartition(".")[2]
+    if activation not in ACTIVATIONS or not hub.has_weights(folder):
         raise InputError(f"The model's output layer {folder.name} cannot be read. Name a pooling to skip it.")
     linear = torch.nn.Linear(config["in_features"], config["out_features"], bias=config.get("bias", True))
     with explaining_failure(f"the model's output layer {folder.name}"):
-        if (safe := folder / "model.safetensors").is_file():
-            weights = load_file(safe)
+        if (folder / "model.safetensors").is_file():
+            weights = load_file(folder / "model.safetensors")
         else:
             weights = torch.load(folder / "pytorch_model.bin", map_location="cpu", weights_only=True)
     linear.load_state_dict({key.removeprefix("linear."): value for key, value in weights.items()})
-    return torch.nn.Sequential(linear, activation())
+    return torch.nn.Sequential(linear, getattr(torch.nn, activation)())
 
 
 def map_over_cores(work: Callable[[Any], Any], batches: Sequence[Any]) -> Iterator[Any]:

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,8 +30,29 @@ _BESIDE_NUMBERS = frozenset({"text", "sentence", "split", *VECTOR_KEYS})
 _LINES_TO_JUDGE_BY = 20
 
 
-def read_vectors(path: Path, labels: Sequence[object] | None = None) -> np.ndarray:
-    """With the rows' `labels`, a column of a table that only repeats them is found."""
+class FileVectors(NamedTuple):
+    """The vectors in a file."""
+
+    array: np.ndarray
+    names_sides: bool = False
+    """Whether the file calls them u and v, the two sides of pairs. Those are then the array's last axis but one."""
+
+
+def stacked_sides(u: Any, v: Any) -> np.ndarray:
+    """Join the two sides of pairs as (..., 2, width), so that any layers stay in front of the sides."""
+    return np.stack([u, v], axis=-2)
+
+
+def read_vectors(path: Path) -> np.ndarray:
+    """Return the array of vectors in a file."""
+    return read_vector_file(path).array
+
+
+def read_vector_file(path: Path, labels: Sequence[object] | None = None) -> FileVectors:
+    """Read a file of vectors, whose format is told by its content.
+
+    Given the rows' `labels`, it refuses a table with a column that only repeats them.
+    """
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the path.")
     with path.open("rb") as stream:
@@ -39,24 +60,33 @@ def read_vectors(path: Path, labels: Sequence[object] | None = None) -> np.ndarr
     if mark.startswith((b"\x93NUMPY", b"PK")):
         return _from_numpy(path)
     if mark.startswith(b"PAR1"):
-        return from_columns(_parquet(path), path.name, labels)
+        return FileVectors(from_columns(_parquet(path), path.name, labels))
     lines = numbered_lines(path)
-    if not (start := list(islice(lines, _LINES_TO_JUDGE_BY))):
+    start = list(islice(lines, _LINES_TO_JUDGE_BY))
+    if not start:
         raise InputError(f"{path.name} is empty. {FORMS}")
-    is_json = start[0][1].lstrip().startswith(("[", "{"))
-    if not is_json and header_line([line for _, line in start], _BESIDE_NUMBERS) is not None:
+    if start[0][1].lstrip().startswith(("[", "{")):
+        entries = list(_json_rows(chain(start, lines), path))
+        return FileVectors(_stacked([each.array for each in entries], path), all(each.names_sides for each in entries))
+    if header_line([line for _, line in start], _BESIDE_NUMBERS) is not None:
         table = delimited_table(read_text(path), _BESIDE_NUMBERS, ReadOptions(header=True), Log())
-        return from_columns(table.cells, path.name, labels)
+        return FileVectors(from_columns(table.cells, path.name, labels))
     headings: list[str] = []
-    rows = list(_json_rows(chain(start, lines), path) if is_json else _table_rows(start, lines, path, headings))
+    numbers = _stacked(list(_table_rows(start, lines, path, headings)), path)
+    return FileVectors(only_dimensions(numbers, headings, path.name, labels))
+
+
+def _stacked(rows: list[np.ndarray], path: Path) -> np.ndarray:
+    """Stack a file's rows, or name the first one whose shape differs."""
     if not rows:
         raise InputError(f"{path.name} has no line that holds numbers alone. {FORMS}")
-    if odd := [number for number, row in enumerate(rows) if row.shape != rows[0].shape]:
-        raise InputError(
-            f"Row {odd[0]} (from 0) of {path.name} has {rows[odd[0]].size} numbers, and row 0 has {rows[0].size}. "
-            "Give vectors of one width."
-        )
-    return np.stack(rows) if is_json else only_dimensions(np.stack(rows), headings, path.name, labels)
+    for number, row in enumerate(rows):
+        if row.shape != rows[0].shape:
+            raise InputError(
+                f"Row {number} (from 0) of {path.name} has {row.size} numbers, and row 0 has {rows[0].size}. "
+                "Give vectors of one width."
+            )
+    return np.stack(rows)
 
 
 def _parquet(path: Path) -> pd.DataFrame:
@@ -66,21 +96,21 @@ def _parquet(path: Path) -> pd.DataFrame:
         raise InputError(f"{path.name} is a damaged Parquet file ({error}). Export or download it again.") from error
 
 
-def _from_numpy(path: Path) -> np.ndarray:
+def _from_numpy(path: Path) -> FileVectors:
     try:
         loaded = np.load(path, allow_pickle=False)
         if isinstance(loaded, np.ndarray):
-            return loaded
+            return FileVectors(loaded)
         with loaded:
             if "u" in loaded and "v" in loaded:
-                return np.stack([loaded["u"], loaded["v"]], axis=1)
-            return np.asarray(loaded[loaded.files[0] if len(loaded.files) == 1 else "X"])
+                return FileVectors(stacked_sides(loaded["u"], loaded["v"]), names_sides=True)
+            return FileVectors(np.asarray(loaded[loaded.files[0] if len(loaded.files) == 1 else "X"]))
     except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path.name} does not hold the vectors as NumPy arrays of numbers. {FORMS}") from error
 
 
-def _json_rows(lines: Iterator[tuple[int, str]], path: Path) -> Iterator[np.ndarray]:
-    """JSON Lines, or one JSON list of the same entries."""
+def _json_rows(lines: Iterator[tuple[int, str]], path: Path) -> Iterator[FileVectors]:
+    """Yield the vector of each entry in JSON Lines, or in one JSON list."""
     first, second = next(lines), next(lines, None)
     try:
         json.loads(first[1])
@@ -95,7 +125,7 @@ def _json_rows(lines: Iterator[tuple[int, str]], path: Path) -> Iterator[np.ndar
         entries = (_parsed(line, f"Line {number} of {path.name}") for number, line in lines)
     for row, entry in enumerate(entries):
         try:
-            yield np.array(_vector_in(entry), dtype=np.float64)
+            yield _vector_in(entry)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"Row {row} (from 0) of {path.name} holds no vector. Give a list of numbers, or an object with "
@@ -110,17 +140,20 @@ def _parsed(text: str, place: str) -> Any:
         raise InputError(f"{place} is not valid JSON ({error}). {FORMS}") from error
 
 
-def _vector_in(entry: Any) -> Any:
-    if not isinstance(entry, dict):
-        return entry
-    fields = {key.casefold(): value for key, value in entry.items()}
-    return next((fields[key] for key in _VECTOR_KEYS if key in fields), None) or [fields["u"], fields["v"]]
+def _vector_in(entry: Any) -> FileVectors:
+    """Return the vector of one JSON entry: a list, or an object that holds one, or one for each side of a pair."""
+    if isinstance(entry, dict):
+        fields = {key.casefold(): value for key, value in entry.items()}
+        entry = next((fields[key] for key in _VECTOR_KEYS if key in fields), None)
+        if not entry:
+            return FileVectors(stacked_sides(fields["u"], fields["v"]).astype(np.float64), names_sides=True)
+    return FileVectors(np.array(entry, dtype=np.float64))
 
 
 def _table_rows(
     start: list[tuple[int, str]], rest: Iterator[tuple[int, str]], path: Path, headings: list[str]
 ) -> Iterator[np.ndarray]:
-    """`headings` is filled with the last line above the numbers."""
+    """Yield each line of numbers, and fill `headings` with the last line above them."""
     separator = next((mark for mark in "\t;|," if mark in start[-1][1]), None)
     if separator == "," and re.search(r"\d,\d+ +-?\d", start[-1][1]):
         separator = None  # decimal commas between spaces
@@ -140,7 +173,10 @@ def _table_rows(
 
 
 def _is_heading(cells: list[str]) -> bool:
-    """Words, or the column numbers that pandas writes. A data row taken for one shows up in the row count."""
+    """Tell whether a line holds words, or the column numbers that pandas writes.
+
+    A data row that is mistaken for a heading shows up in the row count.
+    """
     named = [cell for cell in cells if cell]
     if len(named) > 2 and named == [str(column) for column in range(len(named))]:
         return True

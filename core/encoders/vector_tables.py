@@ -1,4 +1,4 @@
-"""Which columns of a table are the dimensions of its vectors."""
+"""Find the columns of a table that are the dimensions of its vectors."""
 
 import json
 from collections.abc import Sequence
@@ -18,18 +18,25 @@ _ROWS_TO_JUDGE_BY = 10
 
 
 def from_columns(table: pd.DataFrame, name: str, labels: Sequence[object] | None) -> np.ndarray:
-    """A column with a list in each cell, or else the columns of numbers. Texts beside them are passed over."""
+    """Return the vectors in a table: a column with a list in each cell, or else the columns of numbers.
+
+    Columns of text are passed over. `name` is the file's name, and `labels` are as for `only_dimensions`.
+    """
     keys = {heading_key(str(column)): column for column in table}
     lists = [column for column in table if len(table) and _is_list(table[column].iloc[0])]
-    if len(lists := [keys[key] for key in VECTOR_KEYS if keys.get(key) in lists][:1] or lists) > 1:
+    headed_as_vectors = [keys[key] for key in VECTOR_KEYS if keys.get(key) in lists]
+    lists = headed_as_vectors[:1] or lists
+    if len(lists) > 1:
         raise InputError(f"{name} has several columns of lists. Head the one with the vectors 'embedding'.")
     if lists:
         return _stacked(table[lists[0]], name)
-    numbers = table.apply(lambda cells: pd.to_numeric(_with_points(cells), errors="coerce"))
-    if (numbers := numbers.loc[:, numbers.notna().mean() > 0.5]).empty:
+    numbers = table.apply(lambda cells: pd.to_numeric(_with_decimal_points(cells), errors="coerce"))
+    numbers = numbers.loc[:, numbers.notna().mean() > 0.5]
+    if numbers.empty:
         raise InputError(f"{name} has no column of numbers, and none with a list of them in each cell. Add one.")
-    if named := [column for column in numbers if heading_key(str(column)) in LABEL_HEADINGS]:
-        raise _holds(name, f"'{named[0]}'", "labels")
+    for column in numbers:
+        if heading_key(str(column)) in LABEL_HEADINGS:
+            raise _not_a_dimension(name, f"'{column}'", "labels")
     return only_dimensions(numbers.to_numpy(dtype=np.float64), list(map(str, numbers)), name, labels)
 
 
@@ -37,11 +44,12 @@ def _is_list(cell: object) -> bool:
     return isinstance(cell, np.ndarray | list) or (isinstance(cell, str) and cell.lstrip().startswith("["))
 
 
-def _with_points(cells: pd.Series) -> pd.Series:
+def _with_decimal_points(cells: pd.Series) -> pd.Series:
     return cells.str.replace(",", ".") if cells.dtype == "str" else cells
 
 
 def _stacked(cells: pd.Series, name: str) -> np.ndarray:
+    """Turn a column with a list in each cell into an array."""
     rows: list[np.ndarray] = []
     for number, cell in enumerate(cells):
         try:
@@ -62,12 +70,19 @@ def _stacked(cells: pd.Series, name: str) -> np.ndarray:
 def only_dimensions(
     table: np.ndarray, headings: Sequence[str], name: str, labels: Sequence[object] | None
 ) -> np.ndarray:
-    """Row numbers and named ids are dropped. Labels would be the best dimension, and so would ids in a sorted file."""
+    """Return a table of numbers without its row numbers and its columns that are headed as ids.
+
+    A column that holds the task's `labels`, or what look like ids, is refused. Labels would be the best dimension, and
+    so would ids in a file that is sorted by label.
+    """
     is_whole, kept = (table == np.round(table)).all(axis=0), np.ones(table.shape[1], dtype=bool)
-    kept[0] = not (len(table) > 2 and table[0, 0] in (0, 1) and (np.diff(table[:, 0]) == 1).all())
-    if labels is not None and len(labels) == len(table) >= _ROWS_TO_JUDGE_BY and (copy := _copy_of(labels, table)):
-        heading = f"'{headings[copy[0]]}'" if len(headings) == table.shape[1] else f"{copy[0]} (from 0)"
-        raise _holds(name, heading, "the task's labels")
+    starts_with_row_numbers = len(table) > 2 and table[0, 0] in (0, 1) and (np.diff(table[:, 0]) == 1).all()
+    kept[0] = not starts_with_row_numbers
+    if labels is not None and len(labels) == len(table) >= _ROWS_TO_JUDGE_BY:
+        copies = _columns_like(labels, table)
+        if copies:
+            heading = f"'{headings[copies[0]]}'" if len(headings) == table.shape[1] else f"{copies[0]} (from 0)"
+            raise _not_a_dimension(name, heading, "the task's labels")
     for place in np.flatnonzero(is_whole & kept).tolist():
         values, heading = table[:, place], headings[place] if len(headings) == table.shape[1] else ""
         column, distinct = f"'{heading}'" if heading else f"{place} (from 0)", len(np.unique(values))
@@ -76,16 +91,16 @@ def only_dimensions(
         elif len(table) < _ROWS_TO_JUDGE_BY or is_whole.mean() > 0.5:
             continue
         elif distinct == len(table):
-            raise _holds(name, column, "what look like ids")
+            raise _not_a_dimension(name, column, "what look like ids")
         elif labels is not None and len(labels) == len(table):
             pairs = pd.DataFrame({"value": values, "label": list(labels)}).drop_duplicates()
             if distinct > 1 and len(pairs) == distinct == pairs["label"].nunique():
-                raise _holds(name, column, "the task's labels")
+                raise _not_a_dimension(name, column, "the task's labels")
     return table if kept.all() else table[:, kept]
 
 
-def _copy_of(labels: Sequence[object], table: np.ndarray) -> list[int]:
-    """The columns that are the scores, or the 0 and 1 of some label, in any unit."""
+def _columns_like(labels: Sequence[object], table: np.ndarray) -> list[int]:
+    """Return the columns that correlate perfectly with the scores, or with the 0 and 1 of some label."""
     cells = pd.Series(labels)
     if cells.dtype.kind != "f":
         each = cells.astype(str).map(lambda cell: list_in(cell) or [cell]).explode()
@@ -97,7 +112,7 @@ def _copy_of(labels: Sequence[object], table: np.ndarray) -> list[int]:
     return np.flatnonzero((np.abs(first.T @ second) > (1 - 1e-7) * len(table)).any(axis=1)).tolist()
 
 
-def _holds(name: str, column: str, what: str) -> InputError:
+def _not_a_dimension(name: str, column: str, what: str) -> InputError:
     return InputError(
         f"In {name}, the column {column} holds {what}, which would become a dimension. Take it out, or save the "
         "vectors as .npy if it really is one."

@@ -20,12 +20,15 @@ _LINES_TO_JUDGE_BY = 50
 
 
 def word_vector_width(path: Path) -> int:
-    """From the first lines alone."""
+    """Return the width of a file's word vectors, from its first lines alone."""
     return read_word_vectors(path, set(), max_lines=_LINES_TO_JUDGE_BY)[1].shape[1]
 
 
 def read_word_vectors(path: Path, wanted: set[str], max_lines: int | None = None) -> tuple[dict[str, int], np.ndarray]:
-    """Each word's row, and the table. Only wanted words are parsed, so millions of words cost little memory."""
+    """Return the row of each `wanted` word that the file has, and the table of their vectors.
+
+    Only those words are parsed, so millions of words cost little memory.
+    """
     rows: dict[str, int] = {}
     vectors: list[np.ndarray] = []
     width = 0
@@ -55,7 +58,7 @@ def read_word_vectors(path: Path, wanted: set[str], max_lines: int | None = None
 
 
 def read_word_counts(path: Path) -> Counter[str]:
-    """A word and its count on each line, in either order, under any headings."""
+    """Read a file with a word and its count on each line, in either order, under any headings."""
     lines = numbered_lines(path)
     start = list(islice(lines, _LINES_TO_JUDGE_BY))
     separator, count_first = max(
@@ -64,7 +67,8 @@ def read_word_counts(path: Path) -> Counter[str]:
     )
     counts: Counter[str] = Counter()
     for number, line in chain(start, lines):
-        if entry := _word_count(line, separator, count_first):
+        entry = _word_count(line, separator, count_first)
+        if entry:
             word, count = entry
             if word.casefold() != "total" or count != counts.total():  # or it is a spreadsheet's last row
                 counts[word] += count
@@ -73,13 +77,18 @@ def read_word_counts(path: Path) -> Counter[str]:
         elif counts or re.search(r"\d", line) or number > _LINES_TO_JUDGE_BY:
             raise InputError(f"Line {number} of {path.name} is not a word and its count. {_COUNT_FORMAT}")
         elif not _HEADING.search(line):
-            warn(f"Line {number} of {path.name} has no count, and was skipped as a heading.")
+            warn(
+                f"Line {number} of {path.name} has no count, and was skipped as a heading.",
+                "skipped_heading",
+                caution=False,
+            )
     if not counts:
         raise InputError(f"{path.name} holds no word counts. {_COUNT_FORMAT}")
     return counts
 
 
 def _word_count(line: str, separator: str, count_first: bool) -> tuple[str, int] | None:
+    """Return a line's word and count, or None if the line does not fit this layout."""
     line = line.rstrip(f"{separator} ").lstrip(" ")
     word, _, count = line.partition(separator)[::-1] if count_first else line.rpartition(separator)
     word, count = word.strip(" "), _unquoted(count.strip(" "))

@@ -19,14 +19,15 @@ SIF_SMOOTHING = 1e-3
 
 
 def token_counts(encoder: Encoder, texts: Sequence[str]) -> dict[str, int]:
-    """How often each word occurs, or each id where the vectors are a model's."""
+    """Count how often each word occurs in the texts, or each token id where the vectors are a model's."""
     return Counter(chain.from_iterable(_tokens(encoder, texts))) if texts else {}
 
 
 def weighted_means(encoder: Encoder, texts: Sequence[str], training_counts: Mapping[str, int]) -> np.ndarray:
-    """The means are (texts, width). A text with no known word gets zeros.
+    """Return the mean of each text's word vectors, as (texts, width). A text with no known word gets zeros.
 
-    SIF weighs a word by a / (a + p). p comes from the encoder's word counts, or else from `training_counts`.
+    SIF weighs a word by a / (a + p), with a = 0.001. The word's probability p comes from the encoder's file of word
+    counts, or else from `training_counts`.
     """
     from scipy import sparse
 
@@ -52,11 +53,11 @@ def weighted_means(encoder: Encoder, texts: Sequence[str], training_counts: Mapp
         shape=(len(entries), len(table)),
     )
     if is_sif:
-        times = np.array(list(counted.values()), dtype=float)
+        frequencies = np.array(list(counted.values()), dtype=float)
         starts = len(texts) + len(counted) * np.arange(len(spellings))
-        counts, *fallbacks = (times @ occurrences[start : start + len(counted)] for start in starts)
+        counts, *fallbacks = (frequencies @ occurrences[start : start + len(counted)] for start in starts)
         # Words that have no vector still count towards the size of a file's corpus.
-        total = max(counts.sum(), times.sum() * bool(encoder.word_counts), 1)
+        total = max(counts.sum(), frequencies.sum() if encoder.word_counts else 0, 1)
         for fallback in fallbacks:
             counts = np.where(counts > 0, counts, fallback)
         table = table * (SIF_SMOOTHING / (SIF_SMOOTHING + counts / total))[:, None].astype(np.float32)
@@ -65,17 +66,18 @@ def weighted_means(encoder: Encoder, texts: Sequence[str], training_counts: Mapp
 
 
 def common_component(training: np.ndarray) -> np.ndarray:
-    """The first singular vector of the training sentences."""
+    """Return the first right singular vector of the training sentences' vectors."""
     training = training.astype(np.float64)
     return np.linalg.eigh(training.T @ training)[1][:, -1].astype(np.float32)
 
 
 def without_component(vectors: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    """SIF's second step."""
+    """Remove each vector's projection on a unit `direction`, which is SIF's second step."""
     return vectors - np.outer(vectors @ direction, direction)
 
 
 def _tokens(encoder: Encoder, texts: Sequence[str]) -> list[list[str]]:
+    """Split texts into words for a file of vectors, or into token ids for a model."""
     if Path(encoder.source).is_file():
         return [_word_pattern().findall(unicodedata.normalize("NFC", text).replace("’", "'")) for text in texts]
     from core.encoders.loading import load_tokenizer
@@ -87,7 +89,7 @@ def _tokens(encoder: Encoder, texts: Sequence[str]) -> list[list[str]]:
 
 
 def _entries(encoder: Encoder, words: list[list[str]]) -> tuple[np.ndarray, list[list[int]]]:
-    """The table of vectors, and for each text the rows of its known words."""
+    """Return the table of word vectors, and for each text the rows of its known words."""
     if not Path(encoder.source).is_file():
         from core.encoders.loading import load_model
 
@@ -102,7 +104,7 @@ def _entries(encoder: Encoder, words: list[list[str]]) -> tuple[np.ndarray, list
 
 @cache
 def _word_pattern() -> re.Pattern[str]:
-    """Words, English clitics and punctuation, as the published files have them."""
+    """Return a pattern for words, English clitics and punctuation, split as in the published files."""
     # To `re` the vowel signs of Hindi, Tamil or Thai are not letters.
     marks = "".join(sign for sign in map(chr, range(0x300, 0x10000)) if unicodedata.category(sign).startswith("M"))
     return re.compile(rf"\w+(?=n't\b)|n't\b|'(?:s|re|ve|ll|d|m)\b|\w[\w{marks}]*|[^\w\s]", re.IGNORECASE)

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors.numpy import load_file, save_file
 
+from core.costs import Work
 from core.encoders import cache, clear_cache, encode, encode_task, encode_texts, resolve_encoder
 from core.errors import InputError
 from core.progress import listening
@@ -19,12 +20,12 @@ def test_a_second_request_reads_the_cache(built, texts, encoded_texts):
 
 @pytest.mark.parametrize("change", [{"layers": 1}, {"pooling": "max"}, {"max_length": 5}, {"prefix": "why "}])
 def test_each_setting_has_vectors_of_its_own(built, texts, change):
-    usual = encode_texts(texts, built("bert"))[2]
+    default = encode_texts(texts, built("bert"))[2]
     (changed,) = encode_texts(texts, resolve_encoder(built("bert"), **change)).values()
     clear_cache()
     (fresh,) = encode_texts(texts, resolve_encoder(built("bert"), **change)).values()
     assert_array_equal(changed, fresh)
-    assert not np.allclose(changed, usual, atol=1e-3)
+    assert not np.allclose(changed, default, atol=1e-3)
 
 
 def test_a_folder_is_keyed_by_its_content(built, texts, tmp_path):
@@ -102,8 +103,17 @@ def test_use_is_counted_and_cleared_model_by_model(built, texts, monkeypatch):
     assert cache.measured_speed(bert)["texts_per_second"] > 0
 
 
+def test_each_device_has_a_speed_of_its_own(monkeypatch):
+    for device, seconds in ("cpu", 10), ("cuda:1", 1):
+        monkeypatch.setattr(cache, "device_name", lambda device=device: device)
+        cache.record_speed("model", texts=100, characters=1000, seconds=seconds)
+    for device, expected in ("cpu", 10), ("cuda:1", 100), ("cuda:0", None):
+        monkeypatch.setattr(cache, "device_name", lambda device=device: device)
+        assert (cache.measured_speed("model") or {}).get("texts_per_second") == expected
+
+
 def test_the_estimate_counts_only_what_is_not_cached(built, task_of, texts):
     task, encoder = task_of(texts), resolve_encoder(built("bert"))
-    assert encode.encoding_seconds(task, encoder) > 0
+    assert encode.encoding_work(task, encoder).flops > 0
     list(encode_task(task, encoder))
-    assert encode.encoding_seconds(task, encoder) == 0
+    assert encode.encoding_work(task, encoder) == Work()

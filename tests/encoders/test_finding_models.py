@@ -61,7 +61,9 @@ def go_offline(point_hub_at):
 def hub(built, point_hub_at):
     """Serves acme/bert, a sentence-transformers model that pools by CLS, and gives the paths that were asked for."""
     content = {path.name: path.read_bytes() for path in Path(built("bert")).iterdir()}
-    content["modules.json"] = b'[{"type": "models.Pooling", "path": "1_Pooling"}]'
+    modules = {"Transformer": "", "Pooling": "1_Pooling"}
+    listed = [{"type": f"sentence_transformers.models.{kind}", "path": path} for kind, path in modules.items()]
+    content["modules.json"] = json.dumps(listed).encode()
     content["1_Pooling/config.json"] = b'{"pooling_mode_cls_token": true}'
     content["pytorch_model.bin"] = content["modeling.py"] = b"never fetched"
     transformer._inference_model.cache_clear()  # each test's server has a model of the same name
@@ -84,7 +86,7 @@ def hub(built, point_hub_at):
             for header in (headers | {"X-Error-Code": code}).items():
                 self.send_header(*header)
             self.end_headers()
-            self.wfile.write(body * (self.command == "GET"))
+            self.wfile.write(body if self.command == "GET" else b"")
 
         do_HEAD = do_GET
 
@@ -150,11 +152,23 @@ def test_a_copy_that_lacks_its_pooling_files_is_completed(hub, has_listing):
     assert resolve_encoder("acme/bert").pooling == "cls"
 
 
-def test_offline_a_partial_copy_is_used_with_a_warning(hub, go_offline):
-    (files.locate("acme/bert")[0] / "modules.json").unlink()
+@pytest.mark.parametrize("has_listing", [True, False])
+def test_offline_a_copy_that_may_lack_its_pooling_is_refused(hub, go_offline, has_listing):
+    folder, _ = files.locate("acme/bert")
+    (folder / "modules.json").unlink()
+    if not has_listing:
+        shutil.rmtree(folder.parents[1] / "trees")
     go_offline()
-    with pytest.warns(UserWarning, match="downloaded part of acme/bert"):
-        assert resolve_encoder("acme/bert").revision == COMMIT
+    with pytest.raises(InputError, match="downloaded part of acme/bert"):
+        resolve_encoder("acme/bert")
+    assert resolve_encoder(str(folder)).pooling == "mean"
+
+
+def test_offline_a_partial_copy_of_a_plain_model_is_used(hub, go_offline):
+    del hub.content["modules.json"]
+    (files.locate("acme/bert")[0] / "1_Pooling" / "config.json").unlink()
+    go_offline()
+    assert resolve_encoder("acme/bert").revision == COMMIT
 
 
 def test_an_unknown_model_is_named_with_the_cure(hub):
@@ -207,6 +221,10 @@ def test_a_bad_name_is_explained(go_offline, name, cause):
 
 def test_layers_and_poolings_are_checked(built):
     assert resolve_encoder(built("bert"), layers=["0, last", 0]).layers == (0, 2)
+    assert resolve_encoder(built("bert"), layers="1..last").layers == (1, 2)
+    for layers, cause in ("2..1", "is empty"), ("0..3", "no layer '3'"):
+        with pytest.raises(InputError, match=cause):
+            resolve_encoder(built("bert"), layers=layers)
     with pytest.raises(InputError, match=r"no layer '3'. Choose from 0 \(the embeddings\) to 2"):
         resolve_encoder(built("bert"), layers=3)
     with pytest.raises(InputError, match="mean, cls, max, last"):
@@ -278,4 +296,4 @@ def test_a_token_without_an_embedding_is_named(built, tmp_path):
 def test_a_word_that_the_tokenizer_drops_is_counted(built, task_of):
     with collecting_warnings() as warnings:
         list(encode_task(task_of(["a \u200b cat"] * 3, start=[0, 2, 4], end=[1, 3, 7]), built("bert")))
-    assert "no token for 1 of the words" in warnings[0]
+    assert warnings[0].kind == "words_without_tokens" and " 1 of" in warnings[0]

@@ -199,3 +199,19 @@ def test_vectors_are_found_among_a_table_s_other_columns(labelled, tmp_path, wri
     task, table = labelled
     write(table, tmp_path / "vectors")
     assert_allclose(vectors_of(task, import_vectors("mine", task, tmp_path / "vectors")), table, atol=1e-6)
+
+
+@pytest.mark.parametrize("layers", [2, 3])
+def test_the_sides_of_a_pair_are_never_taken_for_layers(task_of, texts, tmp_path, layers):
+    task, (u, v) = task_of(texts, text_b=texts[::-1]), np.random.default_rng(0).normal(size=(2, 5, layers, 4))
+    npz(u=u, v=v)(tmp_path / "npz")
+    json_lines({"u": first, "v": second} for first, second in zip(u.tolist(), v.tolist(), strict=True))(
+        tmp_path / "json"
+    )
+    for number, given in enumerate([{"u": u, "v": v}, tmp_path / "npz", tmp_path / "json"]):
+        found = dict(encode_task(task, resolve_encoder(import_vectors(f"mine {number}", task, given), layers="all")))
+        assert_allclose(found[1], np.stack([u[:, 1], v[:, 1]], axis=1), rtol=1e-6)
+    with pytest.raises(InputError, match="two sides of pairs"):
+        import_vectors("single", task_of(texts), {"u": u[:, 0], "v": v[:, 0]})
+    with pytest.raises(InputError, match="u and v"):
+        import_vectors("sides first", task, np.stack([u, v], axis=1))

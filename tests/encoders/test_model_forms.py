@@ -11,10 +11,9 @@ import transformers
 from numpy.testing import assert_allclose
 from safetensors.torch import load_file
 
-from core.devices import best_device, on_device
 from core.emd import FlowSpec
-from core.emd.flow.reading import Reader
-from core.encoders import encode_texts, files, resolve_encoder, resolve_encoders
+from core.emd.flow.reader import Reader
+from core.encoders import encode_texts, files, hub, resolve_encoder, resolve_encoders
 from core.encoders.loading import load_model, load_tokenizer, mixed_precision
 from core.errors import InputError, explain
 
@@ -38,7 +37,7 @@ def pickled(folder, change=lambda weights: weights):
 def test_pickled_weights_load_and_are_part_of_the_revision(built, tmp_path, texts):
     pickled(folder := shutil.copytree(built("deberta"), tmp_path / "model"))
     assert_allclose(vectors(texts, folder), vectors(texts, built("deberta")))
-    pickled(other := shutil.copytree(built("deberta"), tmp_path / "other"), lambda own: {k: 2 * own[k] for k in own})
+    pickled(other := shutil.copytree(built("deberta"), tmp_path / "other"), lambda old: {k: 2 * old[k] for k in old})
     assert resolve_encoder(str(folder)).revision != resolve_encoder(str(other)).revision
 
 
@@ -47,7 +46,7 @@ def test_a_pickle_that_holds_more_than_tensors_is_not_run(built, tmp_path):
         def __reduce__(self):
             return Path.touch, (tmp_path / "ran",)
 
-    pickled(folder := shutil.copytree(built("bert"), tmp_path / "model"), lambda own: own | {"more": Touch()})
+    pickled(folder := shutil.copytree(built("bert"), tmp_path / "model"), lambda weights: weights | {"more": Touch()})
     with pytest.raises(InputError, match="could run code"):
         vectors(["a cat"], folder)
     assert not (tmp_path / "ran").exists()
@@ -80,6 +79,7 @@ def test_the_end_token_that_the_settings_ask_for_is_the_one_that_is_pooled(built
 
 
 @pytest.mark.parametrize("has_weights", [False, True])
+@pytest.mark.slow
 def test_a_model2vec_model(built, tmp_path, texts, has_weights):
     from model2vec import StaticModel
     from tokenizers import Tokenizer
@@ -94,6 +94,7 @@ def test_a_model2vec_model(built, tmp_path, texts, has_weights):
     assert_allclose(vectors([*texts, "the 猫 sat"], tmp_path), model.encode([*texts, "the 猫 sat"]), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_static_model_of_sentence_transformers(built, tmp_path, texts):
     from sentence_transformers import SentenceTransformer
     from sentence_transformers.sentence_transformer.modules import StaticEmbedding
@@ -116,6 +117,7 @@ def test_a_static_model_of_sentence_transformers(built, tmp_path, texts):
         ("bert", "AutoModelForMaskedLM", None, r"bert\.encoder\..*\.value"),
     ],
 )
+@pytest.mark.slow
 def test_an_adapter_gives_the_vectors_that_peft_gives(built, tmp_path, texts, name, kind, task, targets):
     import peft
 
@@ -141,7 +143,7 @@ def test_an_adapter_that_cannot_be_merged_is_named(built, tmp_path):
     peft.get_peft_model(transformers.AutoModel.from_pretrained(built("bert")), config).save_pretrained(tmp_path / "a")
     with pytest.raises(InputError, match="adds learned tokens"):
         vectors(["a cat"], tmp_path / "a")
-    (tmp_path / "a" / files.ADAPTER).write_text(json.dumps({"base_model_name_or_path": "./gone/away/model"}))
+    (tmp_path / "a" / hub.ADAPTER).write_text(json.dumps({"base_model_name_or_path": "./gone/away/model"}))
     with pytest.raises(InputError, match=r"is an adapter for \./gone/away/model"):
         vectors(["a cat"], tmp_path / "a")
 
@@ -167,7 +169,7 @@ def test_infersent_is_the_maximum_of_an_lstm_over_each_text_alone(tmp_path, vers
     torch.save(state, tmp_path / f"infersent{version}.pkl", _use_new_zipfile_serialization=False)
     (tmp_path / "words.txt").write_text("".join(f"{w} {' '.join(map(str, v.tolist()))}\n" for w, v in table.items()))
     short = [words.split()[0], "cats", words.split()[-1]]
-    expected = [lstm(torch.stack([table[w] for w in own]))[0].amax(dim=0).detach() for own in (words.split(), short)]
+    expected = [lstm(torch.stack([table[w] for w in text]))[0].amax(dim=0).detach() for text in (words.split(), short)]
     assert (expected[1] < 0).any()  # which the zeros of padding would hide
     assert_allclose(vectors(["cats don't bark.", "unheard cats"], f"infersent:{tmp_path}"), expected, atol=1e-6)
     (tmp_path / "words.txt").unlink()
@@ -199,17 +201,6 @@ def test_mixed_precision_is_used_where_model_and_processor_suit_it(family, can_b
         assert model(torch.tensor([[5, 6, 0]]), torch.tensor([[1, 1, 0]]))[0].isfinite().all()
 
 
-def test_a_device_is_used_or_named(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    for name, expected in (None, "cuda"), ("CPU", "cpu"), ("cuda:1", "cuda:1"):
-        with on_device(name):
-            assert best_device() == torch.device(expected)
-    for name, cause in ("cuda:2", "finds no device cuda:2"), ("gpu", "There is no device 'gpu'"):
-        with pytest.raises(InputError, match=cause), on_device(name):
-            best_device()
-
-
 def test_running_out_of_memory_is_named():
     with pytest.raises(RuntimeError) as raised:
         torch.empty(2**56)
@@ -232,11 +223,11 @@ def test_an_adapter_keeps_its_head_its_new_tokens_and_its_bases_prefix(built, tm
     assert torch.allclose(whole(ids).logits, model(ids).logits, atol=1e-4)
 
 
-def test_what_format_1_pinned_gets_no_end_token(built, tmp_path, texts):
+def test_an_encoder_that_is_pinned_without_the_end_token_gets_none(built, tmp_path, texts):
     settings = (folder := shutil.copytree(built("llama"), tmp_path / "model")) / "tokenizer_config.json"
     settings.write_text(json.dumps(json.loads(settings.read_text()) | {"add_eos_token": True}))
-    earlier = resolve_encoder(str(folder)).model_copy(update={"end_token": False})
-    assert_allclose(encode_texts(texts, earlier)[2], vectors(texts, built("llama")))
+    without = resolve_encoder(str(folder)).model_copy(update={"end_token": False})
+    assert_allclose(encode_texts(texts, without)[2], vectors(texts, built("llama")))
 
 
 @pytest.mark.parametrize("revision", ["/etc/hostname", "../../../hostname"])

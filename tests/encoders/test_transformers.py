@@ -65,6 +65,13 @@ def test_long_texts_are_cut_and_counted(built, by_hand, texts):
     assert truncated_share(built("bert"), ["a " * 128, "a " * 129, "a", "a"]) == 0.25  # 130 positions, 2 special
 
 
+def test_a_model_reads_up_to_its_own_limit_by_default(built, by_hand):
+    text = "cat " * 400 + "Dogs bark"
+    assert resolve_encoder(built("gpt2")).max_length == 1024
+    assert len(by_hand(built("gpt2"), text)[0][0]) > 512
+    assert_allclose(encode_texts([text], built("gpt2"))[2][0], by_hand(built("gpt2"), text)[0][2].mean(0), atol=1e-4)
+
+
 @pytest.mark.parametrize("name", ["roberta", "mpnet"])
 def test_models_that_offset_their_positions_read_up_to_their_true_limit(built, name):
     assert resolve_encoder(built(name)).max_length == 128
@@ -76,7 +83,7 @@ def test_models_that_offset_their_positions_read_up_to_their_true_limit(built, n
 @pytest.mark.parametrize("name", [*NAMED, "e5-small"])
 def test_a_word_is_pooled_from_its_subwords(built, by_hand, task_of, texts, name):
     task, words = word_task(task_of, texts)
-    prefix = "query: " * (name == "e5-small")
+    prefix = "query: " if name == "e5-small" else ""
     alone = {text: by_hand(built(name), prefix + text) for text in texts}
     pieces = []
     for text, start, end in words:

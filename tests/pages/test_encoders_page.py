@@ -46,7 +46,7 @@ def test_it_opens_on_the_short_list(open_page, text_of):
 
 
 def test_an_added_model_is_described_offered_and_can_be_taken_off(open_page, folder, text_of):
-    cache.record_speed(str(folder), texts=500, characters=9000, seconds=2, device="cpu")
+    cache.record_speed(str(folder), texts=500, characters=9000, seconds=2)
     app = add(open_page(PAGE), folder)
     facts = models(app).loc[str(folder), ["parameters", "layers", "width", "texts_per_second"]]
     assert facts.tolist() == [1, 3, 100, 250]
@@ -109,6 +109,7 @@ def test_a_question_does_not_pass_on_to_the_next_vectors(open_page, text_of):
     assert asked not in [button.key for button in app.button]
 
 
+@pytest.mark.slow
 def test_the_page_loads_neither_torch_nor_transformers():
     script = (
         "import sys; from streamlit.testing.v1 import AppTest\n"

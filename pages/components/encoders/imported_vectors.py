@@ -17,6 +17,7 @@ from pages.components.frame import explained, plain
 
 
 def imports_panel() -> None:
+    """Draw the two steps of an import side by side, and the vectors that are stored below them."""
     st.markdown(
         "Compare SkipThought, InferSent, a hosted embedding service or any other encoder with the rest: "
         "take a task's texts out, and bring their vectors back."
@@ -30,10 +31,11 @@ def imports_panel() -> None:
     with back:
         st.markdown("**2. Import the vectors**")
         _take_vectors(info)
-    _stored()
+    _list_imported()
 
 
 def _offer_texts(info: TaskInfo) -> None:
+    """Offer a task's texts for download, with code that encodes them in the right shape."""
     st.download_button(
         f"Download {info.rows:,} rows",
         lambda: texts_to_encode(named_reading(info.name).task),
@@ -57,6 +59,7 @@ def _offer_texts(info: TaskInfo) -> None:
 
 
 def _take_vectors(info: TaskInfo) -> None:
+    """Draw the form that imports a file of vectors for a task."""
     with st.form("import_form", border=False):
         name = st.text_input(
             "Name of the encoder",
@@ -74,6 +77,7 @@ def _take_vectors(info: TaskInfo) -> None:
 
 
 def _import(name: str, info: TaskInfo, upload: UploadedFile | None, path: str) -> str:
+    """Import the uploaded file or the one at the typed path, and return the encoder's name."""
     if (upload is None) == (not path):
         raise InputError("The vectors come from one place. Upload a file or type its path, but not both.")
     task = named_reading(info.name).task
@@ -84,7 +88,7 @@ def _import(name: str, info: TaskInfo, upload: UploadedFile | None, path: str) -
         return import_vectors(name, task, copy)
 
 
-def _stored() -> None:
+def _list_imported() -> None:
     show_message("imports")
     table = imported_table()
     if table.empty:

@@ -27,6 +27,7 @@ _OTHER_NAMES = """
 
 
 def models_panel() -> None:
+    """Draw the table of models, with the controls that add one and that clear the cache."""
     models, used = model_table(), cache.cache_bytes()
     held = f"The cache holds {size_in_words(used)} of vectors." if used else "No vectors are cached yet."
     finding(f"{models['is_here'].sum()} of {len(models)} encoders are on this machine. {held}")
@@ -58,7 +59,7 @@ def _table(models: pd.DataFrame) -> None:
         "layers": number("Layers", format="%d", help="Not counting the embeddings, which are layer 0."),
         "width": number("Width", format="%d", help="The dimensions of a vector."),
         "texts_per_second": number("Texts/s", format="%.0f"),
-        "cache_bytes": number("Cache", format="%.1f MB", help="With its untrained, SIF and mean forms."),
+        "cache_bytes": number("Cache", format="%.1f MB", help="Includes untrained, SIF and mean vectors."),
         "is_here": st.column_config.CheckboxColumn("On disk"),
         "note": "About",
         "owner": "From",
@@ -67,8 +68,8 @@ def _table(models: pd.DataFrame) -> None:
         shown[list(columns)], hide_index=True, column_config=columns, placeholder="–", height=38 + 35 * len(shown)
     )
     st.caption(
-        "Speed is measured on this machine whenever an analysis encodes texts. "
-        "It is that of the latest run, and longer texts are slower. A missing model downloads on first use."
+        "Speed is measured whenever an analysis encodes texts. It is that of the latest run on the device in use, "
+        "and longer texts are slower. A missing model downloads on first use."
     )
 
 
@@ -85,26 +86,29 @@ def _add_a_model() -> None:
             rerun_with_message("encoders", f"Every analysis now offers {name}.")
     with st.expander("Baselines and word vectors"):
         st.markdown(_OTHER_NAMES)
-    if added := model_list.added():
+    added = model_list.added()
+    if added:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             chosen = st.selectbox("Added by you", added, key="encoder_added")
             if st.button("Take off the list", key=f"encoder_remove_{chosen}"):
                 model_list.remove(chosen)
-                kept = " It stays in the table until its vectors are cleared."
-                is_cached = bool(cache.cache_bytes(split_name(chosen)[1]))
-                rerun_with_message("encoders", f"{chosen} is no longer offered.{kept * is_cached}")
+                message = f"{chosen} is no longer offered."
+                if cache.cache_bytes(split_name(chosen)[1]):
+                    message += " It stays in the table until its vectors are cleared."
+                rerun_with_message("encoders", message)
 
 
 def _clear_the_cache(models: pd.DataFrame, used: int) -> None:
+    """Draw the controls that delete cached vectors. `used` is the size of the whole cache, in bytes."""
     st.markdown("**Clear the cache**")
     sizes = {"": used} | {row.source: row.cache_bytes for row in models.itertuples() if row.cache_bytes}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         # Sizes stay out of the labels: they grow while a run works, and the choice would fall back to the first.
         chosen = st.selectbox("Vectors of", sizes, format_func=lambda s: s or "All encoders", key="encoder_cached")
         question = f"Delete {size_in_words(sizes[chosen])} of cached vectors? A run that needs them will encode again."
-        going = {chosen: chosen or "All encoders"} if used else {}
-        if confirmed("Clear", question, "Clear vectors", going):
+        to_delete = {chosen: chosen or "All encoders"} if used else {}
+        if confirmed("Clear", question, "Clear vectors", to_delete):
             cache.clear_cache(chosen or None)
             rerun_with_message("encoders", f"Freed {size_in_words(used - cache.cache_bytes())}.")
-    where = f" The cache is in {plain(workspace('cache'))}" * (not is_shared())
+    where = "" if is_shared() else f" The cache is in {plain(workspace('cache'))}"
     st.caption(f"Results, downloaded models and imported vectors stay.{where}")
