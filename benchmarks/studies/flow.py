@@ -6,7 +6,7 @@ python -m benchmarks.studies.flow
 from typing import Any
 
 from core.emd import FlowSpec
-from core.emd.flow.tabs import finding
+from core.emd.flow.findings import finding
 from core.runs import run
 from core.runs.examples import save_example
 

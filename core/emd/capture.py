@@ -33,13 +33,14 @@ class _SoftmaxInputs(TorchFunctionMode):
     transformers' AttentionInterface would miss MPNet and DeBERTa, and would mean rewriting each family's scores.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, rows: Callable[[torch.Tensor], torch.Tensor]) -> None:
         super().__init__()
+        self.rows = rows
         self.seen: list[torch.Tensor] = []
 
     def __torch_function__(self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         if func in _SOFTMAXES and args and args[0].ndim == 4:
-            self.seen.append(args[0])
+            self.seen.append(self.rows(args[0]))
         return func(*args, **(kwargs or {}))
 
 
@@ -58,24 +59,36 @@ def model_inputs(model: Any, batch: Sequence[Tokens], pad_id: int | None) -> dic
     return {name: each.to(model.device) for name, each in inputs.items()}
 
 
-def run_layers(model: Any, inputs: dict[str, torch.Tensor]) -> Layers:
-    """Run a model on `inputs`, and return what its layers computed. It must have been through `expose_attention`."""
-    with _SoftmaxInputs() as softmax:
+def run_layers(model: Any, inputs: dict[str, torch.Tensor], queries: Sequence[int] | None = None) -> Layers:
+    """Run a model, and return what its layers computed.
+
+    Args:
+        model: A model that has been through `expose_attention`.
+        inputs: Its keyword arguments.
+        queries: The positions whose rows of attention scores are retained, to save memory. By default all are.
+    """
+    batch, tokens = inputs["input_ids"].shape
+    rows = tokens if queries is None else len(queries)
+
+    def retained_rows(scores: torch.Tensor) -> torch.Tensor:
+        return scores if queries is None or scores.shape[2] != tokens else scores[:, :, list(queries)]
+
+    with _SoftmaxInputs(retained_rows) as softmax:
         output = model(**inputs, output_hidden_states=True)
     hidden = list(output.hidden_states)
-    batch, tokens = inputs["input_ids"].shape
 
     def is_one_map_per_layer(maps: list[torch.Tensor]) -> bool:
         if len(maps) != len(hidden) - 1:
             return False
-        return all(each.shape == (batch, maps[0].shape[1], tokens, tokens) for each in maps)
+        return all(each.shape == (batch, maps[0].shape[1], rows, tokens) for each in maps)
 
     if is_one_map_per_layer(softmax.seen):
         return Layers(output, hidden, softmax.seen, "raw")
     # The logarithm of a softmax is its input, less one constant for each row.
-    weights = list(getattr(model(**inputs, output_attentions=True), "attentions", None) or ())
-    if all(isinstance(each, torch.Tensor) for each in weights) and is_one_map_per_layer(weights):
-        return Layers(output, hidden, [each.log() for each in weights], "log_weights")
+    weights = getattr(model(**inputs, output_attentions=True), "attentions", None) or ()
+    logarithms = [retained_rows(each).log() for each in weights if isinstance(each, torch.Tensor) and each.ndim == 4]
+    if is_one_map_per_layer(logarithms):
+        return Layers(output, hidden, logarithms, "log_weights")
     return Layers(output, hidden, [], "none")
 
 

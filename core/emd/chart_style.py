@@ -38,7 +38,8 @@ def colour_scale(colour: str) -> list[tuple[float, str]]:
 
 def _hover_text(link: Any) -> str:
     """Describe one pair of layers, from its row of the `flow` table."""
-    text = f"<b>Teacher {link.teacher_layer} → student {link.student_layer}</b><br>Distance {format_distance(link.distance)}"
+    text = f"<b>Teacher {link.teacher_layer} → student {link.student_layer}</b>"
+    text += f"<br>Distance {format_distance(link.distance)}"
     if pd.notna(getattr(link, "distance_low", None)):
         text += f" (95%: {format_distance(link.distance_low)} to {format_distance(link.distance_high)})"
     text += f"<br>Flow {link.flow:.3f}"

@@ -13,6 +13,11 @@ TERMS = {
 }
 
 
+def rows_of(table: pd.DataFrame, task: str, kind: str) -> pd.DataFrame:
+    """Return a table's rows for one task and one kind of distance."""
+    return table[(table["task"] == task) & (table["kind"] == kind)]
+
+
 def matrix(rows: pd.DataFrame, column: str) -> np.ndarray:
     """Return a column as a matrix of (teacher layers, student layers). `rows` has one row for each pair of layers."""
     return rows.pivot(index="teacher_layer", columns="student_layer", values=column).to_numpy()

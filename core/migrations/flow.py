@@ -12,6 +12,14 @@ Fields = dict[str, Any]
 
 def spec(fields: Fields) -> Fields:
     """Return the spec with today's options, at the values that the run was made with."""
+    # A model read no more than its own default length, whatever the option said.
+    lengths = [fields.get("max_length", 128), *(fields[model].get("max_length") for model in ("teacher", "student"))]
+    fields["max_length"] = max(8, min(filter(None, lengths)))
+    # These had no effect there, and are refused today.
+    if fields.get("weights") != "cost_attention":
+        fields |= {"normalisation": "sum", "updates": 10}
+    if fields.get("normalisation") != "softmax":
+        fields["tau"] = 1.0
     return fields
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from core.emd.flow.token_charts import attention_map
+from core.emd.flow.charts import attention_map
 from core.emd.matrix_charts import distance_matrix
 from core.emd.ribbon_chart import sankey
 from core.runs.examples import load_example
@@ -29,6 +29,7 @@ def emd(app):
     return float(show(app, "Costs").dataframe[0].value.query("mapping == 'emd'")["shown"].iloc[0].split()[0])
 
 
+@pytest.mark.slow
 def test_it_opens_on_the_example_without_the_models(open_page, text_of, widget, monkeypatch):
     from core.encoders import files
 
@@ -47,6 +48,7 @@ def test_it_opens_on_the_example_without_the_models(open_page, text_of, widget, 
     assert all(f"On {task} they are closest" in text_of(app.markdown) for task in ("film_reviews", "question_types"))
 
 
+@pytest.mark.slow
 def test_weights_redraw_the_flow_without_a_run(open_page, text_of, widget, home):
     app = open_page(PAGE)
     uniform = emd(app)
@@ -66,6 +68,7 @@ def test_weights_redraw_the_flow_without_a_run(open_page, text_of, widget, home)
     assert not list(home.glob("runs/flow-*"))
 
 
+@pytest.mark.slow
 def test_a_typed_pair_is_run_and_shown_first(open_page, press_run, text_of, widget, tiny_model):
     app = open_page(PAGE, **{"set.teacher": tiny_model, "set.student": tiny_model, "teacher_layer": "9"})
     widget(app.sidebar, "Rows a split, at most").set_value(10)
@@ -101,6 +104,7 @@ def test_tokens_stay_text_in_a_map():
     assert "<b>" not in str(attention_map(lines, ["<b>"], title="", strongest=1).to_dict())
 
 
+@pytest.mark.slow
 def test_the_page_solves_flows_without_torch():
     script = (
         "import sys, pages.components.run_panel, core.emd; core.emd.solve_flow([[1]]); sys.exit('torch' in sys.modules)"

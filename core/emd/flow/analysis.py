@@ -1,50 +1,69 @@
-"""Layer flow, as the runner sees it."""
+"""Layer flow as the runner sees it: one cell for each task and for a typed text, then the flows."""
 
 from functools import partial
-from typing import Any
 
 from core.analysis import Analysis, Cell, Tables
+from core.costs import CHARACTERS_PER_TOKEN, Work, forward_pass
 from core.emd.flow.flows import with_weights
-from core.emd.flow.spec import DistanceOptions, FlowJob, FlowSpec, shape_of
+from core.emd.flow.spec import DistanceOptions, FlowJob, FlowSpec, token_limit
 from core.emd.flow.texts import texts_of
+from core.emd.models import shape_of
 from core.emd.transport import checked_weights
 
-_CHARACTERS_PER_TOKEN = 4
-_ASSUMED_FLOPS = 6e10
-_LOADING_SECONDS = 4
+_LOADING = Work(seconds=4)
+_SPECIAL_TOKENS = 2
+_REFERENCE_TOKENS = 2048
+# Aligning a text and pooling its layers takes several rounds of Python, and each attention score is passed over often.
+_STEPS_PER_TEXT, _PASSES_OVER_SCORES = 4, 20
 
 
 def distances(job: FlowJob) -> Tables:
-    from core.emd.flow.cell import measure  # late, since it needs torch
+    """Compute one cell. The import is late, since it needs torch."""
+    from core.emd.flow.cell import measure
 
     return measure(job)
 
 
-def _seconds(job: FlowJob) -> float:
+def _work(job: FlowJob) -> Work:
+    """Count both models' passes over a job's texts, and the comparison of their layers."""
     teacher, student = shape_of(job.teacher), shape_of(job.student)
-    flops = sum(30 * model.layers * model.width**2 for model in (teacher, student))
-    if job.options.hidden_distance != "cka":
-        flops += 2 * teacher.layers * teacher.width * student.layers * student.width
-    lengths = (sum(map(len, text)) / _CHARACTERS_PER_TOKEN + 2 for texts in texts_of(job) for text in texts)
-    return _LOADING_SECONDS + sum(min(length, job.options.max_length) for length in lengths) * flops / _ASSUMED_FLOPS
+    limit = token_limit(job.teacher, job.student, job.options.max_length)
+    lengths = [
+        min(sum(map(len, text)) / CHARACTERS_PER_TOKEN + _SPECIAL_TOKENS, limit) for text in texts_of(job).all_read()
+    ]
+    tokens, token_pairs = sum(lengths), sum(length**2 for length in lengths)
+    work = _LOADING + Work(steps=_STEPS_PER_TEXT * len(lengths))
+    for model in teacher, student:
+        work += forward_pass(tokens, model.layers, model.width, model.neurons)
+        work += Work(elements=_PASSES_OVER_SCORES * token_pairs * model.layers * model.heads)
+    teacher_size, student_size = teacher.layers * teacher.width, student.layers * student.width
+    if job.options.hidden_distance == "cka":
+        return work + Work(flops=2 * tokens * _REFERENCE_TOKENS * (teacher_size + student_size))
+    return work + Work(flops=2 * tokens * teacher_size * student_size)
 
 
 def _check(spec: FlowSpec) -> None:
+    """Refuse weights and lengths that do not fit the models."""
     checked_weights(spec.teacher_weights, shape_of(spec.teacher).layers, "teacher")
     checked_weights(spec.student_weights, shape_of(spec.student).layers, "student")
+    token_limit(spec.teacher, spec.student, spec.max_length)
 
 
 def _cells(spec: FlowSpec, _: Tables) -> list[Cell]:
-    shared: dict[str, Any] = {
-        "teacher": spec.teacher,
-        "student": spec.student,
-        "max_rows": spec.max_rows,
-        "seed": spec.seed,
-    }
-    jobs = [FlowJob(task=task, options=spec.only(DistanceOptions), **shared) for task in spec.tasks]
+    jobs = [
+        FlowJob(
+            task=task,
+            max_rows=spec.max_rows,
+            seed=spec.seed,
+            teacher=spec.teacher,
+            student=spec.student,
+            options=spec.only(DistanceOptions),
+        )
+        for task in spec.tasks
+    ]
     if spec.typed():
         jobs.append(jobs[0].model_copy(update={"typed": spec.typed()}))
-    return [Cell(job.name, distances, (job,), partial(_seconds, job), name="distances") for job in jobs]
+    return [Cell(job.name, distances, (job,), name="distances", work=partial(_work, job)) for job in jobs]
 
 
 def _combine(spec: FlowSpec, tables: Tables) -> Tables:

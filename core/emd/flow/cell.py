@@ -1,144 +1,141 @@
-"""Layer flow's tables for one task: fit the distances on training texts, then stream the test texts through them."""
+"""Compute layer flow's tables for one task: fit the distances on training texts, then measure the test texts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-import torch
 
 from core.analysis import Tables, joined
 from core.emd.alignment import Text
-from core.emd.distances import Cka, Correlation, HeadPairing, Measure, Ridge, SquaredError, States
-from core.emd.flow.reading import Reader, Reading, Side
-from core.emd.flow.spec import DistanceOptions, FlowJob
+from core.emd.distances import AlignedText, Measure
+from core.emd.flow.fitting import FittedDistances
+from core.emd.flow.reader import Reader
+from core.emd.flow.spec import FlowJob, token_limit
 from core.emd.flow.texts import Texts, samples_of, texts_of
+from core.encoders.truncation import warn_of_truncation
 from core.errors import InputError
 from core.progress import step
 from core.warnings import warn
 
-GROUPS = 20
-_SAMPLE_TOKENS = 48
-_PAIR = ("teacher_layer", "student_layer")
-_REFERENCE_PIECES_OF_A_TEXT = 16
-_FEW_REFERENCE_PIECES = 300
+# A text is shown token by token up to this length. Its table of attention maps grows with the square of it.
+_SAMPLE_TOKENS, _TYPED_SAMPLE_TOKENS = 48, 128
+_LAYERS = ("teacher_layer", "student_layer")
 
 
 def measure(job: FlowJob) -> Tables:
-    texts, options = texts_of(job), job.options
-    reader = Reader(job.teacher, job.student, max_length=options.max_length, special_tokens=options.special_tokens)
-    fitting_share = 1 - len(texts.measured) / sum(map(len, texts))
+    """Return the distances between all layers on a job's texts, their jackknife, and a few texts token by token."""
+    texts = texts_of(job)
+    limit = token_limit(job.teacher, job.student, job.options.max_length)
+    reader = Reader(job.teacher, job.student, max_length=limit, special_tokens=job.options.special_tokens)
+    fitting_share = 1 - len(texts.measured) / len(texts.all_read())
     with step(0, fitting_share):
-        measures = fit_measures(reader, texts, options, job.seed)
+        fitted = FittedDistances(job, reader, texts)
     with step(fitting_share, 1):
-        parts = [_distances(reader, texts.measured, measures, job.name)]
-    if not job.typed:
-        reader.max_length = min(reader.max_length, _SAMPLE_TOKENS)
+        sums, counts = _sums_by_group(reader, texts, fitted)
+    _warn_of_unread_text(job, counts, len(texts.measured), limit)
+    parts = [{"measured": pd.DataFrame([counts | {"max_length": limit}])}]
+    parts += [_distance_tables(job, kind, sums[kind], fitted) for kind in fitted.measures]
+
+    reader.max_length = min(limit, _TYPED_SAMPLE_TOKENS if job.typed else _SAMPLE_TOKENS)
     samples = samples_of(texts.measured)
-    for batch in reader.batches(samples, "Keeping attention maps", stretch=(1, 1), maps=True):
-        parts += [_sample(reading, samples[reading.number], measures) for reading in batch]
+    for batch in reader.batches(samples, "Keeping attention maps", progress=(1, 1), maps=True):
+        parts += [_sample_tables(aligned, samples[aligned.number], fitted.measures) for aligned in batch]
     tables = joined(parts)
     for table in tables.values():
         table.insert(0, "task", job.name)
     return tables
 
 
-def _distances(reader: Reader, texts: Sequence[Text], measures: dict[str, Measure], name: str) -> Tables:
-    """Texts are dealt into groups, and only each group's sums are kept: enough for a jackknife, in fixed memory."""
-    sums: dict[str, dict[int, np.ndarray]] = {kind: {} for kind in measures}
+def _sums_by_group(
+    reader: Reader, texts: Texts, fitted: FittedDistances
+) -> tuple[dict[str, np.ndarray], dict[str, int]]:
+    """Stream the measured texts, and return each kind's sums as (groups, terms, M, N), and counts of what was read.
+
+    The sums of the groups are enough for a jackknife, and take a fixed amount of memory.
+    """
+    sums: dict[str, dict[int, np.ndarray]] = {kind: {} for kind in fitted.measures}
     counts = {"texts": 0, "tokens": 0, "cut_texts": 0}
-    for batch in reader.batches(texts, "Measuring"):
-        sizes = [len(reading.labels) for reading in batch]
-        for kind, each in measures.items():
-            by_text = np.add.reduceat(each.terms(batch), np.cumsum([0, *sizes[:-1]]))
-            for reading, terms in zip(batch, by_text, strict=True):
-                group = reading.number % GROUPS
+    for batch in reader.batches(texts.measured, "Measuring"):
+        fitted.remember(batch)
+        for kind, each in fitted.measures.items():
+            for text, terms in zip(batch, _sums_by_text(batch, kind, each), strict=True):
+                group = texts.measured_groups[text.number]
                 sums[kind][group] = sums[kind].get(group, 0) + terms
         counts["texts"] += len(batch)
-        counts["tokens"] += sum(sizes)
-        counts["cut_texts"] += sum(reading.is_cut for reading in batch)
-    if counts["cut_texts"]:
-        warn(f"{name}: {counts['cut_texts']} of {counts['texts']} texts were too long, and only their start was read.")
-    if counts["texts"] < len(texts):
-        warn(f"{name}: {len(texts) - counts['texts']} texts were left out, as the models share no token in them.")
-    parts = [{"measured": pd.DataFrame([counts])}]
-    for kind, each in measures.items():
-        groups = np.array([sums[kind][group] for group in sorted(sums[kind])])
-        whole, left_out = each.distance(groups.sum(axis=0)), each.distance(groups.sum(axis=0) - groups)
-        if np.isnan(whole).any():
-            if kind == "hidden":
-                raise InputError(f"A layer gives the same state for every token of {name}. Use more varied texts.")
-            warn(f"{name}: attention is not compared, as it does not vary. It needs texts of several tokens.")
-            continue
-        parts.append({"distances": _long(whole, _PAIR, "distance", kind=kind)})
-        if len(groups) > 1 and not np.isnan(left_out).any():
-            parts.append({"jackknife": _long(left_out, ("left_out", *_PAIR), "distance", kind=kind)})
-    return joined(parts)
+        counts["tokens"] += sum(len(text.labels) for text in batch)
+        counts["cut_texts"] += sum(text.is_truncated for text in batch)
+    return {kind: np.array([groups[group] for group in sorted(groups)]) for kind, groups in sums.items()}, counts
 
 
-def _sample(reading: Reading, text: Text, measures: dict[str, Measure]) -> Tables:
-    sample = reading.number + 1
-    tokens = pd.DataFrame({"sample": sample, "position": np.arange(len(reading.labels)) + 1, "token": reading.labels})
+def _sums_by_text(batch: Sequence[AlignedText], kind: str, measure: Measure) -> np.ndarray:
+    """Return (texts, terms, M, N). The sampled attention rows of a long text are scaled up to all of its rows."""
+    pieces = np.array([len(text.labels) for text in batch])
+    rows = pieces if kind == "hidden" else np.array([text.attention_rows for text in batch])
+    sums = np.add.reduceat(measure.terms(batch), rows.cumsum() - rows)
+    return sums * (pieces / rows)[:, None, None, None]
+
+
+def _warn_of_unread_text(job: FlowJob, counts: dict[str, int], asked_for: int, limit: int) -> None:
+    models = " and ".join(dict.fromkeys([job.teacher.name, job.student.name]))
+    warn_of_truncation(job.name, models, counts["cut_texts"] / counts["texts"], limit)
+    if counts["texts"] < asked_for:
+        warn(
+            f"{job.name}: {asked_for - counts['texts']} of {asked_for} texts were left out, as the models share no "
+            "token in them.",
+            "unreadable_texts",
+            caution=False,
+            about=job.name,
+        )
+
+
+def _distance_tables(job: FlowJob, kind: str, sums: np.ndarray, fitted: FittedDistances) -> Tables:
+    """Turn one kind's sums by group into its distances, and its jackknives over the test and the reference texts."""
+    distance, total = fitted.measures[kind].distance, sums.sum(axis=0)
+    distances, left_out = distance(total), distance(total - sums)
+    if np.isnan(distances).any():
+        if kind == "hidden":
+            raise InputError(f"A layer gives the same state for every token of {job.name}. Use more varied texts.")
+        warn(
+            f"{job.name}: attention is not compared, as it does not vary. It needs texts of several tokens.",
+            "constant_attention",
+            about=job.name,
+        )
+        return {}
+    tables = {"distances": _long_table(distances, _LAYERS, "distance", kind=kind)}
+    if len(sums) > 1 and not np.isnan(left_out).any():
+        tables["jackknife"] = _long_table(left_out, ("left_out", *_LAYERS), "distance", kind=kind)
+        refitted = fitted.refitted(kind)
+        if refitted is not None and not np.isnan(refitted).any():
+            changes = refitted - refitted.mean(axis=0)
+            tables["refits"] = _long_table(changes, ("left_out", *_LAYERS), "change", kind=kind)
+    elif not job.typed:
+        warn(
+            f"{job.name}: there are too few independent test texts for an interval, so the result describes those "
+            "texts alone.",
+            "no_interval",
+            about=job.name,
+        )
+    return tables
+
+
+def _sample_tables(aligned: AlignedText, text: Text, measures: dict[str, Measure]) -> Tables:
+    """Return one text's tokens, each token's distances, and the attention maps of both models."""
+    sample = aligned.number + 1
+    tokens = pd.DataFrame({"sample": sample, "position": np.arange(len(aligned.labels)) + 1, "token": aligned.labels})
     parts = [{"samples": pd.DataFrame({"sample": [sample], "text": " | ".join(text)}), "tokens": tokens}]
     for kind, each in measures.items():
-        distances = each.distance(each.terms([reading])).round(3)
-        parts.append({"token_distances": _long(distances, ("position", *_PAIR), "distance", sample=sample, kind=kind)})
-    for model, side in ("teacher", reading.teacher), ("student", reading.student):
-        if side.weights is not None:
-            weights = side.weights.double().numpy().round(3)
-            maps = _long(weights, ("layer", "position", "attends_to"), "weight", sample=sample, model=model)
-            parts.append({"attention_maps": maps})
+        distances = each.distance(each.terms([aligned])).round(3)
+        table = _long_table(distances, ("position", *_LAYERS), "distance", sample=sample, kind=kind)
+        parts.append({"token_distances": table})
+    for model, layers in ("teacher", aligned.teacher), ("student", aligned.student):
+        if layers.weights is not None:
+            weights = layers.weights.double().numpy().round(3)
+            table = _long_table(weights, ("layer", "position", "attends_to"), "weight", sample=sample, model=model)
+            parts.append({"attention_maps": table})
     return joined(parts)
 
 
-def _long(values: np.ndarray, axes: Sequence[str], name: str, **constants: object) -> pd.DataFrame:
-    """One line for each entry, with places counted from 1."""
+def _long_table(values: np.ndarray, axes: Sequence[str], name: str, **constants: object) -> pd.DataFrame:
+    """Return a row for each entry of an array, with its place on each axis counted from 1."""
     places = np.indices(values.shape).reshape(values.ndim, -1) + 1
     return pd.DataFrame({**constants, **dict(zip(axes, places, strict=True)), name: values.ravel()})
-
-
-def fit_measures(reader: Reader, texts: Texts, options: DistanceOptions, seed: int) -> dict[str, Measure]:
-    """Set up a measure for each kind. There is no "attention" where a model has none."""
-    stops = np.cumsum([len(texts.reference), len(texts.train), len(texts.dev)])
-    stops = stops / stops[-1]
-    pairing = HeadPairing(mean_of_heads=options.attention_distance == "mean")
-    with step(0, stops[0]):
-        reference, heads = _read_reference(reader, texts.reference, pairing, seed)
-
-    def states(texts: list[Text], start: float, end: float, message: str) -> Iterator[States]:
-        return map(States.of, reader.batches(texts, message, stretch=(start, end)))
-
-    measures: dict[str, Measure] = {}
-    if options.hidden_distance == "cka":
-        measures["hidden"] = Cka(reference)
-    else:
-        train = states(texts.train, stops[0], stops[1], "Fitting the maps")
-        dev = states(texts.dev, stops[1], 1, "Choosing the penalties")
-        measures["hidden"] = Ridge(reference, train, dev, raw_units=options.hidden_distance == "mse")
-    if heads and options.attention_distance != "mse":
-        measures["attention"] = Correlation(pairing)
-    elif heads:
-        if heads[0] != heads[1]:
-            warn(
-                f"The teacher has {heads[0]} heads and the student {heads[1]}, so the means of the heads are compared."
-            )
-        measures["attention"] = SquaredError(mean_of_heads=heads[0] != heads[1])
-    return measures
-
-
-def _read_reference(reader: Reader, texts: list[Text], pairing: HeadPairing, seed: int) -> tuple[States, list[int]]:
-    kept: list[Reading] = []
-    heads: list[int] = []
-    for batch in reader.batches(texts, "Reading reference texts"):
-        for reading in batch:
-            sides = reading.teacher, reading.student
-            heads = [side.scores.shape[1] for side in sides if side.scores is not None]
-            if len(heads) == 2:
-                pairing.add(reading)
-            order = np.random.default_rng([seed, reading.number]).permutation(len(reading.labels))
-            picked = torch.from_numpy(order[:_REFERENCE_PIECES_OF_A_TEXT])
-            teacher, student = (Side(side.hidden[:, picked], None, None, None) for side in sides)
-            kept.append(reading._replace(teacher=teacher, student=student))
-    reference = States.of(kept)
-    if (count := reference.teacher.shape[1]) < _FEW_REFERENCE_PIECES:
-        warn(f"Only {count} training tokens set the scales and pair the heads, so distances are rough. Use more rows.")
-    return reference, heads if len(heads) == 2 else []

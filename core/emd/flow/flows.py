@@ -1,85 +1,101 @@
-"""From measured distances to flows, weights and costs. Quick, and free of torch, so a page can redraw with it."""
-
-from typing import Any
+"""Solve flows, weights and costs from measured distances. It is quick and free of torch, so a page can redraw."""
 
 import numpy as np
 import pandas as pd
 
 from core.analysis import Tables, joined
 from core.emd.flow.spec import WeightOptions
+from core.emd.flow.uncertainty import Uncertainty
 from core.emd.tables import matrix
 from core.emd.transport import Weights, checked_weights, learned_weights, mean_cost, one_to_one, solve_flow
-from core.probes.statistics import jackknife_deviations, jackknife_margin
 
-_REDRAWS = 100
-_MEASURED = ["task", "kind", "teacher_layer", "student_layer", "distance"]
+_RESAMPLES, _ERROR_DRAWS = 100, 200
+_LAYERS = ["teacher_layer", "student_layer"]
 
 
 def with_weights(tables: Tables, options: WeightOptions, *, seed: int = 0) -> Tables:
-    """`tables` with its `flow`, `costs` and `weights` solved anew from its distances."""
+    """Return a run's tables with `flow`, `costs` and `weights` solved anew from its distances."""
     parts = []
-    for task, lines in tables["flow"][_MEASURED].groupby("task", sort=False):
-        kinds = dict(list(lines.sort_values(_MEASURED[2:4]).groupby("kind", sort=False)))
+    for task, rows in tables["flow"][["task", "kind", *_LAYERS, "distance"]].groupby("task", sort=False):
+        kinds = dict(list(rows.sort_values(_LAYERS).groupby("kind", sort=False)))
         weights = _weights([matrix(each, "distance") for each in kinds.values()], options)
         for model, values in weights._asdict().items():
             layers = np.arange(len(values)) + 1
             parts.append({"weights": pd.DataFrame({"task": task, "model": model, "layer": layers, "weight": values})})
         for kind in sorted(kinds, reverse=True):
-            parts.append(_solved(kinds[kind], _left_out(tables, task, kind), weights, seed))
-    solved = joined(parts)
-    return {name: solved[name] for name in ("flow", "costs", "weights")} | {
-        name: table for name, table in tables.items() if name not in solved
-    }
+            parts.append(solved(kinds[kind], Uncertainty.of(tables, task, kind), weights, seed))
+    new = joined(parts)
+    unchanged = {name: table for name, table in tables.items() if name not in new}
+    return {name: new[name] for name in ("flow", "costs", "weights")} | unchanged
 
 
 def _weights(distances: list[np.ndarray], options: WeightOptions) -> Weights:
     if options.weights == "cost_attention":
         return learned_weights(distances, updates=options.updates, normalisation=options.normalisation, tau=options.tau)
-    rows, columns = distances[0].shape
+    teacher_layers, student_layers = distances[0].shape
     return Weights(
-        checked_weights(options.teacher_weights, rows, "teacher"),
-        checked_weights(options.student_weights, columns, "student"),
+        checked_weights(options.teacher_weights, teacher_layers, "teacher"),
+        checked_weights(options.student_weights, student_layers, "student"),
     )
 
 
-def _left_out(tables: Tables, task: object, kind: object) -> np.ndarray | None:
-    """The distances with each group of texts left out in turn, as (groups, M, N). A single text has none."""
-    table = tables.get("jackknife")
-    if table is None or (lines := table[(table["task"] == task) & (table["kind"] == kind)]).empty:
-        return None
-    axes = ["left_out", "teacher_layer", "student_layer"]
-    return lines.sort_values(axes)["distance"].to_numpy().reshape(lines[axes].max().tolist())
-
-
-def _solved(lines: pd.DataFrame, left_out: np.ndarray | None, weights: Weights, seed: int) -> Tables:
-    distances = matrix(lines, "distance")
+def solved(rows: pd.DataFrame, uncertainty: Uncertainty | None, weights: Weights, seed: int) -> Tables:
+    """Return the tables `flow` and `costs` for the distances of one task and kind, which are sorted by layer."""
+    distances = matrix(rows, "distance")
     flow = solve_flow(distances, *weights)
-    margin = np.nan if left_out is None else jackknife_margin(left_out).ravel()
-    links = lines.assign(
+    margins = support = np.full(distances.shape, np.nan)
+    if uncertainty:
+        resampled = [solve_flow(distances + error, *weights) for error in uncertainty.draws(_RESAMPLES, seed)]
+        margins, support = uncertainty.entry_margins(), np.mean(np.array(resampled) > 0, axis=0)
+    links = rows.assign(
         flow=flow.ravel(),
-        distance_low=(lines["distance"] - margin).clip(lower=0),
-        distance_high=lines["distance"] + margin,
-        support=np.nan if left_out is None else _support(distances, left_out, weights, seed).ravel(),
+        distance_low=(rows["distance"] - margins.ravel()).clip(lower=0),
+        distance_high=rows["distance"] + margins.ravel(),
+        support=support.ravel(),
     )
+    costs = _costs(distances, flow, weights, uncertainty, seed)
+    costs.insert(0, "kind", rows["kind"].iloc[0])
+    costs.insert(0, "task", rows["task"].iloc[0])
+    return {"flow": links, "costs": costs}
+
+
+def _costs(
+    distances: np.ndarray, flow: np.ndarray, weights: Weights, uncertainty: Uncertainty | None, seed: int
+) -> pd.DataFrame:
+    """Return each mapping's cost and its difference from the EMD, with 95% intervals."""
     # "even" sends every layer to every layer: what moving the same weights costs with no correspondence at all.
     mappings = {"emd": flow, **one_to_one(*flow.shape), "even": np.outer(*weights)}
-    costs: list[dict[str, Any]] = []
-    for name, plan in mappings.items():
-        cost, emd = float(mean_cost(plan, distances)), float(mean_cost(flow, distances))
-        spread = gap_spread = np.nan
-        if left_out is not None:
-            spread = float(jackknife_margin(mean_cost(plan, left_out)))
-            gap_spread = float(jackknife_margin(mean_cost(plan, left_out) - mean_cost(flow, left_out)))
-        costs.append(
-            {"task": lines["task"].iloc[0], "kind": lines["kind"].iloc[0], "mapping": name, "cost": cost}
-            | {"cost_low": np.maximum(cost - spread, 0), "cost_high": cost + spread, "above_emd": cost - emd}
-            | {"above_emd_low": cost - emd - gap_spread, "above_emd_high": cost - emd + gap_spread}
-        )
-    return {"flow": links, "costs": pd.DataFrame(costs)}
+    costs = np.array([mean_cost(plan, distances) for plan in mappings.values()])
+    margins = difference_margins = np.full(len(costs), np.nan)
+    if uncertainty:
+        margins, difference_margins = _cost_margins(distances, mappings, weights, uncertainty, seed)
+    differences = costs - costs[0]
+    return pd.DataFrame(
+        {
+            "mapping": list(mappings),
+            "cost": costs,
+            "cost_low": np.maximum(costs - margins, 0),
+            "cost_high": costs + margins,
+            "above_emd": differences,
+            "above_emd_low": differences - difference_margins,
+            "above_emd_high": differences + difference_margins,
+        }
+    )
 
 
-def _support(distances: np.ndarray, left_out: np.ndarray, weights: Weights, seed: int) -> np.ndarray:
-    """How often each link carries flow when the distances are redrawn with the jackknife's covariance."""
-    noise = np.random.default_rng(seed).standard_normal((_REDRAWS, len(left_out)))
-    redrawn = distances + np.tensordot(noise, jackknife_deviations(left_out), axes=1)
-    return np.mean([solve_flow(each, *weights) > 0 for each in redrawn], axis=0)
+def _cost_margins(
+    distances: np.ndarray, mappings: dict[str, np.ndarray], weights: Weights, uncertainty: Uncertainty, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the margin of each mapping's cost, and of its difference from the EMD. The EMD's flow comes first.
+
+    That flow is chosen to be cheapest on these very texts, so an interval that held it fixed would flatter it. Every
+    margin that involves it therefore holds at once for all the flows that sampling error could have made cheapest.
+    Those are found by solving again under doubled errors: one to undo this sample's error, and one for another's.
+    """
+    errors = uncertainty.widened().draws(_ERROR_DRAWS, seed)
+    flows = np.array([mappings["emd"], *(solve_flow(distances + 2 * error, *weights) for error in errors)])
+    plausible = np.unique((flows / mappings["emd"].sum()).round(12), axis=0)
+    fixed = [plan / plan.sum() for name, plan in mappings.items() if name != "emd"]
+    margins = [uncertainty.joint_margin(plausible, errors), *map(uncertainty.margin, fixed)]
+    difference_margins = [0.0, *(uncertainty.joint_margin(plan - plausible, errors) for plan in fixed)]
+    return np.array(margins), np.array(difference_margins)

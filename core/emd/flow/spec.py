@@ -1,11 +1,14 @@
+"""The options of layer flow, and the job that one cell computes."""
+
+import math
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from core.analysis import Frozen, Spec, TaskRef
+from core.analysis import Frozen, Spec
 from core.analysis.options import option
 from core.analysis.pinning import MODEL_HELP, TASK_HELP, AnyEncoder, AnyTask
-from core.analysis.spec import Page, brief, preset_option
+from core.analysis.spec import Page, TaskSample, brief, preset_option
 from core.emd.models import DEFAULT_STUDENT, DEFAULT_TEACHER, check_model
 from core.emd.models import shape_of as shape_of
 from core.encoders import Encoder
@@ -13,6 +16,9 @@ from core.errors import InputError
 
 TYPED = "typed text"
 """What the `task` column calls a text that was given in the spec."""
+
+# While a model runs, one layer's attention scores are in memory whole. This many take 256 MB.
+_MOST_SCORES_IN_A_LAYER = 2**26
 
 HiddenDistance = Literal["cka", "ridge", "mse"]
 AttentionDistance = Literal["matched", "mean", "mse"]
@@ -39,7 +45,9 @@ class DistanceOptions(Frozen):
         "Special tokens",
         "Also compare tokens such as [CLS] and [SEP]. Their extreme values can drown the words.",
     )
-    max_length: int = option(128, "Tokens, at most", "Each model reads this many tokens of a text.", ge=8, le=512)
+    max_length: int | None = option(
+        None, "Tokens, at most", "The most tokens that each model reads of a text.", empty="the models' limit", ge=8
+    )
 
 
 class WeightOptions(Frozen):
@@ -55,7 +63,7 @@ class WeightOptions(Frozen):
     normalisation: Literal["sum", "softmax"] = option(
         "sum",
         "Normalise by",
-        "Cost attention scales its raw weights in this way. A softmax can put everything on one layer.",
+        "How cost attention makes its weights add up to 1. A softmax can put everything on one layer.",
         group="Weights",
         widget="buttons",
     )
@@ -63,17 +71,17 @@ class WeightOptions(Frozen):
     updates: int = option(
         10,
         "Updates",
-        "Cost attention renews the weights this many times.",
+        "The number of times that cost attention updates the weights.",
         group="Weights",
         widget="slider",
         ge=1,
         le=100,
     )
     teacher_weights: tuple[float, ...] | None = option(
-        None, "Teacher's weights", "Give one weight for each teacher layer.", empty="equal", group="Weights"
+        None, "Teacher's weights", "One weight for each teacher layer.", empty="equal", group="Weights"
     )
     student_weights: tuple[float, ...] | None = option(
-        None, "Student's weights", "Give one weight for each student layer.", empty="equal", group="Weights"
+        None, "Student's weights", "One weight for each student layer.", empty="equal", group="Weights"
     )
 
 
@@ -81,21 +89,20 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
     """Which layers of a teacher correspond to which of a student, on each task and on a typed text."""
 
     analysis: Literal["flow"] = "flow"
-    tasks: tuple[AnyTask, ...] = option(..., "Tasks", TASK_HELP, group="", min_length=1)
+    tasks: tuple[AnyTask, ...] = option(..., "Tasks", TASK_HELP, min_length=1)
     teacher: AnyEncoder = option(
         DEFAULT_TEACHER,
         "Teacher",
         f"The first model, usually the deeper. {MODEL_HELP}",
-        group="",
         validate_default=True,
     )
-    student: AnyEncoder = option(
-        DEFAULT_STUDENT, "Student", f"The second model. {MODEL_HELP}", group="", validate_default=True
-    )
+    student: AnyEncoder = option(DEFAULT_STUDENT, "Student", f"The second model. {MODEL_HELP}", validate_default=True)
     sentence: str | None = option(
-        None, "A sentence of your own", "Also measure this one text, with what was fitted on the first task.", group=""
+        None, "A sentence of your own", "One more text to measure, on the scale of the first task."
     )
-    sentence_b: str | None = option(None, "A second, to make a pair", "This makes the typed text a pair.", group="")
+    sentence_b: str | None = option(
+        None, "A second, to make a pair", "A second text, which forms a pair with the sentence."
+    )
     preset: Literal["default", "published"] = preset_option(
         "The published method takes squared errors in raw units, special tokens included, as in BERT-EMD."
     )
@@ -107,45 +114,83 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
         "account_tree",
         "The cheapest matching of one model's layers to another's.",
     )
-    version: ClassVar = 2
+    main: ClassVar = ("tasks", "teacher", "student", "sentence", "sentence_b", "weights", "preset", "max_rows")
+    version: ClassVar = 3
     start: ClassVar = {"tasks": ("film_reviews",), "max_rows": 500}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         names = [task.name for task in self.tasks] + [TYPED]
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise InputError(f"The task name '{twice[0]}' is taken. Leave that task out, or rename it.")
-        if vectors := [task.name for task in self.tasks if task.own_vectors]:
-            raise InputError(f"{vectors[0]} holds vectors, and layers are compared on texts. Pick a task with texts.")
+        for task in self.tasks:
+            if names.count(task.name) > 1:
+                raise InputError(f"The task name '{task.name}' is taken. Leave that task out, or rename it.")
+            if task.own_vectors:
+                raise InputError(f"{task.name} holds vectors, and layers are compared on texts. Pick another task.")
         if (self.sentence, self.sentence_b) != (None, None) and not all(text.strip() for text in self.typed()):
             raise InputError("The typed text is empty. Type a sentence, or both sentences of a pair.")
         if self.weights != "uniform" and (self.teacher_weights or self.student_weights):
             raise InputError("Weights are both given and to be learned by cost attention. Choose one of the two.")
+        self._refuse_unused_options()
         check_model("teacher", self.teacher)
         check_model("student", self.student)
         return self
 
+    def _refuse_unused_options(self) -> None:
+        """Refuse a changed option of cost attention that would have no effect."""
+        changed = [
+            name
+            for name in ("normalisation", "tau", "updates")
+            if getattr(self, name) != getattr(WeightOptions(), name)
+        ]
+        if changed and self.weights != "cost_attention":
+            raise InputError(
+                f"The option '{changed[0]}' is only used by cost attention. Choose that as the layer weights, or "
+                "leave the option at its default."
+            )
+        if "tau" in changed and self.normalisation != "softmax":
+            raise InputError("The temperature 'tau' is only used by a softmax. Normalise by softmax, or leave it at 1.")
+
     def typed(self) -> tuple[str, ...]:
+        """Return the typed sentence or pair, which is empty if there is none."""
         if self.sentence_b is not None:
             return (self.sentence or "", self.sentence_b)
         return () if self.sentence is None else (self.sentence,)
 
     def title(self) -> str:
         teacher, student = (model.name.rpartition("/")[2] for model in (self.teacher, self.student))
-        return f"{teacher} to {student} on {brief([task.name for task in self.tasks] + [TYPED] * bool(self.sentence))}"
+        names = [task.name for task in self.tasks]
+        if self.sentence:
+            names.append(TYPED)
+        return f"{teacher} to {student} on {brief(names)}"
 
 
-class FlowJob(Frozen):
+def token_limit(teacher: Encoder, student: Encoder, max_length: int | None) -> int:
+    """Return the most tokens that each model reads of a text, and refuse a `max_length` that one cannot read.
+
+    By default that is all that both have positions for, as far as one layer's attention scores fit in memory. The
+    lower length at which a sentence-transformers model pools plays no part, since no pooling is compared.
+    """
+    limits = []
+    for model in teacher, student:
+        shape = shape_of(model)
+        if max_length and shape.position_limit and max_length > shape.position_limit:
+            raise InputError(f"{model.name} cannot read {max_length} tokens. Give at most {shape.position_limit}.")
+        limits += [shape.position_limit or shape.max_length, math.isqrt(_MOST_SCORES_IN_A_LAYER // shape.heads)]
+        if model.max_length and model.max_length != shape.max_length:  # it was pinned with a length of the user's
+            limits.append(model.max_length)
+    return max_length or min(limits)
+
+
+class FlowJob(TaskSample):
     """One task, or one typed text, through both models."""
 
-    task: TaskRef
     typed: tuple[str, ...] = ()
+    """A sentence or a pair to measure in place of the task's test texts."""
     teacher: Encoder
     student: Encoder
     options: DistanceOptions
-    max_rows: int | None
-    seed: int
 
     @property
     def name(self) -> str:
+        """What the `task` column calls this job."""
         return TYPED if self.typed else self.task.name

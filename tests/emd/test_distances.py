@@ -6,8 +6,17 @@ import torch
 from sklearn.linear_model import Ridge as ReferenceRidge
 from sklearn.preprocessing import StandardScaler
 
-from core.emd.distances import RIDGE_PENALTIES, Cka, Correlation, HeadPairing, Ridge, SquaredError, States
-from core.emd.flow.reading import Reading, Side
+from core.emd.distances import (
+    RIDGE_PENALTIES,
+    AlignedLayers,
+    AlignedText,
+    Cka,
+    Correlation,
+    HeadSums,
+    Ridge,
+    SquaredError,
+    States,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -16,13 +25,19 @@ def seeded():
 
 
 def hidden(teacher, student):
-    return [Reading(0, [], Side(teacher, None, None, None), Side(student, None, None, None), False)]
+    return [
+        AlignedText(0, [], AlignedLayers(teacher, None, None, None), AlignedLayers(student, None, None, None), False)
+    ]
 
 
 def attention(teacher, student, student_sees=None):
     everything = torch.ones(teacher.shape[-2:], dtype=torch.bool)
     sees = everything if student_sees is None else student_sees
-    return [Reading(0, [], Side(None, teacher, everything, None), Side(None, student, sees, None), False)]
+    return [
+        AlignedText(
+            0, [], AlignedLayers(None, teacher, everything, None), AlignedLayers(None, student, sees, None), False
+        )
+    ]
 
 
 def distance(measure, batch):
@@ -30,7 +45,7 @@ def distance(measure, batch):
 
 
 def correlation(batch):
-    pairing = HeadPairing(mean_of_heads=False)
+    pairing = HeadSums(mean_of_heads=False)
     pairing.add(batch[0])
     return Correlation(pairing)
 
@@ -63,7 +78,6 @@ def test_a_huge_dimension_and_a_dead_one_change_nothing():
     assert distance(Cka(States(teacher, odd)), hidden(teacher, odd)) == pytest.approx(plain, abs=1e-4)
 
 
-@pytest.mark.filterwarnings("ignore:The ridge maps")
 @pytest.mark.parametrize("raw_units", [False, True])
 def test_ridge_agrees_with_scikit_learn_on_held_out_tokens(raw_units):
     states = related_layers(160)
@@ -96,6 +110,14 @@ def test_heads_are_found_in_any_order_number_and_scale():
     batch = attention(teacher, student)
     found = distance(correlation(batch), batch)
     assert found[2, 0] == 0 and found[:2].min() > 0.7
+
+
+def test_distances_from_stored_sums_equal_those_from_the_texts():
+    fitted, measured = (attention(torch.randn(3, 4, 9, 9), torch.randn(2, 2, 9, 9)) for _ in range(2))
+    sums = HeadSums(mean_of_heads=False)
+    sums.add(measured[0])
+    measure = correlation(fitted)
+    assert measure.distance_of(HeadSums.total([sums, sums])) == pytest.approx(distance(measure, measured), abs=2e-6)
 
 
 def test_heads_paired_by_chance_gain_nothing_on_other_texts():

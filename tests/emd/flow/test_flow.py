@@ -3,6 +3,7 @@
 import json
 import shutil
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,17 +12,21 @@ import transformers
 
 from core.cli import main
 from core.emd import FlowSpec
-from core.emd.flow import reading
+from core.emd.flow import reader
 from core.emd.flow.analysis import ANALYSIS
-from core.emd.flow.flows import matrix, with_weights
-from core.emd.flow.spec import TYPED, WeightOptions
-from core.emd.flow.tabs import finding
+from core.emd.flow.findings import finding
+from core.emd.flow.flows import with_weights
+from core.emd.flow.spec import TYPED, WeightOptions, token_limit
 from core.emd.flow.texts import texts_of
+from core.emd.tables import matrix
 from core.encoders import resolve_encoder
 from core.encoders.loading import load_tokenizer
 from core.errors import InputError
 from core.runs import parse_spec, run
 from core.tasks import Task, load_task
+from tests.small_models import FILLER
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -41,6 +46,10 @@ def random_model(tmp_path):
         return str(tmp_path / family)
 
     return save
+
+
+def kinds_of(result):
+    return {warning.kind for warning in result.warnings}
 
 
 def matrices(result, column, task="film_reviews"):
@@ -81,13 +90,13 @@ def test_padding_changes_nothing_between_models_that_share_nothing(
     options = {"tasks": ["paraphrases"], "student": student, "preset": preset, "max_rows": 12}
     batched = flow(**options)
     shutil.rmtree(home / "cells")
-    monkeypatch.setattr(reading, "BATCH_TOKENS", 1)
+    monkeypatch.setattr(reader, "BATCH_TOKENS", 1)
     alone = flow(**options).tables["flow"]
     assert len(alone) == 2 * 2 * 3
     for column in "distance", "distance_high":
         assert batched.tables["flow"][column].to_numpy() == pytest.approx(alone[column].to_numpy(), rel=1e-4)
     assert set(batched.tables["costs"]["mapping"]) == {"emd", "even"}
-    assert any("means of the heads" in warning for warning in batched.warnings) == (preset == "published")
+    assert ("different_head_counts" in kinds_of(batched)) == (preset == "published")
     maps = batched.tables["attention_maps"].query("model == 'student'")
     assert maps.groupby(["sample", "layer", "position"])["weight"].sum().to_numpy() == pytest.approx(1, abs=0.01)
 
@@ -95,7 +104,7 @@ def test_padding_changes_nothing_between_models_that_share_nothing(
 def test_a_model_without_attention_is_compared_by_its_states(flow, random_model, tiny_model):
     result = flow(student=random_model("fnet", tiny_model, num_hidden_layers=1), max_rows=8)
     assert set(result.tables["flow"]["kind"]) == {"hidden"}
-    assert any("only hidden states" in warning for warning in result.warnings)
+    assert "no_attention" in kinds_of(result)
 
 
 def test_a_typed_text_is_measured_as_the_task_measures_it(flow, tiny_model):
@@ -106,15 +115,15 @@ def test_a_typed_text_is_measured_as_the_task_measures_it(flow, tiny_model):
     for kind, distances in matrices(result, "distance", "one").items():
         assert distances == pytest.approx(matrices(result, "distance", TYPED)[kind], abs=1e-5)
     assert result.tables["flow"]["distance_low"].isna().all()
-    assert "weak" in finding(result.tables)
+    assert "weak" in finding(result.tables) and "no_interval" in kinds_of(result)
 
 
 def test_no_batch_outlives_the_next(tiny_model, monkeypatch):
-    monkeypatch.setattr(reading, "BATCH_TOKENS", 64)
+    monkeypatch.setattr(reader, "BATCH_TOKENS", 64)
     model = resolve_encoder(tiny_model)
     texts = [(text,) for text in load_task("film_reviews").rows["text"][:40]]
     seen = []
-    for batch in reading.Reader(model, model, max_length=32, special_tokens=False).batches(texts, ""):
+    for batch in reader.Reader(model, model, max_length=32, special_tokens=False).batches(texts, ""):
         assert not any(alive() is not None for alive in seen)
         seen += [weakref.ref(each.teacher.hidden) for each in batch]
     assert len(seen) == 40
@@ -122,33 +131,80 @@ def test_no_batch_outlives_the_next(tiny_model, monkeypatch):
 
 def test_long_and_unreadable_texts_are_reported(flow):
     rows = load_task("film_reviews").capped(10).rows.copy()
-    rows.loc[rows.index[rows["split"] == "test"][:2], "text"] = ["word " * 300, "\u200b"]
-    warnings = " ".join(flow(tasks=[Task("odd", rows)], sentence="word").warnings)
-    assert "1 of 9 texts were too long" in warnings and "1 texts were left out" in warnings
-    assert "attention is not compared" in warnings
+    rows.loc[rows.index[rows["split"] == "test"][:2], "text"] = ["word " * 600, "\u200b"]
+    result = flow(tasks=[Task("odd", rows)], sentence="word")
+    assert result.tables["measured"].loc[0, ["texts", "cut_texts"]].tolist() == [9, 1]
+    assert {"unreadable_texts", "constant_attention"} <= kinds_of(result)
+    (truncated,) = (each for each in result.warnings if each.kind == "truncated_texts")
+    assert truncated.caution and truncated.about == ("odd",)
 
 
-def test_intervals_of_a_mean_are_students_t():
-    texts = np.random.default_rng(0).normal(0.5, 0.05, (20, 2, 2))
-    left_out = (texts.sum(axis=0) - texts) / 19
-    cells = pd.DataFrame({"task": "t", "kind": "hidden", "teacher_layer": [1, 1, 2, 2], "student_layer": [1, 2, 1, 2]})
-    jackknife = pd.concat(cells.assign(left_out=g + 1, distance=each.ravel()) for g, each in enumerate(left_out))
-    tables = {"flow": cells.assign(distance=texts.mean(axis=0).ravel()), "jackknife": jackknife}
-    solved = with_weights(tables, WeightOptions())
-    flow, skip = solved["flow"], solved["costs"].set_index("mapping").loc["skip"]
-    margins = 2.093 * texts.std(axis=0, ddof=1) / 20**0.5
-    assert matrix(flow, "distance_high") == pytest.approx(texts.mean(axis=0) + margins, abs=1e-5)
-    diagonal = texts[:, [0, 1], [0, 1]].mean(axis=1)
-    assert skip["cost_high"] == pytest.approx(diagonal.mean() + 2.093 * diagonal.std(ddof=1) / 20**0.5, abs=1e-5)
-    assert flow["support"].between(0.02, 0.98).all()  # noise alone separates the two possible flows
+def job_of(rows, model, **options):
+    spec = FlowSpec(tasks=[Task("given", rows.reset_index(drop=True))], teacher=model, student=model, **options)
+    return ANALYSIS.stages[0](spec, {})[-1].arguments[0]
 
 
-def test_no_measured_text_is_fitted_on(tiny_model):
-    rows = load_task("film_reviews").rows
-    leaky = Task("leaky", pd.concat([rows, rows[rows["split"] == "test"].assign(split="train")], ignore_index=True))
-    spec = FlowSpec(tasks=[leaky], teacher=tiny_model, student=tiny_model, hidden_distance="ridge")
-    texts = texts_of(ANALYSIS.stages[0](spec, {})[0].arguments[0])
+def test_no_measured_text_is_fitted_on(small_bert):
+    rows, model = load_task("film_reviews").rows, small_bert(1)
+    leaky = pd.concat([rows, rows[rows["split"] == "test"].assign(split="train")])
+    texts = texts_of(job_of(leaky, model, hidden_distance="ridge"))
     assert texts.measured and set(texts.measured).isdisjoint(texts.reference + texts.train + texts.dev)
+    first = texts.reference[0]
+    assert first not in texts_of(job_of(leaky, model, sentence=first[0].upper())).reference
+
+
+def test_pairs_that_share_a_side_stay_together_and_out_of_the_fit(small_bert):
+    """Half of the training pairs share a side with a test pair, which is too many for a probe to leave out."""
+    numbers = np.arange(300)
+    premises = np.where(numbers < 100, 100 + numbers, numbers) // 2
+    premises[200:] = 50 + numbers[:100] // 4
+    rows = pd.DataFrame(
+        {
+            "split": np.repeat(["train", "dev", "test"], [190, 10, 100]),
+            "text": [f"premise {each}" for each in premises],
+            "text_b": [f"hypothesis {each}" for each in numbers],
+            "label": np.resize(["a", "b"], 300),
+        }
+    )
+    texts = texts_of(job_of(rows, small_bert(1)))
+    firsts = pd.Series([first for first, _ in texts.measured])
+    assert len(firsts) == 100 and pd.Series(texts.measured_groups).groupby(firsts).nunique().max() == 1
+    assert texts.reference and set(firsts).isdisjoint(first for first, _ in texts.reference)
+    with_template = texts_of(job_of(rows.assign(text="Is this good?"), small_bert(1)))
+    assert len(with_template.reference) == 128
+
+
+def long_task(words):
+    rng = np.random.default_rng(0)
+    splits = np.repeat(["train", "dev", "test"], [12, 4, 8])
+    texts = [" ".join(rng.choice(FILLER, words)) for _ in splits]
+    return Task("long", pd.DataFrame({"split": splits, "text": texts, "label": np.resize(["a", "b"], len(splits))}))
+
+
+def test_a_long_text_is_read_whole_and_a_sample_of_its_attention_is_enough(flow, tiny_model, home, monkeypatch):
+    options = {"tasks": [long_task(300)], "student": f"untrained:{tiny_model}", "attention_distance": "mse"}
+    sampled = flow(**options)
+    assert sampled.tables["measured"][["tokens", "cut_texts", "max_length"]].to_numpy().tolist() == [[2400, 0, 512]]
+    shutil.rmtree(home / "cells")
+    monkeypatch.setattr(reader, "WHOLE_ATTENTION_PIECES", 512)
+    whole = matrices(flow(**options), "distance", "long")
+    found = matrices(sampled, "distance", "long")
+    assert found["hidden"] == pytest.approx(whole["hidden"], abs=1e-5)
+    assert found["attention"] == pytest.approx(whole["attention"], rel=0.03)
+    assert (found["attention"] != whole["attention"]).any()
+
+
+def test_the_attention_that_is_held_does_not_grow_with_the_text(tiny_model):
+    model = resolve_encoder(tiny_model)
+    ((text,),) = reader.Reader(model, model, max_length=512, special_tokens=False).batches([("word " * 500,)], "")
+    assert text.teacher.hidden.shape[1] == 500 and text.teacher.scores[0, 0].numel() <= 256**2
+
+
+def test_the_length_is_not_that_at_which_a_sentence_model_pools(small_bert):
+    folder = small_bert(1)
+    Path(folder, "sentence_bert_config.json").write_text('{"max_seq_length": 16}')
+    model, shortened = resolve_encoder(folder), resolve_encoder(folder, max_length=20)
+    assert (model.max_length, token_limit(model, model, None), token_limit(model, shortened, None)) == (16, 64, 20)
 
 
 def test_the_cap_on_a_word_task_counts_sentences(flow):
@@ -169,6 +225,9 @@ def test_the_cap_on_a_word_task_counts_sentences(flow):
         ({"tasks": ["film_reviews", "film_reviews"]}, "is taken"),
         ({"hidden_distance": "cosine"}, "hidden_distance"),
         ({"max_rows": 1}, "too few"),
+        ({"max_length": 513}, "cannot read 513"),
+        ({"updates": 3}, "only used by cost attention"),
+        ({"weights": "cost_attention", "tau": 2}, "only used by a softmax"),
     ],
 )
 def test_bad_input(flow, options, message):
