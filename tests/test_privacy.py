@@ -49,6 +49,23 @@ def write_task(path, seed):
     return path
 
 
+def train_teacher(untrained, task, folder):
+    """Fit a classifier to the planted word, since distil refuses a teacher that does not know the task."""
+    import torch
+    import transformers
+
+    texts = pd.read_csv(task)[READING["text"]].dropna().tolist()
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(untrained)
+    inputs = transformers.AutoTokenizer.from_pretrained(untrained)(texts, padding=True, return_tensors="pt")
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.005)
+    for _ in range(30):
+        optimizer.zero_grad()
+        model(**inputs, labels=torch.tensor([int(" bad " in text) for text in texts])).loss.backward()
+        optimizer.step()
+    model.save_pretrained(shutil.copytree(untrained, folder))
+    return folder
+
+
 def write_stories(path):
     rng = np.random.default_rng(0)
 
@@ -72,9 +89,9 @@ def planted_runs(tmp_path_factory, small_bert):
     top = tmp_path_factory.mktemp("user") / f"my {FOLDER} files"
     task, other = (write_task(top / f"{FOLDER}{number}" / "notes.csv", number) for number in (1, 2))
     model = shutil.copytree(small_bert(2), top / f"{FOLDER}3" / "model")
-    teacher = shutil.copytree(small_bert(2, labels=["x", "y", "z"]), top / f"{FOLDER}3" / "teacher")
+    teacher = train_teacher(small_bert(2, labels=["x", "y", "z"]), task, top / f"{FOLDER}3" / "teacher")
     relative, sentence = f"{FOLDER}3/model", f"the {TYPED} film was good"
-    pairs = [f"{name}={LABEL}{word}" for name, word in zip("xyz", ["good", "bad", "rare"], strict=True)]
+    pairs = [f"{LABEL}{word}={name}" for name, word in zip("xyz", ["good", "bad", "rare"], strict=True)]
     calls = {
         "density": lambda: es.density(
             task,

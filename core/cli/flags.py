@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -58,7 +59,7 @@ def _parameter(name: str, annotation: Any, *, required: bool) -> inspect.Paramet
 def _flag(option: Option, section: str, *, required: bool) -> inspect.Parameter:
     """Return the parameter from which Typer makes an option's flag."""
     kind: Any = option.type if option.type in (int, float, bool) else str
-    metavar = "N" if option.is_number else option.name.upper()
+    metavar = "N" if option.is_number else "DIR" if option.type is Path else option.name.upper()
     if option.many:
         kind, metavar = list[str], f"{metavar}..."
     if option.spaced:

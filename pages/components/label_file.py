@@ -1,7 +1,7 @@
 """Upload a file, label it with a model that a run trained, and download it with the answers."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 import streamlit as st
@@ -19,7 +19,7 @@ from core.warnings import collecting_warnings
 from pages.components.display import file_name, uploaded_file
 from pages.components.frame import explained, plain
 
-_ROWS_SHOWN = 1000
+_ROWS_SHOWN, _ROWS_IN_VIEW = 1000, 6
 _LATEST = "labelled_file"
 
 
@@ -64,11 +64,15 @@ def _label(upload: UploadedFile, key: str, columns: dict[str, str]) -> _Labelled
     choice = tuple(columns.values())
     if choice not in outcomes:
         bar = st.progress(0.0, "Loading the model")
+
+        def show_progress(fraction: float, message: str) -> None:
+            bar.progress(min(fraction, 1.0), plain(message))
+
         try:
             with (
                 uploaded_file(upload) as path,
                 collecting_warnings() as warnings,
-                listening(lambda fraction, message: bar.progress(min(fraction, 1.0), plain(message))),
+                listening(show_progress),
             ):
                 table = load_labeller(model_to_save(key)).predict_file(path, **columns)
             outcomes[choice] = _Labelled(table, list(warnings))
@@ -93,13 +97,15 @@ def _ask_for_columns(question: TextColumnError, key: str) -> dict[str, str] | No
 
 
 def _show(labelled: _Labelled, upload: UploadedFile, key: str) -> None:
+    """Draw the first rows of a labelled file, its warnings, and the button that downloads it."""
     table = labelled.table
     for warning in labelled.warnings:
         st.caption(f":material/info: {plain(warning)}")
     # The answer comes first, since a wide file would push it out of view.
     answer = answer_columns(table)[0]
     order = [answer, *(name for name in list(table)[1:] if name != answer)]
-    st.dataframe(table.head(_ROWS_SHOWN), hide_index=True, column_order=order, height=250, placeholder="–")
+    height: Any = "content" if len(table) <= _ROWS_IN_VIEW else 38 + 35 * _ROWS_IN_VIEW
+    st.dataframe(table.head(_ROWS_SHOWN), hide_index=True, column_order=order, height=height, placeholder="–")
     st.download_button(
         f"Download {counted(len(table), 'row')} with their answers",
         lambda: to_csv(table),

@@ -3,6 +3,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
@@ -12,6 +13,8 @@ from core.encoders import import_vectors
 from core.runs import export_bundle, run
 from core.runs.management import overview
 from core.tasks import load_task
+
+pytestmark = pytest.mark.slow
 
 NAME = "=1+1 <b>x</b> $a$ ![](x)"
 IDLE = '[data-test-script-state="notRunning"]'
@@ -154,3 +157,19 @@ def test_a_link_asks_for_the_password_then_restores_its_view_read_only(result, s
     tab.goto(f"{address}/Runs")  # a new session
     expect(tab.get_by_role("textbox", name="Password")).to_be_visible()
     assert tab.get_by_test_id("stDataFrame").count() == 0
+
+
+def test_a_file_is_labelled_with_the_probe_once_its_column_is_picked(
+    small_bert, keyword_task, server, tab, saved_by, tmp_path
+):
+    name = run(DensitySpec(tasks=[keyword_task()], encoders=[small_bert(2)], max_dims=2, resamples=0, baselines=())).run
+    rows = {"id": ["007", "008", "009"], "title": ["a bad plot", "the story", "a good plot"]}
+    pd.DataFrame(rows | {"remark": ["the good film", "", "the bad film"]}).to_csv(tmp_path / "new.csv", index=False)
+    tab.goto(f"{server}/Density?run={name}&tab=Take+away")
+    tab.get_by_test_id("stMain").locator("input[type=file]").set_input_files(tmp_path / "new.csv")
+    tab.get_by_role("combobox", name="Column to label").click()
+    tab.get_by_role("option", name="remark").click()
+    expect(button(tab, "Download 3 rows")).to_be_visible()
+    expect(tab.locator(IDLE)).to_be_visible()
+    found = pd.read_csv(saved_by(button(tab, "Download 3 rows")), dtype=str, keep_default_na=False)
+    assert found[["id", "predicted"]].to_dict("list") == {"id": rows["id"], "predicted": ["good", "", "bad"]}

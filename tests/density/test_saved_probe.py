@@ -58,6 +58,7 @@ def predict(command):
 @pytest.mark.parametrize(
     "options", [{}, {"probe": "set", "retention": 0.3}, {"preset": "published", "max_dims": 1}], ids=str
 )
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["texts", "pairs", "words", "sif", "sif of a model"])
 def test_a_saved_probe_gives_the_runs_own_predictions(
     kind, options, model, word_file, keyword_task, tmp_path, monkeypatch

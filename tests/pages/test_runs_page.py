@@ -37,6 +37,7 @@ def unfinished(spec, seed, status):
     return record
 
 
+@pytest.mark.slow
 def test_every_state_is_listed_and_a_dead_run_resumes(spec, open_page, press_run, text_of):
     run(spec)
     dead, alive, damaged = (unfinished(spec, seed, "running") for seed in (1, 2, 3))
@@ -83,6 +84,7 @@ def test_the_scheduler_is_kept_only_if_it_is_an_address(open_page, text_of):
         assert dashboard_scheduler() == kept
 
 
+@pytest.mark.slow
 def test_no_page_shows_anything_before_the_password(open_page, monkeypatch):
     monkeypatch.setenv(access.PASSWORD, "sesame")
     for path in ["pages/Analysis.py", *map(script_of, PAGES)]:
@@ -92,6 +94,7 @@ def test_no_page_shows_anything_before_the_password(open_page, monkeypatch):
     assert press(app, "Enter").dataframe and not app.sidebar.text_input  # a visitor names no scheduler
 
 
+@pytest.mark.slow
 def test_no_page_shows_anything_where_an_unguarded_server_would_listen_widely(open_page, monkeypatch, text_of):
     real = config.get_option
     monkeypatch.setattr("streamlit.get_option", lambda name: None if name == "server.address" else real(name))
@@ -100,6 +103,7 @@ def test_no_page_shows_anything_where_an_unguarded_server_would_listen_widely(op
         assert "--read-only or a password" in text_of(app.error) and not (app.title or app.button), path
 
 
+@pytest.mark.slow
 def test_read_only_pages_start_nothing_and_show_no_folder(spec, open_page, home, monkeypatch):
     name, stopped = run(spec).run, unfinished(spec, 1, "cancelled").id
     monkeypatch.setenv(access.READ_ONLY, "1")

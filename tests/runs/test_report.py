@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 from core.analysis.registry import figures_named
-from core.cli import main
 from core.figures.drawing import charts_of, finding_of
 from core.figures.export import to_csv, to_latex
 from core.figures.view import View
@@ -45,20 +44,15 @@ class Page(HTMLParser):
         return base64.b64decode(next(a for name, a in self.links.items() if name.endswith(ending)).partition(",")[2])
 
 
-def command(*arguments):
-    with pytest.raises(SystemExit) as stop:
-        main(list(map(str, arguments)))
-    return stop.value.code
-
-
-def test_a_report_is_whole_and_its_names_stay_text(planted, tmp_path, capsys, move_to):
+@pytest.mark.slow
+def test_a_report_is_whole_and_its_names_stay_text(planted, tmp_path, command, move_to):
     tasks = [planted({1: 4}, name=name, seed=seed, rows=200, width=6) for seed, name in enumerate(MARKUP)]
     result = run(TransferSpec(tasks=tasks, targets=MARKUP[:1]))
-    assert command("export", result.run, "--out", tmp_path / "bundle.zip") == 0
+    assert command("export", result.run, "--out", tmp_path / "bundle.zip")[0] == 0
     move_to("elsewhere")
-    assert command("import", tmp_path / "bundle.zip") == command("runs") == 0
-    assert re.search(rf"^{result.run}\w+  finished", capsys.readouterr().out, re.MULTILINE)
-    assert command("report", result.run, "--out", tmp_path / "report.html") == 0
+    assert command("import", tmp_path / "bundle.zip")[0] == 0
+    assert re.search(rf"^{result.run}\w+  finished", command("runs")[1], re.MULTILINE)
+    assert command("report", result.run, "--out", tmp_path / "report.html")[0] == 0
 
     page, figures = Page(tmp_path / "report.html"), figures_named("transfer")
     for expected in finding_of(result), figures.METHOD, f"numpy {np.__version__}", "encoderscope run ":
@@ -72,6 +66,7 @@ def test_a_report_is_whole_and_its_names_stay_text(planted, tmp_path, capsys, mo
     np.testing.assert_allclose(attached["score"], result.tables["potential"]["score"], rtol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", examples.list_examples())
 def test_every_example_has_its_words_figures_and_tables_without_texts(name):
     result = without_texts(examples.load_example(name))
@@ -80,7 +75,7 @@ def test_every_example_has_its_words_figures_and_tables_without_texts(name):
     assert (charts := list(charts_of(View(result)))) and all(each.title and each.figure.data for each in charts)
 
 
-def test_bad_input_is_explained(tmp_path, capsys):
+def test_bad_input_is_explained(tmp_path, command):
     (tmp_path / "notes.txt").write_text("no zip")
     for arguments, message in [
         (["report", "density-123", "--out", tmp_path / "x.html"], "no run density-123"),
@@ -88,7 +83,8 @@ def test_bad_input_is_explained(tmp_path, capsys):
         (["import", tmp_path / "notes.txt"], "not a bundle"),
         (["import", tmp_path / "absent.zip"], "no file or folder"),
     ]:
-        assert command(*arguments) == 2 and message in capsys.readouterr().err
+        code, _, errors = command(*arguments)
+        assert code == 2 and message in errors
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
