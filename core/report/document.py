@@ -93,7 +93,8 @@ def _warnings(result: Result) -> Warnings:
         figures.first_line(view)  # it makes the choices that the cautions speak of
         return figures.cautions(view) if hasattr(figures, "cautions") else []
 
-    return warnings_of(result, own=[each for _, found in in_every_view(result, cautions) for each in found])
+    of_every_view = [each for _, found in in_every_view(result, cautions) for each in found]
+    return warnings_of(result, analysis_cautions=of_every_view)
 
 
 def _blocks(result: Result, tab: Tab) -> list[dict[str, Any]]:
