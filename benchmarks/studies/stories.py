@@ -29,6 +29,7 @@ IN_DOMAIN = {"corpora": ["writingprompts"], "max_examples": 3200}
 
 
 def spec() -> StoriesSpec:
+    """Return the study's spec: three seeds of the default scorer, one scorer of WritingPrompts, and all baselines."""
     folder = data_folder() / "stories"
     return StoriesSpec(
         stories=[open_stories(folder / file)[0].model_copy(update={"name": name}) for name, file in RATED.items()],
@@ -42,7 +43,10 @@ def spec() -> StoriesSpec:
 
 
 def mean_of_seeds(tables: Tables, name: str) -> dict[str, float]:
-    """The seeds' mean Spearman and its lead over the published UNION. Both intervals resample the contexts."""
+    """Return the seeds' mean Spearman and its difference from the published UNION's.
+
+    Intervals resample the contexts.
+    """
     stories = tables["stories"].query("set == @name").set_index("row")
     seeds = tables["trainings"].query("corpora in @CORPORA")["metric"]
     scores = pd.concat([tables["scores"], tables["file_scores"]]).query("set == @name")
@@ -51,12 +55,16 @@ def mean_of_seeds(tables: Tables, name: str) -> dict[str, float]:
     counts = np.vstack([np.ones(len(stories)), *bootstrap_counts(len(stories), pd.factorize(stories["context"])[0])])
     published, *ours = spearman(columns, counts)[:, 0, 1:].T
     mean = np.mean(ours, axis=0)
-    figures = {"mean": mean, "published": published, "lead": mean - published}
-    return {key: value for each, own in figures.items() for key, value in with_interval(each, own[0], own[1:]).items()}
+    figures = {"mean": mean, "published": published, "difference": mean - published}
+    return {
+        key: value
+        for name, values in figures.items()
+        for key, value in with_interval(name, values[0], values[1:]).items()
+    }
 
 
 def ceiling(name: str) -> float:
-    """About what a perfect judge would correlate with the mean of these raters: the root of its ICC(1, k)."""
+    """Estimate a perfect judge's correlation with the mean of these raters, as the square root of ICC(1, k)."""
     lines = (data_folder() / "stories" / RATED[name]).read_text(encoding="utf-8").splitlines()
     ratings = np.array([json.loads(line)["ratings"] for line in lines])
     noise = ratings.var(axis=1, ddof=1).mean() / ratings.shape[1]

@@ -16,7 +16,7 @@ from random import Random
 import numpy as np
 import pandas as pd
 
-from benchmarks.studies.story_trials import agreement, prompt_draws, rated, readings
+from benchmarks.studies.story_trials import agreement, head_logits, prompt_draws, rated
 from benchmarks.studies.story_writer import written_copies
 from benchmarks.studies.suite import data_folder, run_aloud
 from core.storage import atomic, workspace, write_json
@@ -34,24 +34,26 @@ STORIES, WORDS, FEWEST_SENTENCES = 120, range(150, 251), 8
 LENGTHS = (100, 200, 400, 800)
 
 
-def place(name: str) -> Path:
+def cache_path(name: str) -> Path:
     return workspace("cache") / "story_readings" / name
 
 
 @cache
 def scorer() -> Network:
+    """Train the default scorer, or load it if that is done."""
     tables = run_aloud(StoriesSpec(training=ScorerTraining(corpora=["rocstories"]))).tables
     return load_network(workspace("models") / tables["models"]["model"].item())
 
 
 def in_windows(passage: Passage, length: int = 128) -> list[Passage]:
+    """Cut a passage into windows that each open with its context."""
     return [window.passage for window in StoryTokenizer(scorer().tokens.tokenizer, length).windows(passage)]
 
 
 def running_on(passage: Passage) -> list[Passage]:
-    """A window opens with the sentence before it, as a ROC story does, and not with the prompt."""
+    """Cut a passage into windows that each open with the sentence before them, as a ROC story does."""
     first, *later = in_windows(passage)
-    return [first, *((before[-1], *own[1:]) for before, own in zip([first, *later], later, strict=False))]
+    return [first, *((before[-1], *window[1:]) for before, window in zip([first, *later], later, strict=False))]
 
 
 READINGS: dict[str, Callable[[Passage], list[Passage]]] = {
@@ -62,6 +64,7 @@ READINGS: dict[str, Callable[[Passage], list[Passage]]] = {
 
 
 def _opening(passage: Passage, words: int) -> Passage:
+    """Shorten a passage to the whole sentences that fit into this many words."""
     while sum(map(len, passage[1:])) > words:
         passage = passage[:-1]
     return passage
@@ -73,6 +76,7 @@ def _human() -> list[Passage]:
 
 
 def _far_repeats(passage: Passage, rng: Random) -> Passage:
+    """Replace two sentences of the second half by sentences of the first."""
     half, copy = (len(passage) + 1) // 2, list(passage)
     for at, source in zip(rng.sample(range(half, len(passage)), 2), rng.sample(range(1, half), 2), strict=True):
         copy[at] = passage[source]
@@ -84,6 +88,7 @@ def _other_ending(passage: Passage, other: Passage) -> Passage:
 
 
 def _made_copies() -> dict[str, list[Passage]]:
+    """Sample long human stories, and spoil them in four ways."""
     everything, rng = [_opening(each, WORDS[-1]) for each in _human()], Random(0)
     long = [each for each in everything if len(each) > FEWEST_SENTENCES and sum(map(len, each[1:])) in WORDS]
     human = rng.sample(long, STORIES)
@@ -100,9 +105,12 @@ def _made_copies() -> dict[str, list[Passage]]:
 
 @cache
 def held_out() -> dict[str, list[Passage]]:
-    if not (path := place("copies.json")).exists():
+    """Return the human stories and their copies by kind, from the cache once they are made."""
+    if not (path := cache_path("copies.json")).exists():
         write_json(path, _made_copies())
-    return {kind: [tuple(map(tuple, each)) for each in own] for kind, own in json.loads(path.read_bytes()).items()}
+    return {
+        kind: [tuple(map(tuple, each)) for each in stories] for kind, stories in json.loads(path.read_bytes()).items()
+    }
 
 
 @cache
@@ -112,23 +120,23 @@ def openmeva() -> dict[str, list[Passage]]:
 
 @cache
 def openings() -> dict[str, list[Passage]]:
-    """The same human stories at several lengths, since length alone could move a score."""
+    """Return the same human stories cut to several lengths, to see whether length alone moves a score."""
     long = [each for each in _human() if sum(map(len, each[1:])) > LENGTHS[-1]]
     return {f"{words} words": [_opening(each, words) for each in long] for words in LENGTHS}
 
 
 def logits(reading: str, stories: Callable[[], dict[str, list[Passage]]]) -> dict[str, np.ndarray]:
-    """For each kind of story, as the product would give them from these windows."""
-    if not (path := place(f"{stories.__name__} {reading}.parquet")).exists():
+    """Return the logits of each kind of story, as the product would give them from this reading's windows."""
+    if not (path := cache_path(f"{stories.__name__} {reading}.parquet")).exists():
         cut = [
             (kind, row, window)
-            for kind, own in stories().items()
-            for row, passage in enumerate(own)
+            for kind, passages in stories().items()
+            for row, passage in enumerate(passages)
             for window in READINGS[reading](passage)
         ]
         table = pd.DataFrame(cut, columns=["kind", "row", "window"])
         numbers, distinct = pd.factorize(table.pop("window"))
-        found = readings(scorer(), list(distinct)).assign(words=[max(1, sum(map(len, p[1:]))) for p in distinct])
+        found = head_logits(scorer(), list(distinct)).assign(words=[max(1, sum(map(len, p[1:]))) for p in distinct])
         with atomic(path) as file:
             table.join(found.iloc[numbers].reset_index(drop=True)).to_parquet(file)
     windows = pd.read_parquet(path).eval("total = words * (score + locate) / 2")
@@ -137,12 +145,12 @@ def logits(reading: str, stories: Callable[[], dict[str, list[Passage]]]) -> dic
 
 
 def main() -> None:
-    place("").mkdir(parents=True, exist_ok=True)
+    cache_path("").mkdir(parents=True, exist_ok=True)
     found = {reading: logits(reading, held_out) for reading in READINGS}
-    found["Distinct-4"] = {kind: np.array(list(map(distinct_share, own))) for kind, own in held_out().items()}
+    found["Distinct-4"] = {kind: np.array(list(map(distinct_share, each))) for kind, each in held_out().items()}
     areas = {
-        name: {kind: area_under_curve(own["human"], copies) for kind, copies in own.items() if kind != "human"}
-        for name, own in found.items()
+        name: {kind: area_under_curve(scores["human"], copies) for kind, copies in scores.items() if kind != "human"}
+        for name, scores in found.items()
     }
     table = pd.DataFrame(areas).T
     print(table.assign(mean=table.mean(axis=1)).round(3).to_string())
@@ -154,8 +162,8 @@ def main() -> None:
     ratings = pd.Series([each.rating for each in rated()])
     means = ratings.groupby([each.generator for each in rated()]).transform("mean")
     print(f"Knowing only each generator's mean rating: {ratings.corr(means, method='spearman'):.3f}")
-    leads = [agreement(after, rows)[0] - agreement(before, rows)[0] for rows in prompt_draws()]
-    print("The lead over all:", np.quantile(leads, [0.025, 0.975]).round(3))
+    differences = [agreement(after, rows)[0] - agreement(before, rows)[0] for rows in prompt_draws()]
+    print("The difference over all stories:", np.quantile(differences, [0.025, 0.975]).round(3))
 
     lengths = {reading: pd.DataFrame(logits(str(reading), openings)) for reading in pair}
     print(pd.concat({name: each.agg(["count", "mean", "sem"]) for name, each in lengths.items()}).round(2).to_string())

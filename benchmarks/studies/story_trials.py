@@ -44,7 +44,7 @@ HEADS = {"score": "score", "with locating": "score + locate"}
 
 
 class Trial(NamedTuple):
-    """Every trial reads about 900 tokens a step."""
+    """One idea to try. Every trial reads about 900 tokens a step."""
 
     encoder: str = DEBERTA
     ranking: float = 0.0
@@ -63,11 +63,12 @@ TRIALS = {
 }
 
 
-def place(name: str) -> Path:
+def cache_path(name: str) -> Path:
     return workspace("cache") / "story_trials" / name
 
 
 def training(files: tuple[str, ...], **options: Any) -> ScorerTraining:
+    """Return the options that all trials share, for these corpus files."""
     corpora = tuple(open_stories(data_folder() / "stories" / file)[0] for file in files)
     shared = {"encoder": ROBERTA, "frozen_layers": FROZEN}
     return ScorerTraining(corpora=corpora, **shared | options)
@@ -75,7 +76,8 @@ def training(files: tuple[str, ...], **options: Any) -> ScorerTraining:
 
 @cache
 def written(part: str) -> list[tuple[Passage, Passage]]:
-    if not (path := place("written.json")).exists():
+    """Return the "train" or "held_out" pairs of a story and a copy that a language model continued."""
+    if not (path := cache_path("written.json")).exists():
         corpus, started = corpus_of(training(ROC)), time.process_time()
         originals = Random(0).sample(corpus.pool.passages, int(STEPS * 8 * WRITTEN_SHARE * 1.2))
         held_out = [*corpus.validation, *corpus.test]
@@ -88,6 +90,8 @@ def written(part: str) -> list[tuple[Passage, Passage]]:
 
 
 class OneCorpus(UnionObjective):
+    """UNION's objective on one corpus, with model-written copies mixed in if the trial asks for them."""
+
     trial: Trial
 
     def pairs(self, step: int) -> list[tuple[Passage, Spoiled]]:
@@ -100,7 +104,10 @@ class OneCorpus(UnionObjective):
 
 
 class Corpora(Objective):
-    """Each corpus spoils its stories with its own sentences, and has an equal share of a step's tokens."""
+    """UNION's objective on several corpora.
+
+    Each is spoiled with its own sentences, and has an equal share of tokens.
+    """
 
     def __init__(self, trial: Trial) -> None:
         shared = {"encoder": trial.encoder, "window": trial.window, "ranking": trial.ranking}
@@ -124,29 +131,30 @@ class Corpora(Objective):
 
 
 def trained(name: str) -> Network:
-    if not (path := place(f"{name}.safetensors")).exists():
+    """Train a trial's network, or load it if that is done."""
+    if not (path := cache_path(f"{name}.safetensors")).exists():
         objective, started = Corpora(TRIALS[name]), time.process_time()
-        train(objective, Budget(STEPS, evaluations=1), seed=0, checkpoint=place(f"{name}.pt"))
+        train(objective, Budget(STEPS, evaluations=1), seed=0, checkpoint=cache_path(f"{name}.pt"))
         print(f"{name} took {time.process_time() - started:.0f} CPU-seconds.", file=sys.stderr)
         with atomic(path) as file:
             save_file({key: each for key, each in objective.network.named_parameters() if each.requires_grad}, file)
-        place(f"{name}.pt").unlink(missing_ok=True)
+        cache_path(f"{name}.pt").unlink(missing_ok=True)
     network = new_network(training(ROC, encoder=TRIALS[name].encoder))
     network.load_state_dict(load_file(path), strict=False)
     stack = network.encoder.encoder
-    stack.layer = torch.nn.ModuleList([KeptLayers(stack.layer[:FROZEN]), *stack.layer[FROZEN:]])
+    stack.layer = torch.nn.ModuleList([CachedLayers(stack.layer[:FROZEN]), *stack.layer[FROZEN:]])
     return network.eval()
 
 
-class KeptLayers(torch.nn.Module):
-    """The frozen layers are the same in every trial of an encoder, so their output is kept, which halves the time."""
+class CachedLayers(torch.nn.Module):
+    """Frozen layers whose output is cached on disk. They are the same in every trial, so this halves the time."""
 
     def __init__(self, layers: torch.nn.ModuleList) -> None:
         super().__init__()
         self.layers = layers
 
     def forward(self, states: torch.Tensor, *arguments: Any, **keywords: Any) -> Any:
-        if not (path := place(f"frozen/{fingerprint(states[..., :2].tolist())}")).exists():
+        if not (path := cache_path(f"frozen/{fingerprint(states[..., :2].tolist())}")).exists():
             for layer in self.layers:
                 output = layer(states, *arguments, **keywords)
                 states = output[0] if isinstance(output, tuple) else output
@@ -156,20 +164,21 @@ class KeptLayers(torch.nn.Module):
 
 
 @torch.no_grad()
-def readings(network: Network, passages: list[Passage]) -> pd.DataFrame:
-    """The score head's logit, and the mean of the locating head's over the words after the context."""
+def head_logits(network: Network, passages: list[Passage]) -> pd.DataFrame:
+    """Return each passage's logit from the score head, and the mean of the locating head's over the continuation."""
     stories, found = [network.tokens.ids(each) for each in passages], np.empty((len(passages), 2))
     for rows in sorted_batches([2 + sum(map(len, story)) for story in stories], 1024):
         with mixed_precision(network.encoder, wanted=True):
             states = network(batch := network.batch([stories[row] for row in rows]))[1].float()
         found[rows] = torch.stack(
-            [network.heads["score"](states[:, 0])[:, 0], network.located(batch, states)], 1
+            [network.heads["score"](states[:, 0])[:, 0], network.sentence_logit(batch, states)], 1
         ).numpy()
     return pd.DataFrame(found, columns=["score", "locate"])
 
 
 @cache
 def rated() -> list[Story]:
+    """Return OpenMEVA's rated stories."""
     return [
         each
         for each in open_stories(data_folder() / "stories" / "openmeva_wp_rated.jsonl.gz")[0].load()
@@ -178,7 +187,8 @@ def rated() -> list[Story]:
 
 
 def read_rated(name: str, window: int) -> None:
-    if (path := place(f"{name} {window}.parquet")).exists():
+    """Cache a trial's logits for each window of the rated stories."""
+    if (path := cache_path(f"{name} {window}.parquet")).exists():
         return
     network = trained(name)
     tokens = StoryTokenizer(network.tokens.tokenizer, window)
@@ -187,14 +197,17 @@ def read_rated(name: str, window: int) -> None:
         for row, each in enumerate(rated())
         for w in tokens.windows(passage_of(each, placeholders=True))
     ]
-    table = readings(network, [passage for _, passage in cut])
+    table = head_logits(network, [passage for _, passage in cut])
     with atomic(path) as file:
         table.assign(row=[row for row, _ in cut], words=[max(1, sum(map(len, p[1:]))) for _, p in cut]).to_parquet(file)
 
 
 @cache
 def held_out_kinds() -> dict[str, list[Passage]]:
-    """They are held out under seed 0 and 128 tokens. Other trials' corpora may hold them, and see 6% of ROCStories."""
+    """Return the held-out stories and their copies, by kind.
+
+    They are held out under seed 0 and 128 tokens. Other trials' corpora may hold them, and see 6% of ROCStories.
+    """
     kinds = {"written": [copy for _, copy in written("held_out")]}
     for name, files in {"ROC": ROC, "WP": PROMPTS}.items():
         validation, test = held_out_pairs(corpus_of(training(files)), training(files))
@@ -204,15 +217,16 @@ def held_out_kinds() -> dict[str, list[Passage]]:
 
 
 def read_held_out(name: str) -> None:
-    if (path := place(f"held_out/{name}.parquet")).exists():
+    """Cache a trial's logits for the held-out stories and their copies."""
+    if (path := cache_path(f"held_out/{name}.parquet")).exists():
         return
     network, kinds = trained(name), held_out_kinds()
     with atomic(path) as file:
-        pd.concat(readings(network, each).assign(kind=kind) for kind, each in kinds.items()).to_parquet(file)
+        pd.concat(head_logits(network, each).assign(kind=kind) for kind, each in kinds.items()).to_parquet(file)
 
 
 def agreement(scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Spearman over all stories, and its mean within a generator, which cannot come from knowing the generator."""
+    """Return Spearman over these rows, and its mean within each generator."""
     table = pd.DataFrame([(each.generator, each.rating) for each in rated()], columns=["generator", "rating"])
     table = table.assign(score=scores).iloc[rows]
     groups = [table, *(group for _, group in table.groupby("generator"))]
@@ -221,23 +235,23 @@ def agreement(scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def prompt_draws() -> list[np.ndarray]:
-    """The rated stories' rows in 200 resamples of the prompts."""
+    """Return the rated stories' rows in each of 200 resamples of the prompts."""
     prompts, rng = pd.factorize(pd.Series([each.context for each in rated()]))[0], np.random.default_rng(0)
     members = [np.flatnonzero(prompts == number) for number in range(prompts.max() + 1)]
     return [np.concatenate([members[at] for at in rng.integers(len(members), size=len(members))]) for _ in range(200)]
 
 
 def show() -> None:
-    """A lead is over the plain trial's score head, with a 95% interval from resamples of the prompts."""
+    """Print each trial's figures, with a 95% interval for its difference from the plain trial's score head."""
     draws = prompt_draws()
     lines, drawn = {}, dict[tuple[str, str], np.ndarray]()
     for (name, trial), (head, formula) in product(TRIALS.items(), HEADS.items()):
-        if not (path := place(f"held_out/{name}.parquet")).exists():
+        if not (path := cache_path(f"held_out/{name}.parquet")).exists():
             continue
         held_out = pd.read_parquet(path)
-        logits = {kind: own.eval(formula).to_numpy() for kind, own in held_out.groupby("kind")}
+        logits = {kind: rows.eval(formula).to_numpy() for kind, rows in held_out.groupby("kind")}
         line = {kind: area_under_curve(logits[f"{corpus} human"], logits[kind]) for kind, corpus in COPIES.items()}
-        if not (path := place(f"{name} {trial.window}.parquet")).exists():
+        if not (path := cache_path(f"{name} {trial.window}.parquet")).exists():
             lines[name, head] = line
             continue
         windows = pd.read_parquet(path)
@@ -246,14 +260,14 @@ def show() -> None:
         line |= dict(zip(("all", "within"), agreement(scores, np.arange(len(scores))), strict=True))
         drawn[name, head] = np.array([agreement(scores, rows)[0] for rows in draws])
         low, high = np.quantile(drawn[name, head] - drawn.get(("plain", "score"), np.nan), [0.025, 0.975])
-        lines[name, head] = line | {"lead in all, from": low, "to": high}
+        lines[name, head] = line | {"difference, from": low, "to": high}
     print(pd.DataFrame(lines).T.round(3).to_string())
 
 
 def main() -> None:
     if unknown := set(sys.argv[1:]) - TRIALS.keys():
         sys.exit(f"There is no trial {unknown.pop()}. The trials are {', '.join(TRIALS)}.")
-    place("frozen").mkdir(parents=True, exist_ok=True)
+    cache_path("frozen").mkdir(parents=True, exist_ok=True)
     for name in sys.argv[1:] or TRIALS:
         read_held_out(name)
         read_rated(name, TRIALS[name].window)

@@ -25,6 +25,8 @@ def _prose(passage: Passage) -> str:
 
 
 class _Tuning(Objective):
+    """Language modelling on a corpus's stories, with the word embeddings frozen."""
+
     def __init__(self, model: Any, tokenizer: Any, passages: Sequence[Passage]) -> None:
         self.module, self.tokenizer, self.passages, self.notes = model, tokenizer, passages, {}
         model.get_input_embeddings().requires_grad_(False)
@@ -44,7 +46,10 @@ class _Tuning(Objective):
 
 @seeded(0)
 def written_copies(corpus: Sequence[Passage], originals: Sequence[Passage]) -> list[tuple[Passage, Passage]]:
-    """Each original beside a copy of as many sentences. Those for which the model wrote too few are left out."""
+    """Pair each original with a copy whose later sentences the tuned model wrote.
+
+    Originals for which it wrote too few sentences are left out.
+    """
     model: Any = transformers.AutoModelForCausalLM.from_pretrained(WRITER)
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(WRITER)
     tokenizer.pad_token = tokenizer.eos_token

@@ -1,4 +1,4 @@
-"""Opposites: a short list that ships with the package, or ConceptNet's from a file."""
+"""Antonyms for spoiling stories: a short list that ships with the package, or ConceptNet's from a file."""
 
 import re
 from pathlib import Path
@@ -13,6 +13,7 @@ _ASSERTION = re.compile(r"\t(/r/\w+)\t/c/en/([^/\t]+)[^\t]*\t/c/en/([^/\t]+)")
 
 
 def built_in_antonyms() -> Antonyms:
+    """Return each word's antonyms from the list that ships with the package."""
     lines = (Path(__file__).parent / "data" / "antonyms.txt").read_text(encoding="utf-8").split()
     antonyms: Antonyms = {}
     for first, second in (pair.split("/") for pair in lines):
@@ -22,7 +23,7 @@ def built_in_antonyms() -> Antonyms:
 
 
 def read_antonyms(path: Path) -> Antonyms:
-    """Lines of `word|||relation|||words`, as UNION has them, or of ConceptNet's own table of assertions."""
+    """Read antonyms from lines of `word|||relation|||words`, as UNION has them, or from ConceptNet's assertions."""
     found: dict[str, set[str]] = {}
     for line in read_text(path).lines():
         if line.count("|||") == 2:

@@ -16,10 +16,12 @@ _OPENING_WORDS = 200
 
 
 def _by_line(path: Path) -> list[tuple[str, str]]:
+    """Read a file with a story on each line and no prompts."""
     return [("", line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
 def _with_prompts(path: Path) -> list[tuple[str, str]]:
+    """Read WritingPrompts' prompts, and the start of each story."""
     import pandas as pd
 
     table = pd.read_parquet(path)[["prompt", "story"]].dropna()
@@ -29,6 +31,8 @@ def _with_prompts(path: Path) -> list[tuple[str, str]]:
 
 
 class StoryCorpus(NamedTuple):
+    """A standard corpus: its credit, where its file is, and how that is read."""
+
     title: str
     summary: str
     credit: str
@@ -36,8 +40,9 @@ class StoryCorpus(NamedTuple):
     hub_file: tuple[str, str, str]
     """The data set, the path and the revision."""
     read: Callable[[Path], list[tuple[str, str]]]
-    """It gives each story's prompt, if any, and its text."""
+    """Returns each story's prompt, which may be empty, and its text."""
     local_files: str
+    """The pattern of its files under ENCODERSCOPE_DATA."""
 
 
 CORPORA = {
@@ -67,6 +72,7 @@ CORPORA = {
 
 
 def fetch_stories(name: str) -> list[Story]:
+    """Return the stories of a standard corpus. A download is cut to a fixed sample of their openings."""
     from core.stories.reader import read_stories
     from core.tasks.catalogue.download import changed_file, download
     from core.tasks.catalogue.entries import HubFile
@@ -87,6 +93,7 @@ def fetch_stories(name: str) -> list[Story]:
 
 
 def _opening(prompt: str, text: str) -> Story:
+    """Make a story of the whole sentences that start within the first 200 words of a text."""
     from core.stories.columns import story_from
     from core.stories.text import sentences_of
 

@@ -27,6 +27,8 @@ _PLACEHOLDERS = {name: placeholder for placeholder, name in STAND_INS.items()}
 
 
 class Batch(NamedTuple):
+    """Padded stories, as tensors of (stories, tokens)."""
+
     ids: torch.Tensor
     mask: torch.Tensor
     sentence: torch.Tensor
@@ -34,6 +36,15 @@ class Batch(NamedTuple):
 
 
 class Network(nn.Module):
+    """An encoder with three heads: for the story's score, for locating spoiled sentences, and for reconstruction.
+
+    Args:
+        encoder: A transformers model without a head.
+        tokens: Its tokenizer, with the size of the windows.
+        limit: The most tokens that the encoder can read, if it has a limit.
+        sentence_scores: Whether the locating head counts in the score.
+    """
+
     def __init__(
         self, encoder: Any, tokens: StoryTokenizer, limit: int | None, *, sentence_scores: bool = False
     ) -> None:
@@ -51,7 +62,7 @@ class Network(nn.Module):
             }
         )
         self.heads.register_parameter("word_bias", nn.Parameter(torch.zeros(vocabulary)))
-        # A token's state is still near its embedding, so this starts out as copying, which is mostly right.
+        # A token's state is still near its embedding, so the reconstruction head starts by copying its input.
         nn.init.eye_(next(self.heads["rebuild"].parameters()))
 
     @property
@@ -73,19 +84,25 @@ class Network(nn.Module):
         stack[layers:].requires_grad_(True)
 
     def batch(self, stories: Sequence[Sequence[Ids]]) -> Batch:
+        """Join the sentences of each story, add the special tokens, and pad them into a batch."""
         opening, closing = self.tokens.opening, self.tokens.closing
-        # Windows fit. Only a spoiled copy that grew can pass the encoder's limit.
-        room = self.limit and self.limit - len(opening) - len(closing)
+        # Every window fits the encoder, so this cuts only a spoiled copy that has grown past its limit.
+        room = self.limit - len(opening) - len(closing) if self.limit else None
         rows, places = [], []
         for story in stories:
-            rows.append(opening + [token for ids in story for token in ids][:room] + closing or [0])
-            inner = [number + 1 for number, ids in enumerate(story) for _ in ids][:room]
-            places.append([0] * len(opening) + inner + [0] * len(closing) or [0])
+            tokens = [token for ids in story for token in ids][:room]
+            # Sentences are numbered from 1 here, so that padding with 0 becomes -1 below.
+            sentences = [number for number, ids in enumerate(story, 1) for _ in ids][:room]
+            rows.append([*opening, *tokens, *closing] or [0])
+            places.append([0] * len(opening) + sentences + [0] * len(closing) or [0])
         ids, mask = padded(rows, self.tokens.tokenizer.pad_token_id)
         return Batch(*(part.to(self.embeddings.device) for part in (ids, mask, padded(places, 0)[0] - 1)))
 
     def forward(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
-        """The logit of "a person wrote this", and the tokens' states. Without a [CLS] token their mean stands in."""
+        """Return the logit of "a person wrote this" for each story, and the states of its tokens.
+
+        The score head reads the [CLS] token, or the mean of all tokens for an encoder without one.
+        """
         states = self.encoder(input_ids=batch.ids, attention_mask=batch.mask).last_hidden_state
         if self.tokens.opening and self.tokens.opening[0] == self.tokens.tokenizer.cls_token_id:
             pooled = states[:, 0]
@@ -93,28 +110,35 @@ class Network(nn.Module):
             pooled = (states * batch.mask[..., None]).sum(1) / batch.mask.sum(1, keepdim=True)
         return self.heads["score"](pooled)[:, 0].float(), states
 
-    def located(self, batch: Batch, states: torch.Tensor) -> torch.Tensor:
-        """The locating head's logit of "this sentence is as it was", as a mean over the tokens after the context."""
-        is_told = batch.sentence > 0
-        return (self.heads["locate"](states)[..., 0].float() * is_told).sum(1) / is_told.sum(1).clamp(min=1)
+    def sentence_logit(self, batch: Batch, states: torch.Tensor) -> torch.Tensor:
+        """Return the locating head's logit of "this sentence is unchanged", averaged over the continuation."""
+        in_continuation = batch.sentence > 0
+        return (self.heads["locate"](states)[..., 0].float() * in_continuation).sum(1) / in_continuation.sum(1).clamp(
+            min=1
+        )
 
     def word_logits(self, states: torch.Tensor) -> torch.Tensor:
+        """Return the reconstruction head's logits over the vocabulary. Its output matrix is the word embeddings."""
         return nn.functional.linear(
             self.heads["rebuild"](states), self.embeddings, self.heads.get_parameter("word_bias")
         )
 
     @torch.no_grad()
     def logits(self, passages: Sequence[Passage]) -> torch.Tensor:
+        """Return the score of each passage, as a logit. A passage must fit into one window."""
         stories = [self.tokens.ids(passage) for passage in passages]
         found = torch.empty(len(stories))
         for rows in sorted_batches([2 + sum(map(len, story)) for story in stories], _BATCH_TOKENS):
-            whole, states = self(batch := self.batch([stories[row] for row in rows]))
-            found[rows] = ((whole + self.located(batch, states)) / 2 if self.sentence_scores else whole).cpu()
+            batch = self.batch([stories[row] for row in rows])
+            logits, states = self(batch)
+            if self.sentence_scores:
+                logits = (logits + self.sentence_logit(batch, states)) / 2
+            found[rows] = logits.cpu()
         return found
 
     @torch.no_grad()
     def reconstruct(self, passage: Passage) -> list[str]:
-        """For each sentence, the reconstruction head's likeliest token at each of its places."""
+        """Return each sentence as the reconstruction head predicts it, by the likeliest token at each position."""
         batch = self.batch([self.tokens.ids(passage)])
         likeliest = self.word_logits(self(batch)[1][0]).argmax(-1)
         texts = (self.tokens.tokenizer.decode(likeliest[batch.sentence[0] == at]) for at in range(len(passage)))
@@ -123,6 +147,7 @@ class Network(nn.Module):
 
 
 def load_network(folder: Path) -> Network:
+    """Load the network in a scorer's folder, ready for scoring."""
     settings, source, revision = ScorerSettings.read(folder), str(folder), files.content_revision(folder)
     tokens = StoryTokenizer(load_tokenizer(source, revision), settings.window)
     limit = describe(folder, source).position_limit

@@ -1,6 +1,8 @@
-"""UNION's losses (Guan and Huang 2020, arXiv:2009.07602), on human stories that each stand beside a spoiled copy.
+"""UNION's losses (Guan and Huang 2020, arXiv:2009.07602), on pairs of a human story and its spoiled copy.
 
-The total is the score's binary cross-entropy, plus the weighted losses of ranking, reconstruction and locating.
+    total = score + w_ranking * ranking + w_reconstruction * reconstruction + w_locating * locating
+
+`score` is the binary cross-entropy of human against spoiled, and `ranking` is softplus(spoiled logit - human logit).
 """
 
 from collections.abc import Sequence
@@ -24,21 +26,23 @@ from core.training.loop import Objective, shuffled_batches
 
 # A softmax over the vocabulary at every position costs as much as a small encoder. A random share of the positions
 # gives the same loss on average.
-REBUILT_SHARE = 1 / 8
-_HEAD_RATE = 10
+RECONSTRUCTED_SHARE = 1 / 8
+_HEAD_RATE_FACTOR = 10
 HEAD_ALONE_STEPS = 50
+"""For this many steps, the reconstruction loss trains its head and not the encoder."""
 _IGNORED = -100
 
 
 def spoiled_pairs(
     passages: Sequence[Passage], pool: StoryPool, training: ScorerTraining, rng: Random
 ) -> list[tuple[Passage, Spoiled]]:
+    """Pair each passage with a spoiled copy. Passages that no technique can change are left out."""
     copies = (spoil(passage, pool, rng, training.negatives, training.techniques) for passage in passages)
     return [(passage, copy) for passage, copy in zip(passages, copies, strict=True) if copy]
 
 
 def area_under_curve(human: np.ndarray, spoiled: np.ndarray) -> float:
-    """The chance that a human story scores above a spoiled one."""
+    """Return the AUC: the chance that a human story scores above a spoiled one, with a tie counting half."""
     return float((np.sign(human[:, None] - spoiled[None, :]).mean() + 1) / 2)
 
 
@@ -54,13 +58,15 @@ def pair_metrics(network: Network, pairs: Sequence[tuple[Passage, Spoiled]]) -> 
 
 
 class UnionObjective(Objective):
+    """What the training loop needs to train a scorer: its batches, its losses and its validation."""
+
     module: Network
 
     def __init__(
         self, network: Network, training: ScorerTraining, pool: StoryPool, validation: Sequence[tuple[Passage, Spoiled]]
     ) -> None:
         self.module, self.training, self.pool, self.validation = network, training, pool, validation
-        self.notes, self.rebuilt_share = {}, REBUILT_SHARE
+        self.notes, self.reconstructed_share = {}, RECONSTRUCTED_SHARE
         self.lengths = np.array([sum(map(len, passage)) for passage in pool.passages])
         self.epoch: tuple[int, list[np.ndarray]] = (-1, [])
         network.freeze(training)
@@ -73,10 +79,11 @@ class UnionObjective(Objective):
         rate = self.training.learning_rate
         return [
             {"params": [each for each in self.module.encoder.parameters() if each.requires_grad], "lr": rate},
-            {"params": list(self.module.heads.parameters()), "lr": rate * _HEAD_RATE},
+            {"params": list(self.module.heads.parameters()), "lr": rate * _HEAD_RATE_FACTOR},
         ]
 
     def pairs(self, step: int) -> list[tuple[Passage, Spoiled]]:
+        """Return the batch of a step. It depends only on the seed and the step, so a training can be resumed."""
         size, seed = self.training.batch_size // 2, self.training.seed
         epoch, place = divmod(step, -(-len(self.lengths) // size))
         if self.epoch[0] != epoch:
@@ -110,8 +117,8 @@ class UnionObjective(Objective):
             total = total + training.ranking * losses["ranking"]
         if training.reconstruction:
             # A new head's first gradients are thirty times those of the score, and would drown them.
-            read = states if step >= HEAD_ALONE_STEPS else states.detach()
-            losses["reconstruction"] = self._reconstruction(batch, read, stories, originals * 2)
+            head_input = states if step >= HEAD_ALONE_STEPS else states.detach()
+            losses["reconstruction"] = self._reconstruction(batch, head_input, stories, originals * 2)
             total = total + training.reconstruction * losses["reconstruction"]
         if training.locating:
             losses["locating"] = self._locating(batch, states, stories, originals * 2)
@@ -121,30 +128,31 @@ class UnionObjective(Objective):
     def _reconstruction(
         self, batch: Batch, states: torch.Tensor, stories: list[list[Ids]], originals: list[list[Ids]]
     ) -> torch.Tensor:
+        """Return the cross-entropy of predicting the original's tokens, at a random share of the positions."""
         targets = torch.full(batch.ids.shape, _IGNORED)
         for row, (story, original) in enumerate(zip(stories, originals, strict=True)):
             wanted = reconstruction_targets(story, original)
             inside = (batch.sentence[row] >= 0).cpu()
             targets[row, inside] = torch.tensor(wanted[: int(inside.sum())], dtype=torch.long)
         places = (targets != _IGNORED).flatten().nonzero()[:, 0]
-        places = places[torch.randperm(len(places))[: max(1, round(self.rebuilt_share * len(places)))]]
+        places = places[torch.randperm(len(places))[: max(1, round(self.reconstructed_share * len(places)))]]
         logits = self.module.word_logits(states.flatten(0, 1)[places.to(states.device)])
         return functional.cross_entropy(logits, targets.flatten()[places].to(states.device))
 
     def _locating(
         self, batch: Batch, states: torch.Tensor, stories: list[list[Ids]], originals: list[list[Ids]]
     ) -> torch.Tensor:
-        """Is this sentence as it was? A label for each sentence teaches more than one for the story."""
+        """Return the cross-entropy of telling, for each sentence of the continuation, whether it is unchanged."""
         most = max(map(len, stories))
         member = (batch.sentence[:, None, :] == torch.arange(1, most, device=states.device)[:, None]).float()
         sizes = member.sum(-1)
         logits = (member @ self.module.heads["locate"](states))[..., 0] / sizes.clamp(min=1)
-        kept = [
+        unchanged = [
             [float(now == before) for now, before in zip(story[1:], original[1:], strict=True)]
             + [0.0] * (most - len(story))
             for story, original in zip(stories, originals, strict=True)
         ]
-        labels = torch.tensor(kept, device=states.device)
+        labels = torch.tensor(unchanged, device=states.device)
         return functional.binary_cross_entropy_with_logits(logits[sizes > 0], labels[sizes > 0])
 
     def evaluate(self) -> dict[str, float]:
@@ -153,7 +161,10 @@ class UnionObjective(Objective):
 
 
 def reconstruction_targets(story: Sequence[Ids], original: Sequence[Ids]) -> Ids:
-    """For each token, the original's token at that place of that sentence: one added word shifts no later sentence."""
+    """Return, for each token of a story, the original's token at the same position of the same sentence.
+
+    Aligning by sentence keeps one added word from shifting all later targets.
+    """
     return [
         before[at] if at < len(before) else _IGNORED
         for now, before in zip(story, original, strict=True)

@@ -1,4 +1,4 @@
-"""How surprising a story is to a language model, given its context."""
+"""The perplexity of a story's continuation under a causal language model, given its context."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -24,14 +24,14 @@ _BATCH_TOKENS = 512
 def _language_model(
     source: str, revision: str | None, device: torch.device
 ) -> tuple[Any, dict[tuple[str, str], float]]:
-    """The model, and the texts that it has read: the baseline and the second signal often ask for the same."""
+    """Load a causal language model. Return it with a cache of its results, which the baseline and the blend share."""
     refusal = InputError(f"{source} does not predict text from left to right. Name a model such as GPT-2.")
     folder, _ = files.locate(source, revision, weights=True)
     try:
         model, missing = load_pretrained(transformers.AutoModelForCausalLM, folder)
     except (ValueError, OSError) as error:
         raise refusal from error
-    # BERT loads too, and would see the very words that it is to predict.
+    # BERT loads too, but sees the words that it is to predict. A causal model's first logits ignore later tokens.
     with torch.no_grad():
         first, second = model.eval()(input_ids=torch.tensor([[1, 2, 3], [1, 4, 5]])).logits[:, 0]
     if missing or not torch.allclose(first, second, atol=1e-3):
@@ -41,12 +41,19 @@ def _language_model(
 
 @torch.inference_mode()
 def log_perplexities(texts: Sequence[tuple[str, str]], source: str, revision: str | None) -> np.ndarray:
-    """For each (context, story): the mean loss of the story's tokens, in nats. Long ones are read in half-overlapping
-    windows."""
-    (model, known), tokenizer = _language_model(source, revision, best_device()), load_tokenizer(source, revision)
+    """Return the mean loss of each continuation's tokens, in nats. Long texts are read in half-overlapping windows.
+
+    Args:
+        texts: Pairs of a context and its continuation.
+        source: The language model's name or folder.
+        revision: Its pinned revision.
+    """
+    model, known = _language_model(source, revision, best_device())
+    tokenizer = load_tokenizer(source, revision)
     size = min(position_limit(source, revision) or _LONGEST_WINDOW, _LONGEST_WINDOW)
     start = [] if tokenizer.bos_token_id is None else [tokenizer.bos_token_id]
     new = [text for text in dict.fromkeys(texts) if text not in known]
+    # Each window has the number of its text, its ids, and how many of those are only context for the rest.
     windows: list[tuple[int, list[int], int]] = []
     for number, (context, story) in enumerate(new):
         before, after = tokenizer([context, " " + story], add_special_tokens=False, verbose=False)["input_ids"]

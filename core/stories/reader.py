@@ -10,7 +10,7 @@ from core.errors import InputError
 from core.stories.columns import HEADINGS, stories_by_line, story_from
 from core.stories.story import Story, StoryColumns
 from core.stories.text import sentences_of
-from core.stories.union_layout import has_bars, mark_for_bars, union_table
+from core.stories.union_layout import has_bars, separator_for_bars, union_table
 from core.tasks.formats.delimited import MARKS, NO_SEPARATOR, delimited_table, header_line
 from core.tasks.formats.header import TITLE_ROWS
 from core.tasks.formats.sources import file_source
@@ -74,7 +74,7 @@ def _from_text(text: Text, columns: StoryColumns, log: Log) -> _Rows | list[Stor
     is_prose = re.search("[,;] ", top := "".join(start)) and not re.search(r'(?m)[\t|]|[,;]["\w]|^"', top)
     has_cells = re.search(r"\.[ct]sv(\.gz)?$", text.name.lower()) and not is_prose
     header = header_line(start, _STORY_HEADINGS | {heading_key(columns.story or "story")})
-    if header is None and not (columns.separator or columns.story) and (mark := mark_for_bars(start)):
+    if header is None and not (columns.separator or columns.story) and (mark := separator_for_bars(start)):
         return _Rows(union_table(text, log, mark))
     if header is None and not (has_cells or columns.separator or columns.story):
         return _plain(text)

@@ -1,4 +1,4 @@
-"""Spoiled copies of human stories (Guan and Huang 2020): which techniques, how many, and in which variant."""
+"""Spoiled copies of human stories, which are UNION's negative samples (Guan and Huang 2020)."""
 
 from collections.abc import Callable, Collection
 from random import Random
@@ -11,9 +11,10 @@ from core.stories.text import Passage, for_encoder
 
 Edit = Callable[[Passage, StoryPool, Random], Passage | None]
 
-_HOW_MANY = (0.5, 0.2, 0.2, 0.1)
+# The chances that a copy gets 1, 2, 3 or 4 techniques.
+_COUNT_CHANCES = (0.5, 0.2, 0.2, 0.1)
 _TRIES = 8
-# Each technique's chance, and its variants' chances.
+# Each technique's chance, and the chances of its edits.
 _RECIPES: dict[Negatives, dict[Technique, tuple[float, dict[Edit, float]]]] = {
     "published": {
         "repetition": (0.1, {edits.repeat_words: 0.5, edits.repeat_sentence: 0.5}),
@@ -42,6 +43,8 @@ _RECIPES: dict[Negatives, dict[Technique, tuple[float, dict[Edit, float]]]] = {
 
 
 class Spoiled(NamedTuple):
+    """A spoiled copy, and the techniques that made it."""
+
     passage: Passage
     techniques: tuple[Technique, ...]
 
@@ -49,23 +52,32 @@ class Spoiled(NamedTuple):
 def spoil(
     passage: Passage, pool: StoryPool, rng: Random, negatives: Negatives, allowed: Collection[Technique] = TECHNIQUES
 ) -> Spoiled | None:
-    """A copy that differs from the story, or None if no allowed technique can change it."""
+    """Return a spoiled copy that differs from the story, or None if no allowed technique can change it.
+
+    Args:
+        passage: The human story.
+        pool: The other stories and the words that edits draw on.
+        rng: The source of all random choices.
+        negatives: Whether to use the paper's edits and chances, or the hard ones.
+        allowed: The techniques to choose from.
+    """
     recipe = _RECIPES[negatives]
-    left = [technique for technique in TECHNIQUES if technique in allowed]
-    wanted = rng.choices(range(1, 5), _HOW_MANY)[0]
+    remaining = [technique for technique in TECHNIQUES if technique in allowed]
+    wanted = rng.choices(range(1, 5), _COUNT_CHANCES)[0]
     copy, used = passage, list[Technique]()
-    while left and len(used) < wanted:
-        technique = rng.choices(left, [recipe[each][0] for each in left])[0]
-        left.remove(technique)
-        variants = recipe[technique][1]
-        for edit in rng.choices(list(variants), list(variants.values()), k=_TRIES):
+    while remaining and len(used) < wanted:
+        technique = rng.choices(remaining, [recipe[each][0] for each in remaining])[0]
+        remaining.remove(technique)
+        edit_chances = recipe[technique][1]
+        for edit in rng.choices(list(edit_chances), list(edit_chances.values()), k=_TRIES):
             edited = edit(copy, pool, rng)
-            if edited and _reading(edited) not in (_reading(copy), _reading(passage)):
+            if edited and _as_read(edited) not in (_as_read(copy), _as_read(passage)):
                 copy = edited
                 used.append(technique)
                 break
     return Spoiled(copy, tuple(used)) if used else None
 
 
-def _reading(passage: Passage) -> str:
+def _as_read(passage: Passage) -> str:
+    """Return a passage as the encoder reads it, apart from case."""
     return " ".join(map(for_encoder, passage)).lower()

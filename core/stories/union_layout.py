@@ -23,11 +23,12 @@ _MARKS = "|\t;,"
 
 
 def has_bars(lines: list[str]) -> bool:
+    """Tell whether most of these lines have UNION's bars."""
     return 2 * sum(bool(_UNION_LINE.search(line)) for line in lines) > sum(bool(line.strip()) for line in lines)
 
 
-def mark_for_bars(lines: list[str]) -> str | None:
-    """The mark that stands where the bars stood, in a file that has no header."""
+def separator_for_bars(lines: list[str]) -> str | None:
+    """Return the separator that stands where the bars stood, or None if these lines are not in that layout."""
     for mark in _MARKS:
         rows = [cells for _, cells in _split([line[:_LONGEST] for line in lines], mark) if any(map(str.strip, cells))]
         if 2 * sum(map(_has_three_parts, rows)) > len(rows):
@@ -36,7 +37,7 @@ def mark_for_bars(lines: list[str]) -> str | None:
 
 
 def _split(lines: Iterable[str], mark: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the number of its last line."""
+    """Yield the cells of each row, with the number of its last line."""
     reader = csv.reader(lines, delimiter=mark)
     try:
         yield from ((reader.line_num, _id_first(cells)) for cells in reader)
@@ -45,13 +46,13 @@ def _split(lines: Iterable[str], mark: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _id_first(cells: list[str]) -> list[str]:
-    """Several numbers at the start are the ratings of a line whose parts are in reverse order."""
+    """Put the id first: a line that starts with several ratings has its parts in reverse order."""
     filled = [cell.strip() for cell in cells if cell.strip()]
     return cells[::-1] if len(filled) > 2 and _RATINGS.fullmatch(filled[0]) and " " not in filled[-1] else cells
 
 
 def _has_three_parts(cells: list[str]) -> bool:
-    """Any other row, also one that ends in a single number, is left to the reader of tables."""
+    """Tell whether a row is an id, a story and ratings. Any other, even one that ends in one number, is a table's."""
     filled = [place for place, cell in enumerate(cells) if cell.strip()]
     if len(filled) < 3 or " " in cells[filled[0]].strip() or not _NUMBERS.fullmatch(ratings := cells[filled[-1]]):
         return False
@@ -60,17 +61,21 @@ def _has_three_parts(cells: list[str]) -> bool:
 
 
 def _marked_cells(cells: list[str], mark: str) -> list[str]:
-    """The id, the story and the ratings, or nothing. A story without quotes may hold the mark."""
+    """Return the id, story and ratings of a row, or nothing. A story without quotation marks may hold the separator."""
     filled = [place for place, cell in enumerate(cells) if cell.strip()]
     last = next((place for place in reversed(filled[1:]) if _NUMBERS.fullmatch(cells[place])), len(cells))
     story = [place for place in filled[1:] if place < last]
-    told = mark.join(cells[story[0] : story[-1] + 1]).strip() if story else ""
-    if len(filled) < 2 or " " in (name := cells[filled[0]].strip()) or (last == len(cells) and " " not in told):
+    text = mark.join(cells[story[0] : story[-1] + 1]).strip() if story else ""
+    if len(filled) < 2 or " " in (name := cells[filled[0]].strip()) or (last == len(cells) and " " not in text):
         return []
-    return [name, told, "".join(cells[last : last + 1]).strip()]
+    return [name, text, "".join(cells[last : last + 1]).strip()]
 
 
 def union_table(text: Text, log: Log, mark: str | None = None) -> Table:
+    """Read UNION's layout as a table of id, story and ratings.
+
+    `mark` is the separator that replaced the bars, if any.
+    """
     rows, lines = {}, list(text.lines())
     if mark:
         found = ((number, _marked_cells(cells, mark)) for number, cells in _split(lines, mark))
@@ -86,7 +91,10 @@ def union_table(text: Text, log: Log, mark: str | None = None) -> Table:
 
 
 def _barred_cells(line: str) -> list[str]:
-    """The id and the ratings are told by what they hold, since a line may lack either, and a story may hold a bar."""
+    """Return the id, story and ratings of a line with bars, or nothing.
+
+    The parts are told by what they hold, since a line may lack its id or its ratings, and a story may hold a bar.
+    """
     cells = _id_first([cell.strip(" |") for cell in _BARS.split(line.strip().strip('"'))])
     is_title = not any(cells[1:]) and not cells[0].isdecimal()
     if len(cells) < 2 or is_title or ("|||" not in line and " " in cells[0]):

@@ -1,6 +1,7 @@
 """Stories as marked-up text: sentence by sentence, and beside their spoiled copies."""
 
 import html
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -22,7 +23,7 @@ _STYLE = """<style>
 
 
 def _grid(titles: list[str], rows: list[list[str]], widths: list[int]) -> None:
-    """The cells are HTML, escaped by the caller."""
+    """Draw a table with these widths in percent. Its cells are HTML, which the caller has escaped."""
     head = "".join(f'<th style="width: {width}%">{title}</th>' for title, width in zip(titles, widths, strict=True))
     body = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
     st.html(f'{_STYLE}<table class="story"><tr>{head}</tr>{body}</table>')
@@ -33,7 +34,7 @@ def _faint(text: str) -> str:
 
 
 def _odds(score: float) -> float:
-    """They still tell scores apart where all are near 0 or 1."""
+    """Return a score as odds, which still tell scores apart where all are near 0 or 1."""
     return max(score, 1e-12) / max(1 - score, 1e-12)
 
 
@@ -43,54 +44,65 @@ def _say_no_texts(what: str, tab: str) -> None:
 
 
 def sentence_by_sentence(view: View) -> None:
+    """Draw one of the worst stories, with the score that it would get without each of its sentences."""
     if "stories" not in view.tables:
         _say_no_texts("stories sentence by sentence", "Sentence+by+sentence")
         return
-    if (sentences := rows_of(view.tables, "sentences", chosen_set(view))).empty:
+    sentences = rows_of(view.tables, "sentences", chosen_set(view))
+    if sentences.empty:
         st.caption("With a UNION scorer, this tab shows which sentences lower a story's score.")
         return
-    openings = sentences[sentences["sentence"] == 0].set_index("row")
-    labels = {row: f"{line['score']:.3f} · row {row} · {line['text'][:70]}" for row, line in openings.iterrows()}
+    contexts = sentences[sentences["sentence"] == 0]
+    labels = {each.row: f"{each.score:.3f} · row {each.row} · {each.text[:70]}" for each in contexts.itertuples()}
     row = view.pick("row", f"The {len(labels)} stories that score lowest", labels)
-    lines = sentences[sentences["row"] == row]
-    score, rebuilds = lines["score"].iloc[0], bool(lines["rebuilt"].any())
-    rows = []
-    for line in lines.itertuples():
-        text, gain = html.escape(line.text), line.score_without - score
-        without = (
-            "–" if pd.isna(gain) else f"{line.score_without:.3f}, odds ×{_odds(line.score_without) / _odds(score):.2f}"
-        )
-        if gain > 0 and line.score_without == lines["score_without"].max():
-            text, without = f"<ins>{text}</ins>", f"<b>{without}</b>"
-        is_same = line.rebuilt.lower().split() == line.text.lower().split()
-        rebuilt = _faint("the same") if is_same else html.escape(line.rebuilt)
-        rows.append([text, *([without, rebuilt] if line.sentence else [_faint("context"), ""])][: 2 + rebuilds])
-    titles = [f"The story scores {score:.3f}", "Score without it", *["The reconstruction head reads"] * rebuilds]
-    _grid(titles, rows, [42, 20, 38] if rebuilds else [75, 25])
-    st.caption(
+    story = sentences[sentences["row"] == row]
+    titles = [f"The story scores {story['score'].iloc[0]:.3f}", "Score without it", "The reconstruction head reads"]
+    cells = [_sentence_cells(sentence, story["score_without"].max()) for sentence in story.itertuples()]
+    caption = (
         "The sentences are as the scorer reads them. The marked one lowers the score most. Leaving a sentence out "
         "leaves a gap too, so compare the sentences with each other."
-        + " The head guesses word by word: it points at what looks wrong, and is no editor."
-        * rebuilds
     )
+    if story["rebuilt"].any():
+        _grid(titles, cells, [42, 20, 38])
+        caption += " The head guesses word by word: it points at what looks wrong, and is no editor."
+    else:
+        _grid(titles[:2], [each[:2] for each in cells], [75, 25])
+    st.caption(caption)
+
+
+def _sentence_cells(sentence: Any, highest_without: float) -> list[str]:
+    """Return a sentence, the story's score without it, and its reconstruction, as HTML."""
+    text = html.escape(sentence.text)
+    if sentence.sentence == 0:
+        return [text, _faint("context"), ""]
+    without = "–"
+    if pd.notna(sentence.score_without):
+        without = f"{sentence.score_without:.3f}, odds ×{_odds(sentence.score_without) / _odds(sentence.score):.2f}"
+    if sentence.score < sentence.score_without == highest_without:
+        text, without = f"<ins>{text}</ins>", f"<b>{without}</b>"
+    is_same = sentence.rebuilt.lower().split() == sentence.text.lower().split()
+    return [text, without, _faint("the same") if is_same else html.escape(sentence.rebuilt)]
 
 
 def spoiled_copies(view: View) -> None:
-    if (spoiled := view.tables.get("spoiled")) is None:
+    """Draw a story beside a spoiled copy, with the changed words marked."""
+    if "spoiled" not in view.tables:
         _say_no_texts("stories beside their spoiled copies", "Spoiled+copies")
         return
-    spoiled = spoiled[
-        spoiled["story"] == view.pick("story", "Story", {n: str(n + 1) for n in spoiled["story"].tolist()})
+    copies = view.tables["spoiled"]
+    story = view.pick("story", "Story", {number: str(number + 1) for number in copies["story"].tolist()})
+    copies = copies[copies["story"] == story]
+    techniques = {each: "A mix" if each == "any" else each.title() for each in copies["asked"]}
+    copy = copies[copies["asked"] == view.pick("spoiled", "Spoiled by", techniques, widget="buttons")]
+    cells = [
+        [_marked(pieces, "original", "del"), _marked(pieces, "copy", "ins")] for _, pieces in copy.groupby("sentence")
     ]
-    kinds = {kind: "A mix" if kind == "any" else kind.title() for kind in spoiled["asked"]}
-    asked = view.pick("spoiled", "Spoiled by", kinds, widget="buttons")
-    lines = spoiled[spoiled["asked"] == asked]
-    rows = [[_marked(own, "original", "del"), _marked(own, "copy", "ins")] for _, own in lines.groupby("sentence")]
-    _grid(["The original", f"Spoiled by {html.escape(lines['techniques'].iloc[0])}"], rows, [50, 50])
+    _grid(["The original", f"Spoiled by {html.escape(copy['techniques'].iloc[0])}"], cells, [50, 50])
     st.caption("Both are as the scorer reads them. The context stays as it is, and every epoch draws new copies.")
 
 
 def _marked(pieces: pd.DataFrame, side: str, tag: str) -> str:
+    """Join the pieces of one side of a sentence as HTML, with the changed ones inside `tag`."""
     text = ""
     for piece, changed in zip(pieces[side], pieces["changed"], strict=True):
         if piece:

@@ -7,7 +7,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from core.encoders import resolve_encoders
 from core.errors import InputError
-from core.stories.baselines import Read, bleu_scores, distinct_scores, learned_scores, mover_score
+from core.stories.baselines import TokenVectors, bleu_scores, distinct_scores, learned_scores, mover_score
 from core.stories.perplexity import log_perplexities
 from core.stories.store import StoriesRef
 from core.stories.story import Story
@@ -51,7 +51,7 @@ def test_an_encoder_is_refused_as_a_language_model(models):
 
 
 def test_mover_score_by_hand():
-    story, reference = Read(np.array([0, 1]), np.eye(2)), Read(np.array([0]), np.eye(2)[:1])
+    story, reference = TokenVectors(np.array([0, 1]), np.eye(2)), TokenVectors(np.array([0]), np.eye(2)[:1])
     # A quarter of the weight moves from one axis to the other.
     assert mover_score(story, reference, {0: 3.0, 1: 1.0}) == pytest.approx(1 - 2**0.5 / 4)
 

@@ -237,7 +237,7 @@ def test_sampled_reconstruction_is_the_whole_loss_on_average(options):
     objective = UnionObjective(network := new_network(training), training, corpus_of(training).pool, [])
     torch.manual_seed(0)
     sampled = [objective.losses(HEAD_ALONE_STEPS)["reconstruction"].item() for _ in range(30)]
-    objective.rebuilt_share = 1
+    objective.reconstructed_share = 1
     (whole := objective.losses(HEAD_ALONE_STEPS)["reconstruction"]).backward()
     assert np.mean(sampled) == pytest.approx(whole.item(), abs=3 * np.std(sampled) / 30**0.5)
     assert [next(layer.parameters()).grad is None for layer in network.encoder.encoder.layer] == [True, False]
