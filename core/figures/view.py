@@ -70,6 +70,8 @@ class Table(NamedTuple):
     caption: str = ""
     download: pd.DataFrame | None = None
     """What its CSV holds, if not `data`."""
+    wrap: bool = False
+    """Whether the page shows long texts whole, over several lines. It then shows the first rows, and cannot sort."""
 
     def shown(self) -> dict[str, Column]:
         """Return the columns to show. Only columns of floats keep a number format."""

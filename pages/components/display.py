@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +13,7 @@ from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from core.access import is_shared
-from core.figures.export import table_csv, table_latex, to_csv
+from core.figures.export import cell_text, numeric_columns, table_csv, table_latex, to_csv
 from core.figures.pdf.paper import pdf_of
 from core.figures.phrases import first_sentence
 from core.figures.view import Chart, Table
@@ -24,6 +24,16 @@ from pages.components import address
 from pages.components.frame import explained, plain
 
 _ROWS_WITHOUT_SCROLLING = 15
+_MOST_WRAPPED_ROWS = 100
+_WRAPPED_STYLE = """
+.wrapped {max-height: 30rem; overflow: auto; font-size: 0.875rem}
+.wrapped table {border-collapse: collapse; width: 100%}
+.wrapped :is(th, td) {padding: 0.3rem 0.6rem; border-bottom: 1px solid rgba(128, 128, 128, 0.25)}
+.wrapped :is(th, td) {text-align: left; vertical-align: top; white-space: nowrap}
+.wrapped th {font-weight: 400; opacity: 0.7}
+.wrapped .number {text-align: right; font-variant-numeric: tabular-nums}
+.wrapped .long {white-space: normal; overflow-wrap: anywhere; min-width: 18rem}
+"""
 
 
 def wrapping_columns(spec: int | list[int], key: str, *, least: int, **layout: Any) -> list[DeltaGenerator]:
@@ -71,6 +81,38 @@ def chart(block: Chart) -> None:
 
 def table(block: Table) -> None:
     """Draw a table and offer it as CSV and LaTeX."""
+    caption = block.caption
+    if block.wrap:
+        _wrapped_table(block)
+        if len(block.data) > _MOST_WRAPPED_ROWS:
+            caption += f" These are the first {_MOST_WRAPPED_ROWS} of {len(block.data):,} rows. The CSV has them all."
+    else:
+        _sortable_table(block)
+    with _download_menu(f"{block.name}_table", caption):
+        _download("CSV", lambda: table_csv(block), f"{block.name}.csv", "text/csv")
+        _download("LaTeX", lambda: table_latex(block), f"{block.name}.tex", "application/x-tex")
+
+
+def _wrapped_table(block: Table) -> None:
+    """Draw a table's first rows as HTML, since st.dataframe cuts a long text off."""
+    columns = block.shown()
+    rows = block.data[list(columns)].head(_MOST_WRAPPED_ROWS)
+    forms, are_numbers = [each.form for each in columns.values()], numeric_columns(rows)
+
+    def line(tag: str, texts: Iterable[str]) -> str:
+        cells = []
+        for text, is_number in zip(texts, are_numbers, strict=True):
+            kind = "number" if is_number else "long" if len(text) > 40 else ""
+            cells.append(f'<{tag} class="{kind}">{html.escape(text)}</{tag}>')
+        return f"<tr>{''.join(cells)}</tr>"
+
+    head = line("th", [each.title for each in columns.values()])
+    body = "".join(line("td", map(cell_text, row, forms)) for row in rows.itertuples(index=False, name=None))
+    st.html(f"<style>{_WRAPPED_STYLE}</style>")
+    st.html(f'<div class="wrapped" tabindex="0"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>')
+
+
+def _sortable_table(block: Table) -> None:
     config = {
         name: st.column_config.NumberColumn(title, help=help, format=form)
         if form
@@ -79,9 +121,6 @@ def table(block: Table) -> None:
     }
     height: Any = "content" if len(block.data) <= _ROWS_WITHOUT_SCROLLING else "auto"
     st.dataframe(block.data[list(config)], height=height, hide_index=True, column_config=config, placeholder="–")
-    with _download_menu(f"{block.name}_table", block.caption):
-        _download("CSV", lambda: table_csv(block), f"{block.name}.csv", "text/csv")
-        _download("LaTeX", lambda: table_latex(block), f"{block.name}.tex", "application/x-tex")
 
 
 def _download_menu(name: str, caption: str) -> Any:
