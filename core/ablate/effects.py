@@ -20,6 +20,7 @@ from core.errors import InputError
 from core.probes.full_probe import fit_full
 from core.probes.splits import Scoring, label_codes, output_names, prepare, require_rows, unfeatured
 from core.tasks import Task
+from core.tasks.identity import with_file_rows
 from core.tasks.splits import text_numbers
 from core.tasks.task import MIN_ROWS
 from core.training.classifier import Classifier, texts_of
@@ -59,7 +60,7 @@ def compute(task_sample: AblateSample, concept_sample: AblateSample, model: Enco
             unseen_variance=test.unseen_variance,
             comparisons=len(removals),
         )
-        flips = _changed_predictions(task, intact_logits, logits)
+        flips = with_file_rows(_changed_predictions(task, intact_logits, logits), task, other_columns=False)
         row = keys | costs | removal.row | {"flipped": np.nan if task.is_regression else len(flips)}
         row["verdict"] = verdict(row, gain=intact.mean() - test.base_scores.mean())
         units = {"layer": row["layer"], "unit": list(removal.units), "explained": list(removal.units.values())}
@@ -80,7 +81,8 @@ def compute(task_sample: AblateSample, concept_sample: AblateSample, model: Enco
         "intact_score_high": high,
         "test_rows": len(test),
     }
-    return joined([*parts, {"tasks": pd.DataFrame([about]), "texts": texts_of_test(task).drop(columns="task")}])
+    texts = with_file_rows(texts_of_test(task).drop(columns="task"), task)
+    return joined([*parts, {"tasks": pd.DataFrame([about]), "texts": texts}])
 
 
 def _check(task: Task, concept: Task, options: AblateOptions) -> None:

@@ -129,7 +129,11 @@ def _flipped(view: View) -> Blocks:
         )
     columns = {"row": "Row", "label": "Label", "before": "Before", "after": "After", "text": "Text"}
     yield Table(
-        "flips", "Rows whose answers changed", changed.merge(view.tables["texts"]), columns, "Rows count from 0."
+        "flips",
+        "Rows whose answers changed",
+        changed.merge(view.tables["texts"], on="row", suffixes=("", " (file)")),
+        columns,
+        "Rows count from 0.",
     )
 
 

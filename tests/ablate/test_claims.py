@@ -140,3 +140,12 @@ def test_the_examples_verdicts_follow_todays_rules(name):
     tables = load_example(name).tables
     gain = tables["tasks"].eval("intact_score - base_score").item()
     assert tables["effects"]["verdict"].tolist() == [verdict(row, gain) for row in tables["effects"].to_dict("records")]
+
+
+def test_a_flipped_row_keeps_its_position_in_the_file(circuit, reviews, tmp_path):
+    rows = reviews("sentiment").rows
+    rows = rows.assign(label=rows["label"].mask(rows.index < 3))
+    rows.to_csv(tmp_path / "reviews.csv", index=False)
+    tables = es.ablate(tmp_path / "reviews.csv", model=circuit, layer=0, **QUIET).tables
+    flips = tables["flips"].merge(tables["texts"], on="row")
+    assert len(flips) > 10 and flips["text"].tolist() == rows["text"][flips["row"]].tolist()

@@ -69,7 +69,7 @@ def test_a_bad_grid_disables_run_and_says_why(task, open_page, text_of, label, t
 def test_the_page_owns_up_to_flattery_and_divergence(task, open_page, text_of):
     options = {"kinds": ["mlp"], "learning_rates": [0.05, 1e30], "weight_decays": [0], "early_stopping": False}
     app = open_page(PAGE, run=run(ControlsSpec(tasks=[task], **QUICK, **options)).run)
-    assert "1 of 2 probes diverged" in text_of(app.caption)
+    assert "1 of 2 probes diverged" in text_of(app.markdown)
     assert "information gain is flattered" in text_of(app.warning)
     for name in TABS[1:4]:
         show_tab(app, name)
