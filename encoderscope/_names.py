@@ -35,6 +35,7 @@ SECTIONS = {
         **_in("core.transfer", "read_measurements"),
     },
     "Specs": {
+        **_in("core.explore", "ExploreSpec"),
         **_in("core.density", "DensitySpec"),
         **_in("core.compare", "CompareSpec"),
         **_in("core.transfer", "TransferSpec"),

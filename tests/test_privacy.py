@@ -93,6 +93,7 @@ def planted_runs(tmp_path_factory, small_bert):
     relative, sentence = f"{FOLDER}3/model", f"the {TYPED} film was good"
     pairs = [f"{LABEL}{word}={name}" for name, word in zip("xyz", ["good", "bad", "rare"], strict=True)]
     calls = {
+        "explore": lambda: es.explore(task, encoder=[relative, teacher], layer="all", **READING),
         "density": lambda: es.density(
             task,
             encoder=[relative, top / f"{FOLDER}4" / "missing"],

@@ -24,6 +24,7 @@ class Declared(NamedTuple):
 
 
 ANALYSES = {
+    "explore": Declared("core.explore.spec:ExploreSpec", "core.explore.analysis", "core.explore.tabs"),
     "density": Declared("core.density.spec:DensitySpec", "core.density.analysis", "core.density.tabs"),
     "compare": Declared("core.compare.spec:CompareSpec", "core.compare.analysis", "core.compare.tabs"),
     "transfer": Declared("core.transfer.spec:TransferSpec", "core.transfer.analysis", "core.transfer.tabs"),

@@ -111,7 +111,7 @@ def without_leaks(task: Task) -> Task:
         dev_copies=int((copies & task.in_split("dev")).sum()),
         sharing_a_side=int(sharing.sum()),
     )
-    remaining = replace(task.take(~(copies | sharing)), left_out=left_out)
+    remaining = replace(task.take(~(copies | sharing)), left_out=left_out, with_leaks=task)
     for split in ("train", "dev"):
         before, after = int(task.in_split(split).sum()), int(remaining.in_split(split).sum())
         if after < min(before, MIN_ROWS[split]):

@@ -57,8 +57,8 @@ def read_data(data: Any, options: ReadOptions | None = None, *, name: str | None
             )
         else:
             parts = _splits(data, name, log).items()
-            tables = [replace(_from_any(part, f"{name} ({split})", log), split=split) for split, part in parts]
-        reading = reading_of_tables(tables or [_from_any(data, name, log)], name, options, log)
+            tables = [replace(table_of(part, f"{name} ({split})", log), split=split) for split, part in parts]
+        reading = reading_of_tables(tables or [table_of(data, name, log)], name, options, log)
     except InputError as error:
         raise InputError(_in_python_terms(str(error))) from None
     task = _with_history_of(data, reading.task) if isinstance(data, Task) else reading.task
@@ -147,7 +147,7 @@ def _is_dataset(data: Any) -> bool:
     return all(hasattr(type(data), member) for member in ("features", "to_pandas", "__len__"))
 
 
-def _from_any(data: Any, name: str, log: Log) -> Table:
+def table_of(data: Any, name: str, log: Log) -> Table:
     """Read the data of one split, or of a whole task."""
     if not is_table(data):
         raise InputError(

@@ -55,6 +55,8 @@ class Task:
     """What `held_out.without_leaks` removed from the task, if anything."""
     provenance: Provenance | None = None
     """The rows' positions and other columns in the user's file. It is not part of the digest."""
+    with_leaks: "Task | None" = None
+    """The task as it was before `left_out` went, for showing every row. No probe may be fitted on it."""
 
     @property
     def kind(self) -> Kind:

@@ -53,9 +53,9 @@ class TextColumnError(InputError):
 
 def read_texts(path: Path) -> list[list[str]]:
     """Return each row of a file as its one text, or as the two of a pair. Rows that lack a text are left out."""
-    table = _read_table(path, ReadOptions(), ())
+    table = read_table(path, ReadOptions(), ())
     columns = list(table.cells) if table.cells.shape[1] == 1 else text_columns(table)
-    texts = _checked_texts(table, columns).apply(lambda cells: cells.str.strip())
+    texts = checked_texts(table, columns).apply(lambda cells: cells.str.strip())
     return texts[(texts != "").all(axis=1)].to_numpy().tolist()
 
 
@@ -71,13 +71,13 @@ def read_rows(path: Path, options: ReadOptions, *, is_pair: bool, known_columns:
     Raises:
         TextColumnError: Nothing names the columns, and more than one choice is possible.
     """
-    table = _read_table(path, options, known_columns)
+    table = read_table(path, options, known_columns)
     if not table.has_header and options.header is None and re.search(_TABLE_NAME, path.name):
         _refuse_possible_heading(table)
     columns = _choose_columns(table, options, known_columns, is_pair=is_pair)
     names = dict(zip(columns, ["text", "text_b"], strict=False))
     cells = table.cells if table.has_header else table.cells.rename(columns=names)
-    return FileRows(cells, _checked_texts(table, columns).rename(columns=names))
+    return FileRows(cells, checked_texts(table, columns).rename(columns=names))
 
 
 def read_words(path: Path, options: ReadOptions) -> FileRows:
@@ -116,7 +116,7 @@ def _words_of(table: Table, options: ReadOptions) -> FileRows:
     return FileRows(table.cells if offsets else words, words)
 
 
-def _read_table(path: Path, options: ReadOptions, known_columns: Sequence[str]) -> Table:
+def read_table(path: Path, options: ReadOptions, known_columns: Sequence[str]) -> Table:
     """Return all of a file's rows as one table. A row that could not be read keeps its place, with empty cells."""
     named = filter(None, [options.text, options.text_b, *known_columns])
     headings = KNOWN | {heading_key(name) for name in named if not name.isdecimal()}
@@ -235,7 +235,7 @@ def _ask_for_columns(table: Table, *, is_pair: bool) -> InputError:
     )
 
 
-def _checked_texts(table: Table, columns: list[str]) -> pd.DataFrame:
+def checked_texts(table: Table, columns: list[str]) -> pd.DataFrame:
     """Return these columns of a table, or refuse them if they hold no texts."""
     texts = table.cells[columns]
     filled = texts[texts.apply(lambda cells: cells.str.strip() != "").all(axis=1)]

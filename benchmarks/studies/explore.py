@@ -1,0 +1,27 @@
+"""Two encoders at every layer on a starter task: the Explore page's example.
+
+python -m benchmarks.studies.explore
+"""
+
+from benchmarks.studies.suite import run_aloud
+from core.encoders import DEFAULT_ENCODER, resolve_encoders
+from core.explore import ExploreSpec
+from core.explore.tabs import headline
+from core.figures.drawing import finding_of
+from core.runs.examples import save_example
+
+MODELS = (DEFAULT_ENCODER, "google/bert_uncased_L-2_H-128_A-2")
+
+
+def spec() -> ExploreSpec:
+    return ExploreSpec(tasks=["question_types"], encoders=resolve_encoders(MODELS, layers="all"))
+
+
+def main() -> None:
+    result = run_aloud(spec())
+    save_example(result, "explore", "two encoders at every layer, on the starter task question_types", with_data=True)
+    print(finding_of(result), *(table.round(3).to_string(index=False) for table in headline(result.tables)), sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,5 @@
+"""The Explore page: the shared analysis page, with the map and a box for a sentence of the user's own."""
+
+from pages.components.run_panel import analysis_page
+
+analysis_page("explore")
