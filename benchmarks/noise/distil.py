@@ -24,7 +24,9 @@ def tiny_bert() -> Path:
         vocabulary = {word: i for i, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS])}
         transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
         sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
-        config = transformers.BertConfig(len(vocabulary), max_position_embeddings=16, initializer_range=0.2, **sizes)
+        config = transformers.BertConfig(
+            vocab_size=len(vocabulary), max_position_embeddings=16, initializer_range=0.2, **sizes
+        )
         with seeded(0):
             transformers.BertModel(config).save_pretrained(folder)
     return folder
