@@ -64,6 +64,7 @@ def test_an_upload_is_described_and_goes_with_the_other_edits(open_page, text_of
     assert not app.file_uploader[0].value
 
 
+@pytest.mark.slow
 def test_a_student_is_saved_and_never_over_other_files(open_page, text_of, small_bert, keyword_task, tmp_path):
     result = run(DistilSpec(task=keyword_task(rows=100), teacher=small_bert(), teacher_epochs=1, **QUICK))
     app = open_page(PAGE, run=result.run)
@@ -75,6 +76,7 @@ def test_a_student_is_saved_and_never_over_other_files(open_page, text_of, small
     assert (folder / "model.safetensors").is_file() and str(folder) in model_list.offered()
 
 
+@pytest.mark.slow
 def test_every_stage_of_a_training_can_be_drawn(small_bert, keyword_task, monkeypatch):
     monkeypatch.setattr(stages, "_PARTIAL_EVERY_SECONDS", 0)
     monkeypatch.setattr(stages, "_PARTIAL_SHARE_OF_TIME", 1e9)
@@ -91,6 +93,7 @@ def test_every_stage_of_a_training_can_be_drawn(small_bert, keyword_task, monkey
     assert (0, 1) in drawn and any(finished == 1 and charts >= 5 for finished, charts in drawn)
 
 
+@pytest.mark.slow
 def test_a_cancelled_run_shows_its_finished_students(open_page, text_of, small_bert, keyword_task, monkeypatch):
     def stop(self, rows, step):
         raise KeyboardInterrupt

@@ -27,7 +27,7 @@ def test_patience_stops_early_at_a_constant_rate_and_a_tie_goes_to_the_lower_los
     objective = Scripted([(0.5, 1), (0.7, 0.9), (0.7, 0.8), (0.7, 0.85), (0.6, 0.1), (1, 0)])
     history = train(objective, Budget(steps=30, evaluations=10, patience=2), seed=0)
     assert objective.weights == pytest.approx([1.5, 3, 4.5, 6, 7.5])
-    assert (history.steps, history.log[history.kept]["step"]) == (15, 9)
+    assert (history.steps, history.best["step"]) == (15, 9)
     assert objective.module.weight.item() == pytest.approx(4.5)
 
 

@@ -100,6 +100,7 @@ def test_the_pruned_model_that_learns_from_labels_gets_small_steps_and_no_dropou
     assert seen == {(False, 0.001)}
 
 
+@pytest.mark.slow
 def test_distillation_brings_a_student_nearer_to_its_teacher(spec_for):
     tables = run(spec_for(**NARROW | {"methods": ("skip", "no_teacher"), "epochs": 2, "student_layers": (2,)})).tables
     assert tables["summary"]["divergence_lead_low"].iloc[2] > 0
@@ -109,6 +110,7 @@ def test_distillation_brings_a_student_nearer_to_its_teacher(spec_for):
     assert (terms.iloc[0] < 1).all() and terms["hidden"].iloc[-1] < terms["hidden"].iloc[0]
 
 
+@pytest.mark.slow
 def test_an_unpruned_student_starts_with_no_loss(spec_for):
     """Its states and its heads are the teacher's own, so any slip in how they are paired shows."""
     losses = run(spec_for(**NARROW | {"student_width": 32, "student_feed_forward": 63})).tables["losses"]
@@ -122,6 +124,7 @@ def test_pairs_and_scores(small_bert, keyword_task, task):
     assert (result.tables["summary"]["score"] > 0.9).all()
 
 
+@pytest.mark.slow
 def test_a_pretrained_student_learns_from_extra_text_too(spec_for, small_bert):
     student = small_bert(2, 24, heads=3, splits_words=True)
     result = run(spec_for(student=student, variations=400, batch_size=16, baselines=False))
