@@ -1,4 +1,4 @@
-"""Stories runs and scorers of format 1."""
+"""Stories runs, sets and scorers of format 1."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +22,12 @@ def spec(fields: Fields) -> Fields:
 
 def tables(stored: dict[str, "pd.DataFrame"], fields: Fields) -> dict[str, "pd.DataFrame"]:
     """Return the tables with today's columns. `fields` is the spec as it was stored."""
-    added: dict[str, Fields] = {"trainings": {"left_out": 0}}
+    added: dict[str, Fields] = {
+        "trainings": {"left_out": 0},
+        "sets": {"raters": float("nan"), "alpha": float("nan")},
+        "correlations": {"has_direction": True},
+        "file_scores": {"has_direction": True},
+    }
     return {name: table.assign(**added.get(name, {})) for name, table in stored.items()}
 
 
@@ -32,6 +37,12 @@ def warnings(fields: Fields) -> list[WarningRecord]:
         return []
     message = "In this run, the held-out pairs that give the scorer's AUC also chose its checkpoint."
     return [WarningRecord(message, "earlier_release", caution=False)]
+
+
+def set_as_it_was_stored(content: Fields) -> Fields:
+    """Return a set of stories with only the fields of format 1, so that it has the digest that an old spec pins."""
+    known = ("context", "sentences", "reference", "generator", "rating", "errors", "scores", "held_back")
+    return {"stories": [{name: story[name] for name in known} for story in content["stories"]]}
 
 
 def scorer_settings(fields: Fields) -> Fields:

@@ -11,25 +11,31 @@ from core.storage import copy_model
 from core.stories import work
 from core.stories.baselines import BaselineJob, bleu_scores, distinct_scores, perplexity_scores, vector_scores
 from core.stories.corpus import require_enough_stories
+from core.stories.directions import check_directions
 from core.stories.evaluation import agreement, ranked_generators
 from core.stories.options import ScorerTraining
 from core.stories.scorer import remember_scorer
 from core.stories.scoring import ScoringJob, score_stories
-from core.stories.sets import FROM_FILE, GROUP_COLUMNS, describe_set
+from core.stories.sets import FROM_FILE, GROUP_COLUMNS, SetJob, describe_set
 from core.stories.spec import UNION, StoriesSpec
 from core.stories.spoiled_examples import SpoilingJob, spoiled_examples
 from core.stories.store import StoriesRef
 from core.stories.training import BlendJob, TrainingJob, fit_blend, train_scorer, training_jobs
 
 
-def _check_corpora(spec: StoriesSpec) -> None:
+def _check(spec: StoriesSpec) -> None:
+    check_directions(spec.stories, spec.lower_is_better, spec.higher_is_better)
     for job in training_jobs(spec).values():
         require_enough_stories(job.training, job.left_out)
 
 
 def _first_cells(spec: StoriesSpec, tables: Tables) -> list[Cell]:
     """Return the cells that need no trained scorer: each set's description, the trainings and the baselines."""
-    cells = [Cell(ref.name, describe_set, (ref,), name="set") for ref in spec.stories]
+    sets = [
+        SetJob(stories=ref, lower_is_better=spec.lower_is_better, higher_is_better=spec.higher_is_better)
+        for ref in spec.stories
+    ]
+    cells = [Cell(job.stories.name, describe_set, (job,), name="set") for job in sets]
     if shown := spec.show_spoiled or (spec.training and spec.training.corpora[0]):
         names = ("negatives", "techniques", "placeholders", "antonyms")
         options = {name: getattr(spec.training, name, ScorerTraining.model_fields[name].default) for name in names}
@@ -120,31 +126,42 @@ def _training_tables(spec: StoriesSpec, tables: Tables) -> Tables:
 
 def _combine(spec: StoriesSpec, tables: Tables) -> Tables:
     """Add each set's ranking of its generators, and each metric's agreement with its ratings."""
-    scores = joined([{"all": tables[name]} for name in ("scores", "file_scores") if name in tables]).get("all")
-    has_scores = scores is not None and scores["score"].notna().any()
-    if not has_scores and "curves" not in tables:
-        raise InputError("No scorer was trained." if spec.training else _why_no_scores(spec))
     result = tables | _training_tables(spec, tables)
+    scores = joined([{"all": tables[name]} for name in ("scores", "file_scores") if name in tables]).get("all")
+    evaluated = []
     if "stories" in tables:
         result["stories"] = tables["stories"].drop(columns=list(GROUP_COLUMNS))
-    if scores is None or "stories" not in tables:
-        return joined([result])
-    parts = [result]
+        if scores is not None and scores["score"].notna().any():
+            evaluated = [_evaluate(name, scores, tables, spec.seed) for name in tables["stories"]["set"].unique()]
+    result = joined([result, *evaluated])
+    if "generators" not in result and "curves" not in result:
+        raise InputError("No scorer was trained." if spec.training else _why_no_scores(spec, tables))
+    return result
+
+
+def _evaluate(name: str, scores: pd.DataFrame, tables: Tables, seed: int) -> Tables:
+    """Rank the generators of one set, and compare its metrics with its ratings."""
+    stories = tables["stories"][tables["stories"]["set"] == name].set_index("row")
     errors = tables.get("named_errors", pd.DataFrame(columns=["set", "row", "error", "share"]))
-    for name, rows in tables["stories"].groupby("set", sort=False):
-        stories, set_scores = rows.set_index("row"), scores[scores["set"] == name]
-        metrics = sorted(set_scores["metric"].unique(), key=lambda each: (not each.startswith(UNION), ":" in each))
-        by_metric = set_scores.pivot(index="row", columns="metric", values="score")[metrics]
-        parts.append({"generators": ranked_generators(name, stories, by_metric, spec.seed)})
-        parts.append(agreement(name, stories, by_metric, errors[errors["set"] == name], spec.seed))
-    return joined(parts)
+    by_metric = scores[scores["set"] == name].pivot(index="row", columns="metric", values="score")
+    undirected = set(tables["file_scores"].query("not has_direction")["metric"]) if "file_scores" in tables else set()
+    # The scorers come first, then the baselines, then the file's metrics, and those without a direction last.
+    metrics = scores["metric"][scores["set"] == name].unique()
+    metrics = sorted(metrics, key=lambda each: (not each.startswith(UNION), ":" in each, each in undirected))
+    directed = [metric for metric in metrics if metric not in undirected]
+    return {
+        "generators": ranked_generators(name, stories, by_metric[directed], seed),
+        **agreement(name, stories, by_metric[metrics], errors[errors["set"] == name], seed, undirected),
+    }
 
 
-def _why_no_scores(spec: StoriesSpec) -> str:
+def _why_no_scores(spec: StoriesSpec, tables: Tables) -> str:
     if not any(story.is_whole for ref in spec.stories for story in ref.load()):
         return "No story could be scored: each needs a context, or first sentence, and a sentence after it."
     if spec.model:
         return "No story could be scored."
+    if "file_scores" in tables:
+        return "No metric has a known direction. Name a column with the option higher_is_better or lower_is_better."
     return "No story could be scored. Name a scorer, perplexity or distinct: the others need a column `reference`."
 
 
@@ -186,11 +203,11 @@ def save_scorer(tables: Tables, folder: str | Path) -> Path:
 
 ANALYSIS = Analysis(
     spec=StoriesSpec,
-    check=_check_corpora,
+    check=_check,
     stages=(_first_cells, _blend_cells, _scoring_cells),
     combine=_combine,
     later_work=work.later_work,
-    fields_with_data=frozenset({"typed", "columns"}),
+    fields_with_data=frozenset({"typed", "columns", "lower_is_better", "higher_is_better"}),
     tables_with_data=frozenset({"stories", "file_scores", "named_errors", "sentences", "spoiled"}),
     redact=_with_neutral_names,
     shows_partial=True,

@@ -94,7 +94,7 @@ def fetch_stories(name: str) -> list[Story]:
 
 def _opening(prompt: str, text: str) -> Story:
     """Make a story of the whole sentences that start within the first 200 words of a text."""
-    from core.stories.columns import story_from
+    from core.stories.rows import story_from
     from core.stories.text import sentences_of
 
     sentences = sentences_of(text)

@@ -3,6 +3,7 @@
 Intervals and tests come from a bootstrap that draws whole groups: the copies of a story, and the stories of a context.
 """
 
+from collections.abc import Collection
 from itertools import combinations
 from typing import Any
 
@@ -13,6 +14,7 @@ from core.analysis import Tables
 from core.probes.correlation import kendall, pearson, spearman
 from core.probes.statistics import bootstrap_counts, bootstrap_means, t95
 from core.stories.sets import FROM_FILE
+from core.stories.text import spelling_key
 from core.warnings import warn
 
 CORRELATIONS = ("pearson", "spearman", "kendall")
@@ -62,7 +64,14 @@ def two_sided_p(resamples: np.ndarray, groups: int) -> float:
     return min(1.0, 2 * float(stdtr(groups - 1, ndtri(rarer_side) * np.sqrt((groups - 1) / groups))))
 
 
-def agreement(name: str, stories: pd.DataFrame, scores: pd.DataFrame, errors: pd.DataFrame, seed: int) -> Tables:
+def agreement(
+    name: str,
+    stories: pd.DataFrame,
+    scores: pd.DataFrame,
+    errors: pd.DataFrame,
+    seed: int,
+    undirected: Collection[str] = (),
+) -> Tables:
     """Compare each metric with the ratings of one set of stories.
 
     Args:
@@ -71,6 +80,7 @@ def agreement(name: str, stories: pd.DataFrame, scores: pd.DataFrame, errors: pd
         scores: A column for each metric, indexed by row.
         errors: For each row and kind of error, the share of the raters who named it.
         seed: The seed of the bootstrap.
+        undirected: The metrics of which it is not known whether higher is better. They are compared with no other.
     """
     stories = stories.dropna(subset="rating")
     if stories.empty:
@@ -94,9 +104,10 @@ def agreement(name: str, stories: pd.DataFrame, scores: pd.DataFrame, errors: pd
                 about=name,
                 cites=metric if metric.startswith(FROM_FILE) else (),
             )
+    directed = [metric for metric in metrics if metric not in undirected]
     tables = {
-        "correlations": [rated.correlations(metric) for metric in metrics],
-        "comparisons": [row for pair in combinations(metrics, 2) for row in rated.comparison(*pair)],
+        "correlations": [rated.correlations(metric) | {"has_direction": metric in directed} for metric in metrics],
+        "comparisons": [row for pair in combinations(directed, 2) for row in rated.comparison(*pair)],
         "by_error": [row for metric in metrics for row in rated.by_error(metric, errors)],
         "drift": [row for metric in metrics for row in rated.drift(metric)],
         "bins": [row for metric in metrics for row in rated.bins(metric)],
@@ -221,11 +232,11 @@ class _RatedStories:
 
 def _generator_names(name: str, generators: pd.Series) -> pd.Series:
     """Return the name under which each story's generator is ranked."""
-    commonest = generators.groupby(generators.str.casefold()).transform(lambda spellings: spellings.mode().iloc[0])
+    commonest = generators.groupby(generators.map(spelling_key)).transform(lambda spellings: spellings.mode().iloc[0])
     respelled = generators[generators != commonest]
     if len(respelled):
         example = f"'{respelled.iloc[0]}'"
-        message = f"{name}: generators that differ only in case, such as {example}, are ranked as one."
+        message = f"{name}: generators that differ only in spelling, such as {example}, are ranked as one."
         warn(message, "generators_merged", caution=False, about=name, cites=example)
     if commonest.nunique() > MOST_GENERATORS:
         message = f"{name} names more than {MOST_GENERATORS} generators, so they are not ranked. Check that column."
@@ -235,14 +246,18 @@ def _generator_names(name: str, generators: pd.Series) -> pd.Series:
 
 
 def ranked_generators(name: str, stories: pd.DataFrame, scores: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """Rank the generators by each metric and by the ratings. `agreement` describes the arguments."""
+    """Rank the generators by the ratings and by each metric, for which higher must be better.
+
+    `agreement` describes the arguments.
+    """
     is_blank = (stories["story"] == "") & (stories["generator"] == "")
-    # A few rows with a rating but no story or generator are a spreadsheet's totals.
-    ratings = stories["rating"].mask(is_blank) if is_blank.mean() < 0.5 else stories["rating"]
+    metrics = scores.reindex(stories.index).assign(**{PEOPLE: stories["rating"]})
+    if is_blank.mean() < 0.5:  # A few rows with numbers but no story or generator are a spreadsheet's totals.
+        metrics.loc[is_blank] = np.nan
     generators, groups = _generator_names(name, stories["generator"]), resampling_groups(stories)
     return pd.DataFrame(
         {"set": name, "metric": metric} | row
-        for metric, values in scores.reindex(stories.index).assign(**{PEOPLE: ratings}).items()
+        for metric, values in metrics.items()
         if values.notna().any()
         for row in _ranking(values, generators, groups, seed)
     )

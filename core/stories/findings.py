@@ -6,7 +6,7 @@ from core.analysis import Tables
 from core.figures.phrases import listed
 from core.stories.evaluation import PEOPLE
 from core.stories.scoring import BLENDED
-from core.stories.sets import FROM_FILE
+from core.stories.sets import FROM_FILE, STORY_COLUMNS
 from core.stories.spec import UNION, WHOLE_METHOD
 from core.stories.store import TYPED_STORY
 
@@ -73,6 +73,12 @@ def scores_of(tables: Tables, name: str) -> pd.DataFrame:
     return pd.concat([part for part in parts if len(part)] or parts[:1])
 
 
+def other_columns(tables: Tables, name: str) -> pd.DataFrame:
+    """Return the columns of a set's file that have no role, such as an id, indexed by row."""
+    stories = rows_of(tables, "stories", name)
+    return stories.drop(columns=list(STORY_COLUMNS)).set_axis(stories["row"]).dropna(axis="columns", how="all")
+
+
 def main_metric(rows: pd.DataFrame) -> str:
     """Return the metric that the finding is about. It is fixed beforehand, since the best of many would flatter."""
     metrics = list(rows["metric"].unique())
@@ -137,7 +143,7 @@ def finding(tables: Tables, name: str) -> str:
     if not name:
         return _training_finding(tables)
     if len(main_rows(tables, "correlations", name)):
-        return _agreement_finding(tables, name)
+        return " ".join([_agreement_finding(tables, name), *_raters_in_words(tables, name)])
     return _ranking_finding(tables, name)
 
 
@@ -149,7 +155,7 @@ def _agreement_finding(tables: Tables, name: str) -> str:
         f"On {row['stories']:,} rated stories of {name}, {metric_name(metric)} correlates with people at Spearman "
         f"{_with_interval(row, HEADLINE)}{'' if is_correlated(row) else ', which could be chance'}."
     )
-    others = rows[(rows["metric"] != metric) & (rows["metric"].map(family_of) != SCORERS)]
+    others = rows[(rows["metric"] != metric) & (rows["metric"].map(family_of) != SCORERS) & rows["has_direction"]]
     if others.empty:
         return text
     best = others.loc[others[HEADLINE].idxmax()]
@@ -167,6 +173,15 @@ def _agreement_finding(tables: Tables, name: str) -> str:
         p_value = paired["p_value"]
         test = _p_in_words(p_value)
     return f"{text}; the difference {_verdict(p_value)} ({test})."
+
+
+def _raters_in_words(tables: Tables, name: str) -> list[str]:
+    """Return a sentence on how far a set's raters agree, if its stories have several ratings."""
+    return [
+        f"With {row.raters:.3g} ratings a story, the raters agree at Krippendorff's alpha {row.alpha:z.2f}."
+        for row in rows_of(tables, "sets", name).itertuples()
+        if pd.notna(row.alpha)
+    ]
 
 
 def comparison_in_words(row: pd.Series) -> str:

@@ -143,6 +143,11 @@ def first_names() -> dict[str, str]:
     return names
 
 
+def may_be_name(words: Words, at: int) -> bool:
+    """Tell whether a word is a known first name that follows no article or pronoun, as "the baker" does."""
+    return words[at] in first_names() and not (at and words[at - 1] in _BEFORE_NO_NAME)
+
+
 def _is_name(words: Words, at: int) -> bool:
     """Tell whether a word is a first name.
 
@@ -166,8 +171,7 @@ def prepared(sentences: Sequence[str], *, placeholders: bool) -> list[Words]:
     names = {words[at] for words in story for at in range(len(words)) if _is_name(words, at)}
     return [
         tuple(
-            first_names()[word] if word in names and not (at and words[at - 1] in _BEFORE_NO_NAME) else word
-            for at, word in enumerate(words)
+            first_names()[word] if word in names and may_be_name(words, at) else word for at, word in enumerate(words)
         )
         for words in story
     ]

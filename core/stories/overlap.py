@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from core.stories.grammar import first_names
+from core.stories.grammar import may_be_name
 from core.stories.store import StoriesRef
 from core.stories.story import Story
 from core.stories.text import STAND_INS, cased_words, lowered
@@ -30,11 +30,10 @@ class StoryHashes(NamedTuple):
 
 def _normalised_words(sentences: Iterable[str]) -> list[str]:
     """Return the words in lower case, without punctuation, and with one mark for every first name, he and she."""
-    names = first_names()
     words = lowered(cased_words(" ".join(sentences)))
     return [
-        "@" if word in names or word in _PERSONS else word.replace("'", "")
-        for word in words
+        "@" if word in _PERSONS or may_be_name(words, at) else word.replace("'", "")
+        for at, word in enumerate(words)
         if len(word) > 1 or word.isalnum()
     ]
 

@@ -1,13 +1,13 @@
 """Read stories from JSON Lines, a table, plain text or UNION's `|||` layout. The content decides which."""
 
 import re
-from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from core.errors import InputError
-from core.stories.columns import HEADINGS, stories_by_line, story_from
+from core.stories.columns import HEADINGS, layout_of
+from core.stories.rows import stories_in, story_from, with_raters_merged
 from core.stories.story import Story, StoryColumns
 from core.stories.text import sentences_of
 from core.stories.union_layout import has_bars, separator_for_bars, union_table
@@ -19,89 +19,92 @@ from core.tasks.formats.table_files import text_or_tables
 from core.tasks.formats.text import Text
 from core.tasks.options import ReadOptions
 from core.tasks.reading import Log
+from core.warnings import WarningRecord
 
 _STORY_HEADINGS = frozenset([*HEADINGS["story"], "sentence1", "sent1", "inputsentence1"])
 _HEADINGS = _STORY_HEADINGS.union(*HEADINGS.values(), ["sentence2", "sent2", "inputsentence2"])
 
 
 def typed_story(text: str, context: str = "") -> Story:
+    """Make a story of a text that the user typed, or refuse one that is too short."""
     story = story_from(sentences_of(text.encode(errors="replace").decode()), context)
     if not story.is_whole:
         raise InputError("A story needs two sentences or more, since the first is its context. Write some more.")
     return story
 
 
-class _Rows(NamedTuple):
-    table: Table
-    empty: Sequence[int] = ()
-    """The lines of empty stories that the table has passed over."""
+def read_stories(path: Path, columns: StoryColumns | None = None) -> tuple[list[Story], list[WarningRecord]]:
+    """Return a file's stories in order, and the warnings about how it was read.
 
-
-def read_stories(path: Path, columns: StoryColumns | None = None) -> tuple[list[Story], list[str]]:
-    """The stories in the file's order, and warnings. An empty or broken row keeps its place as an empty story."""
-    found = _opened(path, columns := columns or StoryColumns(), log := Log())
-    stories = _from_table(found, columns, log) if isinstance(found, _Rows) else found
+    Each story knows its row in the file. A row without a story, or one that is broken, gives an empty story.
+    """
+    columns, log = columns or StoryColumns(), Log()
+    content = _table_or_prose(path, columns, log)
+    stories = _from_table(content, columns, log) if isinstance(content, Table) else _from_prose(content)
     if not any(story.context for story in stories):
         raise InputError(f"{path.name} holds no stories. Give a file with a story on each row.")
     return stories, log.all_warnings()
 
 
 def story_table(path: Path, columns: StoryColumns) -> Table | None:
-    """The cells of a file of stories. Plain text has none."""
-    return found.table if isinstance(found := _opened(path, columns, Log()), _Rows) else None
+    """Return the cells of a file of stories, or None for plain text."""
+    content = _table_or_prose(path, columns, Log())
+    return content if isinstance(content, Table) else None
 
 
-def _opened(path: Path, columns: StoryColumns, log: Log) -> _Rows | list[Story]:
+def _table_or_prose(path: Path, columns: StoryColumns, log: Log) -> Table | Text:
     if not path.is_file():
         raise InputError(
             f"There is no file {path}. "
             "Name a file of stories, or rocstories, writingprompts, starter_corpus or starter_stories."
         )
     options = ReadOptions(encoding=columns.encoding, separator=columns.separator)
-    found = text_or_tables(file_source(path).read(), path.name, _HEADINGS, options, log)
-    if isinstance(found, Text):
-        return _from_text(found, columns, log)
-    if len(found) != 1:
+    content = text_or_tables(file_source(path).read(), path.name, _HEADINGS, options, log)
+    if isinstance(content, Text):
+        return _table_in(content, columns, log) or content
+    if len(content) != 1:
         raise InputError(f"{path.name} is not one table of stories. Save the stories as one CSV or JSON Lines file.")
-    return _Rows(found[0])
+    return content[0]
 
 
-def _from_text(text: Text, columns: StoryColumns, log: Log) -> _Rows | list[Story]:
+def _table_in(text: Text, columns: StoryColumns, log: Log) -> Table | None:
+    """Return the table in a text file, or None if the file is prose."""
     start = list(islice(text.lines(), TITLE_ROWS))
     if has_bars(start):
-        return _Rows(union_table(text, log))
-    # Commas in prose have a space after them, and commas between cells have none.
-    is_prose = re.search("[,;] ", top := "".join(start)) and not re.search(r'(?m)[\t|]|[,;]["\w]|^"', top)
-    has_cells = re.search(r"\.[ct]sv(\.gz)?$", text.name.lower()) and not is_prose
+        return union_table(text, log)
     header = header_line(start, _STORY_HEADINGS | {heading_key(columns.story or "story")})
-    if header is None and not (columns.separator or columns.story) and (mark := separator_for_bars(start)):
-        return _Rows(union_table(text, log, mark))
-    if header is None and not (has_cells or columns.separator or columns.story):
-        return _plain(text)
+    if header is None and not (columns.separator or columns.story):
+        if separator := separator_for_bars(start):
+            return union_table(text, log, separator)
+        # Commas in prose have a space after them, and commas between cells have none.
+        top = "".join(start)
+        is_prose = re.search("[,;] ", top) and not re.search(r'(?m)[\t|]|[,;]["\w]|^"', top)
+        if is_prose or not re.search(r"\.[ct]sv(\.gz)?$", text.name.lower()):
+            return None
     is_one_column = header is not None and not columns.separator and not re.search(f"[{MARKS}]", start[header])
     separator = NO_SEPARATOR if is_one_column else columns.separator
     options = ReadOptions(separator=separator, skip_lines=header, header=None if header is None else True)
-    # A table of one column writes an empty cell so, and the table reader passes over it.
-    empty = [number for number, line in enumerate(text.lines(), 1) if is_one_column and line.strip() == '""']
-    return _Rows(delimited_table(text, _HEADINGS, options, log), empty)
+    return delimited_table(text, _HEADINGS, options, log)
 
 
-def _from_table(rows: _Rows, columns: StoryColumns, log: Log) -> list[Story]:
-    stories = stories_by_line(rows.table, columns, log)
-    # A title, a comment or a code fence was never a story, and must not shift the numbers of the rows.
-    broken = [
-        line
-        for _, line, reason, text in log.dropped
-        if reason not in ("the header repeated", "no |||") and not text.lstrip().startswith(("```", "#", "//"))
+def _from_table(table: Table, columns: StoryColumns, log: Log) -> list[Story]:
+    stories = stories_in(table, layout_of(table, columns, log))
+    # A repeated header and a spreadsheet's blank row count as rows, but were never meant to hold a story.
+    broken = {line for _, line, reason, _ in log.dropped if reason != "the header repeated"}
+    is_one_column, read = len(table.cells.columns) == 1, set(table.cells.index)
+    empty = [
+        Story(row=row)
+        for row, line in enumerate(table.data_lines().tolist())
+        if line not in read and (line in broken or is_one_column)
     ]
-    return [stories.get(line, Story()) for line in sorted({*stories, *broken, *rows.empty})]
+    return sorted([*with_raters_merged(stories, table.name, log), *empty], key=lambda story: story.row or 0)
 
 
-def _plain(text: Text) -> list[Story]:
-    """A story a line; or a story a paragraph, where most lines hold one sentence or break off in the middle of one."""
+def _from_prose(text: Text) -> list[Story]:
+    """Read a story from each line, or from each paragraph if most lines hold one sentence or end within one."""
     content = re.sub(r"(?m)^[ \t]*([-=*]{3,})?[ \t]*$", "", text.lines().read()).strip()
-    lines = [sentences_of(line) for line in content.split("\n") if line.strip()]
-    whole = sum(len(line) > 1 and bool(re.search(r"[.!?…][\"'”’ )]*$", line[-1])) for line in lines)
-    if whole >= len(lines) / 2:
-        return [story_from(line) for line in lines]
-    return [story_from(sentences_of(block)) for block in re.split(r"\n{2,}", content)]
+    stories = [sentences_of(line) for line in content.split("\n") if line.strip()]
+    whole_lines = sum(len(line) > 1 and bool(re.search(r"[.!?…][\"'”’ )]*$", line[-1])) for line in stories)
+    if whole_lines < len(stories) / 2:
+        stories = [sentences_of(paragraph) for paragraph in re.split(r"\n{2,}", content)]
+    return [replace(story_from(sentences), row=row) for row, sentences in enumerate(stories)]

@@ -13,6 +13,7 @@ from core.analysis import Frozen
 from core.encoders import files
 from core.errors import InputError
 from core.migrations import stories as migrations
+from core.outputs import user_path
 from core.storage import read_json, workspace, write_json
 
 SETTINGS, HEADS, TRAINED_ON = "scorer.json", "heads.safetensors", "trained_on.safetensors"
@@ -117,8 +118,8 @@ class ScorerRef(Frozen):
     @classmethod
     def of(cls, source: str | Path) -> Self:
         """Pin the scorer in a folder, or refuse it if it is damaged."""
-        require_own_machine(source)
-        folder = Path(source).expanduser().resolve()
+        require_own_machine(user_path(source))
+        folder = user_path(source).resolve()
         ScorerSettings.read(folder)
         revision = files.content_revision(folder)
         _require_intact(folder, revision)

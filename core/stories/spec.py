@@ -115,6 +115,19 @@ class StoriesSpec(Spec):
         labels=BASELINE_TITLES,
         empty="none",
     )
+    lower_is_better: tuple[str, ...] = option(
+        (),
+        "Lower is better",
+        "A lower score is better in these columns of the files, so they are negated. Names such as gpt2_ppl or loss "
+        "need no option.",
+        empty="told by the names",
+    )
+    higher_is_better: tuple[str, ...] = option(
+        (),
+        "Higher is better",
+        "A higher score is better in these columns of the files. A column whose direction is not known ranks nothing.",
+        empty="told by the names",
+    )
     language_model: AnyEncoder | None = option(
         None, "Language model", "This model measures perplexity.", empty=DEFAULT_LANGUAGE_MODEL
     )

@@ -29,6 +29,12 @@ class Story:
     """The scores that other metrics gave, by the name of their column."""
     held_back: bool = False
     """Whether its file flags it as tied to a rated story. Such a story is never trained on."""
+    ratings: tuple[float, ...] = ()
+    """The ratings whose mean is `rating`."""
+    row: int | None = None
+    """Its position among the data rows of its file, from 0. None stands for its position in its set."""
+    other_cells: dict[str, str] = field(default_factory=dict)
+    """The cells of its row that have no role, such as an id, by their headings."""
 
     @property
     def is_whole(self) -> bool:

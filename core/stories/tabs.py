@@ -11,6 +11,7 @@ from core.stories import charts, findings
 from core.stories.evaluation import CORRELATIONS, PEOPLE
 from core.stories.findings import main_metric, main_rows, metric_name, rows_of, scores_of, set_names
 from core.stories.scorer import weak_scorer_cautions
+from core.stories.sets import STORY_COLUMNS, with_columns
 from core.stories.spec import UNION
 from core.stories.store import TYPED_STORY
 
@@ -115,7 +116,9 @@ def _metric_in_detail(view: View, name: str, rows: pd.DataFrame, correlation: st
     bins, scores, points = bins[bins["metric"] == metric], scores[scores["metric"] == metric], None
     caption = "The stories are sorted by score and cut into fifths. A good metric's line rises."
     if "stories" in tables and len(scores):
-        points = scores.merge(rows_of(tables, "stories", name)[["row", "rating"]]).dropna(subset=["score", "rating"])
+        ratings = rows_of(tables, "stories", name)[["row", "rating"]]
+        points = scores[["set", "row", "metric", "score"]].merge(ratings).dropna()
+        points = with_columns(points, findings.other_columns(tables, name).loc[points["row"]])
         caption += " Points are jittered up and down a little."
     figure = charts.ratings_by_score(bins, points)
     yield Chart("scatter", "Ratings by score", figure, bins if points is None else points, caption, half=True)
@@ -160,17 +163,20 @@ def _stories_tab(view: View) -> Blocks:
         return
     metrics = sorted(scores["metric"].unique(), key=lambda metric: not metric.startswith(UNION))
     shown = download = scores.pivot(index="row", columns="metric", values="score")[metrics].reset_index()
-    columns = {"row": "Row"}
+    columns, others = {"row": "Row"}, {}
     if "stories" in tables:
-        download = rows_of(tables, "stories", name).merge(download, how="left", on="row")
+        scored = rows_of(tables, "stories", name)[list(STORY_COLUMNS)].merge(download, how="left", on="row")
+        download = with_columns(scored, findings.other_columns(tables, name))
         shown = download.assign(story=download["context"] + " " + download["story"])
+        others = {column: column for column in download.columns[len(scored.columns) :]}
         if download["generator"].any():
             columns["generator"] = "Generator"
         columns["story"] = "Story"
         if download["rating"].notna().any():
             columns["rating"] = "Rating"
     yield Note("Scores", "heading")
-    yield Table("scores", "Scores", shown, columns | _with_names(metrics), "Higher is better for each.", download)
+    caption = "Higher is better for each metric whose direction is known. Rows count from 0, as in your file."
+    yield Table("scores", "Scores", shown, columns | _with_names(metrics) | others, caption, download)
     yield Note("Click a header to sort, and double-click a story to read it whole.", "hint")
 
 

@@ -43,6 +43,11 @@ def cased_words(sentence: str) -> Words:
     return tuple(word.upper() if _PLACEHOLDER.fullmatch(word) else word for word in _WORD.findall(plain))
 
 
+def spelling_key(text: str) -> str:
+    """Return what two spellings of one name share, whatever their case, Unicode form or final full stop."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+
+
 def lowered(words: Words) -> Words:
     """Return the words in lower case, except for the placeholders of names."""
     return tuple(word if word in STAND_INS else word.lower() for word in words)

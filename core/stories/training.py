@@ -132,7 +132,7 @@ def train_scorer(job: TrainingJob) -> Tables:
         "held_out": len(test),
         "steps": history.steps,
         "examples": history.steps * training.batch_size,
-        "kept_step": history.log[history.kept or 0]["step"],
+        "kept_step": history.best["step"],
         "auc": tested["score"],
         "accuracy": tested["accuracy"],
         "seconds": history.seconds,

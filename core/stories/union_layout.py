@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import pandas as pd
 
 from core.errors import InputError
@@ -87,7 +88,10 @@ def union_table(text: Text, log: Log, mark: str | None = None) -> Table:
         elif lines[number - 1].strip():
             log.drop(text.name, number, "no |||", lines[number - 1])
     cells_by_line = pd.DataFrame.from_dict(rows, orient="index", columns=["id", "story", "ratings"], dtype="str")
-    return Table(text.name, cells_by_line)
+    # Lines above the first story are a title, and any later line that is not empty is a row.
+    first = min(rows, default=0)
+    row_lines = [number for number, line in enumerate(lines, 1) if number in rows or (number > first and line.strip())]
+    return Table(text.name, cells_by_line, row_lines=np.array(row_lines))
 
 
 def _barred_cells(line: str) -> list[str]:

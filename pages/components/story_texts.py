@@ -7,8 +7,9 @@ import pandas as pd
 import streamlit as st
 
 from core.figures.view import View
-from core.stories.findings import rows_of
+from core.stories.findings import other_columns, rows_of
 from core.stories.tabs import chosen_set
+from pages.components.frame import plain
 
 _STYLE = """<style>
 .story {width: 100%; border-collapse: collapse; table-layout: fixed; font-size: 0.95rem; overflow-wrap: anywhere}
@@ -55,7 +56,9 @@ def sentence_by_sentence(view: View) -> None:
     contexts = sentences[sentences["sentence"] == 0]
     labels = {each.row: f"{each.score:.3f} · row {each.row} · {each.text[:70]}" for each in contexts.itertuples()}
     row = view.pick("row", f"The {len(labels)} stories that score lowest", labels)
-    story = sentences[sentences["row"] == row]
+    story, other_cells = sentences[sentences["row"] == row], other_columns(view.tables, chosen_set(view)).loc[row]
+    if len(other_cells):
+        st.caption(plain(" · ".join(f"{column}: {cell[:60]}" for column, cell in other_cells.items())))
     titles = [f"The story scores {story['score'].iloc[0]:.3f}", "Score without it", "The reconstruction head reads"]
     cells = [_sentence_cells(sentence, story["score_without"].max()) for sentence in story.itertuples()]
     caption = (

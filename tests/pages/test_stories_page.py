@@ -65,7 +65,7 @@ def test_an_upload_is_scored_without_a_training(open_page, press_run, text_of, w
     app = press_run(app)
     assert not app.error
     assert "On 12 rated stories of mine, BLEU correlates with people at Spearman " in text_of(app.markdown)
-    assert "No metric scores row 12" in text_of(app.main.caption)
+    assert "No metric scores row 12" in text_of(app.main.markdown)
 
 
 def test_a_typed_story_gets_the_baselines_that_need_no_reference(open_page, press_run, text_of, widget):
@@ -83,10 +83,35 @@ def test_each_file_shows_how_it_was_read_and_can_be_corrected(open_page, text_of
     assert "13 stories, 12 rated" in text_of(app.sidebar.caption) and widget(app, "Other metrics").value == []
 
 
+@pytest.mark.slow
+def test_after_a_run_a_column_can_be_corrected_a_direction_set_and_the_file_replaced(
+    open_page, press_run, text_of, widget
+):
+    app, content = open_page(PAGE, **{"set.new": "1"}), rated_file().replace(b'"rating"', b'"marks"')
+    widget(app, "Files of stories").set_value([("mine.jsonl", content, "text/plain")])
+    widget(app, "Baselines").set_value(["bleu"]).run()
+    assert "Pick a direction for marks" in text_of(app.sidebar.caption)
+    widget(app, "Lower is better").set_value(["marks"]).run()
+    app = open_page(PAGE, run=press_run(app).query_params["run"], tab="Generators", rank_by="file:minus_marks")
+    assert app.dataframe[0].value["generator"].iloc[0] == "other"
+    assert not any(each.label == "Back to this result's settings" for each in app.button)
+
+    widget(app, "Rating").set_value("marks").run()
+    widget(app, "Lower is better").set_value([]).run()
+    app = press_run(app)
+    assert "On 12 rated stories of mine" in text_of(app.markdown) and widget(app, "Rating").value == "marks"
+
+    mended = b"\n".join(rated_file().splitlines()[:10])
+    widget(app, "Files of stories").set_value([("mine.jsonl", mended, "text/plain")]).run()
+    app = press_run(app)
+    assert "On 10 rated stories of mine" in text_of(app.markdown) and not app.error
+
+
 def test_going_back_to_the_results_settings_drops_an_upload(open_page, text_of, widget):
-    app = open_page(PAGE, run="stories-starter")
+    app = open_page(PAGE, run=run(StoriesSpec(stories=["starter_stories"], baselines=["distinct"])).run)
     widget(app, "Files of stories").set_value([("mine.jsonl", rated_file(), "text/plain")]).run()
-    assert "Settings of this result" in text_of(widget(app, "Back to this result's").click().run().sidebar.markdown)
+    assert "13 stories" in text_of(app.sidebar.caption)
+    assert "13 stories" not in text_of(widget(app, "Back to this result's settings").click().run().sidebar.caption)
 
 
 def test_a_stored_scorer_is_picked_without_its_folder_in_the_address(open_page, widget, text_of, monkeypatch):

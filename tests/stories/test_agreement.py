@@ -105,7 +105,14 @@ def test_the_finding_claims_no_more_than_was_tested():
         "difference": -0.3,
         "p_value": 0.03,
     }
-    text = finding({"correlations": rows, "comparisons": pd.DataFrame([paired])}, "s")
+    text = finding(
+        {
+            "correlations": rows,
+            "sets": pd.DataFrame([{"set": "s", "alpha": np.nan}]),
+            "comparisons": pd.DataFrame([paired]),
+        },
+        "s",
+    )
     assert text.count("could be chance") == 2 and "p = 0.060" in text
 
 
@@ -146,8 +153,8 @@ def test_the_published_scores_give_the_published_table(real_data, monkeypatch):
 
 
 def test_a_totals_row_and_a_capital_letter_make_no_generator():
-    stories = rated([1.0, 2, 3, 4, 10]).assign(generator=["small", "Small", "small", "large", ""], story=[*"abcd", ""])
+    stories = rated([1.0, 2, 3, 4, 10]).assign(generator=["small", "Small.", "small", "large", ""], story=[*"abcd", ""])
     with collecting_warnings() as warnings:
-        rows = ranked_generators("set", stories, pd.DataFrame(), 0)
-    assert rows[["generator", "mean"]].to_numpy().tolist() == [["large", 4], ["small", 2]]
-    assert (warnings[0].kind, warnings[0].cites) == ("generators_merged", ("'Small'",))
+        rows = ranked_generators("set", stories, stories[["rating"]], 0)
+    assert rows[["generator", "mean"]].to_numpy().tolist() == [["large", 4], ["small", 2]] * 2
+    assert (warnings[0].kind, warnings[0].cites) == ("generators_merged", ("'Small.'",))

@@ -23,6 +23,10 @@ def test_names_case_and_spacing_do_not_hide_a_story_but_another_word_does():
     assert not hashes_of(replace(story, sentences=(text.replace("old", "new"),))).text & hashes_of(story).text
 
 
+def test_a_trade_that_is_also_a_first_name_is_no_name_after_an_article():
+    assert hashes_of(Story("The baker woke.")).context != hashes_of(Story("The miner woke.")).context
+
+
 def test_the_corpus_loses_what_shares_a_context_a_text_or_a_reference():
     other = tuple(each.replace("river", "road") for each in LONG)
     scored = [Story("Ann lost a key.", LONG, reference=other), Story("It rained.", ("He was happy.",))]
@@ -37,6 +41,7 @@ def test_the_corpus_loses_what_shares_a_context_a_text_or_a_reference():
     assert left_out == (0, 1, 2) and usable_stories(corpora, left_out) == corpus[3:]
 
 
+@pytest.mark.slow
 def test_a_run_trains_without_its_scored_stories_and_says_how_many(planted_files, models):
     corpus = open_stories(planted_files[0])[0]
     training = ScorerTraining(corpora=[corpus], encoder=models["bert"], steps=1)

@@ -80,7 +80,7 @@ def test_ratings_generators_and_other_metrics(read):
 
 def test_a_metric_that_is_no_plain_number_is_not_lost_silently(read):
     stories, warnings = read("a.csv", f"story,bleurt\n{B},(1.5)\n{B},0.5\n")
-    assert not stories[1].scores and "'bleurt' of a.csv has '(1.5)'" in warnings[0]
+    assert not stories[1].scores and warnings[0].kind == "unreadable_scores" and "'(1.5)'" in warnings[0].cites
 
 
 def test_a_broken_record_keeps_its_row_and_a_comment_has_none(read):
@@ -92,6 +92,10 @@ def test_a_broken_record_keeps_its_row_and_a_comment_has_none(read):
 def test_an_empty_or_short_story_keeps_its_row(read):
     stories, _ = read("a.csv", f"id,story\n1,\n2,Just one.\n3,{B}\n")
     assert [each.is_whole for each in stories] == [False, False, True]
+    stories, _ = read("b.csv", f'story\n""\n{B}\n')
+    assert [(each.row, each.is_whole) for each in stories] == [(0, False), (1, True)]
+    stories, _ = read("c.txt", f"My stories\n0 ||| {A} ||| 1\nlost\n\n2 ||| {B} ||| 0\n3 ||| {B} It ended. ||| 0\n")
+    assert [(each.row, each.is_whole) for each in stories] == [(0, True), (1, False), (2, True), (3, True)]
 
 
 @pytest.mark.parametrize(
@@ -101,6 +105,7 @@ def test_an_empty_or_short_story_keeps_its_row(read):
         ("Ben didn't run. He sat.", "ben did n't run . he sat . he slept .", ["he slept ."]),
         ("Ben ran.", "Ben ran. Ben ran. He fell.", ["Ben ran.", "He fell."]),
         ("Once upon a time", "Once upon a time, Ben ran. He fell.", ["Ben ran.", "He fell."]),
+        ("“Run, Ben!”", "“Run, Ben!” she cried. He fell.", ["she cried.", "He fell."]),
         ("Ben ran.", "Ben ran home. He fell.", ["Ben ran home.", "He fell."]),
         ("Cat", "Catch it. He fell.", ["Catch it.", "He fell."]),
     ],
@@ -120,7 +125,7 @@ def test_bad_input_names_cause_and_cure(read):
         typed_story("Only one.")
     with pytest.raises(InputError, match="There is no file"):
         open_stories("absent.csv")
-    assert "no numbers" in read("a.csv", f"story,rating\n{B},good\n{B},3\n")[1][0]
+    assert read("a.csv", f"story,rating\n{B},good\n{B},3\n")[1][0].kind == "unreadable_ratings"
 
 
 def test_a_changed_file_is_not_taken_for_the_pinned_one(tmp_path, monkeypatch):

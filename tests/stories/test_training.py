@@ -25,6 +25,8 @@ from core.stories.training import TrainingJob, new_network, train_scorer
 from core.stories.windows import StoryTokenizer
 from core.stories.work import explained_tokens
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def options(planted_files, models):
