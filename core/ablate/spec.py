@@ -10,7 +10,7 @@ from core.analysis.pinning import MODEL_HELP, TASK_HELP, AnyEncoder, AnyTask, Ta
 from core.analysis.spec import Page, TaskSample
 from core.density.spec import ScoringOptions
 from core.encoders import DEFAULT_ENCODER, resolve_encoder
-from core.encoders.encoder import _pick_layers
+from core.encoders.encoder import pick_layers
 from core.encoders.sites import SITES, Site
 from core.errors import InputError
 
@@ -130,7 +130,7 @@ class AblateSpec(Spec, AblateOptions):
     def layer_numbers(self) -> tuple[int, ...]:
         """Return the layers at which the concept is removed, and refuse one that the model lacks."""
         assert self.model is not None
-        return _pick_layers(self.layers or "all", first=0, last=self.model.layers[-1], name=self.model.name)
+        return pick_layers(self.layers or "all", first=0, last=self.model.layers[-1], name=self.model.name)
 
     def sample_of(self, task: TaskRef) -> AblateSample:
         """Return the rows that this run uses of its task or of its concept."""

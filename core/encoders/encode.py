@@ -1,134 +1,33 @@
-"""Encode texts and tasks through the cache, and count what that will cost."""
+"""Encode texts and tasks with any encoder, and count what that will cost."""
 
 import hashlib
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
-from core.access import may_name
 from core.costs import CHARACTERS_PER_TOKEN, Work, forward_pass, seconds_for
 from core.encoders import cache, files, functions, imported, shards, word_vectors
+from core.encoders.cached_encoding import (
+    WITHOUT_CONTEXT,
+    Request,
+    cached_vectors,
+    characters_read,
+    load_encoder,
+    words_in,
+)
 from core.encoders.description import Description, describe
-from core.encoders.encoder import TRANSFORMER_FAMILIES, Encoder, require_reproducible, resolve_encoder, split_name
-from core.encoders.sentence_settings import TRANSFORMER_FILE, read_sentence_settings
+from core.encoders.encoder import TRANSFORMER_FAMILIES, Encoder, resolve_encoder, split_name
 from core.errors import InputError
-from core.progress import step
 from core.storage import fingerprint
 from core.tasks.task import Task
 from core.warnings import warn
 
-# Vectors are saved after this much text, so an interrupted encoding loses little.
-CHUNK_CHARACTERS = 400_000
-# Or after this many vectors: every word of that much text, at every layer, would not fit in memory.
-CHUNK_VECTORS = 100_000
-_SECONDS_FOR_A_FAIR_SPEED = 0.5
-# These give a word the same vector in every sentence.
-_WITHOUT_CONTEXT = ("sif", "mean", "static")
 _GUESSED_WIDTH = 300
 _INFERSENT_WIDTH, _INFERSENT_FLOPS_PER_WORD = 4096, 7.7e7
 _READING_WORD_VECTORS, _LOADING_A_MODEL = Work(seconds=5), Work(seconds=1)
 _TEXTS_TOKENIZED_TOGETHER = 2000
-
-
-class TextEncoder(Protocol):
-    """A loaded encoder of any family."""
-
-    def encode(self, texts: Sequence[str], spans: np.ndarray | None) -> dict[int, np.ndarray]:
-        """Return (texts, width) for each layer. With `spans`, each vector is that of those characters of its text."""
-
-
-def _loaded(encoder: Encoder, texts: Sequence[str], spans: np.ndarray | None) -> TextEncoder:
-    """Load an encoder for these texts. The imports are late, since most need torch."""
-    if spans is not None and encoder.family in ("infersent", "python"):
-        raise InputError(f"{encoder.name} gives one vector for a whole text, and this task labels words. Pick a model.")
-    if encoder.family == "python":
-        return functions.function_of(encoder)
-    if encoder.family == "static":
-        from core.encoders.static import StaticEncoder
-
-        return StaticEncoder(encoder)
-    if encoder.family == "infersent":
-        from core.encoders.infersent import InferSent
-
-        return InferSent(encoder, texts)
-    from core.encoders.transformer import TransformerEncoder
-
-    return TransformerEncoder(encoder)
-
-
-@dataclass(frozen=True)
-class _Request:
-    """The distinct items to encode with one encoder. An item is a text, or a word in its sentence."""
-
-    encoder: Encoder
-    texts: list[str]
-    spans: np.ndarray | None
-    """The first character of each item's word and one past its last, as (items, 2). None for whole texts."""
-    keys: np.ndarray
-    """Each item's key in the cache."""
-    item_of_row: np.ndarray
-    training_texts: Sequence[str]
-    """The texts in which SIF counts words. Empty for every other encoder."""
-    context: str
-    """A hash of what the vectors depend on besides the encoder and the item."""
-
-    @classmethod
-    def of(cls, encoder: Encoder, texts: list[str], spans: np.ndarray | None, is_training: np.ndarray) -> "_Request":
-        """Find the distinct items among some rows."""
-        if spans is not None and encoder.family in _WITHOUT_CONTEXT:
-            texts, spans = _words(texts, spans), None
-        items = texts if spans is None else [f"{a}\0{b}\0{text}" for text, (a, b) in zip(texts, spans, strict=True)]
-        numbers: dict[str, int] = {}
-        item_of_row = np.array([numbers.setdefault(item, len(numbers)) for item in items])
-        first_rows = np.unique(item_of_row, return_index=True)[1]
-        counts_words = encoder.family == "sif" and not encoder.word_counts
-        training_texts = [texts[i] for i in np.flatnonzero(is_training)] if counts_words else []
-        return cls(
-            encoder=encoder,
-            texts=[texts[i] for i in first_rows],
-            spans=None if spans is None else spans[first_rows],
-            keys=shards.keys_of(list(numbers)),
-            item_of_row=item_of_row,
-            training_texts=training_texts,
-            context=fingerprint([training_texts, spans is None, *_checked_settings(encoder)]),
-        )
-
-    def folder(self, layer: int) -> Path:
-        """Return the cache's folder for these vectors at one layer."""
-        return cache.layer_folder(self.encoder.source, self.encoder.vector_settings(), layer, self.context)
-
-    def missing(self) -> np.ndarray:
-        """Return the numbers of the items that the cache lacks at any of the encoder's layers."""
-        folders = map(self.folder, self.encoder.layers)
-        found = [shards.look_up(shards.shards_in(folder), self.keys, read=False)[0] for folder in folders]
-        return np.flatnonzero(~np.logical_and.reduce(found))
-
-
-def _checked_settings(encoder: Encoder) -> list[str]:
-    """Check a model's sentence-transformers settings before the cache is read, and return what they add to its key.
-
-    An encoder from a stored spec has not been through `resolve_encoder`, so its cached vectors must not be trusted
-    unchecked. Lower-casing joins the key where it comes from a file with another name than the standard one.
-    """
-    is_forbidden_path = Path(encoder.source).is_absolute() and not may_name(encoder.source)
-    if encoder.family not in TRANSFORMER_FAMILIES or is_forbidden_path:
-        return []
-    folder = files.on_disk(encoder.source, (encoder.revision or "").partition("+")[0] or None)
-    if folder is None:
-        return []
-    settings = read_sentence_settings(folder)
-    require_reproducible(encoder.name, settings, own_output=encoder.own_output, prefix=encoder.prefix)
-    return ["lower case"] if settings.lower_case and settings.transformer_file != TRANSFORMER_FILE else []
-
-
-def _words(texts: list[str], spans: np.ndarray | None) -> list[str]:
-    """Return the words that `spans` mark in the texts, or the texts themselves if there are no spans."""
-    return texts if spans is None else [text[start:end] for text, (start, end) in zip(texts, spans, strict=True)]
 
 
 def encode_texts(texts: Sequence[str], encoder: Encoder | str) -> dict[int, np.ndarray]:
@@ -185,9 +84,9 @@ def fitted_on(task: Task, encoder: Encoder) -> tuple[dict[str, int], np.ndarray 
     if encoder.family != "sif" or task.vectors is not None:
         return {}, None
     texts, spans, is_training = _inputs(task)
-    request = _Request.of(encoder, texts, spans, is_training)
+    request = Request.of(encoder, texts, spans, is_training)
     counts = word_vectors.token_counts(encoder, request.training_texts)
-    return counts, word_vectors.common_component(_cached(request, 0)[is_training])
+    return counts, word_vectors.common_component(cached_vectors(request, 0)[is_training])
 
 
 def encode_anew(
@@ -199,12 +98,12 @@ def encode_anew(
     """
     texts, spans = _texts_and_spans(rows)
     if _usable(encoder).family in ("sif", "mean"):
-        vectors = word_vectors.weighted_means(encoder, _words(texts, spans), counts or {})
+        vectors = word_vectors.weighted_means(encoder, words_in(texts, spans), counts or {})
         _warn_of_unknown_words(encoder, vectors)
         return _by_row(vectors if common is None else word_vectors.without_component(vectors, common), rows)
-    if encoder.family in _WITHOUT_CONTEXT:
-        texts, spans = _words(texts, spans), None
-    return _by_row(_loaded(encoder, texts, spans).encode(texts, spans)[encoder.layers[-1]], rows)
+    if encoder.family in WITHOUT_CONTEXT:
+        texts, spans = words_in(texts, spans), None
+    return _by_row(load_encoder(encoder, texts, spans).encode(texts, spans)[encoder.layers[-1]], rows)
 
 
 def pin_function(name: str, function: functions.Function, tasks: Sequence[Task]) -> Encoder:
@@ -219,7 +118,7 @@ def pin_function(name: str, function: functions.Function, tasks: Sequence[Task])
     encoder = Encoder(name=name, family="python", source=name.removeprefix("python:"), revision=revision)
     functions.remember(encoder, wrapped)
     if texts:
-        request = _Request.of(encoder, texts, None, np.zeros(len(texts), dtype=bool))
+        request = Request.of(encoder, texts, None, np.zeros(len(texts), dtype=bool))
         shards.write_shard(request.folder(0), request.keys, vectors)
     return encoder
 
@@ -251,7 +150,7 @@ def encoding_bytes(task: Task, encoder: Encoder) -> int:
     """Return the size of those of a transformer's vectors for a task that are not cached yet."""
     if task.kind == "vectors" or encoder.problem or encoder.family not in TRANSFORMER_FAMILIES:
         return 0
-    missing = _Request.of(encoder, *_inputs(task)).missing()
+    missing = Request.of(encoder, *_inputs(task)).missing()
     return 4 * len(missing) * len(encoder.layers) * width_of(task, encoder)
 
 
@@ -259,13 +158,13 @@ def encoding_work(task: Task, encoder: Encoder) -> Work:
     """Count the work for the vectors that are not cached yet. A speed measured on this device is used if known."""
     if task.kind == "vectors" or encoder.problem or encoder.family in ("vectors", "own"):
         return Work()
-    request = _Request.of(encoder, *_inputs(task))
+    request = Request.of(encoder, *_inputs(task))
     missing = {request.texts[i] for i in request.missing()}
     if not missing:
         return Work()
-    if encoder.family in (*_WITHOUT_CONTEXT, "python"):
+    if encoder.family in (*WITHOUT_CONTEXT, "python"):
         return _READING_WORD_VECTORS
-    characters, speed = _characters_read(missing, encoder), cache.measured_speed(encoder.source)
+    characters, speed = characters_read(missing, encoder), cache.measured_speed(encoder.source)
     if speed:
         return _LOADING_A_MODEL + Work(seconds=characters / speed["characters_per_second"])
     tokens = characters / CHARACTERS_PER_TOKEN
@@ -281,7 +180,7 @@ def encoding_seconds(task: Task, encoder: Encoder) -> float:
 
 
 def truncated_share(encoder_name: str, texts: Sequence[str]) -> float:
-    """Return the share of texts that are longer than a transformer reads. For any other encoder it is 0.
+    """Return the share of texts that are longer than a model reads. For any other kind of encoder it is 0.
 
     Args:
         encoder_name: A name as `resolve_encoder` takes it.
@@ -289,15 +188,19 @@ def truncated_share(encoder_name: str, texts: Sequence[str]) -> float:
     """
     if split_name(encoder_name)[0] not in TRANSFORMER_FAMILIES or not len(texts):
         return 0.0
-    encoder = resolve_encoder(encoder_name)
-    return 0.0 if encoder.family == "static" else share_cut_by(encoder, texts)
+    return share_cut_by(resolve_encoder(encoder_name), texts)
 
 
 def share_cut_by(encoder: Encoder, texts: Sequence[str]) -> float:
-    """Return the share of texts that have more tokens than a pinned transformer reads."""
+    """Return the share of texts that have more tokens than a pinned transformer or static model reads."""
+    limit = encoder.max_length or 0
+    if encoder.family == "static":
+        from core.encoders.static import StaticEncoder
+
+        return float(np.mean([len(ids) > limit for ids in StaticEncoder(encoder).token_ids(texts)])) if limit else 0.0
     from core.encoders.loading import load_tokenizer
 
-    tokenizer, limit = load_tokenizer(encoder.source, encoder.revision), encoder.max_length or 0
+    tokenizer = load_tokenizer(encoder.source, encoder.revision)
     too_long = 0
     for start in range(0, len(texts), _TEXTS_TOKENIZED_TOGETHER):
         block = [encoder.prefix + text for text in texts[start : start + _TEXTS_TOKENIZED_TOGETHER]]
@@ -326,37 +229,20 @@ def _texts_and_spans(rows: pd.DataFrame) -> tuple[list[str], np.ndarray | None]:
     return texts, rows[["start", "end"]].to_numpy(dtype=np.int64) if "start" in rows else None
 
 
-def _characters_read(texts: set[str], encoder: Encoder) -> float:
-    """Estimate how many characters of the texts come before the encoder's maximum length."""
-    return sum(min(len(text), (encoder.max_length or np.inf) * CHARACTERS_PER_TOKEN) for text in texts)
-
-
 def _encode(
     encoder: Encoder, texts: list[str], spans: np.ndarray | None, is_training: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Yield each layer with one vector for each of `texts`."""
-    request = _Request.of(encoder, texts, spans, is_training)
+    request = Request.of(encoder, texts, spans, is_training)
     for layer in encoder.layers:
-        vectors = _cached(request, layer)
-        if encoder.family in (*_WITHOUT_CONTEXT, "infersent"):
+        vectors = cached_vectors(request, layer)
+        if encoder.family in (*WITHOUT_CONTEXT, "infersent"):
             if not vectors.any():
                 raise InputError(f"{encoder.name} knows no word of these texts. Use word vectors of their language.")
             _warn_of_unknown_words(encoder, vectors)
         if encoder.family == "sif":
             vectors = word_vectors.without_component(vectors, word_vectors.common_component(vectors[is_training]))
         yield layer, vectors
-
-
-def _cached(request: _Request, layer: int) -> np.ndarray:
-    """Return each row's vector from the cache, after encoding whatever the cache lacks."""
-    folder = request.folder(layer)
-    found, vectors = shards.look_up(shards.shards_in(folder), request.keys)
-    if not found.all():
-        _fill_cache(request)
-        found, vectors = shards.look_up(shards.shards_in(folder), request.keys)
-    if not found.all():
-        raise InputError("The vector cache was cleared during the encoding. Run again.")
-    return vectors[request.item_of_row] if len(vectors) < len(request.item_of_row) else vectors
 
 
 def _warn_of_unknown_words(encoder: Encoder, vectors: np.ndarray) -> None:
@@ -366,52 +252,3 @@ def _warn_of_unknown_words(encoder: Encoder, vectors: np.ndarray) -> None:
             f"{unknown:,} of {len(vectors):,} texts have no word that {encoder.name} knows, and get a zero vector.",
             "no_known_words",
         )
-
-
-def _fill_cache(request: _Request) -> None:
-    """Encode the items that the cache lacks, save them a chunk at a time, and record the speed."""
-    encoder, missing = request.encoder, request.missing()
-    if not len(missing):  # another process has just done the work
-        return
-    cache.record_source(encoder.source)
-    texts = [request.texts[i] for i in missing]
-
-    def save(items: np.ndarray, layer: int, vectors: np.ndarray) -> None:
-        if not np.isfinite(vectors).all():
-            raise InputError(f"{encoder.name} gives NaN or infinity at layer {layer}. Its weights may be damaged.")
-        shards.write_shard(request.folder(layer), request.keys[items], vectors)
-
-    if encoder.family in ("sif", "mean"):
-        counts = word_vectors.token_counts(encoder, request.training_texts)
-        save(missing, 0, word_vectors.weighted_means(encoder, texts, counts))
-        return
-
-    model, chunks = _loaded(encoder, texts, request.spans), _chunks(request, missing)
-    started = time.perf_counter()
-    for number, items in enumerate(chunks):
-        spans = None if request.spans is None else request.spans[items]
-        with step(number / len(chunks), (number + 1) / len(chunks)):
-            encoded = model.encode([request.texts[i] for i in items], spans)
-        for layer in list(encoded):
-            save(items, layer, encoded.pop(layer))
-    seconds = time.perf_counter() - started
-    if seconds > _SECONDS_FOR_A_FAIR_SPEED:
-        characters = int(_characters_read(set(texts), encoder))
-        cache.record_speed(encoder.source, texts=len(set(texts)), characters=characters, seconds=seconds)
-
-
-def _chunks(request: _Request, items: np.ndarray) -> list[np.ndarray]:
-    """Divide items into chunks of bounded size, with texts of like length together.
-
-    The words of one sentence stay in one chunk, so that the sentence is read once.
-    """
-    # Neurons are several times as many as dimensions, so a chunk of all their layers is no larger than one whole layer.
-    most_vectors = min(CHUNK_VECTORS, len(request.texts)) if request.encoder.site == "mlp" else CHUNK_VECTORS
-    table = pd.DataFrame({"item": items, "text": [request.texts[i] for i in items]})
-    table = table.assign(length=table["text"].str.len()).sort_values(["length", "text"])
-    items_in_text = table.groupby("text", sort=False)["length"].transform("size")
-    share_of_chunk = np.maximum(
-        table["length"] / CHUNK_CHARACTERS, items_in_text * (len(request.encoder.layers) / most_vectors)
-    )
-    chunks_filled = share_of_chunk.where(~table["text"].duplicated(), 0).cumsum()
-    return [chunk.to_numpy() for _, chunk in table["item"].groupby(chunks_filled // 1)]

@@ -144,7 +144,7 @@ def resolve_encoder(
         family=family,
         source=source,
         revision=revision,
-        layers=_pick_layers(layers, 0 if site == "residual" else 1, model.layers, name),
+        layers=pick_layers(layers, 0 if site == "residual" else 1, model.layers, name),
         pooling=pooling or model.sentence.pooling or "mean",
         site=site,
         own_output=wants_own_output and (model.sentence.normalises or bool(model.sentence.dense_folders)),
@@ -277,7 +277,7 @@ def _imported_encoder(name: str, source: str, layers: Layers) -> Encoder:
     from core.encoders import imported  # late, since it needs pandas
 
     revision, last = imported.revision(source), imported.layers(source) - 1
-    picked = _pick_layers(layers, 0, last, name) if last else (0,)
+    picked = pick_layers(layers, 0, last, name) if last else (0,)
     return Encoder(name=name, family="vectors", source=source, revision=revision, layers=picked)
 
 
@@ -329,8 +329,11 @@ def _word_encoder(
     )
 
 
-def _pick_layers(layers: Layers, first: int, last: int, name: str) -> tuple[int, ...]:
-    """Turn numbers, ranges such as "2..5", "last" and "all" into the sorted numbers of layers."""
+def pick_layers(layers: Layers, first: int, last: int, name: str) -> tuple[int, ...]:
+    """Turn numbers, ranges such as "2..5", "last" and "all" into the sorted numbers of layers.
+
+    `first` and `last` are the lowest and the highest layer that the encoder called `name` has.
+    """
 
     def number_of(word: str) -> int:
         if word in ("last", "-1"):

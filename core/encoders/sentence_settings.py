@@ -114,10 +114,12 @@ class SentenceSettings:
 
     @property
     def dense_folders(self) -> list[Path]:
+        """The folders of the model's dense layers, in order."""
         return [module.folder for module in self.modules if module.kind == "Dense"]
 
     @property
     def normalises(self) -> bool:
+        """Whether the model scales its output to unit length."""
         return any(module.kind == "Normalize" for module in self.modules)
 
 
@@ -182,6 +184,7 @@ def _unknown_settings(settings: Mapping[str, Any], accepted: Accepted, file: str
 
 
 def _state_problems(folder: Path, modules: tuple[Module, ...], transformer: dict[str, Any], file: str) -> Iterator[str]:
+    """Yield a phrase for each module or setting that changes the tokens or the model and is not reproduced here."""
     if modules and modules[0].kind != "StaticEmbedding":
         if modules[0].kind not in _MODEL_MODULES:
             yield f"reads its texts with a {modules[0].kind} module"
@@ -193,6 +196,7 @@ def _state_problems(folder: Path, modules: tuple[Module, ...], transformer: dict
 def _output_problems(
     modules: tuple[Module, ...], model: dict[str, Any], transformer: dict[str, Any], file: str
 ) -> Iterator[str]:
+    """Yield a phrase for each module or setting between the states and the output that is not reproduced here."""
     yield from _order_problems([module.kind for module in modules])
     for kind, folder in modules[1:]:
         config, name = optional_json(folder / "config.json"), f"{folder.name}/config.json"
@@ -210,7 +214,10 @@ def _output_problems(
 
 
 def _order_problems(kinds: list[str]) -> Iterator[str]:
-    """Accept a transformer, its pooling, dense layers and a normalisation, or a static table and a normalisation."""
+    """Yield a phrase for each module that is not understood in its place.
+
+    A transformer may be followed by a pooling, dense layers and a normalisation, and a static table by a normalisation.
+    """
     may_follow = {
         None: ("Transformer", "StaticEmbedding"),
         "StaticEmbedding": ("Normalize",),

@@ -40,12 +40,16 @@ class StaticEncoder:
         model = json.loads(self.tokenizer.to_str())["model"]
         return self.tokenizer.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
 
+    def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
+        """Return the ids of each text's tokens, with the prefix and before the encoder's maximum length applies."""
+        prefixed = [self.encoder.prefix + text for text in texts]
+        return [encoding.ids for encoding in self.tokenizer.encode_batch(prefixed, add_special_tokens=False)]
+
     def encode(self, texts: Sequence[str], spans: np.ndarray | None) -> dict[int, np.ndarray]:
         """Return (texts, width) as layer 0. A text with no known token gets zeros."""
         vectors = np.zeros((len(texts), self.table.shape[1]), dtype=np.float32)
-        prefixed = [self.encoder.prefix + text for text in texts]
-        for row, encoding in enumerate(self.tokenizer.encode_batch(prefixed, add_special_tokens=False)):
-            ids = [each for each in encoding.ids[: self.encoder.max_length] if each != self.unknown]
+        for row, all_ids in enumerate(self.token_ids(texts)):
+            ids = [each for each in all_ids[: self.encoder.max_length] if each != self.unknown]
             if not ids:
                 continue
             embeddings = self.table[ids if self.rows is None else self.rows[ids]]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from core.errors import InputError
-from core.tasks.columns import is_identifier
+from core.tasks.formats.headings import is_identifier
 from core.tasks.formats.lists import list_in
 from core.tasks.formats.table import heading_key
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from safetensors.numpy import load_file, save_file
 
 from core.costs import Work
-from core.encoders import cache, clear_cache, encode, encode_task, encode_texts, resolve_encoder
+from core.encoders import cache, cached_encoding, clear_cache, encode, encode_task, encode_texts, resolve_encoder
 from core.errors import InputError
 from core.progress import listening
 
@@ -61,7 +61,7 @@ def test_an_interrupted_encoding_resumes(built, monkeypatch, encoded_texts):
     whole = encode_texts(texts, encoder)
     clear_cache()
     encoded_texts.clear()
-    monkeypatch.setattr(encode, "CHUNK_CHARACTERS", 100)
+    monkeypatch.setattr(cached_encoding, "CHUNK_CHARACTERS", 100)
 
     def interrupt(fraction, message):
         if fraction > 0.5:
@@ -76,7 +76,7 @@ def test_an_interrupted_encoding_resumes(built, monkeypatch, encoded_texts):
 
 
 def test_many_words_are_saved_in_pieces_that_keep_sentences_whole(built, task_of, monkeypatch, home):
-    monkeypatch.setattr(encode, "CHUNK_VECTORS", 4)
+    monkeypatch.setattr(cached_encoding, "CHUNK_VECTORS", 4)
     sentences = [f"{letter} b c" for letter in "abcdefgh"]
     task = task_of([text for text in sentences for _ in range(3)], start=[0, 2, 4] * 8, end=[1, 3, 5] * 8)
     list(encode_task(task, built("bert")))
@@ -91,7 +91,7 @@ def test_a_damaged_shard_is_computed_again(built, texts, home):
 
 
 def test_use_is_counted_and_cleared_model_by_model(built, texts, monkeypatch):
-    monkeypatch.setattr(encode, "_SECONDS_FOR_A_FAIR_SPEED", 0)
+    monkeypatch.setattr(cached_encoding, "_SECONDS_FOR_A_FAIR_SPEED", 0)
     bert, gpt2 = built("bert"), built("gpt2")
     encode_texts(texts, bert), encode_texts(texts, gpt2)
     assert cache.cached_sources() == [bert, gpt2]

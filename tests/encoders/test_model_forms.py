@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 
 from core.emd import FlowSpec
 from core.emd.flow.reader import Reader
-from core.encoders import encode_texts, files, hub, resolve_encoder, resolve_encoders
+from core.encoders import encode_texts, files, hub, resolve_encoder, resolve_encoders, truncated_share
 from core.encoders.loading import load_model, load_tokenizer, mixed_precision
 from core.errors import InputError, explain
 
@@ -92,6 +92,7 @@ def test_a_model2vec_model(built, tmp_path, texts, has_weights):
     model = StaticModel(rng.standard_normal((size, 6), dtype="f"), tokenizer, normalize=has_weights, **more)
     model.save_pretrained(tmp_path)
     assert_allclose(vectors([*texts, "the 猫 sat"], tmp_path), model.encode([*texts, "the 猫 sat"]), atol=1e-5)
+    assert truncated_share(str(tmp_path), ["a " * 600, "a"]) == 0.5
 
 
 @pytest.mark.slow

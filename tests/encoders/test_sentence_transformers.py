@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 from safetensors.numpy import save_file
 
-from core.encoders import DEFAULT_ENCODER, encode, encode_texts, files, objects, resolve_encoder
+from core.encoders import DEFAULT_ENCODER, cached_encoding, encode, encode_texts, files, objects, resolve_encoder
 from core.encoders.description import describe
 from core.encoders.model_list import SHORT_LIST
 from core.encoders.sentence_settings import read_sentence_settings
@@ -188,7 +188,7 @@ def test_vectors_that_were_cached_with_a_setting_ignored_are_not_served(
 ):
     folder = str(staged(MEAN, model="roberta", **settings))
     with monkeypatch.context() as ignoring:
-        ignoring.setattr(encode, "_checked_settings", lambda encoder: [])
+        ignoring.setattr(cached_encoding, "_checked_settings", lambda encoder: [])
         ignoring.setattr(
             "core.encoders.description.read_sentence_settings",
             lambda folder: replace(read_sentence_settings(folder), state_problem=None),

@@ -36,6 +36,7 @@ def test_every_pooling_and_layer_of_a_batch_equals_each_text_alone_by_hand(built
     assert_allclose(encode_texts(texts, built(name))[2], [states[2].mean(0) for states in alone], atol=1e-4)
 
 
+@pytest.mark.slow
 @given(st.lists(st.text(max_size=25), min_size=1, max_size=6), st.sampled_from(["bert", "gpt2"]))
 def test_a_vector_is_the_same_alone_and_in_any_batch(built, batch, name):
     clear_cache()

@@ -7,7 +7,6 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from core.emd.chart_style import DISTANCE_COLOUR, MAPPINGS, colour_scale, figure_from
-from core.emd.ribbon_chart import sankey as sankey
 from core.emd.tables import format_distance
 from core.figures.theme import NEUTRAL, PALETTE, faded, shortened
 

@@ -112,7 +112,7 @@ def tasks_differ(tables: Tables, tasks: tuple[str, str], kind: str) -> bool:
     pairs = student_layers * teacher_layers * (teacher_layers - 1) / 2
     tail = np.sqrt(0.05 / (2 * max(pairs, 1)))
     for layer in range(student_layers):
-        first, second = (each[:, layer].argmin() for each in distances)
+        first, second = (int(each[:, layer].argmin()) for each in distances)
         if _is_clearly_nearer(distances[0], uncertainties[0], layer, first, second, tail) and _is_clearly_nearer(
             distances[1], uncertainties[1], layer, second, first, tail
         ):

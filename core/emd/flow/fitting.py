@@ -61,11 +61,12 @@ class FittedDistances:
         return States.joined(states), torch.tensor(groups)
 
     def _some_states(self, text: AlignedText, pieces: int) -> States:
+        """Return the states of at most this many random pieces of a text."""
         order = np.random.default_rng([self._job.seed, text.number]).permutation(len(text.labels))
         return States.of([text]).select(torch.from_numpy(order[:pieces]))
 
     def _hidden_measure(self, texts: Texts, ends: np.ndarray) -> Measure:
-        """`ends` are the shares of the progress bar after the reference, the train and the dev texts."""
+        """Fit the measure of hidden states. `ends` is the progress after the reference, the train and the dev texts."""
         if self._job.options.hidden_distance == "cka":
             return Cka(self._reference)
 

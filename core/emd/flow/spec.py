@@ -9,8 +9,7 @@ from core.analysis import Frozen, Spec
 from core.analysis.options import option
 from core.analysis.pinning import MODEL_HELP, TASK_HELP, AnyEncoder, AnyTask
 from core.analysis.spec import Page, TaskSample, brief, preset_option
-from core.emd.models import DEFAULT_STUDENT, DEFAULT_TEACHER, check_model
-from core.emd.models import shape_of as shape_of
+from core.emd.models import DEFAULT_STUDENT, DEFAULT_TEACHER, check_model, shape_of
 from core.encoders import Encoder
 from core.errors import InputError
 

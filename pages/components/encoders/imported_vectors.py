@@ -1,7 +1,5 @@
 """The panel that exports a task's texts, imports vectors for them, and deletes imported vectors."""
 
-from pathlib import Path
-
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
@@ -9,6 +7,7 @@ from core.access import is_shared, require_own_machine
 from core.encoders import import_vectors, imported, texts_to_encode
 from core.encoders.model_list import imported_table
 from core.errors import InputError
+from core.outputs import user_path
 from core.tasks import TaskInfo, list_tasks
 from core.tasks.lookup import named_reading
 from pages.components.confirmation import confirmed, rerun_with_message, show_message
@@ -68,7 +67,7 @@ def _take_vectors(info: TaskInfo) -> None:
             help="Use one name for several tasks, to compare them on that encoder.",
         )
         upload = st.file_uploader("Vectors: .npy, .npz, JSON Lines, or rows of numbers", key="import_file")
-        path = "" if is_shared() else st.text_input("Or the path of the file", key="import_path").strip().strip('"')
+        path = "" if is_shared() else st.text_input("Or the path of the file", key="import_path").strip()
         asked = st.form_submit_button("Import", type="primary")
     if asked:
         with explained(), st.spinner("Importing"):
@@ -82,8 +81,9 @@ def _import(name: str, info: TaskInfo, upload: UploadedFile | None, path: str) -
         raise InputError("The vectors come from one place. Upload a file or type its path, but not both.")
     task = named_reading(info.name).task
     if upload is None:
-        require_own_machine(path)
-        return import_vectors(name, task, Path(path).expanduser())
+        file = user_path(path)
+        require_own_machine(file)
+        return import_vectors(name, task, file)
     with uploaded_file(upload) as copy:
         return import_vectors(name, task, copy)
 
