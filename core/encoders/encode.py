@@ -193,14 +193,13 @@ def truncated_share(encoder_name: str, texts: Sequence[str]) -> float:
 
 def share_cut_by(encoder: Encoder, texts: Sequence[str]) -> float:
     """Return the share of texts that have more tokens than a pinned transformer or static model reads."""
-    limit = encoder.max_length or 0
     if encoder.family == "static":
         from core.encoders.static import StaticEncoder
 
-        return float(np.mean([len(ids) > limit for ids in StaticEncoder(encoder).token_ids(texts)])) if limit else 0.0
+        return float(np.mean(StaticEncoder(encoder).truncated(texts)))
     from core.encoders.loading import load_tokenizer
 
-    tokenizer = load_tokenizer(encoder.source, encoder.revision)
+    tokenizer, limit = load_tokenizer(encoder.source, encoder.revision), encoder.max_length or 0
     too_long = 0
     for start in range(0, len(texts), _TEXTS_TOKENIZED_TOGETHER):
         block = [encoder.prefix + text for text in texts[start : start + _TEXTS_TOKENIZED_TOGETHER]]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from safetensors.numpy import load_file
-from tokenizers import Tokenizer
+from tokenizers import Encoding, Tokenizer
 
 from core.encoders import files
 from core.encoders.encoder import Encoder
@@ -40,16 +40,19 @@ class StaticEncoder:
         model = json.loads(self.tokenizer.to_str())["model"]
         return self.tokenizer.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
 
-    def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
-        """Return the ids of each text's tokens, with the prefix and before the encoder's maximum length applies."""
-        prefixed = [self.encoder.prefix + text for text in texts]
-        return [encoding.ids for encoding in self.tokenizer.encode_batch(prefixed, add_special_tokens=False)]
+    def _tokenize(self, texts: Sequence[str]) -> list[Encoding]:
+        return self.tokenizer.encode_batch([self.encoder.prefix + text for text in texts], add_special_tokens=False)
+
+    def truncated(self, texts: Sequence[str]) -> list[bool]:
+        """Tell for each text whether it is cut, by the encoder's maximum length or by the tokenizer's own."""
+        limit = self.encoder.max_length or np.inf
+        return [bool(each.overflowing) or len(each.ids) > limit for each in self._tokenize(texts)]
 
     def encode(self, texts: Sequence[str], spans: np.ndarray | None) -> dict[int, np.ndarray]:
         """Return (texts, width) as layer 0. A text with no known token gets zeros."""
         vectors = np.zeros((len(texts), self.table.shape[1]), dtype=np.float32)
-        for row, all_ids in enumerate(self.token_ids(texts)):
-            ids = [each for each in all_ids[: self.encoder.max_length] if each != self.unknown]
+        for row, encoding in enumerate(self._tokenize(texts)):
+            ids = [each for each in encoding.ids[: self.encoder.max_length] if each != self.unknown]
             if not ids:
                 continue
             embeddings = self.table[ids if self.rows is None else self.rows[ids]]
