@@ -168,7 +168,7 @@ def visit(script, **query):
 
     def download_button(place, label, data, file_name=None, *arguments, **options):
         # A PDF is drawn from the figure, which is among the elements. It is slow, and its text is compressed.
-        content = b"" if label == "PDF" else data() if callable(data) else data
+        content = b"" if str(file_name).endswith(".pdf") else data() if callable(data) else data
         received.extend([f"{file_name} {options.get('key')}", readable(content)])
 
     def elements(node):
