@@ -43,13 +43,22 @@ def button(tab, name):
     return tab.get_by_role("button", name=re.compile(rf"(^|\s){name}($|\s)")).filter(visible=True)
 
 
+def in_menu(tab, name, menu=0):
+    """Open a Download menu of a page, and return its entry. A report has the buttons in plain view."""
+    if not tab.url.startswith("file:"):
+        tab.keyboard.press("Escape")
+        expect(tab.get_by_test_id("stPopoverBody")).to_have_count(0)
+        tab.get_by_test_id("stPopoverButton").filter(has_text="Download").nth(menu).click()
+    return button(tab, name)
+
+
 def assert_the_figure_keeps_the_name_as_text(tab, saved_by):
     plot = tab.locator(".js-plotly-plot").first
     expect(plot.locator(".legendtext")).to_have_text([NAME])
     plot.locator(".scatterlayer .points .point").nth(1).hover(force=True)
     expect(plot.locator(".hovertext").first).to_contain_text(NAME)
-    assert saved_by(button(tab, "PNG")).read_bytes().startswith(b"\x89PNG")
-    assert NAME in ElementTree.parse(saved_by(button(tab, "SVG"))).getroot().itertext()
+    assert saved_by(in_menu(tab, "PNG")).read_bytes().startswith(b"\x89PNG")
+    assert NAME in ElementTree.parse(saved_by(in_menu(tab, "SVG"))).getroot().itertext()
 
 
 def test_a_bundle_is_imported_renamed_reported_and_deleted(result, serve, tab, saved_by, tmp_path, monkeypatch):
@@ -148,8 +157,9 @@ def test_a_link_asks_for_the_password_then_restores_its_view_read_only(result, s
     assert button(tab, "Run").count() == 0
 
     assert_the_figure_keeps_the_name_as_text(tab, saved_by)
-    assert f"'{NAME}," in saved_by(button(tab, "CSV")).read_text(encoding="utf-8")
-    assert rb"\$a\$ !{[}](x) &" in saved_by(button(tab, "LaTeX")).read_bytes()
+    assert f"'{NAME}," in saved_by(in_menu(tab, "CSV")).read_text(encoding="utf-8")
+    assert rb"\$a\$ !{[}](x) &" in saved_by(in_menu(tab, "LaTeX", menu=1)).read_bytes()
+    tab.keyboard.press("Escape")
     tab.get_by_test_id("stDataFrame").first.hover()
     expect(button(tab, "Search").first).to_be_visible()
     assert button(tab, "Download as CSV").count() == 0  # Streamlit's own would leave the formula live
@@ -167,7 +177,10 @@ def test_a_file_is_labelled_with_the_probe_once_its_column_is_picked(
     pd.DataFrame(rows | {"remark": ["the good film", "", "the bad film"]}).to_csv(tmp_path / "new.csv", index=False)
     tab.goto(f"{server}/Density?run={name}&tab=Take+away")
     tab.get_by_test_id("stMain").locator("input[type=file]").set_input_files(tmp_path / "new.csv")
-    tab.get_by_role("combobox", name="Column to label").click()
+    picker = tab.get_by_role("combobox", name="Column to label")
+    picker.scroll_into_view_if_needed()
+    expect(tab.locator(IDLE)).to_be_visible()
+    picker.press_sequentially("rem")
     tab.get_by_role("option", name="remark").click()
     expect(button(tab, "Download 3 rows")).to_be_visible()
     expect(tab.locator(IDLE)).to_be_visible()
