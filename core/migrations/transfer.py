@@ -47,7 +47,7 @@ def warnings(fields: Fields) -> list[WarningRecord]:
     check, tune, found = fields["check"], fields.get("tune"), []
     if not fields.get("minutes"):
         message = (
-            "This run also holds methods that have since been removed, because they predicted no better than chance: "
+            "This run also holds methods that were removed for doing no better than chance in our study: "
             "equal budget, cosine, shared words, source size, and the consensus that was built on the last two."
         )
         found.append(WarningRecord(message, "removed_methods", caution=False))

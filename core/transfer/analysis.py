@@ -11,7 +11,7 @@ from core.transfer import lstm, plan, search, tuning
 from core.transfer.jobs import DrawsJob, PredictionJob, SourceJob
 from core.transfer.profiles import compute_profile, profiles_in
 from core.transfer.quick_methods import score_sources
-from core.transfer.results import combine
+from core.transfer.results import combine, without_causes
 from core.transfer.samples import Sample, Sources, count_shared_texts
 from core.transfer.spec import TransferOptions, TransferSpec
 from core.transfer.verdicts import chosen_on_dev
@@ -153,4 +153,5 @@ ANALYSIS = Analysis(
     check=_require_a_target,
     save=_save_only_model,
     later_work=_later_work,
+    redact=without_causes,
 )

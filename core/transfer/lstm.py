@@ -14,8 +14,8 @@ def pretrain(job: LstmJob) -> Tables:
 
     if obstacle := job.why_not_trainable():
         return {"pretraining": pd.DataFrame([source_row(job, obstacle=obstacle) | {"epochs": 0}])}
-    task = job.load()
-    trained = train_lstm(job, task.take(~task.in_split("test")), None)
+    # A source's test score is not used, so one test row is enough.
+    trained = train_lstm(job, job.load().capped(1, splits=("test",)), None)
     if not trained.has_diverged:
         with atomic(job.cache_folder()) as scratch:
             scratch.mkdir()

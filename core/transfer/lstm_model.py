@@ -115,7 +115,7 @@ class _LstmObjective(Classification):
 
 
 def train_lstm(job: LstmJob, task: Task, pretrained: Path | None) -> Trained:
-    """Train the LSTM, retain the epoch with the best dev accuracy, and score it on any test rows.
+    """Train the LSTM, retain the epoch with the best dev accuracy, and score it on the test rows.
 
     One seed gives the same new weights and the same order of rows whatever the source, so that gains are paired.
     """
@@ -128,11 +128,8 @@ def train_lstm(job: LstmJob, task: Task, pretrained: Path | None) -> Trained:
         objective = _LstmObjective(model, task, batches, job.learning_rate)
         budget = Budget(steps=len(batches), evaluations=job.epochs, patience=job.patience)
         try:
-            history = train(objective, budget, seed=job.seed)
+            best = train(objective, budget, seed=job.seed).best
         except DivergedError:
             return Trained(model)
-    best = history.log[history.kept or 0]
     epoch, dev_accuracy = best["step"] * job.epochs // len(batches), best["held_out"]["score"]
-    if not task.in_split("test").any():
-        return Trained(model, epoch, dev_accuracy)
     return Trained(model, epoch, dev_accuracy, *objective.score("test"))

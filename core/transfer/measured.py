@@ -4,6 +4,7 @@ from pathlib import Path
 
 from core.analysis import Frozen
 from core.errors import InputError
+from core.outputs import user_path
 from core.transfer.methods import NO_TRANSFER
 
 _REQUIRED_COLUMNS = frozenset(["source", "target", "score"])
@@ -28,7 +29,8 @@ def read_measurements(path: str | Path) -> tuple[Measurement, ...]:
     """
     from core.tasks.formats.sources import file_source
 
-    return parse_measurements(file_source(Path(path)).read(), Path(path).name)
+    file = user_path(path)
+    return parse_measurements(file_source(file).read(), file.name)
 
 
 def parse_measurements(data: bytes, name: str) -> tuple[Measurement, ...]:

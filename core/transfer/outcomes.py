@@ -60,7 +60,7 @@ def source_row(job: SourceJob | LstmJob, *, obstacle: str = "", has_diverged: bo
     elif has_diverged:
         status, note = "diverged", "The training diverged. Lower the learning rate."
     if note:
-        warn(f"The source {job.name} is left out. {note}", f"source_{status}", about=job.name)
+        warn(f"The source {job.name} is left out. {note}", f"source_{status}", about=job.name, cites=obstacle)
     names = {"source": job.name, "seed": str(job.seed), "key": job.key}
     return {**names, "status": status, "note": note, "shared_rows": len(job.sample.without)}
 

@@ -11,7 +11,7 @@ from core.transfer.jobs import PredictionJob
 from core.transfer.methods import NO_TRANSFER, OWN_RESULTS, TUNED_GAIN
 from core.transfer.potential import potential_table
 from core.transfer.spec import TransferSpec
-from core.warnings import warn
+from core.warnings import LEFT_OUT, warn
 
 _TOLERATED_OVERRUN = 1.25
 _SHARED_ROWS_NOTE = "A source's rows with a text of the target's dev or test split are left out."
@@ -42,6 +42,16 @@ def combine(spec: TransferSpec, tables: Tables) -> Tables:
     if "models" in tables:
         result["models"] = tables["models"]
     return joined([result])
+
+
+def without_causes(tables: Tables) -> Tables:
+    """Return the tables without the notes on why a source could not be trained on, which may quote its labels."""
+    sources = [tables[name] for name in ("tuning", "pretraining") if "note" in tables.get(name, ())]
+    causes = [note for table in sources for note in table["note"][table["status"] == "failed"]]
+    return {
+        name: table.assign(note=table["note"].mask(table["note"].isin(causes), LEFT_OUT)) if "note" in table else table
+        for name, table in tables.items()
+    }
 
 
 def _condensed_sets(spec: TransferSpec, tables: Tables) -> pd.DataFrame:

@@ -24,6 +24,7 @@ from core.transfer import TransferSpec, TransferTraining, plan, tuning_model
 from core.transfer.logme import logme
 from core.transfer.measured import Measurement
 from core.transfer.methods import NO_TRANSFER
+from core.transfer.results import without_causes
 from core.transfer.tabs import cautions
 from core.warnings import collecting_warnings
 from tests.small_models import WORDS
@@ -113,6 +114,7 @@ def test_the_tuned_gain_is_a_difference_of_logme_on_the_capped_train_and_dev_row
     assert other.tables["potential"].query(TUNED)["score"].iloc[0] == score
 
 
+@pytest.mark.slow
 def test_a_tuned_source_outlives_its_run_and_goes_when_long_unused(spec_for, model, home, tunings):
     delete_run(run(spec_for()).run)
     later = spec_for(tasks=[planted_word("later", 3), KIN, ALIEN], targets=["later"])
@@ -175,6 +177,7 @@ def test_the_saved_model_comes_back_with_its_prefix(model, tmp_path):
         es.save_best_model(result.tables, "mine", tmp_path / "best")
 
 
+@pytest.mark.slow
 def test_sources_that_fail_or_diverge_are_marked_and_the_others_go_on(spec_for, model, monkeypatch):
     real = tuning_model.tune_on_source
 
@@ -195,6 +198,8 @@ def test_sources_that_fail_or_diverge_are_marked_and_the_others_go_on(spec_for, 
     assert "diverged" in predicted["note"]["alien"]
     assert "needs classes" in predicted["note"]["scores"]
     assert "1 of the 3 sources" in finding_of(result)
+    for tables, has_cause in (result.tables, True), (without_causes(result.tables), False):
+        assert any("needs classes" in table.to_csv() for table in tables.values()) == has_cause
 
 
 def test_a_source_of_vectors_is_explained_and_a_target_of_vectors_keeps_its_quick_advice(spec_for, planted):
@@ -243,6 +248,7 @@ def test_a_search_ends_with_a_verdict_and_a_model_that_scores_what_it_says(model
     assert "1 of the 2 sources and one seed" in hurried.finding
 
 
+@pytest.mark.slow
 def test_checking_one_target_keeps_the_other_columns_and_uploaded_results(spec_for, model):
     given = [Measurement(source=source, target="kin", score=score) for source, score in [("mine", 2), ("alien", 1)]]
     spec = spec_for(targets=["mine", "kin"]).with_results(given)

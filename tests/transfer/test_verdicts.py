@@ -35,6 +35,7 @@ def simulated(rng, *, sources=4, gain=0.0, seeds=3, draws=4, rows=300, seed_spre
     return runs_of(scores, draws=draws), pd.DataFrame(hits, columns=["source", "seed", "hits", "groups"])
 
 
+@pytest.mark.slow
 def test_under_a_true_null_some_source_helps_in_at_most_one_simulation_of_twenty():
     rng, false_alarms, uncorrected = np.random.default_rng(0), 0, 0
     for _ in range(100):
