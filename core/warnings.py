@@ -34,7 +34,7 @@ class WarningRecord(str):
     def __new__(
         cls,
         message: str,
-        kind: str = "",
+        kind: str,
         *,
         caution: bool = True,
         about: str | Iterable[str] = (),
@@ -65,15 +65,6 @@ class WarningRecord(str):
         return self.changed(message=message, cites=())
 
 
-def as_record(warning: str) -> WarningRecord:
-    """Temporary, until every warning is raised as a record: a bare message cites all that it quotes."""
-    import re
-
-    if isinstance(warning, WarningRecord) and warning.kind:
-        return warning
-    return WarningRecord(str(warning), "unsorted", cites=re.findall(r"""(?<!\w)['"“].*['"”]""", warning, re.DOTALL))
-
-
 def _as_tuple(texts: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(filter(None, [texts] if isinstance(texts, str) else texts))
 
@@ -83,14 +74,14 @@ _collected: ContextVar[list[WarningRecord] | None] = ContextVar("collected_warni
 
 def warn(
     message: str,
-    kind: str = "",
+    kind: str,
     *,
     caution: bool = True,
     about: str | Iterable[str] = (),
     cites: str | Iterable[str] = (),
 ) -> None:
     """Tell the reader of the result something that qualifies it. `WarningRecord` describes the arguments."""
-    pass_on(as_record(WarningRecord(message, kind, caution=caution, about=about, cites=cites)))
+    pass_on(WarningRecord(message, kind, caution=caution, about=about, cites=cites))
 
 
 def pass_on(record: WarningRecord) -> None:

@@ -34,6 +34,7 @@ from core.encoders import resolve_encoder as resolve_encoder
 from core.encoders import resolve_encoders as resolve_encoders
 from core.encoders import texts_to_encode as texts_to_encode
 from core.encoders import truncated_share as truncated_share
+from core.explore import ExploreSpec as ExploreSpec
 from core.report import write_report as write_report
 from core.runs import cancel as cancel
 from core.runs import delete_run as delete_run
@@ -43,9 +44,9 @@ from core.runs import import_bundle as import_bundle
 from core.runs import parse_spec as parse_spec
 from core.runs import rename_run as rename_run
 from core.runs import submit as submit
+from core.stories import ScorerTraining as ScorerTraining
 from core.stories import StoriesSpec as StoriesSpec
 from core.stories import StoryColumns as StoryColumns
-from core.stories import Training as ScorerTraining
 from core.stories import Variant as Variant
 from core.stories import ablations as ablations
 from core.stories import open_stories as open_stories
@@ -65,8 +66,8 @@ from core.tasks import snapshot as snapshot
 from core.tasks import task_by_digest as task_by_digest
 from core.tasks.catalogue import fetch_task as fetch_task
 from core.tasks.maker import make_task as make_task
-from core.transfer import Training as TransferTraining
 from core.transfer import TransferSpec as TransferSpec
+from core.transfer import TransferTraining as TransferTraining
 from core.transfer import read_measurements as read_measurements
 from core.transfer import save_best_model as save_best_model
 from core.warnings import WarningRecord as WarningRecord
@@ -82,6 +83,7 @@ __all__ = [
     "DistilSpec",
     "Encoder",
     "Eraser",
+    "ExploreSpec",
     "FlowSpec",
     "InputError",
     "Probe",
@@ -111,6 +113,7 @@ __all__ = [
     "encode_task",
     "encode_texts",
     "estimate_seconds",
+    "explore",
     "export_bundle",
     "fetch_task",
     "flow",
@@ -149,14 +152,143 @@ __all__ = [
     "write_report",
 ]
 
+def explore(
+    data: Any = ...,
+    *,
+    encoder: Any = ...,
+    layer: int | str | Sequence[int | str] = ...,
+    max_rows: int | None = ...,
+    metric: Literal["accuracy", "balanced_accuracy", "macro_f1", "auroc", "r2", "spearman"] | None = ...,
+    class_weights: Literal["auto", "balanced", "none"] = ...,
+    condensed: bool = ...,
+    site: Literal["residual", "mlp", "heads"] = ...,
+    pooling: Literal["mean", "cls", "max", "last"]
+    | Sequence[Literal["mean", "cls", "max", "last"]]
+    | Literal["all", "none"] = ...,
+    max_length: int | None = ...,
+    prefix: str | None = ...,
+    word_counts: str | None = ...,
+    seed: int = ...,
+    text: str | None = ...,
+    text_b: str | None = ...,
+    label: str | None = ...,
+    split_column: str | None = ...,
+    bins: int | None = ...,
+    label_type: Literal["classes", "scores", "multilabel"] | None = ...,
+    ignore_labels: str | None = ...,
+    separator: str | None = ...,
+    quoting: Literal["csv", "backslash", "none"] | None = ...,
+    header: bool | None = ...,
+    skip_lines: int | None = ...,
+    encoding: str | None = ...,
+    sheet: str | None = ...,
+    split_seed: int | None = ...,
+    span: str | None = ...,
+    second_axis: Literal["pair", "layers"] | None = ...,
+    annotators: str | None = ...,
+    scheduler: str | None = ...,
+    again: bool = ...,
+    device: str | None = ...,
+    name: str | None = ...,
+    progress: bool = ...,
+) -> Result:
+    """How does this encoder see my texts, and which labels are wrong?
+
+    data
+        A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
+        such as a DataFrame.
+    encoder (default: sentence-transformers/all-MiniLM-L6-v2)
+        Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights),
+        sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings),
+        infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.
+    layer (default: last)
+        The layers to read: numbers, last or all. Layer 0 is the embeddings.
+    max_rows (default: all rows)
+        Use a random sample of each split, with the same class balance.
+
+    Advanced:
+
+    metric (default: accuracy, or balanced accuracy if skewed)
+        The metric for every choice and every figure. A task is skewed if a third of its classes have at most a
+        quarter as many rows as the commonest, or if a row can have several labels. Regression tasks get R².
+    class_weights (default: auto)
+        Balanced weights give every class the same weight in a probe's loss. Auto uses them for every metric but
+        accuracy.
+    condensed (default: on)
+        Also map each encoder's best layer from its condensed set: the few dimensions that retain 80% of the probe's
+        gain over guessing.
+    site (default: residual)
+        Read a transformer's residual stream, its feed-forward neurons, or each attention head's output before the
+        projection. Density picks heads whole.
+    pooling (default: the model's own)
+        How the tokens' vectors become one. Several are compared.
+    max_length (default: the model's own)
+        Longer texts are truncated at the end.
+    prefix (default: the model's own)
+        This is put before every text exactly as typed. A single space means no prefix.
+    word_counts (default: counted in the training texts)
+        The path of a file with lines such as `the 53097401`. Only sif: encoders use it.
+    seed (default: 0)
+        The seed of every random choice in the run.
+    text (default: none)
+        Take the texts from this column, given by header or by number from 0.
+    text_b (default: none)
+        Take the second text of each pair from this column.
+    label (default: none)
+        Take the labels from this column, or from several columns of 0 and 1, as in toxic,insult. For CoNLL-U, give
+        upos, xpos, deprel or a feature.
+    split_column (default: none)
+        This column says train, dev or test. Give none to use none.
+    bins (default: none)
+        Turn scores into this many classes of about equal size.
+    label_type (default: none)
+        Read the labels as one class a row, as scores, or as several labels a row.
+    ignore_labels (default: none)
+        Leave out the rows with these labels, separated by commas.
+    separator (default: none)
+        Split lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
+    quoting (default: none)
+        Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).
+    header (default: none)
+        Say whether the first row names the columns.
+    skip_lines (default: none)
+        Skip this many lines at the top of each table.
+    encoding (default: none)
+        Read the file in this encoding, such as cp1251 or shift_jis.
+    sheet (default: none)
+        Read the sheet of this name from an Excel workbook.
+    split_seed (default: none)
+        Seed the splits that are made. The default seed is 0.
+    span (default: none)
+        These two columns, as in start,end, mark the characters that are labelled. Give none to use none.
+    second_axis (default: none)
+        Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.
+    annotators (default: none)
+        Take the majority of these columns, as in anna,ben, or of one column of lists. Where each answer has a row,
+        name the column that says who gave it. Give none to keep every answer.
+    scheduler (default: none)
+        Compute on the Dask cluster at this address.
+    again (default: off)
+        Compute anew what earlier runs have finished.
+    device (default: a GPU if there is one)
+        Run the models on cpu, mps, cuda or a numbered GPU such as cuda:1.
+    name (default: none)
+        Tables and figures call the data by this name.
+    progress (default: on)
+        Show a progress bar once the work has taken a second.
+    """
+
 def density(
     data: Any = ...,
     *,
     encoder: Any = ...,
-    metric: Literal["accuracy", "balanced_accuracy", "macro_f1", "auroc", "r2", "spearman"] | None = ...,
-    class_weights: Literal["auto", "balanced", "none"] = ...,
-    preset: Literal["default", "published"] = ...,
+    layer: int | str | Sequence[int | str] = ...,
+    site: Literal["residual", "mlp", "heads"] = ...,
     retention: float = ...,
+    metric: Literal["accuracy", "balanced_accuracy", "macro_f1", "auroc", "r2", "spearman"] | None = ...,
+    preset: Literal["default", "published"] = ...,
+    max_rows: int | None = ...,
+    class_weights: Literal["auto", "balanced", "none"] = ...,
     max_dims: int | None = ...,
     pair_model: Literal["products", "bilinear"] = ...,
     choose_c: bool = ...,
@@ -167,15 +299,12 @@ def density(
     | Literal["all", "none"] = ...,
     resamples: int = ...,
     sentence: str | None = ...,
-    layer: int | str | Sequence[int | str] = ...,
-    site: Literal["residual", "mlp", "heads"] = ...,
     pooling: Literal["mean", "cls", "max", "last"]
     | Sequence[Literal["mean", "cls", "max", "last"]]
     | Literal["all", "none"] = ...,
     max_length: int | None = ...,
     prefix: str | None = ...,
     word_counts: str | None = ...,
-    max_rows: int | None = ...,
     seed: int = ...,
     save_probe: str | Path | None = ...,
     text: str | None = ...,
@@ -194,6 +323,7 @@ def density(
     split_seed: int | None = ...,
     span: str | None = ...,
     second_axis: Literal["pair", "layers"] | None = ...,
+    annotators: str | None = ...,
     scheduler: str | None = ...,
     again: bool = ...,
     device: str | None = ...,
@@ -209,52 +339,54 @@ def density(
         Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights),
         sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings),
         infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.
-
-    Advanced:
-
-    metric (default: accuracy, or balanced accuracy if skewed)
-        Dev chooses by this, and the figures show it. A task is skewed if a third of its classes have a quarter of
-        the commonest one's rows or fewer. Several labels a row count as skewed, and scores get R².
-    class_weights (default: auto)
-        Balanced weights give every class the same weight in a probe's loss. Auto uses them for every metric but
-        accuracy.
-    preset (default: default)
-        The default standardises the vectors, chooses C on dev and selects by a score test. The published method
-        takes raw vectors and C = 1, and refits for every candidate, which is hundreds of times slower.
-    retention (default: 0.8)
-        The condensed set is the smallest that keeps this share of the gain over the base rate on dev.
-    max_dims (default: no limit)
-        The search tries every size up to this one, and stops there. Without it, the steps grow sparser after 50
-        dimensions.
-    pair_model (default: products)
-        A pair's probe reads u, v, |u - v| and u * v, or is the bilinear u' W v.
-    choose_c (default: on)
-        Dev chooses the penalty as the set grows. Otherwise C is 1.
-    probe (default: all)
-        The probe that is saved, and whose predictions are shown, reads all dimensions or the condensed set.
-    stop_at_retention (default: off)
-        Stop as soon as the ratio is reached.
-    baselines (default: random, rotation, pca, untrained)
-        These curves are drawn for comparison. The untrained encoder doubles the time for encoding.
-    resamples (default: 20)
-        Repeat the selection on this many halves of train.
-    sentence (default: none)
-        Also trace the best units and the probe over this text's tokens.
     layer (default: last)
         The layers to read: numbers, last or all. Layer 0 is the embeddings.
     site (default: residual)
         Read a transformer's residual stream, its feed-forward neurons, or each attention head's output before the
         projection. Density picks heads whole.
+    retention (default: 0.8)
+        The share of the full probe's gain over the base rate that the condensed set must retain on the validation
+        set.
+    metric (default: accuracy, or balanced accuracy if skewed)
+        The metric for every choice and every figure. A task is skewed if a third of its classes have at most a
+        quarter as many rows as the commonest, or if a row can have several labels. Regression tasks get R².
+    preset (default: default)
+        The default standardises the vectors, chooses the penalty C on the validation set and selects by a score
+        test. The published method takes raw vectors and C = 1, and refits for every candidate dimension, which is
+        hundreds of times slower.
+    max_rows (default: all rows)
+        Use a random sample of each split, with the same class balance.
+
+    Advanced:
+
+    class_weights (default: auto)
+        Balanced weights give every class the same weight in a probe's loss. Auto uses them for every metric but
+        accuracy.
+    max_dims (default: no limit)
+        The largest set to try. Every size up to it is tried. Without a limit, the steps grow sparser after 50
+        dimensions.
+    pair_model (default: products)
+        A pair's probe reads u, v, |u - v| and u * v, or is the bilinear u' W v.
+    choose_c (default: on)
+        Choose the penalty on the validation set as the set grows. Otherwise C is 1.
+    probe (default: all)
+        Whether the probe that is saved, and whose predictions are shown, reads all dimensions or the condensed set.
+    stop_at_retention (default: off)
+        Stop adding dimensions once the retention ratio is reached.
+    baselines (default: random, rotation, pca, untrained)
+        The curves to draw for comparison. The untrained encoder doubles the time for encoding.
+    resamples (default: 20)
+        The number of random halves of the training rows on which to repeat the selection.
+    sentence (default: none)
+        A text on whose tokens to show the values of the best units and of the probe.
     pooling (default: the model's own)
         How the tokens' vectors become one. Several are compared.
     max_length (default: the model's own)
-        Longer texts are cut at the end.
+        Longer texts are truncated at the end.
     prefix (default: the model's own)
         This is put before every text exactly as typed. A single space means no prefix.
     word_counts (default: counted in the training texts)
         The path of a file with lines such as `the 53097401`. Only sif: encoders use it.
-    max_rows (default: all rows)
-        Use a random sample of each split, with the same class balance.
     seed (default: 0)
         The seed of every random choice in the run.
     save_probe (default: none)
@@ -275,7 +407,7 @@ def density(
     ignore_labels (default: none)
         Leave out the rows with these labels, separated by commas.
     separator (default: none)
-        Cut lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
+        Split lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
     quoting (default: none)
         Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).
     header (default: none)
@@ -292,6 +424,9 @@ def density(
         These two columns, as in start,end, mark the characters that are labelled. Give none to use none.
     second_axis (default: none)
         Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.
+    annotators (default: none)
+        Take the majority of these columns, as in anna,ben, or of one column of lists. Where each answer has a row,
+        name the column that says who gave it. Give none to keep every answer.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
@@ -308,11 +443,12 @@ def compare(
     data: Any = ...,
     *,
     encoder: Any = ...,
+    layer: int | str | Sequence[int | str] = ...,
+    tolerance: float = ...,
     metric: Literal["accuracy", "balanced_accuracy", "macro_f1", "auroc", "r2", "spearman"] | None = ...,
+    max_rows: int | None = ...,
     class_weights: Literal["auto", "balanced", "none"] = ...,
     label_curve: bool = ...,
-    tolerance: float = ...,
-    layer: int | str | Sequence[int | str] = ...,
     site: Literal["residual", "mlp", "heads"] = ...,
     pooling: Literal["mean", "cls", "max", "last"]
     | Sequence[Literal["mean", "cls", "max", "last"]]
@@ -320,7 +456,6 @@ def compare(
     max_length: int | None = ...,
     prefix: str | None = ...,
     word_counts: str | None = ...,
-    max_rows: int | None = ...,
     seed: int = ...,
     save_probe: str | Path | None = ...,
     text: str | None = ...,
@@ -339,6 +474,7 @@ def compare(
     split_seed: int | None = ...,
     span: str | None = ...,
     second_axis: Literal["pair", "layers"] | None = ...,
+    annotators: str | None = ...,
     scheduler: str | None = ...,
     again: bool = ...,
     device: str | None = ...,
@@ -354,34 +490,34 @@ def compare(
         Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights),
         sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings),
         infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.
+    layer (default: last)
+        The layers to read: numbers, last or all. Layer 0 is the embeddings.
+    tolerance (default: 0.01)
+        How much lower than the full vector a compression may score on the validation set. 0.01 is one point.
+    metric (default: accuracy, or balanced accuracy if skewed)
+        The metric for every choice and every figure. A task is skewed if a third of its classes have at most a
+        quarter as many rows as the commonest, or if a row can have several labels. Regression tasks get R².
+    max_rows (default: all rows)
+        Use a random sample of each split, with the same class balance.
 
     Advanced:
 
-    metric (default: accuracy, or balanced accuracy if skewed)
-        Dev chooses by this, and the figures show it. A task is skewed if a third of its classes have a quarter of
-        the commonest one's rows or fewer. Several labels a row count as skewed, and scores get R².
     class_weights (default: auto)
         Balanced weights give every class the same weight in a probe's loss. Auto uses them for every metric but
         accuracy.
     label_curve (default: on)
-        Also fit the probes on a half, a quarter and so on of train.
-    tolerance (default: 0.01)
-        A smaller form of the vectors may score this much less on dev than the full vector. 0.01 is one point.
-    layer (default: last)
-        The layers to read: numbers, last or all. Layer 0 is the embeddings.
+        Also fit the probes on a half, a quarter and so on of the training rows.
     site (default: residual)
         Read a transformer's residual stream, its feed-forward neurons, or each attention head's output before the
         projection. Density picks heads whole.
     pooling (default: the model's own)
         How the tokens' vectors become one. Several are compared.
     max_length (default: the model's own)
-        Longer texts are cut at the end.
+        Longer texts are truncated at the end.
     prefix (default: the model's own)
         This is put before every text exactly as typed. A single space means no prefix.
     word_counts (default: counted in the training texts)
         The path of a file with lines such as `the 53097401`. Only sif: encoders use it.
-    max_rows (default: all rows)
-        Use a random sample of each split, with the same class balance.
     seed (default: 0)
         The seed of every random choice in the run.
     save_probe (default: none)
@@ -402,7 +538,7 @@ def compare(
     ignore_labels (default: none)
         Leave out the rows with these labels, separated by commas.
     separator (default: none)
-        Cut lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
+        Split lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
     quoting (default: none)
         Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).
     header (default: none)
@@ -419,6 +555,9 @@ def compare(
         These two columns, as in start,end, mark the characters that are labelled. Give none to use none.
     second_axis (default: none)
         Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.
+    annotators (default: none)
+        Take the majority of these columns, as in anna,ben, or of one column of lists. Where each answer has a row,
+        name the column that says who gave it. Give none to keep every answer.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
@@ -434,19 +573,19 @@ def compare(
 def transfer(
     data: Any = ...,
     *,
+    target: str | Sequence[str] = ...,
+    target_rows: int | None = ...,
+    tune: Any = ...,
+    check: Any = ...,
+    minutes: float | None = ...,
     encoder: Any = ...,
+    max_rows: int | None = ...,
     preset: Literal["default", "published"] = ...,
     retention: float = ...,
     max_dims: int = ...,
     pair_model: Literal["products", "bilinear"] = ...,
-    budget: int = ...,
     source: str | Sequence[str] = ...,
-    target: str | Sequence[str] = ...,
-    target_rows: int | None = ...,
-    tune: Any = ...,
-    keep_shared: bool = ...,
     check_target: str | Sequence[str] = ...,
-    minutes: float | None = ...,
     measured: Any = ...,
     layer: int | str | Sequence[int | str] = ...,
     site: Literal["residual", "mlp", "heads"] = ...,
@@ -456,14 +595,12 @@ def transfer(
     max_length: int | None = ...,
     prefix: str | None = ...,
     word_counts: str | None = ...,
-    check: Any = ...,
     seeds: int = ...,
     draws: int = ...,
     source_epochs: int | None = ...,
     target_epochs: int | None = ...,
     learning_rate: float | None = ...,
-    check_max_length: int = ...,
-    max_rows: int | None = ...,
+    check_max_length: int | None = ...,
     seed: int = ...,
     out: str | Path | None = ...,
     text: str | None = ...,
@@ -482,6 +619,7 @@ def transfer(
     split_seed: int | None = ...,
     span: str | None = ...,
     second_axis: Literal["pair", "layers"] | None = ...,
+    annotators: str | None = ...,
     scheduler: str | None = ...,
     again: bool = ...,
     device: str | None = ...,
@@ -493,42 +631,47 @@ def transfer(
     data
         A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
         such as a DataFrame.
+    target (default: all)
+        Rank the sources for only these of the tasks.
+    target_rows (default: all rows)
+        Use at most this many of a target's training rows. Pre-training matters most when a target has few, and with
+        thousands the sources differ by less than the noise.
+    tune (default: auto)
+        Predict each source's gain by tuning this model on it: auto (a two-layer BERT), or any other Hugging Face
+        name or folder. With none, only the quick methods run.
+    check (default: no check)
+        Check the predictions by really training this model: default (a two-layer BERT), any other Hugging Face name
+        or folder, or lstm (as published).
+    minutes (default: no search)
+        Search for one target's best source in about this time, in place of the quick methods. The search trains the
+        best predicted sources, on the model to check on or else on the model to tune, and drops clear losers early.
     encoder (default: sentence-transformers/all-MiniLM-L6-v2)
         Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights),
         sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings),
         infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.
+    max_rows (default: all rows)
+        Use a random sample of each split, with the same class balance.
 
     Advanced:
 
     preset (default: default)
-        The default standardises the vectors, chooses C on dev and selects by a score test. The published method
-        takes raw vectors and C = 1, and refits for every candidate, which is hundreds of times slower.
+        The default standardises the vectors, chooses the penalty C on the validation set and selects by a score
+        test. The published method takes raw vectors and C = 1, and refits for every candidate dimension, which is
+        hundreds of times slower.
     retention (default: 0.8)
-        The condensed set is the smallest that keeps this share of the gain over the base rate on dev.
+        The share of the full probe's gain over the base rate that the condensed set must retain on the validation
+        set.
     max_dims (default: 100)
-        A source's set is cut here if it has not reached the ratio.
+        The search for a condensed set stops at this many dimensions, even if it has not reached the retention
+        ratio.
     pair_model (default: products)
         A pair's probe reads u, v, |u - v| and u * v, or is the bilinear u' W v.
-    budget (default: 10)
-        Every source gets this many dimensions under the equal budget.
     source (default: all)
         Consider only these of the tasks for pre-training.
-    target (default: all)
-        Give advice for only these of the tasks.
-    target_rows (default: all rows)
-        Pre-training matters most when a target has few rows. With thousands, the ranking drowns in noise.
-    tune (default: auto)
-        The tuned gain is predicted by tuning this model on each source. With auto it is the model of the check, or
-        else a two-layer BERT. With none, only the quick methods run.
-    keep_shared (default: off)
-        Tune on a source's rows even where the target has the same texts. This flatters the source.
     check_target (default: all)
         Train for only these targets. The others keep their predictions.
-    minutes (default: no search)
-        Find one target's best source in about this time: train the best predicted sources, and drop clear losers
-        early. The quick methods are left out.
     measured (default: none)
-        Check the advice against a table with the columns source, target, score and, for several runs, seed.
+        Check the predictions against a table with the columns source, target, score and, for several runs, seed.
     layer (default: last)
         The layers to read: numbers, last or all. Layer 0 is the embeddings.
     site (default: residual)
@@ -537,29 +680,24 @@ def transfer(
     pooling (default: the model's own)
         How the tokens' vectors become one. Several are compared.
     max_length (default: the model's own)
-        Longer texts are cut at the end.
+        Longer texts are truncated at the end.
     prefix (default: the model's own)
         This is put before every text exactly as typed. A single space means no prefix.
     word_counts (default: counted in the training texts)
         The path of a file with lines such as `the 53097401`. Only sif: encoders use it.
-    check (default: no check)
-        Check the advice by really training this model: default (a two-layer BERT), any other Hugging Face name or
-        folder, or lstm (as published).
     seeds (default: 3)
         Repeat every training with this many seeds.
     draws (default: 4)
-        Fine-tune on this many draws of the target's rows, for a fixed number of steps. With 0, and always for the
-        LSTM, there is one set of rows and early stopping.
+        Fine-tune a pretrained model on this many samples of the target's training rows. The LSTM does not use this:
+        it trains on one sample, as published.
     source_epochs (default: set by the model and rows)
-        The passes over a source.
+        The number of passes over a source.
     target_epochs (default: set by the model and rows)
-        The passes over a target.
+        The number of passes over a target.
     learning_rate (default: set by the model)
-        The step size of Adam.
-    check_max_length (default: 100)
-        A training reads this many words (LSTM) or tokens of each row.
-    max_rows (default: all rows)
-        Use a random sample of each split, with the same class balance.
+        The learning rate of Adam.
+    check_max_length (default: whole texts, up to the model's limit)
+        Truncate each row to this many tokens, or words for the LSTM, to save time.
     seed (default: 0)
         The seed of every random choice in the run.
     out (default: none)
@@ -580,7 +718,7 @@ def transfer(
     ignore_labels (default: none)
         Leave out the rows with these labels, separated by commas.
     separator (default: none)
-        Cut lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
+        Split lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
     quoting (default: none)
         Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).
     header (default: none)
@@ -597,6 +735,9 @@ def transfer(
         These two columns, as in start,end, mark the characters that are labelled. Give none to use none.
     second_axis (default: none)
         Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.
+    annotators (default: none)
+        Take the majority of these columns, as in anna,ben, or of one column of lists. Where each answer has a row,
+        name the column that says who gave it. Give none to keep every answer.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
@@ -613,29 +754,30 @@ def controls(
     data: Any = ...,
     *,
     encoder: Any = ...,
-    preset: Literal["default", "published"] = ...,
+    layer: int | str | Sequence[int | str] = ...,
     controls: Literal["word_labels", "example_labels", "word_vectors", "example_noise", "embedding", "untrained"]
     | Sequence[Literal["word_labels", "example_labels", "word_vectors", "example_noise", "embedding", "untrained"]]
     | Literal["all", "none"] = ...,
+    preset: Literal["default", "published"] = ...,
+    kinds: Literal["linear", "low_rank", "mlp"]
+    | Sequence[Literal["linear", "low_rank", "mlp"]]
+    | Literal["all", "none"] = ...,
+    seeds: int = ...,
+    max_rows: int | None = ...,
     control_task: Literal["word_labels", "example_labels"] | None = ...,
     control_function: Literal["word_vectors", "example_noise", "embedding", "untrained"] | None = ...,
     batch_size: int = ...,
     early_stopping: bool = ...,
     description_length: bool = ...,
-    kinds: Literal["linear", "low_rank", "mlp"]
-    | Sequence[Literal["linear", "low_rank", "mlp"]]
-    | Literal["all", "none"] = ...,
     ranks: int | str | Sequence[int] = ...,
     depths: int | str | Sequence[int] = ...,
     widths: int | str | Sequence[int] = ...,
     dropouts: float | str | Sequence[float] = ...,
     weight_decays: float | str | Sequence[float] = ...,
     learning_rates: float | str | Sequence[float] = ...,
-    steps: int | str | Sequence[int] = ...,
+    steps: int | str | Sequence[int] | None = ...,
     train_sizes: int | str | Sequence[int] = ...,
-    seeds: int | str | Sequence[int] = ...,
     sample: int | None = ...,
-    layer: int | str | Sequence[int | str] = ...,
     site: Literal["residual", "mlp", "heads"] = ...,
     pooling: Literal["mean", "cls", "max", "last"]
     | Sequence[Literal["mean", "cls", "max", "last"]]
@@ -643,7 +785,6 @@ def controls(
     max_length: int | None = ...,
     prefix: str | None = ...,
     word_counts: str | None = ...,
-    max_rows: int | None = ...,
     seed: int = ...,
     text: str | None = ...,
     text_b: str | None = ...,
@@ -661,6 +802,7 @@ def controls(
     split_seed: int | None = ...,
     span: str | None = ...,
     second_axis: Literal["pair", "layers"] | None = ...,
+    annotators: str | None = ...,
     scheduler: str | None = ...,
     again: bool = ...,
     device: str | None = ...,
@@ -676,63 +818,63 @@ def controls(
         Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights),
         sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings),
         infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.
-
-    Advanced:
-
+    layer (default: last)
+        The layers to read: numbers, last or all. Layer 0 is the embeddings.
+    controls (default: word_labels, example_labels, word_vectors, example_noise)
+        The controls to train, where they apply to the task. The untrained encoder doubles the time for encoding,
+        and so does the embedding layer if the texts are cached without it.
     preset (default: default)
         The default standardises the vectors, and starts each probe from the label frequencies. The published method
         takes raw vectors, a plain random start, controls drawn for each example, and a grid of 1,260 probes.
-    controls (default: word_labels, example_labels, word_vectors, example_noise)
-        These controls are trained, except for those that mean nothing for a task. The untrained encoder doubles the
-        time for encoding, and so does the embedding layer if the texts are cached without it.
+    kinds (default: linear, mlp)
+        The kinds of probe to train.
+    seeds (default: 1)
+        The number of times to train each probe, each with other initial weights, batches and dropout.
+    max_rows (default: all rows)
+        Use a random sample of each split, with the same class balance.
+
+    Advanced:
+
     control_task (default: word_labels for words, else example_labels)
-        Selectivity is the gap in accuracy to this control.
+        Selectivity is the probe's accuracy minus its accuracy on this control.
     control_function (default: word_vectors for words, else example_noise)
-        Information gain is the gap in loss to this control.
+        Information gain is the loss on this control minus the probe's loss.
     batch_size (default: 64)
-        Each step trains on this many rows.
+        The number of rows in each training step.
     early_stopping (default: on)
-        Each probe and control keeps its lowest dev loss among steps 16, 32, … and its last.
+        Each probe and control uses the step with its lowest validation loss, among 16, 32, 64, … and the last.
     description_length (default: on)
         Also compute each layer's online code.
-    kinds (default: linear, mlp)
-        The grid has these kinds of probe.
     ranks (default: 2, 4)
-        The low-rank probes have these ranks. Separate values with commas; 0..9 is a range.
+        The ranks of the low-rank probes. Separate values with commas.
     depths (default: 1)
-        The MLPs have these numbers of hidden layers. Separate values with commas; 0..9 is a range.
+        The MLPs' numbers of hidden layers. Separate values with commas.
     widths (default: 16, 64)
-        The MLPs' hidden layers have these numbers of units. Separate values with commas; 0..9 is a range.
+        The numbers of units in an MLP's hidden layers. Separate values with commas.
     dropouts (default: 0)
-        Training drops these shares of the inputs and hidden units. Separate values with commas; 0..9 is a range.
+        The dropout rates for the inputs and the hidden units. Separate values with commas.
     weight_decays (default: 0.01, 0.1)
-        The weights get these L2 penalties. Separate values with commas; 0..9 is a range.
+        The L2 penalties on the weights. Separate values with commas.
     learning_rates (default: 0.001, 0.01)
-        Adam takes steps of these sizes. Separate values with commas; 0..9 is a range.
-    steps (default: 1024)
-        Several numbers of steps are checkpoints of one training, so they cost little. Separate values with commas;
-        0..9 is a range.
+        Adam's learning rates. Separate values with commas.
+    steps (default: 1,024, or two epochs if that is more)
+        The numbers of training steps. Several are checkpoints of one run, so they cost little. Separate values with
+        commas.
     train_sizes (default: all)
-        The probes train on these numbers of rows, or on all. Separate values with commas; 0..9 is a range.
-    seeds (default: 0)
-        These seed a probe's first weights, batches and dropout. Separate values with commas; 0..9 is a range.
+        The numbers of training rows, or all. Separate values with commas.
     sample (default: the whole grid)
-        Train only this many probes, drawn from the grid.
-    layer (default: last)
-        The layers to read: numbers, last or all. Layer 0 is the embeddings.
+        Train only this many probes, drawn at random from the grid.
     site (default: residual)
         Read a transformer's residual stream, its feed-forward neurons, or each attention head's output before the
         projection. Density picks heads whole.
     pooling (default: the model's own)
         How the tokens' vectors become one. Several are compared.
     max_length (default: the model's own)
-        Longer texts are cut at the end.
+        Longer texts are truncated at the end.
     prefix (default: the model's own)
         This is put before every text exactly as typed. A single space means no prefix.
     word_counts (default: counted in the training texts)
         The path of a file with lines such as `the 53097401`. Only sif: encoders use it.
-    max_rows (default: all rows)
-        Use a random sample of each split, with the same class balance.
     seed (default: 0)
         The seed of every random choice in the run.
     text (default: none)
@@ -751,7 +893,7 @@ def controls(
     ignore_labels (default: none)
         Leave out the rows with these labels, separated by commas.
     separator (default: none)
-        Cut lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
+        Split lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
     quoting (default: none)
         Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).
     header (default: none)
@@ -768,6 +910,9 @@ def controls(
         These two columns, as in start,end, mark the characters that are labelled. Give none to use none.
     second_axis (default: none)
         Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.
+    annotators (default: none)
+        Take the majority of these columns, as in anna,ben, or of one column of lists. Where each answer has a row,
+        name the column that says who gave it. Give none to keep every answer.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
@@ -785,15 +930,15 @@ def ablate(
     *,
     model: Any = ...,
     concept: Any = ...,
+    layer: int | str | Sequence[int | str] = ...,
+    methods: Literal["erase", "units"] | Sequence[Literal["erase", "units"]] | Literal["all", "none"] = ...,
+    scrub: bool = ...,
+    max_rows: int | None = ...,
     metric: Literal["accuracy", "balanced_accuracy", "macro_f1", "auroc", "r2", "spearman"] | None = ...,
     class_weights: Literal["auto", "balanced", "none"] = ...,
-    methods: Literal["erase", "units"] | Sequence[Literal["erase", "units"]] | Literal["all", "none"] = ...,
-    layer: int | str | Sequence[int | str] = ...,
     site: Literal["residual", "mlp", "heads"] = ...,
     units: int | None = ...,
-    scrub: bool = ...,
-    max_length: int = ...,
-    max_rows: int | None = ...,
+    max_length: int | None = ...,
     seed: int = ...,
     out: str | Path | None = ...,
     text: str | None = ...,
@@ -812,6 +957,7 @@ def ablate(
     split_seed: int | None = ...,
     span: str | None = ...,
     second_axis: Literal["pair", "layers"] | None = ...,
+    annotators: str | None = ...,
     scheduler: str | None = ...,
     again: bool = ...,
     device: str | None = ...,
@@ -827,30 +973,31 @@ def ablate(
         A classifier for the task, or an encoder, which gets a probe on its last layer. Give a Hugging Face name or
         a folder.
     concept (default: the task's own label)
-        Remove the label of this task, such as tense or length.
+        A task whose label is to be removed, such as tense or length.
+    layer (default: all)
+        The layers at which to remove the concept: numbers, ranges such as 2..5, last or all. Layer 0 is the
+        embeddings.
+    methods (default: erase, units)
+        Erase the concept from a layer's states with LEACE, or replace the layer's top units by their means.
+    scrub (default: off)
+        Erase at every later layer too, so that the model cannot rebuild the concept. It takes longer.
+    max_rows (default: 3,000, 500 and 2,000 texts, or all vectors)
+        Cap each split, keeping its class balance.
 
     Advanced:
 
     metric (default: accuracy, or balanced accuracy if skewed)
-        Dev chooses by this, and the figures show it. A task is skewed if a third of its classes have a quarter of
-        the commonest one's rows or fewer. Several labels a row count as skewed, and scores get R².
+        The metric for every choice and every figure. A task is skewed if a third of its classes have at most a
+        quarter as many rows as the commonest, or if a row can have several labels. Regression tasks get R².
     class_weights (default: auto)
         Balanced weights give every class the same weight in a probe's loss. Auto uses them for every metric but
         accuracy.
-    methods (default: erase, units)
-        Erase the concept from a layer's states with LEACE, or replace the layer's top units by their means.
-    layer (default: all)
-        Remove the concept at these layers. Layer 0 is the embeddings.
     site (default: mlp)
-        The units that are replaced are of this kind.
+        The kind of unit to replace.
     units (default: 2% of the layer's, and at least one)
-        So many are replaced in a layer.
-    scrub (default: off)
-        Erase at every later layer too, so that the model cannot rebuild the concept. It takes longer.
-    max_length (default: 128)
-        Longer texts are cut at the end.
-    max_rows (default: 3,000, 500 and 2,000)
-        Cap each split, keeping its class balance.
+        The number of units to replace in each layer.
+    max_length (default: the model's own)
+        Longer texts are truncated at the end.
     seed (default: 0)
         The seed of every random choice in the run.
     out (default: none)
@@ -871,7 +1018,7 @@ def ablate(
     ignore_labels (default: none)
         Leave out the rows with these labels, separated by commas.
     separator (default: none)
-        Cut lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
+        Split lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
     quoting (default: none)
         Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).
     header (default: none)
@@ -888,6 +1035,9 @@ def ablate(
         These two columns, as in start,end, mark the characters that are labelled. Give none to use none.
     second_axis (default: none)
         Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.
+    annotators (default: none)
+        Take the majority of these columns, as in anna,ben, or of one column of lists. Where each answer has a row,
+        name the column that says who gave it. Give none to keep every answer.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
@@ -908,6 +1058,8 @@ def flow(
     sentence: str | None = ...,
     sentence_b: str | None = ...,
     weights: Literal["uniform", "cost_attention"] = ...,
+    preset: Literal["default", "published"] = ...,
+    max_rows: int | None = ...,
     normalisation: Literal["sum", "softmax"] = ...,
     tau: float = ...,
     updates: int = ...,
@@ -916,9 +1068,7 @@ def flow(
     hidden_distance: Literal["cka", "ridge", "mse"] = ...,
     attention_distance: Literal["matched", "mean", "mse"] = ...,
     special_tokens: bool = ...,
-    max_length: int = ...,
-    preset: Literal["default", "published"] = ...,
-    max_rows: int | None = ...,
+    max_length: int | None = ...,
     seed: int = ...,
     text: str | None = ...,
     text_b: str | None = ...,
@@ -936,6 +1086,7 @@ def flow(
     split_seed: int | None = ...,
     span: str | None = ...,
     second_axis: Literal["pair", "layers"] | None = ...,
+    annotators: str | None = ...,
     scheduler: str | None = ...,
     again: bool = ...,
     device: str | None = ...,
@@ -952,24 +1103,28 @@ def flow(
     student (default: sentence-transformers/all-MiniLM-L6-v2)
         The second model. Give a Hugging Face name or a folder.
     sentence (default: none)
-        Also measure this one text, with what was fitted on the first task.
+        One more text to measure, on the scale of the first task.
     sentence_b (default: none)
-        This makes the typed text a pair.
+        A second text, which forms a pair with the sentence.
+    weights (default: uniform)
+        Uniform weights are 1/M and 1/N. Cost attention gives more to the layers that are cheap to move.
+    preset (default: default)
+        The published method takes squared errors in raw units, special tokens included, as in BERT-EMD.
+    max_rows (default: all rows)
+        Use a random sample of each split, with the same class balance.
 
     Advanced:
 
-    weights (default: uniform)
-        Uniform weights are 1/M and 1/N. Cost attention gives more to the layers that are cheap to move.
     normalisation (default: sum)
-        Cost attention scales its raw weights in this way. A softmax can put everything on one layer.
+        How cost attention makes its weights add up to 1. A softmax can put everything on one layer.
     tau (default: 1)
         The temperature of cost attention's softmax.
     updates (default: 10)
-        Cost attention renews the weights this many times.
+        The number of times that cost attention updates the weights.
     teacher_weights (default: equal)
-        Give one weight for each teacher layer.
+        One weight for each teacher layer.
     student_weights (default: equal)
-        Give one weight for each student layer.
+        One weight for each student layer.
     hidden_distance (default: cka)
         cka is 1 − linear CKA of standardised states. ridge is the share of the teacher layer's variance that a
         ridge map from the student layer leaves unexplained. mse is that map's squared error in the teacher's units.
@@ -978,12 +1133,8 @@ def flow(
         of the heads. mse is the squared error of raw scores, head by head in order.
     special_tokens (default: off)
         Also compare tokens such as [CLS] and [SEP]. Their extreme values can drown the words.
-    max_length (default: 128)
-        Each model reads this many tokens of a text.
-    preset (default: default)
-        The published method takes squared errors in raw units, special tokens included, as in BERT-EMD.
-    max_rows (default: all rows)
-        Use a random sample of each split, with the same class balance.
+    max_length (default: the models' limit)
+        The most tokens that each model reads of a text.
     seed (default: 0)
         The seed of every random choice in the run.
     text (default: none)
@@ -1002,7 +1153,7 @@ def flow(
     ignore_labels (default: none)
         Leave out the rows with these labels, separated by commas.
     separator (default: none)
-        Cut lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
+        Split lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
     quoting (default: none)
         Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).
     header (default: none)
@@ -1019,6 +1170,9 @@ def flow(
         These two columns, as in start,end, mark the characters that are labelled. Give none to use none.
     second_axis (default: none)
         Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.
+    annotators (default: none)
+        Take the majority of these columns, as in anna,ben, or of one column of lists. Where each answer has a row,
+        name the column that says who gave it. Give none to keep every answer.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
@@ -1038,11 +1192,13 @@ def distil(
     speed_up: float | str | Sequence[float] = ...,
     minutes: float | None = ...,
     unlabelled: Any = ...,
+    seeds: int = ...,
     variations: int | None = ...,
     student: Any = ...,
     student_layers: int | str | Sequence[int] = ...,
     student_width: int | None = ...,
     student_feed_forward: int | None = ...,
+    whole_layers: bool = ...,
     keep: Literal["first", "spread"] = ...,
     methods: Literal["emd", "emd_softmax", "emd_fixed", "skip", "last", "predictions", "no_teacher"]
     | Sequence[Literal["emd", "emd_softmax", "emd_fixed", "skip", "last", "predictions", "no_teacher"]]
@@ -1058,12 +1214,11 @@ def distil(
     temperature: float = ...,
     tau: float = ...,
     fit_maps: bool = ...,
-    seeds: int = ...,
     fine_tune_teacher: bool = ...,
     teacher_epochs: int = ...,
     teacher_label: Any = ...,
-    measure: Literal["accuracy", "f1", "matthews", "pearson", "spearman"] | None = ...,
-    max_length: int = ...,
+    metric: Literal["accuracy", "f1", "matthews", "pearson", "spearman"] | None = ...,
+    max_length: int | None = ...,
     mixed_precision: bool = ...,
     preset: Literal["default", "published"] = ...,
     max_rows: int | None = ...,
@@ -1085,6 +1240,7 @@ def distil(
     split_seed: int | None = ...,
     span: str | None = ...,
     second_axis: Literal["pair", "layers"] | None = ...,
+    annotators: str | None = ...,
     scheduler: str | None = ...,
     again: bool = ...,
     device: str | None = ...,
@@ -1097,73 +1253,81 @@ def distil(
         A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
         such as a DataFrame.
     teacher (default: sentence-transformers/all-MiniLM-L12-v2)
-        A fine-tuned classifier, or an encoder that is fine-tuned first. Give a Hugging Face name or a folder.
-    speed_up (default: about 10)
-        The student is the largest that runs this many times as fast as the teacher on this machine's processor.
-        Several numbers make several students, and show how quality trades against speed.
+        A fine-tuned classifier, or an encoder that is fine-tuned on the task first. Give a Hugging Face name or a
+        folder.
+    speed_up (default: about 10, unless a shape is given)
+        How many times as fast as the teacher the student must run on this machine's processor. The largest such
+        student is trained. Several numbers make several students, and show how quality trades against speed.
     minutes (default: a fixed amount of text)
-        The student is taught on as much text as fits into about this time, baselines included. Fine-tuning a
-        teacher, and further methods and seeds, come on top.
+        The time to train for, baselines included. It decides how much unlabelled and augmented text is used. Fine-
+        tuning a teacher, and further methods and seeds, take extra time.
     unlabelled (default: none)
-        Files with more texts like the task's, for the teacher to teach on: any table, or a text on each line.
+        Files of further texts like the task's, which the teacher labels for the student: any table, or a text on
+        each line.
+    seeds (default: 1)
+        The number of times to train each student. Comparing methods takes three or more.
 
     Advanced:
 
     variations (default: what the minutes allow, or else 20 a row and at most 20,000)
-        The teacher also teaches on this many variations of the training rows and of any unlabelled text.
-    student (default: cut from the teacher)
-        A pretrained model to start from. Give a Hugging Face name or a folder.
+        The number of augmented texts to make from the training rows and any unlabelled text.
+    student (default: pruned from the teacher)
+        A pretrained model to start the student from. Give a Hugging Face name or a folder.
     student_layers (default: picked for you)
-        Cut the student to this many layers. Several numbers make several students.
+        The number of layers in the student. Several numbers make several students.
     student_width (default: picked for you)
-        The width of a student that is cut from the teacher. It keeps whole heads, so this also sets their number.
+        The hidden size of a student that is pruned from the teacher. Attention heads keep their size, so this also
+        sets their number.
     student_feed_forward (default: picked for you)
-        Each layer of a student that is cut from the teacher keeps this many neurons.
+        The number of feed-forward neurons in each layer of a student that is pruned from the teacher.
+    whole_layers (default: off)
+        Pick a student that has the teacher's width and fewer layers: a third of them, or what the speed-up allows.
     keep (default: first)
-        A cut in depth alone keeps the first layers, or some from all over.
+        Which layers a student of whole layers retains: the first ones, or evenly spaced ones. A narrower student
+        always starts from evenly spaced ones.
     methods (default: emd)
-        A student is trained by each. The first is compared with the others, and is the one that is saved.
+        The losses to train a student with. The first is compared with the others, and is the one that is saved.
     baselines (default: on)
-        Also train each student without a teacher and a pretrained model on the labels, and quantise the teacher.
+        Also train each student and a small pretrained model on the labels, for as many steps, and quantise the
+        teacher.
     pretrained (default: sentence-transformers/all-MiniLM-L6-v2)
-        The first layers of this model make the pretrained baseline. Give a Hugging Face name or a folder.
+        The model whose first layers make the pretrained baseline. Give a Hugging Face name or a folder.
     recipe (default: scaled)
-        The scaled recipe divides each layer loss by its target's variance. The raw one compares states and
-        attention scores as they are. The published one is raw, with the schedule and the teacher's step size of
-        BERT-EMD.
+        How the losses are formed. The scaled recipe divides each layer loss by its target's variance. The raw one
+        compares hidden states and attention scores as they are. The published one is the raw one with BERT-EMD's
+        warm-up and its learning rate for the teacher.
     epochs (default: 3)
-        A student passes this many times over its text.
-    learning_rate (default: by the model's width)
-        The peak step size of AdamW.
+        The number of passes that a student makes over its texts.
+    learning_rate (default: 0.04 over the model's width)
+        The peak learning rate of AdamW.
     batch_size (default: 32)
-        Each step trains on this many rows.
+        The number of rows in each training step.
     layer_weight (default: 25)
-        The weight of the scaled layer losses beside the predictions.
+        The weight of the layer losses in the scaled recipe. The prediction loss has 1.
     beta (default: 0.005)
-        The weight of the raw layer losses beside the predictions.
+        The weight of the layer losses in the raw and published recipes.
     temperature (default: 1)
-        This softens both models' predictions.
+        The softmax temperature of the prediction loss.
     tau (default: 1)
         The temperature of cost attention's softmax.
     fit_maps (default: on)
-        Start the maps to the teacher's width from a ridge fit, and not at random.
-    seeds (default: 1)
-        Train each student with this many seeds.
+        Initialise the linear maps from the student's width to the teacher's by ridge regression, and not at random.
     fine_tune_teacher (default: off)
-        Do so even if it is a classifier. A plain encoder is always fine-tuned.
+        Fine-tune the teacher with a new head even if it is a classifier. A plain encoder is always fine-tuned.
     teacher_epochs (default: 3)
-        The teacher's fine-tuning makes this many passes over the rows.
+        The number of epochs of that fine-tuning.
     teacher_label (default: matched for you)
-        Pair a label of the task with one of the teacher, as in 1=POSITIVE.
-    measure (default: accuracy, or Pearson for scores)
-        Dev chooses by this measure, and the finding quotes it.
-    max_length (default: 128)
-        Each model reads this many tokens of a row.
+        Match a label of the task to one of the teacher, as in 1=POSITIVE.
+    metric (default: accuracy, or Pearson for scores)
+        The metric that the finding reports, and by which checkpoints are chosen on the validation set.
+    max_length (default: whole texts, up to the model's limit)
+        Truncate each row to this many tokens, which saves time and memory on long texts.
     mixed_precision (default: off)
         Train in bfloat16 where the GPU or processor has it built in, which is about twice as quick. Scores and
         speeds are always measured in float32.
     preset (default: default)
-        The published method takes the raw losses, softmax, step sizes, schedule and random maps of BERT-EMD.
+        The published preset takes BERT-EMD's settings: its recipe, softmax in cost attention, its learning rate,
+        random width maps and a student of whole layers.
     max_rows (default: all rows)
         Use a random sample of each split, with the same class balance.
     seed (default: 0)
@@ -1186,7 +1350,7 @@ def distil(
     ignore_labels (default: none)
         Leave out the rows with these labels, separated by commas.
     separator (default: none)
-        Cut lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
+        Split lines at a tab, comma, semicolon, pipe, space (label first) or any one character.
     quoting (default: none)
         Cells hold a quotation mark as in csv (""), after a backslash (\\") or as it is (none).
     header (default: none)
@@ -1203,6 +1367,9 @@ def distil(
         These two columns, as in start,end, mark the characters that are labelled. Give none to use none.
     second_axis (default: none)
         Say whether vectors of (rows, 2, width) are the sides of a pair or two layers.
+    annotators (default: none)
+        Take the majority of these columns, as in anna,ben, or of one column of lists. Where each answer has a row,
+        name the column that says who gave it. Give none to keep every answer.
     scheduler (default: none)
         Compute on the Dask cluster at this address.
     again (default: off)
@@ -1218,19 +1385,22 @@ def distil(
 def stories(
     data: Any = ...,
     *,
+    typed: str | None = ...,
     model: Any = ...,
-    second_signal: bool = ...,
-    baselines: Literal["bleu", "perplexity", "vectors", "distinct"]
-    | Sequence[Literal["bleu", "perplexity", "vectors", "distinct"]]
-    | Literal["all", "none"] = ...,
-    language_model: Any = ...,
-    baseline_encoder: Any = ...,
-    explain: int = ...,
     corpus: Any = ...,
     encoder: Any = ...,
     preset: Literal["default", "published"] = ...,
-    steps: int | None = ...,
     minutes: float | None = ...,
+    baselines: Literal["bleu", "perplexity", "vectors", "distinct"]
+    | Sequence[Literal["bleu", "perplexity", "vectors", "distinct"]]
+    | Literal["all", "none"] = ...,
+    second_signal: bool = ...,
+    lower_is_better: str | Sequence[str] = ...,
+    higher_is_better: str | Sequence[str] = ...,
+    language_model: Any = ...,
+    baseline_encoder: Any = ...,
+    explain: int = ...,
+    steps: int | None = ...,
     max_examples: int | None = ...,
     negatives: Literal["hard", "published"] = ...,
     techniques: Literal["repetition", "substitution", "reordering", "negation"]
@@ -1245,12 +1415,11 @@ def stories(
     batch_size: int = ...,
     learning_rate: float = ...,
     dropout: bool = ...,
-    frozen_layers: int = ...,
+    frozen_layers: int | None = ...,
     mixed_precision: bool = ...,
     window: int = ...,
     scoring_window: int | None = ...,
     max_stories: int | None = ...,
-    typed: str | None = ...,
     ablation_steps: int | None = ...,
     seed: int = ...,
     out: str | Path | None = ...,
@@ -1273,73 +1442,75 @@ def stories(
     data
         Score these stories: JSON Lines, a table, plain text or UNION's ||| layout; or starter_stories. Or the same
         in memory, such as a DataFrame.
-
-    Advanced:
-
+    typed (default: none)
+        Score this story of two sentences or more.
     model (default: none)
         The folder of a scorer that is trained already.
-    second_signal (default: off)
-        Also give union_perplexity, whose weights are fitted on held-out stories.
-    baselines (default: none beside a scorer, else all but distinct)
-        These metrics need no training. vectors stands for MoverScore, DisScore and RUBER-BERT, and distinct counts
-        repeated phrases. bleu and vectors need a column `reference`. The page starts with all of them.
-    language_model (default: openai-community/gpt2)
-        This model measures perplexity.
-    baseline_encoder (default: sentence-transformers/all-MiniLM-L6-v2)
-        This model gives the vectors for the baselines.
-    explain (default: 12)
-        Go through this many of each set's worst stories, sentence by sentence.
     corpus (default: none)
         Train a scorer on these stories that people wrote: JSON Lines, a table, plain text or UNION's ||| layout; or
         rocstories, writingprompts or starter_corpus.
     encoder (default: cross-encoder/nli-deberta-v3-base)
-        The scorer starts from this model. Give a Hugging Face name or a folder. If you name none, the default
-        preset brings the settings that were chosen for this one.
+        The scorer is fine-tuned from this model. Give a Hugging Face name or a folder.
     preset (default: default)
-        The published method takes the paper's negatives, losses, batch size and learning rate.
-    steps (default: set by the stories)
-        Train for this many steps.
+        The published method takes the paper's negatives, losses, batch size and learning rate, and trains every
+        layer for three epochs.
     minutes (default: no limit)
         Train for this long, or until any steps that you set are done.
-    max_examples (default: three epochs)
-        Without steps or minutes, training ends after three epochs or after this many stories and spoiled copies. If
-        you name no encoder, it is 6,400.
+    baselines (default: bleu, perplexity, vectors, distinct)
+        These metrics need no training. vectors stands for MoverScore, DisScore and RUBER-BERT, and distinct counts
+        repeated phrases. bleu and vectors are skipped for a file without a column `reference`.
+
+    Advanced:
+
+    second_signal (default: off)
+        Also give union_perplexity, which combines the scorer with perplexity by weights fitted on held-out stories.
+    lower_is_better (default: told by the names)
+        A lower score is better in these columns of the files, so they are negated. Names such as gpt2_ppl or loss
+        need no option.
+    higher_is_better (default: told by the names)
+        A higher score is better in these columns of the files. A column whose direction is not known ranks nothing.
+    language_model (default: openai-community/gpt2)
+        This model measures perplexity.
+    baseline_encoder (default: sentence-transformers/all-MiniLM-L6-v2)
+        This model gives the vectors for MoverScore, DisScore and RUBER-BERT.
+    explain (default: 12)
+        Score this many of each set's worst stories again without each of their sentences.
+    steps (default: set by the stories)
+        Train for this many steps.
+    max_examples (default: 6400)
+        Without steps or minutes, training ends after three epochs or after this many stories and spoiled copies.
     negatives (default: hard)
-        The hard ones add variants that imitate generators' errors to those of the paper.
+        The spoiled copies to learn from. The hard ones add edits that imitate generators' errors to the paper's.
     techniques (default: repetition, substitution, reordering, negation)
         Copies of the stories are spoiled in these ways.
     reconstruction (default: 0.1)
-        The weight of the reconstruction loss.
+        The weight of the loss for predicting the original story's tokens.
     locating (default: 1)
         The weight of the loss for telling which sentences were spoiled.
-    ranking (default: 0)
-        The weight of the loss for scoring a story above its own spoiled copy. If you name no encoder, it is 1.
-    sentence_scores (default: off)
-        Average the story's logit with the locating head's mean logit, unless the locating weight is 0. If you name
-        no encoder, it is on.
+    ranking (default: 1)
+        The weight of the loss for scoring a story above its own spoiled copy.
+    sentence_scores (default: on)
+        Average the story's logit with the locating head's mean logit, unless the locating weight is 0.
     placeholders (default: on)
         Replace first names by [MALE], [FEMALE] and [NEUTRAL].
     antonyms (default: a short built-in list)
         A file of ConceptNet's assertions, or of lines such as `hot|||/r/Antonym|||cold`.
     batch_size (default: 16)
         Half of a batch are human stories, and half their spoiled copies.
-    learning_rate (default: 0.0001)
-        The peak step size of AdamW. If you name no encoder, it is 6e-05.
+    learning_rate (default: 6e-05)
+        The peak learning rate of AdamW.
     dropout (default: off)
         Use the encoder's dropout in training.
-    frozen_layers (default: 0)
-        Leave this many of the lowest layers as they are, for speed. If you name no encoder, it is 6.
-    mixed_precision (default: off)
-        Train in bfloat16 where the GPU or processor has it built in. If you name no encoder, it is on.
+    frozen_layers (default: half of them)
+        Do not train this many of the lowest layers, for speed.
+    mixed_precision (default: on)
+        Train in bfloat16 where the GPU or processor has it built in.
     window (default: 128)
         Training cuts longer stories into windows of this many tokens.
-    scoring_window (default: as in training)
-        The scorer is saved to read this many tokens at once, or as many as its encoder can. If you name no encoder,
-        it is 512.
+    scoring_window (default: 512)
+        The trained scorer reads this many tokens at once, or as many as its encoder can.
     max_stories (default: all)
         Train on a random sample of this size.
-    typed (default: none)
-        Score this story of two sentences or more.
     ablation_steps (default: no ablations)
         Also train without each technique and each extra loss, for this many steps each.
     seed (default: 0)
@@ -1347,20 +1518,20 @@ def stories(
     out (default: none)
         Write the scorer to this new or empty folder.
     story (default: none)
-        Take the stories from this column, by header or by number from 0.
+        This column holds the stories. Give its header or its number from 0.
     context (default: none)
-        This column holds the prompt. Without one, the first sentence is it.
+        This column holds the prompt. Without one, a story's first sentence is its context.
     reference (default: none)
         This column holds what a person wrote for the same context.
     generator (default: none)
-        This column names what wrote the story.
+        This column names the model or person that wrote the story.
     rating (default: none)
         This column holds people's rating or ratings. Higher is better.
     metrics (default: none)
         These columns, joined by commas, hold other metrics' scores; or none. By default they are all other columns
         of numbers, apart from ids and a generator's settings such as temperature.
     separator (default: none)
-        Cut lines at a tab, comma, semicolon, pipe or any one character.
+        The cells are separated by a tab, comma, semicolon, pipe or any one character.
     encoding (default: none)
         Read the file in this encoding, such as cp1251 or shift_jis.
     scheduler (default: none)

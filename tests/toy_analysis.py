@@ -13,7 +13,7 @@ from core.figures.view import Chart, Tab, Table
 
 class LengthsSpec(Spec):
     analysis: Literal["lengths"] = "lengths"
-    task: AnyTask = option(..., "Task", TASK_HELP, group="")
+    task: AnyTask = option(..., "Task", TASK_HELP)
     longest: int = option(100, "Longest text", "Longer texts count as this long.", ge=1, le=500)
 
     page: ClassVar = Page("Lengths", "How long are my texts?")

@@ -25,15 +25,13 @@ class Cell:
     label: str
     compute: Callable[..., Tables]
     arguments: tuple[BaseModel, ...]
-    seconds: Callable[[], float] = lambda: 1.0
-    """A rough cost, for the estimate and the progress bar."""
+    work: Callable[[], Work] = lambda: Work(seconds=1)
+    """Counts the cell's work, for the estimate and the progress bar."""
     is_light: Callable[[], bool] = lambda: False
     """Whether the work is small array operations that one core does best, and is safe beside others in threads."""
     name: str = ""
     """The kind of work, which no other kind in its analysis shares. It stays when `compute` is moved or renamed."""
     version: int = 1
-    work: Callable[[], Work] | None = None
-    """Counts the cell's work, for the estimate and the progress bar."""
 
     @property
     def key(self) -> str:
@@ -53,8 +51,8 @@ class Analysis:
     """Each gets the spec and the tables of the stages before it. The cells of one stage are independent."""
     combine: Callable[[Any, Tables], Tables] = lambda spec, tables: tables
     """From the cells' tables, stacked, to the result. It must be quick, and cope with cells that failed."""
-    later_seconds: Callable[[Any], float] = lambda spec: 0.0
-    """A rough cost of the stages after the first, whose cells are not known beforehand."""
+    later_work: Callable[[Any], Work] = lambda spec: Work()
+    """Counts the work of the stages after the first, whose cells are not known beforehand."""
     tables_with_data: frozenset[str] = field(default_factory=frozenset)
     """Tables that quote the task's texts or labels, and so may not be published with the figures."""
     shows_partial: bool = False
@@ -65,8 +63,6 @@ class Analysis:
     """Refuses a spec for what its tasks and models hold. The spec cannot, since it must open without them."""
     save: Callable[[Tables, Path], Path] | None = None
     """Writes what the spec's `saves` describes to a folder."""
-    later_work: Callable[[Any], Work] = lambda spec: Work()
-    """Counts the work of the stages after the first, whose cells are not known beforehand."""
     redact: Callable[[Tables], Tables] = lambda tables: tables
     """Removes the cells of the user's file from the tables that stay when `tables_with_data` are left out.
 

@@ -39,10 +39,11 @@ class TaskRef(Frozen):
     provenance: str | None = None
     """The digest of the rows' positions and other columns in the user's file, which `digest` leaves out."""
     layers: int = Field(1, ge=1, le=10_000)
-    """How many its own vectors have."""
+    """The number of layers that its own vectors have."""
 
     @classmethod
     def of(cls, task: "Task", source: str | Path | None = None, options: ReadOptions | None = None) -> "TaskRef":
+        """Store a task's content in the workspace and pin it. `source` and `options` say how it was read."""
         from core.tasks.in_memory import well_formed
         from core.tasks.store import provenance_digest
 
@@ -59,13 +60,18 @@ class TaskRef(Frozen):
         )
 
     def own_encoder(self) -> Encoder:
+        """Return the encoder that stands for the task's own vectors."""
         return OWN_VECTORS.model_copy(update={"layers": tuple(range(self.layers))}) if self.layers > 1 else OWN_VECTORS
 
     def is_stored(self) -> bool:
+        """Tell whether this workspace holds the task's content."""
         return self.digest.isalnum() and (workspace("tasks") / "content" / self.digest).is_dir()
 
     def is_at_hand(self) -> bool:
-        """Whether it is stored, in the library or in the catalogue. No path is opened: it may be a stranger's."""
+        """Tell whether the task is stored, in the library or in the catalogue.
+
+        No path is opened: it may be a stranger's.
+        """
         from core.tasks.catalogue import CATALOGUE
 
         if self.is_stored() or (self.name in CATALOGUE and not self.path):
@@ -74,6 +80,7 @@ class TaskRef(Frozen):
         return any(each.digest == self.digest or (is_binned and each.name == self.name) for each in tasks.list_tasks())
 
     def load(self) -> "Task":
+        """Return the task, without the training rows that would give away its held-out rows."""
         return _load(self, workspace())
 
 
@@ -139,6 +146,7 @@ def pin_tasks(sources: Mapping[str, Any], options: ReadOptions) -> list[TaskRef]
 
 
 def as_task(value: Any) -> Any:
+    """Pin a task that is given by a name, a path or a `Task`. Anything else is returned as it is."""
     if isinstance(value, str | Path):
         require_look_ups()
         return TaskRef.of(tasks.load_task(value), value)
@@ -146,6 +154,7 @@ def as_task(value: Any) -> Any:
 
 
 def _as_encoder(value: Any) -> Any:
+    """Pin an encoder that is given by a name or a path. Anything else is returned as it is."""
     if isinstance(value, str | Path):
         require_look_ups()
         first, *others = resolve_encoders([str(value)])
@@ -162,6 +171,7 @@ _OWN = "the model's own"
 
 
 def is_model(encoder: Encoder) -> bool:
+    """Tell whether an encoder is a transformer that could be pinned."""
     return encoder.family in ("model", "untrained") and not encoder.problem
 
 
@@ -176,7 +186,6 @@ class EncoderOptions(Frozen):
         "Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights), "
         "sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings), "
         "infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.",
-        group="",
         spaced=True,
     )
     layer: tuple[str, ...] = option(
@@ -192,7 +201,7 @@ class EncoderOptions(Frozen):
     pooling: tuple[Literal["mean", "cls", "max", "last"], ...] = option(
         (), "Pooling", "How the tokens' vectors become one. Several are compared.", empty=_OWN, spaced=True
     )
-    max_length: int | None = option(None, "Tokens, at most", "Longer texts are cut at the end.", empty=_OWN, ge=4)
+    max_length: int | None = option(None, "Tokens, at most", "Longer texts are truncated at the end.", empty=_OWN, ge=4)
     prefix: str | None = option(
         None, "Prefix", "This is put before every text exactly as typed. A single space means no prefix.", empty=_OWN
     )
@@ -204,6 +213,7 @@ class EncoderOptions(Frozen):
     )
 
     def resolve(self) -> tuple[Encoder, ...]:
+        """Pin the encoders, each with each of the poolings."""
         if not self.encoder:
             raise InputError("No encoder is picked. Pick one, or type its name.")
         pinned = tuple(each for each in self.encoder if isinstance(each, Encoder))

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
     from core.tasks import Task, TaskInfo
 
+_MOST_MAIN_OPTIONS = 8
+
 
 class Page(NamedTuple):
     """How the dashboard presents an analysis."""
@@ -61,7 +63,7 @@ class Spec(Frozen):
 
     page: ClassVar[Page]
     main: ClassVar[tuple[str, ...]] = ()
-    """The names of the options that are shown first, in order and at most eight. The data comes first."""
+    """The names of the options that are shown first, the data first. By default they are its first eight."""
     version: ClassVar[int] = 1
     """Raise it with any change to a result, so that cells and models of an earlier version are not reused."""
     parts: ClassVar[Mapping[str, type[Frozen]]] = {}
@@ -92,7 +94,7 @@ class Spec(Frozen):
         found = options_of(cls)
         for part, model in cls.parts.items():
             found |= options_of(model, part)
-        main = cls.main or [name for name, each in found.items() if each.group == ""]
+        main = cls.main or [name for name in found if name not in Spec.model_fields][:_MOST_MAIN_OPTIONS]
         advanced = sorted(
             found.keys() - set(main), key=lambda name: (name in Spec.model_fields, list(found).index(name))
         )
@@ -234,11 +236,6 @@ class TaskJob(TaskSample):
         """Return the same job for one layer of its encoder."""
         return self.model_copy(update={"encoder": self.encoder.at_layer(layer)})
 
-    def encoding_seconds(self) -> float:
-        from core.encoders.encode import encoding_seconds
-
-        return encoding_seconds(self.load(), self.encoder)
-
     def encoding_work(self) -> Work:
         """Count the work for the vectors that are not cached yet."""
         from core.encoders.encode import encoding_work
@@ -258,7 +255,7 @@ class TaskJob(TaskSample):
 class EncodersSpec(Spec):
     """A spec over tasks and encoders. A task that brings its own vectors needs no encoder."""
 
-    tasks: tuple[AnyTask, ...] = option(..., "Tasks", TASK_HELP, group="", min_length=1)
+    tasks: tuple[AnyTask, ...] = option(..., "Tasks", TASK_HELP, min_length=1)
     encoders: tuple[AnyEncoder, ...] = ()
 
     parts: ClassVar[Mapping[str, type[Frozen]]] = {"encoders": EncoderOptions}

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from core.costs import CHARACTERS_PER_TOKEN, Work, forward_pass, seconds_for
+from core.costs import CHARACTERS_PER_TOKEN, Work, forward_pass
 from core.encoders import cache, files, functions, imported, shards, word_vectors
 from core.encoders.cached_encoding import (
     WITHOUT_CONTEXT,
@@ -172,11 +172,6 @@ def encoding_work(task: Task, encoder: Encoder) -> Work:
         return _READING_WORD_VECTORS + Work(flops=tokens * _INFERSENT_FLOPS_PER_WORD)
     model = _description(encoder)
     return _LOADING_A_MODEL + forward_pass(tokens, model.layers, model.width, model.neurons)
-
-
-def encoding_seconds(task: Task, encoder: Encoder) -> float:
-    """Temporary, until every analysis counts its work."""
-    return seconds_for(encoding_work(task, encoder))
 
 
 def truncated_share(encoder_name: str, texts: Sequence[str]) -> float:

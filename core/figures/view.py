@@ -113,6 +113,9 @@ def _apply(tables: Tables, compute: Callable[..., T], *arguments: Hashable) -> T
 class View:
     """A result, and the choices of what to show of it. Here they are given; a page's view draws a widget for each."""
 
+    is_page = False
+    """Whether the blocks go to a page, which may draw a livelier form of a chart by itself."""
+
     def __init__(self, result: Result, given: Mapping[str, Any] | None = None) -> None:
         self.result, self.spec, self.tables = result, result.spec, result.tables
         self.given, self.chosen = dict(given or {}), dict[str, Any]()

@@ -72,7 +72,9 @@ def _record(message: str, fields: Fields, failures: list[str]) -> WarningRecord:
     message = message.replace("'…'", LEFT_OUT)
     data = [each for key in ("task", "concept", "tasks", "stories") for each in _as_list(fields.get(key))]
     about = [each["name"] for each in data if re.search(rf"(?<![\w-]){re.escape(each['name'])}(?![\w-])", message)]
-    return WarningRecord(message, kind, caution=not _NOTES.search(message), about=about, cites=_CITED.findall(message))
+    cause = message.partition(" failed. ")[2] if kind == FAILURE else ""
+    cites = cause or _CITED.findall(message)
+    return WarningRecord(message, kind, caution=not _NOTES.search(message), about=about, cites=cites)
 
 
 def _as_list(value: Any) -> list[Any]:

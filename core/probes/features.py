@@ -108,9 +108,6 @@ class Features:
         return metrics.score_interval(self.metric, scores, self.labels, self.groups)
 
 
-Rows = Features  # the former name, until no module imports it
-
-
 class Scaler:
     """Turns vectors into features. It learns its statistics from the first vectors, which must be the training rows.
 

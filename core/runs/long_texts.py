@@ -29,7 +29,7 @@ def warnings_of_long_texts(job: TaskJob) -> list[WarningRecord]:
 def _possibly_truncated(job: TaskJob) -> tuple[list[str], int]:
     """Return the texts that might be truncated, since a token has at least a byte, and the number of all texts."""
     encoder = job.encoder
-    if encoder.family not in ("model", "untrained") or not encoder.max_length or job.load().kind == "word":
+    if encoder.family not in ("model", "untrained", "static") or not encoder.max_length or job.load().kind == "word":
         # Words are read in windows, so none is lost.
         return [], 0
     texts = list(dict.fromkeys(job.load().rows.filter(["text", "text_b"]).to_numpy().ravel()))

@@ -16,7 +16,7 @@ from core.analysis import Spec, Tables
 from core.errors import InputError
 from core.migrations import stored_runs
 from core.storage import atomic, read_json
-from core.warnings import WarningRecord, as_record
+from core.warnings import WarningRecord
 
 INDEX = "tables.json"
 _YEAR_3000 = 32_503_680_000
@@ -60,7 +60,7 @@ def table_files(tables: Tables, warnings: list[WarningRecord], **notes: object) 
     checksums = {name: checksum(content) for name, content in packed.items()}
     index = {
         "tables": list(tables),
-        "warnings": [as_record(each).as_dict() for each in warnings],
+        "warnings": [each.as_dict() for each in warnings],
         "checksums": checksums,
         **notes,
     }

@@ -51,7 +51,7 @@ def seconds_of_work(spec: Spec, *, again: bool = False) -> float:
     """Estimate the time of a spec's unfinished cells, or of all of them if they are computed `again`."""
     analysis = analysis_named(spec.analysis)
     first = sum(_seconds_left(cell, "again" if again else None) for cell in analysis.cells(0, spec, {}))
-    return first + analysis.later_seconds(spec) + seconds_for(analysis.later_work(spec))
+    return first + seconds_for(analysis.later_work(spec))
 
 
 def execute(
@@ -103,12 +103,10 @@ def execute(
     for number in range(len(analysis.stages)):
         stage = Stage(analysis.cells(number, spec, joined(parts())), attempt, on_change)
         stages.append(stage)
-        later = (
-            max(0, later - stage.seconds)
-            if number
-            else analysis.later_seconds(spec) + seconds_for(analysis.later_work(spec))
-        )
-        later = later if number + 1 < len(analysis.stages) else 0
+        if number + 1 == len(analysis.stages):
+            later = 0
+        else:
+            later = max(0, later - stage.seconds) if number else seconds_for(analysis.later_work(spec))
         start, done = done, done + (1 - done) * stage.seconds / (stage.seconds + later)
         with step(start, done):
             stage.work(executor)
@@ -145,13 +143,7 @@ def _warnings_about_rows(spec: Spec, ref: TaskRef) -> list[WarningRecord]:
 def _seconds_left(cell: Cell, attempt: str | None = None) -> float:
     """Estimate the time of a cell, which is none if it is finished."""
     with suppress(InputError):  # the cell itself will say what is wrong
-        return (
-            0.0
-            if looks_finished(cell_folder(cell), attempt)
-            else seconds_for(cell.work())
-            if cell.work
-            else cell.seconds()
-        )
+        return 0.0 if looks_finished(cell_folder(cell), attempt) else seconds_for(cell.work())
     return 0.0
 
 

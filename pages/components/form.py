@@ -151,7 +151,7 @@ class Form:
         """Return the title of the expander that holds an option: "" for a main option, and None for no widget."""
         if option.is_main or option.group is None:
             return "" if option.is_main else None
-        return "Advanced" if option.group in ("", "Options") else f"Advanced: {option.group.lower()}"
+        return "Advanced" if option.group == "Options" else f"Advanced: {option.group.lower()}"
 
     def ask_all(self, group: str, special: Mapping[str, Callable[["Form"], None]] | None = None) -> None:
         """Draw the options of a section that have no widget yet."""

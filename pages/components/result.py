@@ -28,6 +28,7 @@ _PLAYING = "playing"
 class PageView(View):
     """A view that asks each of its choices with a widget. Consecutive choices share a row."""
 
+    is_page = True
     row: Any = None
 
     def answer(self, option: Option, every: list[Any]) -> Any:
