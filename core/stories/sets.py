@@ -104,9 +104,8 @@ def _file_scores(job: SetJob) -> pd.DataFrame:
     directions = {column: direction_of(column, job.lower_is_better, job.higher_is_better) for column in columns}
     if unknown := [column for column, direction in directions.items() if not direction]:
         warn(
-            f"{name}: it is not known whether higher or lower is better in {listed(unknown)}, so that ranks no "
-            "generators and is compared with no other metric. Name it with the option higher_is_better or "
-            "lower_is_better.",
+            f"{name}: no generator is ranked by {listed(unknown)}, and no metric is compared with that, since its "
+            "direction is not known. Say whether higher is better or lower is better, with the option of that name.",
             "unknown_direction",
             about=name,
             cites=listed(unknown),
