@@ -117,7 +117,8 @@ def fit_static(
 
 
 def _token_ids(tokenizer: Tokenizer, texts: Sequence[str]) -> list[list[int]]:
-    return [each.ids for each in tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)]
+    """Tokenise in the calling thread, as a packaged model does, so that both are timed on one core."""
+    return [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
 
 
 def _first_table(source: Classifier, trained: np.ndarray, others: np.ndarray) -> np.ndarray:
