@@ -1,100 +1,155 @@
-"""A first look at one task: compare, density, transfer, controls and layer flow, with options that keep them quick."""
+"""A first study of one task: Compare picks an encoder and a layer, which the other analyses then read."""
 
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import Any
+
+from filelock import FileLock
+from pydantic import BaseModel
 
 from core.analysis import Spec, TaskRef
 from core.compare import CompareSpec
 from core.controls import ControlsSpec
 from core.density import DensitySpec
-from core.emd.flow.spec import FlowSpec
-from core.emd.models import DEFAULT_STUDENT, DEFAULT_TEACHER, check_model, shape_of
-from core.encoders import DEFAULT_ENCODER, resolve_encoder
+from core.encoders import DEFAULT_ENCODER, Encoder
 from core.errors import InputError
+from core.explore.spec import ExploreSpec
 from core.probes.splits import require_classes, require_rows
 from core.progress import Listener
-from core.runs import Result, run
-from core.tasks import load_task
-from core.tasks.store import starter_names
+from core.runs import Result, run, submit, worker
+from core.runs.records import Run
+from core.runs.runner import enqueue
+from core.storage import read_json, workspace, write_json
 from core.transfer import TransferSpec
 from core.warnings import collecting_warnings
 
 MAX_ROWS = 4000
-FLOW_ROWS = 200
 RIVAL = "intfloat/e5-small-v2"
+_LATEST = "study.json"
 
 
-class Study(NamedTuple):
-    specs: list[Spec]
-    left_out: list[str]
-    """Why an analysis does not apply."""
+class Study(BaseModel):
+    """A study's first spec, and how far it has come."""
+
+    compare: CompareSpec | None = None
+    """None once the other analyses have been started."""
+    sources: list[TaskRef] = []
+    """The tasks that transfer ranks for this one. Without any there is no transfer."""
+    scheduler: str | None = None
+    runs: list[str] = []
+    left_out: list[str] = []
+    """Why an analysis or an encoder is missing."""
 
 
 def plan_study(task: TaskRef, sources: Sequence[TaskRef] = (), encoder: str = DEFAULT_ENCODER) -> Study:
-    """`sources` are the tasks that transfer ranks for this one; without any, the starter tasks."""
+    """Plan a study that compares every layer of `encoder` with those of a rival. Bad input is refused here."""
     with collecting_warnings():  # the runs will raise them
         require_rows(task.load())
-    encoders = () if task.own_vectors else (resolve_encoder(encoder),)
-    shared = {"encoders": encoders, "max_rows": MAX_ROWS}
-    study = Study([], [])
+    options: dict[str, Any] = {"tasks": [task], "max_rows": MAX_ROWS}
+    if task.own_vectors:
+        return Study(compare=CompareSpec.from_options(options), sources=list(sources))
+    rival = DEFAULT_ENCODER if encoder == RIVAL else RIVAL
+    spec = CompareSpec.from_options(options | {"encoder": [encoder], "layer": "all"})
+    for problem in spec.problems():
+        raise InputError(problem)
+    with_rival = spec.changed({"encoder": [encoder, rival]})
+    left_out = [f"Compare goes without {rival}. {problem}" for problem in with_rival.problems()]
+    return Study(compare=spec if left_out else with_rival, sources=list(sources), left_out=left_out)
+
+
+def later_specs(compared: Result, sources: Sequence[TaskRef]) -> tuple[list[Spec], list[str]]:
+    """Return the specs that follow a study's Compare run, and the reason for each analysis that does not apply."""
+    (task,) = compared.spec.task_refs()
+    encoders = _at_their_best_layers(compared)
+    shared = {"tasks": [task], "encoders": encoders[:1], "max_rows": MAX_ROWS}
 
     def transfer() -> Spec:
         with collecting_warnings():
             require_classes(task.load())
-        offered = sources or [TaskRef.of(load_task(name)) for name in starter_names()]
-        others = [each for each in offered if each.name != task.name and each.own_vectors == task.own_vectors]
+        others = [each for each in sources if each.name != task.name and each.own_vectors == task.own_vectors]
         if not others:
             raise InputError(f"It needs another task with {'vectors' if task.own_vectors else 'texts'} as a source.")
-        return TransferSpec(tasks=[task, *others], targets=[task.name], **shared)
+        return TransferSpec(**shared | {"tasks": [task, *others]}, targets=[task.name])
 
-    def compare() -> Spec:
-        readers = [] if task.own_vectors else [resolve_encoder(encoder, layers="all")]
-        rival = DEFAULT_ENCODER if encoder == RIVAL else RIVAL
-        try:
-            readers += [resolve_encoder(rival, layers="all")] if readers else []
-        except InputError as error:
-            study.left_out.append(f"Compare goes without {rival}. {error}")
-        return CompareSpec(tasks=[task], encoders=readers, max_rows=MAX_ROWS)
-
-    # The untrained encoder would double the time for encoding, which is most of the time.
     makers: dict[str, Callable[[], Spec]] = {
-        "Compare": compare,
-        "Density": lambda: DensitySpec(tasks=[task], baselines=("random", "rotation", "pca"), **shared),
-        "Transfer": transfer,
-        "Controls": lambda: ControlsSpec(tasks=[task], **shared),
-        "Layer flow": lambda: _flow(task, encoder),
+        # Every encoder helps to find wrong labels, and their vectors are cached by now.
+        "Explore": lambda: ExploreSpec(**shared | {"encoders": encoders}, condensed=False),
+        # The untrained encoder would double the time for encoding, which is most of the time.
+        "Density": lambda: DensitySpec(**shared, baselines=("random", "rotation", "pca")),
+        "Controls": lambda: ControlsSpec(**shared),
     }
+    if sources:
+        makers["Transfer"] = transfer
+    specs, left_out = [], []
     for title, make in makers.items():
         try:
-            study.specs.append(make())
+            specs.append(make())
         except InputError as error:
-            study.left_out.append(f"{title} is left out. {error}")
-    return study
+            left_out.append(f"{title} is left out. {error}")
+    return specs, left_out
 
 
-def run_study(study: Study, progress: Listener, **how: object) -> tuple[list[Result], list[str]]:
-    """Run a study's analyses. Return the results, and the reason for each analysis that is missing."""
-    results, missing = [], list(study.left_out)
+def _at_their_best_layers(compared: Result) -> list[Encoder]:
+    """Return the encoders at the layers that were chosen on the validation set, with the winner first."""
+    assert isinstance(compared.spec, CompareSpec)
+    by_name = {each.name: each for each in compared.spec.encoders}
+    board = compared.tables["leaderboard"]
+    best = board[board["encoder"].isin(by_name)].drop_duplicates("encoder")
+    return [by_name[name].at_layer(int(layer)) for name, layer in zip(best["encoder"], best["layer"], strict=True)]
 
-    def tell(place: int, fraction: float, message: str) -> None:
-        progress((place + fraction) / len(study.specs), f"{study.specs[place].analysis.capitalize()}: {message}")
 
-    for place, spec in enumerate(study.specs):
+def run_study(study: Study, progress: Listener, **how: Any) -> tuple[list[Result], list[str]]:
+    """Run a study in this process. Return the results, Compare's first, and the reason for each that is missing."""
+
+    def tell(start: float, share: float, name: str, fraction: float, message: str) -> None:
+        progress(start + share * fraction, f"{name.capitalize()}: {message}")
+
+    assert study.compare
+    # Compare encodes the texts, which is about half of the work.
+    results = [run(study.compare, progress=partial(tell, 0, 0.5, "compare"), **how)]
+    specs, left_out = later_specs(results[0], study.sources)
+    missing, share = [*study.left_out, *left_out], 0.5 / max(len(specs), 1)
+    for number, spec in enumerate(specs):
         try:
-            results.append(run(spec, progress=partial(tell, place), **how))  # type: ignore[arg-type]
+            results.append(run(spec, progress=partial(tell, 0.5 + number * share, share, spec.analysis), **how))
         except InputError as error:
             missing.append(f"{spec.analysis.capitalize()} failed. {error}")
-    if not results:
-        raise InputError(" ".join(missing))
     return results, missing
 
 
-def _flow(task: TaskRef, encoder: str) -> FlowSpec:
-    """The encoder beside a MiniLM, with the deeper of the two as the teacher."""
-    if task.own_vectors:
-        raise InputError(f"{task.name} holds vectors, and layers are compared on texts.")
-    check_model("encoder", own := resolve_encoder(encoder))
-    other = resolve_encoder(DEFAULT_STUDENT if own.source == DEFAULT_TEACHER else DEFAULT_TEACHER)
-    student, teacher = sorted([own, other], key=lambda model: shape_of(model).layers)
-    return FlowSpec(tasks=(task,), teacher=teacher, student=student, max_rows=FLOW_ROWS)
+def submit_study(study: Study, scheduler: str | None = None) -> None:
+    """Start a study in workers that outlive the caller. It becomes the workspace's latest study."""
+    assert study.compare
+    with _lock():
+        name = enqueue(study.compare, __spec__.name, scheduler=scheduler)
+        _save(study.model_copy(update={"runs": [name], "scheduler": scheduler}))
+
+
+def latest_study() -> Study:
+    """Return the workspace's latest study. If its Compare run has finished, start the analyses that follow."""
+    if not (workspace() / _LATEST).is_file():
+        return Study()
+    with _lock(), suppress(OSError, ValueError):
+        study = Study(**read_json(workspace() / _LATEST))
+        if study.compare and Run(study.runs[0]).state().status == "finished":
+            specs, left_out = later_specs(Run(study.runs[0]).result(), study.sources)
+            started = [submit(spec, scheduler=study.scheduler) for spec in specs]
+            study = Study(runs=[*study.runs, *started], left_out=[*study.left_out, *left_out])
+            _save(study)
+        return study
+    return Study()
+
+
+def _lock() -> FileLock:
+    return FileLock(workspace("runs") / "study.lock")
+
+
+def _save(study: Study) -> None:
+    write_json(workspace() / _LATEST, study.model_dump(mode="json"))
+
+
+if __name__ == "__main__":  # the worker of a study's Compare run, which goes on when no page is open
+    worker.main(sys.argv[1])
+    latest_study()

@@ -44,15 +44,21 @@ def reviews(tmp_path, monkeypatch):
 
 
 def shortened_run(spec):
-    smaller = {"max_rows": 80, "max_dims": 8, "steps": (16,), "resamples": 0, "baselines": ("pca",)}
-    smaller["description_length"] = False
+    """Run a spec on few rows and for few steps."""
+    probing = {"max_rows": 80, "max_dims": 8, "steps": (16,), "resamples": 0, "description_length": False}
+    smaller = {name: value for name, value in probing.items() if name in spec.options() and hasattr(spec, name)}
+    if spec.analysis == "density":
+        smaller["baselines"] = ("pca",)
     if getattr(spec, "check", None):
         smaller["check"] = spec.check.model_copy(update={"seeds": 1, "source_epochs": 1, "target_epochs": 1})
-    result = run(spec.model_copy(update={name: value for name, value in smaller.items() if hasattr(spec, name)}))
+    if getattr(spec, "training", None):
+        smaller["training"] = spec.training.model_copy(update={"steps": 2, "minutes": None})
+    result = run(spec.model_copy(update=smaller))
     assert not result.about.failures
     return result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.stem)
 def test_the_python_examples(page, reviews, tiny_model, monkeypatch):
     monkeypatch.setattr(core.runs, "run", lambda spec, **how: shortened_run(spec))
@@ -82,10 +88,10 @@ def test_every_command_and_flag_exists():
         command.make_context("encoderscope", list(rest))
 
 
+@pytest.mark.slow
 def test_the_walkthrough_ends_in_decisions_a_probe_and_a_report(reviews, tiny_model, monkeypatch, capsys):
     monkeypatch.setattr("core.study.run", lambda spec, **how: shortened_run(spec))
-    for rival in "DEFAULT_TEACHER", "RIVAL":
-        monkeypatch.setattr(f"core.study.{rival}", f"untrained:{tiny_model}")
+    monkeypatch.setattr("core.study.RIVAL", f"untrained:{tiny_model}")
     inspect, study, predict, *_ = commands(ROOT / "docs" / "walkthrough.md")
     for words in inspect, [*study, "--label", "label", "--encoder", tiny_model], [*predict[:2], "reviews.csv"]:
         with pytest.raises(SystemExit) as stop:
@@ -94,8 +100,7 @@ def test_the_walkthrough_ends_in_decisions_a_probe_and_a_report(reviews, tiny_mo
         assert stop.value.code == 0, printed.err
         assert words[0] != "study" or ("The encoder and layer." in printed.out and "The probe is in" in printed.out)
     headings = re.findall(r"<h2>([\w ]+):", Path("report.html").read_text(encoding="utf-8"))
-    assert [heading.split()[0] for heading in headings[:4]] == ["Compare", "Density", "Transfer", "Controls"]
-    assert len(headings) == 5
+    assert headings == ["Compare", "Explore", "Density", "Controls"]
 
 
 @pytest.mark.parametrize("folder", sorted((example_files.FOLDER / "runs").iterdir()), ids=lambda folder: folder.name)
@@ -110,6 +115,7 @@ def test_every_link_between_pages_leads_somewhere():
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
+@pytest.mark.slow
 def test_the_notebook_runs_and_its_results_draw_themselves(tiny_model, tmp_path, monkeypatch):
     import nbformat
     from nbclient import NotebookClient
@@ -118,7 +124,7 @@ def test_the_notebook_runs_and_its_results_draw_themselves(tiny_model, tmp_path,
     notebook = nbformat.reads(MODEL.sub(tiny_model, (ROOT / "docs" / "tour.ipynb").read_text(encoding="utf-8")), 4)
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
     drawn = [output.data for output in notebook.cells[3].outputs if "data" in output]
-    assert "of the gain" in drawn[0]["text/html"] and drawn[-1]["application/vnd.plotly.v1+json"]["data"]
+    assert "All of them reach" in drawn[0]["text/html"] and drawn[-1]["application/vnd.plotly.v1+json"]["data"]
     assert "First pick: 3" in str(notebook.cells[8].outputs) and (tmp_path / "report.html").is_file()
 
 

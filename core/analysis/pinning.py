@@ -68,16 +68,16 @@ class TaskRef(Frozen):
         return self.digest.isalnum() and (workspace("tasks") / "content" / self.digest).is_dir()
 
     def is_at_hand(self) -> bool:
-        """Tell whether the task is stored, in the library or in the catalogue.
-
-        No path is opened: it may be a stranger's.
-        """
-        from core.tasks.catalogue import CATALOGUE
-
-        if self.is_stored() or (self.name in CATALOGUE and not self.path):
+        """Tell whether this workspace has these very rows. No path is opened: it may be a stranger's."""
+        if self.is_stored():
             return True
-        is_binned = bool(self.options and self.options.bins)
-        return any(each.digest == self.digest or (is_binned and each.name == self.name) for each in tasks.list_tasks())
+        library = {each.name: each for each in tasks.list_tasks()}
+        namesake = library.get(self.name)
+        if namesake and namesake.is_regression and self.options and self.options.bins:
+            from core.tasks.lookup import named_reading
+
+            return named_reading(self.name).task.binned(self.options.bins).digest == self.digest
+        return any(each.digest == self.digest for each in library.values())
 
     def load(self) -> "Task":
         """Return the task, without the training rows that would give away its held-out rows."""

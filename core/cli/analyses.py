@@ -155,7 +155,7 @@ def study(
     out: Annotated[str, typer.Option(metavar="FILE.html", help="The report to write.")] = "report.html",
     encoder: Annotated[str, typer.Option(help="The encoder to study, named as for density.")] = DEFAULT_ENCODER,
     source: Annotated[
-        list[str] | None, typer.Option(help="Tasks that you could pre-train on.  [default: the starter tasks]")
+        list[str] | None, typer.Option(help="Tasks that you could pre-train on. Without any, transfer is left out.")
     ] = None,
     save_probe: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save the best probe in this new or empty folder.")
@@ -163,7 +163,7 @@ def study(
     force: Force = False,
     **flags: Any,
 ) -> None:
-    """Run five analyses on one task, write their report, and end with the decisions that they lead to."""
+    """Pick an encoder and layer for one task, study them, write a report, and print the decisions."""
     from core.figures.drawing import finding_of
     from core.report.document import REPORT, report_bytes
     from core.runs.records import Run
@@ -181,7 +181,7 @@ def study(
         sources = pin_tasks({each: each for each in source or ()}, ReadOptions())
     with progress_line() as progress:
         planned = plan_study(ref, sources, encoder)
-        if save_probe and not any(Run.of(spec).folder.is_dir() for spec in planned.specs):
+        if save_probe and planned.compare and not Run.of(planned.compare).folder.is_dir():
             check_model_folder(save_probe)  # the probe that is there cannot be this study's
         results, missing = run_study(planned, progress, **how)
     report.write(report_bytes(results))
@@ -190,21 +190,19 @@ def study(
         for result in results:
             show(f"{result.run}\n{finding_of(result)}\n")
         show(f"Wrote {report.path}. It opens in a browser, with no network.\n")
-        compared = next((result for result in results if result.spec.analysis == "compare"), None)
-        if compared:
-            _show_decisions(compared, save_probe)
-    if save_probe and not compared:
-        raise InputError("No probe was saved, since Compare has no result. Its warning above gives the cause.")
+        explored = next((result for result in results if result.spec.analysis == "explore"), None)
+        _show_decisions(results[0], explored, save_probe)
 
 
-def _show_decisions(compared: "Result", folder: Path | None) -> None:
-    """Print the decisions that a study's Compare run leads to, and save its probe if there is a folder."""
-    from core.compare.tabs import decisions, leader_of
+def _show_decisions(compared: "Result", explored: "Result | None", folder: Path | None) -> None:
+    """Print the decisions that a study leads to, and save its probe if there is a folder."""
+    from core.compare.tabs import leader_of
     from core.density.saved_probe import save_probe
     from core.figures.view import Note, Table, View
+    from core.study_decisions import decisions
 
     view = View(compared)
-    for block in decisions(view):
+    for block in decisions(compared, explored):
         if isinstance(block, Note):
             show(f"{block.lead} {block.text}")
         elif isinstance(block, Table):

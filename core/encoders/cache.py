@@ -66,8 +66,8 @@ def measured_speed(source: str) -> dict[str, Any] | None:
 
 def cache_bytes(source: str | None = None) -> int:
     """Return the bytes that clearing would free, for one model or for all."""
-    folder, total = workspace("cache") if source is None else _model_folder(source), 0
-    for shard in folder.rglob("*.safetensors"):
+    models, total = workspace("cache").glob("*/") if source is None else [_model_folder(source)], 0
+    for shard in (path for model in models for path in model.glob("*/**/*.safetensors")):
         with suppress(FileNotFoundError):  # a worker has just renamed it
             total += shard.stat().st_size
     return total

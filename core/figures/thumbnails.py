@@ -1,4 +1,4 @@
-"""A result's main figure as a small picture without words. A browser takes seconds to draw eight live charts."""
+"""A result's main figure as a small picture with its axes. A browser takes seconds to draw eight live charts."""
 
 import io
 
@@ -6,26 +6,39 @@ import plotly.graph_objects as go
 
 from core.figures.drawing import chart_named
 from core.figures.pdf.paper import paper_style
+from core.figures.theme import NEUTRAL, shortened
 from core.runs import Result
 
-_INCHES, _DOTS_AN_INCH = (2.4, 1.0), 260
+_INCHES, _DOTS_AN_INCH = (4.2, 1.85), 180
+_LONGEST_TICK = 16
+_INK = dict.fromkeys(["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], NEUTRAL)
 
 
 def thumbnail(result: Result) -> bytes:
     """Draw a result's main figure as a PNG with a clear background, which suits either theme."""
+    import matplotlib
+
     from core.figures.pdf.layout import redrawn
 
-    with paper_style():
-        figure = redrawn(_without_words(chart_named(result).figure))
+    with paper_style(), matplotlib.rc_context(_INK | {"grid.color": f"{NEUTRAL}40"}):  # type: ignore[arg-type]
+        figure = redrawn(_with_axes_alone(chart_named(result).figure))
         figure.set_size_inches(_INCHES)
         buffer = io.BytesIO()
         figure.savefig(buffer, format="png", dpi=_DOTS_AN_INCH, transparent=True)
     return buffer.getvalue()
 
 
-def _without_words(source: go.Figure) -> go.Figure:
+def _with_axes_alone(source: go.Figure) -> go.Figure:
+    """Return a copy of a figure without its legend, notes and labels, which would crowd a small picture."""
+    from core.figures.pdf.traces import words
+
     figure = go.Figure([trace for trace in source.data if getattr(trace, "mode", "") != "text"], source.layout)
     figure.update_layout(showlegend=False, title_text=None).layout.annotations = ()
-    figure.update_shapes(label_text="").update_xaxes(visible=False).update_yaxes(visible=False)
+    figure.update_shapes(label_text="")
+    for axis in *figure.select_xaxes(), *figure.select_yaxes():
+        if axis.ticktext is not None:
+            every = 1 + len(axis.ticktext) // 9
+            axis.tickvals = list(axis.tickvals)[::every]
+            axis.ticktext = [shortened(words(each), _LONGEST_TICK) for each in list(axis.ticktext)[::every]]
     figure.update_traces(texttemplate="", text=None, showscale=False, selector={"type": "heatmap"})
     return figure.update_traces(text=None, selector=lambda trace: trace.type != "heatmap")

@@ -80,6 +80,11 @@ def submit(spec: Spec, *, scheduler: str | None = None, again: bool = False) -> 
         scheduler: The address of a Dask scheduler to compute the cells on.
         again: Compute anew the cells that earlier runs have finished.
     """
+    return enqueue(spec, "core.runs.worker", scheduler=scheduler, again=again)
+
+
+def enqueue(spec: Spec, worker: str, *, scheduler: str | None = None, again: bool = False) -> str:
+    """Record a run and start its worker, which is the module `worker` run as a program. Return the run's name."""
     require_writable()
     record = Run.of(spec)
     scheduler = checked_address(scheduler) if scheduler else None
@@ -87,17 +92,17 @@ def submit(spec: Spec, *, scheduler: str | None = None, again: bool = False) -> 
         if is_active(record):
             return record.id
         _create(record, spec, again, scheduler=scheduler, takes_turns=not scheduler)
-    start_worker(record)
+    start_worker(record, worker)
     return record.id
 
 
-def start_worker(record: Run) -> None:
+def start_worker(record: Run, module: str) -> None:
     """Start the process that computes a run, detached from this one."""
     submitted = record.saved_state().submitted
     search_path = os.pathsep.join(filter(None, [str(Path(core.__file__).parents[1]), os.environ.get("PYTHONPATH")]))
     with (record.folder / "worker.log").open("w", encoding="utf-8") as log:
         worker = subprocess.Popen(
-            [sys.executable, "-P", "-m", "core.runs.worker", record.id],
+            [sys.executable, "-P", "-m", module, record.id],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -20,7 +20,11 @@ ANALYSIS_PAGES = {name: spec_named(name).page for name in ANALYSES}
 PAGES = {
     each.title: each
     for each in (
-        Page("Encoderscope", "Look inside text encoders.", "home"),
+        Page(
+            "Encoderscope",
+            "Look inside text encoders: what they know about your texts, where, and how small they can get.",
+            "home",
+        ),
         Page("Tasks", "What should the encoders be asked about?", "dataset"),
         Page("Encoders", "Which models turn the texts into vectors?", "memory"),
         *ANALYSIS_PAGES.values(),

@@ -234,6 +234,11 @@ def _pick_result(name: str, runs: dict[str, State], shipped: dict[str, str]) -> 
             st.rerun()
 
 
+def cached_result(name: str) -> Result:
+    """Return the result of a finished run, which is read from disk only once."""
+    return _load(name, str(workspace()), visible_state(name).submitted)
+
+
 @st.cache_resource(max_entries=8, show_spinner=False)
 def _load(name: str, home: str, submitted: float) -> Result:
     """Load a result. It is shared between sessions, so views must not change its tables."""

@@ -92,19 +92,10 @@ def upload_panel(source: Source, *, preview_place: DeltaGenerator, save_place: D
     """
     if isinstance(source, str):
         require_own_machine(source)
-    identity = fingerprint(changed_at(source) if isinstance(source, str) else [file.file_id for file in source])
+    identity = _identity(source)
     finding, choices, preview = (preview_place.container() for _ in range(3))
-    options = _file_options(identity)
-    guess = remembered("guess", (identity, options), lambda: _read(source, options))
-    with choices:
-        changes = _column_choices(guess, identity)
-    chosen = options.model_copy(update=changes)
-    reading = remembered("chosen", (identity, chosen), lambda: _read(source, chosen)) if changes else guess
-
-    if isinstance(reading, InputError):
-        finding.error(plain(reading), icon=":material/error:")
-        if isinstance(reading, ChoiceError):
-            preview.dataframe(clipped(reading.preview), width="stretch", height=250)
+    reading = read_with_choices(source, finding, choices, _file_options(identity))
+    if reading is None:
         return
     with save_place, explained():
         reading = _save_row(reading, identity)
@@ -116,6 +107,29 @@ def upload_panel(source: Source, *, preview_place: DeltaGenerator, save_place: D
         with st.expander("The file's first rows, with all columns and line numbers"):
             st.dataframe(clipped(reading.preview), width="stretch")
     show_health(reading)
+
+
+def read_with_choices(
+    source: Source, error_place: DeltaGenerator, choices_place: DeltaGenerator, options: ReadOptions | None = None
+) -> Reading | None:
+    """Read the source, and draw a picker for each of its columns. If it cannot be read, say why and return None."""
+    identity, options = _identity(source), options or ReadOptions()
+    guess = remembered("guess", (identity, options), lambda: _read(source, options))
+    with choices_place:
+        changes = _column_choices(guess, identity)
+    chosen = options.model_copy(update=changes)
+    reading = remembered("chosen", (identity, chosen), lambda: _read(source, chosen)) if changes else guess
+    if isinstance(reading, Reading):
+        return reading
+    error_place.error(plain(reading), icon=":material/error:")
+    if isinstance(reading, ChoiceError):
+        choices_place.dataframe(clipped(reading.preview), width="stretch", height=250)
+    return None
+
+
+def _identity(source: Source) -> str:
+    """Return a key that changes with the uploads, or when the file at the path is changed."""
+    return fingerprint(changed_at(source) if isinstance(source, str) else [file.file_id for file in source])
 
 
 def _read(source: Source, options: ReadOptions) -> Reading | InputError:

@@ -54,7 +54,7 @@ def press_run(monkeypatch):
     from core.runs.runner import work_on
 
     started = []
-    monkeypatch.setattr("core.runs.runner.start_worker", started.append)
+    monkeypatch.setattr("core.runs.runner.start_worker", lambda record, module: started.append(record))
 
     def press(app, label="Run"):
         next(button for button in app.button if button.label.startswith(label)).click().run()
@@ -62,7 +62,9 @@ def press_run(monkeypatch):
             record = started.pop(0)
             with record.lock(), suppress(InputError):  # the run's state has the cause
                 work_on(record)
-        return app.run()
+            if not started:
+                app.run()  # a study starts more runs once its first has finished
+        return app
 
     return press
 

@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from core import example_files
 from core.density import DensitySpec
 from core.runs import run
-from core.tasks import save_task
+from core.tasks import Task, load_task, save_task
 from pages.components.frame import ANALYSIS_PAGES
 
 
@@ -30,6 +31,7 @@ def test_each_analysis_has_its_question_and_a_labelled_example(open_page, text_o
     assert "model-written and model-labelled" in text_of(app.caption)
 
 
+@pytest.mark.slow
 def test_it_imports_no_heavy_library():
     script = (
         "import sys; from streamlit.testing.v1 import AppTest; app = AppTest.from_file(sys.argv[1]).run(timeout=60); "
@@ -50,24 +52,26 @@ def test_a_run_of_your_own_takes_the_card_and_no_example_is_needed(open_page, te
     assert text_of(app.caption).count("No result yet") == len(ANALYSIS_PAGES) - 1
 
 
-def test_the_button_ends_in_the_report_and_says_what_it_left_out(open_page, text_of, planted, monkeypatch):
-    monkeypatch.setattr("pages.components.home.study.submit", lambda spec, scheduler: run(spec).run)
-    save_task(planted({1: 4}, name="mine", rows=200, width=6))
+@pytest.mark.slow
+def test_a_dropped_file_leads_in_one_click_to_the_decisions_and_the_report(open_page, text_of, press_run, widget):
+    save_task(Task("mine", load_task("news_topics").rows.head(50)))
+    labels = np.arange(200) % 2
+    np.savez(file := io.BytesIO(), X=np.random.default_rng(0).standard_normal((200, 6)) + 3 * labels[:, None], y=labels)
     app = open_page("app.py")
-    app.button[0].click().run()
+    app.file_uploader[0].set_value([("mine.npz", file.getvalue(), "application/octet-stream")]).run()
+    press_run(app, "Run a first study")
     app = open_page("app.py")  # as after a visit to another page and a reload
     assert not app.error
-    assert "1 of 6 dimensions" in text_of(app.markdown)
-    assert [each.value for each in app.subheader] == ["The decisions", "The report"]
-    assert "The vectors to store." in text_of(app.markdown) and len(app.dataframe[0].value) == 5
+    assert [each.value.replace("\\", "") for each in app.subheader[:1]] == ["The decisions for mine 2"]
+    assert "The vectors to store." in text_of(app.markdown) and app.subheader[-1].value == "The report"
     assert "Download the probe" in [each.label for each in app.get("download_button")]
     assert "Transfer is left out. It needs another task with vectors" in text_of(app.caption)
-    assert "Layer flow is left out" in text_of(app.caption)
+    assert len(load_task("mine").rows) == 50
 
 
 def test_a_choice_follows_the_user_from_page_to_page(open_page, widget):
     app = open_page("app.py")
-    widget(app, "Task").set_value("news_topics")
+    widget(app, "Or pick a task").set_value("news_topics")
     widget(app, "Encoder").set_value("intfloat/e5-small-v2").run()
     app.switch_page("pages/Transfer.py").query_params = {"set.new": "1"}
     assert widget(app.run().sidebar, "Tasks").value[:2] == ["news_topics", "film_reviews"]

@@ -29,7 +29,10 @@ _OTHER_NAMES = """
 def models_panel() -> None:
     """Draw the table of models, with the controls that add one and that clear the cache."""
     models, used = model_table(), cache.cache_bytes()
-    held = f"The cache holds {size_in_words(used)} of vectors." if used else "No vectors are cached yet."
+    vectors = int(models["cache_bytes"].sum())
+    held = f"The cache holds {size_in_words(vectors)} of their vectors." if vectors else "No vectors are cached yet."
+    if used > vectors:
+        held += f" Work that trainings can use again takes {size_in_words(used - vectors)} more."
     finding(f"{models['is_here'].sum()} of {len(models)} encoders are on this machine. {held}")
     _table(models)
     for problem in models["problem"].dropna():
@@ -105,7 +108,7 @@ def _clear_the_cache(models: pd.DataFrame, used: int) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         # Sizes stay out of the labels: they grow while a run works, and the choice would fall back to the first.
         chosen = st.selectbox("Vectors of", sizes, format_func=lambda s: s or "All encoders", key="encoder_cached")
-        question = f"Delete {size_in_words(sizes[chosen])} of cached vectors? A run that needs them will encode again."
+        question = f"Delete {size_in_words(sizes[chosen])} from the cache? A run that needs it will compute it again."
         to_delete = {chosen: chosen or "All encoders"} if used else {}
         if confirmed("Clear", question, "Clear vectors", to_delete):
             cache.clear_cache(chosen or None)

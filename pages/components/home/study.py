@@ -1,98 +1,121 @@
-"""The button that runs five analyses on one task, their progress, the decisions that they lead to, and their report."""
+"""The first study: from a dropped file to its decisions and its report."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from core.access import is_read_only
 from core.analysis.options import Option
 from core.encoders import DEFAULT_ENCODER
 from core.errors import InputError
 from core.figures.drawing import finding_of
-from core.runs import submit
+from core.figures.view import View
 from core.runs.cluster import dashboard_scheduler
 from core.runs.records import Run, State
 from core.runs.visible import visible_result, visible_state
-from core.storage import read_json, workspace, write_json
-from core.tasks import list_tasks
+from core.storage import workspace
+from core.study import latest_study, plan_study, submit_study
+from core.tasks import Reading, TaskInfo, list_tasks, save_task
 from pages.components import address
 from pages.components.frame import ANALYSIS_PAGES, explained, link_to, plain
 from pages.components.pickers import carried, carry, encoder_choices, pinned, starting_tasks, task_choices
 from pages.components.runs.progress import POLL_SECONDS, progress_bar, why_it_stopped
+from pages.components.task_upload import read_with_choices
+from pages.components.task_view import summary
 
-_STUDY, _LATEST = "study", "study.json"
+_MOST_SOURCES = 4
 _HELP = (
-    "Compare, density, transfer, controls and layer flow, on at most 4,000 rows a split. Compare sets every layer of "
-    "the encoder against those of e5-small-v2. "
-    "Transfer tunes a two-layer BERT on the other tasks that you have picked or added, or else on the starter tasks. "
+    "Compare sets every layer of the encoder against those of e5-small-v2, on at most 4,000 rows a split. Explore, "
+    "Density and Controls then read the winner. If you have saved other tasks, Transfer ranks them as sources. "
     "The first run downloads the models."
 )
 
 
-def study_panel() -> None:
-    if is_read_only():
-        return
+def launcher(uploads: list[UploadedFile], below: DeltaGenerator) -> None:
+    """Draw the choice of a task and an encoder, and the button that starts a study.
+
+    Args:
+        uploads: The dropped files, which take the place of a task of the library.
+        below: The full-width place for what was read from them.
+    """
     address.load()
-    with st.container(border=True, gap="xsmall"):
-        with explained():
-            _launcher()
-        names, left_out = _study()
-        states = _states(names)
-        if any(state.is_active for state in states.values()):
-            _watch([name for name, state in states.items() if state.is_active])
-        if states:
-            _outcome(states, left_out)
-
-
-def _launcher() -> None:
-    row = st.container(horizontal=True, vertical_alignment="bottom")
-    with row:
-        tasks = task_choices(Option("task", "Task", default=starting_tasks(["film_reviews"])))
-        name = address.ask("task", tasks, on_change=partial(carry, "tasks"))
+    reading = None
+    if uploads:
+        with below:
+            reading = read_with_choices(uploads, st.container(), st.container())
+            if reading:
+                st.caption(f"{summary(reading.task)} The Tasks page shows its rows once it is saved.")
+            else:
+                link_to("Tasks", "Tasks has a preview and more ways to read a file")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = None
+        if not uploads:
+            tasks = task_choices(Option("task", "Or pick a task", default=starting_tasks(["film_reviews"])))
+            name = address.ask("task", tasks, on_change=partial(carry, "tasks"))
         encoders = encoder_choices(
             Option("encoder", "Encoder", default=[*carried("encoders"), DEFAULT_ENCODER]),
             filter(None, [address.get("encoder")]),
         )
         encoder = address.ask("encoder", encoders, on_change=partial(carry, "encoders"))
-        pressed = st.button("Run a first study", type="primary", icon=":material/play_arrow:", on_click=address.update)
-    st.caption(
-        "It ends in an encoder, a layer, a size and a probe. 5,000 sentences take a few minutes.",
-        help=_HELP,
-    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        is_off = bool(uploads) and reading is None
+        pressed = st.button(
+            "Run a first study", type="primary", icon=":material/play_arrow:", disabled=is_off, on_click=address.update
+        )
+        st.caption("It picks an encoder and a layer, finds labels to check, and gives you a classifier.", help=_HELP)
     if pressed:
-        from core.study import plan_study
-
-        with st.spinner("Looking up the models"):
-            infos = {info.name: info for info in list_tasks()}
-            others = [infos[each] for each in starting_tasks([], least=2) if each != name]
-            sources = [info for info in others if not (info.is_regression or info.is_multilabel)]
-            task = pinned(infos[name])
-            study = plan_study(task, list(map(pinned, sources)), encoder)
-        names = [submit(spec, scheduler=dashboard_scheduler()) for spec in study.specs]
-        write_json(workspace() / _LATEST, {"runs": names, "left_out": study.left_out})
-        address.update({_STUDY: " ".join(names)})
+        with below, explained(), st.spinner("Looking up the models"):
+            _start(_saved(reading) if reading else next(each for each in list_tasks() if each.name == name), encoder)
 
 
-def _study() -> tuple[list[str], list[str]]:
-    """The runs that the address names, or else the workspace's latest study, and why any analysis was left out."""
-    latest = {}
-    with suppress(OSError, InputError):
-        latest = read_json(workspace() / _LATEST)
-    names = address.get(_STUDY).split() or latest.get("runs", [])
-    return names, latest.get("left_out", []) if names == latest.get("runs") else []
+def _saved(reading: Reading) -> TaskInfo:
+    """Save a dropped file as a task. If other rows have its name, it gets a number."""
+    taken = {info.name for info in list_tasks() if info.digest != reading.task.digest}
+    names = (reading.task.name if n == 1 else f"{reading.task.name} {n}" for n in range(1, len(taken) + 2))
+    task = replace(reading.task, name=next(name for name in names if name not in taken))
+    return save_task(task, reading.warnings, dropped=reading.dropped)
 
 
-def _states(names: list[str]) -> dict[str, State]:
+def _start(task: TaskInfo, encoder: str) -> None:
+    """Start a study. The user's other tasks with classes are its sources for transfer."""
+    carry("tasks", task.name)
+    others = [each for each in list_tasks() if each.origin == "stored" and each.digest != task.digest]
+    sources = [each for each in others if not (each.is_regression or each.is_multilabel)][:_MOST_SOURCES]
+    submit_study(plan_study(pinned(task), list(map(pinned, sources)), encoder), dashboard_scheduler())
+    address.update({"study": None})
+
+
+def study_outcome() -> None:
+    """Draw the study that the address names, or else the latest one: its progress, decisions and findings."""
+    study = latest_study()
+    names = address.get("study").split() or study.runs
     states = {}
     for name in names[: len(ANALYSIS_PAGES)]:
         with suppress(InputError):  # deleted since
             states[name] = visible_state(name)
-    return states
+    if not states:
+        return
+    with st.container(border=True, gap="xsmall"):
+        active = [name for name, state in states.items() if state.is_active]
+        if active:
+            _watch(active)
+        finished = {Run(name).analysis: name for name, state in states.items() if Run(name).has_result(state)}
+        _decisions(finished)
+        if finished and not active:
+            _report_button(list(finished.values()))
+        for name, state in states.items():
+            if not state.is_active:
+                _outcome_of_one(name, state)
+        for reason in study.left_out if names == study.runs else ():
+            st.caption(plain(reason))
 
 
 @st.fragment(run_every=POLL_SECONDS)
 def _watch(names: list[str]) -> None:
+    """Draw the runs' progress, and redraw the page when one of them ends."""
     with explained():
         states = {name: visible_state(name) for name in names}
         if not all(state.is_active for state in states.values()):
@@ -101,39 +124,32 @@ def _watch(names: list[str]) -> None:
             progress_bar(name, state, ANALYSIS_PAGES[Run(name).analysis].title)
 
 
-def _outcome(states: dict[str, State], left_out: list[str]) -> None:
-    finished = [name for name, state in states.items() if Run(name).has_result(state)]
-    for name in finished:
-        if Run(name).analysis == "compare":
-            _decisions(name)
-    if finished and not any(state.is_active for state in states.values()):
-        _report_button(finished)
-    for name, state in states.items():
-        if state.is_active:
-            continue
-        with st.container(horizontal=True):
-            link_to(ANALYSIS_PAGES[Run(name).analysis].title, run=name, width=130)
-            with st.container(), explained():
-                why_it_stopped(state)
-                for failure in state.about().failures:
-                    st.error(plain(failure), icon=":material/error:")
-                if name in finished:
-                    st.markdown(plain(_finding(name, str(workspace()), state.submitted)))
-    for reason in left_out:
-        st.caption(plain(reason))
+def _outcome_of_one(name: str, state: State) -> None:
+    """Draw a link to a run's page, beside its finding or the reason why it stopped."""
+    with st.container(horizontal=True):
+        link_to(ANALYSIS_PAGES[Run(name).analysis].title, run=name, width=130)
+        with st.container(), explained():
+            why_it_stopped(state)
+            for failure in state.about().failures:
+                st.error(plain(failure), icon=":material/error:")
+            if Run(name).has_result(state):
+                st.markdown(plain(_finding(name, str(workspace()), state.submitted)))
 
 
-def _decisions(name: str) -> None:
-    from core.compare.tabs import decisions
-    from core.figures.view import View
+def _decisions(finished: dict[str, str]) -> None:
+    """Draw what to do, from the finished runs, which are given by their analyses."""
+    from core.study_decisions import decisions
     from pages.components.probe_download import offer_best_probe
     from pages.components.result import draw_blocks
+    from pages.components.run_panel import cached_result
 
-    st.subheader("The decisions", anchor=False)
+    if "compare" not in finished:
+        return
     with explained(), st.container():
-        view = View(visible_result(name))
-        draw_blocks(decisions(view))
-        offer_best_probe(view)
+        results = {analysis: cached_result(finished[analysis]) for analysis in finished.keys() & {"compare", "explore"}}
+        st.subheader(f"The decisions for {plain(results['compare'].spec.task_refs()[0].name)}", anchor=False)
+        draw_blocks(decisions(results["compare"], results.get("explore")))
+        offer_best_probe(View(results["compare"]))
 
 
 @st.cache_data(max_entries=16, show_spinner=False)

@@ -17,22 +17,25 @@ def has_runs(analysis: str) -> bool:
 
 
 def show_example(analysis: str) -> None:
+    """Draw the picture of an analysis's first example."""
     name, title = next(iter(example_files.list_examples(analysis).items()), ("", ""))
-    if name and (file := example_files.thumbnail_file(name)).is_file():
+    file = example_files.thumbnail_file(name)
+    if name and file.is_file():
         _show(file.read_bytes(), "Example", title)
     else:
         st.caption("No result yet.")
 
 
 def show_latest(analysis: str) -> None:
-    """The latest finished run, or else the example. What cannot be drawn here, its own page explains."""
+    """Draw the picture of the latest finished run, or else of the example."""
     from core.runs.visible import visible_runs
 
     finished = [
         (name, state) for name, state in visible_runs(analysis, _RECENT_RUNS).items() if state.status == "finished"
     ]
     for name, state in finished[:1]:
-        if picture := _drawn(name, str(workspace()), state.submitted):
+        picture = _drawn(name, str(workspace()), state.submitted)
+        if picture:
             _show(picture, "Latest", state.title)
             return
     show_example(analysis)

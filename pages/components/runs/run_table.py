@@ -50,8 +50,10 @@ def _watch(statuses: dict[str, str]) -> None:
 
 def _status(entry: Entry) -> str:
     state = entry.state
-    if state and entry.status == "finished" and (state.imported or state.failures):
-        return "imported" if state.imported else "partly failed"
+    if state and entry.status == "finished" and state.imported:
+        return "imported" if state.with_texts else "imported without texts"
+    if state and entry.status == "finished" and state.failures:
+        return "partly failed"
     return entry.status
 
 
