@@ -6,5 +6,5 @@ from core.runs import Result
 
 
 def decisions(compared: Result, explored: Result | None) -> Blocks:
-    """Yield the encoder and the compression from a study's Compare run, and the labels to check from its Explore run."""
+    """Yield the encoder and the compression from a Compare run, and the labels to check from an Explore run."""
     yield from compare.decisions(View(compared))

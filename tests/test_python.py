@@ -28,7 +28,7 @@ def python(script, folder=ROOT):
 
 def test_vectors_give_the_planted_dimension_in_words_tables_and_figure(tmp_path):
     result = es.density(vectors(7), name="<b>mine</b>", **QUICK)
-    assert result.finding.startswith("1 of 12 dimensions keeps 100% of the gain on <b>mine</b>")
+    assert result.finding.startswith("On <b>mine</b>, 1 of 12 dimensions reaches")
     assert result.tables["curve"]["dimension"][0] == 7
     assert list(result.figure(reading="accuracy", bands=False).data[0].y) == list(
         result.tables["curve"]["test_accuracy"]
