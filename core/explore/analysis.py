@@ -7,7 +7,7 @@ import pandas as pd
 
 from core.analysis import Analysis, Cell, Tables, TaskSample, joined
 from core.errors import InputError
-from core.explore import maps
+from core.explore import maps, suspects
 from core.explore.projection import rotation_onto
 from core.explore.rows import points_of, row_tables
 from core.explore.spec import ExploreSpec, MapOptions
@@ -85,10 +85,11 @@ def _redact(tables: Tables) -> Tables:
 
 ANALYSIS = Analysis(
     ExploreSpec,
-    (_map_cells,),
+    (_map_cells, suspects.cells),
     _combine,
     tables_with_data=frozenset({"rows", "file_columns", "regions", "condensed_regions", "suspects"}),
     shows_partial=True,
     check=_check,
+    later_work=suspects.work,
     redact=_redact,
 )

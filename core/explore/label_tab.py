@@ -19,7 +19,7 @@ TITLE = "Labels to check"
 METHOD = (
     f"To rank the labels, ridge probes on up to {MOST_LAYERS} layers of each encoder and on TF-IDF answer for the "
     f"training and validation rows in {FOLDS} folds, with related rows in one fold. A model with one weight for each "
-    "probe turns their answers into probabilities, also out of fold. Test rows get the mean of the folds, and are never "
+    "probe turns their answers into probabilities, also out of fold. Test rows get the mean of the folds, and are not "
     "fitted on. A row is flagged where another label is more probable than its own, and its own gets under a quarter "
     "of the mean probability among rows with that label. A score is flagged where so large an error has a probability "
     f"under {SCORE_LEVEL:.0%}."

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Tables
-from core.explore import charts
+from core.explore import charts, label_tab
 from core.explore.choices import (
     Panel,
     of_task,
@@ -42,7 +42,7 @@ METHOD = (
     "rotated to match it. Scores come from a linear probe on the full vectors, which is fitted on the training rows "
     "without copies of held-out rows. Its penalty and the best layer are chosen on the validation set. The "
     "predictions for training rows are cross-validated in five folds. Regions are k-means clusters of the layout, "
-    "named by the words that are most over-represented in them."
+    "named by the words that are most over-represented in them. " + label_tab.METHOD
 )
 TERMS = {
     "Map": "Texts that the encoder finds alike lie together. The axes, and the gaps between groups, mean nothing.",
@@ -136,6 +136,7 @@ def _layers(view: View) -> Blocks:
 
 FIGURES = [
     Tab("Map", _map),
+    label_tab.LABELS_TAB,
     Tab("Mistakes", _mistakes, lambda tables: having("rows")(tables) and "score" in tables["layers"]),
     Tab("Layers", _layers),
 ]
