@@ -126,7 +126,7 @@ def test_texts_are_ranked_with_tf_idf(kind, keyword_task, small_bert):
         starts = np.array([f" {text} ".index(f" {word} ") for text, word in zip(rows.text, rows.label, strict=True)])
         rows = rows.assign(start=starts, end=starts + rows["label"].str.len())
     rows.loc[WRONG, "label"] = rows["label"][WRONG].map({"bad": "good", "good": "bad"})
-    tables = ranked(Task("keyword", rows), encoders=[str(small_bert())])
+    tables = ranked(Task("keyword", rows), encoders=[small_bert()])
     assert tables["label_probes"]["encoder"].tolist()[-1] == suspects.TF_IDF
     assert sorted(tables["suspects"]["row"].head(len(WRONG))) == WRONG
     assert tables["suspects"]["text"].tolist() == rows["text"][tables["suspects"]["row"]].tolist()
