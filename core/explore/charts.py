@@ -18,6 +18,7 @@ from core.probes.names import METRICS
 _MOST_POINTS_IN_SVG = 10_000
 _HOVER_CHARACTERS = 90
 MOST_CLASSES = 20
+MAP_CAPTION = "Points that lie together are alike to the encoder. Axes and gaps mean nothing."
 
 
 def map_chart(tables: Tables, panels: list[Panel], by: str) -> Chart:
@@ -40,8 +41,7 @@ def map_chart(tables: Tables, panels: list[Panel], by: str) -> Chart:
     figure = styled(go.Figure(traces, {**axes, "annotations": notes}), height=520)
     figure.layout.margin.t = 70
     data = pd.concat([panel.rows_in(tables, "map") for panel in panels], ignore_index=True)
-    caption = "Points that lie together are alike to the encoder. The axes and the gaps between groups mean nothing."
-    return Chart("map", f"The map of {panels[0].task}", figure, data, caption)
+    return Chart("map", f"The map of {panels[0].task}", figure, data, MAP_CAPTION)
 
 
 def _point_traces(tables: Tables, panel: Panel, points: pd.DataFrame, by: str) -> list[go.Scatter]:

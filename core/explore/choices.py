@@ -22,7 +22,7 @@ class Panel(NamedTuple):
     is_condensed: bool = False
 
     def rows_in(self, tables: Tables, name: str) -> pd.DataFrame:
-        """Return this map's rows of the table `map`, `regions` or `layers`, or an empty table."""
+        """Return this map's rows of the table `map`, `regions`, `neighbours` or `layers`, or an empty table."""
         table = tables.get(f"condensed_{name}" if self.is_condensed else name)
         if table is None:
             return pd.DataFrame()

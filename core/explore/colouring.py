@@ -12,6 +12,8 @@ from core.explore.spec import NEIGHBOURS
 from core.figures.theme import NEUTRAL, PALETTE, SEQUENTIAL
 from core.tasks import SPLITS
 
+BY_LAYER = ("prediction", "mistake", "neighbours")
+"""The colourings that differ from one map to another."""
 _BINS = 6
 _NOT_YET = "not computed yet"
 

@@ -21,7 +21,7 @@ from core.explore.probing import FOLDS, Fitted, predictions
 from core.explore.projection import Neighbours
 from core.explore.regions import RegionNamer
 from core.explore.rows import Points, points_of
-from core.explore.spec import NEIGHBOURS, MapOptions
+from core.explore.spec import NEAREST, NEIGHBOURS, MapOptions
 from core.probes.full_probe import signal_level
 from core.probes.splits import Scoring, require_rows, warn_of_rare_classes
 from core.progress import preview, report, step
@@ -111,6 +111,8 @@ class _Mapper:
             layout = projection.tsne_layout(neighbours, start, is_continued=self._previous is not None, seed=seed)
         tables, fitted = self._map_tables(layout, neighbours), None
         tables["layers"]["dimensions"] = vectors.shape[-1]
+        tables["neighbours"] = pd.DataFrame(neighbours.points[:, :NEIGHBOURS].astype(np.int32), columns=NEAREST)
+        tables["neighbours"].insert(0, "point", np.arange(len(layout)))
         if self._scoring:
             report(0.8, "Fitting the probe")
             fitted = Fitted.on(points.leak_free, vectors[points.is_leak_free], self._scoring)

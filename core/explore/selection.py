@@ -7,6 +7,7 @@ from core.analysis import Tables
 from core.density.predictions import shown_texts
 from core.explore.choices import Panel, file_columns, of_task, points_table
 from core.explore.rows import INPUT_COLUMNS
+from core.explore.spec import NEAREST
 
 _DOWNLOADED = ("row", "split", *INPUT_COLUMNS, "label", "predicted", "predicted_score", "probability", "x", "y")
 
@@ -29,6 +30,12 @@ def search(tables: Tables, task: str, query: str) -> np.ndarray:
         sides = [rows[side] for side in ("text", "text_b") if side in rows]
     found = [side.str.lower().str.contains(query.strip().lower(), regex=False).to_numpy() for side in sides]
     return np.flatnonzero(np.any(found, axis=0))
+
+
+def with_neighbours(tables: Tables, panel: Panel, point: int) -> np.ndarray:
+    """Return a point, and then its nearest points in the full vectors if those have been found yet."""
+    neighbours = panel._replace(is_condensed=False).rows_in(tables, "neighbours")
+    return np.array([point, *(neighbours.loc[point, NEAREST] if len(neighbours) else ())], dtype=int)
 
 
 def rows_to_download(tables: Tables, panel: Panel) -> pd.DataFrame:

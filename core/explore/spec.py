@@ -12,6 +12,8 @@ MOST_POINTS = 50_000
 """A task with more rows than this is sampled."""
 NEIGHBOURS = 10
 """The number of each text's nearest neighbours by which a map is judged."""
+NEAREST = [f"nearest_{rank + 1}" for rank in range(NEIGHBOURS)]
+"""The columns of the table `neighbours`."""
 
 
 class MapOptions(ScoringOptions):

@@ -25,7 +25,7 @@ from core.figures.theme import short_encoders
 from core.figures.view import Blocks, Column, Note, Tab, Table, View, having
 from core.tasks.reading import counted
 
-_MOST_ROWS_SHOWN = 500
+_MOST_ROWS_SHOWN = 100
 _ROW_COLUMNS: dict[str, str | Column] = {
     "text": "Text",
     "label": "Label",
@@ -70,7 +70,8 @@ def rows_table(view: View, panel: Panel, points: np.ndarray, name: str, title: s
     if len(texts):
         shown = shown.assign(text=texts)
     columns = {column: each for column, each in _ROW_COLUMNS.items() if column in shown}
-    caption = f"The first {_MOST_ROWS_SHOWN} are shown, and the download has all." if len(shown) < len(points) else ""
+    caption = f"These are the first {len(shown)} of {len(points):,} rows. The CSV has them all."
+    caption = caption if len(shown) < len(points) else ""
     download = view.derived(rows_to_download, panel).iloc[points]
     return Table(name, title, shown, columns, caption, download, wrap=len(texts) > 0)
 

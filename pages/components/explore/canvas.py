@@ -1,0 +1,41 @@
+"""The map's two browser components: the canvas, and the link that carries marks to it and selections from it."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+from streamlit.components.v2 import component
+
+
+@cache
+def _source(name: str) -> str:
+    return (Path(__file__).parent / name).read_text(encoding="utf-8")
+
+
+def draw_canvas(scene: bytes, on_layer: Callable[[Any], None]) -> None:
+    """Draw what `core.explore.scene.scene` returned. `on_layer` gets the layer at which the slider comes to rest."""
+    canvas = component("text_map", html=_source("map.html"), css=_source("map.css"), js=_source("map.js"))
+    canvas(key="text_map", data=scene, on_layer_change=lambda: on_layer(st.session_state["text_map"].get("layer")))
+
+
+def send_marks(name: str, key: str, **marks: Any) -> None:
+    """Have the canvas mark the selected "rows" or the "typed" text, for as long as this stays on the page."""
+    link = component("text_map_link", js=_source("link.js"))
+    with st.container(key=f"unseen_{name}"):
+        link(key=key, data={"name": name, **marks}, on_selection_change=lambda: None)
+
+
+def selection_in(key: str, count: int) -> tuple[list[int] | None, int]:
+    """Return the points that were selected on the canvas, or None, and the one that was clicked, or -1.
+
+    Args:
+        key: The key of the link of the rows.
+        count: The number of points. What the browser sends is checked against it.
+    """
+    selection = (st.session_state.get(key) or {}).get("selection")
+    if not isinstance(selection, dict) or not isinstance(selection.get("points"), list):
+        return None, -1
+    points = [each for each in selection["points"] if isinstance(each, int) and 0 <= each < count]
+    return points, points[0] if points == [selection.get("centre")] else -1
