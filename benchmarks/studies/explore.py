@@ -10,16 +10,16 @@ from core.explore.tabs import headline
 from core.figures.drawing import finding_of
 from core.runs.examples import save_example
 
-MODELS = (DEFAULT_ENCODER, "google/bert_uncased_L-2_H-128_A-2")
+MODELS = (DEFAULT_ENCODER, "intfloat/e5-small-v2")
 
 
 def spec() -> ExploreSpec:
-    return ExploreSpec(tasks=["question_types"], encoders=resolve_encoders(MODELS, layers="all"))
+    return ExploreSpec(tasks=["news_topics"], encoders=resolve_encoders(MODELS, layers="all"))
 
 
 def main() -> None:
     result = run_aloud(spec())
-    save_example(result, "explore", "two encoders at every layer, on the starter task question_types", with_data=True)
+    save_example(result, "explore", "news_topics on two encoders, at every layer", with_data=True)
     print(finding_of(result), *(table.round(3).to_string(index=False) for table in headline(result.tables)), sep="\n\n")
 
 

@@ -9,6 +9,10 @@ from core.analysis import Tables
 from core.figures.theme import short_encoders
 from core.figures.view import View
 
+_BESIDE_HELP = (
+    "A second map of the same points, which shares the selection. The condensed set is the few dimensions of the best "
+    "layer that retain 80% of the probe's gain over guessing."
+)
 FILE_PREFIX = "file: "
 """What the name of a colouring starts with, if it is a column of the user's file."""
 
@@ -54,12 +58,12 @@ def picked_task(view: View) -> str:
     return view.pick("task", "Task", tasks, every=tasks)
 
 
-def picked_encoder(view: View) -> Panel:
+def picked_encoder(view: View, widget: str = "") -> Panel:
     """Let the reader pick a task and an encoder, and return the map of that encoder's best layer."""
     task = picked_task(view)
     layers = of_task(view.tables, "layers", task)
     best = layers[layers["is_best_layer"]].set_index("encoder")
-    encoder = view.pick("encoder", "Encoder", short_encoders(best.index), best["is_best"].idxmax())
+    encoder = view.pick("encoder", "Encoder", short_encoders(best.index), best["is_best"].idxmax(), widget=widget)
     return Panel(task, encoder, int(best.loc[encoder, "layer"]))
 
 
@@ -82,7 +86,7 @@ def picked_companions(view: View, panel: Panel) -> dict[int, Panel]:
     condensed_layer = next((each["layer"] for each in condensed if each["encoder"] == panel.encoder), None)
     if condensed_layer is not None:
         choices["condensed"] = "Its condensed set"
-    picked = view.pick("beside", "Beside it", choices)
+    picked = view.pick("beside", "Beside it", choices, help=_BESIDE_HELP)
     if picked == "nothing":
         return {}
     if picked == "condensed":

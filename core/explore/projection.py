@@ -17,7 +17,9 @@ from core.progress import report
 _PERPLEXITY = 15
 # Each phase is (iterations, exaggeration). Exaggerated attraction lets whole clusters move past each other.
 _FROM_COMPONENTS = ((125, 12), (250, 1))
-_FROM_A_LAYOUT = ((50, 4), (175, 1))
+_FROM_A_LAYOUT = ((225, 1),)
+# At a smaller radius the points would fly apart and lose their places. At a larger one they could not regroup.
+_START_RADIUS = 3
 _ITERATIONS_AT_ONCE = 25
 ITERATIONS = sum(count for count, _ in _FROM_COMPONENTS)
 # From this many points on, interpolating the forces on a grid is quicker than a Barnes-Hut tree.
@@ -92,7 +94,7 @@ def tsne_layout(neighbours: Neighbours, start: np.ndarray, *, is_continued: bool
     jittered = start + np.random.default_rng(seed).normal(0, 0.01, start.shape)
     is_large = len(start) >= _FEWEST_FOR_A_GRID
     layout = TSNEEmbedding(
-        jittered * (1 if is_continued else 1e-4),
+        jittered * (_START_RADIUS if is_continued else 1e-4),
         affinities,
         negative_gradient_method="fft" if is_large else "bh",
         theta=0.8,

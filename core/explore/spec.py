@@ -39,7 +39,8 @@ class ExploreSpec(EncodersSpec, MapOptions):
         "A map of the texts, any sentence's neighbours, and the labels to check.",
     )
     main: ClassVar = ("tasks", "encoder", "layer", "max_rows")
-    start: ClassVar = {**EncodersSpec.start, "tasks": ("question_types",), "layer": ("all",)}
+    version: ClassVar = 2
+    start: ClassVar = {**EncodersSpec.start, "tasks": ("news_topics",), "layer": ("all",)}
 
     @classmethod
     def pin(cls, sources: Mapping[str, Any], reading: Any) -> list[Any]:

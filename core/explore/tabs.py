@@ -20,7 +20,7 @@ from core.explore.choices import (
 from core.explore.findings import finding, panel_facts, panel_title
 from core.explore.selection import rows_to_download, short_texts
 from core.explore.spec import NEIGHBOURS
-from core.figures.phrases import PROBING_TERMS, with_interval
+from core.figures.phrases import with_interval
 from core.figures.theme import short_encoders
 from core.figures.view import Blocks, Column, Note, Tab, Table, View, having
 from core.tasks.reading import counted
@@ -44,17 +44,13 @@ METHOD = (
     "predictions for training rows are cross-validated in five folds. Regions are k-means clusters of the layout, "
     "named by the words that are most over-represented in them. " + label_tab.METHOD
 )
-TERMS = {
-    "Map": "Texts that the encoder finds alike lie together. The axes, and the gaps between groups, mean nothing.",
-    "True neighbours": f"The {NEIGHBOURS} texts whose full vectors are nearest to a text's own. No flat map keeps all.",
-    "Condensed set": "The few dimensions that retain 80% of the probe's gain over guessing.",
-    **PROBING_TERMS,
-}
 
 
 def first_line(view: View) -> str:
     """Return the finding for the task and the encoder on screen."""
-    return finding(view.tables, picked_encoder(view))
+    best = picked_encoder(view, widget="none")
+    del view.chosen["encoder"]  # each tab offers it, in one row with its other choices
+    return finding(view.tables, best)
 
 
 def headline(tables: Tables) -> list[pd.DataFrame]:
@@ -70,7 +66,7 @@ def rows_table(view: View, panel: Panel, points: np.ndarray, name: str, title: s
     if len(texts):
         shown = shown.assign(text=texts)
     columns = {column: each for column, each in _ROW_COLUMNS.items() if column in shown}
-    caption = f"These are the first {len(shown)} of {len(points):,} rows. The CSV has them all."
+    caption = f"The first {len(shown)} rows. The CSV has all."
     caption = caption if len(shown) < len(points) else ""
     download = view.derived(rows_to_download, panel).iloc[points]
     return Table(name, title, shown, columns, caption, download, wrap=len(texts) > 0)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import streamlit as st
 from streamlit.components.v2 import component
@@ -27,15 +27,25 @@ def send_marks(name: str, key: str, **marks: Any) -> None:
         link(key=key, data={"name": name, **marks}, on_selection_change=lambda: None)
 
 
-def selection_in(key: str, count: int) -> tuple[list[int] | None, int]:
-    """Return the points that were selected on the canvas, or None, and the one that was clicked, or -1.
+class Selection(NamedTuple):
+    """What was last selected on the canvas."""
+
+    points: list[int] | None = None
+    centre: int = -1
+    """The point that was clicked, if one was."""
+    time: Any = None
+    """When it was made. Sending it back makes the browser take the answer, even where that has not changed."""
+
+
+def selection_in(key: str, count: int) -> Selection:
+    """Return the canvas's latest selection.
 
     Args:
         key: The key of the link of the rows.
         count: The number of points. What the browser sends is checked against it.
     """
-    selection = (st.session_state.get(key) or {}).get("selection")
-    if not isinstance(selection, dict) or not isinstance(selection.get("points"), list):
-        return None, -1
+    selection = (st.session_state.get(key) or {}).get("selection") or {}
+    if not selection.get("points"):
+        return Selection(time=selection.get("time"))
     points = [each for each in selection["points"] if isinstance(each, int) and 0 <= each < count]
-    return points, points[0] if points == [selection.get("centre")] else -1
+    return Selection(points, points[0] if points == [selection.get("centre")] else -1, selection.get("time"))

@@ -23,7 +23,8 @@ from pages.components.frame import explained
 
 _STYLE = """
 div:has(> [class*="st-key-unseen_"]) {display: none}
-.st-key-map_rows .wrapped {max-height: clamp(280px, 100vh - 540px, 620px)}
+.st-key-map_rows .wrapped {max-height: clamp(300px, 100vh - 480px, 650px)}
+.st-key-map_rows .wrapped td.long {min-width: 9rem}
 """
 _BESIDE_THE_MAP = ("text", "label", "predicted", "predicted_score")
 
@@ -62,7 +63,7 @@ def _selected_rows(view: View, panel: Panel, *, is_narrow: bool) -> None:
     with explained():
         about, units = of_task(view.tables, "tasks", panel.task).iloc[0], unit_of(view.tables, panel.task)
         count, key = int(about["points"]), fingerprint([view.result.run, panel.task])[:8]
-        selected, centre = selection_in(f"rows_{key}", count)
+        selected, centre, time = selection_in(f"rows_{key}", count)
         points = np.arange(count) if selected is None else np.array(selected, dtype=int)
         summary = f"**{len(points):,} of {count:,} {units}** are selected."
         if centre >= 0:
@@ -78,7 +79,7 @@ def _selected_rows(view: View, panel: Panel, *, is_narrow: bool) -> None:
         elif selected is None:
             summary = f"**All {count:,} {units}.** Draw around some points, or click one for its neighbours."
         marked = None if selected is None and not query else points.tolist()
-        send_marks("rows", f"rows_{key}", layer=int(panel.layer), points=marked, centre=centre)
+        send_marks("rows", f"rows_{key}", layer=int(panel.layer), points=marked, centre=centre, time=time)
         st.caption(summary)
         if len(points):
             rows = rows_table(view, panel, points, "selected_rows", "The selected rows")

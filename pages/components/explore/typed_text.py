@@ -23,7 +23,7 @@ _STYLE = f"""
 .typed-answer .words {{font-size: 1.05rem; margin: 0.5rem 0 0}}
 .typed-answer .words span {{border-radius: 4px; padding: 1px 2px}}
 .typed-answer small {{font-size: 0.8rem; opacity: 0.7}}
-.typed-answer ol {{margin: 0}}
+.typed-answer ol {{margin: 0; font-size: inherit}}
 .typed-answer li {{font-size: inherit; margin-block: 0}}
 """
 _BOXES = {
@@ -81,9 +81,7 @@ def _shaded_words(answer: live.Answer) -> str:
             )
             line, done = f"{line}{html.escape(text[each.start : each.end])}</span>", each.end
         lines.append(f'<div class="words" dir="auto">{line}{html.escape(text[done:])}</div>')
-    return (
-        f"{''.join(lines)}<small>Without a blue word the top answer falls, and without an orange one it rises.</small>"
-    )
+    return f"{''.join(lines)}<small>Blue words raise the top answer, and orange ones lower it.</small>"
 
 
 def _nearest(view: View, panel: Panel, answer: live.Answer) -> str:
