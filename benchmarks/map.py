@@ -37,7 +37,8 @@ _UNTIL = """async (act, isDone) => {
 }"""
 _SELECT = f"""(root, share) => {{
   const map = root.textMap, count = Math.round(share * map.scene.rows.length);
-  const says = () => document.querySelector(".st-key-map_rows").textContent.includes(`${{count.toLocaleString("en")}} of`);
+  const words = `${{count.toLocaleString("en")}} of`;
+  const says = () => document.querySelector(".st-key-map_rows").textContent.includes(words);
   return ({_UNTIL})(() => map.selectWhere(point => point < count), says);
 }}"""
 _REDRAW = """root => {
@@ -59,7 +60,7 @@ def time_computing() -> None:
     seconds = []
     for layers in "last", "all":
         started = time.process_time()
-        result = es.explore(task, layer=layers, again=True, progress=False)
+        result = es.explore(task, encoder=es.DEFAULT_ENCODER, layer=layers, again=True, progress=False)
         seconds.append(time.process_time() - started)
     further = len(result.tables["layers"]) - 1
     print(f"{len(task.rows):,} texts: {seconds[0]:.1f} s for one layer, with its condensed set and labels to check")

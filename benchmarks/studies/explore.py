@@ -4,17 +4,16 @@ python -m benchmarks.studies.explore
 """
 
 from benchmarks.studies.suite import run_aloud
-from core.encoders import DEFAULT_ENCODER, resolve_encoders
+from core.encoders import resolve_encoders
 from core.explore import ExploreSpec
+from core.explore.spec import DEFAULT_ENCODERS
 from core.explore.tabs import headline
 from core.figures.drawing import finding_of
 from core.runs.examples import save_example
 
-MODELS = (DEFAULT_ENCODER, "intfloat/e5-small-v2")
-
 
 def spec() -> ExploreSpec:
-    return ExploreSpec(tasks=["news_topics"], encoders=resolve_encoders(MODELS, layers="all"))
+    return ExploreSpec(tasks=["news_topics"], encoders=resolve_encoders(DEFAULT_ENCODERS, layers="all"))
 
 
 def main() -> None:

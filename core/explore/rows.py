@@ -1,57 +1,23 @@
-"""The rows that a map shows: reading them, sampling them, and their tables."""
+"""The rows that a map shows: their sample, and their tables."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from core.analysis import Tables, TaskRef, TaskSample
-from core.analysis.pinning import pin_tasks
+from core.analysis import Tables, TaskSample
 from core.density.predictions import shown_labels
 from core.errors import InputError
 from core.explore.spec import MOST_POINTS, NEIGHBOURS
-from core.tasks import SPLITS, ReadOptions, Task
+from core.tasks import SPLITS, Task
 from core.tasks.identity import with_file_rows
 from core.tasks.reading import counted
 from core.tasks.task import LABEL_SET
-from core.tasks.unlabelled import has_labels, lacks_labels, read_unlabelled
-from core.warnings import collecting_warnings, pass_on, warn
+from core.tasks.unlabelled import has_labels
 
 FEWEST_POINTS = NEIGHBOURS + 2
 INPUT_COLUMNS = ("text", "text_b", "start", "end")
-
-
-def pin_with_or_without_labels(sources: Mapping[str, Any], options: ReadOptions) -> list[TaskRef]:
-    """Pin tasks. Data is read without labels if the option label is "none", or if no column could hold them."""
-    if (options.label or "").casefold() == "none":
-        return [_pin_unlabelled(key, source, options) for key, source in sources.items()]
-    try:
-        return pin_tasks(sources, options)
-    except InputError:
-        with collecting_warnings():
-            unlabelled = [key for key, source in sources.items() if not options.label and lacks_labels(source, options)]
-        if not unlabelled:
-            raise
-    refs = [
-        _pin_unlabelled(key, source, options) if key in unlabelled else pin_tasks({key: source}, options)[0]
-        for key, source in sources.items()
-    ]
-    for key, ref in zip(sources, refs, strict=True):
-        if key in unlabelled:
-            message = f"{ref.name} has no column of labels, so its texts are mapped without any."
-            warn(message, "no_labels", caution=False, about=ref.name)
-    return refs
-
-
-def _pin_unlabelled(key: str, source: Any, options: ReadOptions) -> TaskRef:
-    is_named_by_its_file = isinstance(source, str | Path) and key == str(source)
-    reading = read_unlabelled(source, options, None if is_named_by_its_file else key)
-    for warning in reading.warnings:
-        pass_on(warning.about_task(reading.task.name))
-    return TaskRef.of(reading.task)
 
 
 class Points(NamedTuple):

@@ -73,7 +73,7 @@ def rows_table(view: View, panel: Panel, points: np.ndarray, name: str, title: s
 
 
 def _map(view: View) -> Blocks:
-    if getattr(view, "current_row", None):  # a page draws the map by itself, on a canvas
+    if view.is_page:  # a page draws the map by itself, on a canvas
         return
     panel = picked_panel(view)
     companion = picked_companions(view, panel).get(panel.layer)
