@@ -134,5 +134,6 @@ def _write_attention(graph: Graph, layer: _Layer, queries: str, states: str, len
 
 def _write_sublayer_end(graph: Graph, value: str, residual: str, projection: Any, norm: Any) -> str:
     """Return `norm(projection(value) + residual)`."""
-    projected = graph.linear(value, projection.weight, projection.bias)
-    return graph.fused("SkipLayerNormalization", projected, residual, norm.weight, norm.bias, epsilon=norm.eps)
+    # ONNX Runtime would fuse an Add and the norm into SkipLayerNormalization, which takes four times as long.
+    summed = graph.add("Sum", graph.linear(value, projection.weight, projection.bias), residual)
+    return graph.add("LayerNormalization", summed, norm.weight, norm.bias, epsilon=norm.eps)
