@@ -86,11 +86,16 @@ class Model:
 
     def _batches(self, lengths: list[int]) -> Iterator[list[int]]:
         """Yield the positions of texts of like length, so that little time goes into padding."""
-        order, start = sorted(range(len(lengths)), key=lambda at: -lengths[at]), 0
-        while start < len(order):
-            size = max(1, BATCH_TOKENS // lengths[order[start]])
-            yield order[start : start + size]
-            start += size
+        batch: list[int] = []
+        for at in sorted(range(len(lengths)), key=lambda at: -lengths[at]):
+            if batch and (
+                lengths[at] < 0.85 * lengths[batch[0]] or (len(batch) + 1) * lengths[batch[0]] > BATCH_TOKENS
+            ):
+                yield batch
+                batch = []
+            batch.append(at)
+        if batch:
+            yield batch
 
 
 _model = cache(Model.load)

@@ -53,7 +53,7 @@ def int8(job: jobs.Int8Job) -> Tables:
 
 def _plan_cells(spec: DistilSpec, _: Tables) -> list[Cell]:
     job = jobs.plan_job(spec, device_name() if spec.minutes else "cpu")
-    work = _TIMING if spec.speed_up or spec.minutes else Work()
+    work = _TIMING if spec.minutes else Work()
     return [Cell("The plan", plan, (job,), name="plan", work=lambda: work)]
 
 
@@ -66,11 +66,7 @@ def _speed_cells(spec: DistilSpec, tables: Tables) -> list[Cell]:
     if "labels" not in tables:  # the teacher failed
         return []
     students = {job.names["architecture"]: job.student for job in jobs.student_jobs(spec, tables["plan"])}
-    # A speed-up is planned on the CPU, and the quantised teacher runs nowhere else.
-    device = "cpu" if spec.speed_up or spec.baselines else device_name()
-    job = jobs.SpeedJob(
-        teacher=jobs.teacher_job(spec), students=tuple(students.items()), with_int8=spec.baselines, device=device
-    )
+    job = jobs.SpeedJob(teacher=jobs.teacher_job(spec), students=tuple(students.items()), with_int8=spec.baselines)
     return [Cell("Speed", speed, (job,), name="speed", work=lambda: _TIMING)]
 
 
@@ -164,7 +160,7 @@ def _warn_of_results(spec: DistilSpec, summary: pd.DataFrame, plan: pd.DataFrame
         if row["speed_up"] < row["asked_speed_up"]:
             warn(
                 f"A speed-up of {row['asked_speed_up']:g} was asked for, and its student was then measured at "
-                f"{row['speed_up']:.2f}. Measure anew on an idle machine (--again), or ask for a little more.",
+                f"{row['speed_up']:.2f}. Ask for a little more.",
                 "speed_up_missed",
             )
 

@@ -87,7 +87,7 @@ def _check_models(spec: DistilSpec) -> None:
     for model in filter(None, (spec.teacher, spec.student, baseline)):
         if config_of(model).get("is_encoder_decoder"):
             raise InputError(f"{model.name} has an encoder and a decoder. Pick a model with one stack of layers.")
-    depth = max(choice.candidates[-1].layers for choice in shape_choices(spec))
+    depth = max(choice.shape.layers for choice in shape_choices(spec))
     if spec.student and depth > shape_of(spec.student).layers:
         raise InputError(
             f"{spec.student.name} has {shape_of(spec.student).layers} layers, so it cannot be pruned to {depth}. "

@@ -193,17 +193,16 @@ class PlanJob(Frozen):
     batch_size: int
     baselines: bool
     device: str
-    """The device whose training speed the minutes are planned for. A speed-up is always planned on the CPU."""
+    """The device whose training speed the minutes are planned for."""
 
 
 class SpeedJob(Frozen):
-    """Timing the teacher and the students on one device."""
+    """Timing the teacher and the students as shipped."""
 
     teacher: TeacherJob
     students: tuple[tuple[str, Student], ...]
     """Each comes with the name of its architecture."""
     with_int8: bool
-    device: str
 
 
 class Int8Job(Frozen):

@@ -1,12 +1,11 @@
-"""Turn a speed-up into a shape, and minutes into amounts of text, by timing the models on this machine.
+"""Plan a run: record the students' shapes, and turn minutes into amounts of text by timing the models.
 
 The plan is a stored cell, and the trainings count steps and never read a clock. So a run that is repeated or resumed
 in one workspace trains the same students, however busy the machine is by then.
 """
 
-import bisect
+import time
 from collections.abc import Callable
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,24 +22,14 @@ from core.emd.distil.states import StateReader
 from core.emd.distil.students import IMPORTANCE_TOKENS, PRUNING_TOKENS, unfitted_student
 from core.emd.distil.task_model import TaskModel
 from core.emd.distil.teacher_cache import BUDGET_VARIABLE, SHARE_FOR_STATES, budget_bytes
-from core.emd.distil.timing import (
-    CPU,
-    ROUNDS,
-    TIMED_TOKENS,
-    as_shipped,
-    inference,
-    seconds_in_turns,
-    unfitted_teacher,
-    watching_for_other_work,
-)
+from core.emd.distil.timing import unfitted_teacher
 from core.errors import InputError
+from core.packaging.timing import ROUNDS, seconds_in_turns
 from core.training.classifier import Text
 from core.training.loop import shuffled_batches
 from core.warnings import warn
 
-# A shape must be this much faster than asked, since the speed that is reported is measured anew.
-_MARGIN = 1.1
-_ROUNDS_TO_SEARCH, _ROUNDS_TO_CONFIRM = 2, 5
+_TIMED_TOKENS = 2000
 _SAMPLED_TEXTS = 500
 _MOST_UNLABELLED_SHARE = 0.4
 _MOST_AUGMENTED_PER_ROW, _MOST_EXTRA_ROWS = 50, 300_000
@@ -59,15 +48,11 @@ def make_plan(job: PlanJob) -> Tables:
     if job.files and not unlabelled:
         raise InputError("Every unlabelled text is among the task's own rows already. Give other texts.")
     extra = ExtraText(unlabelled=len(unlabelled), augmented=default_augmented(job.augmented, data.training_rows()))
-    shapes, has_speed_up = [choice.candidates[0] for choice in job.choices], job.choices[0].speed_up is not None
-    augmented_rows = 0
-    if job.minutes or extra.augmented or has_speed_up:
+    shapes, augmented_rows = [choice.shape for choice in job.choices], 0
+    if job.minutes or extra.augmented:
         teacher = unfitted_teacher(job.teacher)
-        with watching_for_other_work():
-            if has_speed_up:
-                shapes = _shapes_for_speed(job, teacher)
-            if job.minutes:
-                extra = _text_for_minutes(job, teacher, list(dict.fromkeys(shapes)), unlabelled)
+        if job.minutes:
+            extra = _text_for_minutes(job, teacher, list(dict.fromkeys(shapes)), unlabelled)
         augmented = augmented_texts(data, teacher.classifier.tokenizer, extra.augmented, unlabelled)
         augmented_rows, held_out = len(augmented.texts), held_out + augmented.held_out
     if extra.unlabelled < len(unlabelled):
@@ -90,40 +75,6 @@ def _student_to_time(job: PlanJob, teacher: TaskModel, shape: Shape) -> TaskMode
     return unfitted_student(Student(model=job.student, shape=shape, keep=job.keep), job.teacher, teacher)
 
 
-def _shapes_for_speed(job: PlanJob, teacher: TaskModel) -> list[Shape]:
-    """Return for each student the largest shape that reaches its speed-up on the CPU, by binary search."""
-    rows = teacher.first_rows(teacher.rows_of("dev"), TIMED_TOKENS)
-    teacher_pass = inference(as_shipped(teacher, CPU), rows)
-
-    @cache
-    def speed_up_of(shape: Shape, rounds: int = _ROUNDS_TO_SEARCH) -> float:
-        # By the mean: the best round would flatter a student, whose short pass finds more quiet moments.
-        student_pass = inference(as_shipped(_student_to_time(job, teacher, shape), CPU), rows)
-        teacher_seconds, student_seconds = seconds_in_turns([teacher_pass, student_pass], rounds).mean(axis=0)
-        return float(teacher_seconds / student_seconds)
-
-    shapes = []
-    for choice in job.choices:
-        wanted, candidates, last = choice.speed_up, choice.candidates, len(choice.candidates) - 1
-        assert wanted
-        if speed_up_of(candidates[last]) < wanted:
-            smallest = candidates[last].name(full_shape(job.student or job.teacher.model))
-            raise InputError(
-                f"A speed-up of {wanted:g} cannot be reached: the smallest student, {smallest}, is "
-                f"{speed_up_of(candidates[last]):.1f} times as fast as the teacher here. Ask for less, or allow a "
-                "smaller shape."
-            )
-        # No student gains more speed than it saves multiplications, so the slowest candidates need no timing.
-        savings = [full_shape(job.teacher.model).multiplications / shape.multiplications for shape in candidates]
-        first = min(bisect.bisect_left(savings, 0.8 * wanted), last)
-        position = bisect.bisect_left(candidates, _MARGIN * wanted, first, last, key=speed_up_of)
-        # The search favours a shape that was timed luckily, so its choice is timed again.
-        while position < last and speed_up_of(candidates[position], _ROUNDS_TO_CONFIRM) < _MARGIN * wanted:
-            position += 1
-        shapes.append(candidates[position])
-    return shapes
-
-
 class _SecondsPerToken(NamedTuple):
     """The measured speeds on the training device."""
 
@@ -142,7 +93,7 @@ def _measure_speeds(job: PlanJob, teacher: TaskModel, shapes: list[Shape]) -> _S
     train, rng = teacher.rows_of("train"), np.random.default_rng(0)
     batches = list(shuffled_batches(train, teacher.lengths, job.batch_size, rng, len(train)))[:3]
     batches = [next(teacher.tokens.micro_batches(batch))[0] for batch in batches]
-    rows = teacher.first_rows(rng.permutation(train), TIMED_TOKENS)
+    rows = teacher.first_rows(rng.permutation(train), _TIMED_TOKENS)
     reader = StateReader(teacher, None, after_softmax=True)
 
     @torch.no_grad()
@@ -152,7 +103,9 @@ def _measure_speeds(job: PlanJob, teacher: TaskModel, shapes: list[Shape]) -> _S
         synchronize(teacher.classifier.device)
 
     steps = [_training_steps(_student_to_time(job, teacher, shape), batches) for shape in shapes]
-    teacher_seconds, *student_seconds = np.median(seconds_in_turns([teacher_pass, *steps], 2), axis=0)
+    # On a CPU the calling thread works all the time, and its own clock leaves out what other programs take.
+    clock = time.thread_time if teacher.classifier.device.type == "cpu" else time.perf_counter
+    teacher_seconds, *student_seconds = np.median(seconds_in_turns([teacher_pass, *steps], 2, clock), axis=0)
     tokens = teacher.lengths[np.concatenate(batches)].sum()
     return _SecondsPerToken(
         _TEACHER_OVERHEAD * teacher_seconds / teacher.lengths[rows].sum(),
@@ -179,11 +132,11 @@ def _training_steps(student: TaskModel, batches: list[np.ndarray]) -> Callable[[
 def _fixed_seconds(job: PlanJob, teacher: TaskModel, shapes: list[Shape], speeds: _SecondsPerToken) -> float:
     """Return the time that does not grow with the amount of text: timing, pruning, scoring and loading."""
     dev, test = (teacher.lengths[teacher.rows_of(split)].sum() for split in ("dev", "test"))
-    timed = min(TIMED_TOKENS, dev)
+    timed = min(_TIMED_TOKENS, dev)
     teacher_tokens = dev + test + (ROUNDS + 1) * timed
     if job.baselines:
         teacher_tokens *= 1.6  # the teacher in int8 is scored and timed too
-    teacher_tokens += 30 * timed  # this plan
+    teacher_tokens += 3 * timed  # this plan
     narrow = [shape for shape in shapes if not job.student and shape.is_narrower(full_shape(job.teacher.model))]
     if narrow:
         teacher_tokens += 3 * IMPORTANCE_TOKENS + 1.6 * PRUNING_TOKENS * len(narrow)
@@ -234,7 +187,7 @@ def _text_for_minutes(job: PlanJob, teacher: TaskModel, shapes: list[Shape], unl
     if by_room < min(by_time, most):
         warn(
             "The minutes allow more text than there is room for. To use them, raise the epochs, "
-            f"or raise {BUDGET_VARIABLE} and plan anew (--again).",
+            f"or raise {BUDGET_VARIABLE} and plan anew (Measure again, or --again).",
             "teacher_cache_full",
             caution=False,
         )

@@ -1,13 +1,16 @@
 """The shapes that a student can have. They follow from a model's config.json, so this needs no torch."""
 
+import itertools
 import math
 
 import numpy as np
 
 from core.analysis import Frozen
+from core.costs import CHARACTERS_PER_TOKEN
 from core.emd.distil.spec import DistilSpec
 from core.emd.models import shape_of
 from core.encoders import Encoder, files
+from core.errors import InputError
 from core.storage import read_json
 
 PRUNABLE_FAMILIES = "BERT, MiniLM, DistilBERT, RoBERTa, XLM-R and ELECTRA"
@@ -18,6 +21,14 @@ _NARROWEST = 128
 _FEED_FORWARD_RATIOS = (2.5, 2, 1.5)
 # A student with this share of its teacher's multiplications is about ten times as fast.
 _DEFAULT_SHARE = 1 / 13
+# What a package in float32 spends beside its matrix products, in multiplications that take as long. They were fitted
+# to the timings that `python -m benchmarks.shipping shapes` prints.
+_TOKENIZER_PER_TOKEN = 210_000
+_NORMS_AND_ATTENTION_PER_DIMENSION = 1000
+_PER_CALL, _PER_LAYER_OF_A_CALL = 2_600_000, 320_000
+_READING_A_WEIGHT = 4.4
+# A shape must be counted this much faster than was asked for, since the count is off by up to a fifth.
+_MARGIN = 1.2
 
 
 class Shape(Frozen):
@@ -47,10 +58,10 @@ class Shape(Frozen):
 
 
 class ShapeChoice(Frozen):
-    """The shapes that one student may have, from the slowest to the fastest. Without a speed-up there is only one."""
+    """One student's shape, with the speed-up that it was picked for."""
 
     speed_up: float | None
-    candidates: tuple[Shape, ...]
+    shape: Shape
 
 
 def layers_in_words(layers: int) -> str:
@@ -97,7 +108,7 @@ def candidate_shapes(
     widths = [width] if width else range(full.width, narrowest - 1, -head)
     sizes = [(layers or full.layers, size, ratio) for size in widths for ratio in _FEED_FORWARD_RATIOS]
     if not layers:
-        sizes += [(depth, widths[-1], 2) for depth in range(1, full.layers)]
+        sizes += [(depth, widths[-1], ratio) for depth in range(1, full.layers) for ratio in _FEED_FORWARD_RATIOS[:2]]
     shapes = [
         Shape(layers=depth, width=size, feed_forward=feed_forward or min(full.feed_forward, int(ratio * size)))
         for depth, size, ratio in sizes
@@ -105,8 +116,52 @@ def candidate_shapes(
     return sorted(dict.fromkeys(shapes), key=lambda shape: -shape.multiplications)
 
 
+def shipped_cost(shape: Shape, tokens: float, *, first_token: bool) -> np.ndarray:
+    """Count the time that a package takes for one text, in a batch and alone, in units of one multiplication.
+
+    Args:
+        shape: The model's shape.
+        tokens: The length of the text.
+        first_token: Whether the last layer is computed for the first token alone, as in a BERT-like classifier. It
+            then needs only the keys and values of the others.
+    """
+    whole = shape.with_layers(shape.layers - 1) if first_token else shape
+    per_token = whole.multiplications + _NORMS_AND_ATTENTION_PER_DIMENSION * whole.layers * whole.width
+    if first_token:
+        per_token += 2 * shape.width**2
+    in_a_batch = tokens * (per_token + _TOKENIZER_PER_TOKEN)
+    per_call = _PER_CALL + _PER_LAYER_OF_A_CALL * shape.layers + _READING_A_WEIGHT * shape.multiplications
+    return np.array([in_a_batch, in_a_batch + per_call])
+
+
+def shape_for_speed(
+    teacher_cost: np.ndarray, candidates: list[Shape], speed_up: float, tokens: float, *, first_token: bool
+) -> Shape:
+    """Return the first of the candidates that reaches a speed-up, both in batches and one text at a time.
+
+    Speeds are counted and not timed, so the answer is the same on every machine, however busy it is. `teacher_cost`
+    comes from `shipped_cost`, whose arguments the last two are.
+    """
+    reached = [(teacher_cost / shipped_cost(shape, tokens, first_token=first_token)).min() for shape in candidates]
+    if reached[-1] < speed_up:
+        raise InputError(
+            f"A speed-up of {speed_up:g} cannot be reached: the smallest student, of "
+            f"{layers_in_words(candidates[-1].layers)} and width {candidates[-1].width}, would be about "
+            f"{reached[-1]:.1f} times as fast as the teacher, tokenizer included. Ask for less, or allow a "
+            "smaller shape."
+        )
+    enough = (shape for shape, each in zip(candidates, reached, strict=True) if each >= _MARGIN * speed_up)
+    return next(enough, candidates[-1])
+
+
+def _mean_tokens(spec: DistilSpec) -> float:
+    """Estimate the mean number of tokens that a model reads of a row."""
+    characters = spec.task.load().rows.filter(["text", "text_b"]).apply(lambda texts: texts.str.len()).sum(axis=1)
+    return float((characters / CHARACTERS_PER_TOKEN + 3).clip(upper=spec.max_length).mean())
+
+
 def shape_choices(spec: DistilSpec) -> list[ShapeChoice]:
-    """Return the candidate shapes of each student. There is a student for each depth and speed-up that is given."""
+    """Return the shape of each student. There is a student for each depth and speed-up that is given."""
     full = full_shape(spec.student or spec.teacher)
     width, neurons = spec.student_width, spec.student_feed_forward
     prunes_width = not spec.student and (width or neurons or not spec.whole_layers)
@@ -115,11 +170,13 @@ def shape_choices(spec: DistilSpec) -> list[ShapeChoice]:
     if spec.speed_up:
         # No mapping of layers fits a student that is deeper than its teacher.
         deepest = full.with_layers(min(full.layers, full_shape(spec.teacher).layers))
-        return [
-            ShapeChoice(speed_up=speed_up, candidates=candidate_shapes(deepest, head, layers, width, neurons))
-            for layers in depths
-            for speed_up in sorted(set(spec.speed_up))
-        ]
+        tokens, first_token, choices = _mean_tokens(spec), bool(head_size(spec.student or spec.teacher)), []
+        teacher_cost = shipped_cost(full_shape(spec.teacher), tokens, first_token=bool(head_size(spec.teacher)))
+        for layers, speed_up in itertools.product(depths, sorted(set(spec.speed_up))):
+            candidates = candidate_shapes(deepest, head, layers, width, neurons)
+            shape = shape_for_speed(teacher_cost, candidates, speed_up, tokens, first_token=first_token)
+            choices.append(ShapeChoice(speed_up=speed_up, shape=shape))
+        return choices
     if width or neurons:
         width = width or full.width
         neurons = neurons or min(2 * width, full.feed_forward)
@@ -130,16 +187,15 @@ def shape_choices(spec: DistilSpec) -> list[ShapeChoice]:
     else:
         default_depth = full.layers if spec.student else max(1, full.layers // 3)
         shapes = [full.with_layers(layers or default_depth) for layers in depths]
-    return [ShapeChoice(speed_up=None, candidates=(shape,)) for shape in shapes]
+    return [ShapeChoice(speed_up=None, shape=shape) for shape in shapes]
 
 
 def likely_shapes(spec: DistilSpec) -> list[Shape]:
-    """Return the shapes that a plan would pick if speed followed from the number of multiplications alone."""
-    teacher = full_shape(spec.teacher).multiplications
-    return [_largest_within(choice.candidates, teacher / (choice.speed_up or 1)) for choice in shape_choices(spec)]
+    """Return the shape of each student, as the plan will hold it."""
+    return [choice.shape for choice in shape_choices(spec)]
 
 
-def _largest_within(candidates: list[Shape] | tuple[Shape, ...], multiplications: float) -> Shape:
+def _largest_within(candidates: list[Shape], multiplications: float) -> Shape:
     """Return the first candidate with at most this many multiplications, or else the smallest."""
     return next((shape for shape in candidates if shape.multiplications <= multiplications), candidates[-1])
 

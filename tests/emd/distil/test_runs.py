@@ -5,17 +5,15 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
-import pandas as pd
 import pytest
 import transformers
 from scipy.special import softmax
 from scipy.stats import entropy
 
 from core.emd import DistilSpec, save_student
-from core.emd.distil import analysis, jobs, planning, tabs, timing
+from core.emd.distil import analysis, jobs, planning, shapes, tabs
 from core.emd.distil.objectives import LabelObjective
 from core.emd.distil.shapes import Shape, likely_shapes
 from core.emd.distil.teacher import match_scores
@@ -35,13 +33,11 @@ def kinds(warnings):
 
 @pytest.fixture
 def steady_clock(monkeypatch):
-    """Inference takes a time that follows from the parameters, and training a millisecond a token."""
+    """A package costs only its multiplications, since a toy's would be lost beside the tokenizer's time.
 
-    def inference(classifier, rows):
-        return lambda: sum(each.numel() for each in classifier.model.bert.encoder.parameters())
-
-    monkeypatch.setattr(planning, "inference", inference)
-    monkeypatch.setattr(planning, "seconds_in_turns", lambda works, rounds: np.array([[work() for work in works]]))
+    Training takes a millisecond a token.
+    """
+    monkeypatch.setattr(shapes, "shipped_cost", lambda shape, *_, **__: np.array([shape.multiplications]))
     speeds = planning._SecondsPerToken
     monkeypatch.setattr(planning, "_measure_speeds", lambda job, _, shapes: speeds(1e-3, [1e-3] * len(shapes)))
 
@@ -54,8 +50,8 @@ def test_a_frontier_with_its_baselines(spec_for, outputs_of, small_bert, steady_
     result = run(spec)
     tables, task = result.tables, spec.task.load()
     summary = tables["summary"]
-    # A layer of the teacher has 8,544 parameters. At width 16 it has 2,488, 2,224 or 1,960, by its neurons.
-    assert tables["plan"]["architecture"].tolist() == ["4 layers × 16 × 40", "2 layers × 16 × 32"]
+    # A layer of the teacher has 8,192 multiplications. At width 16 it has 2,304, 2,048 or 1,792, by its neurons.
+    assert tables["plan"]["architecture"].tolist() == ["4 layers × 16 × 32", "2 layers × 16 × 32"]
     assert summary["method"].tolist() == [
         "teacher",
         "emd",
@@ -134,17 +130,16 @@ def test_a_pretrained_student_learns_from_extra_text_too(spec_for, small_bert):
 
 def test_a_pretrained_student_is_never_deeper_than_its_teacher(spec_for, small_bert, steady_clock, monkeypatch):
     """At half the width, all six layers would be fast enough. The four that it gets share the teacher's name."""
-    monkeypatch.setattr(timing, "inference", planning.inference)
-    monkeypatch.setattr(timing, "seconds_in_turns", lambda works, n: np.tile([work() for work in works], (n, 1)))
+    monkeypatch.setattr("core.packaging.timing.seconds_in_turns", lambda _, n: np.tile([4.0, 1.0], (n, 2)))
     options = {"methods": ("skip",), "variations": 0, "epochs": 1, "baselines": False}
     result = run(spec_for(student=small_bert(6, 16), speed_up=(2, 2.1), **options))
     assert result.tables["summary"]["architecture"].tolist() == ["4 layers", "4 layers"]
-    assert result.tables["summary"]["speed_up"].tolist() == pytest.approx([1, 8544 / 2224])
+    assert result.tables["summary"]["speed_up"].tolist() == pytest.approx([1, 4])
     assert kinds(result.warnings) & {"speed_up_missed", "same_shape"} == {"same_shape"}
 
 
 def test_a_missed_speed_up_is_a_caution(spec_for, steady_clock, monkeypatch):
-    monkeypatch.setattr(timing, "seconds_in_turns", lambda functions, rounds: np.tile([2.0, 1.0], (rounds, 1)))
+    monkeypatch.setattr("core.packaging.timing.seconds_in_turns", lambda _, n: np.tile([2.0, 1.0], (n, 2)))
     result = run(spec_for(speed_up=(3,), whole_layers=True, variations=0, epochs=1))
     assert result.tables["plan"]["architecture"].tolist() == ["1 layer"]
     assert [each.caution for each in result.warnings if each.kind == "speed_up_missed"] == [True]
@@ -245,22 +240,13 @@ def test_a_word_after_token_128_is_read(small_bert, keyword_task, monkeypatch):
 
 def test_a_cell_that_times_a_device_has_it_in_its_key(spec_for, monkeypatch):
     spec = spec_for(minutes=5)
-    plan = pd.DataFrame([likely_shapes(spec)[0].model_dump()]).assign(training_rows=9, unlabelled_rows=0, variations=0)
     keys = set()
     for device in "cpu", "cuda:0", "cuda:1":
         monkeypatch.setattr(analysis, "device_name", lambda device=device: device)
-        for stage in 0, 2:
-            (cell,) = analysis.ANALYSIS.cells(stage, spec, {"plan": plan, "labels": pd.DataFrame()})
-            assert cell.arguments[0].device == device
-            keys.add(cell.key)
-    assert len(keys) == 6
-
-
-def test_the_models_are_timed_on_the_numbered_device(spec_for, monkeypatch):
-    devices = []
-    monkeypatch.setattr(timing, "as_shipped", lambda source, device: devices.append(str(device)) or source)
-    job = jobs.SpeedJob(teacher=jobs.teacher_job(spec_for()), students=(), with_int8=False, device="cuda:1")
-    assert timing.time_models(job)["speed"]["device"].tolist() == devices == ["cuda:1"]
+        (cell,) = analysis.ANALYSIS.cells(0, spec, {})
+        assert cell.arguments[0].device == device
+        keys.add(cell.key)
+    assert len(keys) == 3
 
 
 def test_a_teacher_on_another_scale_is_brought_to_the_task_s():
@@ -271,22 +257,3 @@ def test_a_teacher_on_another_scale_is_brought_to_the_task_s():
     assert (match.scale, match.shift) == pytest.approx((4, 1)) and kinds(warnings) == {"teacher_rescaled"}
     with pytest.raises(InputError, match="do not clearly rise"):
         match_scores(-truth, truth, np.arange(50))
-
-
-@pytest.mark.parametrize(
-    ("cores", "taken", "is_busy"), [(2, 0.1, False), (2, 1.0, True), (8, 5.0, False), (8, 7.0, True)]
-)
-def test_timings_on_a_busy_machine_are_flagged(monkeypatch, cores, taken, is_busy):
-    """The models use two threads, and other programs take some cores for the ten seconds of the timing."""
-    now = [0.0]
-    monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=lambda: now[0], process_time=lambda: now[0]))
-    monkeypatch.setattr(timing.psutil, "cpu_times", lambda: SimpleNamespace(user=now[0] * (1 + taken), system=0))
-    monkeypatch.setattr(timing.psutil, "cpu_count", lambda: cores)
-    monkeypatch.setattr(timing.torch, "get_num_threads", lambda: 2)
-    with collecting_warnings() as warnings, timing.watching_for_other_work():
-        now[0] += 10
-    assert ("busy_machine" in kinds(warnings)) == is_busy
-    with pytest.raises(InputError, match="Too few") as refusal, timing.watching_for_other_work():
-        now[0] += 10
-        raise InputError("Too few minutes.")
-    assert ("idle machine" in str(refusal.value)) == is_busy
