@@ -6,13 +6,14 @@ Each task has 2,500 training rows and 200 each of dev and test. 5% of all the la
 class or to the class that is most often confused with the true one. The figure is the share of flipped rows among as
 many top suspects, so a row whose published label is wrong counts as a miss. With two classes, both kinds are the same.
 
-Explore runs the cell of its default spec. cleanlab ranks the same rows by self-confidence, from a logistic regression
-in five folds: once at C = 1 on unit vectors, as its tutorial does, and once on standardised vectors with the C of the
-least out-of-fold log-loss. Its better figure for each task is the one to beat.
+Explore runs its own cell, in three settings. cleanlab ranks the same rows by self-confidence, from a logistic
+regression in five folds: once at C = 1 on unit vectors, and once on standardised vectors with the C of the least
+out-of-fold log-loss. Its better figure for each task is the one to beat.
 """
 
 import os
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,12 @@ from core.probes.splits import label_codes
 from core.tasks import Task, load_task
 
 TASKS = ("sst2", "trec", "tense", "sick")
-FLIPPED_SHARE, DRAWS = 0.05, 3
+FLIPPED_SHARE, DRAWS = 0.05, 2
+SETTINGS: dict[str, dict] = {
+    "MiniLM, last layer": {"encoder": [DEFAULT_ENCODER], "layer": ["last"]},
+    "MiniLM, all layers": {"encoder": [DEFAULT_ENCODER], "layer": ["all"]},
+    "with e5, all layers": {"encoder": [DEFAULT_ENCODER, "intfloat/e5-small-v2"], "layer": ["all"]},
+}
 C_GRID = (0.001, 0.003, 0.01, 0.03)
 
 
@@ -42,7 +48,7 @@ def sampled(name: str) -> Task:
     return Task(name, task.rows.reset_index(drop=True))
 
 
-def explore_ranking(task: Task, labels: np.ndarray, **options: object) -> pd.DataFrame:
+def explore_ranking(task: Task, labels: np.ndarray, options: dict) -> pd.DataFrame:
     """Return the table `suspects` of an Explore run on the task with these labels. Its maps are not drawn."""
     task = replace(task, rows=task.rows.assign(label=pd.array(np.array(task.classes)[labels], dtype="str")))
     (job,) = suspects.jobs(ExploreSpec.from_options({"tasks": [TaskRef.of(task)], **options}))
@@ -67,48 +73,61 @@ def minilm_features(task: Task) -> np.ndarray:
 
 
 def measured(name: str) -> tuple[list[dict], dict]:
-    """Return a task's precision for each kind of flip and each draw, and the rows flagged without any flip."""
+    """Return each method's figures for each kind of flip and each draw, and the rows that it flags without any flip."""
     task = sampled(name)
     true, classes, features = label_codes(task), len(task.classes), minilm_features(task)
-    on_clean = peer_probabilities(features, true)["cleanlab, tuned"]
-    clean = {
-        "task": name,
-        "rows": len(true),
-        "Explore": explore_ranking(task, true)["flagged"].sum(),
-        "cleanlab, tuned": find_label_issues(true, on_clean, n_jobs=1).sum(),
-    }
-    confusions = confusion_matrix(true, on_clean.argmax(axis=1))
+    on_clean = peer_probabilities(features, true)
+    clean = {method: explore_ranking(task, true, options)["flagged"].sum() for method, options in SETTINGS.items()}
+    clean |= {peer: find_label_issues(true, each, n_jobs=1).sum() for peer, each in on_clean.items()}
+    confusions = confusion_matrix(true, on_clean["cleanlab, tuned"].argmax(axis=1))
     np.fill_diagonal(confusions, -1)
 
     count, results = round(FLIPPED_SHARE * len(true)), []
-    for kind in ("random", "confusable") if classes > 2 else ("either",):
-        for draw in range(DRAWS):
-            rng = np.random.default_rng([100, draw])
-            flipped, labels = rng.choice(len(true), count, replace=False), true.copy()
-            at_random = (true + rng.integers(1, classes, len(true))) % classes
-            labels[flipped] = (confusions.argmax(axis=1)[true] if kind == "confusable" else at_random)[flipped]
-            table = explore_ranking(task, labels)
-            orders = {
-                "Explore": table["row"],
-                "MiniLM alone": explore_ranking(task, labels, encoder=[DEFAULT_ENCODER])["row"],
-            }
-            for peer, probabilities in peer_probabilities(features, labels).items():
-                orders[peer] = np.argsort(get_label_quality_scores(labels, probabilities))
-            is_found = table.loc[table["flagged"], "row"].isin(flipped)
+    for kind, draw in product(("random", "confusable") if classes > 2 else ("either",), range(DRAWS)):
+        rng = np.random.default_rng([100, draw])
+        flipped, labels = rng.choice(len(true), count, replace=False), true.copy()
+        at_random = (true + rng.integers(1, classes, len(true))) % classes
+        labels[flipped] = (confusions.argmax(axis=1)[true] if kind == "confusable" else at_random)[flipped]
+        ranked_and_flagged = {}
+        for method, options in SETTINGS.items():
+            table = explore_ranking(task, labels, options)
+            ranked_and_flagged[method] = table["row"].to_numpy(), table.loc[table["flagged"], "row"].to_numpy()
+        for peer, probabilities in peer_probabilities(features, labels).items():
+            order = np.argsort(get_label_quality_scores(labels, probabilities))
+            ranked_and_flagged[peer] = order, np.flatnonzero(find_label_issues(labels, probabilities, n_jobs=1))
+        for method, (order, flagged) in ranked_and_flagged.items():
+            found = np.isin(flagged, flipped).sum()
             results.append(
-                {"task": name, "flips": kind}
-                | {method: np.isin(order[:count], flipped).mean() for method, order in orders.items()}
-                | {"flagged": len(is_found), "flag precision": is_found.mean(), "flag recall": is_found.sum() / count}
+                {
+                    "task": name,
+                    "flips": kind,
+                    "method": method,
+                    "precision": np.isin(order[:count], flipped).mean(),
+                    "flag_precision": found / max(len(flagged), 1),
+                    "flag_recall": found / count,
+                }
             )
-    return results, clean
+    return results, {"task": name, "rows": len(true), **clean}
+
+
+def default_setting() -> str:
+    """Name the entry of `SETTINGS` that a run without options has."""
+    task = [TaskRef.of(load_task("film_reviews"))]
+    default = ExploreSpec.from_options({"tasks": task})
+    same = (name for name, each in SETTINGS.items() if ExploreSpec.from_options({"tasks": task, **each}) == default)
+    return next(same, "none of these")
 
 
 def main() -> None:
-    results, clean = zip(*map(measured, TASKS), strict=True)
-    table = pd.DataFrame([row for rows in results for row in rows]).groupby(["task", "flips"], sort=False).mean()
-    table["difference"] = table["Explore"] - table[["cleanlab", "cleanlab, tuned"]].max(axis=1)
-    print(table.round(3).to_string(), "\nThe mean over tasks:", sep="\n")
-    print(table.groupby("task").mean().mean().round(3).to_string(), "\nRows flagged without any flip:", sep="\n")
+    of_tasks, clean = zip(*map(measured, TASKS), strict=True)
+    results = pd.DataFrame([row for rows in of_tasks for row in rows])
+    precision = results.pivot_table("precision", ["task", "flips"], "method", sort=False)
+    precision["cleanlab, better"] = precision[["cleanlab", "cleanlab, tuned"]].max(axis=1)
+    precision.loc[("mean of the tasks", ""), :] = precision.groupby("task").mean().mean()
+    flags = results.groupby(["method", "task"], sort=False)[["flag_precision", "flag_recall"]].mean()
+    print(f"Explore's default is: {default_setting()}.", "Precision at the number flipped:", sep="\n\n")
+    print(precision.round(3).to_string(), "The flags, as means of the tasks:", sep="\n\n")
+    print(flags.groupby("method", sort=False).mean().round(3), "Rows flagged without any flip:", sep="\n\n")
     print(pd.DataFrame(clean).to_string(index=False))
 
 

@@ -98,7 +98,7 @@ class LabelReview:
 
     @property
     def _path(self) -> Path:
-        return workspace("decisions") / f"{self.task.digest}.json"
+        return workspace("tasks") / "decisions" / f"{self.task.digest}.json"
 
     def decisions(self) -> dict[int, Decision]:
         """Return the decision on each row that has one, the latest last."""

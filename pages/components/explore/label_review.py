@@ -24,7 +24,7 @@ from pages.components.frame import explained, plain
 from pages.components.pickers import carry
 from pages.components.result import draw_blocks
 
-_ROWS_A_PAGE = 5
+_ROWS_A_PAGE = 4
 _LONGEST_BUTTON_LABEL, _LONGEST_CELL = 40, 200
 _FAILURE = "review_failure"
 _STYLE = """

@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import encoderscope as es
+from core.access import READ_ONLY, WITH_TEXTS
+from core.explore.corrections import Decision, LabelReview
+from core.explore.label_tab import labels_to_check
+from core.runs.privacy import without_texts
+
+PAGE, TAB = "pages/Explore.py", "Labels to check"
+
+
+def press(app, label):
+    return next(button for button in app.button if button.label.replace("\\", "").startswith(label)).click().run()
+
+
+def html_of(app):
+    return "".join(each.proto.body for each in app.get("html"))
+
+
+@pytest.fixture
+def result(tmp_path):
+    """A run on a file whose row 7 has the wrong label, and markup in its text and in another column."""
+    rng = np.random.default_rng(0)
+    labels = np.array(["bad", "good"] * 60)
+    texts = [f"{label} {label} thing{rng.integers(9)} number{row}" for row, label in enumerate(labels)]
+    texts[7], labels[7] = texts[7] + " <i>x</i>", "bad"
+    split = ["train", "train", "train", "dev", "test"] * 24
+    table = pd.DataFrame({"text": texts, "label": labels, "split": split, "source": "<b>shop</b>"})
+    table.to_csv(tmp_path / "things.csv", index=False)
+
+    def encode(texts):
+        return np.array([[text.count("good"), text.count("bad"), len(text) / 10] for text in texts])
+
+    return es.explore(tmp_path / "things.csv", encoder=encode, condensed=False)
+
+
+@pytest.mark.slow
+def test_a_decision_is_stored_scored_saved_and_undone(result, open_page, text_of):
+    app = open_page(PAGE, run=result.run, tab=TAB)
+    assert "1 of 120 labels is worth checking" in text_of(app.markdown)
+    assert "number7 &lt;i&gt;x&lt;/i&gt;" in html_of(app)
+    assert "source: &lt;b&gt;shop&lt;/b&gt;" in html_of(app)
+    press(app, "Change to good")
+    assert LabelReview(result).decisions() == {7: Decision("change", "good")}
+
+    app = open_page(PAGE, run=result.run, tab=TAB)
+    assert "Changed to good" in text_of(app.markdown)
+    assert [each.value for each in press(app, "Score before").metric] == ["100.0%", "100.0%"]
+    press(app, "Save")
+    assert es.load_task("things-corrected").rows["label"][7] == "good"
+    assert not press(app, "Undo").metric
+    assert LabelReview(result).decisions() == {}
+
+
+@pytest.mark.slow
+def test_a_read_only_page_changes_nothing_and_shows_texts_only_if_told(result, open_page, monkeypatch):
+    monkeypatch.setenv(READ_ONLY, "1")
+    assert "number7" not in html_of(open_page(PAGE, run=result.run, tab=TAB))
+    assert labels_to_check(without_texts(result)) == []
+    assert labels_to_check(result)[1].data["row"].tolist() == [7]
+    monkeypatch.setenv(WITH_TEXTS, "1")
+    app = open_page(PAGE, run=result.run, tab=TAB)
+    assert "number7" in html_of(app)
+    assert not [button for button in app.button if button.label.startswith(("Keep", "Change", "Drop", "Save"))]
+
+
+def test_the_opening_example_can_be_reviewed(open_page):
+    app = press(open_page(PAGE, tab=TAB), "Drop")
+    assert not app.error
+    review = LabelReview(es.load_result("explore"))
+    assert review.decisions() == {review.suspects.index[0]: Decision("drop")}
+    assert len(review.corrected_table()) == len(review.task.rows) - 1
