@@ -64,6 +64,7 @@ def test_a_dropped_file_leads_in_one_click_to_the_decisions_and_the_report(open_
     assert not app.error
     assert [each.value.replace("\\", "") for each in app.subheader[:1]] == ["The decisions for mine 2"]
     assert "The vectors to store." in text_of(app.markdown) and app.subheader[-1].value == "The report"
+    assert "200 labels" in text_of(app.markdown) and "The mistakes to look at." not in text_of(app.markdown)
     assert "Download the probe" in [each.label for each in app.get("download_button")]
     assert "Transfer is left out. It needs another task with vectors" in text_of(app.caption)
     assert len(load_task("mine").rows) == 50
