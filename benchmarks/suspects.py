@@ -6,9 +6,10 @@ Each task has 2,500 training rows and 200 each of dev and test. 5% of all the la
 class or to the class that is most often confused with the true one. The figure is the share of flipped rows among as
 many top suspects, so a row whose published label is wrong counts as a miss. With two classes, both kinds are the same.
 
-Explore runs its own cell, in three settings. cleanlab ranks the same rows by self-confidence, from a logistic
-regression in five folds: once at C = 1 on unit vectors, and once on standardised vectors with the C of the least
-out-of-fold log-loss. Its better figure for each task is the one to beat.
+Explore runs its own cell: with its default options, with all layers as its form starts, and with one encoder.
+cleanlab ranks the same rows by self-confidence, from a logistic regression in five folds: once at C = 1 on
+unit vectors, and once on standardised vectors with the C of the least out-of-fold log-loss. Its better figure for each
+task is the one to beat.
 """
 
 import os
@@ -35,9 +36,9 @@ from core.tasks import Task, load_task
 TASKS = ("sst2", "trec", "tense", "sick")
 FLIPPED_SHARE, DRAWS = 0.05, 2
 SETTINGS: dict[str, dict] = {
-    "MiniLM, last layer": {"encoder": [DEFAULT_ENCODER], "layer": ["last"]},
-    "MiniLM, all layers": {"encoder": [DEFAULT_ENCODER], "layer": ["all"]},
-    "with e5, all layers": {"encoder": [DEFAULT_ENCODER, "intfloat/e5-small-v2"], "layer": ["all"]},
+    "default": {},
+    "all layers": {"layer": ["all"]},
+    "MiniLM alone": {"encoder": [DEFAULT_ENCODER]},
 }
 C_GRID = (0.001, 0.003, 0.01, 0.03)
 
@@ -110,14 +111,6 @@ def measured(name: str) -> tuple[list[dict], dict]:
     return results, {"task": name, "rows": len(true), **clean}
 
 
-def default_setting() -> str:
-    """Name the entry of `SETTINGS` that a run without options has."""
-    task = [TaskRef.of(load_task("film_reviews"))]
-    default = ExploreSpec.from_options({"tasks": task})
-    same = (name for name, each in SETTINGS.items() if ExploreSpec.from_options({"tasks": task, **each}) == default)
-    return next(same, "none of these")
-
-
 def main() -> None:
     of_tasks, clean = zip(*map(measured, TASKS), strict=True)
     results = pd.DataFrame([row for rows in of_tasks for row in rows])
@@ -125,7 +118,7 @@ def main() -> None:
     precision["cleanlab, better"] = precision[["cleanlab", "cleanlab, tuned"]].max(axis=1)
     precision.loc[("mean of the tasks", ""), :] = precision.groupby("task").mean().mean()
     flags = results.groupby(["method", "task"], sort=False)[["flag_precision", "flag_recall"]].mean()
-    print(f"Explore's default is: {default_setting()}.", "Precision at the number flipped:", sep="\n\n")
+    print("Precision at the number flipped:")
     print(precision.round(3).to_string(), "The flags, as means of the tasks:", sep="\n\n")
     print(flags.groupby("method", sort=False).mean().round(3), "Rows flagged without any flip:", sep="\n\n")
     print(pd.DataFrame(clean).to_string(index=False))

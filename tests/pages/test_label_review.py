@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import streamlit as st
 
 import encoderscope as es
 from core.access import READ_ONLY, WITH_TEXTS
@@ -61,6 +62,8 @@ def test_a_read_only_page_changes_nothing_and_shows_texts_only_if_told(result, o
     assert labels_to_check(without_texts(result)) == []
     assert labels_to_check(result)[1].data["row"].tolist() == [7]
     monkeypatch.setenv(WITH_TEXTS, "1")
+    st.cache_resource.clear()  # as in a dashboard that is started anew
+    st.cache_data.clear()
     app = open_page(PAGE, run=result.run, tab=TAB)
     assert "number7" in html_of(app)
     assert not [button for button in app.button if button.label.startswith(("Keep", "Change", "Drop", "Save"))]
