@@ -1,9 +1,9 @@
-"""Encode texts with a transformer, with every requested layer from one forward pass."""
+"""Encode texts with a transformer: every requested layer from one forward pass, which stops at the deepest."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -30,11 +30,37 @@ _ACCELERATOR_BATCH_TOKENS = 16_384
 _MOST_WORKERS = 4
 
 
+class _DeepEnoughError(Exception):
+    """Ends a forward pass once it has been through the deepest layer that is needed."""
+
+
 @lru_cache(maxsize=2)
-def _inference_model(source: str, revision: str | None, untrained: bool, device: torch.device) -> tuple[Any, bool]:
-    """Load a model onto a device, and also return whether its inputs may be padded."""
-    model = load_model(source, revision, untrained=untrained).to(device)
-    return model, _ignores_padding(model, load_tokenizer(source, revision))
+def _inference_model(
+    source: str, revision: str | None, untrained: bool, device: torch.device
+) -> tuple[Any, bool, list[Any]]:
+    """Load a model onto a device. Also return whether its inputs may be padded, and the blocks it can stop at."""
+    model, tokenizer = load_model(source, revision, untrained=untrained).to(device), load_tokenizer(source, revision)
+    return model, _ignores_padding(model, tokenizer), _blocks_to_stop_at(model, tokenizer)
+
+
+@torch.inference_mode()
+def _blocks_to_stop_at(model: Any, tokenizer: Any) -> list[Any]:
+    """Return a model's blocks if, on a sample, the input of block n is exactly hidden state n. Otherwise return none.
+
+    Reading a layer as the next block's input leaves out a final layer norm, which belongs to the last layer alone.
+    Models that share one block among their layers, or that pad or transpose inside, fail the test and run whole.
+    """
+    sample = [passage.ids for passage in tokens.sentence_passages(tokenizer, ["a b c d e"], 16)]
+    ids, mask = (part.to(model.device) for part in tokens.padded(sample, tokenizer.pad_token_id))
+    depth = getattr(model.config, "num_hidden_layers", None)
+    lists = (each for each in model.modules() if isinstance(each, torch.nn.ModuleList) and len(each) == depth)
+    blocks, inputs = list(next(lists, [])), []
+    with ExitStack() as stack:
+        for block in blocks:
+            stack.enter_context(block.register_forward_pre_hook(lambda _, given: inputs.extend(given[:1])))
+        states = model(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states or ()
+    is_same = len(inputs) == len(states) - 1 == len(blocks) and all(map(torch.equal, inputs, states))
+    return blocks if is_same else []
 
 
 @torch.inference_mode()
@@ -58,7 +84,9 @@ class TransformerEncoder:
         self.encoder, self._thread = encoder, threading.local()
         self.tokenizer = load_tokenizer(encoder.source, encoder.revision, encoder.end_token)
         self.device, is_untrained = best_device(), encoder.family == "untrained"
-        self.model, self.may_pad = _inference_model(encoder.source, encoder.revision, is_untrained, self.device)
+        self.model, self.may_pad, blocks = _inference_model(encoder.source, encoder.revision, is_untrained, self.device)
+        self._blocks = blocks if max(encoder.layers) < len(blocks) else []
+        """The model's blocks if the pass can stop before the last of them, and otherwise none."""
         self.description = describe(files.locate(encoder.source, encoder.revision)[0], encoder.source)
         # An untrained copy borrows nothing that was learned.
         dense_folders = self.description.sentence.dense_folders if encoder.own_output and not is_untrained else []
@@ -110,7 +138,7 @@ class TransformerEncoder:
 
     @contextmanager
     def _hooks(self) -> Iterator[None]:
-        """Pool neurons and heads as they pass, so that only one layer's activations are in memory.
+        """Pool activations as they pass, so that only one layer's are in memory, and stop after the deepest layer.
 
         Each thread has its own batch, and so its own function to hand them to.
         """
@@ -120,11 +148,19 @@ class TransformerEncoder:
             if take:
                 take(layer, inputs[0])
 
+        def stop(module: Any, inputs: tuple[torch.Tensor, ...]) -> None:
+            if getattr(self._thread, "take", None):
+                raise _DeepEnoughError
+
+        readers = self._blocks
+        if self.encoder.site != "residual":
+            readers = [None, *sites.projections_of(self.model, self.encoder.site)]  # layer 0 has no such site
         with ExitStack() as stack:
-            if self.encoder.site != "residual":
-                modules = sites.projections_of(self.model, self.encoder.site)
+            if readers:
                 for layer in self.encoder.layers:
-                    stack.enter_context(modules[layer - 1].register_forward_pre_hook(partial(keep, layer)))
+                    stack.enter_context(readers[layer].register_forward_pre_hook(partial(keep, layer)))
+            if self._blocks:
+                stack.enter_context(self._blocks[max(self.encoder.layers)].register_forward_pre_hook(stop))
             yield
 
     def _require_embeddings(self, passages: list[tokens.Passage]) -> None:
@@ -143,7 +179,8 @@ class TransformerEncoder:
         ids, mask = tokens.padded([passage.ids for passage in batch], self.tokenizer.pad_token_id)
         stretches = [(row, first, end) for row, passage in enumerate(batch) for _, first, end in passage.stretches]
         row, first, end = torch.tensor(stretches, device=self.device).T
-        vectors, depth, is_residual = {}, self.description.layers, self.encoder.site == "residual"
+        vectors, depth = {}, self.description.layers
+        reads_output = self.encoder.site == "residual" and not self._blocks
 
         def take(layer: int, states: torch.Tensor) -> None:
             pooled = pool(states, row, first, end, self.encoder.pooling)
@@ -153,12 +190,13 @@ class TransformerEncoder:
             vectors[layer] = pooled.cpu().numpy()
 
         self._thread.take = take
-        output = self.model(
-            input_ids=ids.to(self.device),
-            attention_mask=mask.to(self.device),
-            output_hidden_states=is_residual and self.encoder.layers != (depth,),
-        )
-        if is_residual:
+        with suppress(_DeepEnoughError):
+            output = self.model(
+                input_ids=ids.to(self.device),
+                attention_mask=mask.to(self.device),
+                output_hidden_states=reads_output and self.encoder.layers != (depth,),
+            )
+        if reads_output:
             for layer in self.encoder.layers:
                 take(layer, output.last_hidden_state if layer == depth else output.hidden_states[layer])
         return vectors
