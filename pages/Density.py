@@ -6,23 +6,28 @@ from typing import cast
 import streamlit as st
 
 from core.access import is_read_only
-from core.density import DensitySpec
+from core.analysis.options import Option
+from core.density import DensitySpec, live
 from core.density.analysis import has_vectors, reduced_vectors_file
 from core.density.choices import one_curve
-from core.density.tabs import probe_in_words, selected_dimensions
-from core.figures.view import View
+from core.density.findings import unit_of
+from core.density.tabs import SWITCHES, probe_in_words, selected_dimensions
+from core.figures.view import Blocks, View
 from core.tasks.reading import counted
 from pages.components import address
-from pages.components.frame import link_to
+from pages.components.frame import link_to, plain
+from pages.components.live_box import live_box
 from pages.components.probe_download import name_of, offer_probe
 from pages.components.run_panel import analysis_page, start
+
+_PICKS_NAMED = 5
 
 
 def take_away(view: View) -> None:
     """Offer the probe and the reduced vectors of the curve on screen."""
     row, parts, _ = one_curve(view)
     if "values" not in view.tables or view.result.about.imported or is_read_only():
-        st.caption("The probe and the vectors can be downloaded where the run was made, unless that is read-only.")
+        st.caption("The probe and the vectors can be downloaded only from a run of your own, where it was made.")
         return
     probe, vectors = st.columns(2, gap="large")
     with probe:
@@ -54,18 +59,31 @@ def offer_vectors(view: View, row: dict, name: str) -> None:
     link_to("Compare", "Compare finds compressions that often retain more")
 
 
-def offer_to_trace(view: View) -> None:
-    """Ask for a sentence, and start a run that shades its tokens."""
-    row, spec = one_curve(view)[0], cast(DensitySpec, view.spec)
-    has_tokens = any(each.name == row["encoder"] and each.family in ("model", "untrained") for each in spec.encoders)
-    if not has_tokens or row["pair_model"] or view.result.about.imported or is_read_only():
+def under_the_curves(view: View) -> None:
+    """Draw the figure's switches, and the box for a sentence of the user's own."""
+    with st.container(horizontal=True, gap="medium"):
+        for name, title in SWITCHES.items():
+            address.ask(name, Option(name, title, type=bool, default=True))
+    row, parts, _ = one_curve(view)
+    encoder, unit = live.encoder_of(view, row), unit_of(row)
+    if encoder is None or not live.has_tokens(encoder):
+        st.caption("A typed sentence can be shaded only with a transformer as the encoder.")
         return
-    with st.form("trace", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
-        sentence = st.text_input("A sentence of your own", spec.sentence or "").strip()
-        pressed = st.form_submit_button("Shade its tokens", icon=":material/highlight:")
-    if pressed and sentence:
-        choices = {name: address.get(name) or None for name in ("task", "curve", "dimension", "tab")}
-        start(spec.model_copy(update={"sentence": sentence}), view=choices)
+    first_pick = int(parts["picks"]["dimension"].iloc[0])
+
+    def answer(text: str) -> Blocks:
+        picks = ", ".join(map(str, parts["picks"]["dimension"].head(_PICKS_NAMED)))
+        chosen = st.number_input(
+            plain(f"Shade by any {unit}. The first picks for {row['task']} are {picks}."),
+            0,
+            row["width"] - 1,
+            first_pick,
+            key=f"unit_{view.result.run}_{row['task']}_{row['reader']}",
+        )
+        return live.shaded_sentence(text, chosen, encoder, row, parts, live.probe_at_hand(view, parts))
+
+    hint = f"See its tokens shaded by {unit} {first_pick}, the first pick for {row['task']}, or by any other."
+    live_box(answer, [encoder], placeholder="The plot was dull, but the acting was wonderful.", hint=hint)
 
 
-analysis_page("density", extras={"One dimension": offer_to_trace, "Take away": take_away})
+analysis_page("density", extras={"Curves": under_the_curves, "Take away": take_away})

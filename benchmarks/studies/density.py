@@ -1,6 +1,6 @@
 """The published density study on today's encoders, in parts. Each resumes where it stopped.
 
-    ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.density [large published]
+    ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.density [large starter published]
 
 By default it runs `large`, which makes the page's example.
 """
@@ -37,6 +37,12 @@ def large() -> None:
     result = run_aloud(spec(max_rows=4000))
     save_example(result, "density", "twelve public tasks on four encoders")
     show(result)
+
+
+def starter() -> None:
+    """Run the starter tasks of single texts on the default encoder, and save an example that has their texts."""
+    result = run_aloud(DensitySpec(tasks=["film_reviews", "product_reviews", "news_topics", "question_types"]))
+    save_example(result, "density-starter", "four starter tasks, with their texts", with_data=True)
 
 
 def published() -> None:
@@ -77,7 +83,7 @@ def show(result: Result) -> None:
     print(pd.DataFrame(counts).groupby(rows["encoder"], sort=False).sum().T.to_string())
 
 
-PARTS = {part.__name__: part for part in (large, published)}
+PARTS = {part.__name__: part for part in (large, starter, published)}
 
 
 def main() -> None:

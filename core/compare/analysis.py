@@ -8,6 +8,7 @@ from core.compare.spec import CompareOptions, CompareSpec
 from core.compare.speed import Timing
 from core.compare.summary import leaderboard, recommending, with_gaps
 from core.density.analysis import PREDICTION_TABLES, prediction_details, rows_of_test, tasks_with_results
+from core.density.file_rows import in_file_terms
 from core.density.saved_probe import save_probe
 from core.density.summary import KEYS, allowing_for_rivals
 from core.encoders.encoder import OWN_VECTORS
@@ -35,12 +36,13 @@ def _combine(spec: CompareSpec, tables: Tables) -> Tables:
     tables = {name: table[table["task"].isin(done)].reset_index(drop=True) for name, table in tables.items()}
     tasks = tasks_with_results(spec, tables["fits"])
     tests = {task.name: rows_of_test(task) for task in tasks}
-    return {
+    tables = {
         "leaderboard": leaderboard(allowing_for_rivals(tables.pop("fits"), spec), tests, seed=spec.seed),
         "compression": recommending(with_gaps(tables.pop("compression"), tests, seed=spec.seed), spec.tolerance),
         **{name: table[[*KEYS, *table.columns.drop(KEYS)]] for name, table in tables.items()},
         **prediction_details(tasks, tables["predictions"]),
     }
+    return in_file_terms(tables, tasks)
 
 
 ANALYSIS = Analysis(CompareSpec, (_cells,), _combine, tables_with_data=PREDICTION_TABLES, save=save_probe)

@@ -11,8 +11,8 @@ from core.analysis import Tables, TaskJob, joined
 from core.analysis.options import key_of
 from core.compare.compressions import FLOAT_BYTES, compressions
 from core.compare.label_curve import DRAWS, label_curve
-from core.compare.spec import CompareOptions, CompareSpec
-from core.compare.speed import ROUNDS, Timing, texts_per_second
+from core.compare.spec import IN_ONE_BYTE, CompareOptions, CompareSpec
+from core.compare.speed import ROUNDS, Timing, speeds_by_layer, texts_per_second
 from core.compare.summary import score_row
 from core.costs import Work, seconds_for
 from core.density.cell import skipping_unusable_layer
@@ -29,8 +29,8 @@ from core.progress import report, step
 from core.tasks import Task
 
 _TIMING_SECONDS = 2 * ROUNDS
-# The compressions are about thirty probes, most of them on few dimensions.
-_COMPRESSIONS_IN_FULL_PROBES = 7
+# The compressions are about sixty probes, most of them on few dimensions and half of them with no search for C.
+_COMPRESSIONS_IN_FULL_PROBES = 8
 
 
 class _Fitted(NamedTuple):
@@ -55,11 +55,12 @@ class _BestLayer(NamedTuple):
     layer: int
     vectors: np.ndarray
     fitted: _Fitted
+    predictions: pd.DataFrame
 
 
-def _fit(task: Task, vectors: np.ndarray, scoring: Scoring) -> _Fitted:
+def _fit(task: Task, vectors: np.ndarray, scoring: Scoring, C: float | None = None) -> _Fitted:
     splits = prepare(task, vectors, scoring=scoring)
-    return _Fitted(splits, fit_full(splits.train, splits.dev))
+    return _Fitted(splits, fit_full(splits.train, splits.dev, C=C))
 
 
 def _phases(job: TaskJob, options: CompareOptions) -> list[Work]:
@@ -88,10 +89,9 @@ def compute(job: TaskJob, options: CompareOptions, timing: Timing) -> Tables:
     seconds = np.cumsum([seconds_for(phase) for phase in _phases(job, options)])
     encoded, probed, compressed, halved, _ = seconds / seconds[-1]
     with step(0, probed):
-        fits, (_, layer, vectors, fitted) = _fit_layers(job, task, scoring, encoded / probed)
+        of_layers, (_, layer, vectors, fitted, predictions) = _fit_layers(job, options, task, encoded / probed)
 
-    full_step = on_all_dimensions(fitted.splits, fitted.full)
-    tables = keep_probe(job.at_layer(layer), key_of(options, CompareSpec.version), vectors, fitted.splits, full_step)
+    fits, tables = of_layers["fits"], {"predictions": predictions}
     with step(probed, compressed):
         tables["compression"] = _score_compressions(task, vectors, fitted, scoring)
 
@@ -102,26 +102,34 @@ def compute(job: TaskJob, options: CompareOptions, timing: Timing) -> Tables:
         with step(compressed, halved):
             test = fitted.splits.test
             tables["label_curve"] = label_curve(task, scores_with, fitted.test_scores, test, seed=job.seed)
-    speed, device = np.nan, ""
+
+    def speed_at(timed_layer: int) -> float:
+        encode = partial(encode_anew, encoder=job.encoder.at_layer(timed_layer))
+        return texts_per_second(encode, task, job.encoder.name)
+
+    speeds, device = np.full(len(fits), np.nan), ""
     if timing.device and (job.encoder.family != "python" or functions.is_known(job.encoder)):
         with step(halved, 1):
-            encode = partial(encode_anew, encoder=job.encoder.at_layer(layer))
-            speed, device = texts_per_second(encode, task, job.encoder.name), device_name()
+            speeds, device = speeds_by_layer(speed_at, fits["layer"].tolist()), device_name()
 
     p = signal_p(fitted.full, fitted.splits.train, fitted.splits.dev)
     fits = fits.assign(
-        texts_per_second=speed,
+        texts_per_second=speeds,
         device=device,
         is_best_layer=fits["layer"] == layer,
         has_signal=p < signal_level(1),
         signal_p=p,
     )
-    tables = job.named(tables, layer) | {"fits": fits}
+    tables = job.named(tables, layer) | of_layers | {"fits": fits}
     return {name: table.astype({"layer": "Int64"}) for name, table in tables.items()}
 
 
-def _fit_layers(job: TaskJob, task: Task, scoring: Scoring, encoding_share: float) -> tuple[pd.DataFrame, _BestLayer]:
-    """Fit a probe on each layer. Return a row for each, and the best on the validation set, the later one on a tie."""
+def _fit_layers(job: TaskJob, options: CompareOptions, task: Task, encoding_share: float) -> tuple[Tables, _BestLayer]:
+    """Fit and store a probe on each layer.
+
+    Return the tables `fits` and `models`, and the layer that is best on the validation set, the later one on a tie.
+    """
+    scoring, key = options.scoring(task), key_of(options, CompareSpec.version)
     layers, count = encode_task(task, job.encoder), len(job.encoder.layers)
     rows, best = [], None
     for number in range(count):
@@ -130,24 +138,34 @@ def _fit_layers(job: TaskJob, task: Task, scoring: Scoring, encoding_share: floa
         report(encoding_share + (1 - encoding_share) * number / count, f"Fitting the probe on layer {layer}")
         with skipping_unusable_layer(job, layer):
             fitted, width = _fit(task, vectors, scoring), vectors.shape[-1]
-            rows.append(job.named({"fits": fitted.row(task).assign(width=width, bytes=FLOAT_BYTES * width)}, layer))
+            full_step = on_all_dimensions(fitted.splits, fitted.full)
+            stored = keep_probe(job.at_layer(layer), key, vectors, fitted.splits, full_step)
+            row = fitted.row(task).assign(width=width, bytes=FLOAT_BYTES * width)
+            rows.append(job.named({"fits": row, "models": stored["models"]}, layer))
             dev_score = round(fitted.full.dev_scores.mean(), 12)
             if best is None or dev_score >= best.dev_score:
-                best = _BestLayer(dev_score, layer, vectors, fitted)
+                best = _BestLayer(dev_score, layer, vectors, fitted, stored["predictions"])
     if best is None:
         raise InputError(f"No layer of {job.encoder.name} tells the texts of {task.name} apart. Pick another pooling.")
-    return joined(rows)["fits"], best
+    return joined(rows), best
 
 
 def _score_compressions(task: Task, vectors: np.ndarray, fitted: _Fitted, scoring: Scoring) -> pd.DataFrame:
-    """Fit and score a probe on each compression, with C chosen on the validation set as for the full vector."""
+    """Fit and score a probe on each compression, with C chosen on the validation set as for the full vector.
+
+    Rounding to one byte hardly moves the best C, so fewer dimensions in one byte keep the C that they had before it.
+    """
     width = vectors.shape[-1]
     rows = [fitted.row(task).assign(method="full", dimensions=width, bytes=FLOAT_BYTES * width)]
     with step(0, 0.3):
         candidates = list(compressions(vectors, task.in_split("train"), fitted.splits, fitted.full))
+    penalties: dict[tuple[str, int], float] = {}
     for number, each in enumerate(candidates):
         report(0.3 + 0.7 * number / len(candidates), "Fitting probes on compressed vectors")
         with suppress(InputError):  # the leading dimensions can all be constant
-            row = _fit(task, each.vectors, scoring).row(task)
+            before_rounding = each.method.removesuffix(IN_ONE_BYTE), each.dimensions
+            compressed = _fit(task, each.vectors, scoring, penalties.get(before_rounding))
+            penalties[before_rounding] = compressed.full.C
+            row = compressed.row(task)
             rows.append(row.assign(method=each.method, dimensions=each.dimensions, bytes=each.bytes))
     return pd.concat(rows, ignore_index=True).drop(columns=["train_rows", "dev_rows", "test_rows"])

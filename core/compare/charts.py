@@ -1,13 +1,14 @@
 """The charts of compare: quality against speed, bytes and labelled rows."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from core.compare.findings import compression_name
-from core.compare.spec import COMPRESSIONS, TF_IDF
+from core.compare.spec import COMPRESSIONS, IN_ONE_BYTE, TF_IDF
 from core.figures.charts import band, floor_levels, log_axis, whiskers
 from core.figures.phrases import with_interval
 from core.figures.theme import NEUTRAL, PALETTE, colours, escape, shortened, styled
@@ -15,7 +16,8 @@ from core.probes.names import METRICS, OF_SCORES
 
 _COSTS = {"texts_per_second": "Texts a second", "bytes": "Bytes a text"}
 _SYMBOLS = {"full": "square", "int8": "diamond", "sign_bits": "star"}
-_WHOLE_NAME = 80
+_WHOLE_NAME, _NAME_ON_THE_PLOT = 80, 48
+_MOST_NAMED_ON_THE_PLOT = 6
 _NOT_SHARES = tuple(METRICS[metric] for metric in OF_SCORES)
 
 
@@ -43,33 +45,65 @@ def _colours(rows: pd.DataFrame) -> dict[str, str]:
     return colours(sorted(set(rows["encoder"]) - {TF_IDF})) | {TF_IDF: NEUTRAL}
 
 
-def cost_figure(encoders: pd.DataFrame, cost: str, axis: str, baselines: Mapping[str, float]) -> go.Figure:
-    """Draw each encoder's score against the column `cost`, which is its speed or its bytes. `axis` names the score."""
-    traces, palette = [], _colours(encoders)
-    for (encoder, reader), points in encoders.dropna(subset=cost).groupby(["encoder", "reader"], sort=False):
-        point = go.Scatter(
-            x=points[cost].astype(float).tolist(),
-            y=points["score"].tolist(),
-            name=shortened(reader, _WHOLE_NAME),
-            mode="markers",
-            marker={"size": 12, "color": palette[encoder]},
-            error_y={**whiskers(points["score"], points["score_low"], points["score_high"]), "color": palette[encoder]},
-            **_hovers([f"{reader}: {points[cost].iloc[0]:,.0f} {_COSTS[cost].lower()}"], points),
+def cost_figure(probes: pd.DataFrame, cost: str, axis: str, baselines: Mapping[str, float]) -> go.Figure:
+    """Draw each encoder's score against the column `cost`, which is its speed or its bytes. `axis` names the score.
+
+    An encoder's best layer is a large point. Its other layers are small ones, where their cost differs.
+    """
+    traces, palette = [], _colours(probes)
+    encoders = probes.dropna(subset=cost).groupby("encoder", sort=False)
+    is_named = len(encoders) <= _MOST_NAMED_ON_THE_PLOT
+    places = np.log(probes[cost].dropna().astype(float))
+    for encoder, layers in encoders:
+        layers, colour = layers.sort_values("layer"), palette[encoder]
+        best = layers[layers["is_best_layer"]]
+        if layers[cost].nunique() > 1:
+            line = {"color": colour, "width": 1}
+            traces.append(
+                _cost_points(layers, cost, mode="lines+markers", line=line, marker={"size": 6, "color": colour})
+            )
+        name = best["reader"].iloc[0]
+        is_on_the_right = np.log(float(best[cost].iloc[0])) > (places.min() + places.max()) / 2
+        point = _cost_points(
+            best,
+            cost,
+            name=shortened(name, _WHOLE_NAME),
+            mode="markers+text" if is_named else "markers",
+            text=[f"<b> {shortened(name, _NAME_ON_THE_PLOT)} </b>"],
+            textposition="top left" if is_on_the_right else "top right",
+            textfont={"color": colour},
+            marker={"size": 12, "color": colour},
+            error_y={**whiskers(best["score"], best["score_low"], best["score_high"]), "color": colour},
         )
         traces.append(point)
-    return _framed(traces, _COSTS[cost], axis, baselines)
+    figure = _framed(traces, _COSTS[cost], axis, baselines)
+    figure.layout.showlegend, figure.layout.height = not is_named, 400
+    if is_named:
+        figure.layout.margin.t = 10
+    return figure
+
+
+def _cost_points(rows: pd.DataFrame, cost: str, **look: Any) -> go.Scatter:
+    names = [f"{row['reader']}: {row[cost]:,.0f} {_COSTS[cost].lower()}" for row in rows.to_dict("records")]
+    places = {"x": rows[cost].astype(float).tolist(), "y": rows["score"].tolist()}
+    return go.Scatter(**places, **_hovers(names, rows), showlegend="name" in look, **look)
 
 
 def compression_figure(compressions: pd.DataFrame, axis: str, baselines: Mapping[str, float]) -> go.Figure:
     """Draw the scores of one encoder's compressions against their bytes, with a ring around the recommended one."""
     traces = []
-    for colour, (method, title) in zip(PALETTE, COMPRESSIONS.items(), strict=False):
+    palette, present = dict(zip(COMPRESSIONS, PALETTE, strict=False)), set(compressions["method"])
+    for method in [*COMPRESSIONS, *(each + IN_ONE_BYTE for each in COMPRESSIONS)]:
+        unrounded = method.removesuffix(IN_ONE_BYTE)
+        colour, title = palette[unrounded], COMPRESSIONS[unrounded] + ("" if method == unrounded else " in int8")
         points = compressions[compressions["method"] == method].sort_values("bytes")
         if points.empty:
             continue
         names = [f"{compression_name(row)}: {row['bytes']:,} bytes" for row in points.to_dict("records")]
         marker = {"color": colour, "symbol": _SYMBOLS.get(method, "circle"), "size": 12 if method in _SYMBOLS else 6}
-        look = {"mode": "lines+markers", "line": {"color": colour}}
+        is_outdone = method + IN_ONE_BYTE in present
+        line = {"color": colour, "dash": "dot", "width": 1} if is_outdone else {"color": colour}
+        look = {"mode": "lines+markers", "line": line}
         if method in _SYMBOLS:
             look = {
                 "mode": "markers",

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from core.compare.spec import IN_ONE_BYTE
 from core.density.condense import condense
 from core.density.spec import DensityOptions
 from core.probes.components import principal_axes, times
@@ -45,6 +46,7 @@ def compressions(vectors: np.ndarray, is_train: np.ndarray, splits: Splits, full
     """Yield every compression of some vectors.
 
     Those that keep fewer dimensions do so in powers of two. The condensed set's own size is tried too.
+    Each of those is followed by the same dimensions in one byte each.
 
     Args:
         vectors: The vectors of all rows, as (rows, width), or (rows, 2, width) for pairs.
@@ -69,6 +71,9 @@ def compressions(vectors: np.ndarray, is_train: np.ndarray, splits: Splits, full
         ("condensed", vectors[..., picked], sorted({*sizes, found.size or 1})),
         ("leading", vectors, sizes),
     ]:
+        largest = ordered[..., : its_sizes[-1]]
+        rounded = in_one_byte(largest, largest[is_train].reshape(-1, largest.shape[-1]))
         for size in its_sizes:
             if size <= ordered.shape[-1]:
                 yield Compression(method, size, FLOAT_BYTES * size, ordered[..., :size])
+                yield Compression(method + IN_ONE_BYTE, size, size, rounded[..., :size])

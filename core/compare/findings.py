@@ -2,10 +2,11 @@
 
 import pandas as pd
 
-from core.compare.spec import BASE_RATE, TF_IDF
+from core.compare.spec import BASE_RATE, IN_ONE_BYTE, TF_IDF
+from core.density.findings import score_in_words
 from core.density.prediction_tabs import has_several_labels
 from core.figures.phrases import listed, points, with_interval
-from core.probes.names import METRICS
+from core.probes.names import METRICS, OF_SCORES
 from core.tasks.reading import counted
 
 _FEWER_DIMENSIONS = {"pca": "principal component", "condensed": "selected dimension", "leading": "leading dimension"}
@@ -20,7 +21,9 @@ def compression_name(row: dict) -> str:
     """Name the compression in a row of the table `compression`, such as "8 principal components"."""
     if row["method"] in _ALL_DIMENSIONS:
         return _ALL_DIMENSIONS[row["method"]]
-    return counted(row["dimensions"], _FEWER_DIMENSIONS[row["method"]])
+    method = row["method"].removesuffix(IN_ONE_BYTE)
+    fewer = counted(row["dimensions"], _FEWER_DIMENSIONS[method])
+    return fewer if method == row["method"] else f"{fewer} in int8"
 
 
 def _recommended_and_full(compressions: pd.DataFrame) -> tuple[dict, dict]:
@@ -28,29 +31,56 @@ def _recommended_and_full(compressions: pd.DataFrame) -> tuple[dict, dict]:
     return recommended.to_dict("records")[0], full.to_dict("records")[0]
 
 
-def leader_finding(board: pd.DataFrame, leader: pd.Series, compressions: pd.DataFrame) -> str:
-    """Give the chosen encoder's test score beside the stronger baseline's, and its recommended compression.
+def leader_finding(board: pd.DataFrame, leader: pd.Series, faster: pd.Series | None, compressions: pd.DataFrame) -> str:
+    """Say which encoder to use, with its test score beside the stronger baseline's, and how it can be made cheaper.
 
     Args:
         board: One task's leaderboard.
         leader: Its row for the encoder and layer that were chosen on the validation set.
-        compressions: That encoder's rows of the table `compression`.
+        faster: Its row for a faster encoder or layer within the tolerance, if there is one.
+        compressions: The leader's rows of the table `compression`.
     """
-    baselines, task, name = board[board["is_floor"]], leader["task"], leader["reader"]
+    baselines, task, name, metric = board[board["is_floor"]], leader["task"], leader["reader"], leader["metric"]
     baseline = baselines.loc[baselines["score"].idxmax()]
-    score = f"a test {METRICS[leader['metric']]} of {leader['score']:.3f}"
-    against = f"{baseline['score']:.3f} for {TF_IDF if baseline['encoder'] == TF_IDF else 'the base rate'}"
-    subject = f"{name}, chosen on the validation set," if (~board["is_floor"]).sum() > 1 else name
+    form = ".3f" if metric in OF_SCORES else ".1%"
+    score = score_in_words(leader["score"], metric, 1)
+    against = (
+        f"{baseline['score']:{form}} for {'counting words (TF-IDF)' if baseline['encoder'] == TF_IDF else 'guessing'}"
+    )
     if not leader["has_signal"]:
-        return f"No signal for {task}: {subject} has {score} against {against}."
-    if baseline["score"] > leader["score"]:
-        against = f"a higher {against}"
-    text = f"For {task}, {subject} has {score} against {against}."
+        return f"No signal for {task}: {name} reaches {score}, against {against}."
+    if _tf_idf_leads(board):
+        counting = score_in_words(board["score"].iloc[0], metric, 1)
+        text = f"For {task}, try counting words (TF-IDF) first: it reaches {counting}, and {name} "
+        text += f"{leader['score']:{form}}."
+    elif baseline["score"] > leader["score"]:
+        text = f"For {task}, {name} reaches {score}, against a higher {against}."
+    elif (~board["is_floor"]).sum() > 1:
+        text = f"For {task}, use {name}: it reaches {score}, against {against}."
+    else:
+        text = f"For {task}, {name} reaches {score}, against {against}."
     chosen, full = _recommended_and_full(compressions)
     if chosen["method"] == "full":
-        return f"{text} No compression of its {full['bytes']:,} bytes is within the tolerance."
-    size = f"{chosen['bytes']:,} of {full['bytes']:,} bytes"
-    return f"{text} As {compression_name(chosen)} it takes {size}, and scores {chosen['score']:.3f}."
+        text += f" No compression of the encoder's {full['bytes']:,} bytes is within the tolerance."
+    else:
+        size = f"{chosen['bytes']:,} of {full['bytes']:,} bytes"
+        text += f" Compressed to {size}, the encoder's vectors reach {chosen['score']:{form}}."
+    if faster is not None:
+        text += f" At {_speed_up(faster, leader)} the speed, {faster['reader']} reaches {faster['score']:{form}}."
+    return text
+
+
+def _speed_up(faster: pd.Series, leader: pd.Series) -> str:
+    return f"{faster['texts_per_second'] / leader['texts_per_second']:,.1f} times"
+
+
+def faster_decision(faster: pd.Series, leader: pd.Series) -> str:
+    """Say what a faster encoder or layer gains and loses beside the leader."""
+    return (
+        f"Take {faster['reader']}, the fastest within the tolerance on the validation set. It has "
+        f"{_speed_up(faster, leader)} the speed, and a test {METRICS[leader['metric']]} of {faster['score']:.3f} "
+        f"against {leader['score']:.3f}."
+    )
 
 
 def compression_finding(compressions: pd.DataFrame, tolerance: float) -> str:
@@ -98,7 +128,7 @@ def encoder_decision(board: pd.DataFrame, leader: pd.Series) -> str:
         text += f" Beside it, {listed(f'{each.reader} has {each.score:.3f}' for each in rivals.itertuples())}."
     if not leader["has_signal"]:
         text += f" It does not clearly beat the base rate of {leader['base_score']:.3f}, so do not use it."
-    if board["encoder"].iloc[0] == TF_IDF and _beats_base_rate(board.iloc[0]):
+    if _tf_idf_leads(board):
         return f"{text} TF-IDF leads on the validation set, so try that before any encoder."
     if not leader["has_signal"]:
         return f"{text} Check the labels, add rows, or fine-tune a model."
@@ -110,18 +140,31 @@ def encoder_decision(board: pd.DataFrame, leader: pd.Series) -> str:
     return f"{text} The test rows cannot tell it from {listed(close['reader'])}." if len(close) else text
 
 
-def _beats_base_rate(row: pd.Series) -> bool:
-    return bool(row["score_low"] > row["base_score"])
+def _tf_idf_leads(board: pd.DataFrame) -> bool:
+    """Tell whether TF-IDF ranks first on the validation set, and clearly beats the base rate."""
+    first = board.iloc[0]
+    return bool(first["encoder"] == TF_IDF and first["score_low"] > first["base_score"])
 
 
-def mistakes_decision(worst: pd.DataFrame, test_rows: int) -> str:
-    """Say how many test rows the probe gets wrong, and what to do with them. `worst` is the table of its mistakes."""
-    if "error" in worst:
+def mistakes_decision(worst: pd.DataFrame, test_rows: int, classes: pd.DataFrame | None) -> str:
+    """Say how many test rows the probe gets wrong, which classes are mostly wrong, and what to do.
+
+    Args:
+        worst: The table of the probe's mistakes.
+        test_rows: The number of test rows.
+        classes: The probe's rows of the table `classes`. A task of scores has none.
+    """
+    if classes is None:
         return "Read the test rows whose scores the probe misses most. Some may be scored wrongly."
     if worst.empty:
         return f"The probe gets all {test_rows:,} test rows right."
     mistake = "misses or adds a label" if has_several_labels(worst) else "is wrong"
-    return (
-        f"The probe {mistake} on {len(worst):,} of {test_rows:,} test rows. Read those on which it is most sure, and "
-        "check their labels."
-    )
+    text = f"The probe {mistake} on {len(worst):,} of {test_rows:,} test rows."
+    weak = classes[classes["recall"] < 0.5].sort_values("recall", kind="stable")
+    if len(weak):
+        counts = listed(f"“{each.label}” ({each.right:,} of {each.rows:,} right)" for each in weak.itertuples())
+        subject = "One class is" if len(weak) == 1 else f"{len(weak):,} classes are"
+        text += (
+            f" {subject} mostly wrong: {counts}. More training rows of {'it' if len(weak) == 1 else 'them'} may help."
+        )
+    return f"{text} Read the mistakes on which it is most sure, and check their labels."

@@ -16,6 +16,8 @@ COMPRESSIONS = {
     "condensed": "Selected dimensions",
     "leading": "Leading dimensions",
 }
+IN_ONE_BYTE = "_int8"
+"""The ending of a method that keeps fewer dimensions, and then stores each in one byte."""
 
 
 class CompareOptions(ScoringOptions):
@@ -33,7 +35,7 @@ class CompareSpec(EncodersSpec, CompareOptions):
     tolerance: float = option(
         0.01,
         "Tolerance",
-        "How much lower than the full vector a compression may score on the validation set. 0.01 is one point.",
+        "How much lower a faster layer or a compression may score on the validation set. 0.01 is one point.",
         ge=0,
         le=1,
     )
@@ -45,7 +47,7 @@ class CompareSpec(EncodersSpec, CompareOptions):
         "Quality against speed, bytes and labelled rows, beside TF-IDF.",
     )
     main: ClassVar = ("tasks", "encoder", "layer", "tolerance", "metric", "max_rows")
-    version: ClassVar = 3
+    version: ClassVar = 4
     saves: ClassVar = "the probe of the best encoder and layer"
     out_option: ClassVar = "save_probe"
     needs_out: ClassVar = False

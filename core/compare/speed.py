@@ -1,7 +1,7 @@
 """How many texts a second are turned into vectors, with the model loaded and no cache."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,16 @@ def timed_rows(task: Task) -> pd.DataFrame:
     rows = task.rows.sample(min(len(task.rows), TIMED_CHARACTERS), random_state=0)
     characters = sum(rows[side].str.len() for side in ("text", "text_b") if side in rows)
     return rows.head(1 + int((np.cumsum(characters) < TIMED_CHARACTERS).sum()))
+
+
+def speeds_by_layer(speed_at: Callable[[int], float], layers: Sequence[int]) -> np.ndarray:
+    """Return the texts a second at each layer, by timing the shallowest and the deepest with `speed_at`.
+
+    A transformer's layers all do the same arithmetic, so the time of those between is interpolated.
+    """
+    ends = sorted({min(layers), max(layers)})
+    seconds = np.array([1 / speed_at(int(layer)) for layer in ends])
+    return 1 / np.interp(layers, ends, np.minimum(seconds, seconds[-1]))
 
 
 def texts_per_second(encode: Callable[[pd.DataFrame], object], task: Task, name: str) -> float:

@@ -10,6 +10,8 @@ from core.density.summary import KEYS, TestRows, gaps_to_first, ranked
 from core.probes.features import Features
 from core.tasks import SPLITS, Task
 
+_CLEARLY_FASTER = 1.15
+
 
 def score_row(task: Task, dev_score: float, scores: np.ndarray, test: Features) -> pd.DataFrame:
     """Return a model's test score with its interval as a table of one row. `scores` are its row values on test."""
@@ -28,6 +30,20 @@ def leaderboard(fits: pd.DataFrame, tests: Mapping[str, TestRows], *, seed: int)
     base = table[table["encoder"] == BASE_RATE].set_index("task")["score"]
     first = [*KEYS, "score", "score_low", "score_high", "rank", "dev_score"]
     return table[[*first, *table.columns.drop(first)]].assign(base_score=table["task"].map(base))
+
+
+def faster_rival(board: pd.DataFrame, leader: pd.Series, tolerance: float) -> pd.Series | None:
+    """Return the row of the fastest encoder and layer within `tolerance` of the leader on the validation set.
+
+    There is none unless it is clearly faster than the leader, on the same device, and both have signal.
+    """
+    rivals = board[~board["is_floor"] & (board["device"] == leader["device"])]
+    rivals = rivals[
+        rivals["has_signal"].astype(bool)
+        & (rivals["dev_score"] >= leader["dev_score"] - tolerance - 1e-9)
+        & (rivals["texts_per_second"] >= _CLEARLY_FASTER * leader["texts_per_second"])
+    ]
+    return rivals.loc[rivals["texts_per_second"].idxmax()] if len(rivals) and leader["has_signal"] else None
 
 
 def with_gaps(compressions: pd.DataFrame, tests: Mapping[str, TestRows], *, seed: int) -> pd.DataFrame:

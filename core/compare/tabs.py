@@ -12,30 +12,32 @@ from core.compare.findings import (
     leader_finding,
 )
 from core.compare.spec import TF_IDF
-from core.compare.summary import recommending
+from core.compare.summary import faster_rival, recommending
 from core.density.charts import by_layer_figure
 from core.density.checkpoints import steps_chart, with_steps
-from core.density.findings import reader_names, rivals_finding, rows_used
+from core.density.findings import reader_names, rivals_finding, rows_for, rows_used
 from core.density.prediction_tabs import mistakes_table, prediction_blocks
 from core.density.summary import KEYS
 from core.density.tabs import leaderboard_table
 from core.figures.phrases import PROBING_TERMS, with_interval
-from core.figures.view import Blocks, Chart, Column, Note, Tab, Table, View, having, part
+from core.figures.view import Blocks, Chart, Column, Note, Tab, Table, View, part
 from core.probes.names import METRICS
 
 METHOD = (
     "An L2 logistic probe, or for scores a ridge probe, is fitted on each encoder's standardised vectors, with its "
     "penalty chosen on the validation set. Encoders, layers and two baselines are ranked on the validation set, and "
     "scores are of the test set, with 95% intervals. The baselines are the base rate and a linear model on TF-IDF of "
-    "unigrams and bigrams. Each encoder's best layer is then compressed in five ways, each with a probe of its own. "
-    "The recommended compression has the fewest bytes among those within the tolerance of the full vector on the "
-    "validation set. Speed is that of the whole model on a sample of the task's texts."
+    "unigrams and bigrams. Each encoder's best layer is then compressed to fewer bits, fewer dimensions or both, "
+    "each with a probe of its own. The recommended compression has the fewest bytes among those within the tolerance "
+    "of the full vector on the validation set. Speed is that of the layers up to the one that is read, on a sample of "
+    "the task's texts."
 )
 TERMS = {
     **PROBING_TERMS,
     "TF-IDF": "A classifier that only counts words. An encoder that cannot beat it is not worth its cost.",
     "Selected dimensions": "Those that Density selects for this task, in its order.",
     "Leading dimensions": "The first ones. Only Matryoshka models are trained to be cut so.",
+    "int8": "One byte a dimension, in place of four.",
     "Sign bits": "One bit a dimension: whether it is above its mean in the training rows.",
 }
 _FIRST_MISTAKES = 5
@@ -47,11 +49,15 @@ def _of_task(view: View) -> Tables:
     `best` holds the leaderboard's rows for each encoder's best layer and the baselines, `encoders` only the former.
     """
     tasks = view.tables["leaderboard"]["task"].unique()
-    tables = part(view.tables, task=view.pick("task", "Task", tasks, every=tasks))
+    return view.derived(_tables_of, view.pick("task", "Task", tasks, every=tasks), view.option("tolerance"))
+
+
+def _tables_of(stored: Tables, task: str, tolerance: float) -> Tables:
+    tables = part(stored, task=task)
     board = tables["leaderboard"].assign(reader=reader_names(tables["leaderboard"]))
     best = board[board["is_best_layer"]]
     tables |= {"leaderboard": board, "best": best, "encoders": best[~best["is_floor"]]}
-    return tables | {"compression": recommending(tables["compression"], view.option("tolerance"))}
+    return tables | {"compression": recommending(tables["compression"], tolerance)}
 
 
 def _baseline_scores(board: pd.DataFrame) -> dict[str, float]:
@@ -64,9 +70,14 @@ def _axis(board: pd.DataFrame) -> str:
 
 def first_line(view: View) -> str:
     """Return the finding for the chosen task."""
-    tables = _of_task(view)
-    leader = tables["encoders"].iloc[0]
-    return leader_finding(tables["leaderboard"], leader, part(tables, encoder=leader["encoder"])["compression"])
+    tables, leader = _of_task(view), leader_of(view)
+    compressions = rows_for(tables["compression"], leader.to_dict())
+    return leader_finding(tables["leaderboard"], leader, _faster(view), compressions)
+
+
+def _faster(view: View) -> pd.Series | None:
+    """Return the leaderboard's row for a faster encoder or layer within the tolerance, if there is one."""
+    return faster_rival(_of_task(view)["leaderboard"], leader_of(view), view.option("tolerance"))
 
 
 def headline(tables: Tables) -> list[pd.DataFrame]:
@@ -77,36 +88,52 @@ def headline(tables: Tables) -> list[pd.DataFrame]:
     return [tables["leaderboard"][ranking], compressions.loc[compressions["recommended"], sizes]]
 
 
+def _devices(encoders: pd.DataFrame) -> list[str]:
+    return encoders.loc[encoders["texts_per_second"].notna(), "device"].unique().tolist()
+
+
+def _cost(view: View) -> str:
+    """Offer the choice of the main figure's x-axis, and return its column."""
+    # Workers of a cluster can have different devices, whose speeds must not share an axis.
+    costs = {"texts_per_second": "Speed"} if len(_devices(_of_task(view)["encoders"])) == 1 else {}
+    return view.pick("against", "Against", costs | {"bytes": "Bytes"}, widget="buttons")
+
+
 def _leaderboard(view: View) -> Blocks:
     tables = _of_task(view)
     board, encoders = tables["leaderboard"], tables["encoders"]
-    # Workers of a cluster can have different devices, whose speeds must not share an axis.
-    devices = encoders.loc[encoders["texts_per_second"].notna(), "device"].unique()
-    costs = {"texts_per_second": "Speed"} if len(devices) == 1 else {}
-    cost = view.pick("against", "Against", costs | {"bytes": "Bytes"}, widget="buttons")
+    cost = _cost(view)
     caption = (
-        "Each encoder is at the layer that was chosen on the validation set, with 95% intervals. "
+        "A large point is an encoder's layer that was chosen on the validation set, with its 95% interval. "
         f"There are {rows_used(board.iloc[0])}."
     )
-    if cost == "texts_per_second" and devices[0]:
-        caption += f" The speeds were measured on the device {devices[0]}."
+    if cost == "texts_per_second" and _devices(encoders)[0]:
+        caption += f" The speeds were measured on the device {_devices(encoders)[0]}."
     if encoders[cost].isna().any():
         caption += " Word vectors and imported vectors have no speed, and show under Bytes."
-    figure = charts.cost_figure(encoders, cost, _axis(board), _baseline_scores(board))
-    yield Chart("leaderboard", "Quality against cost", figure, encoders, caption)
+    probes = board[~board["is_floor"]]
+    figure = charts.cost_figure(probes, cost, _axis(board), _baseline_scores(board))
+    yield Chart("leaderboard", "Quality against cost", figure, probes, caption)
+
+
+def _all_scores(view: View) -> Blocks:
+    """Yield the scores by layer, by training step and by the number of labels, and the table of all probes."""
+    tables = _of_task(view)
+    board = tables["leaderboard"]
+    if not board["is_best_layer"].all():
+        rows = board[~board["is_floor"]]
+        figure = by_layer_figure(rows, "score", _axis(board), _baseline_scores(board))
+        yield Chart("layers", "Layers", figure, rows, "Layer 0 is the embeddings. Bands are 95% intervals.")
+    yield from _over_training(view)
     yield Note(f"On the validation set, {board['reader'].iloc[0]} leads. {rivals_finding(board)}")
-    speed = Column("Texts a second", "The whole model, on the machine that made the run.", "%,.0f")
+    speed = Column("Texts a second", "On the machine that made the run.", "%,.0f")
     columns: dict[str, str | Column] = {"texts_per_second": speed}
     if len(set(board["device"]) - {""}) > 1:
         columns["device"] = "Device"
     yield leaderboard_table(board, "score", columns | {"bytes": "Bytes a text"})._replace(name="ranking")
-
-
-def _layers(view: View) -> Blocks:
-    board = _of_task(view)["leaderboard"]
-    rows = board[~board["is_floor"]]
-    figure = by_layer_figure(rows, "score", _axis(board), _baseline_scores(board))
-    yield Chart("layers", "Layers", figure, rows, "Layer 0 is the embeddings. Bands are 95% intervals.")
+    if "label_curve" in tables:
+        yield Note("Would more labels help?", "heading")
+        yield from _labels(view)
 
 
 def _over_training(view: View) -> Blocks:
@@ -189,18 +216,37 @@ def leader_of(view: View) -> pd.Series:
     return _of_task(view)["encoders"].iloc[0]
 
 
+def probes_on_offer(view: View) -> dict[str, pd.Series]:
+    """Return the leaderboard's rows whose probes can be taken, by their labels.
+
+    The leader comes first, then the faster one that is advised, then each other encoder's best layer, then the rest.
+    """
+    board, leader, faster = _of_task(view)["leaderboard"], leader_of(view), _faster(view)
+    rows = board[~board["is_floor"]].sort_values("is_best_layer", ascending=False, kind="stable")
+    if "models" in view.tables:
+        rows = rows.merge(view.tables["models"][KEYS])
+    by_name = {row["reader"]: row for _, row in rows.iterrows()}
+    advised = {leader["reader"]: "best"} | ({} if faster is None else {faster["reader"]: "faster"})
+    first = {f"{name} ({reason})": by_name.pop(name) for name, reason in advised.items() if name in by_name}
+    return first | by_name
+
+
 def decisions(view: View) -> Blocks:
     """Yield what to do: the encoder to use, the compression to store, and the mistakes to read."""
-    tables = _of_task(view)
-    leader = tables["encoders"].iloc[0]
-    yield Note(findings.encoder_decision(tables["leaderboard"], leader), lead="The encoder and layer.")
+    tables, leader, faster = _of_task(view), leader_of(view), _faster(view)
+    task, row = leader["task"], leader.to_dict()
+    yield Note(findings.encoder_decision(tables["leaderboard"], leader), lead=f"The encoder and layer for {task}.")
     if not leader["has_signal"]:
         return
-    compressions = part(tables, encoder=leader["encoder"])["compression"]
-    yield Note(compression_finding(compressions, view.option("tolerance")), lead="The vectors to store.")
+    if faster is not None:
+        yield Note(findings.faster_decision(faster, leader), lead="If speed matters.")
+    advice = compression_finding(rows_for(tables["compression"], row), view.option("tolerance"))
+    yield Note(advice, lead=f"The vectors to store for {task}.")
     if "predictions" in tables:
-        table = mistakes_table(view, leader.to_dict())
-        yield Note(findings.mistakes_decision(table.data, leader["test_rows"]), lead="The mistakes to look at.")
+        table = mistakes_table(view, row)
+        classes = rows_for(tables["classes"], row) if "classes" in tables else None
+        advice = findings.mistakes_decision(table.data, leader["test_rows"], classes)
+        yield Note(advice, lead=f"The mistakes on {task}.")
         if len(table.data):
             yield table._replace(name="first_mistakes", data=table.data.head(_FIRST_MISTAKES), download=table.data)
 
@@ -208,9 +254,7 @@ def decisions(view: View) -> Blocks:
 FIGURES = [
     Tab("Leaderboard", _leaderboard),
     Tab("Decisions", decisions),
-    Tab("Layers", _layers, lambda tables: not tables["leaderboard"]["is_best_layer"].all()),
-    Tab("Over training", _over_training, lambda tables: len(with_steps(tables["leaderboard"]))),
+    Tab("Layers and labels", _all_scores),
     Tab("Fewer bytes", _bytes),
-    Tab("More labels?", _labels, having("label_curve")),
     Tab("Predictions", _predictions),
 ]

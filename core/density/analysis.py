@@ -12,6 +12,7 @@ import pandas as pd
 from core.analysis import Analysis, Cell, EncodersSpec, Tables, TaskJob, joined
 from core.costs import seconds_for
 from core.density import cell, traces
+from core.density.file_rows import in_file_terms
 from core.density.predictions import scores_by_class, texts_of_test
 from core.density.saved_probe import save_probe
 from core.density.spec import DensityOptions, DensitySpec
@@ -21,6 +22,7 @@ from core.encoders.encode import unit_width_of
 from core.errors import InputError
 from core.probes.splits import label_codes, row_groups
 from core.tasks import Task
+from core.tasks.identity import with_file_rows
 from core.tasks.task import LABEL_SET
 
 
@@ -58,12 +60,13 @@ def _combine(spec: DensitySpec, tables: Tables) -> Tables:
     fits = allowing_for_rivals(stored, spec)
     tables = without_gains(tables, fits[stored["has_signal"] & ~fits["has_signal"]])
     tasks = tasks_with_results(spec, fits)
-    return {
+    tables = {
         "summary": summary_at(fits.drop(columns="row_scores"), tables["curve"], spec.retention),
         "leaderboard": leaderboard(fits, {task.name: rows_of_test(task) for task in tasks}, seed=spec.seed),
         **tables,
         **prediction_details(tasks, tables["predictions"]),
     }
+    return in_file_terms(tables, tasks)
 
 
 PREDICTION_TABLES = frozenset({"predictions", "classes", "texts"})
@@ -103,7 +106,8 @@ def reduced_vectors(
         dimensions: The dimensions to keep, such as the first rows of the table `picks`.
 
     Returns:
-        `X`, `y`, `split`, `row`, `dimensions`, and `about`, a JSON text that says where they came from.
+        `X`, `y`, `split`, `row` (the position in the task's file), `dimensions`, and two JSON texts: `about` says where
+        the vectors came from, and `other_columns` holds the cells of the file's other columns by heading.
     """
     job = _job_of(spec, task, encoder, layer)
     loaded = job.load()
@@ -112,11 +116,14 @@ def reduced_vectors(
     labels = loaded.rows[LABEL_SET if loaded.is_multilabel else "label"]
     pinned = job.encoder.model_dump(include={"revision", "pooling", "max_length", "prefix", "site"})
     about = {**job.names(int(layer)), **pinned, "digest": job.task.digest, "max_rows": job.max_rows, "seed": job.seed}
+    in_file = with_file_rows(pd.DataFrame({"row": loaded.rows.index}), loaded)
+    cells = in_file.drop(columns="row").fillna("").to_dict("list")
     return {
         "X": vectors[..., columns],
         "y": labels.to_numpy(dtype=float if loaded.is_regression else str),
         "split": loaded.rows["split"].to_numpy(dtype=str),
-        "row": loaded.rows.index.to_numpy(),
+        "row": in_file["row"].to_numpy(),
+        "other_columns": np.array(json.dumps(cells, ensure_ascii=False)),
         "dimensions": np.array(dimensions),
         "about": np.array(json.dumps(about | {"width": vectors.shape[-1]})),
     }

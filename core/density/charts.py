@@ -12,7 +12,18 @@ from plotly.subplots import make_subplots
 from core.density.findings import has_clear_gain, reader_names, rows_for, unit_of
 from core.density.spec import BASELINES
 from core.figures.charts import band, floor_levels, heatmap, level, log_axis, named_axis
-from core.figures.theme import DASHES, NEUTRAL, PALETTE, colours, escape, faded, short_encoders, shortened, styled
+from core.figures.theme import (
+    DASHES,
+    NEUTRAL,
+    PALETTE,
+    colours,
+    escape,
+    faded,
+    short_encoders,
+    shortened,
+    styled,
+    told_apart,
+)
 from core.probes.names import METRICS, OF_SCORES
 from core.tasks.reading import counted
 
@@ -22,6 +33,8 @@ _NO_BOUNDS = "no bounds: the full gain may be zero"
 # A share of a small gain can be anything, and must not squash the other curves.
 _SHOWN_GAINS = -0.3, 1.3
 _PANELS_ACROSS = 4
+_LABEL_CHARACTERS, _LABEL_PIXELS = 22, 16
+_HEIGHT, _AROUND_THE_PLOT = 420, 100
 
 
 class Scale(NamedTuple):
@@ -43,7 +56,7 @@ def scales_for(metrics: pd.Series) -> dict[str, Scale]:
     """Return the scales by name, for curves with these metrics."""
     metric = METRICS[metrics.iloc[0]] if metrics.nunique() == 1 else "score"
     return {
-        "gain": Scale("Retained gain", "gain", "gain", "Share of the gain over the base rate"),
+        "gain": Scale("Retained gain", "gain", "gain", f"Relative {metric} (guessing is 0%)"),
         "ratio": Scale("Ratio", "ratio", "ratio", f"Share of the full probe's {metric}"),
         "accuracy": Scale(
             metric[0].upper() + metric[1:], "test_score", "score", f"Test {metric}", not metrics.isin(OF_SCORES).any()
@@ -118,7 +131,7 @@ def _framed(traces: list[go.Scatter], row: dict, shown: pd.Series, scale: Scale,
     """Make a figure of the traces, with its axes and the reference levels that suit the scale."""
     shapes = []
     if scale.column == "gain":
-        shapes = [level(row["retention"], f"retention {row['retention']:.0%}")]
+        shapes = [level(row["retention"], f"retention ratio {row['retention']:.0%}", side="end")]
     elif scale.column == "test_score":
         full = level(row["full_score"], f"all {unit_of(row)}s")
         ends = {"y0": row["full_score_low"], "y1": row["full_score_high"]}
@@ -131,21 +144,115 @@ def _framed(traces: list[go.Scatter], row: dict, shown: pd.Series, scale: Scale,
     }
     up = {"title": scale.axis, **_y_axis(shown, scale, row["cfs_gain"])}
     layout = {"shapes": shapes, "xaxis": across, "yaxis": up}
-    return styled(go.Figure(traces, layout), height=440)
+    return styled(go.Figure(traces, layout), height=_HEIGHT)
 
 
-def curve_figure(row: dict, curve: pd.DataFrame, scale: Scale, *, is_log: bool, bands: bool, colour: str) -> go.Figure:
-    """Draw one curve, with a diamond at its set's size and a bar for that size's range. A click gives [dimension]."""
-    clicks = [[dimension] for dimension in curve["dimension"].tolist()]
-    traces = _traces(curve, scale, row["task"], {"color": colour, "width": 2.5}, bands=bands, customdata=clicks)
+def curves_of_tasks_figure(
+    row: dict,
+    curve: pd.DataFrame,
+    others: Mapping[str, pd.DataFrame],
+    scale: Scale,
+    *,
+    is_log: bool,
+    bands: bool,
+    colour: str,
+) -> go.Figure:
+    """Draw one task's curve in colour, with a diamond at its set's size, over the other tasks' curves in grey.
+
+    A click gives [task, dimension], where the task is its place among `others`, or -1 for the one in colour.
+
+    Args:
+        row: The chosen curve's row of the summary.
+        curve: Its rows of the table `curve`.
+        others: The rows of each other task's curve, by the task's name.
+        scale: What the height shows.
+        is_log: Whether the number of dimensions is on a logarithmic axis.
+        bands: Whether to draw the chosen curve's interval.
+        colour: The chosen curve's colour.
+    """
+    traces = [_quiet_trace(name, steps, scale, place) for place, (name, steps) in enumerate(others.items())]
+    clicks = [[-1, dimension] for dimension in curve["dimension"].tolist()]
+    traces += _traces(curve, scale, row["task"], {"color": colour, "width": 3}, bands=bands, customdata=clicks)
     for diamond in _diamond(row, curve, scale, colour, row["task"], size=13):
         low = row["cfs_size_low"]
         if pd.notna(low):
             size, high = row["cfs_size"], curve["k"].max() if pd.isna(row["cfs_size_high"]) else row["cfs_size_high"]
             diamond.error_x = {"array": [high - size], "arrayminus": [size - low], "color": colour, "thickness": 1.5}
         traces.append(diamond)
-    # The legend names the task in a downloaded image.
-    return _framed(traces, row, curve[scale.column], scale, is_log=is_log).update_layout(showlegend=True)
+    curves = {**others, row["task"]: curve}
+    shown = pd.concat([steps[scale.column] for steps in curves.values()])
+    figure = _framed(traces, row, shown, scale, is_log=is_log)
+    figure.layout.showlegend = not others
+    if others:
+        _name_the_curves(figure, curves, scale, colour, is_log=is_log)
+    return figure
+
+
+def _quiet_trace(name: str, steps: pd.DataFrame, scale: Scale, place: int) -> go.Scatter:
+    return go.Scatter(
+        x=steps["k"].tolist(),
+        y=steps[scale.column].tolist(),
+        name=shortened(name, _WHOLE_NAME),
+        mode="lines+markers",
+        line={"color": NEUTRAL, "width": 1.2},
+        opacity=0.55,
+        marker={"size": 4, "color": faded(NEUTRAL, 0)},  # Plotly reports a click only on a marker
+        customdata=[[place, -1]] * len(steps),
+        hovertemplate=f"<b>{escape(name)}</b><br>%{{y:{scale.format}}} with %{{x:,}}<extra></extra>",
+    )
+
+
+def _name_the_curves(
+    figure: go.Figure, curves: Mapping[str, pd.DataFrame], scale: Scale, colour: str, *, is_log: bool
+) -> None:
+    """Write each curve's name left of its start, where the curves lie furthest apart. The last is the one in colour."""
+    short = told_apart(curves, _LABEL_CHARACTERS)
+    figure.layout.height = max(_HEIGHT, _AROUND_THE_PLOT + _LABEL_PIXELS * (len(curves) + 2))
+    figure.layout.margin.t = 10
+    bottom, top = figure.layout.yaxis.range
+    spacing = (top - bottom) * _LABEL_PIXELS / (figure.layout.height - _AROUND_THE_PLOT)
+    starts = np.array([steps[scale.column].iloc[0] for steps in curves.values()]).clip(bottom, top)
+    heights = spread_apart(starts, spacing, bottom + spacing / 2, top - spacing / 2).tolist()
+
+    largest = max(steps["k"].max() for steps in curves.values())
+    first, last = (0, math.log10(max(largest, 2))) if is_log else (1, max(largest, 2))
+    room = 0.06 + 0.011 * max(map(len, short.values()))
+    figure.layout.xaxis.range = [first - room * (last - first), last + 0.02 * (last - first)]
+    figure.layout.xaxis.zeroline = False
+    label_x = first - 0.035 * (last - first)
+    label_x = 10**label_x if is_log else label_x
+    *quiet, chosen = (escape(short[name]) for name in curves)
+    leaders = go.Scatter(
+        x=[label_x, 1, None] * len(curves),
+        y=[each for ends in zip(heights, starts.tolist(), strict=True) for each in (*ends, None)],
+        mode="lines",
+        line={"color": NEUTRAL, "width": 1, "dash": "dot"},
+        opacity=0.55,
+        hoverinfo="skip",
+    )
+    inks = [NEUTRAL] * len(quiet) + [colour]
+    labels = go.Scatter(
+        x=[label_x] * len(curves),
+        y=heights,
+        mode="markers+text",
+        text=[*quiet, f"<b>{chosen}</b>"],
+        textposition="middle left",
+        textfont={"color": inks},
+        marker={"size": 6, "color": inks},
+        customdata=[[place, -1] for place in [*range(len(quiet)), -1]],
+        hovertext=list(map(escape, curves)),
+        hoverinfo="text",
+    )
+    figure.add_traces([leaders, labels])
+
+
+def spread_apart(places: np.ndarray, spacing: float, low: float, high: float) -> np.ndarray:
+    """Move places on a line so that they lie `spacing` apart between `low` and `high`."""
+    order, steps = np.argsort(places, kind="stable"), spacing * np.arange(len(places))
+    # Less those steps, the places need only be in order. This is halfway between pushing them up and pushing them down.
+    shifted = places[order] - steps
+    ordered = (np.maximum.accumulate(shifted) + np.minimum.accumulate(shifted[::-1])[::-1]) / 2
+    return (ordered.clip(low, high - steps[-1]) + steps)[np.argsort(order)]
 
 
 def panels_figure(summary: pd.DataFrame, curve: pd.DataFrame, scale: Scale, *, is_log: bool, bands: bool) -> go.Figure:

@@ -62,6 +62,19 @@ def one_curve(view: View) -> tuple[dict, Tables, str]:
     return row, parts, view.task_colours(view.tables["summary"]["task"])[row["task"]]
 
 
+def _curves_beside(tables: Tables, task: str, encoder: str, layer: int) -> list[tuple[dict, pd.DataFrame]]:
+    stored, best = _stored_and_best(tables)
+    alike = stored[(stored["encoder"] == encoder) & (stored["layer"] == layer)]
+    rows = pd.concat([alike, best.reset_index()]).drop_duplicates("task").to_dict("records")
+    return [(row, rows_for(tables["curve"], row)) for row in rows if row["task"] != task]
+
+
+def other_tasks(view: View) -> list[tuple[dict, pd.DataFrame]]:
+    """Return each other task's row of the summary and its curve: on the chosen encoder and layer, or else its best."""
+    row = picked_row(view)
+    return view.derived(_curves_beside, *(row[key] for key in KEYS))
+
+
 def titled(title: str, row: dict) -> str:
     """Add a summary row's task and encoder to a title."""
     return f"{title}: {row['task']} on {row['reader']}"

@@ -10,7 +10,7 @@ from core.density.summary import KEYS
 from core.encoders.sites import UNITS
 from core.figures.phrases import listed, points
 from core.figures.theme import short_encoders
-from core.probes.names import METRICS, OF_SCORES
+from core.probes.names import METRICS, OF_SCORES, Metric
 from core.tasks.reading import counted
 
 
@@ -52,36 +52,54 @@ def size_in_words(row: dict) -> str:
     return f"{size} ({low} or more)" if pd.isna(high) else f"{size} ({low} to {high})"
 
 
-def curve_finding(row: dict, curve: pd.DataFrame, encoder: str = "") -> str:
+def curve_finding(row: dict, curve: pd.DataFrame, reading: str, encoder: str = "") -> str:
     """Say how few units carry a task. Every score in it is of the test rows, as the chart's are.
 
     Args:
         row: The curve's row of the summary.
         curve: Its rows of the table `curve`.
+        reading: What the chart's height shows: "gain", "ratio", or "accuracy" for the score itself.
         encoder: The encoder's name, if the run has others to tell it from.
     """
     metric, task = METRICS[row["metric"]], row["task"]
     units = f"{row['width']:,} {unit_of(row)}s"
     if encoder:
-        units += f" of {encoder}"
-    against = f"a test {metric} of {row['full_score']:.3f} against a base rate of {row['base_score']:.3f}"
-    if row["status"] == "no_signal":
-        return f"No signal for {task}: all {units} give {against}, and no clear gain on the validation set."
-    if not has_clear_gain(curve):
-        return f"On {task}, the test rows show no clear gain over guessing: all {units} give {against}."
+        layer = f" at layer {row['layer']}"
+        units = f"{encoder.removesuffix(layer)}'s {units}{layer if encoder.endswith(layer) else ''}"
+    form = ".2f" if row["metric"] in OF_SCORES else ".0%"
+    if row["status"] == "no_signal" or not has_clear_gain(curve):
+        scores = (
+            f"Together, {units} reach {score_in_words(row['full_score'], row['metric'])}, and guessing "
+            f"{row['base_score']:{form}}."
+        )
+        if row["status"] == "no_signal":
+            return f"No signal for {task}: the probe does not clearly beat guessing on the validation set. {scores}"
+        return f"On {task}, the test rows show no clear gain over guessing. {scores}"
 
     is_reached = row["status"] == "reached"
-    size, score = (row["cfs_size"], row["cfs_score"]) if is_reached else curve[["k", "test_score"]].iloc[-1]
-    is_share = row["metric"] not in OF_SCORES
-    form = ".0%" if is_share else ".2f"
-    reached = f"{score:.0%} {metric}" if is_share else f"a test {metric} of {score:.2f}"
+    step = curve[curve["k"] == (row["cfs_size"] if is_reached else curve["k"].max())].iloc[0]
+    size = int(step["k"])
+    ending = "es" if size == 1 else ""
     text = (
-        f"On {task}, {int(size):,} of {'the ' if encoder else ''}{units} {'reaches' if size == 1 else 'reach'} "
-        f"{reached}. All of them reach {row['full_score']:{form}}, and guessing {row['base_score']:{form}}."
+        f"On {task}, {size:,} of {units} reach{ending} {score_in_words(step['test_score'], row['metric'])}. "
+        f"All of them reach {row['full_score']:{form}}, and guessing {row['base_score']:{form}}"
     )
-    if not is_reached:
-        text += f" The search stopped there, short of {row['retention']:.0%} of the gain on the validation set."
-    return text
+    subject = "that one" if size == 1 else f"those {size:,}"
+    if reading == "ratio":
+        text += f", so {subject} reach{ending} {step['ratio']:.0%} of the full {metric}"
+    elif reading == "gain":
+        way = "the whole way" if step["gain"] >= 1 else f"{step['gain']:.0%} of the way"
+        text += f", so {subject} go{ending} {way}"
+    if is_reached:
+        return f"{text}."
+    return f"{text}. The search stopped there, short of the retention ratio on the validation set."
+
+
+def score_in_words(score: float, metric: Metric, digits: int = 0) -> str:
+    """Write a score as "66% accuracy", or as "a test R² of 0.41" where it is no share."""
+    if metric in OF_SCORES:
+        return f"a test {METRICS[metric]} of {score:.{digits + 2}f}"
+    return f"{score:.{digits}%} {METRICS[metric]}"
 
 
 def next_step(row: dict) -> str:
@@ -97,7 +115,7 @@ def next_step(row: dict) -> str:
             "Try other layers or another encoder, add rows, or check the labels."
         )
     if row["status"] == "not_reached":
-        return "Raise or remove the cap on dimensions, or run with this retention ratio, to find the set."
+        return "To find the set, run again with this retention ratio, and with the option “Dimensions, at most” empty."
 
     sentences = [
         f"The size {row['cfs_size']} was chosen on the validation set to retain {row['retention']:.0%} of the gain "

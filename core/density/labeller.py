@@ -51,6 +51,11 @@ class Labeller(ABC):
         """What the run's tables call the labels, in the order of the weights."""
         self._output_of_label = [self.output_names.index(name) for name in label_values]
 
+    @property
+    def label_type(self) -> LabelType:
+        """Whether it gives "classes", several labels a row ("multilabel"), or "scores"."""
+        return self._label_type
+
     @abstractmethod
     def _outputs(self, inputs: Inputs) -> np.ndarray:
         """Return the probabilities, or the score, for some inputs, as (rows, outputs)."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 import plotly.graph_objects as go
 
+from core.density.file_rows import ROW_NUMBERS, file_columns, without_unused_columns
 from core.density.findings import rows_for
 from core.figures.charts import heatmap
 from core.figures.phrases import with_interval
@@ -16,7 +17,6 @@ WITHOUT_DATA = "This result came without its texts, labels and vectors. A run of
 _MOST_CLASSES, _MOST_POINTS = 12, 3000
 _OTHERS = "(other classes)"
 _ANSWER_COLUMNS = {"row": "Row", "label": "Label", "predicted": "Predicted", "probability": "Probability"}
-_ROW_NUMBERS = "Rows count from 0 in the task."
 
 
 def prediction_blocks(view: View, probe: dict, rivals: Mapping[str, dict]) -> Blocks:
@@ -59,8 +59,13 @@ def has_several_labels(predictions: pd.DataFrame) -> bool:
 
 def _with_texts(view: View, probe: dict, answers: pd.DataFrame) -> pd.DataFrame:
     """Add each row's text to a probe's predictions, if the result has texts."""
-    texts = rows_for(view.tables["texts"], probe)[["row", "text"]] if "texts" in view.tables else []
-    return answers.merge(texts, "left", "row") if len(texts) else answers
+    answers = without_unused_columns(answers)
+    texts = rows_for(view.tables["texts"], probe)[["task_row", "text"]] if "texts" in view.tables else []
+    return answers.merge(texts, "left", "task_row") if len(texts) else answers
+
+
+def _text_and_file_columns(answers: pd.DataFrame) -> dict[str, str]:
+    return dict.fromkeys(answers.filter(["text"]), "Text") | file_columns(answers)
 
 
 def mistakes_table(view: View, probe: dict) -> Table:
@@ -74,8 +79,8 @@ def mistakes_table(view: View, probe: dict) -> Table:
     else:
         worst = answers[answers["label"] != answers["predicted"]].sort_values("probability", ascending=False)
         columns, caption = _ANSWER_COLUMNS, "A confident mistake is often a wrong label."
-    texts = dict.fromkeys(answers.filter(["text"]), "Text")
-    return Table("rows_mistakes", "Test rows", worst, columns | texts, f"{caption} {_ROW_NUMBERS}")
+    columns = columns | _text_and_file_columns(answers)
+    return Table("rows_mistakes", "Test rows", worst, columns, f"{caption} {ROW_NUMBERS}", wrap=True)
 
 
 def _regression_blocks(view: View, probe: dict) -> Blocks:
@@ -114,20 +119,20 @@ def _test_rows_table(view: View, probe: dict, answers: pd.DataFrame, rivals: Map
     if kind == "mistakes":
         yield mistakes_table(view, probe)
         return
-    answers, columns, caption = _with_texts(view, probe, answers), dict(_ANSWER_COLUMNS), _ROW_NUMBERS
+    answers, columns, caption = _with_texts(view, probe, answers), dict(_ANSWER_COLUMNS), ROW_NUMBERS
     if kind == "differing":
         name = view.pick("rival", "Against", rivals.keys())
-        theirs = rows_for(view.tables["predictions"], rivals[name])[["row", "predicted"]]
-        answers = answers.merge(theirs.rename(columns={"predicted": "other"}), on="row").query("predicted != other")
+        theirs = rows_for(view.tables["predictions"], rivals[name])[["task_row", "predicted"]]
+        answers = answers.merge(theirs.rename(columns={"predicted": "other"}), on="task_row")
+        answers = answers[answers["predicted"] != answers["other"]]
         columns["other"] = "The other's answer"
         right, other_right = ((answers[column] == answers["label"]).sum() for column in ("predicted", "other"))
         caption = (
             f"It differs from {name} on {len(answers):,} rows. It is right on {right:,} of them, and the other on "
             f"{other_right:,}. {caption}"
         )
-    yield Table(
-        f"rows_{kind}", "Test rows", answers, columns | dict.fromkeys(answers.filter(["text"]), "Text"), caption
-    )
+    columns |= _text_and_file_columns(answers)
+    yield Table(f"rows_{kind}", "Test rows", answers, columns, caption, wrap=kind == "differing")
 
 
 def confusion_figure(predictions: pd.DataFrame, classes: pd.DataFrame) -> go.Figure:

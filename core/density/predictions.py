@@ -18,7 +18,7 @@ from core.tasks.task import in_words
 
 KEYS = ["task", "encoder", "layer"]
 _PREDICTED_SET = "predicted_set"
-_SHOWN_CHARACTERS = 240
+_SHOWN_CHARACTERS = 5000
 _WORD_CONTEXT = 100
 
 
@@ -66,21 +66,21 @@ def in_task_units(task: Task, logits: np.ndarray) -> np.ndarray:
 
 
 def texts_of_test(task: Task) -> pd.DataFrame:
-    """Return each test row's text, shortened. A task of vectors has none."""
+    """Return each test row's text. A task of vectors has none."""
     rows = task.rows[task.in_split("test") & (task.vectors is None)]
     return pd.DataFrame({"task": task.name, "row": rows.index, "text": shown_texts(rows)})
 
 
 def shown_texts(rows: pd.DataFrame) -> list[str]:
-    """Write each row as one short text, with a word in brackets or the two sides of a pair joined."""
-    return list(map(_shown, rows.index, rows.to_dict("records")))
+    """Write each row as one text, with a word in brackets or the sides of a pair joined. Only pages of text are cut."""
+    return list(map(_shown, rows.to_dict("records")))
 
 
-def _shown(number: int, row: dict[str, Any]) -> str:
+def _shown(row: dict[str, Any]) -> str:
     if "start" in row:
         text, start, end = row["text"], row["start"], row["end"]
         return f"{text[:start][-_WORD_CONTEXT:]}⟦{text[start:end]}⟧{text[end:][:_WORD_CONTEXT]}"
-    sides = [row[column] for column in ("text", "text_b") if column in row] or [f"row {number}"]
+    sides = [row[column] for column in ("text", "text_b") if column in row]
     return " ‖ ".join(side if len(side) <= _SHOWN_CHARACTERS else f"{side[:_SHOWN_CHARACTERS]}…" for side in sides)
 
 

@@ -81,7 +81,8 @@ class Probe(Labeller):
     def description(self) -> dict[str, Any]:
         return {"encoder": self.encoder.model_dump(), "labels": self.labels, "dimensions": self.dimensions}
 
-    def _logits(self, vectors: np.ndarray) -> np.ndarray:
+    def logits(self, vectors: np.ndarray) -> np.ndarray:
+        """Return the logits for unscaled vectors, as (outputs, rows), in the order of `output_names`."""
         return _logits_of(self._settings, self._arrays, vectors)
 
     def _encoded(self, rows: pd.DataFrame) -> np.ndarray:

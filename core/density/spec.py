@@ -145,7 +145,9 @@ class DensitySpec(EncodersSpec, DensityOptions):
 
     analysis: Literal["density"] = "density"
     sentence: str | None = option(
-        None, "A sentence of your own", "A text on whose tokens to show the values of the best units and of the probe."
+        None,
+        "A sentence of your own",
+        "A text on whose tokens to show the values of the selected units and of the probe.",
     )
 
     page: ClassVar = Page(
@@ -155,7 +157,7 @@ class DensitySpec(EncodersSpec, DensityOptions):
         "The score against the number of dimensions kept, and a probe to take away.",
     )
     main: ClassVar = ("tasks", "encoder", "layer", "site", "retention", "metric", "preset", "max_rows")
-    version: ClassVar = 3
+    version: ClassVar = 4
     saves: ClassVar = "the probe"
     out_option: ClassVar = "save_probe"
     needs_out: ClassVar = False

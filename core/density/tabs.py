@@ -8,7 +8,7 @@ import pandas as pd
 from core.analysis import Tables
 from core.density import charts
 from core.density.checkpoints import steps_chart, with_steps
-from core.density.choices import described_picks, one_curve, picked_row, shown_summary, titled
+from core.density.choices import described_picks, one_curve, other_tasks, picked_row, shown_summary, titled
 from core.density.dimensions import REFERENCE_SIZE
 from core.density.findings import (
     basis_finding,
@@ -24,10 +24,10 @@ from core.density.findings import (
 )
 from core.density.prediction_tabs import prediction_blocks
 from core.density.summary import KEYS, best_rows
-from core.density.unit_tabs import one_unit, unit_map
-from core.figures.phrases import PROBING_TERMS, with_interval
+from core.density.unit_tabs import DIMENSIONS_TAB, one_unit, unit_map
+from core.figures.phrases import PROBING_TERMS, listed, with_interval
 from core.figures.theme import short_encoders
-from core.figures.view import Blocks, Chart, Note, Tab, Table, View, having
+from core.figures.view import Blocks, Chart, Note, Tab, Table, View
 from core.probes.names import METRICS, OF_SCORES
 from core.tasks.reading import counted
 
@@ -42,10 +42,13 @@ METHOD = (
 )
 TERMS = {
     **PROBING_TERMS,
-    "Gain": "The score less the base rate. The full gain is that of the probe on all dimensions.",
-    "Condensed set": "The fewest dimensions found that retain most of the full gain: 80% by default.",
+    "Retained gain": "How much of the way from the base rate to the score of all dimensions a few of them go.",
+    "Ratio": "The score of a few dimensions divided by that of all. It is high even for a probe that only guesses.",
+    "Condensed set": "The fewest dimensions found whose retained gain reaches the retention ratio.",
     "No signal": "Even the probe on all dimensions does not clearly beat the base rate.",
 }
+SWITCHES = {"log": "Log axis", "bands": "95% band"}
+_CURVES_TAB = "Curves"
 
 
 def _has_rivals(tables: Tables) -> bool:
@@ -56,7 +59,9 @@ def _has_rivals(tables: Tables) -> bool:
 def first_line(view: View) -> str:
     """Return the finding for the chosen task."""
     row = picked_row(view, every_task=True)
-    return curve_finding(row, rows_for(view.tables["curve"], row), row["reader"] if _has_rivals(view.tables) else "")
+    curve = rows_for(view.tables["curve"], row)
+    reading = _reading(view, pd.Series([row["metric"]]), with_gain=has_clear_gain(curve))
+    return curve_finding(row, curve, reading, row["reader"] if _has_rivals(view.tables) else "")
 
 
 def headline(tables: Tables) -> list[pd.DataFrame]:
@@ -76,39 +81,55 @@ def headline(tables: Tables) -> list[pd.DataFrame]:
     return [summary, tables["leaderboard"][ranking]] if _has_rivals(tables) else [summary]
 
 
+def _reading(view: View, metrics: pd.Series, *, with_gain: bool) -> str:
+    """Offer the choice of what a curve's height shows, and return it."""
+    titles = {name: each.title for name, each in charts.scales_for(metrics).items() if with_gain or name != "gain"}
+    return view.pick("reading", "Reading", titles, "gain" if with_gain else "accuracy")
+
+
+def _switch(view: View, name: str) -> bool:
+    """Return one of SWITCHES, which the page draws under the figure and not above it."""
+    return view.pick(name, SWITCHES[name], [True, False], widget="none")
+
+
 def _axes(view: View, metrics: pd.Series, *, with_gain: bool) -> dict[str, Any]:
-    """Offer the choices of the two axes, and return them as arguments for a chart."""
-    help = (
-        "Retained gain is (score − base rate) / (full score − base rate). "
-        "Ratio is score / full score, which is high even for a probe that only guesses the commonest class."
-    )
-    scales = charts.scales_for(metrics)
-    titles = {name: each.title for name, each in scales.items() if with_gain or name != "gain"}
-    chosen = view.pick("reading", "Reading", titles, "gain" if with_gain else "accuracy", help=help, widget="buttons")
-    return {"scale": scales[chosen], "is_log": view.toggle("log", "Log axis", True)}
+    """Return the chosen scales of the two axes, as arguments for a chart."""
+    scale = charts.scales_for(metrics)[_reading(view, metrics, with_gain=with_gain)]
+    return {"scale": scale, "is_log": _switch(view, "log")}
 
 
-def _curve(view: View) -> Blocks:
+def _curves(view: View) -> Blocks:
     row, parts, colour = one_curve(view)
-    axes = _axes(view, pd.Series([row["metric"]]), with_gain=has_clear_gain(parts["curve"]))
-    figure = charts.curve_figure(
-        row, parts["curve"], bands=view.toggle("bands", "95% band", True), colour=colour, **axes
+    beside = other_tasks(view)
+    metrics = pd.Series([row["metric"], *(other["metric"] for other, _ in beside)])
+    axes = _axes(view, metrics, with_gain=has_clear_gain(parts["curve"]))
+    # A share of no gain means nothing.
+    drawn = [each for each in beside if axes["scale"].column == "test_score" or has_clear_gain(each[1])]
+    others = {other["task"]: steps for other, steps in drawn}
+    figure = charts.curves_of_tasks_figure(
+        row, parts["curve"], others, bands=_switch(view, "bands"), colour=colour, **axes
     )
-    caption = f"The curve is of the test rows, which had no part in any choice. There are {rows_used(row)}."
+    caption = f"Scores are of {row['test_rows']:,} test rows."
     if row["status"] == "reached":
-        caption += " The diamond is the size that was chosen on the validation set, with its range."
+        caption += " The diamond is the size chosen on the validation set, with its range."
+    if others:
+        caption += " Click a grey curve for its task."
+    left_out = [other["task"] for other, _ in beside if other["task"] not in others]
+    if left_out:
+        caption += f" Left out for having no clear gain: {listed(left_out)}."
     opens = set(described_picks(parts)["dimension"])
-    yield Chart(
-        "curves",
-        titled("Dimensions against the score", row),
-        figure,
-        parts["curve"],
-        caption,
-        click=lambda point: {"dimension": point[0], "tab": "One dimension"} if point[0] in opens else {},
-    )
-    yield Note(next_step(row))
-    if len(view.tables["summary"]) == 1:
-        yield _summary_table(shown_summary(view))
+
+    def chosen(point: list[int]) -> dict[str, Any]:
+        place, dimension = point
+        if place >= 0:
+            other, _ = drawn[place]
+            return {"task": other["task"], "curve": other["reader"]}
+        return {"dimension": dimension, "tab": DIMENSIONS_TAB} if dimension in opens else {}
+
+    data = pd.concat([parts["curve"], *others.values()])
+    yield Chart("curves", titled("Dimensions against the score", row), figure, data, caption, click=chosen)
+    if row["status"] != "reached":
+        yield Note(next_step(row))
 
 
 def _panels(view: View) -> Blocks:
@@ -138,9 +159,26 @@ def _panels(view: View) -> Blocks:
         charts.panels_figure(shown, curve, bands=bands, **axes),
         curve.merge(shown[KEYS]),
         caption,
-        click=lambda point: {"task": summary["task"][point[0]], "curve": summary["reader"][point[0]], "tab": "Curve"},
+        click=lambda point: {
+            "task": summary["task"][point[0]],
+            "curve": summary["reader"][point[0]],
+            "tab": _CURVES_TAB,
+        },
     )
+
+
+def _all_results(view: View) -> Blocks:
+    """Yield what sets the run's tasks, encoders and layers side by side."""
+    summary = shown_summary(view)
+    if _has_rivals(view.tables):
+        yield from _layers(view)
+        yield from _over_training(view)
+    yield Note("The condensed sets", "heading")
     yield _summary_table(summary)
+    if len(summary) > 1:
+        yield from _panels(view)
+    if "units" in view.tables:
+        yield from unit_map(view)
 
 
 def _summary_table(summary: pd.DataFrame) -> Table:
@@ -247,6 +285,16 @@ def _predictions(view: View) -> Blocks:
     yield from prediction_blocks(view, row, rivals)
 
 
+def _dimensions(view: View) -> Blocks:
+    """Yield one unit up close, and then whether the selected ones are special and stable."""
+    unit = unit_of(picked_row(view))
+    yield from one_unit(view)
+    yield Note(f"Are these {unit}s special?", "heading")
+    yield from _baselines(view)
+    yield Note("Would others do as well?", "heading")
+    yield from _stability(view)
+
+
 def _baselines(view: View) -> Blocks:
     row, parts, colour = one_curve(view)
     if "baselines" not in parts:
@@ -292,19 +340,17 @@ def selected_dimensions(view: View) -> pd.DataFrame:
 
 def _take_away(view: View) -> Blocks:
     columns = {"k": "Pick", "dimension": "Dimension", "dev_score": "Validation score", "test_score": "Test score"}
-    title = titled("The selected dimensions", picked_row(view))
+    row = picked_row(view)
+    if row["status"] == "reached":
+        yield Note(f"{next_step(row)} The task has {rows_used(row)}.")
+    title = titled("The selected dimensions", row)
     yield Table("dimensions", title, selected_dimensions(view), columns, "Dimensions count from 0.")
 
 
 FIGURES = [
-    Tab("Curve", _curve),
-    Tab("All curves", _panels, lambda tables: len(tables["summary"]) > 1),
-    Tab("Encoders and layers", _layers, _has_rivals),
-    Tab("Over training", _over_training, lambda tables: len(with_steps(tables["summary"]))),
+    Tab(_CURVES_TAB, _curves),
+    Tab("Encoders and layers", _all_results),
+    Tab(DIMENSIONS_TAB, _dimensions),
     Tab("Predictions", _predictions, lambda tables: tables["summary"]["probe_size"].notna().any()),
-    Tab("Special dimensions?", _baselines),
-    Tab("Where is it?", unit_map, having("units")),
-    Tab("One dimension", one_unit),
-    Tab("Stability", _stability),
     Tab("Take away", _take_away),
 ]

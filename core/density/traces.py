@@ -9,14 +9,15 @@ from core.analysis import Cell, Frozen, Tables, TaskJob
 from core.costs import Work
 from core.density import dimensions, units
 from core.density.dimensions import REFERENCE_SIZE
+from core.density.file_rows import TYPED
 from core.density.saved_probe import Probe, load_probe
 from core.density.spec import DensitySpec
 from core.encoders import encode_task
 from core.encoders.encode import unit_width_of
 from core.storage import workspace
 
-WHOLE_PROBE = TYPED = -1
-"""These stand for the dimension of a probe's trace, and for the row of the typed sentence."""
+WHOLE_PROBE = -1
+"""This stands for the dimension of a probe's trace."""
 _TEXTS_A_UNIT, _TEXTS_A_PROBE = 3, 4
 
 
@@ -33,7 +34,7 @@ class TraceRequest(Frozen):
 def cells(spec: DensitySpec, tables: Tables) -> list[Cell]:
     """Return the cells that trace units over tokens.
 
-    They need the model again, so the residual stream gets them only once a sentence is typed.
+    They need the model again, so the residual stream gets them only with the option `sentence`.
     """
     found = []
     for job in spec.jobs():
@@ -50,7 +51,9 @@ def cells(spec: DensitySpec, tables: Tables) -> list[Cell]:
             continue
         requests = [TraceRequest(traces=traces, probes=probes)]
         if spec.sentence:
-            typed = tuple(dict.fromkeys((TYPED, layer, dimension) for _, layer, dimension in traces))
+            described = dimensions.with_other_units(of_job)["values"][["layer", "dimension"]].to_numpy().tolist()
+            every_unit = [*described, *((layer, WHOLE_PROBE) for layer, _ in probes)]
+            typed = tuple(dict.fromkeys((TYPED, layer, dimension) for layer, dimension in every_unit))
             requests.append(TraceRequest(traces=typed, probes=probes, sentence=spec.sentence))
         found += [
             Cell(f"Tokens of {job.label}", compute, (job, request), name="traces", work=lambda: Work(seconds=1))
@@ -94,7 +97,7 @@ def compute(job: TaskJob, request: TraceRequest) -> Tables:
             if layer not in states:
                 continue
             if dimension == WHOLE_PROBE:
-                label, values = _for_its_answer(probes[layer], states[layer], pooled[layer])
+                label, values = for_its_answer(probes[layer], states[layer], pooled[layer])
             else:
                 label, values = "", units.unit_values(states[layer], along.get(layer))[:, dimension]
             names = {**job.names(layer), "dimension": dimension, "row": row, "answer": label}
@@ -102,11 +105,11 @@ def compute(job: TaskJob, request: TraceRequest) -> Tables:
     return {"traces": pd.concat(parts, ignore_index=True)} if parts else {}
 
 
-def _for_its_answer(probe: Probe, states: np.ndarray, pooled: np.ndarray) -> tuple[str, np.ndarray]:
+def for_its_answer(probe: Probe, states: np.ndarray, pooled: np.ndarray) -> tuple[str, np.ndarray]:
     """Return the probe's answer for the whole text, and each token's logit for that answer.
 
     Under mean pooling, the tokens' logits average to the text's.
     """
-    logits = probe._logits(np.vstack([pooled, states]))
+    logits = probe.logits(np.vstack([pooled, states]))
     best = int(logits[:, 0].argmax())
     return probe.output_names[best], logits[best, 1:]

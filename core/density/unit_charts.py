@@ -5,11 +5,14 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.colors import sample_colorscale
 
-from core.density.traces import TYPED
+from core.analysis import Tables
+from core.density.file_rows import TYPED
 from core.figures.charts import heatmap
 from core.figures.theme import DIVERGING, escape, styled
+from core.probes.names import OF_SCORES
 
 _LINE_CHARACTERS, _MOST_LINES = 100, 4
+_SCALE_BOXES, _SCALE_BOX_WIDTH = 5, 7
 
 
 def map_figure(units: pd.DataFrame, *, unit: str, metric: str, base: float) -> tuple[go.Figure, pd.DataFrame]:
@@ -44,33 +47,53 @@ def map_figure(units: pd.DataFrame, *, unit: str, metric: str, base: float) -> t
     return figure.update_yaxes(title="Layer"), grid("number")
 
 
-def tokens_figure(traces: pd.DataFrame, *, middle: float) -> go.Figure:
-    """Draw each text with its tokens shaded, the typed one first. Blue is above `middle`, and brown below."""
+def probe_middle(row: dict, parts: Tables) -> tuple[float, str]:
+    """Return the value at which a token speaks neither for nor against a probe's answer, and a caption that says so."""
+    if row["metric"] in OF_SCORES and "predictions" in parts:
+        caption = "Blue tokens raise the predicted score above its mean, and brown ones lower it."
+        return parts["predictions"]["predicted_score"].mean(), caption
+    return 0.0, "Blue tokens speak for the probe's answer, and brown ones against it."
+
+
+def _laid_out(traces: pd.DataFrame, line_characters: int) -> tuple[pd.DataFrame, dict[float, str], float]:
+    """Place the tokens on lines, the typed text first. Return their boxes, each text's name by line, and the height."""
     places, names, line = [], {}, 0.0
-    for row, tokens in sorted(traces.groupby("row", sort=False), key=lambda each: each[0] != TYPED):
-        name, answer = "Yours" if row == TYPED else f"Row {row}", tokens["answer"].iloc[0]
+    for task_row, tokens in sorted(traces.groupby("task_row", sort=False), key=lambda each: each[0] != TYPED):
+        name, answer = "Yours" if task_row == TYPED else f"Row {tokens['row'].iloc[0]}", tokens["answer"].iloc[0]
         names[line] = f"{name}: {answer[:20]}" if answer else name
         start, wrapped = 0.0, 0
         for token, value in zip(tokens["token"].str.strip().replace("", "␣"), tokens["value"], strict=True):
             width = len(token) + 1.5
-            if start + width > _LINE_CHARACTERS:
+            if start + width > line_characters:
+                if wrapped + 1 == _MOST_LINES and task_row != TYPED:
+                    break
                 start, wrapped = 0, wrapped + 1
-            if wrapped < _MOST_LINES:
-                places.append((line + wrapped, start, width, token, value))
+            places.append((line + wrapped, start, width, token, value))
             start += width
-        line += min(wrapped + 1, _MOST_LINES) + 0.4
-    cells = pd.DataFrame(places, columns=["line", "start", "width", "token", "value"])
-    shades = (cells["value"] - middle) / (np.abs(cells["value"] - middle).max() or 1)
-    fills = sample_colorscale([list(each) for each in DIVERGING], ((shades + 1) / 2).tolist())
-    hovers = [f"{escape(token)}: {value:.3g}" for token, value in zip(cells["token"], cells["value"], strict=True)]
+        line += wrapped + 1.4
+    return pd.DataFrame(places, columns=["line", "start", "width", "token", "value"]), names, line
+
+
+def tokens_figure(traces: pd.DataFrame, *, middle: float, line_characters: int = _LINE_CHARACTERS) -> go.Figure:
+    """Draw each text with its tokens shaded, over a colour scale. Blue is above `middle`, and brown below."""
+    tokens, names, line = _laid_out(traces, line_characters)
+    reach = np.abs(tokens["value"] - middle).max() or 1
+    # The scale is one more line of boxes, so that it is in every download too.
+    levels = middle + reach * np.linspace(-1, 1, _SCALE_BOXES)
+    starts = line_characters - _SCALE_BOX_WIDTH * np.arange(_SCALE_BOXES, 0, -1)
+    numbers = [f"{level:z.2g}" if abs(level) < 10 else f"{level:.0f}" for level in levels]
+    scale = pd.DataFrame({"line": line, "start": starts, "width": _SCALE_BOX_WIDTH, "token": numbers, "value": levels})
+    cells = pd.concat([tokens.assign(height=0.85), scale.assign(height=0.6)])
+    shades = ((cells["value"] - middle) / reach).clip(-1, 1)
+    hovers = [f"{escape(token)}: {value:.3g}" for token, value in zip(tokens["token"], tokens["value"], strict=True)]
     boxes = go.Bar(
         x=(cells["width"] - 0.2).tolist(),
         y=cells["line"].tolist(),
         base=cells["start"].tolist(),
-        width=0.85,
+        width=cells["height"].tolist(),
         orientation="h",
-        marker_color=fills,
-        hovertext=hovers,
+        marker_color=sample_colorscale([list(each) for each in DIVERGING], ((shades + 1) / 2).tolist()),
+        hovertext=[*hovers, *numbers],
         hoverinfo="text",
     )
     words = go.Scatter(
@@ -81,8 +104,15 @@ def tokens_figure(traces: pd.DataFrame, *, middle: float) -> go.Figure:
         textfont={"color": np.where(shades.abs() > 0.6, "#FFFFFF", "#111111").tolist(), "size": 12},
         hoverinfo="skip",
     )
-    figure = styled(go.Figure([boxes, words]), height=round(60 + 30 * line))
-    figure.update_xaxes(visible=False, range=[0, _LINE_CHARACTERS], fixedrange=True)
+    names[line] = "Scale"
     ticks = {"tickvals": list(names), "ticktext": list(map(escape, names.values()))}
-    figure.update_yaxes(**ticks, range=[line - 0.7, -0.6], showgrid=False, zeroline=False, fixedrange=True)
-    return figure.update_layout(showlegend=False, barmode="overlay", margin_t=10, meta={"least_width": 820})
+    layout = {
+        "xaxis": {"visible": False, "range": [0, line_characters], "fixedrange": True},
+        "yaxis": {**ticks, "range": [line + 0.5, -0.6], "showgrid": False, "zeroline": False, "fixedrange": True},
+        "showlegend": False,
+        "barmode": "overlay",
+        "meta": {"least_width": 8 * line_characters},
+    }
+    figure = styled(go.Figure([boxes, words], layout), height=round(52 + 30 * line))
+    figure.layout.margin.t = 10
+    return figure

@@ -1,4 +1,4 @@
-"""The tabs that look at single units: the map of them all, and one up close."""
+"""Single units on the page: the map of them all, and one up close."""
 
 from typing import Any
 
@@ -8,11 +8,14 @@ from core.analysis import Tables
 from core.density import charts
 from core.density import unit_charts as units
 from core.density.choices import described_picks, one_curve, picked_row, shown_summary, titled
+from core.density.file_rows import ROW_NUMBERS, file_columns, without_unused_columns
 from core.density.findings import unit_of
 from core.density.prediction_tabs import WITHOUT_DATA
 from core.density.traces import WHOLE_PROBE
 from core.figures.view import Blocks, Chart, Note, Table, View, part
-from core.probes.names import METRICS, OF_SCORES
+from core.probes.names import METRICS
+
+DIMENSIONS_TAB = "Dimensions"
 
 
 def one_unit(view: View) -> Blocks:
@@ -24,9 +27,11 @@ def one_unit(view: View) -> Blocks:
     if "values" not in parts:
         yield Note(WITHOUT_DATA, "hint")
         return
-    traces = traces[traces["dimension"] == chosen]
+    traces = without_unused_columns(traces[traces["dimension"] == chosen])
     if chosen == WHOLE_PROBE:
-        yield _probe_over_tokens(row, parts, traces)
+        middle, caption = units.probe_middle(row, parts)
+        figure = units.tokens_figure(traces, middle=middle)
+        yield Chart("tokens", titled("The probe over tokens", row), figure, traces, caption)
         return
 
     yield Note(f"of layer {row['layer']}, on the test rows of {row['task']}", lead=f"{name} {chosen}")
@@ -41,9 +46,12 @@ def one_unit(view: View) -> Blocks:
         caption += " A head's value is its output along the direction that follows the labels most."
     yield Chart("values", titled("One dimension by class", row), figure, values, caption)
     if "extremes" in parts:
-        columns = {"end": "End", "value": "Value", "label": "Label", "text": "Text"}
-        extremes = parts["extremes"][parts["extremes"]["dimension"] == chosen]
-        yield Table("extremes", "The texts at both ends", extremes, columns)
+        extremes = without_unused_columns(parts["extremes"][parts["extremes"]["dimension"] == chosen])
+        columns = {"end": "End", "value": "Value", "row": "Row", "label": "Label"}
+        if (extremes["text"] != "").any():
+            columns["text"] = "Text"
+        columns |= file_columns(extremes)
+        yield Table("extremes", "The texts at both ends", extremes, columns, ROW_NUMBERS, wrap=True)
 
 
 def _unit_choices(parts: Tables, traces: pd.DataFrame) -> dict[int, str]:
@@ -58,26 +66,18 @@ def _unit_choices(parts: Tables, traces: pd.DataFrame) -> dict[int, str]:
     return choices
 
 
-def _probe_over_tokens(row: dict, parts: Tables, traces: pd.DataFrame) -> Chart:
-    if row["metric"] in OF_SCORES and "predictions" in parts:
-        middle = parts["predictions"]["predicted_score"].mean()
-        caption = "Blue tokens raise the predicted score above its mean, and brown ones lower it."
-    else:
-        middle = 0.0
-        caption = "Blue tokens speak for the probe's answer. Under mean pooling their values average to its logit."
-    figure = units.tokens_figure(traces, middle=middle)
-    return Chart("tokens", titled("The probe over tokens", row), figure, traces, caption)
-
-
 def unit_map(view: View) -> Blocks:
     """Yield the map of layers against units, for the chosen task and encoder."""
     row = picked_row(view)
     tables = part(
         {"units": view.tables["units"], "summary": shown_summary(view)}, task=row["task"], encoder=row["encoder"]
     )
+    if "units" not in tables:
+        return
     scored, layers = tables["units"], tables["summary"].set_index("layer")
     best, unit, metric = scored.loc[scored["dev_score"].idxmax()], unit_of(row), METRICS[row["metric"]]
     its_layer = layers.loc[best["layer"]]
+    yield Note(f"The best single {unit}s", "heading")
     yield Note(
         f"The best single {unit} on the validation set is number {best['dimension']} of layer {best['layer']}. Alone "
         f"it has a test {metric} of {best['test_score']:.3f}, against {its_layer['full_score']:.3f} for all of that "
@@ -89,7 +89,7 @@ def unit_map(view: View) -> Blocks:
         number = grid.iloc[point[0], point[1]]
         if pd.isna(number):
             return {}
-        return {"curve": layers["reader"][grid.index[point[0]]], "dimension": int(number), "tab": "One dimension"}
+        return {"curve": layers["reader"][grid.index[point[0]]], "dimension": int(number), "tab": DIMENSIONS_TAB}
 
     caption = f"Each cell is a probe on one {unit}. A click opens it."
     yield Chart("units", f"Layers against {unit}s: {row['task']}", figure, scored, caption, click=opened)

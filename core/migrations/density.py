@@ -27,7 +27,7 @@ def spec(fields: Fields) -> Fields:
 
 def tables(stored: dict[str, "pd.DataFrame"], fields: Fields) -> dict[str, "pd.DataFrame"]:
     """Return the tables with today's columns. `fields` is the spec as it was stored."""
-    migrated = {name: _with_scores(table) if name in _SCORED else table for name, table in stored.items()}
+    migrated = with_task_rows({name: _with_scores(each) if name in _SCORED else each for name, each in stored.items()})
     if "summary" in migrated:
         migrated["summary"] = _with_missing(migrated["summary"], site="residual", probe_size=nan, signal_p=nan)
     if "curve" in migrated:
@@ -37,6 +37,11 @@ def tables(stored: dict[str, "pd.DataFrame"], fields: Fields) -> dict[str, "pd.D
         if "fitted_k" in curve:
             migrated["curve"] = curve[curve["k"] == curve["fitted_k"]].drop(columns="fitted_k").reset_index(drop=True)
     return migrated
+
+
+def with_task_rows(stored: dict[str, "pd.DataFrame"]) -> dict[str, "pd.DataFrame"]:
+    """Add `task_row` to the tables of rows. Their `row` counted the task's rows, and the file's are not known."""
+    return {name: each.assign(task_row=each["row"]) if "row" in each else each for name, each in stored.items()}
 
 
 def _with_scores(table: "pd.DataFrame") -> "pd.DataFrame":

@@ -6,7 +6,7 @@ import streamlit as st
 
 from core.access import is_read_only, is_shared
 from core.analysis import Tables
-from core.compare.tabs import leader_of
+from core.compare.tabs import leader_of, probes_on_offer
 from core.density.saved_probe import SETTINGS, WEIGHTS, stored_folder
 from core.figures.view import View, part
 from core.runs.privacy import spec_to_show
@@ -52,12 +52,22 @@ def offer_probe(view: View, tables: Tables, name: str, reads: str) -> None:
     offer_to_label(view.result, key)
 
 
+def pick_probe(view: View, label: str) -> tuple[dict, Tables]:
+    """Let the user pick one of a Compare run's probes, and return its rows of the leaderboard and of `models`."""
+    probes = probes_on_offer(view)
+    name = next(iter(probes))
+    if len(probes) > 1:
+        name = st.selectbox(label, list(probes), key=f"probe_{view.result.run}_{leader_of(view)['task']}", width=420)
+    row = probes[name].to_dict()
+    models = {"models": view.tables["models"]} if "models" in view.tables else {}
+    return row, part(models, task=row["task"], encoder=row["encoder"], layer=row["layer"])
+
+
 def offer_best_probe(view: View) -> None:
-    """Offer the probe of the encoder and layer that a Compare run chose, if it beats the baseline."""
+    """Offer any probe of a Compare run, the chosen one first, if that beats the baseline."""
     if view.result.about.imported or is_read_only():
-        st.caption("The probe can be downloaded where the run was made, unless that is read-only.")
+        st.caption("The probe can be downloaded only from a run of your own, where it was made.")
         return
-    leader = leader_of(view)
-    if leader["has_signal"]:
-        tables = part(view.tables, task=leader["task"], encoder=leader["encoder"])
-        offer_probe(view, tables, name_of(leader.to_dict()), f"the full vectors of {leader['reader']}")
+    if leader_of(view)["has_signal"]:
+        row, tables = pick_probe(view, "Probe to take")
+        offer_probe(view, tables, name_of(row), f"the full vectors of {row['reader']}")

@@ -1,5 +1,6 @@
 import re
 
+import encoderscope as es
 from core.density import DensitySpec
 from core.runs import run
 from core.runs.records import Run, list_runs
@@ -20,8 +21,32 @@ def test_run_draws_the_users_task_and_the_ratio_moves_without_a_new_run(open_pag
     assert re.search(r"On !\[\]\(x\) \$a\$, 2 of 30 dimensions reach \d+% accuracy", text_of(app.markdown))
     assert not any("![](x)" in element.value for element in app.markdown)
     widget(app.main, "Retention ratio").set_value(0.2).run()
-    assert "The size 1 was chosen on the validation set to retain 20%" in text_of(app.markdown)
+    assert "1 of 30 dimensions reaches" in text_of(app.markdown)
     assert len(list_runs("density")) == 1
+
+
+def test_a_typed_sentence_is_shaded_by_any_neuron_and_starts_no_run(open_page, small_bert, keyword_task, widget):
+    options = {"max_dims": 2, "baselines": "none", "resamples": 0}
+    result = es.density(keyword_task(rows=150), encoder=small_bert(1), site="mlp", **options)
+    app = open_page("pages/Density.py", run=result.run)
+    widget(app.main, "Type a sentence").set_value("a good story").run()
+    app.main.number_input[0].set_value(63).run()
+    assert not app.error and len(list_runs("density")) == 1
+    assert any("neuron 63 of layer 1" in each.value for each in app.caption)
+    assert len(app.get("plotly_chart")) == 3
+
+
+def test_compare_labels_a_sentence_with_the_probe_that_is_picked(open_page, small_bert, keyword_task, widget, text_of):
+    result = es.compare(keyword_task(rows=150), encoder=small_bert(1), layer="all", label_curve=False)
+    app = open_page("pages/Compare.py", run=result.run)
+    for word in "good", "bad":
+        widget(app.main, "Type a sentence").set_value(f"a {word} story").run()
+        assert f"**Label:** {word}" in text_of(app.markdown)
+    app, probes = open_page("pages/Compare.py", run=result.run, tab="Decisions"), set()
+    for name in widget(app.main, "Probe to take").options:
+        widget(app.main, "Probe to take").set_value(name).run()
+        probes |= {each.proto.id for each in app.get("download_button") if each.proto.label == "Download the probe"}
+    assert len(probes) == 2
 
 
 def test_no_signal_is_said_in_words(open_page, text_of, planted):
