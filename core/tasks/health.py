@@ -10,6 +10,7 @@ from core.tasks.held_out import NOTABLE_AGREEMENT, input_numbers, label_agreemen
 from core.tasks.reading import counted, listed
 from core.tasks.splits import combined
 from core.tasks.task import SPLITS, LeftOut, Task
+from core.tasks.unlabelled import has_labels
 from core.warnings import WarningRecord
 
 RARE_BELOW = 10
@@ -111,6 +112,8 @@ def _overlap(task: Task, sides: np.ndarray) -> Iterator[Finding]:
 
 
 def _thin_classes(task: Task) -> Iterator[Finding]:
+    if not has_labels(task):  # such texts need no splits
+        return
     counts = task.label_counts().pivot(index="label", columns="split", values="count")
     empty = [split for split in SPLITS if split not in counts]
     counts = counts.reindex(columns=list(SPLITS)).fillna(0).astype(int).rename_axis(columns=None)
