@@ -11,6 +11,7 @@ from core.access import is_read_only
 from core.encoders import model_list
 from core.figures.theme import told_apart
 from core.figures.view import View
+from core.tasks import list_tasks
 from core.transfer import TransferSpec, save_best_model
 from core.transfer.measured import parse_measurements
 from core.transfer.methods import LSTM, NO_TRANSFER
@@ -18,7 +19,7 @@ from core.transfer.spec import AUTO, NONE, SMALL_MODEL
 from core.transfer.tabs import selection
 from pages.components import address
 from pages.components.display import offer_to_save
-from pages.components.form import Form
+from pages.components.form import EDIT, Form
 from pages.components.frame import plain
 from pages.components.pickers import encoder_choices, names_in
 from pages.components.run_panel import analysis_page, run_button
@@ -34,11 +35,31 @@ def pick_among_tasks(name: str, form: Form) -> None:
     form.give(name, tuple(picked))
 
 
+def pick_the_predicting_model(form: Form) -> None:
+    """Draw the option `tune`, with "auto" under the name of the model that it stands for."""
+    tasks = names_in(form.value("tasks"))
+    option = replace(form.options["tune"], default=form.usual("tune"))
+    option = encoder_choices(option, filter(None, [address.get(EDIT + "tune")]), [AUTO, NONE, SMALL_MODEL])
+    labels = dict(option.choices or {}) | {NONE: "None: quick methods only"}
+    if tasks and {info.name for info in list_tasks() if info.kind == "vectors"} >= set(tasks):
+        labels[AUTO] = "None: the tasks have no texts"
+    else:
+        labels[AUTO] = f"{labels[SMALL_MODEL]} (default)"
+    picked = address.ask(EDIT + "tune", replace(option, choices=labels))
+    if address.has(EDIT + "tune"):
+        form.give("tune", picked or AUTO)
+    form.skip("tune")
+
+
 def lay_out(form: Form) -> None:
-    """Draw the form, with the special words and the small model first in the two pickers of a model."""
+    """Draw the form, which says what each of its three models is for."""
     special = {name: partial(pick_among_tasks, name) for name in ("source", "target", "check_target")}
-    models = {"check": (SMALL_MODEL, LSTM), "tune": (AUTO, NONE, SMALL_MODEL)}
-    form.lay_out({**special, **{name: partial(Form.ask, name=name, first=first) for name, first in models.items()}})
+    models = {
+        "tune": pick_the_predicting_model,
+        "check": partial(Form.ask, name="check", first=(SMALL_MODEL, LSTM)),
+        "encoder": partial(Form.ask, name="encoder", title="Encoders, for the quick methods only"),
+    }
+    form.lay_out({**special, **models})
 
 
 def may_run(view: View) -> bool:
@@ -134,4 +155,4 @@ def under_real_training(view: View) -> None:
         offer_an_upload(spec, target)
 
 
-analysis_page("transfer", lay_out, {"Predicted": offer_a_search, _CHECKED_TAB: under_real_training})
+analysis_page("transfer", lay_out, {"Heatmap": offer_a_search, _CHECKED_TAB: under_real_training})

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from core.warnings import WarningRecord
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
 Fields = dict[str, Any]
@@ -38,7 +39,7 @@ def tables(stored: dict[str, "pd.DataFrame"], fields: Fields) -> dict[str, "pd.D
     stored["gains"] = _without_empty_intervals(stored["gains"])
     if "metrics" in stored and "picked_on_dev" not in stored["metrics"]:
         has_dev_scores = stored["metrics"]["target"].isin(stored["gains"].dropna(subset="dev_score")["target"])
-        stored["metrics"] = stored["metrics"].assign(picked_on_dev=False if is_early else has_dev_scores)
+        stored["metrics"] = stored["metrics"].assign(picked_on_dev=has_dev_scores)
     return stored
 
 
@@ -71,7 +72,7 @@ def _with_what_was_left_out(shared: "pd.DataFrame") -> "pd.DataFrame":
         True: "Tuning left those rows out of the source, but they may flatter it in the quick methods.",
         False: "This run did not leave those rows out everywhere, which may flatter a source.",
     }
-    return shared.assign(note=shared["left_out"].map(notes))
+    return shared.assign(left_out_rows=float("nan"), note=shared["left_out"].map(notes))
 
 
 def _without_empty_intervals(gains: "pd.DataFrame") -> "pd.DataFrame":
@@ -101,9 +102,49 @@ def _early_check(stored: dict[str, "pd.DataFrame"], fields: Fields) -> dict[str,
         ),
     }
     if "metrics" in stored:
-        migrated["metrics"] = stored["metrics"].assign(measure="accuracy")
+        migrated |= _picked_on_dev(stored)
         migrated["correlations"] = _correlations(stored)
     return migrated
+
+
+def _picked_on_dev(stored: dict[str, "pd.DataFrame"]) -> dict[str, "pd.DataFrame"]:
+    """Return `metrics` and `tried` with the source picked on dev among those tried. Early runs picked it on test."""
+    import numpy as np
+
+    keys, tried, metrics = ["target", "encoder", "method"], stored["tried"].copy(), stored["metrics"].copy()
+    gains, metric_rows = stored["gains"].dropna(subset=["score", "dev_score"]), metrics.groupby(keys).groups
+    predictions = dict(iter(stored["potential"].groupby(keys)))
+    for names, rows in tried.groupby(keys).groups.items():
+        real = gains[gains["target"] == names[0]]
+        sources = real[real["source"] != _NO_TRANSFER]
+        if sources.empty:  # The user's own results have no dev scores.
+            continue
+        sources = sources.iloc[np.argsort(-sources["dev_score"].round(12).to_numpy(), kind="stable")]
+        predicted = predictions[names].set_index("source")["score"].reindex(sources["source"]).round(12)
+        orders = {("best_score", "value"): predicted.fillna(-np.inf).to_numpy()}
+        orders["random_score", "chance"] = np.zeros(len(sources))
+        regrets = metrics.loc[metric_rows[names]].dropna(subset="value")
+        regrets = regrets["metric"][regrets["metric"].str.startswith("regret_at_")]
+        for (curve, column), order in orders.items():
+            picked = np.array([_expected_pick(order, sources["score"], k) for k in range(1, len(sources) + 1)])
+            tried.loc[rows, curve] = picked[tried["tried"][rows] - 1]
+            at_k = [picked[: int(name.removeprefix("regret_at_"))][-1] for name in regrets]
+            metrics.loc[regrets.index, column] = (100 * (1 - np.array(at_k) / real["score"].max())).clip(0)
+    return {"metrics": metrics.assign(measure="accuracy"), "tried": tried}
+
+
+def _expected_pick(predicted: "np.ndarray", scores: "pd.Series", k: int) -> float:
+    """Return the mean score of the first source that is in the predicted top k, over all ways to break ties."""
+    last = sorted(predicted, reverse=True)[k - 1]
+    places, tied = k - (predicted > last).sum(), (predicted == last).sum()
+    expected, none_so_far = 0.0, 1.0
+    for prediction, score in zip(predicted, scores, strict=True):
+        chance = float(prediction > last)
+        if prediction == last:
+            chance, tied = min(1.0, places / tied), tied - 1
+        expected += none_so_far * chance * score
+        none_so_far *= 1 - chance
+    return expected
 
 
 def _corrected_verdicts(gains: "pd.DataFrame", trainings: "pd.DataFrame") -> "pd.DataFrame":

@@ -2,20 +2,47 @@
 
 import textwrap
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from plotly.colors import make_colorscale, sample_colorscale
 
 from core.figures.charts import heatmap, named_axis, whiskers
-from core.figures.theme import DIVERGING, NEUTRAL, PALETTE, colours, escape, faded, styled, told_apart
+from core.figures.phrases import with_interval
+from core.figures.theme import DIVERGING, NEUTRAL, PALETTE, colours, escape, faded, shortened, styled, told_apart
 from core.transfer.methods import NO_TRANSFER, TUNED_GAIN, method_named
 
 NO_SOURCE = "no source"
 SHARED_MARK = "†"
-_SIZEABLE_GAIN = 0.03
+_SIZEABLE_GAIN = 0.05
+_TITLE = {"font": {"size": 15}, "x": 0, "y": 1, "yanchor": "top", "pad": {"t": 6}}
+_ROWS_PIXELS, _ABOVE_THE_ROWS_PIXELS = 364, 96
+# The colours deepen fastest near zero, or one very large gain would leave all the others white.
+_STEPS = np.linspace(-1, 1, 13)
+_GAIN_COLOURS = list(
+    zip(
+        ((1 + np.sign(_STEPS) * np.abs(_STEPS) ** 1.5) / 2).tolist(),
+        sample_colorscale(make_colorscale([colour for _, colour in DIVERGING]), ((1 + _STEPS) / 2).tolist()),
+        strict=True,
+    )
+)
+_RANK_COLOURS = [(0, DIVERGING[2][1]), (1, DIVERGING[1][1])]
 _CANNOT_PLACE_NO_SOURCE = "A quick method only orders the sources, and cannot say whether any of them helps."
+
+
+class Grid(NamedTuple):
+    """What the predicted and the real heatmap have in common."""
+
+    order: list[str]
+    """The tasks in the order of the rows and columns."""
+    sources: Collection[str]
+    shared: Collection[tuple[str, str]] = ()
+    """The sources and targets that share texts."""
+    outlined: str = ""
+    """The target whose column is outlined."""
+
 
 Heatmap = tuple[go.Figure, list[str], list[str]]
 """A figure with its sources and targets in the order drawn, by which a click is read."""
@@ -54,7 +81,7 @@ class Unit(NamedTuple):
     score_format: str
 
 
-POINTS, AS_GIVEN = Unit(100, " in points", "+.1f", ".1%"), Unit(1, "", "+.3f", ".3f")
+POINTS, AS_GIVEN = Unit(100, " in points", "+z.1f", ".1%"), Unit(1, "", "+z.3f", ".3f")
 
 
 def unit_of(gains: pd.DataFrame) -> Unit:
@@ -65,6 +92,13 @@ def unit_of(gains: pd.DataFrame) -> Unit:
 def part_of(potential: pd.DataFrame, encoder: str, method: str) -> pd.DataFrame:
     """Return the predictions of one method on one encoder."""
     return potential[(potential["encoder"] == encoder) & (potential["method"] == method)]
+
+
+def as_shown(predicted: pd.DataFrame) -> pd.DataFrame:
+    """Return predictions with each tuned gain g, a difference of log evidence, as the relative rise exp(g) - 1."""
+    is_tuned = predicted["method"] == TUNED_GAIN
+    scores = predicted[["score", "score_low", "score_high"]].astype(float)
+    return predicted.assign(**{name: np.expm1(scores[name].where(is_tuned)).fillna(scores[name]) for name in scores})
 
 
 def with_no_source(ranking: pd.DataFrame) -> pd.DataFrame:
@@ -104,66 +138,93 @@ def _prediction_hover(row: dict) -> str:
     if pd.isna(row["score"]):
         return heading + "<br>".join(map(escape, textwrap.wrap(row["note"], 50)))
     interval = "" if pd.isna(row["score_low"]) else f" ({row['score_low']:{form}} to {row['score_high']:{form}})"
-    return f"{heading}{row['score']:{form}}{interval}<br>rank {row['rank']}"
+    return f"{heading}{method_named(row['method']).title}: {row['score']:{form}}{interval}"
 
 
-def _pairs_heatmap(
-    pairs: pd.DataFrame, scale_title: str, shared: Collection[tuple[str, str]], *, least_range: float | None
-) -> Heatmap:
-    """Draw the columns `shade`, `text` and `hover` of each pair, and mark the pairs that share texts.
+def grid_of(predicted: pd.DataFrame) -> Grid:
+    """Return the grid of one method's predictions, in which related tasks stand together."""
+    pairs = predicted[predicted["source"] != NO_TRANSFER]
+    return Grid(related_order(pairs), set(pairs["source"]))
 
-    With `least_range` the colours are centred on zero and reach at least that far, so that noise stays pale.
-    """
-    pairs = pairs[pairs["source"] != NO_TRANSFER]
-    order = related_order(pairs)
-    sources, targets = (sorted(set(pairs[side]), key=order.index) for side in ("source", "target"))
-    is_shared = np.array([pair in shared for pair in zip(pairs["source"], pairs["target"], strict=True)])
+
+def _pairs_heatmap(pairs: pd.DataFrame, grid: Grid, title: str, **colouring: Any) -> Heatmap:
+    """Draw the columns `shade`, `text` and `hover` of each pair. `text` must be the shade, written out."""
+    order = list(dict.fromkeys([*grid.order, *pairs["source"], *pairs["target"]]))
+    sources = sorted({*grid.sources, *pairs["source"]}, key=order.index)
+    targets = sorted(set(pairs["target"]), key=order.index)
+    is_shared = np.array([pair in grid.shared for pair in zip(pairs["source"], pairs["target"], strict=True)])
     pairs = pairs.assign(
-        text=pairs["text"] + np.where(is_shared, f" {SHARED_MARK}", ""),
+        text=pairs["text"] + np.where(is_shared, SHARED_MARK, ""),
         hover=pairs["hover"] + np.where(is_shared, "<br>The two share texts.", ""),
     )
     shades, texts, hovers = (
-        pairs.pivot(index="source", columns="target", values=column).loc[sources, targets]
+        pairs.pivot(index="source", columns="target", values=column).reindex(index=sources, columns=targets)
         for column in ("shade", "text", "hover")
     )
-    colouring = {}
-    if least_range:
-        # Scaling to one very large gain would leave all the others white.
-        end = np.fmax(pairs["shade"].abs().quantile(0.95), least_range)
-        colouring = {"colorscale": DIVERGING, "zmin": -end, "zmax": end}
-    figure = heatmap(shades, texts.fillna(""), hovers.fillna(""), scale_title=scale_title, **colouring)
-    figure.update_xaxes(title="Target: the task that you care about", side="top")
-    figure.update_yaxes(title="Source: pre-train on this")
+    figure = heatmap(shades, texts.fillna(""), hovers.fillna(""), scale_title="", longest_name=22, **colouring)
+    figure.data[0].textfont.size = 12
+    layout = figure.layout
+    layout.title = {"text": title, **_TITLE}
+    layout.xaxis.update(title={"text": "Target: the task that you care about", "standoff": 6}, side="top", ticks="")
+    layout.yaxis.update(title="Source: pre-train on this", ticks="")
+    layout.margin.t = _ABOVE_THE_ROWS_PIXELS - 16
+    layout.height = _ABOVE_THE_ROWS_PIXELS + int(np.clip(_ROWS_PIXELS, 24 * len(sources), max(56 * len(sources), 170)))
+    layout.meta = {"least_width": 160 + 42 * len(targets) if len(targets) > 6 else 0}
+    if len(targets) > 1 and grid.outlined in targets:
+        column = targets.index(grid.outlined)
+        edges = {"x0": column - 0.5, "x1": column + 0.5, "y0": -0.5, "y1": len(sources) - 0.5}
+        layout.shapes = [{"type": "rect", **edges, "line": {"color": NEUTRAL, "width": 2.5}}]
     return figure, sources, targets
 
 
-def potential_figure(predicted: pd.DataFrame, shared: Collection[tuple[str, str]] = ()) -> Heatmap:
-    """Draw one method's predictions. The tuned gain has a true zero, and the others are shaded within each target."""
-    method = predicted["method"].iloc[0]
-    form = method_named(method).number_format
-    pairs = predicted.assign(
-        text=["n/a" if pd.isna(score) else format(score, form) for score in predicted["score"]],
-        hover=[_prediction_hover(row) for row in predicted.to_dict("records")],
-    )
+def _around_zero(gains: pd.Series, least: float) -> dict[str, Any]:
+    """Return a colour scale that covers every gain, and reaches at least `least`, so that noise stays pale."""
+    end = np.fmax(gains.abs().max(), least)
+    return {"colorscale": _GAIN_COLOURS, "zmin": -end, "zmax": end}
+
+
+def potential_figure(predicted: pd.DataFrame, grid: Grid | None = None) -> Heatmap:
+    """Draw one method's predictions: the tuned gain in per cent, or a quick method's rank within each target."""
+    grid, method = grid or grid_of(predicted), predicted["method"].iloc[0]
+    pairs = as_shown(predicted[predicted["source"] != NO_TRANSFER])
+    pairs = pairs.assign(hover=[_prediction_hover(row) for row in pairs.to_dict("records")])
     if method == TUNED_GAIN:
-        return _pairs_heatmap(pairs.assign(shade=pairs["score"]), "Predicted gain", shared, least_range=_SIZEABLE_GAIN)
-    return _pairs_heatmap(pairs.assign(shade=standard_scores(pairs)), "Standard score", shared, least_range=None)
+        gains = 100 * pairs["score"]
+        pairs = pairs.assign(shade=gains, text=["n/a" if pd.isna(gain) else f"{gain:+z.1f}" for gain in gains])
+        colouring = _around_zero(gains, 100 * _SIZEABLE_GAIN)
+        return _pairs_heatmap(pairs, grid, "Predicted: better fit to the labels, in %", **colouring)
+    # Raw scores mostly tell easy targets from hard ones. Sources that are too close to rank share their mean rank.
+    ranks = pairs["tier"].astype(float).where(pairs["score"].notna()).groupby(pairs["target"]).rank()
+    pairs = pairs.assign(shade=ranks, text=["n/a" if pd.isna(rank) else f"{rank:g}" for rank in ranks])
+    last = max(2, pairs.groupby("target").size().max())
+    title = "Predicted: rank of the source, 1 is best"
+    figure, sources, targets = _pairs_heatmap(pairs, grid, title, colorscale=_RANK_COLOURS, zmin=1, zmax=last)
+    figure.data[0].colorbar.update(tick0=1, dtick=1 + last // 14)
+    return figure, sources, targets
 
 
-def real_gains_figure(gains: pd.DataFrame, shared: Collection[tuple[str, str]]) -> Heatmap:
+def real_gains_figure(gains: pd.DataFrame, grid: Grid) -> Heatmap:
     """Draw the real gain of every checked pair, with a star where the source helps or hurts."""
     unit, texts, hovers = unit_of(gains), [], []
-    for pair in gains.itertuples():
+    scaled = unit.factor * gains[["gain", "gain_low", "gain_high"]]
+    for pair, shown in zip(gains.itertuples(), with_interval(scaled, "gain", unit.gain_format), strict=True):
         star = "*" if pair.effect in CLEAR_EFFECTS else ""
         texts.append("n/a" if pd.isna(pair.gain) else f"{unit.factor * pair.gain:{unit.gain_format}}{star}")
-        hovers.append(pair_heading(pair.source, pair.target) + escape(effect_title(pair.effect)))
-    pairs = gains.assign(shade=unit.factor * gains["gain"], text=texts, hover=hovers)
-    return _pairs_heatmap(pairs, f"Real gain{unit.in_words}", shared, least_range=unit.factor * _SIZEABLE_GAIN)
+        hovers.append(f"{pair_heading(pair.source, pair.target)}{escape(effect_title(pair.effect))}: {shown}")
+    pairs = gains.assign(shade=scaled["gain"], text=texts, hover=hovers)
+    grid = grid._replace(shared=())  # A cell has no room for a second mark.
+    title = "Real: gain in accuracy, in points" if unit == POINTS else "Real: gain in your score"
+    return _pairs_heatmap(pairs, grid, title, **_around_zero(pairs["shade"], unit.factor * _SIZEABLE_GAIN))
+
+
+def axis_title(method: str) -> str:
+    """Return the title of an axis with a method's scores."""
+    return "Better fit to the labels (tuned gain)" if method == TUNED_GAIN else method_named(method).title
 
 
 def advice_figure(ranking: pd.DataFrame, task_colours: Mapping[str, str] | None = None) -> go.Figure:
     """Draw one target's predicted sources, best first. A grey band joins those that are too close to rank."""
-    ranked, method = with_no_source(ranking), ranking["method"].iloc[0]
+    ranked, method = with_no_source(as_shown(ranking)), ranking["method"].iloc[0]
     palette = {**(task_colours or colours(ranked["source"])), NO_SOURCE: NEUTRAL}
     points = go.Scatter(
         x=ranked["score"].tolist(),
@@ -176,6 +237,7 @@ def advice_figure(ranking: pd.DataFrame, task_colours: Mapping[str, str] | None 
     )
     short_names = ranked["source"].map(told_apart(ranked["source"]))
     figure, labels = go.Figure(points), [f"{source} (n/a)" for source in short_names]
+    bands = []
     for _, tier in ranked.groupby("tier"):
         top, bottom = tier.index.min(), tier.index.max()
         rank = f"={top + 1}" if bottom > top else f"{top + 1}"
@@ -183,10 +245,13 @@ def advice_figure(ranking: pd.DataFrame, task_colours: Mapping[str, str] | None 
             labels[row] = f"{rank}  {short_names[row]}"
         if bottom > top:
             edges = {"xref": "x domain", "x0": 0, "x1": 1, "y0": top - 0.45, "y1": bottom + 0.45}
-            figure.add_shape(type="rect", **edges, fillcolor=faded(NEUTRAL, 0.14), line={"width": 0}, layer="below")
+            look = {"fillcolor": faded(NEUTRAL, 0.14), "line": {"width": 0}, "layer": "below"}
+            bands.append({"type": "rect", **edges, **look})
     if method == TUNED_GAIN:
-        figure.add_vline(0, line={"color": NEUTRAL, "width": 1.5})
-    figure.update_xaxes(title=method_named(method).title, showgrid=True, zeroline=False)
+        figure.layout.xaxis.update(tickformat="+.1~%", zerolinecolor=NEUTRAL, zerolinewidth=1.5)
+    figure.layout.shapes = bands
+    figure.update_xaxes(title=axis_title(method), showgrid=True, zeroline=method == TUNED_GAIN)
+    figure.layout.title = {"text": f"Predicted for {shortened(ranking['target'].iloc[0])}", **_TITLE}
     figure.update_yaxes(**named_axis(labels, 80), range=[len(ranked) - 0.5, -0.5])
     return styled(figure, height=120 + 32 * len(ranked))
 

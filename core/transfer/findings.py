@@ -3,14 +3,21 @@
 import pandas as pd
 
 from core.analysis import Tables
-from core.figures.phrases import listed, points
+from core.figures.phrases import listed
+from core.figures.theme import short_encoders
 from core.transfer.evaluation import LOG_LOSS
-from core.transfer.methods import NO_TRANSFER, TUNED_GAIN, method_named
+from core.transfer.methods import LSTM, NO_TRANSFER, TUNED_GAIN, method_named
 
 
 def checked_targets(tables: Tables) -> list[str]:
     """Return the targets that have real results."""
     return list(tables["gains"]["target"].unique()) if "gains" in tables else []
+
+
+def checked_on(tables: Tables, target: str) -> str:
+    """Return, in words, the model on which a target was checked."""
+    name = tables["agreement"].set_index("target")["checked_on"][target]
+    return "the published LSTM" if name == LSTM else short_encoders([name])[name]
 
 
 def untrained_sources(tables: Tables, target: str) -> list[str]:
@@ -69,11 +76,29 @@ def _tuned_gain_finding(target: str, ranked: pd.DataFrame, unscored: list[str]) 
         text = f"For {target}, the predicted best is {gaining['source'].iloc[0]}, but its gain is within the noise."
         return text if clear.empty else f"{text} That of {listed(clear['source'], 3)} is smaller, and clear."
     is_best = clear["tier"] == clear["tier"].min()
-    return _best_and_next(target, clear["source"][is_best], clear["source"][~is_best])
+    best, others = clear["source"][is_best], clear["source"][~is_best]
+    if len(best) > 1:
+        text = f"Pre-training on {listed(best, 3)} is predicted to help {target} most, and about equally."
+    else:
+        text = f"Pre-training on {best.iloc[0]} is predicted to help {target}{' most' if len(sources) > 1 else ''}."
+    return f"{text} A smaller gain is predicted from {listed(others, 3)}." if len(others) else text
 
 
-def training_finding(tables: Tables, target: str) -> str:
-    """Say what real training showed for a target, and for how many of its sources. It is empty without a check."""
+def prediction_beside_training(ranking: pd.DataFrame, gains: pd.DataFrame, *, target_has_signal: bool = True) -> str:
+    """Say briefly which source the prediction puts first, for a target that has real `gains`."""
+    ranked = ranking.dropna(subset="score").sort_values("rank")
+    if len(ranked) < 2 or not target_has_signal or (ranked["tier"] == 1).all():
+        return ""
+    first = list(ranked["source"][ranked["tier"] == 1].replace(NO_TRANSFER, "no pre-training"))
+    chosen = list(gains["source"][gains["chosen"]].replace(NO_TRANSFER, "no pre-training"))
+    return "The prediction agrees." if first == chosen else f"The prediction favours {listed(first, 3)}."
+
+
+def training_finding(tables: Tables, target: str, closing: str = "") -> str:
+    """Say what real training showed for a target, and for how many of its sources. It is empty without a check.
+
+    `closing` is the last sentence, unless a verdict on all the sources needs its place.
+    """
     if target not in checked_targets(tables):
         return ""
     gains = tables["gains"][tables["gains"]["target"] == target]
@@ -86,11 +111,15 @@ def training_finding(tables: Tables, target: str) -> str:
     if chosen.empty:
         sentences = [_best_of_own_results(sources), f"They cover {_share_of_sources(len(sources), total)}."]
     else:
-        sentences = [_chosen_source(chosen.iloc[0]), _basis_of_choice(chosen.iloc[0], len(sources), total)]
+        is_largest = len(sources) == total > 1 and chosen["gain"].iloc[0] == sources["gain"].max()
+        sentences = [
+            _chosen_source(chosen.iloc[0], is_largest=is_largest),
+            _basis_of_choice(chosen.iloc[0], checked_on(tables, target), _share_of_sources(len(sources), total)),
+        ]
     if gains["score"].max() <= base_rate + 1e-9:
         sentences.append(f"No model beats the base rate of {base_rate:.1%}.")
     else:
-        sentences.append(_verdict_on_all_sources(sources, chosen, total))
+        sentences.append(_verdict_on_all_sources(sources, chosen, total) or closing)
     return " ".join(filter(None, sentences))
 
 
@@ -111,22 +140,30 @@ def _best_of_own_results(sources: pd.DataFrame) -> str:
     )
 
 
-def _chosen_source(chosen: pd.Series) -> str:
-    """Report the test score of the source that was chosen on dev, which is therefore not the luckiest of many."""
-    source, target, score = chosen["source"], chosen["target"], f"{chosen['score']:.1%} on test"
+def _chosen_source(chosen: pd.Series, *, is_largest: bool) -> str:
+    """Report the test gain of the source that was chosen on dev, which is therefore not the luckiest of many.
+
+    `is_largest` tells that all sources were trained, and that this one also gains most on test.
+    """
+    source, target, gain = chosen["source"], chosen["target"], 100 * chosen["gain"]
     if source == NO_TRANSFER:
-        return f"Without pre-training, {target} scores {score}."
-    if pd.isna(chosen["gain"]):
-        return f"After pre-training on {source}, {target} scores {score}."
-    verbs = {"helps": "helps", "hurts": "hurts", "unclear": "has no clear effect on"}
-    gain = points(chosen["gain"], chosen["gain_low"], chosen["gain_high"])
-    return f"Pre-training on {source} {verbs.get(chosen['effect'], 'changes')} {target}: {gain}, to {score}."
+        return f"For {target}, the best choice found is no pre-training."
+    if pd.isna(gain):
+        return f"For {target}, the best source found is {source}."
+    if chosen["effect"] == "helps":
+        return f"Pre-training on {source} helps {target}{' most' if is_largest else ''}, by {gain:.1f} points."
+    if chosen["effect"] == "hurts":
+        return f"Pre-training on {source} hurts {target}, by {-gain:.1f} points."
+    if chosen["effect"] == "unclear":
+        return f"Pre-training on {source} has no clear effect on {target}: {gain:+z.1f} points is within the noise."
+    return f"Pre-training on {source} changes {target} by {gain:+z.1f} points."
 
 
-def _basis_of_choice(chosen: pd.Series, trained: int, total: int) -> str:
-    """Say what the choice rests on: the validation set, how many sources were trained, and a single seed."""
-    text = f"That was chosen on the validation set, after training with {_share_of_sources(trained, total)}"
-    return f"{text} and one seed." if chosen["seeds"] == 1 else f"{text}."
+def _basis_of_choice(chosen: pd.Series, model: str, trained: str) -> str:
+    """Say what the choice rests on: the validation set, the sources that were trained, the model and a single seed."""
+    seeds = " and one seed" if chosen["seeds"] == 1 else ""
+    score = f"{chosen['score']:.1%} on test with {model}"
+    return f"It was chosen on the validation set from {trained}{seeds}, and scores {score}."
 
 
 def _verdict_on_all_sources(sources: pd.DataFrame, chosen: pd.DataFrame, total: int) -> str:

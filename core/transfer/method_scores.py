@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from core.analysis import Tables
 from core.figures.theme import NEUTRAL, colours, short_encoders, shortened, styled
-from core.transfer.charts import CLEAR_EFFECTS, Unit, pair_heading, standard_scores
+from core.transfer.charts import CLEAR_EFFECTS, Unit, as_shown, axis_title, pair_heading, standard_scores
 from core.transfer.evaluation import ACCURACY
 from core.transfer.methods import METHODS, QUICK_METHODS, TABLE_2_METHODS, TUNED_GAIN, method_named
 from core.transfer.ranking_metrics import METRICS
@@ -69,7 +69,8 @@ def predicted_and_real(predicted: pd.DataFrame, gains: pd.DataFrame) -> pd.DataF
 
     Only the tuned gain is comparable across targets as it is. Other methods get their standard scores.
     """
-    comparable = predicted["score"] if predicted["method"].iloc[0] == TUNED_GAIN else standard_scores(predicted)
+    is_tuned = predicted["method"].iloc[0] == TUNED_GAIN
+    comparable = as_shown(predicted)["score"] if is_tuned else standard_scores(predicted)
     pairs = predicted[["source", "target", "method"]].assign(predicted=comparable, raw=predicted["score"])
     real = gains[gains["effect"] != ""][["source", "target", "gain", "gain_low", "gain_high", "effect"]]
     return pairs.merge(real).dropna(subset=["predicted", "gain"])
@@ -82,7 +83,7 @@ def against_real_figure(pairs: pd.DataFrame, task_colours: Mapping[str, str], un
     for position, (target, sources) in enumerate(pairs.groupby("target", sort=False)):
         # The legend shows a target's first point, so a filled one goes first where there is any.
         is_clear = sources["effect"].isin(CLEAR_EFFECTS).sort_values(ascending=False, kind="stable")
-        sources = sources.loc[is_clear.index]
+        sources = sources.assign(shown=sources["predicted" if name == TUNED_GAIN else "raw"]).loc[is_clear.index]
         figure.add_scatter(
             x=sources["predicted"].tolist(),
             y=(unit.factor * sources["gain"]).tolist(),
@@ -96,17 +97,19 @@ def against_real_figure(pairs: pd.DataFrame, task_colours: Mapping[str, str], un
             },
             customdata=[[position]] * len(sources),
             hovertext=[
-                f"{pair_heading(row.source, row.target)}predicted {row.raw:{method.number_format}}<br>"
+                f"{pair_heading(row.source, row.target)}predicted {row.shown:{method.number_format}}<br>"
                 f"real gain{unit.in_words} {unit.factor * row.gain:+.3g}"
                 for row in sources.itertuples()
             ],
             hoverinfo="text",
         )
     zero_line = {"zeroline": True, "zerolinecolor": NEUTRAL, "zerolinewidth": 1.5}
-    scale = "" if name == TUNED_GAIN else ", as a standard score within the target"
-    figure.update_xaxes(title=f"Predicted: {method.title}{scale}", **zero_line)
+    scale = "" if name == TUNED_GAIN else " in standard scores within the target"
+    figure.update_xaxes(title=f"{axis_title(name)}{scale}, as predicted", **zero_line)
+    if name == TUNED_GAIN:
+        figure.update_xaxes(tickformat="+.1~%")
     figure.update_yaxes(title=f"Real gain{unit.in_words}", **zero_line)
-    return styled(figure, height=480).update_layout(showlegend=True)
+    return styled(figure, height=440).update_layout(showlegend=True)
 
 
 def tried_figure(tried: pd.DataFrame, shown: Sequence[str], unit: Unit) -> go.Figure:

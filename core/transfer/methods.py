@@ -20,9 +20,9 @@ class Method(NamedTuple):
 METHODS = {
     TUNED_GAIN: Method(
         "Tuned gain",
-        "LogME of the target on the encoder that was tuned on the source, minus LogME on the original encoder. A "
-        "source below zero is predicted to hurt.",
-        "+z.3f",
+        "The per cent by which the target's labels fit the model better once it is tuned on the source. It is not "
+        "accuracy. A source below zero is predicted to hurt.",
+        "+z.1%",
     ),
     LOGME: Method(
         "LogME",

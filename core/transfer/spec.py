@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
@@ -16,6 +16,9 @@ from core.encoders import Encoder, resolve_encoder, resolve_encoders
 from core.errors import InputError
 from core.transfer.measured import Measurement, read_measurements
 from core.transfer.methods import LSTM
+
+if TYPE_CHECKING:
+    from core.tasks import TaskInfo
 
 SMALL_MODEL = "google/bert_uncased_L-2_H-128_A-2"
 AUTO, NONE = "auto", "none"
@@ -142,7 +145,7 @@ class TransferSpec(EncodersSpec, TransferOptions):
     """The training options of a search that names no model to check on, and so trains the model to tune."""
     tune: Encoder | None = option(
         AUTO,
-        "Model to tune",
+        "Model that predicts",
         "Predict each source's gain by tuning this model on it: auto (a two-layer BERT), or any other Hugging Face "
         "name or folder. With none, only the quick methods run.",
         validate_default=True,
@@ -160,7 +163,8 @@ class TransferSpec(EncodersSpec, TransferOptions):
         None,
         "Minutes to find the best source",
         "Search for one target's best source in about this time, in place of the quick methods. The search trains the "
-        "best predicted sources, on the model to check on or else on the model to tune, and drops clear losers early.",
+        "best predicted sources, on the model to check on or else on the one that predicts, and drops clear losers "
+        "early.",
         empty="no search",
         gt=0,
         le=10_000,
@@ -191,6 +195,14 @@ class TransferSpec(EncodersSpec, TransferOptions):
     }
 
     @classmethod
+    def why_unsuited(cls, task: "TaskInfo") -> str | None:
+        if task.is_multilabel:
+            return f"{task.name} has several labels a row, and Transfer needs one class a row. Remove it from Tasks."
+        if not task.is_regression and len(task.classes) < 2:
+            return f"{task.name} has fewer than two classes, so nothing can be learned from it. Remove it from Tasks."
+        return None
+
+    @classmethod
     def _assembled(cls, fields: dict[str, Any]) -> dict[str, Any]:
         training = fields.pop("check", {})
         model = training.pop("model", None)
@@ -201,7 +213,10 @@ class TransferSpec(EncodersSpec, TransferOptions):
         elif fields.get("minutes"):
             fields["search"] = TrainingOptions(**training)
         elif fields.get("check_targets") or TrainingOptions(**training) != TrainingOptions():
-            raise InputError("Options of the real training are set, and none is asked for. Add --check default.")
+            raise InputError(
+                "Options of the real training are set, and none is asked for. Name a model to check on, such as "
+                "default."
+            )
         for role in fields.keys() & {"sources", "targets", "check_targets"}:
             fields[role] = [_task_name(name, fields["tasks"]) for name in fields[role]]
         measured = fields.get("measured")
@@ -275,20 +290,20 @@ class TransferSpec(EncodersSpec, TransferOptions):
             raise InputError("None of the targets to check is a target with a source. Name one that is.")
         if self.measured and not self.check_targets:
             raise InputError(
-                "A target is checked by training here or by your own results, not both. Name the targets to train "
-                "for with --check-target, or drop one of the two."
+                "A target is checked by training here or by your own results, not both. Name the targets to check, "
+                "or drop one of the two."
             )
 
     def _validate_search(self) -> None:
         if not (self.tune and self.training and self.training.model):
             raise InputError(
-                "The search for the best source tunes a pretrained model. Leave out --check lstm and --tune none, or "
-                "leave out --minutes."
+                "The search for the best source tunes a pretrained model. Do not check on lstm or predict with none, "
+                "or leave out the option Minutes."
             )
         if self.training.model.problem:
             raise InputError(self.training.model.problem)
         if len(self.checked_refs()) > 1:
-            raise InputError("The search for the best source takes one target. Name it with --target.")
+            raise InputError("The search for the best source takes one target. Name it in the option Targets.")
 
     def _validate_measured(self) -> None:
         pairs = {(source.name, target.name) for source, target in self.pairs()}

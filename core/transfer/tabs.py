@@ -1,20 +1,19 @@
-"""What the transfer analysis shows: its finding, its cautions, the terminal's tables and the page's three tabs."""
+"""What the transfer analysis shows: its finding, its cautions, the terminal's tables and the page's tabs."""
 
 from typing import NamedTuple
 
 import pandas as pd
 
 from core.analysis import Tables
-from core.density import tabs as density
-from core.figures.phrases import listed, with_interval
+from core.figures.phrases import PROBING_TERMS, listed, with_interval
 from core.figures.theme import short_encoders, told_apart
 from core.figures.view import Blocks, Chart, Column, Note, Tab, Table, View, having
 from core.transfer import charts, findings, method_scores
-from core.transfer.charts import POINTS, SHARED_MARK, part_of, unit_of
+from core.transfer.charts import POINTS, SHARED_MARK, as_shown, part_of, unit_of
 from core.transfer.evaluation import ACCURACY, LOG_LOSS
-from core.transfer.findings import checked_targets
+from core.transfer.findings import checked_on, checked_targets
 from core.transfer.method_scores import frozen_encoders, titled_methods
-from core.transfer.methods import LOGME, LSTM, NO_TRANSFER, OWN_RESULTS, TABLE_2_METHODS, TUNED_GAIN, method_named
+from core.transfer.methods import LOGME, NO_TRANSFER, TABLE_2_METHODS, TUNED_GAIN, method_named
 from core.transfer.ranking_metrics import REGRET_AT
 
 METHOD = (
@@ -28,12 +27,15 @@ METHOD = (
     "rate. Intervals are 95% ones."
 )
 TERMS = {
-    **density.TERMS,
     "Source and target": "The task to pre-train on, and the task that you care about.",
-    "LogME": "How well a linear model on some features explains the target's labels, as log evidence for each row.",
-    "Tuned gain": "How much LogME rises when the encoder is first tuned on the source. Zero is no source.",
+    "Points": "Percentage points of test accuracy, over the same model with no pre-training on a source.",
+    "LogME": "How well a linear model on some features fits the target's labels, as log evidence for each row.",
+    "Tuned gain": "The per cent by which that evidence rises when the model is first tuned on the source.",
+    "Quick methods": "The other methods, which read frozen vectors. They only order the sources of one target.",
+    "Condensed set": "The few dimensions with which a probe retains most of its accuracy on a task.",
     "Standard score": "How many standard deviations a source lies above the mean source of that target.",
     "Draw": "One sample of the target's training rows. Every source is trained on the same draws.",
+    **PROBING_TERMS,
 }
 _METRIC_COLUMNS = {
     "spearman": Column("Spearman", "The correlation of the predicted ranks with the true ones.", "%.2f"),
@@ -47,6 +49,7 @@ _METRIC_COLUMNS = {
         for k in REGRET_AT
     },
 }
+_MOST_TARGETS_SIDE_BY_SIDE = 8
 _SET_REMARKS = {"reached": "", "not_reached": ", short of the retention ratio", "no_signal": ", and no signal"}
 
 
@@ -97,37 +100,31 @@ def first_line(view: View) -> str:
     target, method, encoder = selection(view)
     ranking = _rows_for(part_of(view.tables["potential"], encoder, method), target)
     has_signal = not findings.has_no_signal(view.tables, target, encoder)
-    predicted = findings.prediction_finding(ranking, target_has_signal=has_signal)
-    return f"{view.derived(findings.training_finding, target)} {predicted}".strip()
-
-
-def _checked_on(tables: Tables, target: str) -> str:
-    """Return, in words, the model on which a target was checked."""
-    name = tables["agreement"].set_index("target")["checked_on"][target]
-    return "the published LSTM" if name == LSTM else short_encoders([name])[name]
+    if target not in checked_targets(view.tables):
+        return findings.prediction_finding(ranking, target_has_signal=has_signal)
+    gains = _rows_for(view.tables["gains"], target)
+    if gains["score"][gains["source"] != NO_TRANSFER].isna().all():
+        predicted = findings.prediction_finding(ranking, target_has_signal=has_signal)
+        return f"{predicted} {view.derived(findings.training_finding, target)}"
+    predicted = findings.prediction_beside_training(ranking, gains, target_has_signal=has_signal)
+    return view.derived(findings.training_finding, target, predicted)
 
 
 def cautions(view: View) -> list[str]:
-    """Return what limits the finding: the model that it holds for, sources without a result, and shared texts."""
-    (target, method, encoder), tables = selection(view), view.tables
-    checked_on = _checked_on(tables, target) if target in checked_targets(tables) else None
-    predicted_on, found = short_encoders([encoder])[encoder], []
-    if method == TUNED_GAIN and predicted_on != checked_on:
-        found.append(f"The prediction is for {predicted_on}.")
-    if checked_on is None:
-        found.append("It has not been checked: only real training tells whether any source helps.")
-    elif checked_on == OWN_RESULTS:
-        found.append("The advice was checked on your own results.")
-    else:
-        found.append(f"The advice was checked on {checked_on}, and another model may rank the sources differently.")
-    untrained = findings.untrained_sources(tables, target) if checked_on else []
-    if untrained:
+    """Return what limits the finding: no check, another model, sources without a result, and texts that leaked."""
+    (target, method, encoder), tables, found = selection(view), view.tables, []
+    predicted_on = short_encoders([encoder])[encoder]
+    if target not in checked_targets(tables):
+        found.append(f"This is a prediction from {predicted_on}. Only real training tells whether any source helps.")
+    elif untrained := findings.untrained_sources(tables, target):
         found.append(f"The verdict leaves out {listed(untrained)}, for which there is no result.")
-    shared = _rows_for(tables["shared_texts"], target) if "shared_texts" in tables else pd.DataFrame()
-    if len(shared):
-        largest_first = shared.sort_values("rows", ascending=False, kind="stable")
-        counts = [f"{pair.source} ({pair.rows:,} rows)" for pair in largest_first.itertuples()]
-        found.append(f"{target} shares texts with {listed(counts, 3)}. {shared['note'].iloc[0]}")
+    if "shared_texts" in tables:
+        shared = _rows_for(tables["shared_texts"], target).sort_values("rows", ascending=False, kind="stable")
+        # A source that lost no counted rows may have been spared them in tuning alone.
+        leaked = shared[~shared["left_out"] | (shared["left_out_rows"].isna() & (method != TUNED_GAIN))]
+        if len(leaked):
+            counts = [f"{pair.source} ({pair.rows:,} rows)" for pair in leaked.itertuples()]
+            found.append(f"{target} shares texts with {listed(counts, 3)}. {leaked['note'].iloc[0]}")
     return found
 
 
@@ -164,53 +161,73 @@ def _shared_pairs(tables: Tables) -> set[tuple[str, str]]:
     return set(tables["shared_texts"].set_index(["source", "target"]).index) if "shared_texts" in tables else set()
 
 
-def _with_shared_mark(caption: str, tables: Tables) -> str:
-    return f"{caption} {SHARED_MARK} marks pairs that share texts." if "shared_texts" in tables else caption
+def _grid(tables: Tables, encoder: str, method: str) -> charts.Grid:
+    return charts.grid_of(part_of(tables["potential"], encoder, method))._replace(shared=_shared_pairs(tables))
 
 
-def _predicted_tab(view: View) -> Blocks:
-    """Yield the heatmap and the ranking. A heatmap of one column says less than the ranking, and then comes second."""
-    has_several_targets = view.tables["potential"]["target"].nunique() > 1
-    for draw in (_heatmap, _ranking) if has_several_targets else (_ranking, _heatmap):
-        yield from draw(view)
+def _real_gains(tables: Tables) -> pd.DataFrame:
+    """Return the checked pairs, or no rows if none has a gain to draw."""
+    if "gains" not in tables:
+        return pd.DataFrame()
+    gains = tables["gains"][tables["gains"]["source"] != NO_TRANSFER]
+    return gains if gains["gain"].notna().any() else pd.DataFrame()
 
 
-def _ranking(view: View) -> Blocks:
-    target, name, encoder = selection(view)
-    method, ranking = method_named(name), _rows_for(part_of(view.tables["potential"], encoder, name), target)
-    yield Note(f"Sources for {target}", "heading")
-    caption = "With 95% intervals over the target's rows. Sources in one grey band are too close to rank."
-    figure = charts.advice_figure(ranking, view.task_colours(ranking["source"][ranking["source"] != NO_TRANSFER]))
-    yield Chart("advice", "Sources, as predicted", figure, ranking, caption)
-    shown = charts.with_no_source(ranking)
-    shown = shown.assign(shown=with_interval(shown, "score", method.number_format))
-    columns = {"rank": "Rank", "source": "Source", "shown": f"{method.title} (95% interval)", "tier": "Band"}
-    yield Table("ranking", "The predicted ranking", shown, columns, download=ranking)
-    for note, unscored in shown[shown["note"] != ""].groupby("note"):
-        yield Note(f"n/a for {', '.join(unscored['source'])}. {note}", "caption")
-
-
-def _heatmap(view: View) -> Blocks:
-    target, method, encoder = selection(view)
-    predicted = part_of(view.tables["potential"], encoder, method)
-    figure, sources, targets = charts.potential_figure(predicted, _shared_pairs(view.tables))
-    caption = method_named(method).meaning
-    if method != TUNED_GAIN:
-        caption += " Shades compare sources within a column."
-    yield Chart(
-        "potential",
-        "Predicted transfer",
-        figure,
-        predicted,
-        _with_shared_mark(f"{caption} Related tasks stand together.", view.tables),
-        click=lambda cell: {"source": sources[cell[0]], "target": targets[cell[1]]},
+def _heatmap_chart(name: str, title: str, drawn: charts.Heatmap, pairs: pd.DataFrame, caption: str) -> Chart:
+    """Return the chart of a heatmap in which a click picks a pair."""
+    figure, sources, targets = drawn
+    return Chart(
+        name, title, figure, pairs, caption, click=lambda cell: {"source": sources[cell[0]], "target": targets[cell[1]]}
     )
+
+
+def _heatmap_tab(view: View) -> Blocks:
+    """Yield the predicted heatmap beside the real one, or else beside the target's ranking, and then a picked pair."""
+    (target, method, encoder), tables = selection(view), view.tables
+    predicted, gains = part_of(tables["potential"], encoder, method), _real_gains(tables)
+    grid = view.derived(_grid, encoder, method)._replace(outlined=target)
+    fits_beside = predicted["target"].nunique() <= _MOST_TARGETS_SIDE_BY_SIDE
+    caption = f"From {short_encoders([encoder])[encoder]}. Click a cell for its target's advice."
+    if method != TUNED_GAIN:
+        caption += " Sources that are too close to rank share their mean rank."
+    if grid.shared:
+        caption += f" {SHARED_MARK} The two share texts."
+    drawn = charts.potential_figure(predicted, grid)
+    yield _heatmap_chart("potential", "Predicted transfer", drawn, predicted, caption)._replace(half=fits_beside)
+    if len(gains):
+        models = listed(checked_on(tables, each) for each in gains["target"].unique())
+        caption = f"Checked on {models}. * It clearly helps or hurts. Another model may rank the sources differently."
+        drawn = charts.real_gains_figure(gains, grid)
+        yield _heatmap_chart("real_gains", "Real gains", drawn, gains, caption)._replace(half=fits_beside)
+    else:
+        yield _advice_chart(view)._replace(half=fits_beside)
     clickable = [source for source in _rows_for(predicted, target)["source"] if source != NO_TRANSFER]
     source = view.pick("source", "Source", ["", *clickable], widget="none")
     if source:
-        yield from _pair_details(view.tables, source, target, encoder)
-    else:
-        yield Note("Click a cell for its details, and for the advice on its target.", "hint")
+        yield from _pair_details(tables, source, target, encoder)
+    yield Note(method_named(method).meaning, "caption", f"{method_named(method).title}.")
+
+
+def _advice_chart(view: View) -> Chart:
+    target, method, encoder = selection(view)
+    ranking = _rows_for(part_of(view.tables["potential"], encoder, method), target)
+    caption = "With 95% intervals over the target's rows. Sources in one grey band are too close to rank."
+    figure = charts.advice_figure(ranking, view.task_colours(ranking["source"][ranking["source"] != NO_TRANSFER]))
+    return Chart("advice", "Sources, as predicted", figure, ranking, caption)
+
+
+def _ranking_tab(view: View) -> Blocks:
+    target, name, encoder = selection(view)
+    method, ranking = method_named(name), _rows_for(part_of(view.tables["potential"], encoder, name), target)
+    if len(_real_gains(view.tables)):  # Otherwise it stands beside the heatmap.
+        yield _advice_chart(view)
+    shown = charts.with_no_source(as_shown(ranking))
+    shown = shown.assign(shown=with_interval(shown, "score", method.number_format))
+    columns = {"rank": "Rank", "source": "Source", "shown": f"{method.title} (95% interval)", "tier": "Band"}
+    caption = "Sources in one band are too close to rank."
+    yield Table("ranking", "The predicted ranking", shown, columns, caption, ranking)
+    for note, unscored in shown[shown["note"] != ""].groupby("note"):
+        yield Note(f"n/a for {', '.join(unscored['source'])}. {note}", "caption")
 
 
 def _pair_details(tables: Tables, source: str, target: str, encoder: str) -> Blocks:
@@ -224,7 +241,7 @@ def _pair_details(tables: Tables, source: str, target: str, encoder: str) -> Blo
     titled = titled_methods(pair, encoder)
     pair = pair.loc[titled.index]
     values = [
-        with_interval(pair.iloc[[position]], "score", method_named(name).number_format)[0]
+        with_interval(as_shown(pair.iloc[[position]]), "score", method_named(name).number_format)[0]
         for position, name in enumerate(pair["method"])
     ]
     columns = {"title": "Method", "shown": "Score (95% interval)", "rank": "Rank", "note": "Note"}
@@ -250,13 +267,11 @@ def _condensed_sets(sets: pd.DataFrame, source: str, target: str) -> Blocks:
 
 
 def _training_tab(view: View) -> Blocks:
-    target, targets = selection(view).target, checked_targets(view.tables)
-    if target in targets:
+    target = selection(view).target
+    if target in checked_targets(view.tables):
         yield from _gains(view.tables, target)
     else:
         yield Note(f"The advice for {target} has not been checked.", "hint")
-    if len(targets) > 1:
-        yield from _gains_heatmap(view.tables)
 
 
 def _gains(tables: Tables, target: str) -> Blocks:
@@ -265,7 +280,7 @@ def _gains(tables: Tables, target: str) -> Blocks:
         "the trainings and the test rows" if gains["covers_test_rows"].any() else "the runs, and not the test rows"
     )
     caption = (
-        f"Checked on {_checked_on(tables, target)}. The 95% intervals cover {covered}. The colours also allow for the "
+        f"Checked on {checked_on(tables, target)}. The 95% intervals cover {covered}. The colours also allow for the "
         f"number of sources. {findings.agreement_finding(agreement.iloc[0], gains)}"
     )
     yield Chart("gains", "Sources, in real training", charts.gains_figure(gains, trainings), gains, caption)
@@ -289,16 +304,6 @@ def _gains(tables: Tables, target: str) -> Blocks:
     has_dropped = unit == POINTS and gains["runs"][gains["diverged"] == 0].nunique() > 1
     caption = "The search dropped the sources with fewer trainings early." if has_dropped else ""
     yield Table("verdicts", "The verdicts", shown, columns, caption, gains)
-
-
-def _gains_heatmap(tables: Tables) -> Blocks:
-    gains = tables["gains"][tables["gains"]["source"] != NO_TRANSFER]
-    if gains["gain"].isna().all():
-        return
-    figure, _, targets = charts.real_gains_figure(gains, _shared_pairs(tables))
-    caption = _with_shared_mark("* marks a source that helps or hurts.", tables)
-    yield Note("Every checked target", "heading")
-    yield Chart("real_gains", "Real gains", figure, gains, caption, click=lambda cell: {"target": targets[cell[1]]})
 
 
 def _comparison_tab(view: View) -> Blocks:
@@ -364,7 +369,8 @@ def _best_so_far(view: View) -> Blocks:
 
 
 FIGURES = [
-    Tab("Predicted", _predicted_tab),
+    Tab("Heatmap", _heatmap_tab),
+    Tab("Predicted ranking", _ranking_tab),
     Tab("Real training", _training_tab),
     Tab("Predicted against real", _comparison_tab, having("gains")),
 ]

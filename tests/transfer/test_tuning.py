@@ -87,7 +87,7 @@ def test_the_related_source_is_predicted_and_found_to_help_and_the_run_repeats(s
     kin = gains.set_index("source").loc["kin"]
     assert (kin["effect"], kin["chosen"], kin["runs"]) == ("helps", True, 8)
     assert kin["loss_gain"] > 0.1
-    assert re.match(r"Pre-training on kin helps mine: \+.*both sources.*predicted best is kin", finding_of(result))
+    assert re.match(r"Pre-training on kin helps mine most, by .*both sources.*prediction agrees", finding_of(result))
     assert chart_named(result, "against_real").data["source"].tolist() == ["kin", "alien"]
     cells = chart_named(result, "potential").figure.data[0]
     assert cells.zmin == -cells.zmax
@@ -223,7 +223,7 @@ def test_the_quick_methods_are_drawn_while_the_sources_train(spec_for, model, mo
     before_tuning = [result for tuned, result in partials if not tuned][-1]
     assert {"logme", "tuned_gain"} & set(before_tuning.tables["potential"]["method"]) == {"logme"}
     without_a_source = next(result for _, result in partials if "gains" in result.tables)
-    assert chart_names(without_a_source) == ["advice", "potential", "gains"]
+    assert chart_names(without_a_source) == ["potential", "advice", "gains"]
 
 
 @pytest.mark.slow
@@ -279,7 +279,7 @@ def test_no_option_changes_the_value_of_another(model, tiny_model, given):
     [
         ({"max_rows": 12}, "mine has 12 training rows, and the draws of the check need 16 or more"),
         ({"minutes": 1, "target": []}, "takes one target"),
-        ({"minutes": 1, "check": "lstm"}, "Leave out --check lstm"),
+        ({"minutes": 1, "check": "lstm"}, "Do not check on lstm"),
         ({"check": "lstm", "out": "unused"}, "Add --minutes"),
         ({"check_target": "kin"}, "None of the targets to check"),
         ({"check": None, "draws": 9}, "none is asked for"),
