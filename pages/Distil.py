@@ -1,28 +1,32 @@
-"""The Distil page. To the shared form it adds unlabelled files and label matches, and it saves a student."""
+"""The Distil page. To the shared page it adds unlabelled files, a box for a sentence, and ways to take a student."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import pandas as pd
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from core.access import is_shared
-from core.emd import save_student
+from core.access import is_read_only, is_shared
+from core.emd.distil import live
 from core.emd.distil.findings import training_name
-from core.emd.distil.summary import chosen_training, rows_of_training, students_of
+from core.emd.distil.summary import chosen_training, students_of
+from core.emd.distil.tabs import student_to_offer
 from core.emd.distil.unlabelled import UnlabelledRef, open_upload
 from core.encoders import model_list
 from core.errors import InputError
 from core.figures.view import View
-from core.storage import workspace
+from core.storage import copy_model, model_to_save, workspace, zipped
 from core.tasks.reading import counted
 from core.warnings import WarningRecord, collecting_warnings
 from pages.components import address
 from pages.components.display import offer_to_save, uploaded_file
 from pages.components.form import EDIT, Form, upload_key
-from pages.components.frame import plain
+from pages.components.frame import explained, plain, script_of
 from pages.components.label_file import offer_to_label
-from pages.components.run_panel import analysis_page
+from pages.components.live_box import live_box
+from pages.components.run_panel import analysis_page, run_button, start
 
 
 def pair_labels(form: Form) -> None:
@@ -61,33 +65,101 @@ def upload_unlabelled(form: Form) -> None:
 def lay_out(form: Form) -> None:
     """Draw the form."""
     form.lay_out({"teacher_label": pair_labels, "unlabelled": upload_unlabelled})
-    # A new run goes without the files that this workspace lacks. An untouched form stands for the result on screen.
+    # A new run goes without the files that this workspace lacks.
     if form.edits:
         form.give("unlabelled", tuple(file for file in form.value("unlabelled") if file.is_stored()))
 
 
-def save_a_student(view: View) -> None:
-    """Offer to save one of the trained students to a folder, and to label a file with it."""
-    tables = view.tables
-    if "models" not in tables or view.result.about.imported or is_shared():
-        return
-    students = students_of(tables["summary"]).itertuples()
-    best = [chosen_training(tables["trainings"], row.method, architecture=row.architecture) for row in students]
+def under_the_frontier(view: View) -> None:
+    """Draw the box for a sentence, and then the ways to take the chosen student away."""
+    box = st.container()
+    student = _pick_student(view)
+    models = live.models_at_hand(view.result, student)
+    with box:
+        _type_a_sentence(view, models)
+    if student is not None and models.student:
+        _offer_student(view, student, models)
+
+
+def _pick_student(view: View) -> pd.Series | None:
+    """Offer the best seed of each method and architecture, and return the training that is picked."""
+    trainings = view.tables["trainings"]
+    students = students_of(view.tables["summary"]).itertuples()
+    best = [chosen_training(trainings, row.method, architecture=row.architecture) for row in students]
     choices = {training_name(training): training for training in best if training is not None}
-    if not choices:
-        return
-    st.subheader("Save a student", anchor=False)
-    default = training_name(chosen_training(tables["trainings"]))
+    if view.result.about.imported or not choices:
+        return None
+    st.subheader("Take the student away", anchor=False)
+    default = training_name(student_to_offer(view))
     help = "For each method, the seed was chosen on the validation set."
-    chosen = choices[view.pick("student", "Student to save", choices.keys(), default, help=help)]
+    return choices[view.pick("student", "Student", choices.keys(), default, help=help)]
 
-    def save(folder: Path) -> Path:
-        saved = save_student(tables, folder, method=chosen["method"], architecture=chosen["architecture"])
-        return Path(model_list.add(str(saved)))
 
-    key = rows_of_training(tables["models"], chosen)["model"].iloc[0]
-    offer_to_save(view.result, "Save", f"{chosen['layers']}-layers-{chosen['method']}-{key[:6]}", save)
+def _type_a_sentence(view: View, models: live.Models) -> None:
+    """Let the models that are at hand answer a text, and offer to train a student that is not."""
+    if models.teacher or models.student:
+        labels = ("First text", "Second text") if live.takes_pairs(view.result) else ("Type a sentence",)
+        hint = "The teacher and the student each answer it." if models.student else "The teacher answers it."
+        live_box(partial(live.answer, view.result, models), models.to_download, labels=labels, hint=hint)
+    if models.student or is_read_only():
+        return
+    with st.container(horizontal=True, vertical_alignment="top"):
+        st.caption("This result came without its weights, so the student must be trained here before it can answer.")
+        if not view.spec.missing_data():
+            with st.container(width=240, gap="xxsmall"):
+                run_button(lambda: view.spec, "Train the student")
+
+
+def _offer_student(view: View, training: pd.Series, models: live.Models) -> None:
+    """Offer a student as a download, in a folder, on the Explore page, and to label a file."""
+    key = str(models.student)
+    folder, name = model_to_save(key), f"{training['layers']}-layers-{training['method']}-{key[:6]}"
+    with st.container(horizontal=True, vertical_alignment="center"):
+        # A download is fetched by its button's key, so the key must change with the student on screen.
+        st.download_button(
+            "Download the student",
+            lambda: zipped(folder, *sorted(file.name for file in folder.iterdir() if file.is_file())),
+            f"student-{name}.zip",
+            key=key,
+            type="primary",
+            icon=":material/download:",
+            on_click="ignore",
+            help="A folder that transformers loads, with the tokenizer and a model card.",
+        )
+        wants_explore = not is_shared() and st.button(
+            "Explore it beside its teacher",
+            icon=":material/scatter_plot:",
+            help="Saves the student in the workspace, and opens Explore's form with both models.",
+        )
+        wants_again = st.button(
+            "Measure again",
+            icon=":material/replay:",
+            type="tertiary",
+            help="Plans, trains and times everything anew. Use it if the machine was busy.",
+        )
+    with explained():
+        if wants_explore:
+            _open_explore(view, models, name)
+        if wants_again:
+            start(view.spec, again=True)
     offer_to_label(view.result, key)
+    offer_to_save(view.result, "Save", name, lambda target: Path(model_list.add(str(copy_model(key, target)))))
 
 
-analysis_page("distil", lay_out, {"Quality": save_a_student})
+def _open_explore(view: View, models: live.Models, name: str) -> None:
+    """Turn to a new form of Explore, with the run's task, its teacher and its student."""
+
+    def saved(key: str, folder_name: str) -> str:
+        folder = workspace() / "saved_models" / folder_name
+        return str(folder if folder.is_dir() else copy_model(key, folder))
+
+    encoders = [saved(str(models.student), f"student-{name}")]
+    if isinstance(models.teacher, str):
+        encoders.insert(0, saved(models.teacher, f"teacher-{models.teacher[:6]}"))
+    elif models.teacher:
+        encoders.insert(0, models.teacher.name)
+    form = {"new": "1", "tasks": view.spec.task_refs()[0].name, "encoder": list(map(model_list.add, encoders))}
+    st.switch_page(script_of("Explore"), query_params={EDIT + option: value for option, value in form.items()})
+
+
+analysis_page("distil", lay_out, {"Quality": under_the_frontier})

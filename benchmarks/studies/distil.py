@@ -2,7 +2,7 @@
 
     export ENCODERSCOPE_DATA=FOLDER
     python -m benchmarks.studies.distil timings
-    OMP_NUM_THREADS=1 python -m benchmarks.studies.distil [defaults sst2 trec sick mapping ingredients hour raw]
+    OMP_NUM_THREADS=1 python -m benchmarks.studies.distil [starter defaults sst2 trec sick mapping ingredients hour raw]
 
 `timings` wants an idle machine: it plans the students and measures their speed, with every core. The other parts then
 only count steps, so several may run side by side. A core-minute is a minute of one core, and only work that was not
@@ -134,6 +134,13 @@ def defaults() -> None:
     print_untrained_scores(run_and_print("sst2 with no option but the teacher", **options_of("defaults")))
 
 
+def starter() -> None:
+    """Make the example that the page opens on. It needs no data folder."""
+    shape = {"student_layers": [6], "student_width": 256, "student_feed_forward": 512}
+    result = run_and_print("film_reviews", task="film_reviews", teacher=DISTILBERT, **shape)
+    save_example(result, "distil-starter", "DistilBERT on film_reviews, beside what could replace it", with_data=True)
+
+
 def sst2() -> None:
     result = run_and_print("sst2", **options_of("sst2"))
     save_example(result, "distil", "DistilBERT pruned to be at least ten times as fast on sst2, with three seeds")
@@ -194,11 +201,14 @@ def raw() -> None:
     save_example(result, "distil-sick", title)
 
 
-PARTS = {part.__name__: part for part in (timings, defaults, sst2, trec, sick, mapping, ingredients, hour, raw)}
+PARTS = {
+    part.__name__: part for part in (timings, starter, defaults, sst2, trec, sick, mapping, ingredients, hour, raw)
+}
 
 
 def main() -> None:
-    data_folder()
+    if sys.argv[1:] != ["starter"]:
+        data_folder()
     os.environ.setdefault("ENCODERSCOPE_TEACHER_GB", "16")
     if unknown := set(sys.argv[1:]) - PARTS.keys():
         sys.exit(f"There is no part {unknown.pop()}. The parts are {', '.join(PARTS)}.")

@@ -31,7 +31,7 @@ def option(default: Any, title: str, help: str, **more: Any) -> Any:
             empty: What leaving it empty means, in words.
             labels: What a page calls each choice.
             spaced: Whether its flag takes every word up to the next flag.
-            widget: "slider", "buttons" or "player", in place of the default widget for its type.
+            widget: "slider" or "buttons", in place of the default widget for its type.
     """
     extras = {name: more.pop(name) for name in _EXTRAS if name in more}
     return Field(default, title=title, description=help, json_schema_extra=extras, **more)

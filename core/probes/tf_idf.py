@@ -1,5 +1,6 @@
 """TF-IDF features of a task's rows: unigrams and bigrams of texts, or character n-grams of single words."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -21,9 +22,14 @@ def vectorizer_for(task: Task) -> Any:
 
 def tf_idf_features(vectorizer: Any, rows: pd.DataFrame) -> Any:
     """Return the sparse features of some rows. A pair gives u, v, |u - v| and u * v as for a probe, and its cosine."""
+    return features_of_sides(vectorizer, sides_of(rows))
+
+
+def features_of_sides(vectorizer: Any, texts_by_side: Sequence[Sequence[str]]) -> Any:
+    """Return what `tf_idf_features` does, from a list of texts for each side."""
     from scipy import sparse
 
-    sides = [vectorizer.transform(texts) for texts in sides_of(rows)]
+    sides = [vectorizer.transform(texts) for texts in texts_by_side]
     if len(sides) == 1:
         return sides[0]
     u, v = sides

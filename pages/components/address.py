@@ -149,7 +149,7 @@ def _choose(label: str, option: Option, empty: str | None, width: Any, common: d
             **common,
         )
     common |= {"format_func": lambda each: labels.get(each, each), "width": width}
-    if option.widget in ("slider", "player"):
+    if option.widget == "slider":
         return st.select_slider(label, list(labels), **common)
     common |= {"placeholder": empty, "accept_new_options": option.widget == "open"}
     if option.many:

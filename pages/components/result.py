@@ -1,7 +1,6 @@
 """A result on its page: the finding, the choices, and a tab for each entry of the analysis's list of figures."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 import streamlit as st
@@ -21,8 +20,6 @@ from pages.components.frame import explained, plain
 
 Extras = Mapping[str, Callable[[View], None]]
 """What a page draws by itself at the foot of a tab, by the tab's title."""
-_FRAME_SECONDS = 0.7
-_PLAYING = "playing"
 
 
 class PageView(View):
@@ -35,8 +32,6 @@ class PageView(View):
         if option.widget == "none" or (option.choices is not None and len(option.choices) == 1):
             return address.value_of(option.name, option)
         with self.current_row():
-            if option.widget == "player":
-                return _player(self.result.run, option)
             longest = max(map(len, [option.title, *(option.choices or {}).values(), option.written(option.default)]))
             return address.ask(
                 option.name, option, width=220 if option.widget else min(max(130, 70 + 7 * longest), 520)
@@ -54,8 +49,7 @@ class PageView(View):
 
 def show_result(result: Result, extras: Extras) -> None:
     """Draw a result's finding, warnings and tabs. A change of a choice redraws these alone."""
-    is_playing = st.session_state.get(_PLAYING, ("",))[0] == result.run
-    st.fragment(_draw, run_every=_FRAME_SECONDS if is_playing else None)(result, extras)
+    st.fragment(_draw)(result, extras)
 
 
 def _draw(result: Result, extras: Extras) -> None:
@@ -129,25 +123,3 @@ def draw_blocks(blocks: Iterable[Block]) -> None:
             case Note(text, style, lead):
                 write = st.markdown if style == "text" else st.caption
                 write(f"**{plain(lead)}** {plain(text)}" if lead else plain(text))
-
-
-def _player(run: str, option: Option) -> Any:
-    """Draw a slider that can move by itself, and return its step.
-
-    The address gets only the step at which it stops, or the browser's Back button would replay every step.
-    """
-    steps, (playing, step) = list(option.choices or ()), st.session_state.get(_PLAYING, ("", None))
-    if playing != run:
-        if st.button("Play", icon=":material/play_circle:", width=110):
-            st.session_state[_PLAYING] = (run, address.value_of(option.name, option))
-            st.rerun()  # only a run of the whole page starts or stops the timer
-        return address.ask(option.name, option)
-    is_paused = st.button("Pause", icon=":material/pause:", width=110)
-    if not is_paused or step not in steps:
-        step = next((each for each in steps if each > step), steps[0])  # from the end, a play starts over
-    st.session_state[_PLAYING] = (run, step)
-    if is_paused or step == steps[-1]:
-        del st.session_state[_PLAYING]
-        address.update({option.name: step})
-        st.rerun()
-    return address.ask(f"{option.name}_playing", replace(option, default=step))

@@ -21,26 +21,26 @@ def press(app, label):
     assert not app.exception
 
 
-def distances(app):
-    layouts = [json.loads(chart.proto.spec) for chart in app.get("plotly_chart")]
-    return next(each["data"][0]["z"] for each in layouts if each["data"][0]["type"] == "heatmap")
-
-
-def test_it_opens_on_the_example_and_plays_the_flow(open_page, text_of):
+def test_it_opens_on_the_frontier_and_follows_the_tolerance(open_page, text_of, widget):
     app = open_page(PAGE)
-    assert not app.error and "times as fast as its teacher" in text_of(app.markdown)
-    assert len(app.dataframe[0].value) == len(load_example("distil").tables["summary"])
-    speed = load_example("distil").tables["summary"].iloc[1]
-    assert "({speed_up_low:.1f} to {speed_up_high:.1f})".format(**speed) in app.dataframe[0].value["speed_up"][1]
-    assert "Save" not in [button.label for button in app.button]
-    app = open_page(PAGE, tab="The flow, step by step")
-    last, latest = app.select_slider[0].value, distances(app)
-    press(app, "Play")
-    assert (playing := app.select_slider[0].value) != last and distances(app) != latest
-    press(app, "Pause")
-    assert app.select_slider[0].value == playing and str(playing) in app.query_params["step"]
-    app.select_slider[0].set_value(last).run()
-    assert distances(app) == latest
+    assert not app.error and "times as fast" in text_of(app.markdown) and len(app.tabs) <= 5
+    names = [trace.get("name") for trace in json.loads(app.get("plotly_chart")[0].proto.spec)["data"]]
+    assert {"Teacher", "Student", "Teacher in int8", "Static model", "TF-IDF"} <= set(names)
+    buttons = [button.label for button in app.button]
+    assert "Save" not in buttons and "Train the student" in buttons
+    before = text_of(app.markdown)
+    widget(app, "Loss that you accept").set_value(0.1).run()
+    assert text_of(app.markdown) != before and not app.exception
+
+
+def test_a_run_without_a_frontier_has_its_table_and_plays_its_flow(open_page):
+    app, summary = open_page(PAGE, run="distil", tab="All models"), load_example("distil").tables["summary"]
+    assert app.dataframe[0].value["method"][:2].tolist() == ["Teacher", "Student"]
+    assert (
+        "({speed_up_low:.1f} to {speed_up_high:.1f})".format(**summary.iloc[1]) in app.dataframe[0].value["speed_up"][1]
+    )
+    app = open_page(PAGE, run="distil", tab="The flow, step by step")
+    assert len(json.loads(app.get("plotly_chart")[0].proto.spec)["frames"]) > 2
 
 
 def test_a_new_run_goes_without_the_example_s_text(open_page, small_bert, keyword_task, widget, monkeypatch):
@@ -75,6 +75,12 @@ def test_a_student_is_saved_and_never_over_other_files(open_page, text_of, small
         assert ("would be overwritten" in text_of(app.error)) == (folder == tmp_path)
     assert (folder / "model.safetensors").is_file() and str(folder) in model_list.offered()
 
+    next(box for box in app.text_input if box.label == "Type a sentence").set_value("a good film").run()
+    assert [each.label for each in app.metric] == ["Teacher", "Student"]
+    uploader = next(each for each in app.file_uploader if each.label.startswith("Label a file"))
+    uploader.set_value(("new.csv", b"id,text\n7,a good film\n8,a bad film\n", "text/csv")).run()
+    assert not app.error and len(app.dataframe[0].value) == 2 and "id" in app.dataframe[0].value
+
 
 @pytest.mark.slow
 def test_every_stage_of_a_training_can_be_drawn(small_bert, keyword_task, monkeypatch):
@@ -102,8 +108,9 @@ def test_a_cancelled_run_shows_its_finished_students(open_page, text_of, small_b
     spec = DistilSpec(task=keyword_task(rows=100), teacher=small_bert(), methods=("emd", "predictions"), **QUICK)
     with pytest.raises(KeyboardInterrupt):
         run(spec)
+    app = open_page(PAGE, run=Run.of(spec).id, tab="All models")
+    assert app.dataframe[0].value["method"].tolist() == ["Teacher", "Student"]
     app = open_page(PAGE, run=Run.of(spec).id)
-    assert app.dataframe[0].value["method"].tolist() == ["Teacher", "EMD"]
     assert {"Resume", "Save"} <= {button.label for button in app.button}
 
 

@@ -1,4 +1,4 @@
-"""The stages of a distillation: the plan, the teacher, the models' speed, and then the students."""
+"""The stages of a distillation: the plan, the teacher, the models' speed, the students, and the frontier."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from core.emd.distil import jobs, metrics
 from core.emd.distil.checks import check_spec
 from core.emd.distil.shapes import PRUNABLE_FAMILIES, full_shape, head_size, likely_shapes
 from core.emd.distil.spec import INT8, PRETRAINED, TEACHER, DistilSpec
-from core.emd.distil.summary import KEYS, chosen_training, rows_of_training, students_of, summarise
+from core.emd.distil.summary import KEYS, chosen_training, rows_of_training, students_of, summarise, summarise_frontier
 from core.encoders import model_list
 from core.errors import InputError
 from core.storage import copy_model
@@ -45,10 +45,10 @@ def student(job: jobs.StudentJob) -> Tables:
     return train_student(job)
 
 
-def int8(job: jobs.Int8Job) -> Tables:
-    from core.emd.distil.teacher import score_int8
+def frontier(job: jobs.FrontierJob) -> Tables:
+    from core.emd.distil.frontier import measure_frontier
 
-    return score_int8(job)
+    return measure_frontier(job)
 
 
 def _plan_cells(spec: DistilSpec, _: Tables) -> list[Cell]:
@@ -74,25 +74,45 @@ def _student_cells(spec: DistilSpec, tables: Tables) -> list[Cell]:
     if "labels" not in tables:  # the teacher failed
         return []
     match = jobs.OutputMatch.from_table(tables["labels"])
-    cells = [
+    return [
         Cell(
             "{method}, {architecture}, seed {seed}".format(**job.names), student, (job,), name="student", work=job.work
         )
         for job in jobs.student_jobs(spec, tables["plan"], match)
     ]
-    if spec.baselines:
-        job = jobs.Int8Job(teacher=jobs.teacher_job(spec), match=match)
-        cells.append(Cell("The teacher in int8", int8, (job,), name="int8", work=lambda: _TIMING))
-    return cells
+
+
+def _frontier_cells(spec: DistilSpec, tables: Tables) -> list[Cell]:
+    """Return the cell that ships the best seed of each student of the first method, and of the pretrained baseline."""
+    if not (spec.baselines and "labels" in tables):
+        return []
+    trainings, match = _in_order(spec, tables["trainings"]), jobs.OutputMatch.from_table(tables["labels"])
+    students = students_of(trainings)
+    if students.empty:
+        return []
+    students = students[students["method"].isin([students["method"].iloc[0], PRETRAINED])]
+    best = students.loc[students.groupby(["method", "architecture"], sort=False)["dev_score"].idxmax()]
+    chosen = [job for job in jobs.student_jobs(spec, tables["plan"], match) if len(rows_of_training(best, job.names))]
+    chosen.sort(key=lambda job: job.method == PRETRAINED)
+    job = jobs.FrontierJob(teacher=jobs.teacher_job(spec), match=match, students=chosen)
+    return [Cell("The frontier", frontier, (job,), name="frontier", work=lambda: jobs.frontier_work(job.teacher))]
+
+
+def _in_order(spec: DistilSpec, trainings: pd.DataFrame) -> pd.DataFrame:
+    """Put the teacher first and then the first method, as the summary and the figures expect."""
+    order = [TEACHER, *spec.all_methods(), PRETRAINED, INT8]
+    return trainings.sort_values("method", key=lambda each: each.map(order.index), kind="stable", ignore_index=True)
 
 
 def _work_after_the_plan(spec: DistilSpec) -> Work:
     """Count the work of the teacher and the students, for the plan that is likely to be made."""
     job = jobs.teacher_job(spec)
+    shipping = jobs.frontier_work(job) if spec.baselines else Work()
     if spec.minutes:
         # The minutes cover one student and its baselines, of which a further method costs about a third.
         methods = 1 + (len(spec.methods) - 1) / (3 if spec.baselines else 1)
-        return (job.work() if job.fine_tuning else Work()) + Work(seconds=60 * spec.minutes * spec.seeds * methods)
+        training = Work(seconds=60 * spec.minutes * spec.seeds * methods)
+        return (job.work() if job.fine_tuning else Work()) + training + shipping
     training_rows = job.data.training_rows()
     amounts = {
         "training_rows": training_rows,
@@ -101,7 +121,8 @@ def _work_after_the_plan(spec: DistilSpec) -> Work:
     }
     likely_plan = pd.DataFrame([shape.model_dump() for shape in likely_shapes(spec)]).assign(**amounts)
     labelling = job.data.work(spec.teacher, full_shape(spec.teacher), labelled_rows=sum(amounts.values()))
-    return job.work() + labelling + _TIMING + Work.total(each.work() for each in jobs.student_jobs(spec, likely_plan))
+    training = Work.total(each.work() for each in jobs.student_jobs(spec, likely_plan))
+    return job.work() + labelling + _TIMING + training + shipping
 
 
 def _combine(spec: DistilSpec, tables: Tables) -> Tables:
@@ -114,14 +135,14 @@ def _combine(spec: DistilSpec, tables: Tables) -> Tables:
     )
     if "trainings" not in tables:
         return {"about": about, **tables}
-    # The summary and the figures expect the teacher first and then the first method, whichever training ended first.
-    order, task = [TEACHER, *spec.all_methods(), PRETRAINED, INT8], data.load()
-    trainings = tables.pop("trainings").sort_values("method", key=lambda each: each.map(order.index), kind="stable")
-    trainings = metrics.with_divergences(trainings.reset_index(drop=True), task)
+    task = data.load()
+    trainings = metrics.with_divergences(_in_order(spec, tables.pop("trainings")), task)
     summary = summarise(trainings, metrics.groups_of_test_rows(task))
     if "speed" in tables:
         summary = summary.assign(is_teacher=summary["method"] == TEACHER).merge(tables.pop("speed"), "left")
         summary = summary.drop(columns="is_teacher")
+    if "shipped" in tables:
+        tables["frontier"] = summarise_frontier(tables.pop("shipped"), trainings)
     _warn_of_results(spec, summary, tables["plan"])
     _warn_of_options(spec, tables["plan"])
     result = {"summary": summary, "trainings": trainings.drop(columns=metrics.WORKING_COLUMNS), "about": about}
@@ -212,7 +233,7 @@ def _save_and_offer(tables: Tables, folder: Path) -> Path:
 
 ANALYSIS = Analysis(
     DistilSpec,
-    (_plan_cells, _teacher_cells, _speed_cells, _student_cells),
+    (_plan_cells, _teacher_cells, _speed_cells, _student_cells, _frontier_cells),
     _combine,
     later_work=_work_after_the_plan,
     tables_with_data=frozenset({"labels", "disagreements"}),

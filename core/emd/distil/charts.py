@@ -5,16 +5,23 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.colors import sample_colorscale
 
-from core.emd.distil.findings import has_speed, model_name
-from core.emd.distil.spec import INT8, METHOD_NAMES, PRETRAINED, TEACHER, WITHOUT_TEACHER
-from core.figures.charts import named_axis, whiskers
+from core.emd.distil.findings import has_speed, model_names, times
+from core.emd.distil.spec import INT8, PRETRAINED, PROBE, STATIC, STUDENT_METHODS, TEACHER, TF_IDF
+from core.figures.charts import level, log_axis, named_axis, whiskers
 from core.figures.theme import DASHES, NEUTRAL, PALETTE, SEQUENTIAL, faded, styled
 
 # EMD, skip and last have the colours that they have on the Layer flow page.
-_METHOD_COLOURS = dict(
-    zip(METHOD_NAMES, [NEUTRAL, *(PALETTE[i] for i in (2, 5, 0, 1, 4, 10, 3, 6)), NEUTRAL], strict=True)
-)
-_LARGEST_MARK = 36
+_METHOD_COLOURS = {
+    **{method: PALETTE[place] for method, place in zip(STUDENT_METHODS, (2, 5, 0, 1, 4, 10, 3), strict=True)},
+    TEACHER: NEUTRAL,
+    INT8: NEUTRAL,
+    PRETRAINED: PALETTE[6],
+    PROBE: PALETTE[0],
+    STATIC: PALETTE[7],
+    TF_IDF: PALETTE[11],
+}
+# About the size of a letter and of a line, as shares of the main figure on a laptop.
+_LETTER, _LINE = 0.0078, 0.06
 _LOSS_TERMS = {
     "total": ("Total", NEUTRAL),
     "prediction": ("Prediction", PALETTE[3]),
@@ -24,44 +31,92 @@ _LOSS_TERMS = {
 }
 
 
-def _hover(row: pd.Series) -> str:
-    """Return the hover label for a row of the summary."""
-    speed = f"<br>{row['speed_up']:.1f} times the teacher's speed" if has_speed(row) else ""
-    return (
-        f"<b>{model_name(row)}</b><br>"
-        f"{row['score']:.3f} (95%: {row['score_low']:.3f} to {row['score_high']:.3f})<br>"
-        f"{row['parameters'] / 1e6:.1f}M parameters{speed}"
+def _hover(row: pd.Series, name: str) -> str:
+    """Return the hover label for a row of the summary or of the frontier."""
+    lines = [
+        f"<b>{name}</b>, {row['architecture']}",
+        f"Test {row['score']:.3f} (95%: {row['score_low']:.3f} to {row['score_high']:.3f})",
+        f"Validation {row['dev_score']:.3f}",
+    ]
+    if has_speed(row):
+        lines.append(f"{times(row['speed_up'])} times the teacher's speed")
+    if "runtime" in row:
+        lines.append(f"Runs in {row['runtime']}")
+    return "<br>".join(lines)
+
+
+def trade_off(models: pd.DataFrame, metric: str, *, chosen: object = None, speed_title: str = "Speed") -> go.Figure:
+    """Plot test scores against speed, with each model named beside its point.
+
+    Args:
+        models: A row for each model, the teacher's first.
+        metric: The name of the scores.
+        chosen: The index of the row to draw a ring around.
+        speed_title: The start of the horizontal axis's title.
+    """
+    speeds, teacher = np.log10(models["speed_up"].to_numpy()), models.iloc[0]
+    left, right = speeds.min() - 0.12, speeds.max() + 0.1 + 0.2 * np.ptp(speeds)
+    margin = 0.06 * (models["score_high"].max() - models["score_low"].min())
+    bottom, top = models["score_low"].min() - margin, models["score_high"].max() + margin
+    names = model_names(models)
+    sides = _label_sides(
+        (speeds - left) / (right - left), (models["score"].to_numpy() - bottom) / (top - bottom), names
     )
-
-
-def trade_off(summary: pd.DataFrame, metric: str) -> go.Figure:
-    """Plot test scores against speed, with a disc's area for the size. A line joins the students of one method."""
-    shown = {*summary["method"].unique()[:2], *WITHOUT_TEACHER, INT8}
-    size = summary["bytes"]
-    summary = summary.assign(mark=_LARGEST_MARK * np.sqrt(size / size.max())).sort_values("speed_up")
     traces = []
-    for method in METHOD_NAMES:
-        rows = summary[summary["method"] == method]
-        if method not in shown or rows.empty:
-            continue
-        colour = _METHOD_COLOURS[method]
-        disc = {"size": rows["mark"], "color": faded(colour, 0.1 if method == INT8 else 0.55), "opacity": 1}
+    for name, side, (index, row) in zip(names, sides, models.iterrows(), strict=True):
+        colour, point = _METHOD_COLOURS[row["method"]], {"x": [row["speed_up"]], "y": [row["score"]]}
+        one = models.loc[[index]]
         trace = go.Scatter(
-            x=rows["speed_up"],
-            y=rows["score"],
-            name=METHOD_NAMES[method],
-            error_y=whiskers(rows["score"], rows["score_low"], rows["score_high"]) | {"color": colour},
-            mode="lines+markers" if len(rows) > 1 else "markers",
-            line={"color": colour, "width": 1.5},
-            marker=disc | {"line": {"color": colour, "width": 1.5}},
-            hovertext=[_hover(row) for _, row in rows.iterrows()],
+            **point,
+            name=name,
+            mode="markers+text",
+            text=[f"<b>{name}</b>" if index == chosen else name],
+            textposition=side,
+            textfont={"color": colour, "size": 14},
+            error_y=whiskers(one["score"], one["score_low"], one["score_high"]) | {"color": faded(colour, 0.4)},
+            marker={"size": 14, "color": colour},
+            hovertext=[_hover(row, name)],
+            hoverinfo="text",
         )
         traces.append(trace)
-    figure = styled(go.Figure(traces), height=400).update_traces(hoverinfo="text")
-    figure.update_layout(showlegend=True, legend_itemsizing="constant")
-    figure.add_hline(summary.loc[0, "score"], line={"color": NEUTRAL, "dash": "dot", "width": 1})
-    figure.update_xaxes(title="Speed, teacher = 1", range=[0, 1.1 * summary["speed_up"].max() + 0.3], ticksuffix="×")
-    return figure.update_yaxes(title=f"Test {metric}")
+        if index == chosen:
+            ring = {"size": 23, "color": colour, "symbol": "circle-open", "line": {"width": 2}}
+            traces.append(go.Scatter(**point, mode="markers", marker=ring, hoverinfo="skip"))
+    levels = [level(teacher["score"], "", dash="dot")]
+    if teacher["base_rate"] > bottom:
+        levels.append(level(teacher["base_rate"], "Guessing", dash="dot"))
+    across = {**log_axis(10**right), "range": [left, right], "title": f"{speed_title}, as a multiple of the teacher's"}
+    across["ticktext"] = [f"{tick}×" for tick in across["ticktext"]]
+    up = {"title": f"Test {metric}", "range": [bottom, top], "tickformat": ".1~%" if metric == "accuracy" else ".2f"}
+    figure = styled(
+        go.Figure(traces, {"xaxis": across, "yaxis": up, "shapes": levels, "showlegend": False}), height=380
+    )
+    figure.layout.margin.t = 10
+    return figure
+
+
+def _label_sides(x: np.ndarray, y: np.ndarray, names: list[str]) -> list[str]:
+    """Return for each point the side on which its name covers the fewest other names, points and edges.
+
+    `x` and `y` are shares of the plot's width and height.
+    """
+    taken = [(across - _LETTER, across + _LETTER, up) for across, up in zip(x, y, strict=True)]
+    sides = []
+    for across, up, name in zip(x, y, names, strict=True):
+        width = _LETTER * (len(name) + 1)
+        spans = {"right": (across + _LETTER, across + width), "left": (across - width, across - _LETTER)}
+        heights = {"top": up + 0.7 * _LINE, "bottom": up - 0.7 * _LINE, "middle": up}
+        boxes = {f"{row} {side}": (*span, height) for side, span in spans.items() for row, height in heights.items()}
+
+        def overlaps(box: tuple[float, float, float]) -> int:
+            start, end, height = box
+            covered = sum(start < stop and begin < end and abs(height - at) < 0.9 * _LINE for begin, stop, at in taken)
+            return covered + 2 * (start < 0 or end > 1)
+
+        counts = {side: overlaps(box) for side, box in boxes.items()}
+        sides.append(min(counts, key=counts.__getitem__))
+        taken.append(boxes[sides[-1]])
+    return sides
 
 
 def disagreement_bars(classes: pd.DataFrame) -> go.Figure:
@@ -93,13 +148,7 @@ def disagreement_bars(classes: pd.DataFrame) -> go.Figure:
 
 def by_method(summary: pd.DataFrame, trainings: pd.DataFrame, metric: str) -> go.Figure:
     """Plot each model's mean test score with its interval, and each seed's score as a ring."""
-    has_several = summary["method"].duplicated().any()
-    names = [
-        model_name(row)
-        if has_several and row["method"] not in (TEACHER, INT8, PRETRAINED)
-        else METHOD_NAMES[row["method"]]
-        for _, row in summary.iterrows()
-    ]
+    names = model_names(summary)
     seeds = trainings.merge(summary.loc[summary["seeds"] > 1, ["architecture", "method"]].reset_index(names="place"))
     traces = [
         go.Scatter(
@@ -113,10 +162,10 @@ def by_method(summary: pd.DataFrame, trainings: pd.DataFrame, metric: str) -> go
             y=summary.index,
             error_x=whiskers(summary["score"], summary["score_low"], summary["score_high"]) | {"color": NEUTRAL},
             marker={"size": 11, "color": summary["method"].map(_METHOD_COLOURS)},
-            hovertext=[_hover(row) for _, row in summary.iterrows()],
+            hovertext=[_hover(row, name) for name, (_, row) in zip(names, summary.iterrows(), strict=True)],
         ),
     ]
-    figure = styled(go.Figure(traces), height=max(400, 100 + 30 * len(summary)))
+    figure = styled(go.Figure(traces), height=110 + 32 * len(summary))
     figure.update_traces(mode="markers", hoverinfo="text", showlegend=False)
     figure.update_xaxes(title=f"Test {metric}", showgrid=True)
     return figure.update_yaxes(**named_axis(names, 40), range=[len(names) - 0.4, -0.6])
@@ -147,9 +196,10 @@ def dev_curves(dev: pd.DataFrame, metric: str, teacher_score: float | None) -> g
     if is_student.any():
         dev = dev[is_student]
     shapes, traces = list(dev.loc[dev["method"] != PRETRAINED, "architecture"].unique()), []
-    for (architecture, method), rows in dev.groupby(["architecture", "method"], sort=False):
+    names = model_names(dev[["architecture", "method"]].drop_duplicates())
+    groups = dev.groupby(["architecture", "method"], sort=False)
+    for name, ((architecture, method), rows) in zip(names, groups, strict=True):
         means, place = rows.groupby("step")["dev_score"].mean(), [*shapes, architecture].index(architecture)
-        name = f"{METHOD_NAMES[method]}, {architecture}" if len(shapes) > 1 else METHOD_NAMES[method]
         line = {"color": _METHOD_COLOURS[method], "dash": DASHES[place % len(DASHES)]}
         traces.append(go.Scatter(x=means.index, y=means, name=name, line=line, yhoverformat=".3f"))
     figure = _over_steps(traces, f"Validation {metric}").update_traces(mode="lines+markers", marker_size=5)

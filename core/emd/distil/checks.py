@@ -10,7 +10,7 @@ from core.emd.distil.shapes import (
     likely_shapes,
     shape_choices,
 )
-from core.emd.distil.spec import DistilSpec
+from core.emd.distil.spec import ANOTHER_TEACHER, DistilSpec
 from core.emd.models import check_model, shape_of
 from core.encoders import Encoder
 from core.errors import InputError
@@ -37,10 +37,9 @@ def check_spec(spec: DistilSpec) -> None:
 
 
 def _check_task(task: Task, metric: str) -> None:
-    if task.kind == "word":
-        raise InputError(f"{task.name} labels single words, and a student labels whole texts. Pick another task.")
-    if task.is_multilabel:
-        raise InputError(f"{task.name} has several labels a row, and a student gives one. Make a task of one label.")
+    reason = DistilSpec.why_unsuited(task)
+    if reason:
+        raise InputError(reason)
     with collecting_warnings():  # the teacher's cell raises them, so that they are stored with the result
         require_rows(task)
     is_correlation = metric in ("pearson", "spearman")
@@ -97,7 +96,7 @@ def _check_models(spec: DistilSpec) -> None:
     if depth > teacher_depth:
         raise InputError(
             f"The student has {depth} layers and its teacher only {teacher_depth}. "
-            f"Prune the student to {teacher_depth} layers or fewer (--student-layers), or pick a deeper teacher."
+            f"Set the option “Student layers” to {teacher_depth} or fewer, or pick a deeper teacher."
         )
 
 
@@ -110,10 +109,7 @@ def _check_labels(job: TeacherJob, task: Task) -> None:
     if len(labels) != (len(task.classes) or 1):
         given = "one score" if len(labels) == 1 else f"{len(labels)} labels ({', '.join(labels[:6])})"
         needed = "scores" if task.is_regression else f"{len(task.classes)} classes"
-        raise InputError(
-            f"The teacher {job.model.name} gives {given}, and {task.name} has {needed}. "
-            "Pick a teacher for this task, or have this one fine-tuned first (--fine-tune-teacher)."
-        )
+        raise InputError(f"The teacher {job.model.name} gives {given}, and {task.name} has {needed}. {ANOTHER_TEACHER}")
     outputs_by_name(task.classes, labels, job.labels)
 
 

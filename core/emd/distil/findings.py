@@ -5,13 +5,35 @@ from typing import Any, Literal, NamedTuple
 import pandas as pd
 
 from core.analysis import Tables
-from core.emd.distil.spec import METHOD_NAMES, METRIC_NAMES, PRETRAINED, TEACHER, WITHOUT_TEACHER
+from core.emd.distil.spec import (
+    INT8,
+    METHOD_NAMES,
+    METRIC_NAMES,
+    PRETRAINED,
+    PROBE,
+    STATIC,
+    STUDENT_METHODS,
+    TEACHER,
+    TF_IDF,
+    WITHOUT_TEACHER,
+)
 from core.emd.distil.summary import chosen_training, students_of
 from core.figures.phrases import listed, points
 from core.figures.theme import short_encoders
 
 SEEDS_FOR_A_VERDICT = 3
 """Fewer seeds say too little about how much a method's score varies from one training to the next."""
+Serving = Literal["single", "batches"]
+SERVINGS: dict[Serving, str] = {"single": "One text at a time", "batches": "In batches"}
+_IN_A_SENTENCE = {
+    INT8: "the teacher in int8",
+    PRETRAINED: "a small pretrained model",
+    PROBE: "a probe on the frozen encoder",
+    STATIC: "a static model",
+    TF_IDF: "TF-IDF",
+}
+_MOST_SENTENCES = 3
+_ROUNDING = 1e-9
 
 
 class Comparison(NamedTuple):
@@ -33,19 +55,37 @@ class Comparison(NamedTuple):
         return "behind" if self.rival["lead_high"] < 0 else "unclear"
 
 
-def model_name(row: Any) -> str:
-    """Return the name of a row of the summary: its method and architecture."""
-    return f"{METHOD_NAMES[row['method']]}, {row['architecture']}"
+def model_names(table: pd.DataFrame) -> list[str]:
+    """Return a name for each row of a table of models. A student's names its method or shape only where they differ."""
+    students = table[table["method"].isin(STUDENT_METHODS)]
+    has_methods = students.loc[students["method"] != "no_teacher", "method"].nunique() > 1
+    has_shapes = students["architecture"].nunique() > 1
+
+    def name(method: str, architecture: str) -> str:
+        if method not in STUDENT_METHODS:
+            return METHOD_NAMES[method]
+        details = []
+        if method == "no_teacher":
+            details.append("no teacher")
+        elif has_methods:
+            details.append(METHOD_NAMES[method])
+        if has_shapes:
+            details.append(architecture)
+        return f"Student ({', '.join(details)})" if details else "Student"
+
+    return list(map(name, table["method"], table["architecture"]))
 
 
 def training_name(training: Any) -> str:
-    """Return the name of one training, with its seed unless it is the teacher's."""
-    if training["method"] == TEACHER:
-        return model_name(training)
-    return f"{model_name(training)}, seed {training['seed']}"
+    """Return the name of one training, which no other training of its run has."""
+    method, architecture = training["method"], training["architecture"]
+    if method == TEACHER:
+        return f"Teacher, {architecture}"
+    name = f"Student ({METHOD_NAMES[method]})" if method in STUDENT_METHODS else METHOD_NAMES[method]
+    return f"{name}, {architecture}, seed {training['seed']}"
 
 
-def model_names(tables: Tables) -> tuple[str, str]:
+def teacher_and_student(tables: Tables) -> tuple[str, str]:
     """Return short names for the teacher and the student."""
     teacher, student = tables["about"].iloc[0][["teacher", "student"]]
     if not isinstance(student, str):
@@ -58,25 +98,97 @@ def metric_name(tables: Tables) -> str:
     return METRIC_NAMES[tables["about"]["measure"].iloc[0]]
 
 
-def student_finding(tables: Tables) -> str:
-    """Return the student's speed and score beside its teacher's, and how it compares with its rivals."""
+def models_to_choose_from(tables: Tables, serving: Serving) -> pd.DataFrame:
+    """Return the rows of the main figure, the teacher's first. Their `speed_up` is that of this way of serving.
+
+    They are the frontier's. A run without one has the rows of its summary, which were timed in batches.
+    """
+    if "frontier" not in tables:
+        summary = tables["summary"]
+        return summary[summary["method"].isin([*summary["method"].unique()[:2], *WITHOUT_TEACHER, INT8])]
+    frontier = tables["frontier"]
+    if serving == "batches":
+        return frontier
+    singly = frontier.filter(like="single_")
+    return frontier.assign(**{name.removeprefix("single_"): singly[name] for name in singly})
+
+
+def fastest_within(models: pd.DataFrame, tolerance: float) -> pd.Series | None:
+    """Return the fastest model whose validation score is within `tolerance` of the teacher's, if it is the faster.
+
+    `models` is what `models_to_choose_from` returned. No test score is read.
+    """
+    teacher, others = models.iloc[0], models.iloc[1:]
+    is_within = others["dev_score"] >= teacher["dev_score"] - tolerance - _ROUNDING
+    good_enough = others[is_within & (others["speed_up"] > 1)]
+    return good_enough.loc[good_enough["speed_up"].idxmax()] if len(good_enough) else None
+
+
+def student_finding(tables: Tables, tolerance: float, serving: Serving = "single") -> str:
+    """Say whether there is a faster model, and how it scores beside its teacher.
+
+    Args:
+        tables: The result's tables.
+        tolerance: How much lower than the teacher a model may score on the validation set.
+        serving: Which of the frontier's two speeds counts.
+    """
     task = tables["about"]["task"].iloc[0]
     if "summary" not in tables:
         return f"The teacher is being fine-tuned on {task}."
-    summary, metric, student = tables["summary"], metric_name(tables), reported_student(tables)
-    teacher = summary.iloc[0]
+    metric, student, teacher = metric_name(tables), reported_student(tables), tables["summary"].iloc[0]
     if student is None:
         return (
-            f"The teacher's {metric} on {task} is {teacher['score']:.3f}, against a base rate of "
-            f"{teacher['base_rate']:.2f}. No student has finished."
+            f"The teacher reaches {_score(teacher, metric)} on {task}, and guessing {_base_rate(teacher, metric)}. "
+            "No student has finished."
         )
-    sentences, compared = [_speed_and_score(student, teacher, metric, task)], comparisons(tables)
-    sentences += map(_comparison_in_words, compared)
+    if "frontier" in tables:
+        sentences = _frontier_sentences(models_to_choose_from(tables, serving), student, tolerance, metric, task)
+    else:
+        sentences = [f"On {task}, {_speed_and_score('the student', student, teacher, metric)}."]
+        sentences += _doubts(student, metric)
+    sentences += [_comparison_in_words(each) for each in comparisons(tables) if each.verdict]
+    return " ".join(sentences[:_MOST_SENTENCES])
+
+
+def _frontier_sentences(
+    models: pd.DataFrame, reported: pd.Series, tolerance: float, metric: str, task: str
+) -> list[str]:
+    """Name the fastest model within the tolerance. What weakens that claim comes next, and then its rivals."""
+    teacher, fastest, margin = models.iloc[0], fastest_within(models, tolerance), tolerance_in_words(tolerance)
+    student = models[(models["method"] == reported["method"]) & (models["architecture"] == reported["architecture"])]
+    on_the_student = [
+        f"The student is {times(row['speed_up'])} times as fast, with {_score(row, metric)}."
+        for _, row in student.iterrows()
+    ]
+    if fastest is None:
+        opening = f"No: on {task}, no faster model stays within {margin} of the teacher on the validation set."
+        return [opening, *on_the_student, f"The teacher has {_score(teacher, metric)}."]
+
+    name, doubts = _IN_A_SENTENCE.get(fastest["method"], "the student"), _doubts(fastest, metric)
+    lowest = teacher["score"] - tolerance - _ROUNDING
+    if fastest["score"] < lowest:
+        doubts.append(f"It was within {margin} of the teacher on the validation set, but not on the test rows.")
+    opening = "Perhaps" if doubts else "Yes"
+    sentences = [f"{opening}: on {task}, {_speed_and_score(name, fastest, teacher, metric)}.", *doubts[:1]]
+    for _, probe in models[models["method"] == PROBE].iterrows():
+        is_as_good = probe["dev_score"] >= teacher["dev_score"] - tolerance - _ROUNDING and probe["score"] >= lowest
+        if fastest["method"] == PROBE:
+            sentences.append("It needs neither fine-tuning nor distillation.")
+        elif is_as_good:
+            sentences.append(f"A probe on the frozen encoder is as good with no training: {_score(probe, metric)}.")
+    if name != "the student":
+        sentences += on_the_student
+    if not doubts:
+        sentences.append(f"No faster model stays within {margin} of the teacher on the validation set.")
+    return sentences
+
+
+def methods_in_words(tables: Tables) -> str:
+    """Return how the student compares with its rivals, and how far that says anything about the methods."""
+    compared = comparisons(tables)
+    sentences = list(map(_comparison_in_words, compared))
     if any(comparison.seeds < SEEDS_FOR_A_VERDICT for comparison in compared):
         sentences.append("That describes these trained models, and not the methods: comparing those takes three seeds.")
-    for _, baseline in summary[summary["method"] == PRETRAINED].iterrows():
-        if baseline["dev_score"] > student["dev_score"] or baseline["score"] > student["score"]:
-            sentences.append(pretrained_in_words(baseline))
     return " ".join(sentences)
 
 
@@ -85,9 +197,8 @@ def reported_student(tables: Tables) -> pd.Series | None:
     chosen, summary = chosen_training(tables["trainings"]), tables["summary"]
     if chosen is None:
         return None
-    return summary[(summary["method"] == chosen["method"]) & (summary["architecture"] == chosen["architecture"])].iloc[
-        0
-    ]
+    is_chosen = (summary["method"] == chosen["method"]) & (summary["architecture"] == chosen["architecture"])
+    return summary[is_chosen].iloc[0]
 
 
 def comparisons(tables: Tables) -> list[Comparison]:
@@ -107,12 +218,6 @@ def comparisons(tables: Tables) -> list[Comparison]:
     ]
 
 
-def pretrained_in_words(row: pd.Series) -> str:
-    """Return a sentence on the pretrained baseline, from its row of the summary."""
-    speed = f", at {row['speed_up']:.1f} times the teacher's speed" if has_speed(row) else ""
-    return f"A small pretrained model that learns from the labels alone scores {row['score']:.3f}{speed}."
-
-
 def training_text_in_words(plan: pd.Series) -> str:
     """Return a sentence on the texts that the students learned from, from a row of the plan."""
     names = {"training_rows": "training rows", "unlabelled_rows": "unlabelled texts", "variations": "augmented texts"}
@@ -128,32 +233,54 @@ def has_speed(row: pd.Series) -> bool:
     return pd.notna(row.get("speed_up"))
 
 
-def _speed_and_score(student: pd.Series, teacher: pd.Series, metric: str, task: str) -> str:
-    figures = (
-        f"With {student['architecture']}, it has {metric} {student['score']:.3f} against the teacher's "
-        f"{teacher['score']:.3f} (base rate {student['base_rate']:.2f})."
-    )
-    if student["score_low"] <= student["base_rate"]:
-        return f"The student does not clearly beat the base rate on {task}. {figures}"
-    speed = f"is {student['speed_up']:.1f} times as fast as its teacher and " if has_speed(student) else ""
-    if pd.isna(student["kept"]):
-        return f"The student {speed}scores {student['score']:.3f} on {task}. {figures}"
-    share = f"{student['kept']:.1%} ({student['kept_low']:.1%} to {student['kept_high']:.1%})"
-    return f"The student {speed}retains {share} of the teacher's {metric} on {task}. {figures}"
+def times(speed_up: float) -> str:
+    """Write a speed-up with no more digits than a timing supports."""
+    return f"{speed_up:.1f}" if speed_up < 9.95 else f"{float(f'{speed_up:.2g}'):,.0f}"
+
+
+def tolerance_in_words(tolerance: float) -> str:
+    return "1 point" if tolerance == 0.01 else f"{100 * tolerance:g} points"
+
+
+def _number(score: float, metric: str) -> str:
+    return f"{score:.1%}".replace(".0%", "%") if metric == "accuracy" else f"{score:.3f}"
+
+
+def _score(row: pd.Series, metric: str) -> str:
+    number = _number(row["score"], metric)
+    return f"{number} accuracy" if metric == "accuracy" else f"{metric} {number}"
+
+
+def _base_rate(row: pd.Series, metric: str) -> str:
+    return _number(row["base_rate"], metric)
+
+
+def _speed_and_score(name: str, model: pd.Series, teacher: pd.Series, metric: str) -> str:
+    scores = f"{_score(model, metric)} against the teacher's {_number(teacher['score'], metric)}"
+    if not has_speed(model):
+        return f"{name} has {scores}"
+    return f"{name} is {times(model['speed_up'])} times as fast, with {scores}"
+
+
+def _doubts(model: pd.Series, metric: str) -> list[str]:
+    """Return a sentence if a model does not clearly beat the base rate."""
+    if model["score_low"] > model["base_rate"]:
+        return []
+    return [f"It does not clearly beat the base rate, which is {_base_rate(model, metric)}."]
 
 
 def _comparison_in_words(comparison: Comparison) -> str:
     rival, (steps, rival_steps) = comparison.rival, comparison.steps
-    name = "the same student without a teacher"
+    name = "the same model without a teacher"
     if rival["method"] != "no_teacher":
         name = f"“{METHOD_NAMES[rival['method']]}”, the best other method on the validation set"
     difference = points(rival["lead"], rival["lead_low"], rival["lead_high"])
     if comparison.verdict:
         verb = {"ahead": "is ahead of", "behind": "is behind", "unclear": "cannot be told from"}[comparison.verdict]
-        return f"It {verb} {name}: {difference}."
+        return f"The student {verb} {name}: {difference}."
     if steps == rival_steps:
-        return f"Against {name}, the difference is {difference}."
+        return f"Against {name}, the student's difference is {difference}."
     return (
-        f"Against {name}, the difference is {difference}, but that one had {rival_steps:,} training steps and this "
-        f"one {steps:,}."
+        f"Against {name}, the student's difference is {difference}, but that one had {rival_steps:,} "
+        f"training steps and this one {steps:,}."
     )

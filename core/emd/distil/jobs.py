@@ -45,6 +45,7 @@ _LEARNING_RATE_TIMES_WIDTH = 0.04
 _PUBLISHED_TEACHER_RATE = 2e-5
 _PRUNED_BASELINE_SLOWDOWN = 5
 _AUGMENTED_PER_ROW, _MOST_AUGMENTED = 20, 20_000
+_ROWS_FOR_TABLE_AND_TIMING = 2000
 
 
 def characters_per_row(task: Task) -> np.ndarray:
@@ -205,13 +206,6 @@ class SpeedJob(Frozen):
     with_int8: bool
 
 
-class Int8Job(Frozen):
-    """Scoring the quantised teacher."""
-
-    teacher: TeacherJob
-    match: OutputMatch
-
-
 class StudentJob(_TrainingJob):
     """Training and scoring one student by one method with one seed. Baselines that learn from the labels count too."""
 
@@ -268,6 +262,21 @@ class StudentJob(_TrainingJob):
     def work(self) -> Work:
         model, trained_rows = self.student.model or self.teacher.model, self.steps * self.training.batch_size
         return self.teacher.data.work(model, self.student.shape, trained_rows=trained_rows)
+
+
+class FrontierJob(Frozen):
+    """Scoring and timing, as they would be shipped, some trained students and the models that could replace them."""
+
+    teacher: TeacherJob
+    match: OutputMatch
+    students: tuple[StudentJob, ...]
+    """The static model learns from the texts of the first."""
+
+
+def frontier_work(teacher: TeacherJob) -> Work:
+    """Count the frontier's work: the probe's vectors, a few passes over the held-out rows, the table and the timing."""
+    rows = len(teacher.data.load().rows) + _ROWS_FOR_TABLE_AND_TIMING
+    return teacher.data.work(teacher.model, full_shape(teacher.model), labelled_rows=rows) + Work(seconds=10)
 
 
 def teacher_job(spec: DistilSpec) -> TeacherJob:

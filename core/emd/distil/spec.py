@@ -1,6 +1,6 @@
 """The options of a distillation."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -12,6 +12,9 @@ from core.emd.distil.unlabelled import AnyUnlabelled
 from core.emd.models import DEFAULT_STUDENT, DEFAULT_TEACHER, check_model
 from core.errors import InputError
 
+if TYPE_CHECKING:
+    from core.tasks import Task, TaskInfo
+
 Method = Literal["emd", "emd_softmax", "emd_fixed", "skip", "last", "predictions", "no_teacher"]
 Recipe = Literal["scaled", "raw", "published"]
 Metric = Literal["accuracy", "f1", "matthews", "pearson", "spearman"]
@@ -19,6 +22,9 @@ LayerChoice = Literal["first", "spread"]
 
 TEACHER, INT8, PRETRAINED = "teacher", "teacher_int8", "pretrained"
 """What the `method` column calls the teacher, the quantised teacher, and the pretrained baseline."""
+PROBE, STATIC, TF_IDF = "probe", "static", "tf_idf"
+"""What it calls the models that only the frontier has."""
+STUDENT_METHODS: tuple[str, ...] = get_args(Method)
 WITHOUT_TEACHER = ("no_teacher", PRETRAINED)
 """The methods that learn from the task's labels."""
 WITHOUT_LAYER_LOSSES = ("predictions", *WITHOUT_TEACHER)
@@ -33,6 +39,9 @@ METHOD_NAMES = {
     "no_teacher": "No teacher",
     PRETRAINED: "Small pretrained model",
     INT8: "Teacher in int8",
+    PROBE: "Probe on the frozen encoder",
+    STATIC: "Static model",
+    TF_IDF: "TF-IDF",
 }
 METRIC_NAMES = {
     "accuracy": "accuracy",
@@ -41,6 +50,7 @@ METRIC_NAMES = {
     "pearson": "Pearson correlation",
     "spearman": "Spearman correlation",
 }
+ANOTHER_TEACHER = "Pick a teacher for this task, or switch on the option “Fine-tune the teacher first”."
 
 
 def _as_pair(value: Any) -> Any:
@@ -75,10 +85,17 @@ class DistilSpec(Spec):
         None,
         "Minutes",
         "The time to train for, baselines included. It decides how much unlabelled and augmented text is used. "
-        "Fine-tuning a teacher, and further methods and seeds, take extra time.",
+        "Fine-tuning a teacher, the frontier, and further methods and seeds take extra time.",
         empty="a fixed amount of text",
         gt=0,
         le=100_000,
+    )
+    tolerance: float = option(
+        0.02,
+        "Tolerance",
+        "How much lower than the teacher a faster model may score on the validation set. 0.02 is two points.",
+        ge=0,
+        le=1,
     )
     unlabelled: tuple[AnyUnlabelled, ...] = option(
         (),
@@ -143,8 +160,8 @@ class DistilSpec(Spec):
     baselines: bool = option(
         True,
         "Baselines",
-        "Also train each student and a small pretrained model on the labels, for as many steps, and quantise the "
-        "teacher.",
+        "Also train each student and a small pretrained model on the labels, for as many steps, and draw the "
+        "frontier: the students beside TF-IDF, a static model, a probe and the teacher in int8, all as shipped.",
     )
     pretrained: AnyEncoder | None = option(
         None,
@@ -213,7 +230,7 @@ class DistilSpec(Spec):
         "random width maps and a student of whole layers."
     )
 
-    main: ClassVar = ("task", "teacher", "speed_up", "minutes", "unlabelled", "seeds")
+    main: ClassVar = ("task", "teacher", "speed_up", "minutes", "tolerance", "unlabelled", "seeds")
     published: ClassVar = {
         "recipe": "published",
         "methods": ("emd_softmax",),
@@ -222,7 +239,7 @@ class DistilSpec(Spec):
         "whole_layers": True,
     }
     page: ClassVar = Page(
-        "Distil", "Can I have a smaller model?", "compress", "A small student trained to follow a large teacher."
+        "Distil", "Can I have a faster model?", "compress", "The fastest model that stays close to a large teacher."
     )
     version: ClassVar = 3
     start: ClassVar = {**Spec.start, "task": "film_reviews", "speed_up": (6.0,), "minutes": 5.0}
@@ -248,6 +265,16 @@ class DistilSpec(Spec):
         if self.recipe == "scaled" and self.beta != type(self).model_fields["beta"].default:
             raise InputError("Beta weighs the raw losses. Set the layer weight in its place, or choose the raw recipe.")
         return self
+
+    @classmethod
+    def why_unsuited(cls, task: "TaskInfo | Task") -> str | None:
+        if task.kind == "vectors":
+            return f"{task.name} holds vectors, and models learn from texts. Pick a task with texts."
+        if task.kind == "word":
+            return f"{task.name} labels single words, and a student labels whole texts. Pick another task."
+        if task.is_multilabel:
+            return f"{task.name} has several labels a row, and a student gives one. Make a task of one label."
+        return None
 
     def missing_data(self) -> list[str]:
         return super().missing_data() + [file.name for file in self.unlabelled if not file.is_stored()]

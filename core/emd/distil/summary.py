@@ -53,6 +53,23 @@ def summarise(trainings: pd.DataFrame, groups: np.ndarray | None = None) -> pd.D
     return pd.DataFrame(rows)
 
 
+def summarise_frontier(shipped: pd.DataFrame, trainings: pd.DataFrame) -> pd.DataFrame:
+    """Return the frontier's rows with the intervals of their scores, which cover the test rows alone.
+
+    Args:
+        shipped: What the frontier's cell returned. The teacher's row is the first, and has no scores.
+        trainings: A row for each training, the teacher's first.
+    """
+    teacher, rows = trainings.head(1), []
+    for position in range(len(shipped)):
+        model = shipped.iloc[[position]] if position else teacher
+        score = _score(model)
+        row = model.iloc[0][["dev_score", "base_rate"]].to_dict() | _columns("score", score)
+        rows.append(row | _columns("kept", _retained_share(model, teacher, score) if position else [np.nan] * 3))
+    described = shipped.filter(regex="^(method|architecture|runtime|bytes)$|speed_up|texts_per_second")
+    return described.join(pd.DataFrame(rows, index=shipped.index))
+
+
 def mean_with_interval(values: np.ndarray, row_variance: float) -> Estimate:
     """Return the mean of `values`, which has one figure for each seed, with its interval.
 

@@ -1,22 +1,29 @@
 """The tabs of a distillation's page and report. All of them can be drawn while the run is still under way."""
 
+from typing import Any, cast
+
 import pandas as pd
 
 from core.analysis import Tables
 from core.emd import tables as flow_tables
 from core.emd.distil import charts
+from core.emd.distil.animation import played_flow
 from core.emd.distil.findings import (
+    SERVINGS,
+    Serving,
+    fastest_within,
+    methods_in_words,
     metric_name,
     model_names,
-    pretrained_in_words,
+    models_to_choose_from,
     student_finding,
+    teacher_and_student,
+    tolerance_in_words,
     training_name,
     training_text_in_words,
 )
-from core.emd.distil.spec import METHOD_NAMES, METRIC_NAMES, PRETRAINED
+from core.emd.distil.spec import METRIC_NAMES, DistilSpec
 from core.emd.distil.summary import KEYS, chosen_training, rows_of_training, students_of
-from core.emd.matrix_charts import distance_matrix
-from core.emd.ribbon_chart import sankey
 from core.figures.phrases import PROBING_TERMS, with_interval
 from core.figures.view import Blocks, Chart, Column, Note, Tab, Table, View, having
 
@@ -28,21 +35,46 @@ METHOD = (
     "the same texts, steps and seeds, and unlabelled or augmented texts that give away a dev or test text are left "
     "out. The baselines learn from the labels of the training rows alone, and the table gives every model's steps. "
     "Checkpoints are chosen on the validation set, and scores are from the test rows. The 95% intervals cover the "
-    "choice of test rows and, with several seeds, the seed of the training. Speed is measured on batches of dev texts "
-    "that are already tokenised, with the models taking turns."
+    "choice of test rows and, with several seeds, the seed of the training. The frontier has each model as it would be "
+    "shipped, and times it from texts to answers on one core, against the teacher in PyTorch. Its fastest model within "
+    "the tolerance is chosen on the validation set."
 )
 TERMS = {
+    "Teacher and student": "The large classifier that you start from, and a small one that is trained to copy it.",
+    "Static model": "A vector for each token, by model2vec's recipe. It learns from the teacher too.",
+    "Probe on the frozen encoder": "A linear classifier on one layer of the teacher as you gave it.",
     **flow_tables.TERMS,
     "Cost attention": "After each step, the layers that were cheap to move get more weight in the flow.",
     "Architecture": "A student that is pruned in width is named by its layers, hidden size and feed-forward size.",
     "Divergence": "How far a model's probabilities are from the teacher's on the test rows: the mean KL, in nats.",
     "Base rate": PROBING_TERMS["Base rate"],
 }
+_TOLERANCES = (0.0, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
 
 
 def first_line(view: View) -> str:
     """Return the finding."""
-    return student_finding(view.tables)
+    return student_finding(view.tables, *_choices(view))
+
+
+def _choices(view: View) -> tuple[float, Serving]:
+    """Offer the tolerance and the way of serving, which only a run with a frontier has."""
+    tolerance = cast(DistilSpec, view.spec).tolerance
+    if "frontier" not in view.tables:
+        return tolerance, "batches"
+    serving = view.pick("serving", "Speed", SERVINGS, widget="buttons")
+    tolerances = {each: tolerance_in_words(each) for each in sorted({*_TOLERANCES, tolerance})}
+    help = "How much lower than the teacher a faster model may score on the validation set."
+    return view.pick("tolerance", "Loss that you accept", tolerances, tolerance, help=help), serving
+
+
+def student_to_offer(view: View) -> pd.Series | None:
+    """Return the training that the finding names, or the best on the validation set if it names no trained model."""
+    tables, (tolerance, serving) = view.tables, _choices(view)
+    fastest = fastest_within(models_to_choose_from(tables, serving), tolerance) if "frontier" in tables else None
+    if fastest is None or fastest["method"] not in students_of(tables["trainings"])["method"].tolist():
+        return chosen_training(tables["trainings"])
+    return chosen_training(tables["trainings"], fastest["method"], architecture=fastest["architecture"])
 
 
 def headline(tables: Tables) -> list[pd.DataFrame]:
@@ -52,32 +84,74 @@ def headline(tables: Tables) -> list[pd.DataFrame]:
     printed = [tables["summary"].filter([*scores, *comparisons])]
     if "plan" in tables:
         printed.append(tables["plan"][["training_rows", "unlabelled_rows", "variations", "kept_out"]].head(1))
+    if "frontier" in tables:
+        shipped = ["method", "architecture", "runtime", "dev_score", "score", "speed_up", "single_speed_up"]
+        printed.append(tables["frontier"][shipped])
     return printed
 
 
 def _quality(view: View) -> Blocks:
+    tables, (tolerance, serving) = view.tables, _choices(view)
+    if "speed_up" not in tables["summary"] and "frontier" not in tables:
+        yield _chart_by_method(tables)._replace(name="scores")
+        return
+    models = models_to_choose_from(tables, serving).dropna(subset="speed_up")
+    caption, chosen = "Up and to the right is better. A bar is a 95% interval.", None
+    if "frontier" in tables:
+        fastest = fastest_within(models, tolerance)
+        chosen = None if fastest is None else fastest.name
+        caption += " Each model is timed as it would be shipped, on one core, against the teacher in PyTorch."
+    title = f"Speed {SERVINGS[serving].lower()}"
+    figure = charts.trade_off(models, metric_name(tables), chosen=chosen, speed_title=title)
+    yield Chart("trade_off", "Quality against speed", figure, models, caption)
+
+
+def _all_models(view: View) -> Blocks:
     tables = view.tables
-    summary, metric = tables["summary"], metric_name(tables)
-    was_timed = "speed_up" in summary
-    if was_timed:
-        base_rate = summary["base_rate"].iloc[0]
-        caption = f"A disc's area is the model's size, and a bar its 95% interval. The base rate is {base_rate:.2f}."
-        figure = charts.trade_off(summary, metric)
-        yield Chart("trade_off", "Quality against speed and size", figure, summary, caption, half=True)
-    caption = "Means with 95% intervals; a ring is one seed. To compare two methods, read the difference in the table."
-    figure = charts.by_method(summary, tables["trainings"], metric)
-    yield Chart("by_method", "Quality by method", figure, tables["trainings"], caption, half=was_timed)
+    if "frontier" in tables:
+        yield Note("As shipped", "heading")
+        yield _table_of_frontier(tables["frontier"], metric_name(tables))
+    yield Note("What the teacher added in training", "heading")
+    sentences = [methods_in_words(tables)]
     if "plan" in tables:
-        pretrained = [pretrained_in_words(row) for _, row in summary[summary["method"] == PRETRAINED].iterrows()]
-        yield Note(" ".join([training_text_in_words(tables["plan"].iloc[0]), *pretrained]), "caption")
-    yield _table_of_models(summary, tables["trainings"], metric)
+        sentences.append(training_text_in_words(tables["plan"].iloc[0]))
+    yield Note(" ".join(sentences).strip())
+    yield _chart_by_method(tables)
+    yield _table_of_models(tables["summary"], tables["trainings"], metric_name(tables))
+
+
+def _chart_by_method(tables: Tables) -> Chart:
+    caption = "Means with 95% intervals; a ring is one seed. To compare two methods, read the difference in the table."
+    figure = charts.by_method(tables["summary"], tables["trainings"], metric_name(tables))
+    return Chart("by_method", "Quality by method", figure, tables["trainings"], caption)
+
+
+def _table_of_frontier(frontier: pd.DataFrame, metric: str) -> Table:
+    shown = frontier.assign(
+        method=model_names(frontier),
+        score=with_interval(frontier, "score"),
+        milliseconds=1000 / frontier["single_texts_per_second"],
+        bytes=frontier["bytes"] / 1e6,
+    )
+    columns: dict[str, str | Column] = {
+        "method": "Model",
+        "architecture": "Architecture",
+        "runtime": "Runs in",
+        "dev_score": "Validation",
+        "score": f"Test {metric} (95%)",
+        "milliseconds": Column("One text, ms", "Processor time on one core, with the tokenizer.", "%.2f"),
+        "texts_per_second": Column("Texts a second", "In batches, on one core, with the tokenizer.", "%.0f"),
+        "bytes": Column("MB", "The size of the weights.", "%.1f"),
+    }
+    caption = "A student is its best seed on the validation set, and is in int8 if that costs under half a point there."
+    return Table("frontier", "The models as shipped", shown, columns, caption, frontier)
 
 
 def _table_of_models(summary: pd.DataFrame, trainings: pd.DataFrame, metric: str) -> Table:
     if "steps" in trainings:  # a ready teacher and the quantised one have none
         summary = summary.merge(trainings.groupby(["architecture", "method"], as_index=False)["steps"].max(), "left")
     shown = summary.assign(
-        method=summary["method"].map(METHOD_NAMES),
+        method=model_names(summary),
         score=with_interval(summary, "score"),
         lead=with_interval(summary.filter(like="lead") * 100, "lead", "+.1f"),
         kept=100 * summary["kept"],
@@ -91,7 +165,7 @@ def _table_of_models(summary: pd.DataFrame, trainings: pd.DataFrame, metric: str
         "spread": Column("Seeds' SD", "The standard deviation between seeds."),
         "kept": Column("Retained, %", "The model's score over the teacher's.", "%.1f"),
         "lead": Column("Difference, points", difference),
-        "speed_up": Column("Speed, ×", "Over the teacher's, in batches and without the tokenizer (95% interval)."),
+        "speed_up": Column("Speed, ×", "Over the teacher's, in batches (95% interval)."),
         "parameters": Column("Size, M", "Millions of parameters.", "%.1f"),
         "bytes": Column("MB", "The size of the weights.", "%.1f"),
         "steps": Column("Steps", "The number of training steps.", "%.0f"),
@@ -99,7 +173,7 @@ def _table_of_models(summary: pd.DataFrame, trainings: pd.DataFrame, metric: str
         **{name: name.capitalize() for name, title in METRIC_NAMES.items() if title != metric},
     }
     columns: dict[str, str | Column] = {
-        "method": "Method",
+        "method": "Model",
         "architecture": "Architecture",
         "score": f"Test {metric} (95%)",
         **{name: column for name, column in optional.items() if name in summary and summary[name].notna().any()},
@@ -117,11 +191,10 @@ def _table_of_models(summary: pd.DataFrame, trainings: pd.DataFrame, metric: str
 
 def _disagreements(view: View) -> Blocks:
     tables = view.tables
-    name = training_name(chosen_training(tables["trainings"]))
     if "classes" in tables:
         classes = tables["classes"]
         differ, rows = classes["disagreements"].sum(), classes["rows"].sum()
-        caption = f"The student ({name}) and its teacher differ on {differ:,} of {rows:,} test rows, by true class."
+        caption = f"The student and its teacher differ on {differ:,} of {rows:,} test rows, by true class."
         if "labels" in tables:
             classes = classes.assign(label=classes["class"].map(tables["labels"]["label"]))
         else:
@@ -138,9 +211,10 @@ def _disagreements(view: View) -> Blocks:
             "divergence": "Divergence",
             "row": "Row",
         }
-        columns = {column: title for column, title in titles.items() if column in tables["disagreements"]}
-        caption = f"The test rows on which the student ({name}) is furthest from its teacher come first."
-        yield Table("disagreeing_rows", "Disagreements by row", tables["disagreements"], columns, caption)
+        # The other columns are those of the user's file.
+        columns = {column: titles.get(column, column) for column in tables["disagreements"]}
+        caption = "The test rows on which the student is furthest from its teacher come first."
+        yield Table("disagreeing_rows", "Disagreements by row", tables["disagreements"], columns, caption, wrap=True)
 
 
 def _pick_training(view: View, table: str, control: str) -> pd.Series:
@@ -171,19 +245,9 @@ def _flow(view: View) -> Blocks:
     tables, training = view.tables, _pick_training(view, "flows", "flow_of")
     flows, weights = rows_of_training(tables["flows"], training), rows_of_training(tables["weights"], training)
     steps = sorted(map(int, flows["step"].unique()))
-    best = rows_of_training(tables["trainings"], training)["kept_step"].tolist() if "trainings" in tables else []
-    default = next((int(step) for step in best if step in steps), steps[-1])
-    help = "It starts at the checkpoint that was chosen on the validation set, or else at the latest step."
-    step = view.pick("step", "Step", steps, default, help=help, widget="player")
-    kinds = dict(list(flows[flows["step"] == step].groupby("kind", sort=False)))
-    for kind, rows in kinds.items():
-        title, caption = flow_tables.KIND_NAMES[kind], f"{training_name(training)}, step {step}."
-        figure = sankey(rows, weights[weights["step"] == step], names=model_names(tables), title=title)
-        yield Chart(f"flow_{kind}", "The flow", figure, flows[flows["kind"] == kind], caption, half=True)
-    for kind, rows in kinds.items():
-        figure = distance_matrix(rows, title=f"{flow_tables.KIND_NAMES[kind]}: squared error")
-        caption = "The mean since the step logged before; the scaled recipe divides by the variance. Bluer is closer."
-        yield Chart(f"distance_{kind}", "Distances", figure, rows, caption, half=True)
+    # The page has no widget for it, since the browser plays the steps. It is the step that a PDF shows.
+    step = view.pick("step", "Step", steps, steps[-1], widget="none")
+    yield from view.derived(_played_flow, tuple(training[KEYS]), step)
     for model in "teacher", "student":
         figure, rows = charts.weight_bands(weights, model), weights[weights["model"] == model]
         yield Chart(f"{model}_weights", f"The {model}'s layer weights", figure, rows, half=True)
@@ -192,8 +256,20 @@ def _flow(view: View) -> Blocks:
     )
 
 
+def _played_flow(tables: Tables, keys: tuple[Any, ...], step: int) -> list[Chart]:
+    """Return the animated charts of the training with these values of `KEYS`."""
+    training = dict(zip(KEYS, keys, strict=True))
+    flows, weights = rows_of_training(tables["flows"], training), rows_of_training(tables["weights"], training)
+    return played_flow(flows, weights, teacher_and_student(tables), step)
+
+
+def _has_a_student(tables: Tables) -> bool:
+    return len(tables.get("summary", ())) > 1
+
+
 FIGURES = [
-    Tab("Quality", _quality, lambda tables: len(tables.get("summary", ())) > 1),
+    Tab("Quality", _quality, _has_a_student),
+    Tab("All models", _all_models, _has_a_student),
     Tab("Disagreements", _disagreements, lambda tables: tables.keys() & {"classes", "disagreements"}),
     Tab("Training", _training, having("losses")),
     Tab("The flow, step by step", _flow, having("losses", "flows")),

@@ -10,9 +10,9 @@ import torch
 
 from core.devices import best_device, seeded
 from core.emd.capture import expose_attention
-from core.emd.distil.jobs import OutputMatch, TaskData, TeacherJob
+from core.emd.distil.jobs import OutputMatch, StudentJob, TaskData, TeacherJob
 from core.emd.distil.metrics import truth_of
-from core.encoders import Encoder
+from core.encoders import Encoder, resolve_encoder
 from core.encoders.loading import mixed_precision
 from core.tasks.identity import label_values, text_columns_of
 from core.training.classifier import Classifier, Inputs, Text, output_layer, texts_of
@@ -110,13 +110,13 @@ def new_classifier(encoder: Encoder, data: TaskData, seed: int) -> TaskModel:
     """Load a pretrained model with a new head for the task."""
     outputs = len(data.load().classes) or 1
     with seeded(seed):
-        return TaskModel(Classifier.with_new_head(_without_prefix(encoder), outputs, data.token_limit(encoder)), data)
+        return TaskModel(Classifier.with_new_head(without_prefix(encoder), outputs, data.token_limit(encoder)), data)
 
 
 def load_teacher(job: TeacherJob, match: OutputMatch | None = None) -> TaskModel:
     """Load the teacher, which must be fine-tuned by now. With `match`, its outputs become those of the task."""
     folder = job.folder if job.fine_tuning else None
-    classifier = Classifier.fine_tuned(_without_prefix(job.model), job.data.token_limit(job.model), folder=folder)
+    classifier = Classifier.fine_tuned(without_prefix(job.model), job.data.token_limit(job.model), folder=folder)
     teacher = TaskModel(classifier, job.data)
     match = match or OutputMatch(order=range(teacher.model.config.num_labels))
     shift = (match.shift - teacher.shift) / teacher.scale
@@ -124,8 +124,21 @@ def load_teacher(job: TeacherJob, match: OutputMatch | None = None) -> TaskModel
     return teacher
 
 
-def _without_prefix(encoder: Encoder) -> Encoder:
-    """A student is served by plain transformers, which adds no prefix, so no model of a distillation reads one."""
+def load_stored(job: TeacherJob | StudentJob) -> Classifier:
+    """Load a finished model on the CPU, as its user would: what the job stored, or else the ready teacher."""
+    if isinstance(job, TeacherJob) and not job.fine_tuning:
+        return Classifier.fine_tuned(without_prefix(job.model), job.data.token_limit(job.model))
+    return load_from_folder(job.folder)
+
+
+def load_from_folder(folder: Path) -> Classifier:
+    """Load what `TaskModel.save` wrote."""
+    encoder = resolve_encoder(str(folder))
+    return Classifier.fine_tuned(encoder, encoder.max_length)
+
+
+def without_prefix(encoder: Encoder) -> Encoder:
+    """Return the encoder with no prefix. A student is served by plain transformers, which adds none."""
     return encoder.model_copy(update={"prefix": ""})
 
 

@@ -1,4 +1,4 @@
-"""The teacher's cells: fine-tune it or match a ready one to the task, and score it as it is and in int8."""
+"""The teacher's cell: fine-tune it or match a ready one to the task, and score it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,12 +8,11 @@ import pandas as pd
 
 from core.analysis import Tables
 from core.emd.distil import metrics
-from core.emd.distil.jobs import Int8Job, OutputMatch, TeacherJob
+from core.emd.distil.jobs import OutputMatch, TeacherJob
 from core.emd.distil.objectives import LabelObjective
 from core.emd.distil.shapes import layers_in_words
-from core.emd.distil.spec import INT8, TEACHER
+from core.emd.distil.spec import ANOTHER_TEACHER, TEACHER
 from core.emd.distil.task_model import TaskModel, load_teacher, new_classifier
-from core.emd.distil.timing import int8_name, quantised
 from core.emd.distil.training import public_name, size_columns, train_and_store
 from core.errors import InputError
 from core.probes.splits import require_rows, row_groups
@@ -24,7 +23,6 @@ from core.warnings import warn
 
 _TRAINING_ROWS_CHECKED = 200
 _LEVEL = 0.01
-_CURE = "Pick a teacher for this task, or have this one fine-tuned first (--fine-tune-teacher)."
 
 
 def prepare_teacher(job: TeacherJob) -> Tables:
@@ -52,20 +50,6 @@ def prepare_teacher(job: TeacherJob) -> Tables:
         "shift": match.shift,
     }
     return tables | {"labels": pd.DataFrame(labels)}
-
-
-def score_int8(job: Int8Job) -> Tables:
-    """Score the teacher after dynamic quantisation of its linear layers."""
-    teacher = load_teacher(job.teacher, job.match)
-    int8 = quantised(teacher)
-    if int8 is None:
-        return {}
-    outputs = int8.predict(int8.rows_of("test"), "Scoring the test rows")
-    row: dict[str, Any] = _names(teacher) | {"architecture": int8_name(teacher), "method": INT8}
-    row |= metrics.score_columns(outputs, teacher.task, teacher.data.metric) | size_columns(teacher.model)
-    # Quantised weights no longer count as parameters, and take one byte each in place of four.
-    row["bytes"] -= 3 * (row["parameters"] - size_columns(int8.model)["parameters"])
-    return {"trainings": pd.DataFrame([row])}
 
 
 def _names(teacher: TaskModel) -> dict[str, Any]:
@@ -115,14 +99,15 @@ def match_classes(
     if match.names_contradicted and sign_test(best_hits, majority_hits, groups) < _LEVEL:
         raise InputError(
             f"The teacher's labels seem to be swapped: it scores {hits.mean():.2f} as they are paired, and "
-            f"{best_hits.mean():.2f} with {best_in_words}. Check the labels, or pair them that way (--teacher-label)."
+            f"{best_hits.mean():.2f} with {best_in_words}. Check the labels, or pair them that way in the option "
+            "“Teacher's labels”."
         )
     is_clear = sign_test(hits, majority_hits, groups) < _LEVEL
     if hits.mean() <= majority_hits.mean() or not (match.by_name or is_clear):
         raise InputError(
             f"The teacher scores {hits.mean():.2f} on {len(truth):,} rows of this task, which is not clearly above the "
             f"base rate of {majority_hits.mean():.2f}, so its labels ({', '.join(labels[:6])}) may mean something "
-            f"else. {_CURE}"
+            f"else. {ANOTHER_TEACHER}"
         )
     if not match.by_name:
         warn(
@@ -141,7 +126,9 @@ def match_scores(scores: np.ndarray, truth: np.ndarray, groups: np.ndarray) -> O
     independent = np.unique(groups, return_index=True)[1]
     fit = linregress(truth[independent], scores[independent], alternative="greater")
     if not fit.pvalue < _LEVEL:
-        raise InputError(f"The teacher's scores do not clearly rise with the task's (r = {fit.rvalue:.2f}). {_CURE}")
+        raise InputError(
+            f"The teacher's scores do not clearly rise with the task's (r = {fit.rvalue:.2f}). {ANOTHER_TEACHER}"
+        )
     scale = truth.std() / scores.std()
     if 0.5 < scale < 2 and abs(scores.mean() - truth.mean()) < truth.std() / 2:
         return OutputMatch()

@@ -6,7 +6,7 @@ Either way they are rounded to bfloat16, so that the budget changes the time and
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,9 +17,11 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
 from core.emd.distil.states import StateReader, States
+from core.emd.distil.task_model import TaskModel
 from core.errors import InputError
 from core.progress import report
 from core.storage import atomic, disk_bytes, fingerprint, workspace
+from core.training.classifier import Text
 
 BUDGET_VARIABLE = "ENCODERSCOPE_TEACHER_GB"
 _DEFAULT_BUDGET_GB = 4
@@ -144,6 +146,18 @@ class TeacherCache:
         ((depth, width), (layers, heads)), size = self.shapes, int(self.reader.sizes[row])
         hidden, scores, visible = block.split([depth * size * width, layers * size**2 * heads, size**2])
         return States(hidden.view(depth, size, width), scores.view(layers, size**2, heads), visible > 0)
+
+
+def rows_key(teacher_key: str, extra: Sequence[Text]) -> str:
+    """Return the name under which a teacher's outputs on the training rows and these extra texts are cached."""
+    return fingerprint([teacher_key, extra])
+
+
+def teacher_logits(teacher: TaskModel, teacher_key: str, extra: Sequence[Text]) -> np.ndarray:
+    """Return the teacher's logits on the training rows and then on the extra texts, from the cache if it has them."""
+    reader = StateReader(teacher.with_texts(extra), None, after_softmax=True)
+    cache = TeacherCache(reader, rows_key(teacher_key, extra), None)
+    return cache.logits[cache.rows]
 
 
 def _stored(path: Path) -> np.ndarray | None:

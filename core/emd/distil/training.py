@@ -21,7 +21,7 @@ from core.emd.distil.spec import WITHOUT_TEACHER
 from core.emd.distil.states import States, as_targets, mean_of_heads, most_important, state_readers
 from core.emd.distil.students import initial_student, teacher_importance
 from core.emd.distil.task_model import TaskModel, load_teacher
-from core.emd.distil.teacher_cache import TeacherCache
+from core.emd.distil.teacher_cache import TeacherCache, rows_key
 from core.encoders import Encoder
 from core.progress import preview, step
 from core.storage import atomic, fingerprint
@@ -89,7 +89,7 @@ def distillation_objective(job: StudentJob, teacher: TaskModel, student: TaskMod
     teacher = teacher.with_texts(texts)
     student = student.with_texts(texts) if job.student.model else teacher.with_model(student.model)
     teacher_reader, student_reader = state_readers(teacher, student, after_softmax=is_scaled)
-    key = fingerprint([job.teacher_key, texts])
+    key = rows_key(job.teacher_key, texts)
     if not job.has_layer_losses:
         return PredictionObjective(student, job, TeacherCache(teacher_reader, key, None))
     states_key = f"after softmax: {is_scaled}"

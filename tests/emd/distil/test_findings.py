@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from core.emd.distil import metrics
-from core.emd.distil.findings import comparisons, student_finding
+from core.emd.distil.findings import comparisons, methods_in_words, student_finding
 from core.emd.distil.summary import mean_with_interval, paired_variance, summarise
 from core.runs.examples import load_example
 from core.tasks import Task
@@ -36,13 +36,15 @@ def verdicts(tables):
 def test_a_verdict_on_the_methods_needs_three_seeds_and_equal_steps():
     methods = {"emd": (0.9, 90), "no_teacher": (0.7, 70)}
     assert verdicts(tables_for(methods)) == {"no_teacher": "ahead"}
-    assert "is ahead of the same student without a teacher: +20.0" in student_finding(tables_for(methods))
+    assert "is ahead of the same model without a teacher: +20.0" in student_finding(tables_for(methods), 0.02)
     for cause, tables in {
         "not the methods": tables_for(methods, seeds=1),
         "had 20 training steps": tables_for(methods, steps={"no_teacher": 20}),
     }.items():
         assert verdicts(tables) == {"no_teacher": None}
-        assert cause in student_finding(tables) and "ahead" not in student_finding(tables)
+        assert cause in methods_in_words(tables) and "ahead" not in student_finding(tables, 0.02) + methods_in_words(
+            tables
+        )
 
 
 def test_the_rival_is_chosen_on_the_validation_set():

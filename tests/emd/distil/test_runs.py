@@ -14,6 +14,7 @@ from scipy.stats import entropy
 
 from core.emd import DistilSpec, save_student
 from core.emd.distil import analysis, jobs, planning, shapes, tabs
+from core.emd.distil.findings import methods_in_words
 from core.emd.distil.objectives import LabelObjective
 from core.emd.distil.shapes import Shape, likely_shapes
 from core.emd.distil.teacher import match_scores
@@ -67,7 +68,21 @@ def test_a_frontier_with_its_baselines(spec_for, outputs_of, small_bert, steady_
     assert tabs.headline(tables)[1].iloc[0].tolist() == [rows, 2, 200, tables["plan"]["kept_out"].iloc[0]]
     # Every model gets the steps of one epoch over all texts, in batches of 32.
     assert set(tables["trainings"]["steps"].dropna()) == {np.ceil((rows + 202) / 32)}
-    assert "the same student without a teacher" in finding_of(result)
+    assert "the same model without a teacher" in methods_in_words(tables) and "times as fast" in finding_of(result)
+    shipped = tables["frontier"]
+    assert shipped["method"].tolist() == [
+        "teacher",
+        "emd",
+        "emd",
+        "pretrained",
+        "teacher_int8",
+        "probe",
+        "static",
+        "tf_idf",
+    ]
+    assert (shipped["score"][~shipped["method"].isin(["pretrained", "probe"])] > 0.9).all()
+    assert shipped["score"][:3].tolist() == pytest.approx(summary["score"][:3].tolist(), abs=0.03)
+    assert (shipped[["speed_up", "single_speed_up"]] > 0).all(axis=None)
     assert {"trade_off", "disagreements", "flow_hidden"} <= set(chart_names(result))
 
     line, rows = summary.iloc[2], task.rows[task.in_split("test")]

@@ -1,0 +1,82 @@
+"""A linear model on TF-IDF, which is the baseline that needs no encoder."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from core.errors import InputError
+from core.probes.features import Features
+from core.probes.splits import label_codes
+from core.probes.tf_idf import features_of_sides, sides_of, tf_idf_features, vectorizer_for
+from core.tasks import Task
+
+_C_GRID = (0.3, 3.0, 30.0, 300.0)
+_RIDGE_GRID = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+
+
+class TfIdf:
+    """A linear model on TF-IDF, fitted on the rows that `is_train` marks, with C chosen on the validation set `dev`."""
+
+    def __init__(self, task: Task, is_train: np.ndarray, dev: Features) -> None:
+        self._vectorizer = vectorizer_for(task)
+        if task.rows["label"][is_train].nunique() < 2:
+            raise InputError("The training rows all have one label.")
+        self._vectorizer.fit(np.concatenate(sides_of(task.rows[is_train])))
+        train, held = self.features(task.rows[is_train]), self.features(task.rows[task.in_split("dev")])
+        tried = []
+        for fitted in _path(train, label_codes(task)[is_train], dev):
+            logits = _logits(held, *fitted)
+            tried.append((dev.scores(logits).mean(), -dev.means_and_loss(logits)[1], fitted))
+        self.dev_score, _, self._fitted = max(tried, key=lambda each: each[:2])
+
+    def features(self, rows: pd.DataFrame) -> Any:
+        """Return the sparse features of some rows."""
+        return tf_idf_features(self._vectorizer, rows)
+
+    def logits(self, rows: pd.DataFrame) -> np.ndarray:
+        """Return the logits of some rows, as (classes, rows)."""
+        return _logits(self.features(rows), *self._fitted)
+
+    def logits_of_texts(self, texts: Sequence[tuple[str, ...]]) -> np.ndarray:
+        """Return the logits of texts or pairs, as (classes, texts). No table is built, which would slow one text."""
+        return _logits(features_of_sides(self._vectorizer, list(zip(*texts, strict=True))), *self._fitted)
+
+
+def _logits(features: Any, weights: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
+    return (features @ weights.T + intercepts).T
+
+
+def _path(features: Any, labels: np.ndarray, dev: Features) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield weights of (outputs, features) and intercepts, for each C."""
+    from sklearn.linear_model import Ridge
+
+    if labels.ndim == 2:
+        paths = [_logistic_path(features, each.astype(int), 2, dev.is_balanced) for each in labels.T]
+        for fits in zip(*paths, strict=True):
+            yield np.array([w[1] - w[0] for w, _ in fits]), np.array([b[1] - b[0] for _, b in fits])
+    elif labels.dtype.kind == "f":
+        for C in _RIDGE_GRID:
+            model = Ridge(1 / C).fit(features, labels)
+            yield model.coef_[None], np.array([model.intercept_])
+    else:
+        yield from _logistic_path(features, labels, dev.classes, dev.is_balanced)
+
+
+def _logistic_path(
+    features: Any, labels: np.ndarray, classes: int, is_balanced: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield a logistic regression's weights and intercepts for each C. An absent class gets a very low logit."""
+    from sklearn.linear_model import LogisticRegression
+
+    model = LogisticRegression(class_weight="balanced" if is_balanced else None, max_iter=1000, warm_start=True)
+    for C in _C_GRID:
+        weights, intercepts = np.zeros((classes, features.shape[1])), np.full(classes, -1e3)
+        seen = np.unique(labels)
+        intercepts[seen] = 0
+        if len(seen) > 1:
+            model.set_params(C=C).fit(features, labels)
+            # With two classes, scikit-learn keeps the second one's logit alone.
+            weights[seen[-len(model.coef_) :]], intercepts[seen[-len(model.coef_) :]] = model.coef_, model.intercept_
+        yield weights, intercepts
