@@ -205,7 +205,7 @@ def _heatmap_tab(view: View) -> Blocks:
     source = view.pick("source", "Source", ["", *clickable], widget="none")
     if source:
         yield from _pair_details(tables, source, target, encoder)
-    yield Note(method_named(method).meaning, "caption", f"{method_named(method).title}.")
+    yield Note(f"{method_named(method).title}: {method_named(method).meaning}", "caption")
 
 
 def _advice_chart(view: View) -> Chart:
