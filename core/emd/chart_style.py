@@ -9,10 +9,17 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from core.emd.tables import format_distance
-from core.figures.theme import NEUTRAL, PALETTE, faded, styled
+from core.figures.theme import NEUTRAL, PALETTE, faded, shortened, styled
 
 DISTANCE_COLOUR, FLOW_COLOUR = PALETTE[0], PALETTE[2]
+LAYER_COLOURS = ["#7C6FD0", PALETTE[0], PALETTE[5], "#44AA99", PALETTE[2]]
+"""A scale from the first layer to the last."""
 CLEAR = "rgba(0,0,0,0)"
+Trace = dict[str, Any]
+"""A Plotly trace as a plain dict, so that it is validated once, when its figure is built."""
+SILENT: Trace = {"hoverinfo": "skip", "showlegend": False}
+"""The settings of a trace that has neither hover text nor an entry in the legend."""
+_TITLE_PIXELS = 30
 
 
 class MappingStyle(NamedTuple):
@@ -31,14 +38,80 @@ MAPPINGS = {
 }
 
 
+class ModelNames(NamedTuple):
+    """What charts call the two models."""
+
+    teacher: str = ""
+    student: str = ""
+    has_roles: bool = True
+    """Whether they are a teacher and a student. Otherwise they go by their names alone."""
+
+    def label(self, model: str) -> str:
+        """Return the role of "teacher" or "student" as a label, or its name if the models have no roles."""
+        return model.capitalize() if self.has_roles else shortened(getattr(self, model), 32)
+
+    def caption(self, model: str) -> str:
+        """Return the name of "teacher" or "student", after its role if it has one."""
+        name = shortened(getattr(self, model), 36)
+        return f"{self.label(model)}: {name}" if self.has_roles else name
+
+    def axis_title(self, model: str, gap: str = " ") -> str:
+        """Return the title of an axis of one model's layers. `gap` goes before the name, and may be a line break."""
+        name = shortened(getattr(self, model), 32)
+        if not self.has_roles:
+            return f"Layer of{gap}{name}"
+        return f"{self.label(model)} layer" + (f"{gap}({name})" if name else "")
+
+
+class Plot(NamedTuple):
+    """Traces on one pair of axes, which can be a figure by themselves or one of several in a figure."""
+
+    title: str
+    traces: list[Trace]
+    xaxis: dict[str, Any]
+    yaxis: dict[str, Any]
+    annotations: Sequence[dict[str, Any]] = ()
+
+    def alone(self, *, height: int, **layout: Any) -> go.Figure:
+        """Return the plot as a figure."""
+        parts = {"xaxis": self.xaxis, "yaxis": self.yaxis, "annotations": self.annotations}
+        return figure_from(self.traces, height=height, title=self.title, **parts, **layout)
+
+
+def side_by_side(
+    rows: Sequence[Sequence[Plot]], *, height: int, gap: float = 0.035, row_gap: float = 0.17, **layout: Any
+) -> go.Figure:
+    """Return rows of plots as one figure, each under its title. The gaps are shares of the figure's size."""
+    traces, annotations, axes = [], [], dict[str, Any]()
+    for (bottom, top), plots in zip(reversed(_stretches(len(rows), row_gap)), rows, strict=True):
+        for (left, right), plot in zip(_stretches(len(plots), gap), plots, strict=True):
+            number = str(len(axes) // 2 + 1) if axes else ""
+            x, y = f"x{number}", f"y{number}"
+            axes[f"xaxis{number}"] = _shared_layout()["xaxis"] | plot.xaxis | {"domain": [left, right], "anchor": y}
+            axes[f"yaxis{number}"] = _shared_layout()["yaxis"] | plot.yaxis | {"domain": [bottom, top], "anchor": x}
+            traces += [trace | {"xaxis": x, "yaxis": y} for trace in plot.traces]
+            annotations += [note | {"xref": x, "yref": y} for note in plot.annotations]
+            place = {"x": left, "y": top, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
+            annotations.append({"text": f"<b>{plot.title}</b>", "showarrow": False, "font": {"size": 14}, **place})
+    layout = _merged({"margin": {"t": _TITLE_PIXELS}, "showlegend": False}, layout)
+    return figure_from(traces, height=height, title="", annotations=annotations, **axes, **layout)
+
+
+def _stretches(count: int, gap: float) -> list[tuple[float, float]]:
+    """Cut the range from 0 to 1 into equal stretches with a gap between them."""
+    step = (1 + gap) / count
+    return [(place * step, min(1, (place + 1) * step - gap)) for place in range(count)]
+
+
 def colour_scale(colour: str) -> list[tuple[float, str]]:
     """Return a scale from nearly clear to `colour`, which serves a light page and a dark one."""
     return [(0, faded(NEUTRAL, 0.07)), (0.5, faded(colour, 0.42)), (1, faded(colour, 1))]
 
 
-def _hover_text(link: Any) -> str:
+def _hover_text(link: Any, names: ModelNames) -> str:
     """Describe one pair of layers, from its row of the `flow` table."""
-    text = f"<b>Teacher {link.teacher_layer} → student {link.student_layer}</b>"
+    text = f"<b>{names.label('teacher')} layer {link.teacher_layer}<br>"
+    text += f"{names.label('student')} layer {link.student_layer}</b>"
     text += f"<br>Distance {format_distance(link.distance)}"
     if pd.notna(getattr(link, "distance_low", None)):
         text += f" (95%: {format_distance(link.distance_low)} to {format_distance(link.distance_high)})"
@@ -48,29 +121,30 @@ def _hover_text(link: Any) -> str:
     return text
 
 
-def click_targets(rows: pd.DataFrame, x: Sequence[float], y: Sequence[float]) -> go.Scatter:
+def click_targets(rows: pd.DataFrame, x: Sequence[float], y: Sequence[float], names: ModelNames) -> Trace:
     """Return invisible points that take clicks and show hover text, since heatmaps and areas report no clicks.
 
     There is one for each of `rows`, and its `customdata` is (teacher layer, student layer).
     """
-    return go.Scatter(
-        x=x,
-        y=y,
-        mode="markers",
-        marker={"size": 16, "color": CLEAR},
-        customdata=rows[["teacher_layer", "student_layer"]].to_numpy().tolist(),
-        hovertext=[_hover_text(link) for link in rows.itertuples()],
-        hoverinfo="text",
-        hoverlabel={"align": "left"},
-        showlegend=False,
-    )
+    return {
+        "type": "scatter",
+        "x": x,
+        "y": y,
+        "mode": "markers",
+        "marker": {"size": 16, "color": CLEAR},
+        "customdata": rows[["teacher_layer", "student_layer"]].to_numpy().tolist(),
+        "hovertext": [_hover_text(link, names) for link in rows.itertuples()],
+        "hoverinfo": "text",
+        "hoverlabel": {"align": "left"},
+        "showlegend": False,
+    }
 
 
-def mapping_lines(name: str, x: np.ndarray, y: np.ndarray) -> go.Scatter:
+def mapping_lines(name: str, x: np.ndarray, y: np.ndarray) -> Trace:
     """Draw the mapping "skip" or "last" as lines to lay over a figure. A NaN separates one line from the next."""
     style = MAPPINGS[name]
     line = {"color": style.colour, "width": 2, "dash": style.dash}
-    return go.Scatter(x=x, y=y, mode="lines", line=line, name=style.name, showlegend=True, hoverinfo="skip")
+    return {"x": x, "y": y, "mode": "lines", "line": line, "name": style.name, "showlegend": True, "hoverinfo": "skip"}
 
 
 def figure_from(traces: Sequence[Any], *, height: int, title: str, **layout: Any) -> go.Figure:

@@ -191,7 +191,7 @@ class Ridge:
         self.x_mean, self.y_mean = fit.x / fit.count, fit.y / fit.count
         self.maps = fit.xy  # each block of sums is replaced by its map, which halves the memory
         for layer in range(len(self.maps)):
-            report(1, f"Solving the maps of student layer {layer + 1}")
+            report(1, f"Solving the maps of layer {layer + 1}")
             on_train = fit.covariances(layer, self.x_mean, self.y_mean)
             on_dev = check.covariances(layer, self.x_mean, self.y_mean)
             self.maps[layer] = _best_maps(*on_train, *on_dev)

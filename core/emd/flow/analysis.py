@@ -1,14 +1,18 @@
-"""Layer flow as the runner sees it: one cell for each task and for a typed text, then the flows."""
+"""Layer flow as the runner sees it: one cell for each task, checkpoint and typed text, then the flows."""
 
 from functools import partial
 
+import pandas as pd
+
 from core.analysis import Analysis, Cell, Tables
 from core.costs import CHARACTERS_PER_TOKEN, Work, forward_pass
+from core.emd.flow.drift import checkpoint_step, drift_table, has_one_depth
 from core.emd.flow.flows import with_weights
-from core.emd.flow.spec import DistanceOptions, FlowJob, FlowSpec, token_limit
+from core.emd.flow.spec import TYPED, FlowJob, FlowSpec, WeightOptions, token_limit
 from core.emd.flow.texts import texts_of
 from core.emd.models import shape_of
 from core.emd.transport import checked_weights
+from core.errors import InputError
 
 _LOADING = Work(seconds=4)
 _SPECIAL_TOKENS = 2
@@ -22,6 +26,13 @@ def distances(job: FlowJob) -> Tables:
     from core.emd.flow.cell import measure
 
     return measure(job)
+
+
+def checkpoint_drift(job: FlowJob) -> Tables:
+    """Compute the drift of one earlier checkpoint, which is the job's student, on one task."""
+    tables = distances(job)
+    links = with_weights({"flow": tables.pop("distances"), **tables}, WeightOptions(), seed=job.seed)["flow"]
+    return {"checkpoints": drift_table(links).assign(step=checkpoint_step(job.student.name))}
 
 
 def _work(job: FlowJob) -> Work:
@@ -43,39 +54,48 @@ def _work(job: FlowJob) -> Work:
 
 
 def _check(spec: FlowSpec) -> None:
-    """Refuse weights and lengths that do not fit the models."""
+    """Refuse weights, lengths and checkpoints that do not fit the models."""
     checked_weights(spec.teacher_weights, shape_of(spec.teacher).layers, "teacher")
     checked_weights(spec.student_weights, shape_of(spec.student).layers, "student")
     token_limit(spec.teacher, spec.student, spec.max_length)
+    depth = shape_of(spec.teacher).layers
+    for model in (*spec.checkpoints, spec.student) if spec.checkpoints else ():
+        if shape_of(model).layers != depth:
+            raise InputError(
+                f"Drift over training needs models of one depth, but {model.name} has {shape_of(model).layers} layers "
+                f"and {spec.teacher.name} has {depth}. Give the model that training started from as the first model."
+            )
 
 
 def _cells(spec: FlowSpec, _: Tables) -> list[Cell]:
-    jobs = [
-        FlowJob(
-            task=task,
-            max_rows=spec.max_rows,
-            seed=spec.seed,
-            teacher=spec.teacher,
-            student=spec.student,
-            options=spec.only(DistanceOptions),
-        )
-        for task in spec.tasks
-    ]
-    if spec.typed():
-        jobs.append(jobs[0].model_copy(update={"typed": spec.typed()}))
-    return [Cell(job.name, distances, (job,), name="distances", work=partial(_work, job)) for job in jobs]
+    jobs = [spec.job(task) for task in spec.tasks]
+    typed = [jobs[0].model_copy(update={"typed": spec.typed()})] if spec.typed() else []
+    cells = [Cell(job.name, distances, (job,), name="distances", work=partial(_work, job)) for job in jobs + typed]
+    for model in spec.checkpoints:
+        for job in (each.model_copy(update={"student": model}) for each in jobs):
+            label = f"{job.name} at step {checkpoint_step(model.name)}"
+            cells.append(Cell(label, checkpoint_drift, (job,), name="checkpoint", work=partial(_work, job)))
+    return cells
 
 
 def _combine(spec: FlowSpec, tables: Tables) -> Tables:
+    if "distances" not in tables:
+        raise InputError(f"{spec.student.name} could not be compared with {spec.teacher.name} on any task.")
     tables["measured"] = tables["measured"].assign(teacher=spec.teacher.name, student=spec.student.name)
-    return with_weights({"flow": tables.pop("distances"), **tables}, spec, seed=spec.seed)
+    tables = with_weights({"flow": tables.pop("distances"), **tables}, spec, seed=spec.seed)
+    if has_one_depth(tables):
+        tables["drift"] = drift_table(tables["flow"])
+    if "checkpoints" in tables:
+        final = tables["drift"][tables["drift"]["task"] != TYPED].assign(step=checkpoint_step(spec.student.name))
+        tables["checkpoints"] = pd.concat([tables["checkpoints"], final], ignore_index=True)
+    return tables
 
 
 ANALYSIS = Analysis(
     FlowSpec,
     (_cells,),
     _combine,
-    tables_with_data=frozenset({"samples", "tokens"}),
+    tables_with_data=frozenset({"samples", "tokens", "moved"}),
     fields_with_data=frozenset({"sentence", "sentence_b"}),
     shows_partial=True,
     check=_check,

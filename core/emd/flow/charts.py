@@ -1,20 +1,146 @@
-"""The charts that only layer flow has: the cost of each mapping, and one text token by token."""
+"""The charts that only layer flow has: its three linked plots, drift, costs, and one text token by token."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from core.emd.chart_style import DISTANCE_COLOUR, MAPPINGS, colour_scale, figure_from
+from core.emd.chart_style import (
+    DISTANCE_COLOUR,
+    MAPPINGS,
+    ModelNames,
+    Plot,
+    colour_scale,
+    figure_from,
+    side_by_side,
+)
+from core.emd.matrix_charts import distance_plot, flow_plot
+from core.emd.ribbon_chart import ribbon_plot
 from core.emd.tables import format_distance
-from core.figures.theme import NEUTRAL, PALETTE, faded, shortened
+from core.figures.charts import whiskers
+from core.figures.theme import NEUTRAL, PALETTE, escape, faded, shortened
 
+LINKED = {"meta": {"linked_layers": True}, "barmode": "overlay"}
+"""The layout by which the page knows a figure whose plots light up together."""
 _MOST_TOKENS = 8
 _NOTICEABLE_REST = 0.03
 
 
-def cost_bars(costs: pd.DataFrame, *, longest: float = 0) -> go.Figure:
+def linked_plots(
+    rows: pd.DataFrame, weights: pd.DataFrame, names: ModelNames, *, subject: str, scale: Sequence[float] = ()
+) -> go.Figure:
+    """Draw the matrices of distance and flow side by side, as in Figure 2 of Li et al. 2020, and then the ribbons.
+
+    Args:
+        rows: The `flow` rows of one task and kind.
+        weights: The task's `weights` rows.
+        names: What the axes call the models.
+        subject: What the distances are of, as a Plotly label.
+        scale: Further distances that the colours must span.
+    """
+    plots = [
+        distance_plot(rows, names, f"Distance of {subject}", scale=scale),
+        without_y_title(flow_plot(rows, names, "Flow, in % of the whole")),
+        ribbon_plot(rows, weights, names, "The flow as ribbons"),
+    ]
+    # Where a matrix has a colour bar in place of numbers, that stands in the gap after it.
+    gap = 0.07 if plots[0].traces[0]["showscale"] else 0.035
+    for place, plot in enumerate(plots[:2], 1):
+        if plot.traces[0]["showscale"]:
+            plot.traces[0]["colorbar"] |= {"x": place * (1 + gap) / 3 - gap, "xpad": 2}
+    return side_by_side(
+        [plots], height=int(np.clip(190 + 22 * rows["student_layer"].max(), 300, 400)), gap=gap, **LINKED
+    )
+
+
+def without_y_title(plot: Plot) -> Plot:
+    """Return a plot without the title of its y axis, to stand beside one that has it."""
+    return plot._replace(yaxis=plot.yaxis | {"title": None})
+
+
+def drift_curves(
+    curves: Mapping[str, pd.DataFrame], x: str, colours: Sequence[str], *, title: str, axis_titles: tuple[str, str]
+) -> go.Figure:
+    """Draw distances with their 95% intervals against the column `x`, with each curve's name at its end.
+
+    Args:
+        curves: Rows with `distance`, `distance_low` and `distance_high`, by the curve's name.
+        x: "layer" or "step".
+        colours: A colour for each curve.
+        title: The figure's title.
+        axis_titles: The titles of the x axis and the y axis.
+    """
+    everything = pd.concat(curves.values())
+    top = 1.1 * everything[["distance", "distance_high"]].max(axis=None) or 1
+    ends = np.array([rows["distance"].iloc[-1] for rows in curves.values()])
+    traces, labels = [], []
+    for (name, rows), colour, height in zip(curves.items(), colours, _spread_out(ends, top), strict=False):
+        margins = whiskers(rows["distance"], rows["distance_low"], rows["distance_high"])
+        traces.append(
+            {
+                "x": rows[x].tolist(),
+                "y": rows["distance"].tolist(),
+                "name": escape(name),
+                "mode": "lines+markers",
+                "line": {"color": colour},
+                "error_y": margins if rows["distance_low"].notna().all() else None,
+                "hovertemplate": f"{axis_titles[0]} %{{x}}: %{{y:.3f}}",
+            }
+        )
+        place = {"x": rows[x].iloc[-1], "y": height, "xanchor": "left", "showarrow": False}
+        labels.append({"text": f"  {shortened(name, 18)}", "font": {"color": colour, "size": 12}, **place})
+    places = sorted(everything[x].unique().tolist())
+    span = places[-1] - places[0] or 1
+    ticks = places[:: -(-len(places) // (12 if x == "layer" else 6))]
+    across = {"tickvals": ticks, "ticktext": [f"{tick:,}" for tick in ticks]}
+    return figure_from(
+        traces,
+        height=260,
+        title=title,
+        annotations=labels,
+        showlegend=False,
+        xaxis={
+            "title": {"text": axis_titles[0], "standoff": 6},
+            "range": [places[0] - 0.05 * span, places[-1] + 0.3 * span],
+            **across,
+        },
+        yaxis={"title": {"text": axis_titles[1]}, "range": [-0.03 * top, top], "showgrid": True},
+    )
+
+
+def _spread_out(heights: np.ndarray, top: float) -> np.ndarray:
+    """Return heights for labels near these, in the same order, far enough apart to be read and below `top`."""
+    order, ranks = heights.argsort(), np.arange(len(heights))
+    least_gap = top * min(0.08, 0.95 / len(heights))
+    lifted = np.maximum.accumulate(heights[order] - least_gap * ranks) + least_gap * ranks
+    return np.minimum(lifted, 0.96 * top - least_gap * ranks[::-1])[order.argsort()]
+
+
+def token_grid(rows: pd.DataFrame, tokens: Sequence[str], names: ModelNames) -> go.Figure:
+    """Draw each token's distance in each layer of the student, from the `token_distances` rows of one partner each."""
+    distances = rows.pivot(index="student_layer", columns="position", values="distance")
+    labels, layers = [shortened(token, 14) for token in tokens], distances.index.tolist()
+    cells = {
+        "type": "heatmap",
+        "z": distances.to_numpy(),
+        "x": list(range(len(labels))),
+        "y": layers,
+        "text": [labels] * len(layers),
+        "hovertemplate": "%{text}, layer %{y}: %{z:.3f}<extra></extra>",
+        "colorscale": colour_scale(PALETTE[3]),
+        "colorbar": {"thickness": 10, "outlinewidth": 0, "title": {"text": "Distance", "side": "right"}},
+    }
+    return figure_from(
+        [cells | {"zmin": 0, "xgap": 1, "ygap": 1}],
+        height=min(150 + 18 * len(layers), 420),
+        title="Where the models differ, token by token",
+        xaxis={"tickvals": cells["x"], "ticktext": labels, "tickfont": {"size": 12 if len(labels) <= 24 else 9}},
+        yaxis={"title": {"text": names.axis_title("student", "<br>")}, "autorange": "reversed", "dtick": 1},
+    )
+
+
+def cost_bars(costs: pd.DataFrame, *, title: str, longest: float = 0) -> go.Figure:
     """Draw the `costs` rows of one task and kind as bars. `longest` lets two figures share a scale."""
     styles = [MAPPINGS[name] for name in costs["mapping"]]
     names, margins = [style.name for style in styles], costs["cost_high"] - costs["cost"]
@@ -36,7 +162,7 @@ def cost_bars(costs: pd.DataFrame, *, longest: float = 0) -> go.Figure:
     return figure_from(
         [bars, text],
         height=36 + 26 * len(costs),
-        title="Cost of each mapping",
+        title=title,
         showlegend=False,
         margin={"t": 34, "b": 0},
         xaxis={"visible": False, "range": [0, 1.45 * max(longest, ends.max()) or 1]},
@@ -45,32 +171,41 @@ def cost_bars(costs: pd.DataFrame, *, longest: float = 0) -> go.Figure:
 
 
 def attention_map(rows: pd.DataFrame, tokens: Sequence[str], *, title: str, strongest: float) -> go.Figure:
-    """Draw one layer's attention from its `attention_maps` rows. Colours reach their full strength at `strongest`.
+    """Draw `attention_plot` as a figure of its own."""
+    plot = attention_plot(rows, tokens, title=title, strongest=strongest)
+    return plot.alone(height=int(np.clip(130 + 19 * len(tokens), 300, 720)))
+
+
+def attention_plot(rows: pd.DataFrame, tokens: Sequence[str], *, title: str, strongest: float) -> Plot:
+    """Plot one layer's attention from its `attention_maps` rows. Colours reach their full strength at `strongest`.
 
     A further column shows the attention that goes to tokens which are not compared, if that is noticeable.
     """
     weights = rows.pivot(index="position", columns="attends_to", values="weight").to_numpy()
     labels = [shortened(token, 14) for token in tokens]
     places = list(range(len(labels)))
-    style = {"zmin": 0, "showscale": False, "xgap": 1, "ygap": 1, "y": places, "hoverinfo": "text"}
+    style = {"type": "heatmap", "zmin": 0, "showscale": False, "xgap": 1, "ygap": 1, "y": places, "hoverinfo": "text"}
     hover = [[f"{a} → {b}: {weights[i, j]:.3f}" for j, b in enumerate(labels)] for i, a in enumerate(labels)]
-    main = go.Heatmap(
-        z=weights, x=places, zmax=strongest or 1, colorscale=colour_scale(DISTANCE_COLOUR), text=hover, **style
-    )
+    main = style | {
+        "z": weights,
+        "x": places,
+        "zmax": strongest or 1,
+        "colorscale": colour_scale(DISTANCE_COLOUR),
+        "text": hover,
+    }
     traces, columns = [main], dict(zip(map(float, places), labels, strict=True))
     rest = np.clip(1 - weights.sum(axis=1, keepdims=True), 0, 1)
     if rest.max() > _NOTICEABLE_REST:
         hover = [[f"{label} → tokens not shown: {share:.2f}"] for label, (share,) in zip(labels, rest, strict=True)]
         x = len(labels) + 0.4
         traces.append(
-            go.Heatmap(z=rest, x=[x - 0.5, x + 0.5], zmax=1, colorscale=colour_scale(NEUTRAL), text=hover, **style)
+            style | {"z": rest, "x": [x - 0.5, x + 0.5], "zmax": 1, "colorscale": colour_scale(NEUTRAL), "text": hover}
         )
         columns[x] = "<i>special</i>"
     font = {"size": 12 if len(labels) <= 24 else 9}
-    return figure_from(
+    return Plot(
+        title,
         traces,
-        height=int(np.clip(130 + 19 * len(labels), 300, 720)),
-        title=title,
         xaxis={"tickvals": list(columns), "ticktext": list(columns.values()), "tickangle": -60, "tickfont": font},
         yaxis={"tickvals": places, "ticktext": labels, "autorange": "reversed", "tickfont": font},
     )

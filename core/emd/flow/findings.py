@@ -1,17 +1,27 @@
 """A layer flow in words, and the tests behind those words."""
 
+from collections.abc import Collection, Sequence
+
 import numpy as np
+import pandas as pd
 
 from core.analysis import Tables
+from core.emd.chart_style import ModelNames
+from core.emd.flow.drift import has_one_depth
 from core.emd.flow.flows import solved
-from core.emd.flow.spec import TYPED
+from core.emd.flow.spec import TYPED, DistanceOptions
 from core.emd.flow.uncertainty import Uncertainty
 from core.emd.tables import KIND_NAMES, format_distance, matrix, rows_of
 from core.emd.transport import Weights
-from core.figures.theme import short_encoders
+from core.figures.phrases import listed, span
+from core.figures.theme import short_encoders, told_apart
 
 # A flow that saves less than this share of the cost of no correspondence at all says little.
 _WEAK_SAVING = 0.1
+# Past this distance two layers share less than half, in any of the distances that run from 0 to about 1.
+_DISTANT = 0.5
+# The finding names the layers whose drift is at least this share of the largest.
+_NAMED_DRIFT = 1 / 3
 
 
 def model_names(tables: Tables) -> tuple[str, str]:
@@ -21,36 +31,126 @@ def model_names(tables: Tables) -> tuple[str, str]:
     return short[teacher], short[student]
 
 
+def names_on_charts(tables: Tables) -> ModelNames:
+    """Return what charts call the models. Two of one depth are not a teacher and a student."""
+    teacher, student = model_names(tables)
+    short = told_apart([teacher, student], 32)
+    return ModelNames(short[teacher], short[student], has_roles=not has_one_depth(tables))
+
+
+def relative_kinds(options: DistanceOptions) -> list[str]:
+    """Return the kinds whose distance runs from 0, identical, to about 1, unrelated. A squared error does not."""
+    return [kind for kind in KIND_NAMES if getattr(options, f"{kind}_distance") != "mse"]
+
+
 def leading_task(tables: Tables) -> str:
     """Return the task to show first: the typed text if there is one, since the run was made for it."""
     tasks = list(tables["flow"]["task"].unique())
     return TYPED if TYPED in tasks else tasks[0]
 
 
-def finding(tables: Tables, task: str | None = None) -> str:
-    """Say which layers correspond on a task. The nearest layers are named only where that is more than weak."""
+def finding(
+    tables: Tables, task: str | None = None, kind: str = "hidden", relative: Collection[str] = tuple(KIND_NAMES)
+) -> str:
+    """Say which layers correspond and where the models differ, or for models of one depth which layers drift.
+
+    Args:
+        tables: A run's tables.
+        task: The task to speak of. By default it is the leading one.
+        kind: "hidden" or "attention".
+        relative: The kinds whose distance runs from 0 to about 1. Only in those can a layer have no close partner.
+    """
     task = task or leading_task(tables)
-    teacher, student = model_names(tables)
-    kinds_by_layers: dict[str, list[str]] = {}
-    weak_kinds = []
-    for kind, name in KIND_NAMES.items():
-        if rows_of(tables["flow"], task, kind).empty:
-            continue
-        if is_weak(tables, task, kind):
-            weak_kinds.append(name.lower())
-        else:
-            kinds_by_layers.setdefault(_nearest_in_words(tables, task, kind), []).append(name.lower())
-    words = f"On {_task_in_words(task)}, the layers of {student} "
-    if kinds_by_layers:
-        (layers, kinds), *others = kinds_by_layers.items()
-        words += f"are closest to layers {layers} of {teacher} in {' and '.join(kinds)}"
-        words += "".join(f". In {kinds[0]} they are closest to {layers}" for layers, kinds in others)
-        words += "".join(f". In {kind} they correspond only weakly" for kind in weak_kinds)
+    where = _task_in_words(task) + ("" if kind == "hidden" else ", in attention")
+    lonely = _layers_without_partner(tables, task, kind) if kind in relative else ""
+    if has_one_depth(tables):
+        first, rest = _drift(tables, task, kind, is_relative=kind in relative)
+        sentences = [rest, lonely]
     else:
-        words += f"correspond only weakly to those of {teacher}"
-    cost = _costs_in_words(tables, task, "hidden")
-    skip = f"{cost['skip']} for the skip mapping and " if "skip" in cost else ""
-    return f"{words}. The EMD of hidden states is {cost['emd']}, against {skip}{cost['even']} for an even spread."
+        first = _correspondence(tables, task, kind)
+        largest = "" if is_weak(tables, task, kind) else _largest_difference(tables, task, kind, kind in relative)
+        sentences = [lonely or largest, _other_kind(tables, task, kind)]
+    return " ".join(filter(None, [f"On {where}, {first}.", *sentences]))
+
+
+def _correspondence(tables: Tables, task: str, kind: str) -> str:
+    """Name the nearest teacher layer of each student layer, unless the correspondence is weak."""
+    teacher, student = model_names(tables)
+    if is_weak(tables, task, kind):
+        return f"the layers of {student} correspond only weakly to those of {teacher}"
+    depth, nearest = _distances(tables, task, kind).shape[1], _nearest_in_words(tables, task, kind)
+    if depth == 1:
+        return f"the one layer of {student} best matches layer {nearest} of {teacher}"
+    return f"{_layers_in_words(range(1, depth + 1))} of {student} best match layers {nearest} of {teacher}"
+
+
+def _largest_difference(tables: Tables, task: str, kind: str, is_relative: bool) -> str:
+    """Name the layer, of either model, that is furthest from every layer of the other."""
+    distances = _distances(tables, task, kind)
+    sides = zip(model_names(tables), (distances.min(axis=1), distances.min(axis=0)), strict=True)
+    name, nearest = max(sides, key=lambda side: side[1].max())
+    scale = " (0 is identical, 1 unrelated)" if is_relative else ""
+    return (
+        f"They differ most at layer {nearest.argmax() + 1} of {name}, whose best match is "
+        f"{_rounded(nearest.max())} away{scale}."
+    )
+
+
+def _other_kind(tables: Tables, task: str, kind: str) -> str:
+    """Say whether the other kind of distance gives the same matches, if it was measured."""
+    (other,) = KIND_NAMES.keys() - {kind}
+    if rows_of(tables["flow"], task, other).empty or (is_weak(tables, task, kind) and is_weak(tables, task, other)):
+        return ""
+    subject, nearest = f"In {KIND_NAMES[other].lower()}", _nearest_in_words(tables, task, other)
+    if is_weak(tables, task, other):
+        return f"{subject} they correspond only weakly."
+    if nearest == _nearest_in_words(tables, task, kind) and not is_weak(tables, task, kind):
+        return f"{subject} the matches are the same."
+    return f"{subject} the best matches are {nearest}."
+
+
+def _drift(tables: Tables, task: str, kind: str, *, is_relative: bool) -> tuple[str, str]:
+    """Return a clause on the layers that differ most from the same layer of the other model, and a sentence on size."""
+    teacher, student = model_names(tables)
+    drift = _distances(tables, task, kind).diagonal()
+    if drift.max() < 0.0005:
+        return f"no layer of {student} differs from the same layer of {teacher}", ""
+    is_named = drift >= _NAMED_DRIFT * drift.max()
+    scale = " (0 is identical, 1 unrelated)" if is_relative else ""
+    sizes = span(drift[is_named], ".2f" if drift[is_named].min() >= 0.01 else ".3f")
+    if is_named.all():
+        return f"{student} differs from {teacher} in every layer", f"The distance is {sizes}{scale}."
+    return (
+        f"{student} differs from {teacher} most in {_layers_in_words(np.flatnonzero(is_named) + 1)}",
+        f"There the distance is {sizes}, and elsewhere at most {_rounded(drift[~is_named].max())}{scale}.",
+    )
+
+
+def _layers_without_partner(tables: Tables, task: str, kind: str) -> str:
+    """Name the layers whose distance from every layer of the other model is above a half, with its whole interval."""
+    rows = rows_of(tables["flow"], task, kind)
+    lowest = matrix(rows.assign(lowest=rows["distance_low"].fillna(rows["distance"])), "lowest")
+    of_teacher, of_student = (np.flatnonzero(lowest.min(axis=axis) > _DISTANT) + 1 for axis in (1, 0))
+    if not len(of_teacher) + len(of_student):
+        return ""
+    if has_one_depth(tables) and np.array_equal(of_teacher, of_student):
+        subject, count = f"{_layers_in_words(of_student)} of either model", len(of_student)
+    else:
+        sides = zip((of_teacher, of_student), model_names(tables), strict=True)
+        subject = " and ".join(f"{_layers_in_words(layers)} of {name}" for layers, name in sides if len(layers))
+        count = len(of_teacher) + len(of_student)
+    return f"{subject[0].upper()}{subject[1:]} {'has' if count == 1 else 'have'} no close partner in the other model."
+
+
+def _layers_in_words(layers: Sequence[int] | np.ndarray) -> str:
+    """Write rising layers as "layer 3", "layers 5 and 6" or "layers 1 to 6"."""
+    if len(layers) > 2 and layers[-1] - layers[0] == len(layers) - 1:
+        return f"layers {layers[0]} to {layers[-1]}"
+    return f"{'layer' if len(layers) == 1 else 'layers'} {listed(layers, len(layers))}"
+
+
+def _rounded(distance: float) -> str:
+    return f"{distance:.2f}" if 0.01 <= distance < 10 else format_distance(distance)
 
 
 def finding_of_two(tables: Tables, tasks: tuple[str, str], kind: str) -> str:
@@ -70,13 +170,24 @@ def finding_of_two(tables: Tables, tasks: tuple[str, str], kind: str) -> str:
         verdict = f"it was not tested whether {subject} differently on the two tasks"
     sentences = [f"In {KIND_NAMES[kind].lower()}, {verdict}."]
     for task, layers in zip(tasks, nearest, strict=True):
-        cost = _costs_in_words(tables, task, kind)
         closest = f"layers {layers}" if layers else "no layers in particular"
-        sentences.append(
-            f"On {_task_in_words(task)} they are closest to {closest} "
-            f"(EMD {cost['emd']}, against {cost['even']} for an even spread)."
-        )
+        sentences.append(f"On {_task_in_words(task)} they are closest to {closest}.")
     return " ".join(sentences)
+
+
+def sentence_finding(typed: pd.DataFrame, of_task: pd.DataFrame, task: str) -> str:
+    """Set a typed sentence's best matches, or its largest drift, beside a task's. Both come as rows of `flow`."""
+    found = []
+    for rows in typed, of_task:
+        distances = matrix(rows, "distance")
+        drift = distances.diagonal()
+        if has_one_depth({"flow": rows}):
+            found.append(f"{_rounded(drift.max())} in layer {drift.argmax() + 1}")
+        else:
+            found.append(_in_order(distances.argmin(axis=0) + 1))
+    subject = "the largest drift is" if has_one_depth({"flow": typed}) else "the nearest teacher layers are"
+    other = "the same" if found[0] == found[1] else found[1]
+    return f"On your sentence {subject} {found[0]}. On {_task_in_words(task)}: {other}."
 
 
 def is_weak(tables: Tables, task: str, kind: str) -> bool:
@@ -154,11 +265,13 @@ def _distances(tables: Tables, task: str, kind: str) -> np.ndarray:
 
 
 def _nearest_in_words(tables: Tables, task: str, kind: str) -> str:
-    return ", ".join(map(str, _distances(tables, task, kind).argmin(axis=0) + 1))
+    return _in_order(_distances(tables, task, kind).argmin(axis=0) + 1)
 
 
-def _costs_in_words(tables: Tables, task: str, kind: str) -> dict[str, str]:
-    return rows_of(tables["costs"], task, kind).set_index("mapping")["cost"].map(format_distance).to_dict()
+def _in_order(layers: np.ndarray) -> str:
+    """Join layers as "1, 3 and 3". Unlike in `listed`, one may repeat."""
+    *first, last = map(str, layers)
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _task_in_words(task: str) -> str:

@@ -93,7 +93,7 @@ class FittedDistances:
         teacher, student = self._head_counts
         if teacher != student:
             warn(
-                f"The teacher has {teacher} heads and the student {student}, so the means of the heads are compared.",
+                f"The models have {teacher} and {student} heads, so the means of the heads are compared.",
                 "different_head_counts",
                 caution=False,
             )

@@ -1,17 +1,24 @@
 """The options of layer flow, and the job that one cell computes."""
 
 import math
-from typing import Any, ClassVar, Literal, Self
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from core.analysis import Frozen, Spec
+from core.access import require_look_ups
+from core.analysis import Frozen, Spec, TaskRef
 from core.analysis.options import option
 from core.analysis.pinning import MODEL_HELP, TASK_HELP, AnyEncoder, AnyTask
 from core.analysis.spec import Page, TaskSample, brief, preset_option
 from core.emd.models import DEFAULT_STUDENT, DEFAULT_TEACHER, check_model, shape_of
 from core.encoders import Encoder
+from core.encoders.encoder import resolve_encoders
 from core.errors import InputError
+
+if TYPE_CHECKING:
+    from core.tasks import TaskInfo
 
 TYPED = "typed text"
 """What the `task` column calls a text that was given in the spec."""
@@ -30,8 +37,8 @@ class DistanceOptions(Frozen):
     hidden_distance: HiddenDistance = option(
         "cka",
         "Distance of hidden states",
-        "cka is 1 − linear CKA of standardised states. ridge is the share of the teacher layer's variance that a "
-        "ridge map from the student layer leaves unexplained. mse is that map's squared error in the teacher's units.",
+        "cka is 1 − linear CKA of standardised states. ridge is the share of the first model's variance that a "
+        "ridge map from the second leaves unexplained. mse is that map's squared error in the first model's units.",
     )
     attention_distance: AttentionDistance = option(
         "matched",
@@ -77,27 +84,34 @@ class WeightOptions(Frozen):
         le=100,
     )
     teacher_weights: tuple[float, ...] | None = option(
-        None, "Teacher's weights", "One weight for each teacher layer.", empty="equal", group="Weights"
+        None, "First model's weights", "One weight for each of its layers.", empty="equal", group="Weights"
     )
     student_weights: tuple[float, ...] | None = option(
-        None, "Student's weights", "One weight for each student layer.", empty="equal", group="Weights"
+        None, "Second model's weights", "One weight for each of its layers.", empty="equal", group="Weights"
     )
 
 
 class FlowSpec(Spec, DistanceOptions, WeightOptions):
-    """Which layers of a teacher correspond to which of a student, on each task and on a typed text."""
+    """Which layers of two models correspond and where they differ, on each task and on a typed text."""
 
     analysis: Literal["flow"] = "flow"
     tasks: tuple[AnyTask, ...] = option(..., "Tasks", TASK_HELP, min_length=1)
     teacher: AnyEncoder = option(
         DEFAULT_TEACHER,
-        "Teacher",
-        f"The first model, usually the deeper. {MODEL_HELP}",
+        "First model",
+        f"The deeper of the two, or the one before fine-tuning. {MODEL_HELP}",
         validate_default=True,
     )
-    student: AnyEncoder = option(DEFAULT_STUDENT, "Student", f"The second model. {MODEL_HELP}", validate_default=True)
+    student: AnyEncoder = option(
+        DEFAULT_STUDENT,
+        "Second model",
+        f"The model to compare with it. {MODEL_HELP} A folder of checkpoints gives the drift over training.",
+        validate_default=True,
+    )
+    checkpoints: tuple[Encoder, ...] = ()
+    """Where `student` was given as a folder of checkpoints, it is the last of them, and these are the others."""
     sentence: str | None = option(
-        None, "A sentence of your own", "One more text to measure, on the scale of the first task."
+        None, "A sentence to save", "One more text to measure and save with the run, on the scale of the first task."
     )
     sentence_b: str | None = option(
         None, "A second, to make a pair", "A second text, which forms a pair with the sentence."
@@ -109,13 +123,27 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
     published: ClassVar = PUBLISHED
     page: ClassVar = Page(
         "Layer flow",
-        "Which layers of two models correspond?",
+        "Which layers of two models correspond, and where do they differ?",
         "account_tree",
-        "The cheapest matching of one model's layers to another's.",
+        "A matching of one model's layers to another's, or what fine-tuning changed.",
     )
-    main: ClassVar = ("tasks", "teacher", "student", "sentence", "sentence_b", "weights", "preset", "max_rows")
-    version: ClassVar = 3
+    main: ClassVar = ("tasks", "teacher", "student", "preset", "max_rows")
+    version: ClassVar = 4
     start: ClassVar = {"tasks": ("film_reviews",), "max_rows": 500}
+
+    @classmethod
+    def why_unsuited(cls, task: "TaskInfo") -> str | None:
+        return _holds_vectors(task.name) if task.kind == "vectors" else None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_checkpoints(cls, fields: Any) -> Any:
+        """Pin the second model, and with it the earlier checkpoints if it names a folder of them."""
+        if not (isinstance(fields, dict) and isinstance(fields.get("student"), str | Path)):
+            return fields
+        require_look_ups()
+        *earlier, last = resolve_encoders([str(fields["student"])])
+        return {**fields, "student": last, "checkpoints": earlier}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -124,14 +152,14 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
             if names.count(task.name) > 1:
                 raise InputError(f"The task name '{task.name}' is taken. Leave that task out, or rename it.")
             if task.own_vectors:
-                raise InputError(f"{task.name} holds vectors, and layers are compared on texts. Pick another task.")
+                raise InputError(_holds_vectors(task.name))
         if (self.sentence, self.sentence_b) != (None, None) and not all(text.strip() for text in self.typed()):
             raise InputError("The typed text is empty. Type a sentence, or both sentences of a pair.")
         if self.weights != "uniform" and (self.teacher_weights or self.student_weights):
             raise InputError("Weights are both given and to be learned by cost attention. Choose one of the two.")
         self._refuse_unused_options()
-        check_model("teacher", self.teacher)
-        check_model("student", self.student)
+        for model in self.teacher, self.student, *self.checkpoints:
+            check_model("encoder", model)
         return self
 
     def _refuse_unused_options(self) -> None:
@@ -143,11 +171,27 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
         ]
         if changed and self.weights != "cost_attention":
             raise InputError(
-                f"The option '{changed[0]}' is only used by cost attention. Choose that as the layer weights, or "
-                "leave the option at its default."
+                f"The option {self.options()[changed[0]].title} ({changed[0]}) is only used by cost attention. Choose "
+                "that as the layer weights, or leave the option at its default."
             )
         if "tau" in changed and self.normalisation != "softmax":
             raise InputError("The temperature 'tau' is only used by a softmax. Normalise by softmax, or leave it at 1.")
+
+    def changed(self, edits: Mapping[str, Any]) -> Self:
+        if not edits or "student" in edits:
+            return super().changed(edits)
+        return self.from_options(self.option_values() | dict(edits), checkpoints=self.checkpoints)
+
+    def job(self, task: TaskRef) -> "FlowJob":
+        """Return the job that measures one task."""
+        return FlowJob(
+            task=task,
+            max_rows=self.max_rows,
+            seed=self.seed,
+            teacher=self.teacher,
+            student=self.student,
+            options=self.only(DistanceOptions),
+        )
 
     def typed(self) -> tuple[str, ...]:
         """Return the typed sentence or pair, which is empty if there is none."""
@@ -161,6 +205,10 @@ class FlowSpec(Spec, DistanceOptions, WeightOptions):
         if self.sentence:
             names.append(TYPED)
         return f"{teacher} to {student} on {brief(names)}"
+
+
+def _holds_vectors(task: str) -> str:
+    return f"{task} holds vectors, and layers are compared on texts. Pick another task."
 
 
 def token_limit(teacher: Encoder, student: Encoder, max_length: int | None) -> int:

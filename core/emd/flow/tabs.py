@@ -1,32 +1,53 @@
 """The tabs of layer flow. Most have two panels: both kinds of distance on one task, or one kind on two tasks."""
 
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import pandas as pd
+from plotly.colors import sample_colorscale
 
 from core.analysis import Tables
-from core.emd.flow.charts import attention_map, cost_bars, differing_tokens
-from core.emd.flow.findings import finding, finding_of_two, is_weak, leading_task, model_names, undecided_layers
-from core.emd.flow.flows import with_weights
-from core.emd.flow.spec import TYPED, FlowSpec, WeightOptions
+from core.emd.chart_style import LAYER_COLOURS
+from core.emd.flow.charts import attention_map, cost_bars, differing_tokens, drift_curves, linked_plots
+from core.emd.flow.choices import (
+    BY_HAND,
+    Panel,
+    apply_weights,
+    chosen_focus,
+    chosen_kind,
+    chosen_overlays,
+    chosen_tasks,
+    panels_of,
+)
+from core.emd.flow.drift import COLUMN_OF_KIND, drift_table, has_one_depth, same_layers
+from core.emd.flow.findings import finding, finding_of_two, is_weak, names_on_charts, relative_kinds, undecided_layers
+from core.emd.flow.spec import TYPED, FlowSpec
 from core.emd.flow.uncertainty import Uncertainty
-from core.emd.matrix_charts import difference_matrix, distance_matrix, flow_matrix
+from core.emd.matrix_charts import difference_matrix, distance_plot, flow_plot, matrix_figure
 from core.emd.ribbon_chart import sankey
 from core.emd.tables import KIND_NAMES, rows_of
-from core.emd.tables import TERMS as TERMS
-from core.figures.phrases import with_interval
-from core.figures.theme import escape, told_apart
+from core.emd.tables import TERMS as SHARED_TERMS
+from core.figures.phrases import first_sentence, listed, with_interval
+from core.figures.theme import PALETTE, escape, told_apart
 from core.figures.view import Blocks, Chart, Column, Note, Tab, Table, View, part
 
 METHOD = (
-    "Every layer of the teacher is compared with every layer of the student on a task's test texts, in hidden states "
-    "and in attention. The flow is the cheapest way to move the teacher's layer weights onto the student's over those "
-    "distances, and its mean cost is the earth mover's distance (EMD), as in BERT-EMD (Li et al. 2020). The default "
-    "distances are 1 − linear CKA and 1 − the correlation of attention scores, which do not depend on a layer's scale; "
-    "the published preset uses squared errors. No model is trained. The 95% intervals come from a jackknife over "
-    "groups of texts, and those of the EMD allow for the flow having been chosen on the same texts."
+    "Every layer of one model is compared with every layer of the other on a task's test texts, in hidden states "
+    "and in attention. The flow is the cheapest way to move the first model's layer weights onto the second's over "
+    "those distances, and its mean cost is the earth mover's distance (EMD), as in BERT-EMD (Li et al. 2020). The "
+    "default distances are 1 − linear CKA (Kornblith et al. 2019) and 1 − the correlation of attention scores, which "
+    "do not depend on a layer's scale; the published preset uses squared errors. No model is trained. The 95% "
+    "intervals come from a jackknife over groups of texts, and those of the EMD allow for the flow having been chosen "
+    "on the same texts."
 )
+TERMS = {
+    "Hidden states": SHARED_TERMS["Hidden states"],
+    "CKA": SHARED_TERMS["CKA"],
+    "Drift": "The distance of a layer from the same layer of a model of equal depth.",
+    "Close partner": "A layer of the other model at a distance of 0.5 or less.",
+    "Flow": "The cheapest way to share out all layers of one model among those of the other.",
+    "EMD": "The earth mover's distance: the mean distance along that flow.",
+}
 _DISTANCES = {
     ("hidden", "cka"): "1 − CKA",
     ("hidden", "ridge"): "Variance left by a ridge map",
@@ -35,111 +56,38 @@ _DISTANCES = {
     ("attention", "mean"): "1 − correlation, heads averaged",
     ("attention", "mse"): "Squared error of raw scores",
 }
-_BY_HAND = "by_hand"
-
-
-class Panel(NamedTuple):
-    """One side of a tab: one kind of distance on one task."""
-
-    name: str
-    """What its figures' names end in."""
-    title: str
-    task: str
-    kind: str
-    rows: pd.DataFrame
-
-
-def weight_options(view: View) -> WeightOptions:
-    """Return the layer weights that are chosen in a view. They start at the run's own."""
-    spec = cast(FlowSpec, view.spec)
-    option = spec.options()["weights"]
-    default = _BY_HAND if spec.teacher_weights or spec.student_weights else spec.weights
-    modes = {**(option.choices or {}), _BY_HAND: "By hand"}
-    mode = view.pick("weights", option.title, modes, default, help=option.help, widget="buttons")
-    chosen: dict[str, Any] = {}
-    if mode == "cost_attention":
-        chosen = {"weights": mode, "normalisation": view.option("normalisation"), "updates": view.option("updates")}
-        if chosen["normalisation"] == "softmax":
-            chosen["tau"] = view.option("tau")
-    elif mode == _BY_HAND:
-        for model in "teacher", "student":
-            layers = int(view.tables["flow"][f"{model}_layer"].max())
-            equal = [round(1 / layers, 3)] * layers
-            typed = view.option(f"{model}_weights", getattr(spec, f"{model}_weights") or equal)
-            chosen[f"{model}_weights"] = None if typed == equal else typed
-    return WeightOptions(**chosen)
-
-
-def _panels(view: View) -> list[Panel]:
-    """Return the panels that are chosen in a view.
-
-    If other weights are chosen, the flow is solved again, which takes milliseconds, and replaces the view's tables.
-    """
-    kinds = view.tables["flow"].groupby("task", sort=False)["kind"].unique()
-    tasks = told_apart([leading_task(view.tables), *kinds.index])
-    task = view.pick("task", "Texts", tasks, every=tasks)
-    other = view.pick("beside", "Beside", {"": "Nothing"} | {name: tasks[name] for name in tasks if name != task})
-    shown = [(kind, KIND_NAMES[kind], task, kind) for kind in kinds[task]]
-    if other:
-        shared = {kind: KIND_NAMES[kind] for kind in kinds[task] if kind in list(kinds[other])}
-        kind = view.pick("kind", "Compare", shared, "hidden", widget="buttons")
-        sides = (kind, task), (f"{kind}_beside", other)
-        shown = [(name, f"{KIND_NAMES[kind]} on {escape(tasks[each])}", each, kind) for name, each in sides]
-    weights = weight_options(view)
-    if weights != view.spec.only(WeightOptions) and view.tables is view.result.tables:
-        view.tables = with_weights(view.tables, weights, seed=view.spec.seed)
-    return [
-        Panel(name, title, task, kind, rows_of(view.tables["flow"], task, kind)) for name, title, task, kind in shown
-    ]
+_MOVED_ON_FIRST_TAB = 5
+_MOVED_COLUMNS: dict[str, str | Column] = {
+    "row": Column("Row", "The text's position among the rows of your file, from 0."),
+    "text": "Text",
+    "label": "Label",
+    "distance": Column("Mean drift", "The distance of its hidden states, as a mean over the layers."),
+    "layer": "Most in layer",
+    "layer_distance": "Drift there",
+}
 
 
 def first_line(view: View) -> str:
     """Return the finding for the chosen task, or for the two tasks that are side by side."""
-    panels = _panels(view)
-    first, last = panels[0], panels[-1]
-    if first.task == last.task:
-        return finding(view.tables, first.task)
-    return finding_of_two(view.tables, (first.task, last.task), first.kind)
-
-
-def cautions(view: View) -> list[str]:
-    """Return what to keep in mind about the chosen weights, and the nearest layers that the texts leave open."""
-    panels, found = _panels(view), []
-    if view.chosen["weights"] == "cost_attention":
-        found.append("Nothing is trained: the weights are updated while the distances stay as measured.")
-    elif view.chosen["weights"] == _BY_HAND:
-        found.append("The totals may differ: the smaller one is moved, and weight that stays behind is drawn in grey.")
-    undecided = []
-    for panel in panels:
-        layers = undecided_layers(view.tables, panel.task, panel.kind)
-        if layers and not is_weak(view.tables, panel.task, panel.kind):
-            where = panel.task if panels[0].task != panels[-1].task else KIND_NAMES[panel.kind].lower()
-            undecided.append(f"{', '.join(map(str, layers))} ({where})")
-    if undecided:
-        found.append(
-            "These texts cannot tell the nearest teacher layer from the next nearest for these student layers: "
-            f"{'; '.join(undecided)}."
-        )
-    return found
+    tasks, kind, relative = chosen_tasks(view), chosen_kind(view), relative_kinds(cast(FlowSpec, view.spec))
+    if not has_one_depth(view.tables):
+        apply_weights(view)  # so that its control is in the one row above the tabs, all of which it concerns
+    if len(tasks) == 1:
+        return view.derived(finding, tasks[0], kind, tuple(relative))
+    if has_one_depth(view.tables):
+        return " ".join(first_sentence(finding(view.tables, task, kind, relative))[0] for task in tasks)
+    return view.derived(finding_of_two, tuple(tasks), kind)
 
 
 def headline(tables: Tables) -> list[pd.DataFrame]:
-    """Return what the command prints: the costs, and the links that carry flow."""
+    """Return what the command prints: the drift for models of one depth, or else the costs and the links with flow."""
     flow = tables["flow"]
+    if has_one_depth(tables):
+        return [tables.get("checkpoints", drift_table(flow))]
     links = flow.loc[
         flow["flow"] > 0, ["task", "kind", "teacher_layer", "student_layer", "distance", "flow", "support"]
     ]
     return [tables["costs"][["task", "kind", "mapping", "cost", "cost_low", "cost_high"]], links]
-
-
-def _overlays(view: View) -> list[str]:
-    """Return the fixed mappings that are chosen to be drawn over the charts."""
-    if "skip" not in set(view.tables["costs"]["mapping"]):
-        return []
-    help = "These are one-to-one mappings. Skip takes every M/N-th teacher layer, and last takes the final N."
-    return view.pick(
-        "overlays", "Lay over", {"skip": "Skip", "last": "Last"}, ["skip"], many=True, help=help, widget="buttons"
-    )
 
 
 def _clicked(task: str, layers: list[Any]) -> dict[str, Any]:
@@ -147,68 +95,134 @@ def _clicked(task: str, layers: list[Any]) -> dict[str, Any]:
     return {"teacher_layer": int(layers[0]), "student_layer": int(layers[1]), "close_task": task, "tab": "Up close"}
 
 
-def _flows(view: View) -> Blocks:
-    """Yield each panel's ribbons, and its bars of costs."""
-    panels, overlays, tables = _panels(view), _overlays(view), view.tables
-    for name, title, task, _, rows in panels:
-        weights = tables["weights"][tables["weights"]["task"] == task]
-        figure = sankey(rows, weights, names=model_names(tables), title=title, overlays=overlays)
-        yield Chart(f"flow_{name}", "The flow", figure, rows, half=True, click=partial(_clicked, task))
-    costs = [rows_of(tables["costs"], panel.task, panel.kind) for panel in panels]
-    longest = pd.concat(costs)[["cost", "cost_high"]].max(axis=None) if panels[0].kind == panels[-1].kind else 0
-    for panel, rows in zip(panels, costs, strict=True):
-        texts, tokens = tables["measured"].set_index("task").loc[panel.task, ["texts", "tokens"]]
-        basis = f"{texts:,} test texts, {tokens:,} tokens. ± is a 95% interval."
-        basis = f"One text of {tokens} tokens, so no interval." if panel.task == TYPED else basis
-        title = f"Costs of {KIND_NAMES[panel.kind].lower()}"
-        yield Chart(f"costs_{panel.name}", title, cost_bars(rows, longest=longest), rows, basis, half=True)
-    yield Note(
-        "A ribbon is the weight that a teacher layer sends to a student layer. An even spread sends every layer to "
-        "every layer: the cost of no correspondence. Skip and last leave teacher layers out, so they can cost less "
-        "than the EMD, which must move them all.",
-        "caption",
-    )
-    yield Note("Click a ribbon to see its two layers up close.", "hint")
+def _measure(view: View, kind: str) -> str:
+    """Return the name of the distance that the run used for a kind."""
+    return _DISTANCES[kind, getattr(view.spec, f"{kind}_distance")]
 
 
-def _focus(view: View, panels: list[Panel], widget: str = "") -> tuple[str, int, int]:
-    """Return the task, the teacher layer and the student layer to show up close.
-
-    At first they are the student's middle layer, and the teacher layer nearest to it.
-    """
-    rows, layers = panels[-1].rows, []
-    middle = rows[rows["student_layer"] == (rows["student_layer"].max() + 1) // 2]
-    nearest = middle.loc[middle["distance"].idxmin()]
-    for column in "teacher_layer", "student_layer":
-        title = column.replace("_", " ").capitalize()
-        layers.append(view.pick(column, title, rows[column].tolist(), int(nearest[column]), widget=widget))
-    return (
-        view.pick("close_task", "On", told_apart(panel.task for panel in panels), widget=widget),
-        layers[0],
-        layers[1],
-    )
+def _basis(tables: Tables, task: str) -> str:
+    """Say what a task's distances were measured on."""
+    texts, tokens = tables["measured"].set_index("task").loc[task, ["texts", "tokens"]]
+    return f"one text of {tokens} tokens" if task == TYPED else f"{texts:,} test texts"
 
 
-def _matrices(view: View) -> Blocks:
-    """Yield each panel's matrices of distance and flow, and the difference between two tasks."""
-    panels, overlays = _panels(view), _overlays(view)
-    close_task, *layers = _focus(view, panels, "none")
+def _shared_scale(panels: list[Panel]) -> list[float]:
+    """Return the distances that the colours of two tasks side by side must both span."""
     is_comparison = panels[0].task != panels[-1].task
-    scale = pd.concat(panel.rows["distance"] for panel in panels).tolist() if is_comparison else []
-    for name, title, task, kind, rows in panels:
-        marks: dict[str, Any] = {"overlays": overlays, "selected": tuple(layers) if task == close_task else None}
-        click, measure = partial(_clicked, task), _DISTANCES[kind, getattr(view.spec, f"{kind}_distance")]
-        figure = distance_matrix(rows, title=f"{title}: distance", scale=scale, **marks)
-        yield Chart(f"distance_{name}", "Distances", figure, rows, f"{measure}. Bluer is closer.", True, click)
-        figure = flow_matrix(rows, title=f"{title}: flow", **marks)
-        yield Chart(
-            f"flow_matrix_{name}", "The flow by layer", figure, rows, "In percent of the whole flow.", True, click
+    return pd.concat(panel.rows["distance"] for panel in panels).tolist() if is_comparison else []
+
+
+def _weights_of(view: View, task: str) -> pd.DataFrame:
+    return view.tables["weights"][view.tables["weights"]["task"] == task]
+
+
+def _drift(view: View) -> Blocks:
+    """Yield the drift by layer, beside the drift over training or else all distances, and the texts that moved most."""
+    panels, names = panels_of(view), names_on_charts(view.tables)
+    _, title, task, kind, rows = panels[0]
+    is_comparison = task != panels[-1].task
+    if not is_comparison and len(relative_kinds(cast(FlowSpec, view.spec))) < len(KIND_NAMES):
+        panels = panels[:1]  # a squared error cannot share an axis
+    curves = {panel.task if is_comparison else panel.title: same_layers(panel.rows) for panel in panels}
+    colours = PALETTE if is_comparison else [PALETTE[panel.kind != "hidden"] for panel in panels]
+    heading = f"{escape(names.student)} against {escape(names.teacher)}"
+    figure = drift_curves(
+        curves, "layer", colours, title=heading, axis_titles=("Layer", "Distance from the same layer")
+    )
+    measures = "; ".join(dict.fromkeys(f"{KIND_NAMES[each.kind]}: {_measure(view, each.kind)}" for each in panels))
+    caption = f"{measures}. " + ("One text has no interval." if task == TYPED else "Bars are 95% intervals.")
+    yield Chart("drift", "Drift by layer", figure, pd.concat(curves.values()), caption, half=True)
+
+    shown = part({name: view.tables[name] for name in view.tables.keys() & {"checkpoints", "moved"}}, task=task)
+    if "checkpoints" in shown:
+        yield _over_training(shown["checkpoints"], kind, _measure(view, kind))
+    else:
+        figure = matrix_figure(distance_plot(rows, names, f"{title}: every layer against every layer"))
+        figure.layout.height = max(260, 20 * int(rows["student_layer"].max()))
+        caption = f"Bluer is closer, on {_basis(view.tables, task)}. The diagonal is the drift."
+        yield Chart("drift_distances", "Distances", figure, rows, caption, True, partial(_clicked, task))
+    if "moved" in shown:
+        yield _moved(shown["moved"], "moved_most", _MOVED_ON_FIRST_TAB)
+    elif task != TYPED:
+        yield Note("This result has no texts. A run of your own lists those that moved most here.", "hint")
+
+
+def _over_training(checkpoints: pd.DataFrame, kind: str, measure: str) -> Chart:
+    """Draw each layer's distance from the first model against the training step."""
+    columns = {COLUMN_OF_KIND[kind] + end: f"distance{end}" for end in ("", "_low", "_high")}
+    rows = checkpoints.sort_values("step")[["step", "layer", *columns]].rename(columns=columns)
+    curves = {f"Layer {layer}": each for layer, each in rows.groupby("layer")}
+    colours = sample_colorscale(LAYER_COLOURS, max(len(curves), 2))
+    title = f"{KIND_NAMES[kind]} over training"
+    figure = drift_curves(curves, "step", colours, title=title, axis_titles=("Training step", measure))
+    caption = "Each checkpoint against the first model. All else shows the last checkpoint."
+    return Chart("training_steps", "Drift over training", figure, checkpoints, caption, half=True)
+
+
+def _moved(moved: pd.DataFrame, name: str, most: int | None = None) -> Table:
+    """Return the texts whose hidden states moved most, with the user's other columns. The CSV has every text."""
+    moved = moved.dropna(axis="columns", how="all")  # the columns of other tasks' files
+    columns = {column: _MOVED_COLUMNS.get(column, column) for column in moved if column != "task"}
+    caption = f"The texts whose hidden states moved most, of {len(moved):,}."
+    if most:
+        columns["text"] = "The texts that moved most"
+        caption = f"Up close lists more of the {len(moved):,} test texts, and the CSV has them all."
+    return Table(name, "The texts that moved most", moved[:most], columns, caption, moved, wrap=True)
+
+
+def _flow(view: View) -> Blocks:
+    """Yield the linked matrices and ribbons of the chosen kind, on each chosen task."""
+    apply_weights(view)
+    panels = [panel for panel in panels_of(view) if panel.kind == chosen_kind(view)]
+    names = names_on_charts(view.tables)
+    for name, (_, title, task, kind, rows) in zip(("layers", "layers_beside"), panels, strict=False):
+        subject = title[0].lower() + title[1:]
+        figure = linked_plots(rows, _weights_of(view, task), names, subject=subject, scale=_shared_scale(panels))
+        caption = (
+            f"The distance is {_measure(view, kind)}, on {_basis(view.tables, task)}; bluer is closer. The flow shares "
+            f"out all layers of one model among the nearest of the other. {_reservations(view, task, kind)}"
         )
-    if is_comparison:
+        yield Chart(name, "Distances and flow", figure, rows, caption.strip(), click=partial(_clicked, task))
+    yield Note(
+        "Hover over a cell or a ribbon to find it in all three. Click it to see its two layers up close.", "hint"
+    )
+
+
+def _reservations(view: View, task: str, kind: str) -> str:
+    """Say what to keep in mind about the chosen weights, and which best matches the texts leave open."""
+    sentences = {
+        "cost_attention": ["Nothing is trained: the weights are updated while the distances stay as measured."],
+        BY_HAND: ["The smaller total weight is moved, and weight that stays behind is grey."],
+    }.get(view.chosen["weights"], [])
+    layers = [] if has_one_depth(view.tables) else view.derived(undecided_layers, task, kind)
+    if layers and not view.derived(is_weak, task, kind):
+        subject = "layer" if len(layers) == 1 else "layers"
+        sentences.append(
+            f"For student {subject} {listed(layers, 12)}, these texts cannot tell the best match from the next."
+        )
+    return " ".join(sentences)
+
+
+def _layer_by_layer(view: View) -> Blocks:
+    """Yield each panel's matrices and ribbons as figures of their own, and the difference between two tasks."""
+    apply_weights(view)
+    panels, overlays, names = panels_of(view), chosen_overlays(view), names_on_charts(view.tables)
+    for name, title, task, kind, rows in panels:
+        plot = distance_plot(rows, names, f"{title}: distance", overlays=overlays, scale=_shared_scale(panels))
+        caption = f"{_measure(view, kind)}. Bluer is closer."
+        yield Chart(f"distance_{name}", "Distances", matrix_figure(plot), rows, caption, True, partial(_clicked, task))
+    for name, title, task, _, rows in panels:
+        figure = matrix_figure(flow_plot(rows, names, f"{title}: flow", overlays=overlays))
+        caption = "In percent of the whole flow."
+        yield Chart(f"flow_matrix_{name}", "The flow by layer", figure, rows, caption, True, partial(_clicked, task))
+    for name, title, task, _, rows in panels:
+        figure = sankey(rows, _weights_of(view, task), names=names, title=title, overlays=overlays)
+        yield Chart(f"flow_{name}", "The flow", figure, rows, half=True, click=partial(_clicked, task))
+    if panels[0].task != panels[-1].task:
         first, second = panels
         short = told_apart([first.task, second.task])
         title = f"{KIND_NAMES[first.kind]}: distance on {escape(short[second.task])} minus {escape(short[first.task])}"
-        figure = difference_matrix(first.rows, second.rows, title=title)
+        figure = difference_matrix(first.rows, second.rows, names, title=title)
         caption = (
             f"Blue layers are closer on {second.task}, and red ones on {first.task}. "
             "The texts can shift all distances at once, so read each EMD against its own even spread. "
@@ -220,13 +234,14 @@ def _matrices(view: View) -> Blocks:
 
 def _up_close(view: View) -> Blocks:
     """Yield two layers' attention maps on one text, and the tokens at which they differ most."""
-    task, teacher, student = _focus(view, _panels(view))
+    (task, teacher, student), names = chosen_focus(view), names_on_charts(view.tables)
     shown = part(view.tables, task=task)
     if "samples" not in shown:
         yield Note("This result came without its texts. A run of your own shows them here, token by token.", "hint")
         return
+    moved = shown.pop("moved", None)  # its other columns are the user's, so no choice may filter it
     texts = dict(shown["samples"].sort_values("sample")[["sample", "text"]].to_numpy())
-    help = "These are test texts of a readable length. For any other, type it in the form and press Run."
+    help = "These are test texts of a readable length. Any other can be typed on the first tab."
     shown = part(
         shown, sample=view.pick("sample", "Text", texts, help=help), teacher_layer=teacher, student_layer=student
     )
@@ -238,7 +253,7 @@ def _up_close(view: View) -> Blocks:
         "student": "One scale for both maps. Grey goes to tokens not shown.",
     }
     for model, rows in maps.items():
-        title = f"Attention in {model} layer {layers[model]}"
+        title = f"Attention in layer {layers[model]} of {escape(getattr(names, model))}"
         strongest = pd.concat(maps.values())["weight"].quantile(0.99)
         figure = attention_map(rows, tokens["token"].tolist(), title=title, strongest=strongest)
         yield Chart(
@@ -257,12 +272,30 @@ def _up_close(view: View) -> Blocks:
             "Each token's distance. Dashed: all tokens.",
             True,
         )
+    if moved is not None:
+        yield Note("The texts that moved most", "heading")
+        yield _moved(moved, "moved")
 
 
 def _costs(view: View) -> Blocks:
-    """Yield the table of what each mapping costs."""
-    _panels(view)
-    costs = view.tables["costs"]
+    """Yield each panel's bars of what the mappings cost, and the table of all costs."""
+    apply_weights(view)
+    panels, costs = panels_of(view), view.tables["costs"]
+    if has_one_depth(view.tables):
+        costs = costs[costs["mapping"].isin(["emd", "even"])]
+    sides = [rows_of(costs, panel.task, panel.kind) for panel in panels]
+    longest = pd.concat(sides)[["cost", "cost_high"]].max(axis=None) if panels[0].kind == panels[-1].kind else 0
+    for panel, rows in zip(panels, sides, strict=True):
+        figure = cost_bars(rows, title=f"{panel.title}: mean distance", longest=longest)
+        caption = f"On {_basis(view.tables, panel.task)}." + ("" if panel.task == TYPED else " ± is a 95% interval.")
+        yield Chart(f"costs_{panel.name}", f"Costs of {KIND_NAMES[panel.kind].lower()}", figure, rows, caption, True)
+    explanation = "An even spread sends every layer to every layer, which is the cost of no correspondence."
+    if "skip" in set(costs["mapping"]):
+        explanation += (
+            " Skip uses evenly spaced teacher layers, and last the final ones. They leave the others out, so they can "
+            "cost less than the EMD, which must move them all."
+        )
+    yield Note(explanation, "caption")
     paired = "Paired on the same texts, so narrower than the two costs' own intervals suggest."
     columns: dict[str, str | Column] = {"task": "Texts", "kind": "Kind", "mapping": "Mapping", "shown": "Cost"}
     shown = costs.assign(shown=with_interval(costs, "cost"), above=with_interval(costs, "above_emd", "+z.3f"))
@@ -274,4 +307,10 @@ def _costs(view: View) -> Blocks:
     yield Table("costs", "Costs", shown, columns | {"above": Column("Above the EMD", paired)}, caption, costs)
 
 
-FIGURES = [Tab("Flow", _flows), Tab("Layer by layer", _matrices), Tab("Up close", _up_close), Tab("Costs", _costs)]
+FIGURES = [
+    Tab("Drift", _drift, has_one_depth),
+    Tab("Flow", _flow),
+    Tab("Layer by layer", _layer_by_layer),
+    Tab("Up close", _up_close),
+    Tab("Costs", _costs),
+]

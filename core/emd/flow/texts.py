@@ -40,10 +40,22 @@ class Texts(NamedTuple):
         return [*self.reference, *self.train, *self.dev, *self.measured]
 
 
+def task_of(job: FlowJob) -> Task:
+    """Return a job's sampled rows.
+
+    A word task has a row for each word, so it stays whole until it is cut by sentence.
+    """
+    return job.task.load() if job.task.load().kind == "word" else job.load()
+
+
+def texts_in(rows: pd.DataFrame, task: Task) -> list[Text]:
+    """Return the text or the pair in each of some rows of a task."""
+    return list(rows[["text", "text_b"] if task.is_pair else ["text"]].itertuples(index=False, name=None))
+
+
 def texts_of(job: FlowJob) -> Texts:
     """Return a job's distinct texts in a seeded order. No measured text, nor a side of one, is fitted on."""
-    # A word task has a row for each word, so its cap is applied to the sentences instead.
-    task = job.task.load() if job.task.load().kind == "word" else job.load()
+    task = task_of(job)
     rng = np.random.default_rng(job.seed)
     train, dev, test = (_shuffled(texts, rng, job.max_rows) for texts in _distinct_texts(task))
     measured = {job.typed: 0} if job.typed else test
@@ -55,7 +67,7 @@ def texts_of(job: FlowJob) -> Texts:
     if len(train_texts) < 2 or not test or (needs_map and not dev_texts):
         raise InputError(
             f"{task.name} has too few distinct texts in its splits, once those that share a text with the test split "
-            "are left out. Raise the row cap, or add texts."
+            "are left out. Use more rows a split, or add texts."
         )
     reference = train_texts[:REFERENCE_TEXTS]
     return Texts(
@@ -70,7 +82,7 @@ def texts_of(job: FlowJob) -> Texts:
 
 def _distinct_texts(task: Task) -> list[dict[Text, int]]:
     """Return each split's distinct texts, each with a number that it shares with the texts that it depends on."""
-    texts = task.rows[["text", "text_b"] if task.is_pair else ["text"]].itertuples(index=False, name=None)
+    texts = texts_in(task.rows, task)
     splits: dict[str, dict[Text, int]] = {split: {} for split in SPLITS}
     for split, text, group in zip(task.rows["split"], texts, related_groups(task), strict=True):
         splits[split].setdefault(text, group)
