@@ -19,7 +19,8 @@ from benchmarks.noise.data import WORDS, Condition, Outcome
 from core.analysis import Tables, TaskRef
 from core.devices import seeded
 from core.emd import FlowSpec
-from core.emd.flow.findings import is_weak, tasks_differ
+from core.emd.flow.findings import tasks_differ
+from core.emd.flow.flows import is_weak
 from core.emd.tables import KIND_NAMES, matrix, rows_of
 from core.emd.transport import mean_cost, one_to_one, solve_flow
 from core.encoders import Encoder, resolve_encoder

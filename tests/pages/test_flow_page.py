@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -6,10 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.collections import PathCollection
 
+import encoderscope as es
 from core.emd.flow.charts import attention_map
 from core.emd.matrix_charts import distance_matrix
 from core.emd.ribbon_chart import sankey
+from core.figures.pdf.layout import redrawn
 from core.runs.examples import load_example
 
 PAGE = "pages/Layer_flow.py"
@@ -37,11 +41,14 @@ def test_it_opens_on_the_example_without_the_models(open_page, text_of, widget, 
     monkeypatch.setattr(files, "locate", lambda name, *a, **k: locate("/gone" if "bert" in name else name, *a, **k))
     app = open_page(PAGE)
     assert not app.error
-    assert "closest to layers 1, 3, 5, 8, 10, 12 of bert-base-uncased" in text_of(app.markdown)
+    assert "best match layers 1, 3, 5, 8, 10 and 12 of bert-base-uncased" in text_of(app.markdown)
+    (figure,) = (json.loads(chart.proto.spec) for chart in app.get("plotly_chart"))
+    assert [trace["xaxis"] for trace in figure["data"] if trace["type"] == "heatmap"] == ["x", "x2"]
+    assert {trace["xaxis"] for trace in figure["data"] if "fill" in trace} == {"x3"}
     assert {"Hidden states: distance", "Attention: flow"} <= set(titles(show(app, "Layer by layer")))
-    assert "Attention in student layer 3" in titles(show(app, "Up close"))
+    assert "Attention in layer 3 of distilbert-base-uncased" in titles(show(app, "Up close"))
     widget(app.main, "Teacher layer").set_value(9).run()
-    assert "Attention in teacher layer 9" in titles(app)
+    assert "Attention in layer 9 of bert-base-uncased" in titles(app)
     widget(app.main, "Beside").set_value("question_types").run()
     both = {"Hidden states on film_reviews: flow", "Hidden states on question_types: flow"}
     assert both <= set(titles(show(app, "Layer by layer")))
@@ -56,7 +63,7 @@ def test_weights_redraw_the_flow_without_a_run(open_page, text_of, widget, home)
     assert emd(app) < uniform
     widget(app.main, "Layer weights").set_value("by_hand").run()
     assert emd(app) == uniform
-    widget(app.main, "Teacher's weights").set_value(" ".join("1" * 12)).run()
+    widget(app.main, "First model's weights").set_value(" ".join("1" * 12)).run()
     # With weight to spare in every teacher layer, each student layer takes its nearest.
     flow = load_example("flow").tables["flow"].query("task == 'film_reviews' and kind == 'hidden'")
     nearest = round(flow.groupby("student_layer")["distance"].min().mean(), 3)
@@ -64,7 +71,7 @@ def test_weights_redraw_the_flow_without_a_run(open_page, text_of, widget, home)
     widget(app.main, "Layer weights").set_value("uniform").run()
     assert emd(widget(app.main, "Layer weights").set_value("by_hand").run()) == nearest
     assert emd(open_page(PAGE, **app.query_params)) == nearest
-    assert "not all 0" in text_of(widget(app.main, "Student's weights").set_value("0 0 0 0 0 0").run().error)
+    assert "not all 0" in text_of(widget(app.main, "Second model's weights").set_value("0 0 0 0 0 0").run().error)
     assert not list(home.glob("runs/flow-*"))
 
 
@@ -72,13 +79,46 @@ def test_weights_redraw_the_flow_without_a_run(open_page, text_of, widget, home)
 def test_a_typed_pair_is_run_and_shown_first(open_page, press_run, text_of, widget, tiny_model):
     app = open_page(PAGE, **{"set.teacher": tiny_model, "set.student": tiny_model, "teacher_layer": "9"})
     widget(app.sidebar, "Rows a split, at most").set_value(10)
-    widget(app.sidebar, "A sentence of your own").set_value("A <b>bold</b> claim.")
+    widget(app.sidebar, "A sentence to save").set_value("A <b>bold</b> claim.")
     widget(app.sidebar, "A second, to make a pair").set_value("It costs $5.").run()
     press_run(app)
     assert not app.exception and not app.error
     assert "On the typed text" in text_of(app.markdown)
-    assert "Attention in teacher layer 1" in titles(show(app, "Up close"))
+    assert titles(show(app, "Up close"))[0].startswith("Attention in layer 1 of")
     assert widget(app.sidebar, "A second, to make a pair").value == "It costs $5."
+
+
+@pytest.mark.slow
+def test_a_typed_sentence_is_answered_with_no_run(open_page, text_of, widget, small_bert, home):
+    run = es.flow("film_reviews", teacher=small_bert(2), student=small_bert(1), max_rows=10).run
+    app = open_page(PAGE, run=run)
+    widget(app.main, "Type a sentence").set_value("the film was <b>good</b>").run()
+    assert not app.exception and not app.error
+    assert "On your sentence" in text_of(app.markdown) and len(app.get("plotly_chart")) == 4
+    assert len(list(home.glob("runs/flow-*"))) == 1 and "good" not in str(app.query_params)
+
+
+def test_the_pdf_names_both_models_and_has_no_stray_mark():
+    result = es.load_result("flow")
+    for name in "layers", "distance_hidden":
+        axes = redrawn(result.figure(name)).axes[0]
+        assert "(bert-base-uncased)" in axes.get_xlabel() and "(distilbert-base-uncased)" in axes.get_ylabel()
+        marks = [each for each in axes.collections if isinstance(each, PathCollection)]
+        assert marks and all((each.get_facecolors()[:, 3] == 0).all() for each in marks)
+
+
+@pytest.mark.slow
+def test_a_stored_flow_is_drawn_without_torch(small_bert):
+    run = es.flow(
+        "film_reviews", teacher=small_bert(3), student=small_bert(2), max_rows=10, weights="cost_attention"
+    ).run
+    script = (
+        f"import sys, encoderscope as es; results = map(es.load_result, ['flow', 'flow-drift', {run!r}]); "
+        "[(each.finding, each.figures) for each in results]; sys.exit('torch' in sys.modules)"
+    )
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("POT_")}
+    command = [sys.executable, "-c", script]
+    assert subprocess.run(command, cwd=Path(__file__).parents[2], env=environment, check=False).returncode == 0
 
 
 def test_ribbons_are_as_wide_as_their_flow_and_cells_name_their_layers():

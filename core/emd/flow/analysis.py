@@ -7,7 +7,7 @@ import pandas as pd
 from core.analysis import Analysis, Cell, Tables
 from core.costs import CHARACTERS_PER_TOKEN, Work, forward_pass
 from core.emd.flow.drift import checkpoint_step, drift_table, has_one_depth
-from core.emd.flow.flows import with_weights
+from core.emd.flow.flows import is_weak, with_weights
 from core.emd.flow.spec import TYPED, FlowJob, FlowSpec, WeightOptions, token_limit
 from core.emd.flow.texts import texts_of
 from core.emd.models import shape_of
@@ -83,6 +83,9 @@ def _combine(spec: FlowSpec, tables: Tables) -> Tables:
         raise InputError(f"{spec.student.name} could not be compared with {spec.teacher.name} on any task.")
     tables["measured"] = tables["measured"].assign(teacher=spec.teacher.name, student=spec.student.name)
     tables = with_weights({"flow": tables.pop("distances"), **tables}, spec, seed=spec.seed)
+    cases = list(zip(tables["costs"]["task"], tables["costs"]["kind"], strict=True))
+    verdicts = {case: is_weak(tables, *case) for case in set(cases)}
+    tables["costs"] = tables["costs"].assign(weak=[verdicts[case] for case in cases])
     if has_one_depth(tables):
         tables["drift"] = drift_table(tables["flow"])
     if "checkpoints" in tables:

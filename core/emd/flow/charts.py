@@ -135,8 +135,17 @@ def token_grid(rows: pd.DataFrame, tokens: Sequence[str], names: ModelNames) -> 
         [cells | {"zmin": 0, "xgap": 1, "ygap": 1}],
         height=min(150 + 18 * len(layers), 420),
         title="Where the models differ, token by token",
-        xaxis={"tickvals": cells["x"], "ticktext": labels, "tickfont": {"size": 12 if len(labels) <= 24 else 9}},
-        yaxis={"title": {"text": names.axis_title("student", "<br>")}, "autorange": "reversed", "dtick": 1},
+        xaxis={
+            "tickvals": cells["x"],
+            "ticktext": labels,
+            "tickangle": -45,
+            "tickfont": {"size": 12 if len(labels) <= 24 else 9},
+        },
+        yaxis={
+            "title": {"text": names.axis_title("student", "<br>"), "standoff": 18},
+            "autorange": "reversed",
+            "dtick": 1,
+        },
     )
 
 

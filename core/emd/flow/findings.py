@@ -8,16 +8,13 @@ import pandas as pd
 from core.analysis import Tables
 from core.emd.chart_style import ModelNames
 from core.emd.flow.drift import has_one_depth
-from core.emd.flow.flows import solved
+from core.emd.flow.flows import is_weak
 from core.emd.flow.spec import TYPED, DistanceOptions
 from core.emd.flow.uncertainty import Uncertainty
 from core.emd.tables import KIND_NAMES, format_distance, matrix, rows_of
-from core.emd.transport import Weights
 from core.figures.phrases import listed, span
 from core.figures.theme import short_encoders, told_apart
 
-# A flow that saves less than this share of the cost of no correspondence at all says little.
-_WEAK_SAVING = 0.1
 # Past this distance two layers share less than half, in any of the distances that run from 0 to about 1.
 _DISTANT = 0.5
 # The finding names the layers whose drift is at least this share of the largest.
@@ -188,24 +185,6 @@ def sentence_finding(typed: pd.DataFrame, of_task: pd.DataFrame, task: str) -> s
     subject = "the largest drift is" if has_one_depth({"flow": typed}) else "the nearest teacher layers are"
     other = "the same" if found[0] == found[1] else found[1]
     return f"On your sentence {subject} {found[0]}. On {_task_in_words(task)}: {other}."
-
-
-def is_weak(tables: Tables, task: str, kind: str) -> bool:
-    """Tell whether the flow saves under a tenth of the cost of an even spread, or no more than chance could.
-
-    It is judged under uniform weights, since lopsided ones leave the flow no choice. Neither does a model of one
-    layer, whose flow is never called weak.
-    """
-    rows, costs = rows_of(tables["flow"], task, kind), rows_of(tables["costs"], task, kind)
-    flow = matrix(rows, "flow")
-    if min(flow.shape) == 1:
-        return False
-    weights = tables["weights"][tables["weights"]["task"] == task]
-    totals = weights.groupby("model")["weight"].sum()
-    if weights.groupby("model")["weight"].nunique().max() > 1 or not np.isclose(totals.min(), totals.max()):
-        costs = solved(rows, Uncertainty.of(tables, task, kind), Weights.uniform(*flow.shape), seed=0)["costs"]
-    even = costs.set_index("mapping").loc["even"]
-    return bool(even["above_emd"] < _WEAK_SAVING * even["cost"] or even["above_emd_low"] <= 0)
 
 
 def tasks_differ(tables: Tables, tasks: tuple[str, str], kind: str) -> bool:

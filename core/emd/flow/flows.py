@@ -6,10 +6,12 @@ import pandas as pd
 from core.analysis import Tables, joined
 from core.emd.flow.spec import WeightOptions
 from core.emd.flow.uncertainty import Uncertainty
-from core.emd.tables import matrix
+from core.emd.tables import matrix, rows_of
 from core.emd.transport import Weights, checked_weights, learned_weights, mean_cost, one_to_one, solve_flow
 
 _RESAMPLES, _ERROR_DRAWS = 100, 200
+# A flow that saves less than this share of the cost of no correspondence at all says little.
+_WEAK_SAVING = 0.1
 _LAYERS = ["teacher_layer", "student_layer"]
 
 
@@ -27,6 +29,26 @@ def with_weights(tables: Tables, options: WeightOptions, *, seed: int = 0) -> Ta
     new = joined(parts)
     unchanged = {name: table for name, table in tables.items() if name not in new}
     return {name: new[name] for name in ("flow", "costs", "weights")} | unchanged
+
+
+def is_weak(tables: Tables, task: str, kind: str) -> bool:
+    """Tell whether the flow saves under a tenth of the cost of an even spread, or no more than chance could.
+
+    It is judged under uniform weights, since lopsided ones leave the flow no choice. Neither does a model of one
+    layer, whose flow is never called weak.
+    """
+    rows, costs = rows_of(tables["flow"], task, kind), rows_of(tables["costs"], task, kind)
+    if "weak" in costs:  # a run stores its verdict, since solving imports POT, and with it torch
+        return bool(costs["weak"].iloc[0])
+    flow = matrix(rows, "flow")
+    if min(flow.shape) == 1:
+        return False
+    weights = tables["weights"][tables["weights"]["task"] == task]
+    totals = weights.groupby("model")["weight"].sum()
+    if weights.groupby("model")["weight"].nunique().max() > 1 or not np.isclose(totals.min(), totals.max()):
+        costs = solved(rows, Uncertainty.of(tables, task, kind), Weights.uniform(*flow.shape), seed=0)["costs"]
+    even = costs.set_index("mapping").loc["even"]
+    return bool(even["above_emd"] < _WEAK_SAVING * even["cost"] or even["above_emd_low"] <= 0)
 
 
 def _weights(distances: list[np.ndarray], options: WeightOptions) -> Weights:

@@ -146,8 +146,8 @@ def _matrices(typed: pd.DataFrame, of_task: pd.DataFrame, task: str, names: Mode
     for plot in *distances, *flows:
         plot.traces[0]["showscale"] = False  # four colour bars would lie on top of each other
     distances = [plot._replace(xaxis=plot.xaxis | {"title": None}) for plot in distances]
-    height = int(np.clip(220 + 36 * typed["student_layer"].max(), 400, 660))
-    figure = side_by_side([distances, flows], height=height, gap=0.05, row_gap=64 / height, **LINKED)
+    height = int(np.clip(240 + 36 * typed["student_layer"].max(), 400, 660))
+    figure = side_by_side([distances, flows], height=height, gap=0.05, row_gap=84 / height, **LINKED)
     return Chart("typed_layers", "Your sentence beside the task", figure, both, caption)
 
 

@@ -20,7 +20,8 @@ from core.emd.flow.choices import (
     panels_of,
 )
 from core.emd.flow.drift import COLUMN_OF_KIND, drift_table, has_one_depth, same_layers
-from core.emd.flow.findings import finding, finding_of_two, is_weak, names_on_charts, relative_kinds, undecided_layers
+from core.emd.flow.findings import finding, finding_of_two, names_on_charts, relative_kinds, undecided_layers
+from core.emd.flow.flows import is_weak
 from core.emd.flow.spec import TYPED, FlowSpec
 from core.emd.flow.uncertainty import Uncertainty
 from core.emd.matrix_charts import difference_matrix, distance_plot, flow_plot, matrix_figure
@@ -43,6 +44,7 @@ METHOD = (
 TERMS = {
     "Hidden states": SHARED_TERMS["Hidden states"],
     "CKA": SHARED_TERMS["CKA"],
+    "Distance": "By default 1 − CKA for hidden states, and 1 − the correlation of scores for attention.",
     "Drift": "The distance of a layer from the same layer of a model of equal depth.",
     "Close partner": "A layer of the other model at a distance of 0.5 or less.",
     "Flow": "The cheapest way to share out all layers of one model among those of the other.",
@@ -129,8 +131,7 @@ def _drift(view: View) -> Blocks:
     figure = drift_curves(
         curves, "layer", colours, title=heading, axis_titles=("Layer", "Distance from the same layer")
     )
-    measures = "; ".join(dict.fromkeys(f"{KIND_NAMES[each.kind]}: {_measure(view, each.kind)}" for each in panels))
-    caption = f"{measures}. " + ("One text has no interval." if task == TYPED else "Bars are 95% intervals.")
+    caption = "One text has no interval." if task == TYPED else "Bars are 95% intervals."
     yield Chart("drift", "Drift by layer", figure, pd.concat(curves.values()), caption, half=True)
 
     shown = part({name: view.tables[name] for name in view.tables.keys() & {"checkpoints", "moved"}}, task=task)
@@ -139,7 +140,7 @@ def _drift(view: View) -> Blocks:
     else:
         figure = matrix_figure(distance_plot(rows, names, f"{title}: every layer against every layer"))
         figure.layout.height = max(260, 20 * int(rows["student_layer"].max()))
-        caption = f"Bluer is closer, on {_basis(view.tables, task)}. The diagonal is the drift."
+        caption = f"{_measure(view, kind)}, on {_basis(view.tables, task)}. Bluer is closer."
         yield Chart("drift_distances", "Distances", figure, rows, caption, True, partial(_clicked, task))
     if "moved" in shown:
         yield _moved(shown["moved"], "moved_most", _MOVED_ON_FIRST_TAB)

@@ -76,7 +76,7 @@ def test_a_real_student_is_traced_to_the_layers_it_was_cut_from(download):
     distances = matrices(result, "distance")
     assert (distances["attention"].argmin(axis=0) + 1).tolist() == [1, 3, 5, 7, 9, 11]
     assert np.abs(distances["hidden"].argmin(axis=0) - np.arange(0, 12, 2)).max() <= 1
-    assert "1, 3, 5, 7, 9, 11" in finding(result.tables)
+    assert "1, 3, 5, 7, 9 and 11" in finding(result.tables)
     lopsided = with_weights(result.tables, WeightOptions(teacher_weights=[1] + [0] * 11))
     assert "weak" not in finding(lopsided)
 
@@ -115,7 +115,7 @@ def test_a_typed_text_is_measured_as_the_task_measures_it(flow, tiny_model):
     for kind, distances in matrices(result, "distance", "one").items():
         assert distances == pytest.approx(matrices(result, "distance", TYPED)[kind], abs=1e-5)
     assert result.tables["flow"]["distance_low"].isna().all()
-    assert "weak" in finding(result.tables) and "no_interval" in kinds_of(result)
+    assert result.tables["costs"]["weak"].all() and "no_interval" in kinds_of(result)
 
 
 def test_no_batch_outlives_the_next(tiny_model, monkeypatch):
@@ -253,4 +253,4 @@ def test_the_command(tiny_model, capsys):
     lines = json.loads(output("--json", "--teacher-weights", "0.1,2"))["tables"]["flow"]
     moved = {(x["teacher_layer"], x["student_layer"]): x["flow"] for x in lines if x["kind"] == "hidden"}
     assert moved == pytest.approx({(1, 1): 0.1, (1, 2): 0, (2, 1): 0.4, (2, 2): 0.5})
-    assert "closest to layers 1, 2" in output("--weights", "cost_attention")
+    assert "no layer of" in output("--weights", "cost_attention")

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from core.emd.flow.findings import finding_of_two, is_weak, tasks_differ, undecided_layers
-from core.emd.flow.flows import with_weights
+from core.emd.flow.drift import drift_table
+from core.emd.flow.findings import finding, finding_of_two, tasks_differ, undecided_layers
+from core.emd.flow.flows import is_weak, with_weights
 from core.emd.flow.spec import WeightOptions
 from core.emd.tables import matrix
 
@@ -72,3 +73,31 @@ def test_a_tie_between_two_layers_is_named_and_is_no_difference_between_tasks():
     assert any("cannot tell" in finding_of_two(each, TASKS, "hidden") for each in runs)
     assert not any(tasks_differ(each, TASKS, "hidden") for each in runs)
     assert undecided_layers(runs[0], "a", "hidden") == [1]
+
+
+def test_the_finding_names_the_matches_and_the_layer_that_is_furthest_from_any():
+    distances = np.array([[0.1, 0.9], [0.4, 0.8], [0.9, 0.2]])
+    words = finding(solved(noisy(distances, 0, spread=0.001)))
+    assert words.startswith("On a, layers 1 and 2 of S best match layers 1 and 3 of T.")
+    assert "most at layer 2 of T" in words and "0.40" in words and "EMD" not in words
+
+
+def test_a_layer_has_no_close_partner_only_if_its_whole_interval_is_far_from_every_layer():
+    distances = np.array([[0.1, 0.9], [0.53, 0.9], [0.9, 0.2]])
+    sure = solved(noisy(distances, 0, spread=0.001))
+    assert "Layer 2 of T has no close partner" in finding(sure)
+    assert "partner" not in finding(sure, relative=())  # a squared error has no scale to judge by
+    groups = noisy(distances, 0, spread=0.2)
+    assert "partner" not in finding(solved(groups - groups.mean(axis=0) + distances))
+
+
+def test_models_of_one_depth_get_their_drift_in_words_and_in_a_table():
+    distances = np.full((6, 6), 0.9)
+    np.fill_diagonal(distances, [0.01, 0.04, 0.06, 0.11, 0.37, 0.79])
+    tables = solved(noisy(distances, 0, spread=0.001))
+    words, drift = finding(tables), drift_table(tables["flow"])
+    assert words.startswith("On a, S differs from T most in layers 5 and 6.")
+    assert "0.37 to 0.79" in words and "at most 0.11" in words and "Layer 6 of either model has no close" in words
+    assert drift["layer"].tolist() == [1, 2, 3, 4, 5, 6]
+    assert drift["distance"].to_numpy() == pytest.approx(distances.diagonal(), abs=0.001)
+    assert ((drift["distance_low"] < drift["distance"]) & (drift["distance"] < drift["distance_high"])).all()

@@ -1,0 +1,131 @@
+"""Drift and typed sentences, on small models in which a known change is planted."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import transformers
+
+import encoderscope as es
+from core.analysis import TaskRef
+from core.devices import seeded
+from core.emd.flow import live
+from core.emd.flow.spec import TYPED, FlowSpec
+from core.errors import InputError
+from core.figures.drawing import charts_of
+from core.figures.pdf.paper import pdf_of
+from core.figures.view import Chart, View
+from core.runs import parse_spec
+from core.runs.privacy import without_texts
+from core.tasks import list_tasks
+from tests.small_models import FILLER
+
+pytestmark = pytest.mark.slow
+RARE, COMMON = FILLER[0], FILLER[1:]
+SENTENCE = " ".join(COMMON[:6])
+
+
+def changed_copy(source, folder, change):
+    """Save a copy of a model after `change(model)` has altered its weights."""
+    shutil.copytree(source, folder)
+    model = transformers.AutoModel.from_pretrained(source)
+    with torch.no_grad(), seeded(0):
+        change(model)
+    model.save_pretrained(folder)
+    return str(folder)
+
+
+def noise_in_top_layer(size):
+    def change(model):
+        layer = model.encoder.layer[-1]
+        layer.intermediate.dense.weight.normal_()
+        layer.output.dense.weight.normal_(std=size)
+
+    return change
+
+
+@pytest.fixture
+def notes(tmp_path):
+    """A file whose first row is dropped, and whose row 75 alone has the rare word."""
+    rng = np.random.default_rng(0)
+    texts = [" ".join(rng.choice(COMMON, 6)) for _ in range(90)]
+    texts[75] = f"{RARE} {RARE} {RARE} {COMMON[0]}"
+    rows = pd.DataFrame({"text": texts, "label": ["", *np.resize(["a", "b"], 89)]})
+    rows["split"], rows["ticket"] = np.repeat(["train", "dev", "test"], [50, 10, 30]), [f"T{i}" for i in range(90)]
+    rows.to_csv(tmp_path / "notes.csv", index=False)
+    return tmp_path / "notes.csv"
+
+
+def test_the_text_that_moved_most_comes_first_with_its_row_and_columns(small_bert, notes, tmp_path):
+    base = small_bert(2)
+    word = transformers.AutoTokenizer.from_pretrained(base).convert_tokens_to_ids(RARE)
+    tuned = changed_copy(base, tmp_path / "tuned", lambda model: model.get_input_embeddings().weight[word].neg_())
+    result = es.flow(notes, teacher=base, student=tuned)
+    moved = result.tables["moved"]
+    assert len(moved) == 30 and moved.loc[0, ["row", "ticket"]].tolist() == [75, "T75"]
+    assert moved.loc[0, "distance"] > 0.1 > 0.001 > moved.loc[1, "distance"]
+    assert "moved" not in without_texts(result).tables
+
+
+def test_checkpoints_give_the_drift_over_training(small_bert, notes, tmp_path):
+    base, folder = small_bert(2), tmp_path / "training"
+    for step, size in (20, 0.003), (100, 0.02), (1000, 1):
+        changed_copy(base, folder / f"checkpoint-{step}", noise_in_top_layer(size))
+    result = es.flow(notes, teacher=base, student=folder)
+    drift = result.tables["checkpoints"].pivot(index="step", columns="layer", values="distance")
+    assert drift.index.tolist() == [20, 100, 1000] and (drift[1] < 1e-5).all() and (drift[2].diff()[1:] > 0).all()
+    assert result.tables["drift"]["distance"].tolist() == drift.loc[1000].tolist()
+    assert "most in layer 2" in result.finding and pdf_of(result.figure("training_steps"))
+    assert parse_spec(result.spec.model_dump(mode="json")) == result.spec
+    assert result.spec.changed({"seed": 1}).checkpoints == result.spec.checkpoints
+    assert not result.spec.changed({"student": base}).checkpoints
+    with pytest.raises(InputError, match="training started from"):
+        es.flow(notes, teacher=small_bert(1), student=folder)
+
+
+def test_the_fine_tuned_example_has_no_teacher_no_student_and_no_skip():
+    result = es.load_result("flow-drift")
+    charts = list(charts_of(View(result)))
+    assert charts[0].name == "drift" and "most in layers 5 and 6" in result.finding
+    shown = " ".join([result.finding, *(f"{chart.caption} {chart.figure.to_json()}" for chart in charts)])
+    assert not any(word in shown.replace('"hoverinfo":"skip"', "").lower() for word in ("teacher", "student", "skip"))
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_typed_sentence_gets_the_numbers_of_a_run_and_stores_nothing(small_bert, notes, home, depth):
+    models = {"teacher": small_bert(2), "student": f"untrained:{small_bert(depth, labels=['x', 'y'])}"}
+    result, saved = es.flow(notes, **models), es.flow(notes, sentence=SENTENCE, **models).tables["flow"]
+    files = set(home.rglob("*"))
+    for kind in "hidden", "attention":
+        blocks = live.answer(result, result.tables, "notes", kind, SENTENCE)
+        charts = {block.name: block for block in blocks if isinstance(block, Chart)}
+        typed, expected = (
+            rows.query("task == @TYPED and kind == @kind", local_dict={"TYPED": TYPED, "kind": kind})
+            for rows in (charts["typed_layers"].data, saved)
+        )
+        assert typed[["distance", "flow"]].to_numpy() == pytest.approx(
+            expected[["distance", "flow"]].to_numpy(), abs=1e-5
+        )
+        assert charts["typed_tokens"].data["token"].unique().tolist() == list(COMMON[:6])
+    assert all(pdf_of(chart.figure) for chart in charts.values())
+    assert set(home.rglob("*")) == files
+    with pytest.raises(InputError, match="too short"):
+        live.answer(result, result.tables, "notes", "attention", RARE)
+
+
+def test_a_result_without_its_texts_never_reads_them(small_bert, notes, monkeypatch):
+    result = without_texts(es.flow(notes, teacher=small_bert(2), student=small_bert(1)))
+    result = replace(result, about=result.about.model_copy(update={"imported": True}))
+    read, load = set(), TaskRef.load
+    monkeypatch.setattr(TaskRef, "load", lambda ref: read.add(ref.name) or load(ref))
+    blocks = live.answer(result, result.tables, "notes", "hidden", SENTENCE)
+    assert read == {"film_reviews"} and "film_reviews" in blocks[1].caption
+
+
+def test_a_task_of_vectors_is_unsuited():
+    task = list_tasks()[0]
+    assert FlowSpec.why_unsuited(task) is None
+    assert "holds vectors" in FlowSpec.why_unsuited(task.model_copy(update={"kind": "vectors"}))
