@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.collections import PathCollection
+from matplotlib.text import Text
 
 import encoderscope as es
 from core.emd.flow.charts import attention_map
@@ -101,8 +103,10 @@ def test_a_typed_sentence_is_answered_with_no_run(open_page, text_of, widget, sm
 def test_the_pdf_names_both_models_and_has_no_stray_mark():
     result = es.load_result("flow")
     for name in "layers", "distance_hidden":
-        axes = redrawn(result.figure(name)).axes[0]
-        assert "(bert-base-uncased)" in axes.get_xlabel() and "(distilbert-base-uncased)" in axes.get_ylabel()
+        figure = redrawn(result.figure(name))
+        words = " ".join(each.get_text() for each in figure.findobj(Text))
+        assert re.search(r"\bbert-base-uncased", words) and "distilbert-base-uncased" in words
+        axes = figure.axes[0]
         marks = [each for each in axes.collections if isinstance(each, PathCollection)]
         assert marks and all((each.get_facecolors()[:, 3] == 0).all() for each in marks)
 

@@ -39,9 +39,10 @@ def linked_plots(
         subject: What the distances are of, as a Plotly label.
         scale: Further distances that the colours must span.
     """
+    on_axes = ModelNames() if names.has_roles else names  # the ribbons say which model has which role
     plots = [
-        distance_plot(rows, names, f"Distance of {subject}", scale=scale),
-        without_y_title(flow_plot(rows, names, "Flow, in % of the whole")),
+        distance_plot(rows, on_axes, f"Distance of {subject}", scale=scale),
+        without_y_title(flow_plot(rows, on_axes, "Flow, in % of the whole")),
         ribbon_plot(rows, weights, names, "The flow as ribbons"),
     ]
     # Where a matrix has a colour bar in place of numbers, that stands in the gap after it.
@@ -84,6 +85,7 @@ def drift_curves(
                 "name": escape(name),
                 "mode": "lines+markers",
                 "line": {"color": colour},
+                "marker": {"color": colour},
                 "error_y": margins if rows["distance_low"].notna().all() else None,
                 "hovertemplate": f"{axis_titles[0]} %{{x}}: %{{y:.3f}}",
             }

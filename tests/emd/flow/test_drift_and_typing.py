@@ -117,7 +117,8 @@ def test_a_typed_sentence_gets_the_numbers_of_a_run_and_stores_nothing(small_ber
 
 
 def test_a_result_without_its_texts_never_reads_them(small_bert, notes, monkeypatch):
-    result = without_texts(es.flow(notes, teacher=small_bert(2), student=small_bert(1)))
+    result = es.flow(notes, teacher=small_bert(2), student=small_bert(1))
+    result = replace(without_texts(result), spec=result.spec)  # with the models' folders, so that they are found
     result = replace(result, about=result.about.model_copy(update={"imported": True}))
     read, load = set(), TaskRef.load
     monkeypatch.setattr(TaskRef, "load", lambda ref: read.add(ref.name) or load(ref))
