@@ -17,6 +17,7 @@ SECTIONS = {
         **_in("core.transfer", "save_best_model"),
         **_in("core.emd", "save_student"),
         **_in("core.stories", "save_scorer"),
+        **_in("core.api.packages", "package"),
     },
     "Tasks and stories": {
         **_in("core.tasks", "load_task open_task read_task ReadOptions Reading Task SPLITS"),

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from core import __version__
-from core.cli import analyses, dashboard, data, sharing
+from core.cli import analyses, dashboard, data, package, sharing
 from core.cli.flags import SPACED, Command, SectionedCommand
 from core.cli.output import say
 from core.errors import InputError, explain, is_out_of_memory
@@ -29,6 +29,7 @@ def build_app() -> typer.Typer:
     analyses.add_analyses(app)
     commands: dict[str, Command] = {
         "predict": data.predict,
+        "package": package.package,
         "erase": data.erase,
         "study": analyses.study,
         "run": analyses.run_spec,
