@@ -1,5 +1,6 @@
 """Export any other family of models by tracing it with torch."""
 
+import copy
 import io
 import logging
 import threading
@@ -57,6 +58,9 @@ def trace_states(graph: Graph, body: Any, depth: int, site: Site) -> str:
 
 
 def _trace(graph: Graph, model: Any, read: Read) -> str:
+    # Plain attention traces where a fused kernel may not. The copy shares its weights with the model.
+    model = copy.deepcopy(model, {id(each): each for each in model.parameters()})
+    model.set_attn_implementation("eager")
     example = [torch.full((3, 7), {IDS: 5, MASK: 1}.get(name, 0), device=model.device) for name in graph.inputs]
     example[1][0, 5:] = 0
     shape = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
