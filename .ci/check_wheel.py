@@ -69,10 +69,17 @@ def check_pages(command: str, folder: Path) -> None:
 
 
 def check_density(command: str, folder: Path) -> None:
-    flags = ["--max-dims", "10", "--baselines", "none", "--resamples", "0", "--json"]
+    flags = ["--max-dims", "10", "--baselines", "none", "--resamples", "0", "--save-probe", "probe", "--json"]
     ran = subprocess.run([command, "density", "news_topics", *flags], cwd=folder, stdout=subprocess.PIPE, check=True)
     (line,) = json.loads(ran.stdout)["tables"]["summary"]
     assert line["full_accuracy"] > 2 * line["base_rate"], line
+
+
+def check_package(command: str, folder: Path) -> None:
+    subprocess.run([command, "package", "probe", "--out", "package"], cwd=folder, check=True)
+    script = [Path(command).with_name("python"), folder / "package" / "predict.py"]
+    ran = subprocess.run(script, input=b"The striker scored twice.\n", stdout=subprocess.PIPE, check=True)
+    assert 0 < json.loads(ran.stdout)["probability"] <= 1, ran.stdout
 
 
 def check_import(command: str, folder: Path) -> None:
@@ -88,8 +95,9 @@ def main() -> None:
         command = str(Path(sys.argv[1]).absolute()) if sys.argv[1:] else install(folder)
         check_pages(command, folder)
         check_density(command, folder)
+        check_package(command, folder)
         check_import(command, folder)
-    print("The installed command serves every page with its theme and example, and runs a starter task.")
+    print("The installed command serves every page with its theme and example, runs a starter task, and packages it.")
 
 
 if __name__ == "__main__":

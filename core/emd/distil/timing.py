@@ -1,7 +1,6 @@
 """Measure the teacher's and the students' speed as shipped. Training changes no speed, so they are timed before it."""
 
 import copy
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,18 +18,17 @@ from core.packaging.timing import Answer, measure_speeds
 from core.training.classifier import Text
 from core.warnings import warn
 
-CPU = torch.device("cpu")
-
 
 def time_models(job: SpeedJob) -> Tables:
     """Return each model's speed as a package in float32 on one core, and its speed-up over the teacher."""
     teacher = unfitted_teacher(job.teacher)
-    models = {(True, layers_in_words(teacher.model.config.num_hidden_layers)): teacher}
+    depth = layers_in_words(teacher.model.config.num_hidden_layers)
+    models = {(True, depth): teacher}
     models |= {(False, name): unfitted_student(student, job.teacher, teacher) for name, student in job.students}
     try:
         answers = {key: _packaged(model, "float32") for key, model in models.items()}
         if job.with_int8:
-            answers[False, int8_name(teacher)] = _packaged(teacher, "int8")
+            answers[False, f"{depth}, int8"] = _packaged(teacher, "int8")
     except NotExportable as error:
         warn(f"The models are timed in PyTorch. {error}", "timed_in_pytorch", caution=False, cites=str(error))
         answers = {key: _in_pytorch(model) for key, model in models.items()}
@@ -44,7 +42,9 @@ def _packaged(source: TaskModel, precision: Precision) -> Answer:
 
 
 def _in_pytorch(source: TaskModel) -> Answer:
-    classifier = as_shipped(source, CPU).classifier
+    """Return a function that runs a copy on the CPU, with the attention kernel that `from_pretrained` would choose."""
+    classifier = source.with_model(copy.deepcopy(source.model), torch.device("cpu")).classifier
+    classifier.model.set_attn_implementation("sdpa" if classifier.model._supports_sdpa else "eager")
 
     def answer(texts: Sequence[Text]) -> np.ndarray:
         return classifier.outputs(classifier.tokenize(texts))
@@ -55,28 +55,3 @@ def _in_pytorch(source: TaskModel) -> Answer:
 def unfitted_teacher(job: TeacherJob) -> TaskModel:
     """Load the teacher with a new head. That is as fast as the teacher, and needs no fine-tuning first."""
     return new_classifier(job.model, job.data, job.data.seed)
-
-
-def as_shipped(source: TaskModel, device: torch.device) -> TaskModel:
-    """Return a copy on `device`, with the attention kernel that `from_pretrained` would choose."""
-    shipped = source.with_model(copy.deepcopy(source.model), device)
-    shipped.model.set_attn_implementation("sdpa" if shipped.model._supports_sdpa else "eager")
-    return shipped
-
-
-def quantised(teacher: TaskModel) -> TaskModel | None:
-    """Return a copy on the CPU with its linear layers in int8, or None where this build of torch cannot make one."""
-    int8 = as_shipped(teacher, CPU)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            torch.ao.quantization.quantize_dynamic(int8.model, {torch.nn.Linear}, inplace=True)
-    except (AttributeError, RuntimeError):
-        message = "This build of torch has no dynamic quantisation, so the teacher in int8 is left out."
-        warn(message, "baseline_left_out", caution=False)
-        return None
-    return int8
-
-
-def int8_name(teacher: TaskModel) -> str:
-    """Return the name of the quantised teacher's architecture in tables."""
-    return f"{layers_in_words(teacher.model.config.num_hidden_layers)}, int8"
