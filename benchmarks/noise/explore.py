@@ -1,6 +1,6 @@
 """Explore on noise, choosing among several layers. The true score of every probe is one half.
 
-It claims a finding if it says that the chosen layer separates the labels. The intervals are of each layer's score.
+It claims a finding if it says that the chosen layer predicts the labels. The intervals are of each layer's score.
 """
 
 from dataclasses import replace

@@ -126,8 +126,9 @@ def picked_colouring(view: View, panel: Panel) -> str:
         "prediction": ("Prediction", "predicted" in points or "predicted_score" in points),
         "mistake": ("Mistake", "is_mistake" in points or "error" in points),
         "split": ("Split", points["split"].nunique() > 1),
+        "nothing": ("Nothing", points["split"].nunique() == 1),
         "neighbours": ("Neighbours kept", "neighbours_kept" in points),
     }
     choices = {name: title for name, (title, is_known) in offered.items() if is_known}
     choices |= {FILE_PREFIX + name: f"Column {name}" for name in view.derived(file_columns, panel.task)}
-    return view.pick("colour", "Colour by", choices or {"split": "Split"})
+    return view.pick("colour", "Colour by", choices)

@@ -28,7 +28,7 @@ class Colouring(NamedTuple):
 
 
 def colouring(tables: Tables, panel: Panel, by: str) -> Colouring:
-    """Group a map's points by "label", "prediction", "mistake", "split", "neighbours" or a column of the file.
+    """Group a map's points by "label", "prediction", "mistake", "split", "neighbours", a column or "nothing".
 
     A label has the same colour as the prediction of it. Numbers are cut into ranges, and of more than twelve other
     values the rarest share one grey group.
@@ -39,6 +39,8 @@ def colouring(tables: Tables, panel: Panel, by: str) -> Colouring:
         numbers = pd.to_numeric(cells, errors="coerce").replace([np.inf, -np.inf], np.nan)
         is_numeric = numbers.nunique() > len(PALETTE) and (numbers.notna() | (cells == "")).all()
         return _by_range(numbers, numbers) if is_numeric else _by_name(cells.replace("", "(empty)"))
+    if by == "nothing":
+        return Colouring(np.zeros(len(points), dtype=int), ["all points"], [PALETTE[0]])
     if by == "split":
         return _by_name(points["split"], order=[split for split in SPLITS if (points["split"] == split).any()])
     if by == "label":

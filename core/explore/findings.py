@@ -50,13 +50,12 @@ def finding(tables: Tables, best: Panel) -> str:
 
 
 def _verdict(subject: str, task: str, summary: dict[str, Any]) -> str:
-    score, is_regression = score_in_words(summary["score"], summary["metric"]), summary["metric"] in OF_SCORES
+    score = score_in_words(summary["score"], summary["metric"])
+    target = f"the {'scores' if summary['metric'] in OF_SCORES else 'labels'} of {task}"
     guessing = f"{summary['base_rate']:.0%}" if "%" in score else f"{round(summary['base_rate'], 2) + 0:.2f}"
     if summary["has_signal"]:
-        verb = "predicts the scores" if is_regression else "separates the labels"
-        return f"{subject} {verb} of {task} with {score} on test rows, where guessing gets {guessing}."
-    verb = "predict the scores" if is_regression else "separate the labels"
-    return f"{subject} does not clearly {verb} of {task}: {score} on test rows, where guessing gets {guessing}."
+        return f"{subject} predicts {target} with {score} on test rows, where guessing gets {guessing}."
+    return f"{subject} does not clearly predict {target}: {score} on test rows, where guessing gets {guessing}."
 
 
 def panel_title(tables: Tables, panel: Panel) -> str:

@@ -93,20 +93,19 @@ def _mistakes(view: View) -> Blocks:
     if "predicted" not in points:
         yield Note("This map has no predictions.")
         return
-    chosen = points["is_mistake"].to_numpy(bool)
+    chosen, cell = points["is_mistake"].to_numpy(bool), None
     if "label_set" not in points:
         classes = sorted(points["label"].value_counts().index[: charts.MOST_CLASSES])
         yield charts.confusion_chart(points, classes)
         if len(classes) < points["label"].nunique():
             yield Note(f"The matrix has the {len(classes)} commonest labels.", "caption")
         cells = {f"{i}-{j}": (label, said) for (i, label), (j, said) in product(enumerate(classes), repeat=2)}
-        cell = cells.get(view.pick("cell", "Cell", ["mistakes", *cells], widget="none"))
-        if cell:
-            chosen = ((points["label"] == cell[0]) & (points["predicted"] == cell[1])).to_numpy()
-            yield Note(f"Labelled {cell[0]} and predicted {cell[1]}: {counted(int(chosen.sum()), 'row')}.")
-        else:
-            yield Note("Click a cell for its rows.", "hint")
-    if view.chosen.get("cell", "mistakes") == "mistakes":
+        titles = {key: f"Labelled {label}, predicted {said}" for key, (label, said) in cells.items()}
+        cell = cells.get(view.pick("cell", "Rows to list, or click a cell", {"mistakes": "All mistakes", **titles}))
+    if cell:
+        chosen = ((points["label"] == cell[0]) & (points["predicted"] == cell[1])).to_numpy()
+        yield Note(f"This cell has {counted(int(chosen.sum()), 'row')}.")
+    else:
         yield Note(f"The probe gets {chosen.sum():,} of {len(chosen):,} rows wrong. Its surest mistakes come first.")
     by_certainty = np.argsort(-points["probability"].to_numpy(), kind="stable")
     if chosen.any():

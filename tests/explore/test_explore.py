@@ -50,7 +50,7 @@ def test_the_map_has_every_row_of_the_file_and_scores_leave_out_the_copy(result)
     assert result.tables["map"]["row"].tolist() == [0, *range(2, 90)]
     assert result.tables["rows"].query("not is_leak_free")["row"].tolist() == [0]
     assert np.isfinite(result.tables["map"][["x", "y"]]).all(axis=None)
-    assert "separates the labels of reviews with 100% accuracy" in finding_of(result)
+    assert "predicts the labels of reviews with 100% accuracy" in finding_of(result)
     assert draw_everything(result) == ["label", "prediction", "mistake", "split", "neighbours", "file: x", "file: shop"]
 
 
@@ -82,7 +82,7 @@ def test_no_row_is_answered_by_a_probe_that_was_fitted_on_it(planted):
     result = es.explore(task)
     points, layer = result.tables["map"], result.tables["layers"].iloc[0]
     assert 0.35 < points.query("split == 'train'")["is_mistake"].mean() < 0.65
-    assert "does not clearly separate" in finding_of(result) and "condensed_map" not in result.tables
+    assert "does not clearly predict" in finding_of(result) and "condensed_map" not in result.tables
     train, test = task.in_split("train"), task.in_split("test")
     peer = make_pipeline(StandardScaler(), LogisticRegression(C=layer["C"], tol=1e-8))
     expected = peer.fit(task.vectors[train], task.rows["label"][train]).predict_proba(task.vectors[test]).max(axis=1)
@@ -163,7 +163,7 @@ def test_texts_without_labels_keep_their_rows(form, reviews, tmp_path, bag_of_wo
     result = es.explore(data.get(form, reviews), encoder=bag_of_words, label=None if form in data else "none")
     assert result.tables["map"]["row"].tolist() == [0, *range(2, 90)]
     assert "label" not in result.tables["rows"] and not [each for each in result.warnings if each.caution]
-    assert draw_everything(result)[0] == "neighbours"
+    assert draw_everything(result)[0] == "nothing"
 
 
 def test_a_misnamed_label_column_is_refused_and_not_taken_for_no_labels(reviews):

@@ -15,7 +15,7 @@ def html_of(app):
 
 def test_the_page_opens_on_the_examples_texts_and_a_search_narrows_them(open_page, widget, text_of):
     app = open_page(PAGE)
-    assert not app.error and "separates the labels of news_topics" in text_of(app.markdown)
+    assert not app.error and "predicts the labels of news_topics" in text_of(app.markdown)
     texts = load_example("explore").tables["rows"]["text"]
     assert texts[0] in html_of(app)
     widget(app, "Search").set_value("MINISTER").run()
