@@ -2,7 +2,7 @@
 
     ENCODERSCOPE_DATA=FOLDER python -m benchmarks.projection
 
-Each library runs in a new process on MiniLM's vectors of 5,000 trec questions, and then places 200 further ones.
+Each library runs in a new process on MiniLM's vectors of 1,500 trec questions, and then places 50 further ones.
 "Kept" is the share of a text's ten nearest neighbours by cosine that are among its ten nearest on the map. Times are
 processor time. UMAP comes with the extra `benchmarks`.
 """
@@ -17,7 +17,7 @@ import numpy as np
 from core.explore import projection
 from core.explore.spec import NEIGHBOURS
 
-TEXTS, NEW_TEXTS = 5000, 200
+TEXTS, NEW_TEXTS = 1500, 50
 Placer = Callable[[np.ndarray], np.ndarray] | None
 
 
