@@ -6,7 +6,10 @@ from core.storage import read_json
 
 FOLDER = Path(__file__).parent / "examples"
 # Otherwise the shortest name comes first.
-_FIRST = ("transfer-tuned",)
+_FIRST = (
+    "ablate-starter",
+    "transfer-tuned",
+)
 
 
 def list_examples(analysis: str = "") -> dict[str, str]:

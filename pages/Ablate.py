@@ -1,14 +1,35 @@
 from functools import partial
+from typing import cast
 
 import streamlit as st
 
+from core.ablate import live
 from core.ablate.saved_eraser import SETTINGS, WEIGHTS
+from core.ablate.spec import AblateSpec
+from core.ablate.tabs import picked_removal
 from core.access import is_shared
 from core.figures.view import View
 from core.runs.privacy import spec_to_show
 from core.storage import model_to_save, zipped
 from pages.components.display import file_name
+from pages.components.live_box import live_box
 from pages.components.run_panel import analysis_page
+
+
+def type_a_sentence(view: View) -> None:
+    """Show the box that answers a typed text before and after the removal on screen."""
+    problem, model = live.why_no_answer(view.result), cast(AblateSpec, view.spec).model
+    if problem or model is None:
+        st.caption(problem)
+        return
+    row, is_pair = picked_removal(view), view.tables["tasks"]["is_pair"].iloc[0]
+    live_box(
+        partial(live.answer, view.result, row["layer"], row["method"]),
+        [model],
+        labels=["Type a sentence", "And the second of its pair"] if is_pair else ["Type a sentence"],
+        placeholder="A sentence like those of the task",
+        hint=f"See the model's answer before and after the removal at layer {row['layer']}.",
+    )
 
 
 def offer_eraser(view: View) -> None:
@@ -27,4 +48,4 @@ def offer_eraser(view: View) -> None:
     st.code('es.load_eraser("ERASER.zip")(vectors)', language="python", wrap_lines=True)
 
 
-analysis_page("ablate", extras={"Eraser": offer_eraser})
+analysis_page("ablate", extras={"Read against used": type_a_sentence, "Eraser": offer_eraser})

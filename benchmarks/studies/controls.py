@@ -1,20 +1,18 @@
 """Zhu and Rudzicz's study: part of speech in three languages on multilingual BERT. It backs docs/controls.md.
 
-    python -m benchmarks.studies.controls [published] [unstopped] [layers] [synthetic]
+    python -m benchmarks.studies.controls [published] [unstopped] [layers]
 
 An interrupted study carries on where it stopped.
 """
 
 import sys
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from core.controls import ControlsSpec
 from core.controls.summary import spearman_table
-from core.controls.synthetic import STORED, decomposition
 from core.encoders import resolve_encoder
 from core.runs import Result, run
 from core.runs.examples import save_example
@@ -89,14 +87,7 @@ def layers() -> None:
     save_example(result, "controls", "English part of speech in multilingual BERT, layer by layer")
 
 
-def synthetic() -> None:
-    """Store the synthetic task's decomposition at every setting of the page's sliders."""
-    settings = product([0, 2, 4, 8, 16, 32, 64, 128], [100, 300, 1000, 3000, 10_000], [False, True])
-    parts = [decomposition(width=width, train_rows=rows, early_stopping=stops) for width, rows, stops in settings]
-    pd.concat(parts, ignore_index=True).round(5).to_parquet(STORED, compression="zstd")
-
-
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (published, unstopped, layers, synthetic)}
+    studies = {study.__name__: study for study in (published, unstopped, layers)}
     for name in sys.argv[1:] or studies:
         studies[name]()

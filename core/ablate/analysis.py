@@ -4,7 +4,7 @@ from functools import partial
 
 from core.ablate import pooled_eraser
 from core.ablate.saved_eraser import save_eraser
-from core.ablate.spec import AblateOptions, AblateSample, AblateSpec
+from core.ablate.spec import WORD_TASK, AblateOptions, AblateSample, AblateSpec
 from core.analysis import Analysis, Cell, Tables
 from core.costs import CHARACTERS_PER_TOKEN, Work, forward_pass
 from core.encoders import Encoder, files, sites
@@ -60,7 +60,11 @@ def _cells(spec: AblateSpec, _: Tables) -> list[Cell]:
     return [Cell(spec.title(), _measure_effects, arguments, work=work, name="effects"), eraser]
 
 
-def _require_known_architecture(spec: AblateSpec) -> None:
+def _check(spec: AblateSpec) -> None:
+    """Refuse a task of words or an unknown architecture before the run starts."""
+    for task in spec.task_refs():
+        if task.load().kind == "word":
+            raise InputError(WORD_TASK.format(task.name))
     if spec.model and not spec.task.own_vectors:
         shape = describe(files.locate(spec.model.source, spec.model.revision)[0], spec.model.source)
         sites.require_known(shape.architecture, spec.model.name)
@@ -76,7 +80,7 @@ ANALYSIS = Analysis(
     AblateSpec,
     (_cells,),
     _combine,
-    tables_with_data=frozenset({"flips", "texts"}),
-    check=_require_known_architecture,
+    tables_with_data=frozenset({"flips", "texts", "removals", "head"}),
+    check=_check,
     save=save_eraser,
 )

@@ -1,31 +1,34 @@
-"""The chart of Ablate: how well a concept can be read at each layer, above what removing it costs."""
+"""The chart of Ablate: how well a concept can be read at each layer, beside what removing it costs."""
 
 import pandas as pd
 import plotly.graph_objects as go
-from plotly.subplots import make_subplots
 
 from core.figures.charts import band, level
-from core.figures.theme import NEUTRAL, PALETTE, styled
+from core.figures.theme import NEUTRAL, PALETTE, shortened, styled
 
-# Column, panel, name, colour and dash.
+# Column, the number of the panel's axes, name, colour and dash.
 _CURVES = (
-    ("read", 1, "Read by a probe", PALETTE[0], "solid"),
-    ("read_after", 1, "Read after the removal", PALETTE[5], "dash"),
-    ("cost", 2, "Cost of the removal", PALETTE[3], "solid"),
-    ("random_cost", 2, "Cost of a random removal", NEUTRAL, "dash"),
+    ("read", "", "Read by a probe", PALETTE[0], "solid"),
+    ("read_after", "", "Read after the removal", PALETTE[5], "dash"),
+    ("cost", "2", "Cost of the removal", PALETTE[3], "solid"),
+    ("random_cost", "2", "Cost of a random removal", NEUTRAL, "dash"),
 )
+_DOMAINS = (0, 0.45), (0.55, 1)
+# The axis of costs spans at least this, or noise of half a point would fill the panel.
+_MIN_POINTS = 5
 
 
-def read_against_used(effects: pd.DataFrame, concept_metric: str, metric: str) -> go.Figure:
+def read_against_used(effects: pd.DataFrame, concept: str, concept_metric: str, metric: str) -> go.Figure:
     """Draw one method's rows of `effects` in two panels. A point's `customdata` is [layer]."""
-    figure, layers = make_subplots(2, 1, shared_xaxes=True, vertical_spacing=0.06), effects["layer"]
-    for column, row, name, colour, dash in _CURVES:
-        scale, form = (100, ".1f") if row == 2 else (1, ".3f")  # costs are in points
+    layers, traces = effects["layer"], []
+    for column, panel, name, colour, dash in _CURVES:
+        scale, form = (100, ".1f") if panel else (1, ".3f")  # costs are in points
         value, low, high = (scale * effects[column + end] for end in ("", "_low", "_high"))
         hovers = [
             f"<b>Layer {layer}: {verdict}</b><br>{name}: {middle:{form}} ({bottom:{form}} to {top:{form}})"
             for layer, verdict, middle, bottom, top in zip(layers, effects["verdict"], value, low, high, strict=True)
         ]
+        axes = {"xaxis": f"x{panel}", "yaxis": f"y{panel}"}
         curve = go.Scatter(
             x=layers.tolist(),
             y=value.tolist(),
@@ -37,16 +40,31 @@ def read_against_used(effects: pd.DataFrame, concept_metric: str, metric: str) -
             hovertext=hovers,
             hoverinfo="text",
             unselected={"marker": {"opacity": 1}},
+            **axes,
         )
-        figure.add_traces([band(layers, low, high, colour, name), curve], rows=row, cols=1)
-    shapes = [
-        level(effects["read_base"].iloc[0], "base rate", dash="dot", side="end"),
-        level(0, "", axis="2", dash="dot"),
-    ]
-    figure.update_yaxes(title=f"Concept's {concept_metric}", row=1)
-    figure.update_yaxes(title=f"Points of {metric} lost", zeroline=False, row=2)
-    # The axis spans at least five points, or noise of half a point would fill the panel.
-    costs = 100 * effects.filter(regex="cost_(low|high)$").to_numpy()
-    figure.update_yaxes(range=[min(costs.min(), 0) - 1, max(1.05 * costs.max(), 5)], row=2)
-    figure.update_xaxes(dtick=1, zeroline=False).update_xaxes(title="Layer", row=2)
-    return styled(figure, height=520).update_layout(shapes=shapes)
+        traces += [band(layers, low, high, colour, name).update(axes), curve]
+    costs, name = 100 * effects.filter(regex="cost_(low|high)$").to_numpy(), shortened(concept, 40)
+    titles = f"Can {name} be read?", "What does removing it cost?"
+    at_top = {"xref": "paper", "yref": "paper", "y": 1, "yanchor": "bottom", "xanchor": "center", "showarrow": False}
+    layer_axis = {"title": "Layer", "dtick": 1, "zeroline": False}
+    layout = {
+        "xaxis": {**layer_axis, "domain": _DOMAINS[0]},
+        "xaxis2": {**layer_axis, "domain": _DOMAINS[1], "anchor": "y2"},
+        "yaxis": {"title": f"Probe's {concept_metric}", "tickformat": ".0%" if "accuracy" in concept_metric else ""},
+        "yaxis2": {
+            "title": f"Points of {metric} lost",
+            "anchor": "x2",
+            "zeroline": False,
+            "range": [min(costs.min(), 0) - 1, max(1.05 * costs.max(), _MIN_POINTS)],
+        },
+        "annotations": [
+            {"text": text, "x": sum(ends) / 2, **at_top} for text, ends in zip(titles, _DOMAINS, strict=True)
+        ],
+        "shapes": [
+            level(effects["read_base"].iloc[0], "guessing", dash="dot", side="end"),
+            level(0, "", axis="2", dash="dot"),
+        ],
+    }
+    figure = styled(go.Figure(traces, layout), height=340)
+    figure.layout.margin.t = 62
+    return figure

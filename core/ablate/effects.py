@@ -5,11 +5,12 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from core.ablate import fitted
 from core.ablate.intervals import removal_costs
 from core.ablate.network import Network
-from core.ablate.probing import MIN_TRAIN_ROWS, first_in_group
-from core.ablate.spec import AblateOptions, AblateSample
-from core.ablate.sweep import Sweep
+from core.ablate.probing import first_in_group
+from core.ablate.spec import MIN_TRAIN_ROWS, AblateOptions, AblateSample
+from core.ablate.sweep import Removal, Sweep
 from core.ablate.verdicts import verdict
 from core.analysis import Tables, joined
 from core.density.predictions import in_task_units, predictions_on_test, texts_of_test
@@ -18,7 +19,16 @@ from core.encoders import Encoder, files
 from core.encoders.description import describe
 from core.errors import InputError
 from core.probes.full_probe import fit_full
-from core.probes.splits import Scoring, label_codes, output_names, prepare, require_rows, unfeatured
+from core.probes.splits import (
+    Scoring,
+    label_codes,
+    label_type_of,
+    output_names,
+    prepare,
+    require_rows,
+    score_scale,
+    unfeatured,
+)
 from core.tasks import Task
 from core.tasks.identity import with_file_rows
 from core.tasks.splits import text_numbers
@@ -34,9 +44,9 @@ Head = Callable[[np.ndarray], np.ndarray]
 
 
 def compute(task_sample: AblateSample, concept_sample: AblateSample, model: Encoder, options: AblateOptions) -> Tables:
-    """Return the tables `effects`, `flips`, `units`, `tasks` and `texts`."""
+    """Return the tables `effects`, `flips`, `units`, `tasks`, `texts`, `removals` and `head`."""
     task, concept = task_sample.load(), concept_sample.load()
-    _check(task, concept, options)
+    _check(task, options)
     if concept.digest != task.digest:
         concept = _without_test_texts(concept, task)
     scoring, classifier = options.scoring(task), _load_classifier(model, task, options.max_length)
@@ -80,16 +90,34 @@ def compute(task_sample: AblateSample, concept_sample: AblateSample, model: Enco
         "intact_score_low": low,
         "intact_score_high": high,
         "test_rows": len(test),
+        "label_type": label_type_of(task),
+        "is_pair": task.is_pair,
+        "max_length": classifier.max_length,
     }
     texts = with_file_rows(texts_of_test(task).drop(columns="task"), task)
-    return joined([*parts, {"tasks": pd.DataFrame([about]), "texts": texts}])
+    whole = {"tasks": pd.DataFrame([about]), "texts": texts, **_fitted_tables(task, removals, head, outputs)}
+    return joined([*parts, whole])
 
 
-def _check(task: Task, concept: Task, options: AblateOptions) -> None:
+def _fitted_tables(task: Task, removals: list[Removal], head: Head, outputs: np.ndarray) -> Tables:
+    """Return the tables `removals` and `head`, from which a typed text is answered."""
+    if sum(fitted.count_values(removal.changes) for removal in removals) > fitted.MAX_STORED_VALUES:
+        message = "The fitted removals are too large to store. To type a sentence, run fewer layers or do not scrub."
+        warn(message, "removals_not_stored", caution=False, about=task.name)
+        return {}
+    tables = [
+        fitted.removal_table(removal.changes).assign(layer=removal.row["layer"], method=removal.row["method"])
+        for removal in removals
+    ]
+    mean, spread = score_scale(task) if task.is_regression else (0.0, 1.0)
+    return {
+        "removals": pd.concat(tables, ignore_index=True),
+        "head": fitted.head_table(lambda vectors: mean + spread * head(vectors), outputs, output_names(task)),
+    }
+
+
+def _check(task: Task, options: AblateOptions) -> None:
     """Refuse what cannot be measured, before the model is loaded."""
-    for each in task, concept:
-        if each.kind == "word":
-            raise InputError(f"{each.name} labels single words, and Ablate takes whole texts. Pick another task.")
     require_rows(task)
     if "erase" not in options.methods:
         if options.layers == (0,):

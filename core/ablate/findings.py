@@ -22,10 +22,23 @@ def decisive_row(effects: pd.DataFrame) -> dict:
     return candidates.loc[candidates["read"].idxmax()].to_dict()
 
 
-def _removal_name(row: dict, site: str, *, scrub: bool) -> str:
+def removal_name(row: dict, site: str, *, scrub: bool, concept: str = "") -> str:
+    """Name a row's removal, as in "erasing tense at layer 2"."""
     if row["method"] == "units":
-        return f"replacing {counted(row['removed'], UNITS[site])} of layer {row['layer']}"
-    return f"erasing it from layer {row['layer']} on" if scrub else f"erasing it at layer {row['layer']}"
+        units = f"replacing {counted(row['removed'], UNITS[site])} of layer {row['layer']}"
+        return f"{units}, picked for {concept}," if concept else units
+    erasing = f"erasing {concept}".strip()
+    return f"{erasing} from layer {row['layer']} on" if scrub else f"{erasing} at layer {row['layer']}"
+
+
+def concept_name(about: dict) -> str:
+    """Return the name that the user gave the concept, or else name it after its task."""
+    return about.get("concept_name") or f"the {about['concept']} label"
+
+
+def _score(value: float, metric: str) -> str:
+    """Write an accuracy as a percentage, and another score as a decimal."""
+    return f"{value:.1%}" if metric.endswith("accuracy") else f"{value:.3f}"
 
 
 def _layer_names(layers: Iterable[int]) -> str:
@@ -38,78 +51,75 @@ def _is_solved(about: dict) -> bool:
 
 
 def finding(effects: pd.DataFrame, about: dict, site: str, *, scrub: bool) -> str:
-    """State whether the model uses the concept, as far as the layers and methods that were tried can show."""
-    row, metric = decisive_row(effects), METRICS[about["metric"]]
+    """State whether the model uses the concept, as far as these rows of `effects` show, and how the model answered."""
     model = short_encoders([about["model"]])[about["model"]]
-    task, concept = about["task"], "the task's label" if about["is_own_label"] else about["concept"]
+    head = "a probe on its last layer" if about["head"] == "probe" else "its own head"
+    return f"{_verdict(effects, about, site, scrub=scrub)} The model, {model}, answers through {head}."
+
+
+def _verdict(effects: pd.DataFrame, about: dict, site: str, *, scrub: bool) -> str:
+    row, metric, concept = decisive_row(effects), METRICS[about["metric"]], concept_name(about)
+    task = "" if about["is_own_label"] and about["task"] in concept else f" on {about['task']}"
     skips_layers = bool(set(range(1, about["layers"] + 1)) - set(effects["layer"]))
-    if skips_layers and row["verdict"] != USED:
-        model += f" at {_layer_names(effects['layer'])}"
-    reading = f"a probe reads it at {row['read']:.3f} against a base rate of {row['read_base']:.3f}"
+    model = f"the model at {_layer_names(effects['layer'])}" if skips_layers else "the model"
+    read, guessed = (_score(row[name], about["concept_metric"]) for name in ("read", "read_base"))
+    reading = f"probe scores {read}, and guessing {guessed}"
     if not effects["read_signal"].any():
         # The last layer of a model that solves its task must hold the label.
         must_hold = about["is_own_label"] and _is_solved(about) and about["layers"] in set(effects["layer"])
         if must_hold or (effects["verdict"] == UNCLEAR).any():
-            return f"Unclear: {about['concept']} has too few rows to show whether {model} holds it. At best {reading}."
-        return f"Not present: no linear probe clearly finds {concept} in {model}. At best {reading}."
+            return f"Unclear: there are too few rows to show whether {model} holds {concept}. The best {reading}."
+        return f"Not present: no linear probe clearly finds {concept} in {model}. The best {reading}."
+    intact, base = (_score(about[name], about["metric"]) for name in ("intact_score", "base_score"))
     if not _is_solved(about):
         return (
-            f"Nothing to use it for: {task} is not clearly solved, with {metric} {about['intact_score']:.3f} "
-            f"against a base rate of {about['base_score']:.3f}."
+            f"Nothing to use it for: the model does not clearly solve {about['task']}, even with {concept}. "
+            f"Its {metric} is {intact}, and that of guessing {base}."
         )
-    removal = _removal_name(row, site, scrub=scrub)
+    removal = removal_name(row, site, scrub=scrub, concept=concept)
     if row["verdict"] == USED:
-        score = f"the {metric} of a probe on its last layer" if about["head"] == "probe" else f"its {metric}"
-        return (
-            f"Used: removing {concept} from {model} costs more than removing something random. On {task}, {removal} "
-            f"takes {score} {_describe_cost(row, len(effects))}"
+        before, after, random = (
+            _score(row[name], about["metric"]) for name in ("intact_score", "score", "random_score")
         )
-    no_clear_cost = f"{model} holds {concept}, and no removal costs clearly more on {task} than an equal random one."
+        return (
+            f"Used: {removal} takes the model's {metric}{task} from {before} to {after}. "
+            f"A random removal of the same size leaves {random}."
+        )
     at_most = f"{max(100 * row['cost_high'], 0):.1f} points of {metric}"
     if row["verdict"] == UNUSED:
-        return f"Present but not used: {no_clear_cost} Where most of it was gone, the cost was at most {at_most}."
+        return (
+            f"Present but not used: {model} holds {concept}, and removing it costs at most {at_most}{task}. "
+            "That counts the layers where most of it was gone."
+        )
     if row["verdict"] == UNCLEAR and row["excess_low"] > 0:
         return (
-            f"Unclear: {model} holds {concept}, and {removal} costs {100 * row['cost']:.1f} points of {metric} on "
-            f"{task}. But this run cannot show that an equal random removal costs less."
+            f"Unclear: {removal} costs {100 * row['cost']:.1f} points of {metric}{task}. But this run cannot show "
+            "that an equal random removal costs less."
         )
     if row["verdict"] == UNCLEAR:
-        return f"Unclear: {no_clear_cost} But {removal} could cost up to {at_most}."
-    ranks = effects["removed"][effects["method"] == "erase"]
-    if len(ranks) and not ranks.any():
-        cause = "The rows are too few to fit an eraser."
+        return (
+            f"Unclear: {model} holds {concept}, and no removal clearly costs more{task} than a random one. "
+            f"But {removal_name(row, site, scrub=scrub)} could cost up to {at_most}."
+        )
+    if (effects["method"] == "units").all():
+        cause = f"a fresh probe still reads it without the top {UNITS[site]}s"
+    elif effects["removed"][effects["method"] == "erase"].any():
+        cause = "a fresh probe still reads it after erasing"
     else:
-        cause = "A fresh probe retains most of that after each removal."
-    return f"Present, but not removed: {model} holds {concept}, and {reading}. {cause}"
-
-
-def _describe_cost(row: dict, removals: int) -> str:
-    """Finish the sentence on a clear cost. Differences are taken after rounding, so that the printed numbers add up."""
-    intact, real, random = (round(float(row[name]), 3) for name in ("intact_score", "score", "random_score"))
-    allowance = f", allowing for {removals} removals tried" if removals > 1 else ""
-    interval = f"(95% interval {100 * row['excess_low']:.1f} to {100 * row['excess_high']:.1f}{allowance})"
-    drop = f"from {intact:.3f} to {real:.3f}, a loss of {100 * (intact - real):.1f} points"
-    if random >= intact:
-        return f"{drop} {interval}. A random removal of the same size loses nothing."
-    return (
-        f"{drop}. A random removal of the same size leaves {random:.3f}, so the real one costs "
-        f"{100 * (random - real):.1f} points more {interval}."
-    )
+        cause = "the rows are too few to fit an eraser"
+    return f"Present, but not removed: {model} holds {concept}, and {cause}."
 
 
 def limits(effects: pd.DataFrame, about: dict, *, scrub: bool) -> str:
     """Say what the finding cannot show."""
     if decisive_row(effects)["verdict"] == USED:
-        text = "Whatever is correlated with the concept goes with it, so the model may rely on that instead."
-    elif not effects["read_signal"].any():
-        text = "A probe is linear, so the concept may still be there in another form."
-    else:
-        text = "No cost is no proof: the model may read the concept in a way that a linear probe cannot"
-        text += "." if scrub else ", or rebuild it in a later layer. Scrubbing works against the second."
-        if about["is_own_label"] and _is_solved(about):
-            text += " It solves the task, so it does get the label in some such way."
-    if about["head"] == "probe":
-        text += " The task is answered by a probe on the last layer, so this is about what that probe relies on."
+        return "Whatever is correlated with the concept goes with it, so the model may rely on that instead."
+    if not effects["read_signal"].any():
+        return "A probe is linear, so the concept may still be there in another form."
+    text = "No cost is no proof: the model may read the concept in a way that a linear probe cannot"
+    text += "." if scrub else ", or rebuild it in a later layer. The option Scrub works against the second."
+    if about["is_own_label"] and _is_solved(about):
+        text += " It solves the task, so it does get the label in some such way."
     return text
 
 

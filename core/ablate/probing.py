@@ -4,15 +4,14 @@ import numpy as np
 import pandas as pd
 
 from core.ablate.intervals import mean_with_interval
+from core.ablate.spec import MIN_TRAIN_ROWS
 from core.errors import InputError
 from core.probes.full_probe import fit_full, has_signal
 from core.probes.metrics import base_scores
 from core.probes.splits import Scoring, label_codes, prepare, require_rows, row_groups
 from core.tasks import Task
-from core.tasks.task import MIN_ROWS
 
 _PROBE_SHARE = 1 / 3
-MIN_TRAIN_ROWS = round(MIN_ROWS["train"] / _PROBE_SHARE)
 
 
 def first_in_group(task: Task) -> np.ndarray:

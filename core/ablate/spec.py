@@ -13,12 +13,16 @@ from core.encoders import DEFAULT_ENCODER, resolve_encoder
 from core.encoders.encoder import pick_layers
 from core.encoders.sites import SITES, Site
 from core.errors import InputError
+from core.probes.suitability import why_no_probe
 
 if TYPE_CHECKING:
-    from core.tasks import Task
+    from core.tasks import Task, TaskInfo
 
 Method = Literal["erase", "units"]
 METHODS: dict[Method, str] = {"erase": "Erase the concept", "units": "Replace its top units"}
+WORD_TASK = "{} labels single words, and Ablate takes whole texts. Pick another task."
+MIN_TRAIN_ROWS = 24
+"""The probes get a third of a concept's training rows, and need eight."""
 # The texts go through the model once for every layer and removal, so they are sampled by default.
 _DEFAULT_ROWS = {"train": 3000, "dev": 500, "test": 2000}
 
@@ -83,6 +87,9 @@ class AblateSpec(Spec, AblateOptions):
     concept: AnyTask | None = option(
         None, "Concept", "A task whose label is to be removed, such as tense or length.", empty="the task's own label"
     )
+    concept_name: str | None = option(
+        None, "Concept's name", "What the finding and the figure call the concept.", empty="the label of its task"
+    )
     max_rows: int | None = option(
         None,
         "Rows a split, at most",
@@ -91,7 +98,7 @@ class AblateSpec(Spec, AblateOptions):
         ge=1,
     )
 
-    version: ClassVar = 2
+    version: ClassVar = 3
     main: ClassVar = ("task", "model", "concept", "layer", "methods", "scrub", "max_rows")
     page: ClassVar = Page(
         "Ablate",
@@ -126,6 +133,12 @@ class AblateSpec(Spec, AblateOptions):
             raise InputError(f"{self.model.name} has no layers to remove anything from. Pick a transformer model.")
         self.layer_numbers()
         return self
+
+    @classmethod
+    def why_unsuited(cls, task: "TaskInfo") -> str | None:
+        if task.kind == "word":
+            return WORD_TASK.format(task.name)
+        return why_no_probe(task, train_rows=MIN_TRAIN_ROWS)
 
     def layer_numbers(self) -> tuple[int, ...]:
         """Return the layers at which the concept is removed, and refuse one that the model lacks."""

@@ -111,6 +111,13 @@ class TokenStates:
 
         return TokenStates(self.network, self.batches, self.layer + 1, (run(batch, states) for batch, states in self))
 
+    def at_layer(self, layer: int) -> "TokenStates":
+        """Return the states of this layer or a later one."""
+        if layer == self.layer:
+            return self
+        later = (self.network.run(batch.inputs, self.layer, states, stop=layer) for batch, states in self)
+        return TokenStates(self.network, self.batches, layer, later)
+
     def outputs(self) -> np.ndarray:
         """Run the rest of the model from these states, and return its output for each text."""
         return self.for_each_text(lambda batch, states: self.network.run(batch.inputs, self.layer, states))

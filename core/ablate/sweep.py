@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from core.ablate.erasing import ConceptLabels, TokenFit, fit_tokens, real_and_random_erasure
+from core.ablate.fitted import Changes
 from core.ablate.network import Network
 from core.ablate.probing import first_in_group, probe_concept, rows_for_removal
 from core.ablate.replacing import UnitStatistics, real_and_random_replacement
@@ -33,6 +34,8 @@ class Removal(NamedTuple):
     """Its outputs after the random control."""
     units: dict[int, float]
     """The units that were replaced, with their squared correlations with the concept."""
+    changes: Changes
+    """The real removal itself."""
 
 
 class Sweep:
@@ -117,14 +120,14 @@ class Sweep:
         control = moved_as_far(intact, below[self._test].next_layer(random), tested.shifts_from(intact))
         row = row | {"method": "units", "removed": len(units), **self._probe(changed, "read_after")}
         row |= {"moved": tested.mean_squared_shift(intact), "random_moved": control.mean_squared_shift(intact)}
-        return Removal(row, tested.outputs(), control.outputs(), units)
+        return Removal(row, tested.outputs(), control.outputs(), units, {row["layer"]: real})
 
     def _erase(self, row: dict[str, Any]) -> Removal:
         """Erase the concept at the current layer and, when scrubbing, from what is left at each later one."""
         first, scrubs = row["layer"], self._options.scrub
         parts, control = self._intact, self._intact[self._test]
         moved = random_moved = 0.0
-        layers_erased = 0
+        erasures = {}
         for layer in range(first, self._network.depth + 1 if scrubs else first + 1):
             if layer > first:
                 parts, control = {name: part.next_layer() for name, part in parts.items()}, control.next_layer()
@@ -138,14 +141,14 @@ class Sweep:
             control = moved_as_far(control, control.changed(random), parts[self._test].shifts_from(before))
             moved += parts[self._test].mean_squared_shift(before)
             random_moved += control.mean_squared_shift(control_before)
-            if real.rank:
-                layers_erased += 1
+            erasures[layer] = real
             if layer == first:
                 row = row | {"method": "erase", "removed": real.rank, **self._probe(parts, "read_after")}
         row |= {"moved": moved, "random_moved": random_moved}
         if scrubs:
+            layers_erased = sum(erasure.rank > 0 for erasure in erasures.values())
             row |= {"layers_erased": layers_erased, "read_at_end": self._probe(parts, "read")["read"]}
-        return Removal(row, parts[self._test].outputs(), control.outputs(), {})
+        return Removal(row, parts[self._test].outputs(), control.outputs(), {}, erasures)
 
     def _fit_concept(self, parts: Parts, *, was_erased: bool) -> list[TokenFit]:
         """Fit the erasers.

@@ -6,6 +6,7 @@ import pandas as pd
 
 from core.ablate import charts, findings
 from core.ablate.spec import METHODS, AblateSpec
+from core.ablate.verdicts import USED
 from core.analysis import Tables
 from core.density.prediction_tabs import WITHOUT_DATA
 from core.encoders.sites import UNITS
@@ -33,24 +34,35 @@ TERMS = {
 
 
 def _about(view: View) -> tuple[dict, AblateSpec]:
-    """Return the one row of `tasks`, and the spec."""
-    return view.tables["tasks"].to_dict("records")[0], cast(AblateSpec, view.spec)
+    """Return the one row of `tasks` with the concept's name, and the spec."""
+    spec = cast(AblateSpec, view.spec)
+    return view.tables["tasks"].to_dict("records")[0] | {"concept_name": spec.concept_name}, spec
 
 
 def first_line(view: View) -> str:
-    """State the finding. A run on the user's own vectors has only an eraser to report."""
+    """State the finding for the removal that is picked. A run on the user's own vectors has only an eraser."""
     if "effects" not in view.tables:
         return findings.describe_eraser(view.tables["eraser"].to_dict("records")[0])
     about, spec = _about(view)
-    return findings.finding(view.tables["effects"], about, spec.site, scrub=spec.scrub)
+    picked_removal(view)  # so that a page has both controls in the row above its tabs
+    return findings.finding(_picked_method(view), about, spec.site, scrub=spec.scrub)
 
 
 def cautions(view: View) -> list[str]:
-    """List what the finding cannot show."""
+    """Warn against reading a small cost as proof. The limit of a clear cost stands under the figure instead."""
     if "effects" not in view.tables:
         return []
+    rows = _picked_method(view)
+    return [] if _is_used(rows) else [_limits(view, rows)]
+
+
+def _is_used(rows: pd.DataFrame) -> bool:
+    return findings.decisive_row(rows)["verdict"] == USED
+
+
+def _limits(view: View, rows: pd.DataFrame) -> str:
     about, spec = _about(view)
-    return [findings.limits(view.tables["effects"], about, scrub=spec.scrub and "erase" in spec.methods)]
+    return findings.limits(rows, about, scrub=spec.scrub or view.chosen["method"] == "units")
 
 
 def headline(tables: Tables) -> list[pd.DataFrame]:
@@ -66,31 +78,35 @@ def _picked_method(view: View) -> pd.DataFrame:
     effects = view.tables["effects"]
     methods = {name: title for name, title in METHODS.items() if name in set(effects["method"])}
     default = findings.decisive_row(effects)["method"]
-    method = view.pick("method", "Removal", methods, default, every=methods, widget="buttons")
+    # Python's finding has a line for each method, and starts with the one that decides the run.
+    every = dict.fromkeys([default, *methods])
+    method = view.pick("method", "Removal", methods, default, every=every, widget="buttons")
     return effects[effects["method"] == method]
 
 
-def _picked_layer(view: View, rows: pd.DataFrame, choice: str = "layer") -> dict:
-    """Let the reader pick a layer, and return its row."""
-    layer = view.pick(choice, "Layer", rows["layer"].tolist(), findings.decisive_row(rows)["layer"])
+def picked_removal(view: View) -> dict:
+    """Let the reader pick a method and a layer, and return their row of `effects`."""
+    rows = _picked_method(view)
+    layer = view.pick("layer", "Layer", rows["layer"].tolist(), findings.decisive_row(rows)["layer"])
     return rows[rows["layer"] == layer].to_dict("records")[0]
 
 
 def _read_against_used(view: View) -> Blocks:
     rows, (about, _) = _picked_method(view), _about(view)
-    figure = charts.read_against_used(rows, METRICS[about["concept_metric"]], METRICS[about["metric"]])
+    metrics = METRICS[about["concept_metric"]], METRICS[about["metric"]]
+    figure = charts.read_against_used(rows, findings.concept_name(about), *metrics)
     caption = (
-        f"Above is how well {about['concept']} can be read, and below what the model loses on {about['test_rows']:,} "
-        f"test rows of {about['task']}. Layer 0 is the embeddings."
+        f"Bands are 95% intervals, and {about['task']} has {about['test_rows']:,} test rows. Layer 0 is the embeddings."
     )
+    if _is_used(rows):
+        caption += f" {_limits(view, rows)}"
     yield Chart(
-        "read_against_used",
-        "Read against used",
-        figure,
-        rows,
-        caption,
-        click=lambda point: {"layer": point[0], "tab": "Flipped rows"},
+        "read_against_used", "Read against used", figure, rows, caption, click=lambda point: {"layer": point[0]}
     )
+
+
+def _each_layer(view: View) -> Blocks:
+    rows, (about, _) = _picked_method(view), _about(view)
     yield Note(findings.describe_removals(rows))
     shown = rows.assign(beyond=with_interval(rows, "excess", "+.3f"))
     columns: dict[str, str | Column] = {
@@ -113,7 +129,7 @@ def _read_against_used(view: View) -> Blocks:
 
 
 def _flipped(view: View) -> Blocks:
-    row = _picked_layer(view, _picked_method(view))
+    row = picked_removal(view)
     if "texts" not in view.tables:
         yield Note(WITHOUT_DATA, "hint")
         return
@@ -127,22 +143,21 @@ def _flipped(view: View) -> Blocks:
         yield Note(
             f"This removal changes {len(changed):,} answers. Of those, {lost:,} had been right, and {won:,} now are."
         )
-    columns = {"row": "Row", "label": "Label", "before": "Before", "after": "After", "text": "Text"}
-    yield Table(
-        "flips",
-        "Rows whose answers changed",
-        changed.merge(view.tables["texts"], on="row", suffixes=("", " (file)")),
-        columns,
-        "Rows count from 0.",
-    )
+    rows = changed.merge(view.tables["texts"], on="row", suffixes=("", " (file)"))
+    columns = {"row": "Row", "text": "Text", "label": "Label", "before": "Before", "after": "After"}
+    columns |= {name: name for name in rows if name not in columns and name not in changed}
+    caption = "Row is the position in the task's file, counted from 0."
+    yield Table("flips", "Rows whose answers changed", rows, columns, caption, wrap=True)
 
 
 def _units(view: View) -> Blocks:
-    effects, (_, spec) = view.tables["effects"], _about(view)
-    layer = _picked_layer(view, effects[effects["method"] == "units"], "units_layer")["layer"]  # layer 0 has none
+    layer, (_, spec) = picked_removal(view)["layer"], _about(view)
+    if layer not in set(view.tables["units"]["layer"]):
+        yield Note("Layer 0 is the embeddings, and has no units. Pick a later layer.", "hint")
+        return
     share = Column("Concept explained", "Its squared correlation with the concept, on the rows that picked it.")
     units = view.tables["units"][view.tables["units"]["layer"] == layer]
-    caption = "Units count from 0. Density, at the same site, shows each one token by token."
+    caption = f"These are of layer {layer}, and count from 0. Density, at the same site, shows each one token by token."
     yield Table(
         "units",
         "The units that were replaced",
@@ -171,6 +186,7 @@ def _eraser(view: View) -> Blocks:
 FIGURES = [
     Tab("Read against used", _read_against_used, having("effects")),
     Tab("Flipped rows", _flipped, having("effects")),
+    Tab("Each layer", _each_layer, having("effects")),
     Tab("Units", _units, having("effects", "units")),
     Tab("Eraser", _eraser, having("eraser")),
 ]

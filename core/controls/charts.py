@@ -1,4 +1,4 @@
-"""The charts of Controls: one layer's probes, the layers side by side, and the terms of the loss."""
+"""The charts of Controls: one layer's probes, the layers side by side, and what they recover of the labels."""
 
 from typing import Any
 
@@ -9,30 +9,24 @@ from plotly.subplots import make_subplots
 
 from core.controls.findings import CRITERION_NAMES, pair_name
 from core.controls.spec import CONTROL_NAMES, CONTROL_TASKS, KIND_NAMES
-from core.figures.theme import NEUTRAL, PALETTE, colours, escape, faded, short_encoders, shortened, styled, told_apart
+from core.figures.theme import NEUTRAL, PALETTE, colours, escape, faded, short_encoders, styled
 
 # SVG is crisper and always available, but slows down beyond this many points.
 _WEBGL_FROM = 500
-_ROLES = {"Real": PALETTE[0], "Control task": PALETTE[1], "Control function": PALETTE[2]}
+_ROLES = {"Real": PALETTE[0], "Random labels": PALETTE[1], "Other vectors": PALETTE[2]}
 _PICK_SYMBOLS = ("circle-open", "square-open", "triangle-up-open", "triangle-down-open", "diamond-open")
 _PICK_COLOUR = "#D6336C"
 _PANELS = {
     "selectivity": ("Selectivity", None),
-    "f_acc": ("f_acc", None),
+    "f_acc": ("Accuracy gain", None),
     "mi_bound": ("Lower bound, bits", "label_entropy"),
-    "t_ent": ("t_ent, bits", None),
+    "t_ent": ("Selectivity in bits", None),
     "information_gain": ("Information gain, bits", None),
     "description_length": ("Description length, bits", "frequency_length"),
 }
 _BASELINES = {
     "label_entropy": ("Labels' entropy, H(T)", "dot"),
     "frequency_length": ("Code from label frequencies", "dash"),
-}
-_ESTIMATES = {
-    "mutual_information": ("True I(T; R)", NEUTRAL, "solid"),
-    "mi_bound": ("Lower bound", PALETTE[0], "solid"),
-    "t_ent": ("t_ent", PALETTE[1], "dash"),
-    "information_gain": ("Information gain", PALETTE[2], "dot"),
 }
 
 
@@ -62,10 +56,17 @@ def _probe_points(probes: pd.DataFrame, x: str, y: str, colour: str, *, total: i
     )
 
 
-def _add_baseline(figure: go.Figure, name: str, *, x: float, dash: str = "dash", **panel: int) -> None:
-    """Add a vertical baseline that the legend names, since a label beside it would collide with the marks."""
-    line = {"color": NEUTRAL, "dash": dash, "width": 1.5}
-    figure.add_vline(x, line=line, name=name, showlegend=True, layer="below", **panel)
+def _add_baseline(figure: go.Figure, name: str, side: str, value: float, *, dash: str = "dash", panel: int = 1) -> None:
+    """Draw a line across a panel where the axis `side` has `value`.
+
+    The legend names it, since a label beside it would collide with the marks. An empty trace makes that entry.
+    """
+    line, number = {"color": NEUTRAL, "dash": dash, "width": 1.5}, str(panel) if panel > 1 else ""
+    across = "y" if side == "x" else "x"
+    ends = {f"{side}ref": side + number, f"{side}0": value, f"{side}1": value}
+    ends |= {f"{across}ref": f"{across}{number} domain", f"{across}0": 0, f"{across}1": 1}
+    figure.add_shape(type="line", line=line, layer="below", **ends)
+    figure.add_scatter(x=[None], y=[None], mode="lines", line=line, name=name, xaxis=f"x{number}", yaxis=f"y{number}")
 
 
 def _with_panel_titles(figure: go.Figure) -> go.Figure:
@@ -78,12 +79,13 @@ def real_beside_controls(
     fits: pd.DataFrame, *, base_rate: float, label_entropy: float, metric: str = "Accuracy"
 ) -> go.Figure:
     """Draw one probe's score and loss on the real task and on each control, from its rows of `fits`."""
-    titles = [f"{metric} on test", "Cross-entropy on test, in bits"]
+    titles = [f"{metric} (higher is better)", "Loss in bits (lower is better)"]
     figure = make_subplots(1, 2, shared_yaxes=True, subplot_titles=titles, horizontal_spacing=0.05)
     names = fits["control"].map(CONTROL_NAMES) + fits["diverged"].map({True: " (diverged)", False: ""})
     roles = fits["control"].map(
-        lambda name: "Real" if name == "real" else "Control task" if name in CONTROL_TASKS else "Control function"
+        lambda name: "Real" if name == "real" else "Random labels" if name in CONTROL_TASKS else "Other vectors"
     )
+    form = ".2f" if metric == "R²" else ".0%"
     for role, rows in fits.groupby(roles, sort=False):
         bars = {
             "y": names[rows.index],
@@ -91,27 +93,33 @@ def real_beside_controls(
             "name": role,
             "legendgroup": role,
             "marker_color": _ROLES[role],
-            "texttemplate": " %{x:.3f}",
             "insidetextanchor": "start",
             "hovertemplate": "%{y}: %{x:.3f}<extra></extra>",
         }
-        figure.add_bar(x=rows["test_accuracy"], error_x=_error_bars(rows, "test_accuracy"), row=1, col=1, **bars)
-        figure.add_bar(x=rows["test_cross_entropy"], showlegend=False, row=1, col=2, **bars)
+        figure.add_bar(
+            x=rows["test_accuracy"],
+            error_x=_error_bars(rows, "test_accuracy"),
+            texttemplate=f" %{{x:{form}}}",
+            row=1,
+            col=1,
+            **bars,
+        )
+        figure.add_bar(x=rows["test_cross_entropy"], texttemplate=" %{x:.2f}", showlegend=False, row=1, col=2, **bars)
     figure.add_scatter(
         x=fits["last_train_accuracy"],
         y=names,
         mode="markers",
-        name="On train, at the last step",
+        name="On the training rows",
         marker={"symbol": "diamond", "size": 10, "color": "white", "line": {"color": "#444", "width": 1.5}},
         hovertemplate="%{y}, on train: %{x:.3f}<extra></extra>",
     )
-    _add_baseline(figure, "Base rate", x=base_rate, row=1, col=1)
-    _add_baseline(figure, "Labels' entropy, H(T)", x=label_entropy, dash="dot", row=1, col=2)
+    _add_baseline(figure, "Guessing", "x", base_rate)
+    _add_baseline(figure, "The loss of guessing", "x", label_entropy, dash="dot", panel=2)
     # An R² below zero has its number to the left of its bar.
     label_room = 0.2 if (fits["test_accuracy"] < 0).any() else 0
-    figure.update_xaxes(range=[np.fmin(0, fits["test_accuracy_low"].min()) - label_room, 1.03], col=1)
+    figure.update_xaxes(range=[np.fmin(0, fits["test_accuracy_low"].min()) - label_room, 1.03], tickformat=form, col=1)
     figure.update_yaxes(categoryorder="array", categoryarray=names[::-1])
-    return _with_panel_titles(styled(figure, height=150 + 40 * len(fits))).update_layout(barmode="overlay", bargap=0.3)
+    return _with_panel_titles(styled(figure, height=150 + 34 * len(fits))).update_layout(barmode="overlay", bargap=0.3)
 
 
 def with_memorising(criteria: pd.DataFrame, fits: pd.DataFrame, control_task: str) -> pd.DataFrame:
@@ -138,6 +146,7 @@ def against_capacity(probes: pd.DataFrame, *, base_rate: float, metric: str = "A
                 error_y=_error_bars(best, column, colour) if f"{column}_low" in best else None,
                 mode="lines+markers",
                 marker={"size": 9, "color": colour},
+                line_color=colour,
                 name=family,
                 legendgroup=family,
                 showlegend=col == 1,
@@ -145,8 +154,7 @@ def against_capacity(probes: pd.DataFrame, *, base_rate: float, metric: str = "A
                 row=1,
                 col=col,
             )
-    line = {"color": NEUTRAL, "dash": "dash", "width": 1.5}
-    figure.add_hline(base_rate, line=line, name="Base rate", showlegend=True, row=1, col=1)
+    _add_baseline(figure, "Guessing", "y", base_rate)
     ticks = "D2" if probes["parameters"].max() < 100 * probes["parameters"].min() else 1
     figure.update_xaxes(type="log", title="Parameters", tickformat="~s", dtick=ticks)
     return _with_panel_titles(styled(figure))
@@ -214,7 +222,8 @@ def by_layer(layers: pd.DataFrame) -> go.Figure:
                 error_y=_error_bars(rows, column, colour),
                 mode="lines+markers",
                 marker_color=colour,
-                name=shortened(names[encoder], 40),
+                line_color=colour,
+                name=escape(names[encoder]),
                 legendgroup=encoder,
                 showlegend=number == 0,
                 hovertemplate="Layer %{x}: %{y:,.3f}",
@@ -222,8 +231,7 @@ def by_layer(layers: pd.DataFrame) -> go.Figure:
             )
         if baseline:
             name, dash = _BASELINES[baseline]
-            line = {"color": NEUTRAL, "dash": dash, "width": 1.5}
-            figure.add_hline(layers[baseline].max(), line=line, name=name, showlegend=True, **place)
+            _add_baseline(figure, name, "y", layers[baseline].max(), dash=dash, panel=number + 1)
     figure.update_xaxes(tickvals=sorted(set(layers["layer"])), zeroline=False, tickangle=0)
     figure.update_xaxes(title="Layer", row=2)
     return _with_panel_titles(styled(figure, height=560))
@@ -250,11 +258,8 @@ def _stacked_bars(names: list[str], parts: dict[str, tuple[list[float], str]]) -
 
 
 def entropy_split(layers: pd.DataFrame) -> go.Figure:
-    """Split H(T) into what the probe recovered, which is at least 0, and the rest, for each row of `layers`."""
-    tasks, encoders, names = told_apart(layers["task"]), short_encoders(layers["encoder"]), []
-    for row in layers.itertuples():
-        encoder = f", {shortened(encoders[row.encoder], 40)}" if len(encoders) > 1 else ""
-        names.append(f"{escape(tasks[row.task])}{encoder}, layer {row.layer}")
+    """Split H(T) into what the probe recovered, at least 0, and the rest, for one encoder's rows of `layers`."""
+    names = [f"Layer {layer}" for layer in layers["layer"]]
     recovered = layers["mi_bound"].clip(lower=0)
     parts = {
         "Recovered by the probe": (list(recovered), PALETTE[0]),
@@ -264,24 +269,3 @@ def entropy_split(layers: pd.DataFrame) -> go.Figure:
         ),
     }
     return _stacked_bars(names, parts)
-
-
-def exact_losses(terms: pd.Series) -> go.Figure:
-    """Draw the loss of a probe and of its two controls, from one row of the synthetic decomposition."""
-    entropy = terms["label_entropy"]
-    parts = {
-        "What no probe could know": ([entropy - terms["mutual_information"], entropy, entropy], faded(NEUTRAL, 0.4)),
-        "KL: the probe's own error": (list(terms[["kl", "control_task_kl", "control_function_kl"]]), PALETTE[3]),
-    }
-    return _stacked_bars(["Real task", "Control task", "Control function"], parts)
-
-
-def estimates_against_noise(decomposition: pd.DataFrame, noise: float) -> go.Figure:
-    """Draw the true mutual information and its three estimates against the label noise, with a mark at `noise`."""
-    figure = go.Figure()
-    for column, (name, colour, dash) in _ESTIMATES.items():
-        line = {"color": colour, "dash": dash, "width": 5 if column == "mutual_information" else 2}
-        figure.add_scatter(x=decomposition["noise"], y=decomposition[column], mode="lines", name=name, line=line)
-    figure.add_vline(noise, line={"color": NEUTRAL, "width": 1})
-    figure.update_layout(xaxis_title="Label noise", yaxis_title="Bits", yaxis_hoverformat=".3f", hovermode="x unified")
-    return styled(figure, height=340)

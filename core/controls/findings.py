@@ -10,8 +10,8 @@ from core.controls.summary import CRITERIA, LOSS, MIN_RUNS
 CRITERION_NAMES = {
     "cross_entropy": "Lowest loss",
     "selectivity": "Selectivity",
-    "t_ent": "t_ent",
-    "f_acc": "f_acc",
+    "t_ent": "Selectivity in bits",
+    "f_acc": "Accuracy gain",
     "information_gain": "Information gain",
 }
 LABEL_TYPE_CAUTIONS = {
@@ -20,41 +20,84 @@ LABEL_TYPE_CAUTIONS = {
     "multilabel": "A row has several labels, so accuracy here is the mean of the labels' balanced accuracies. Bits "
     "are summed over the labels, so what two labels share is counted twice, in the entropy and the lower bound alike.",
 }
+YES, NO, UNCLEAR = "Yes", "No", "Unclear"
+PROBE_KINDS = {"linear": "a linear probe", "low_rank": "a low-rank probe", "mlp": "an MLP probe"}
+_CONTROL_INPUTS = {
+    "word_vectors": "a random vector for each word",
+    "example_noise": "noise",
+    "embedding": "the embedding layer",
+    "untrained": "an untrained encoder",
+}
+# "No" needs an interval of selectivity that ends below both this, and this share of the way to a perfect score.
+_NEGLIGIBLE_SELECTIVITY, _NEGLIGIBLE_SHARE = 0.1, 1 / 3
 _ENOUGH_RUNS = 20
 # Correlations that differ by less than this count as equal, however narrow their intervals.
 _NEGLIGIBLE_DIFFERENCE = 0.05
 
 
-def has_signal(layer: Any, label_type: str) -> bool:
-    """Tell whether the probe in a row of `layers` clearly beats a constant prediction on test."""
-    return bool(layer["accuracy_low" if label_type == "scores" else "mi_bound_low"] > 0)
+def has_signal(probe: Any, label_type: str) -> bool:
+    """Tell whether the probe in a row of `criteria` or `layers` clearly beats a constant prediction on test."""
+    return bool(probe["accuracy_low" if label_type == "scores" else "mi_bound_low"] > 0)
 
 
-def layer_finding(tables: Tables, source: str) -> str:
-    """State the finding from the tables of one task, encoder and layer. `source` names the encoder and the layer."""
-    best, label_type = tables["layers"].iloc[0], tables["tasks"]["label_type"].iloc[0]
-    if "picks" not in tables:
-        return f"Every probe on {best['task']} diverged. Lower the learning rate."
-    control = best["accuracy"] - best["selectivity"]
-    is_clear = has_signal(best, label_type)
-    if label_type == "scores":
-        score = f"has R² {best['accuracy']:.3f} on {best['task']}, against {control:.3f} on random scores."
-        detail = f"Its Spearman correlation is {best['spearman']:.3f}."
-    else:
-        score = (
-            f"scores {best['accuracy']:.3f} on {best['task']}, against {control:.3f} on random labels "
-            f"(base rate {best['base_rate']:.3f})."
-        )
-        unit = "bits, summed label by label" if label_type == "multilabel" else "bits"
-        if is_clear:
-            detail = f"It recovers {best['mi_bound']:.2f} of the labels' {best['label_entropy']:.2f} {unit}."
-        else:
-            detail = "Its loss is not clearly below that of guessing from the label frequencies."
-    opening = "A probe" if is_clear else "No clear signal: a probe"
-    return (
-        f"{opening} on {source} {score} {detail} The probe ({best['probe']}) was chosen on the validation set, and "
-        "the figures are from the test set."
-    )
+def verdict(probe: Any, label_type: str) -> str:
+    """Return YES, NO or UNCLEAR for a row of `criteria` or `layers`.
+
+    Yes needs the probe to beat guessing, its control task and its control function, each with a 95% interval. No needs
+    it to beat neither guessing nor its control task, with enough test rows to rule out all but a small selectivity.
+    """
+    if has_signal(probe, label_type):
+        return YES if probe["selectivity_low"] > 0 and probe["information_gain_low"] > 0 else UNCLEAR
+    room = 1 - (probe["accuracy"] - probe["selectivity"])
+    is_small = probe["selectivity_high"] <= min(_NEGLIGIBLE_SELECTIVITY, _NEGLIGIBLE_SHARE * room)
+    return NO if probe["selectivity_low"] <= 0 and is_small else UNCLEAR
+
+
+def _score(value: float, label_type: str) -> str:
+    return f"R² {value:.2f}" if label_type == "scores" else f"{value:.0%}"
+
+
+def probe_finding(tables: Tables, probe: Any, source: str) -> str:
+    """Answer whether a layer encodes a task's labels, and set the real score against the controls'.
+
+    Args:
+        tables: The tables of one task, encoder and layer.
+        probe: The row of `criteria` that the answer rests on.
+        source: The words for the encoder and the layer.
+    """
+    about = tables["tasks"].iloc[0]
+    label_type, answer = about["label_type"], verdict(probe, about["label_type"])
+    labels = f"the {about['task']} {'scores' if label_type == 'scores' else 'labels'}"
+    real, control = (_score(probe["accuracy"] - gap, label_type) for gap in (0, probe["selectivity"]))
+    only = "only " if answer == YES else ""
+    scores = {
+        "classes": f"gets {real} right, and {only}{control} of random labels",
+        "multilabel": f"has {real} balanced accuracy, and {only}{control} on random labels",
+        "scores": f"has {real}, and {only}{control} on random scores",
+    }[label_type]
+    kind = PROBE_KINDS[probe["kind"]]
+    if answer == NO:
+        return f"No, {kind} finds no sign of {labels} in {source}: it {scores}. {_baselines(tables, probe)}"
+    if answer == YES:
+        return f"Yes, {source} encodes {labels}: {kind} {scores}. {_baselines(tables, probe)}"
+    return f"Unclear whether {source} encodes {labels}: {kind} {scores}. {_why_unclear(probe, about)}"
+
+
+def _baselines(tables: Tables, probe: Any) -> str:
+    """Give the score of guessing, and that of the control function which comes closest to the real vectors."""
+    about, fits = tables["tasks"].iloc[0], tables["fits"]
+    functions = fits[(fits["probe"] == probe["probe"]) & fits["control"].isin(_CONTROL_INPUTS) & ~fits["diverged"]]
+    best = functions.loc[functions["test_accuracy"].idxmax()]
+    guessed, score = (_score(value, about["label_type"]) for value in (about["base_rate"], best["test_accuracy"]))
+    return f"The same probe gets {score} from {_CONTROL_INPUTS[best['control']]}, and guessing gets {guessed}."
+
+
+def _why_unclear(probe: Any, about: Any) -> str:
+    if not has_signal(probe, about["label_type"]):
+        return f"On {about['test_rows']:,} test rows, its loss is not clearly below that of guessing."
+    if probe["selectivity_low"] <= 0:
+        return "Its loss is below that of guessing, but its score is not clearly above that on the random labels."
+    return f"It does not clearly do worse from {_CONTROL_INPUTS[about['control_function']]}."
 
 
 def describe_picks(picks: pd.DataFrame) -> str:
@@ -92,7 +135,7 @@ def describe_flattered_gain(probe: Any) -> str:
 def describe_agreement(agreement: pd.DataFrame | None) -> str:
     """Answer Zhu and Rudzicz's question: do the two controls agree as well as accuracy and cross-entropy do?"""
     if agreement is None:
-        return f"Correlations need {MIN_RUNS} or more training runs that did not diverge. Give the sweep more values."
+        return f"Correlations need {MIN_RUNS} or more training runs that did not diverge. Raise the option Seeds."
     pairs = agreement.set_index(["first", "second"])
     across = pairs.loc["selectivity", "information_gain"]
     within = pairs.loc[[("selectivity", "t_ent"), ("f_acc", "information_gain")]]

@@ -1,7 +1,7 @@
 """The options of Controls: the grid of probes, how they are trained, and their controls."""
 
 from math import prod
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -9,6 +9,10 @@ from core.analysis import EncodersSpec, Frozen
 from core.analysis.options import option
 from core.analysis.spec import Page, preset_option
 from core.errors import InputError
+from core.probes.suitability import why_no_probe
+
+if TYPE_CHECKING:
+    from core.tasks import TaskInfo
 
 Kind = Literal["linear", "low_rank", "mlp"]
 ControlTask = Literal["word_labels", "example_labels"]
@@ -203,6 +207,10 @@ class ControlsSpec(EncodersSpec, Grid, Procedure):
         "A probe, or small classifier, beside random labels and vectors.",
     )
     start: ClassVar = {**EncodersSpec.start, "tasks": ("question_types",)}
+
+    @classmethod
+    def why_unsuited(cls, task: "TaskInfo") -> str | None:
+        return why_no_probe(task)
 
     @model_validator(mode="before")
     @classmethod

@@ -6,8 +6,8 @@ from core.analysis import Tables
 from core.controls import charts, findings
 from core.controls.findings import CRITERION_NAMES
 from core.controls.spec import CONTROL_NAMES
-from core.controls.summary import CRITERIA, best_layer
-from core.controls.synthetic import stored_decompositions
+from core.controls.summary import CRITERIA, KEYS, best_layer
+from core.encoders.encoder import OWN_VECTORS
 from core.figures.phrases import PROBING_TERMS, with_interval
 from core.figures.theme import short_encoders, told_apart
 from core.figures.view import Blocks, Chart, Column, Note, Number, Tab, Table, View, having, part
@@ -25,17 +25,17 @@ TERMS = {
     "Control task": "The same vectors with random labels. What a probe scores there, it has memorised.",
     "Control function": "The same labels with vectors that are random, or that know no context.",
     "Loss": "Cross-entropy: how many bits a label still costs once the probe has seen the vector.",
-    "H(T)": "The labels' entropy: their cost in bits without any vector.",
-    "I(T; R)": "The mutual information of labels and vectors: the bits that the best possible probe would save.",
-    "The four criteria": "Selectivity and t_ent are the gaps in accuracy and in loss to the control task. f_acc "
-    "and information gain are those to the control function.",
+    "H(T)": "The labels' entropy: their cost in bits without any vector, which is the loss of guessing.",
+    "Lower bound": "H(T) minus the loss. The vectors hold at least this many bits about the label.",
+    "Selectivity": "The gap in accuracy to the control task. Selectivity in bits is the gap in loss.",
+    "Information gain": "The gap in loss to the control function. Accuracy gain is the gap in accuracy.",
 }
 _COLUMNS = {
     "accuracy": Column("Accuracy", "On test."),
     "cross_entropy": Column("Loss", "Cross-entropy on test, in bits."),
     "selectivity": Column("Selectivity", "Accuracy on the real task, minus that on the control task."),
-    "t_ent": Column("t_ent", "The control task's cross-entropy minus the real task's, in bits."),
-    "f_acc": Column("f_acc", "Accuracy on the real vectors, minus that on the control function."),
+    "t_ent": Column(CRITERION_NAMES["t_ent"], "The control task's cross-entropy minus the real task's, in bits."),
+    "f_acc": Column(CRITERION_NAMES["f_acc"], "Accuracy on the real vectors, minus that on the control function."),
     "information_gain": Column("Information gain", "The control function's cross-entropy minus the real one, in bits."),
     "mi_bound": Column("Lower bound", "H(T) minus the loss, in bits. The mutual information is at least this."),
     "accuracy_gap": Column("Accuracy gap", "The real accuracy minus this control's, on test."),
@@ -88,15 +88,36 @@ def _probes_of_layers(tables: Tables) -> pd.DataFrame:
     return tables["criteria"].merge(tables["layers"][["task", "encoder", "layer"]])
 
 
+def _probe_choices(tables: Tables, task: str, encoder: str, layer: int) -> dict[str, str]:
+    """Label one layer's probes that did not diverge: the criteria's picks first, then the rest by validation loss."""
+    tables = _part_of(tables, task, encoder, layer)
+    stable = tables["criteria"].query("not diverged").sort_values("dev_cross_entropy")
+    labels = {name: name for name in [*tables["picks"]["probe"], *stable["probe"]]}
+    best = next(iter(labels))
+    return labels | {best: f"{best.partition(',')[0]}, chosen on the validation set"}
+
+
+def _picked_probe(view: View) -> pd.Series:
+    """Let the reader pick one of the layer's probes, and return its row of `criteria`."""
+    probes = _picked_layer(view)["criteria"]
+    choices = view.derived(_probe_choices, *(view.chosen[key] for key in KEYS))
+    help = "The first has the lowest validation loss. The criteria's picks come next."
+    return probes[probes["probe"] == view.pick("probe", "Probe", choices, help=help)].iloc[0]
+
+
 def first_line(view: View) -> str:
-    """State the finding for the task, encoder and layer that are shown."""
+    """State the finding for the task, encoder, layer and probe that are shown."""
     if "layers" not in view.tables:
         return "No probe has finished."
     tables, layers = _picked_layer(view), view.tables["layers"]
+    if "picks" not in tables:
+        return f"Every probe on {view.chosen['task']} diverged. Lower the learning rate."
     source = short_encoders(layers["encoder"])[view.chosen["encoder"]]
     if view.chosen["layer"] or layers["layer"].nunique() > 1:
-        source += f" at layer {view.chosen['layer']}"
-    return findings.layer_finding(tables, source)
+        source = f"layer {view.chosen['layer']} of {source}"
+    elif view.chosen["encoder"] == OWN_VECTORS.name:
+        source = "the set of vectors"
+    return findings.probe_finding(tables, _picked_probe(view), source)
 
 
 def cautions(view: View) -> list[str]:
@@ -126,7 +147,8 @@ def headline(tables: Tables) -> list[pd.DataFrame]:
     keys = [key for key in ("task", "encoder", "layer") if tables["layers"][key].nunique() > 1]
     figures = ["accuracy", "cross_entropy", "selectivity", "information_gain", "mi_bound"]
     layers = tables["layers"].filter([*keys, "base_rate", "label_entropy", *figures, "description_length"])
-    return [layers, tables["picks"][[*keys, "criterion", "probe", *figures]]]
+    picks = tables["picks"].assign(criterion=tables["picks"]["criterion"].map(CRITERION_NAMES))
+    return [layers, picks[[*keys, "criterion", "probe", *figures]]]
 
 
 def _with_intervals(data: pd.DataFrame, *names: str) -> tuple[pd.DataFrame, dict[str, Column]]:
@@ -139,17 +161,13 @@ def _real_and_control(view: View) -> Blocks:
     tables = _picked_layer(view)
     if "picks" not in tables:
         return
-    about, stable = tables["tasks"].iloc[0], tables["criteria"].query("not diverged").set_index("probe")
-    names = [*tables["picks"]["probe"], *stable.sort_values("dev_cross_entropy").index]
-    name = view.pick(
-        "probe", "Probe", names, help="The first has the lowest validation loss. The criteria's picks come next."
-    )
-    fits, probe = tables["fits"][tables["fits"]["probe"] == name], stable.loc[name]
+    about, probe = tables["tasks"].iloc[0], _picked_probe(view)
+    fits = tables["fits"][tables["fits"]["probe"] == probe["probe"]]
     figure = charts.real_beside_controls(
         fits, base_rate=about["base_rate"], label_entropy=about["label_entropy"], metric=_metric_name(tables)
     )
     caption = (
-        f"The probe {name}, trained anew for each bar. Whiskers are 95% intervals over {about['test_rows']:,} test "
+        f"The probe is trained anew for each bar. Whiskers are 95% intervals over {about['test_rows']:,} test "
         + ("words, resampled by sentence." if about["task_kind"] == "word" else "rows.")
     )
     yield Chart("real_and_control", "Real and control", figure, fits, caption)
@@ -168,7 +186,7 @@ def _real_and_control(view: View) -> Blocks:
     columns: dict[str, str | Column] = {"name": "Fitted to", **gaps}
     for column, title in ("accuracy", "R²" if _metric_name(tables) == "R²" else "acc."), ("cross_entropy", "loss"):
         columns |= {f"{split}_{column}": f"{split.capitalize()} {title}" for split in ("train", "dev", "test")}
-    caption = "Losses are in bits. Where the best step is 0, training never beat the label frequencies."
+    caption = f"The probe is {probe['probe']}. Losses are in bits. At best step 0, training never beat guessing."
     yield Table("fits", "The probe and its controls", shown, columns | {"kept_step": "Best step"}, caption, fits)
     yield Note(f"Which controls apply to {about['task']}", "heading")
     for control in tables["controls"].sort_values("meaningful", ascending=False, kind="stable").itertuples():
@@ -203,8 +221,8 @@ def _which_probe(view: View) -> Blocks:
     shown, figures = _with_intervals(named, "accuracy", "selectivity", "information_gain", "mi_bound", "t_ent", "f_acc")
     flag = {"flattered": _COLUMNS["flattered"]} if picks["flattered"].any() else {}
     caption = (
-        "Chosen on the validation set and reported on test, with 95% intervals. Selectivity and t_ent are the gaps in "
-        "accuracy and in loss to the control task; f_acc and information gain are those to the control function."
+        "Chosen on the validation set and reported on test, with 95% intervals. The two selectivities are the gaps to "
+        "the control task, and the two gains are those to the control function."
     )
     yield Table(
         "picks",
@@ -268,56 +286,14 @@ def _layers(view: View) -> Blocks:
         {"model": "Encoder", "layer": "Layer", **figures, "probe": "Probe"},
         download=rows,
     )
-
-
-def _loss(view: View) -> Blocks:
-    yield Note(
-        "A probe's loss is H(T) − I(T; R) + KL: the labels' entropy, minus what the vectors say about them, plus the "
-        "probe's own error. On real data the last two cannot be told apart, so what a probe recovers is a lower bound "
-        "on I(T; R)."
-    )
-    rows = view.tables["layers"].dropna(subset="mi_bound")
-    caption = "Each bar is H(T) on test, split by the probe that was chosen on the validation set."
-    yield Chart("entropy", "The labels' entropy", charts.entropy_split(rows), rows, caption)
-
-
-def _known_truth(view: View) -> Blocks:
-    yield Note(
-        "This is not your task, but a synthetic one with 2 bits a label, for which every term of the loss is known. "
-        "A linear probe can read one bit; the other is an XOR and needs hidden units."
-    )
-    rows = stored_decompositions()
-    noises, widths, sizes = (rows[column].unique().tolist() for column in ("noise", "width", "train_rows"))
-    noise = view.pick(
-        "noise",
-        "Label noise",
-        noises,
-        0.2,
-        help="The chance that a label is replaced by a random one.",
-        widget="slider",
-    )
-    width = view.pick("width", "Capacity", {n: f"{n} units" if n else "linear" for n in widths}, 16, widget="slider")
-    size = view.pick("rows", "Training rows", sizes, 1000, widget="slider")
-    stops = view.toggle(
-        "stopping", "Early stopping", help="Without it, large probes overfit, and so do their controls."
-    )
-    rows = rows[(rows["width"] == width) & (rows["train_rows"] == size) & (rows["early_stopping"] == stops)]
-    at_noise = rows[rows["noise"] == noise]
-    terms = at_noise.iloc[0]
-    yield Number("True I(T; R)", f"{terms['mutual_information']:.3f}")
-    yield Number("KL of the probe", f"{terms['kl']:.3f}")
-    yield Number("Error of t_ent", f"{terms['t_ent_error']:+.3f}", help="The control task's KL minus the probe's.")
-    error = terms["information_gain_error"]
-    yield Number("Error of information gain", f"{error:+.3f}", help="The control function's KL minus the probe's.")
-    caption = "Each bar is a loss. A criterion is a control's bar minus the real one: I(T; R), if the KL terms cancel."
-    yield Chart("exact_losses", "Exact losses", charts.exact_losses(terms), at_noise, caption)
-    yield Chart(
-        "estimates",
-        "Estimates",
-        charts.estimates_against_noise(rows, noise),
-        rows,
-        "The three estimates at every noise.",
-    )
+    recovered = rows[rows["encoder"] == view.chosen["encoder"]].dropna(subset="mi_bound")
+    if len(recovered):
+        model = short_encoders(rows["encoder"])[view.chosen["encoder"]]
+        caption = (
+            f"Each bar is the labels' entropy on test. What the probe on {model} recovers "
+            "is a lower bound on what the layer holds."
+        )
+        yield Chart("entropy", "The labels' entropy", charts.entropy_split(recovered), recovered, caption)
 
 
 def _all_probes(view: View) -> Blocks:
@@ -335,10 +311,8 @@ def _all_probes(view: View) -> Blocks:
 
 FIGURES = [
     Tab("Real and control", _real_and_control, having("picks")),
+    Tab("Layers", _layers, having("picks")),
     Tab("Which probe", _which_probe, having("picks")),
     Tab("Capacity", _capacity, having("picks")),
-    Tab("Layers", _layers, having("picks")),
-    Tab("The loss", _loss, lambda tables: "picks" in tables and tables["picks"]["mi_bound"].notna().any()),
-    Tab("A known truth", _known_truth, having("picks"), reported=False),
     Tab("All probes", _all_probes, having("layers")),
 ]

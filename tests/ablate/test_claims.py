@@ -15,8 +15,11 @@ from core.ablate import AblateSpec, findings, states
 from core.ablate.intervals import DRAWS, draw_numbers, removal_costs
 from core.ablate.probing import rows_for_removal
 from core.ablate.verdicts import verdict
+from core.figures.drawing import tabs_of
+from core.figures.view import View
 from core.migrations import ablate as migration
 from core.runs.examples import load_example
+from core.runs.privacy import without_texts
 
 QUIET = {"progress": False}
 ABOUT = {"task": "t", "concept": "t", "model": "m", "is_own_label": True, "layers": 1, "head": "classifier"}
@@ -59,14 +62,14 @@ def test_a_random_removal_that_helps_adds_nothing_to_the_claim():
     row = effects_row(250, 220, 270)
     assert row["excess"] == pytest.approx(30 / 320) == row["cost"]
     sentence = findings.finding(pd.DataFrame([row]), ABOUT, "mlp", scrub=False)
-    assert "from 0.781 to 0.688, a loss of 9.3 points" in sentence and "15.6" not in sentence
+    assert "from 78.1% to 68.8%" in sentence and "15.6" not in sentence
 
 
 @given(st.integers(250, 320), st.integers(100, 150), st.integers(220, 249))
-def test_the_numbers_in_a_finding_add_up(intact, real, random):
+def test_a_finding_quotes_the_three_scores(intact, real, random):
     sentence = findings.finding(pd.DataFrame([effects_row(intact, real, random)]), ABOUT, "mlp", scrub=False)
-    before, after, loss, control, excess = map(float, re.findall(r"\d+\.\d+", sentence)[:5])
-    assert (loss, excess) == pytest.approx((100 * (before - after), 100 * (control - after)))
+    quoted = list(map(float, re.findall(r"\d+\.\d+", sentence)))
+    assert quoted == pytest.approx([100 * right / 320 for right in (intact, real, random)], abs=0.051)
 
 
 def test_repeats_and_further_removals_make_a_cost_less_certain():
@@ -135,17 +138,23 @@ def test_a_stored_verdict_stands_only_if_its_tables_support_it(changes, repeats,
     assert findings.finding(effects, ABOUT, "mlp", scrub=False).lower().startswith(expected)
 
 
-@pytest.mark.parametrize("name", ["ablate", "ablate-gpt2", "ablate-tense", "ablate-gpt2-tense"])
+@pytest.mark.parametrize("name", ["ablate", "ablate-starter", "ablate-gpt2", "ablate-tense", "ablate-gpt2-tense"])
 def test_the_examples_verdicts_follow_todays_rules(name):
     tables = load_example(name).tables
     gain = tables["tasks"].eval("intact_score - base_score").item()
     assert tables["effects"]["verdict"].tolist() == [verdict(row, gain) for row in tables["effects"].to_dict("records")]
 
 
-def test_a_flipped_row_keeps_its_position_in_the_file(circuit, reviews, tmp_path):
+def test_a_flipped_row_keeps_its_position_and_its_other_columns(circuit, reviews, tmp_path):
     rows = reviews("sentiment").rows
-    rows = rows.assign(label=rows["label"].mask(rows.index < 3))
+    rows = rows.assign(label=rows["label"].mask(rows.index < 3), id=[f"review-{n + 1000}" for n in rows.index])
     rows.to_csv(tmp_path / "reviews.csv", index=False)
-    tables = es.ablate(tmp_path / "reviews.csv", model=circuit, layer=0, **QUIET).tables
-    flips = tables["flips"].merge(tables["texts"], on="row")
-    assert len(flips) > 10 and flips["text"].tolist() == rows["text"][flips["row"]].tolist()
+    result = es.ablate(tmp_path / "reviews.csv", model=circuit, layer=0, **QUIET)
+    tab = next(tab for tab in tabs_of(result) if tab.title == "Flipped rows")
+    *_, table = tab.draw(View(result))
+    assert len(table.data) > 10 and "id" in table.columns
+    assert (
+        table.data[["text", "id"]].to_numpy().tolist()
+        == rows.loc[table.data["row"], ["text", "id"]].to_numpy().tolist()
+    )
+    assert not any("review-1" in each.to_csv() for each in without_texts(result).tables.values())

@@ -46,7 +46,7 @@ def test_on_noise_every_criterion_is_near_zero(planted):
     tables = result.tables
     assert tables["criteria"][[*CRITERIA, "mi_bound"]].abs().max().max() < 0.04
     assert tables["layers"]["compression"].item() == pytest.approx(1, abs=0.02)
-    assert finding_of(result).startswith("No clear signal")
+    assert finding_of(result).startswith("No, ")
 
 
 def test_skewed_labels_on_noise_are_not_compressed(planted):
@@ -243,7 +243,7 @@ def test_the_command(planted, tmp_path, capsys):
     criteria = json.loads(printed.out)["tables"]["criteria"]
     assert (code, len(criteria)) == (0, 12)
     assert {"probe", "accuracy", "cross_entropy", "selectivity", "information_gain"} <= set(criteria[0])
-    assert command("--kinds", "linear")[1].out.startswith("A probe on own vectors scores")
+    assert command("--kinds", "linear")[1].out.startswith("Yes, the set of vectors encodes")
     for flags, message in (["--widths", "wide"], "'wide' in widths"), (["--dropouts", ""], "0 probes"):
         code, printed = command(*flags)
         assert code == 2

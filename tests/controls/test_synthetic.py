@@ -1,9 +1,8 @@
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.stats import entropy
 
-from core.controls.synthetic import decomposition, stored_decompositions
+from benchmarks.studies.known_loss import decomposition
 
 NOISES = [0, 0.4, 1]
 TRUE_INFORMATION = [2 - entropy([1 - 0.75 * noise, *[noise / 4] * 3], base=2) for noise in NOISES]
@@ -28,10 +27,3 @@ def test_information_gain_approaches_the_truth_given_rows_and_capacity():
 def test_a_linear_probe_misses_the_xor_bit():
     terms = decomposition(width=0, train_rows=10_000, early_stopping=True, noises=[0])
     assert terms["kl"].item() == pytest.approx(1, abs=0.15)
-
-
-def test_the_stored_settings_are_what_the_code_computes():
-    stored = stored_decompositions().query("width == 0 and train_rows == 300 and not early_stopping")
-    fresh = decomposition(width=0, train_rows=300, early_stopping=False)
-    assert len(stored_decompositions()) == 80 * len(fresh)
-    pd.testing.assert_frame_equal(stored.reset_index(drop=True), fresh, atol=2e-3)

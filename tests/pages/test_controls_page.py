@@ -9,7 +9,7 @@ from core.runs import examples, run
 from core.tasks import SPLITS, Task, save_task
 
 PAGE = "pages/Controls.py"
-TABS = ["Real and control", "Which probe", "Capacity", "Layers", "The loss", "A known truth", "All probes"]
+TABS = ["Real and control", "Layers", "Which probe", "Capacity", "All probes"]
 QUICK = {"widths": [8], "steps": [32], "description_length": False}
 
 
@@ -45,7 +45,7 @@ def test_a_run_from_the_form_fills_every_tab(task, open_page, press_run, text_of
     assert "24 probes on each layer" in text_of(app.sidebar.caption)
     press_run(app)
     page = text_of(app.main.markdown)
-    assert "on random labels (base rate 0.500)" in page
+    assert "of random labels" in page
     assert "Random label for each word (does not apply).**" in page
     for name in TABS:
         assert show_tab(app, name).main.dataframe or traces(app)
@@ -78,14 +78,14 @@ def test_the_page_owns_up_to_flattery_and_divergence(task, open_page, text_of):
     assert not app.error
 
 
-def test_it_opens_on_an_example_whose_sliders_work(open_page, text_of):
-    app = open_page(PAGE)
-    assert "A probe on bert-base-multilingual-cased at layer 6 scores 0.931" in text_of(app.main.markdown)
-    show_tab(app, "A known truth")
-    field(app.select_slider, "Label noise").set_value(0.0)
-    assert field(show_tab(app, "A known truth").metric, "True I(T; R)").value == "2.000"
-    field(app.select_slider, "Capacity").set_value(0)
-    assert float(field(show_tab(app, "A known truth").metric, "KL of the probe").value) > 1
+def test_the_headline_answers_for_the_probe_that_is_picked(open_page, text_of):
+    page = text_of(open_page(PAGE).main.markdown)
+    assert "Yes, layer 6 of bert-base-multilingual-cased encodes" in page
+    assert "a linear probe gets 93% right, and only 57% of random labels" in page
+    probes = examples.load_example("controls").tables["criteria"].query("layer == 6 and kind == 'low_rank'")
+    probe = probes.loc[probes["accuracy"].idxmin()]
+    page = text_of(open_page(PAGE, probe=probe["probe"]).main.markdown)
+    assert f"a low-rank probe gets {probe['accuracy']:.0%} right" in page
 
 
 def test_the_published_study_is_drawn_with_webgl(open_page):

@@ -102,7 +102,7 @@ def test_density_finds_several_planted_labels(tmp_path):
 def test_noise_has_no_signal(kind):
     data = planted(300, seed=1)[0], planted(300)[kind]
     assert es.density(data, **QUIET).finding.startswith("No signal")
-    assert es.controls(data, **SMALL_GRID).finding.startswith("No clear signal")
+    assert es.controls(data, **SMALL_GRID).finding.startswith(("No, ", "Unclear"))
 
 
 @pytest.mark.slow

@@ -1,5 +1,7 @@
 """A task whose true distribution is known, so that each term of the loss can be worked out.
 
+    python -m benchmarks.studies.known_loss
+
 R is one of the 256 corners of a cube in 8 dimensions, all equally likely. T has two bits. The first is the majority
 of three coordinates, which a linear probe can read; the second is the XOR of two others, which it cannot. With
 probability `noise`, T is replaced by a uniform draw. Every expectation is a sum over the 256 x 4 outcomes, except the
@@ -7,9 +9,7 @@ control function's, which averages over draws of its Gaussian noise.
 """
 
 from collections.abc import Sequence
-from functools import cache
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,21 +18,15 @@ from core.controls.plan import Hyperparameters
 from core.controls.spec import Shape
 from core.controls.training import Layout, Routine, train
 
-NOISES = tuple(tenths / 10 for tenths in range(11))
-STORED = Path(__file__).with_name("synthetic.parquet")
+# A probe's hidden units, its training rows, and whether it stops early.
+_PROBES = (0, 10_000, True), (16, 10_000, True), (64, 100, True), (64, 100, False)
 _CLASSES, _DEV_ROWS, _NOISE_DRAWS, _STEPS = 4, 1000, 4096, 1024
 _CORNERS = np.array(list(product((-1, 1), repeat=8)), dtype=np.float32)
 _CLEAN = 2 * (_CORNERS[:, :3].sum(axis=1) > 0) + (_CORNERS[:, 3] != _CORNERS[:, 4])
 
 
-@cache
-def stored_decompositions() -> pd.DataFrame:
-    """Read the decomposition at every setting that the page offers. benchmarks/studies/controls.py computes them."""
-    return pd.read_parquet(STORED)
-
-
 def decomposition(
-    *, width: int, train_rows: int, early_stopping: bool, noises: Sequence[float] = NOISES, seed: int = 0
+    *, width: int, train_rows: int, early_stopping: bool, noises: Sequence[float], seed: int = 0
 ) -> pd.DataFrame:
     """Train a probe and its two controls, and return the terms of their losses in bits, with a row for each noise.
 
@@ -103,3 +97,16 @@ def _expected(truth: np.ndarray, bits: np.ndarray) -> float:
 def _divergence(truth: np.ndarray, bits: np.ndarray) -> float:
     """Return KL(truth || q) in bits, where `bits` is -log2 q."""
     return _expected(truth, np.log2(np.where(truth > 0, truth, 1)) + bits)
+
+
+def main() -> None:
+    parts = [
+        decomposition(width=width, train_rows=rows, early_stopping=stops, noises=[0.2])
+        for width, rows, stops in _PROBES
+    ]
+    shown = ["width", "train_rows", "early_stopping", "mutual_information", "mi_bound", "t_ent", "information_gain"]
+    print(pd.concat(parts)[shown].round(2).to_string(index=False))
+
+
+if __name__ == "__main__":
+    main()
