@@ -1,6 +1,6 @@
 """Zhu and Rudzicz's study: part of speech in three languages on multilingual BERT. It backs docs/controls.md.
 
-    python -m benchmarks.studies.controls [published] [unstopped] [layers]
+    python -m benchmarks.studies.controls [starter] [published] [unstopped] [layers]
 
 An interrupted study carries on where it stopped.
 """
@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from core.controls import ControlsSpec
+from core.controls.spec import CONTROLS
 from core.controls.summary import spearman_table
-from core.encoders import resolve_encoder
+from core.encoders import DEFAULT_ENCODER, resolve_encoder
 from core.runs import Result, run
 from core.runs.examples import save_example
 
@@ -59,6 +60,14 @@ def show(result: Result) -> None:
     print(result.tables["picks"][shown].round(3).to_string(), *result.warnings, sep="\n", flush=True)
 
 
+def starter() -> None:
+    """Follow a starter task through MiniLM with every control that applies, and save it as the opening example."""
+    encoder = resolve_encoder(DEFAULT_ENCODER, layers=range(0, 7, 2))
+    result = run(ControlsSpec(tasks=["question_types"], encoders=[encoder], controls=CONTROLS))
+    print(result.tables["layers"].round(3).T.to_string(), *result.warnings, sep="\n")
+    save_example(result, "controls-starter", "question types in MiniLM, layer by layer", with_data=True)
+
+
 def published() -> None:
     """Run the published grid with three seeds in three languages, and save it as an example."""
     result = run(ControlsSpec(tasks=TASKS, encoders=[MODEL], max_rows=ROWS, preset="published", seeds=3))
@@ -88,6 +97,6 @@ def layers() -> None:
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (published, unstopped, layers)}
+    studies = {study.__name__: study for study in (starter, published, unstopped, layers)}
     for name in sys.argv[1:] or studies:
         studies[name]()

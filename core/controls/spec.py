@@ -30,6 +30,13 @@ CONTROL_NAMES = {
     "embedding": "Embedding layer",
     "untrained": "Untrained encoder",
 }
+# A form's chips are too narrow for the whole names, which differ only at their ends.
+_SHORT_CONTROL_NAMES = CONTROL_NAMES | {
+    "word_labels": "Word labels",
+    "example_labels": "Example labels",
+    "word_vectors": "Word vectors",
+    "example_noise": "Noise",
+}
 KIND_NAMES = {"linear": "Linear", "low_rank": "Low rank", "mlp": "MLP"}
 MAX_PROBES = 200_000
 DEFAULT_STEPS = 1024
@@ -86,9 +93,10 @@ class Procedure(Frozen):
     controls: tuple[Control, ...] = option(
         ("word_labels", "example_labels", "word_vectors", "example_noise"),
         "Controls",
-        "The controls to train, where they apply to the task. The untrained encoder doubles the time for encoding, "
-        "and so does the embedding layer if the texts are cached without it.",
-        labels=CONTROL_NAMES,
+        "The controls to train, where they apply to the task. Their labels, word vectors and noise are random. The "
+        "untrained encoder doubles the time for encoding, and so does the embedding layer if the texts are cached "
+        "without it.",
+        labels=_SHORT_CONTROL_NAMES,
     )
     control_task: ControlTask | None = option(
         None,

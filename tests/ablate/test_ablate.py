@@ -135,7 +135,7 @@ def test_what_cannot_be_done_is_explained(circuit, reviews, options, cause):
 def test_a_finding_claims_no_more_than_was_tried(circuit, reviews):
     topic = reviews("topic", seed=1)
     one = es.ablate(reviews("sentiment"), model=circuit, concept=topic, layer=0, **QUIET)
-    assert one.finding.startswith("Present but not used") and " at layer 0 holds topic" in one.finding
+    assert one.finding.startswith("Present but not used") and " at layer 0 holds the topic label" in one.finding
     noise = es.ablate(reviews("sentiment"), model=circuit, concept=reviews("noise", 1), methods="erase", **QUIET)
     assert not noise.tables["effects"][["removed", "moved"]].any(axis=None)
 

@@ -23,7 +23,13 @@ from core.runs.privacy import without_texts
 
 QUIET = {"progress": False}
 ABOUT = {"task": "t", "concept": "t", "model": "m", "is_own_label": True, "layers": 1, "head": "classifier"}
-ABOUT |= {"metric": "accuracy", "base_score": 0.5, "intact_score": 0.8, "intact_score_low": 0.7}
+ABOUT |= {
+    "metric": "accuracy",
+    "concept_metric": "accuracy",
+    "base_score": 0.5,
+    "intact_score": 0.8,
+    "intact_score_low": 0.7,
+}
 
 
 def kinds(result):

@@ -8,8 +8,8 @@ import transformers
 
 import encoderscope as es
 from core.ablate import fitted, live
-from core.runs import list_runs
 from core.runs.privacy import without_texts
+from core.storage import workspace
 
 QUIET = {"progress": False}
 
@@ -28,24 +28,24 @@ def changed_rows(result, layer, method):
 )
 def test_a_test_text_flips_as_it_did_in_the_run(circuit, reviews, by, options, removals):
     result = es.ablate(reviews(by), model=circuit, **options, **QUIET)
-    runs = len(list_runs())
+    stored = set(workspace().rglob("*"))
     for layer, method in removals:
         flips = changed_rows(result, layer, method)
         assert len(flips) > 10
         for text, before, after in flips[["text", "before", "after"]].head(8).itertuples(index=False):
             assert live.before_and_after(result, layer, method, text)["predicted"].tolist() == [before, after]
-    assert len(list_runs()) == runs
+    assert set(workspace().rglob("*")) == stored
 
 
 def test_the_answer_before_is_the_models_own(circuit, reviews):
-    result, text = es.ablate(reviews("sentiment"), model=circuit, layer=1, **QUIET), "the film was good"
+    result, text = es.ablate(reviews("sentiment"), model=circuit, layer=1, max_length=16, **QUIET), "the film was good"
     model = transformers.AutoModelForSequenceClassification.from_pretrained(circuit)
     with torch.no_grad():
         logits = model(**transformers.AutoTokenizer.from_pretrained(circuit)(text, return_tensors="pt")).logits
     before = live.before_and_after(result, 1, "erase", text).loc["before"]
     assert (before["predicted"], before["probability"]) == ("good", pytest.approx(logits.softmax(1).max().item()))
     assert [block.title for block in live.answer(result, 1, "erase", text)] == ["Before", "After erasing at layer 1"]
-    assert "left out" in live.answer(result, 1, "erase", "the " * 300)[-1].text
+    assert "left out" in live.answer(result, 1, "erase", "the " * 20)[-1].text
     with pytest.raises(es.InputError, match="no removal 'erase' at layer 2"):
         live.answer(result, 2, "erase", text)
     with pytest.raises(es.InputError, match="does not hold its fitted removals"):

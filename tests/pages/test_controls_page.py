@@ -79,12 +79,12 @@ def test_the_page_owns_up_to_flattery_and_divergence(task, open_page, text_of):
 
 
 def test_the_headline_answers_for_the_probe_that_is_picked(open_page, text_of):
-    page = text_of(open_page(PAGE).main.markdown)
+    page = text_of(open_page(PAGE, run="controls").main.markdown)
     assert "Yes, layer 6 of bert-base-multilingual-cased encodes" in page
     assert "a linear probe gets 93% right, and only 57% of random labels" in page
     probes = examples.load_example("controls").tables["criteria"].query("layer == 6 and kind == 'low_rank'")
     probe = probes.loc[probes["accuracy"].idxmin()]
-    page = text_of(open_page(PAGE, probe=probe["probe"]).main.markdown)
+    page = text_of(open_page(PAGE, run="controls", probe=probe["probe"]).main.markdown)
     assert f"a low-rank probe gets {probe['accuracy']:.0%} right" in page
 
 
