@@ -122,7 +122,8 @@ def compute(job: SuspectsJob) -> Tables:
     is_one_class_a_row = labels.dtype.kind == "i"
     targets = labels[:, None] == np.arange(len(task.classes)) if is_one_class_a_row else labels.reshape(len(labels), -1)
     targets = targets.astype(np.float32)
-    probes, answers = [], []
+    probes: list[dict[str, Any]] = []
+    answers = []
     count = sum(len(each.layers) for each in job.encoders) + 1
     for encoder, layer, features in _feature_sets(task, job.encoders):
         report(len(probes) / count, "Checking the labels")

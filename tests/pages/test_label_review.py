@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,3 +77,25 @@ def test_the_opening_example_can_be_reviewed(open_page):
     review = LabelReview(es.load_result("explore"))
     assert review.decisions() == {review.suspects.index[0]: Decision("drop")}
     assert len(review.corrected_table()) == len(review.task.rows) - 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["scores", "sets"])
+def test_any_score_or_set_of_labels_can_be_given(kind, open_page):
+    vectors = np.random.default_rng(0).standard_normal((100, 3), dtype=np.float32)
+    sets = [json.dumps([name for name, value in zip("xyz", row, strict=True) if value > 0]) for row in vectors]
+    labels = {"label": vectors[:, 0].astype(float)} if kind == "scores" else {"label": sets, "label_set": sets}
+    rows = pd.DataFrame({"split": ["train", "train", "train", "dev", "test"] * 20, **labels})
+    result = es.explore(es.Task(kind, rows, vectors), condensed=False)
+    review = LabelReview(result)
+    app = open_page(PAGE, run=result.run, tab=TAB)
+    if kind == "scores":
+        label, box = 0.0, next(each for each in app.number_input if each.label == "Change the score to")
+        box.set_value(label).run()
+    else:
+        box = next(each for each in app.multiselect if each.label == "Change the labels to")
+        label = [name for name in "xyz" if name not in box.value]
+        box.set_value(label).run()
+        next(button for button in app.button if button.label == "Change").click().run()
+    assert list(review.decisions().values()) == [Decision("change", label)]
+    assert len(press(app, "Score before").metric) == 2

@@ -204,6 +204,15 @@ def _take_away(review: LabelReview, decisions: dict[int, Decision], key: str) ->
                 st.success(f"Saved {plain(saved.name)}. The analysis pages now start with it.")
     with explained():
         _offer_effect(review, {row: each for row, each in decisions.items() if each.action != "keep"}, key)
+    st.download_button(
+        "The ranking of all rows as CSV",
+        lambda: to_csv(review.suspects.drop(columns="point")),
+        file_name(f"{name}-suspects.csv"),
+        "text/csv",
+        type="tertiary",
+        icon=":material/download:",
+        on_click="ignore",
+    )
 
 
 def _offer_effect(review: LabelReview, edits: dict[int, Decision], key: str) -> None:
