@@ -10,7 +10,11 @@ def _in(module: str, names: str) -> dict[str, str]:
 
 
 SECTIONS = {
-    "Results": _in("core.api.result", "Result load_result") | _in("core.warnings", "WarningRecord"),
+    "Results": {
+        **_in("core.api.result", "Result load_result"),
+        **_in("core.warnings", "WarningRecord"),
+        **_in("core.explore.corrections", "LabelReview"),
+    },
     "Saved models": {
         **_in("core.density", "load_probe Probe save_probe"),
         **_in("core.ablate.saved_eraser", "load_eraser Eraser"),

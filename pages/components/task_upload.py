@@ -18,7 +18,7 @@ from core.analysis.options import options_of
 from core.errors import InputError
 from core.outputs import user_path
 from core.storage import fingerprint
-from core.tasks import Reading, ReadOptions, TaskInfo, list_tasks, read_task, save_task
+from core.tasks import Reading, ReadOptions, Task, TaskInfo, list_tasks, read_task, save_task
 from core.tasks.formats.delimited import SEPARATORS
 from core.tasks.from_files import default_name
 from core.tasks.reading import ChoiceError
@@ -120,11 +120,25 @@ def read_with_choices(
     chosen = options.model_copy(update=changes)
     reading = remembered("chosen", (identity, chosen), lambda: _read(source, chosen)) if changes else guess
     if isinstance(reading, Reading):
+        st.session_state["task_memory"]["source"] = source, chosen
         return reading
     error_place.error(plain(reading), icon=":material/error:")
     if isinstance(reading, ChoiceError):
         choices_place.dataframe(clipped(reading.preview), width="stretch", height=250)
     return None
+
+
+def keep_source(task: Task) -> None:
+    """Keep the single file that the task was just read from, so that Explore can give it back with corrected labels."""
+    from core.explore.source_file import keep_upload
+
+    source, options = st.session_state["task_memory"]["source"]
+    if task.vectors is not None:
+        return
+    if not isinstance(source, str) and len(source) == 1:
+        keep_upload(task, "".join(Path(file_name(source[0].name)).suffixes[-2:]), source[0].getvalue(), options)
+    elif isinstance(source, str) and Path(source).is_file():
+        keep_upload(task, "".join(Path(source).suffixes[-2:]), Path(source).read_bytes(), options)
 
 
 def _identity(source: Source) -> str:
@@ -235,5 +249,7 @@ def _save_row(reading: Reading, identity: str) -> Reading:
     if asked:
         with explained():
             task = replace(reading.task, name=name)
-            saved(save_task(task, reading.warnings, dropped=reading.dropped, replace=overwrite))
+            info = save_task(task, reading.warnings, dropped=reading.dropped, replace=overwrite)
+            keep_source(task)
+            saved(info)
     return reading

@@ -99,3 +99,13 @@ def test_any_score_or_set_of_labels_can_be_given(kind, open_page):
         next(button for button in app.button if button.label == "Change").click().run()
     assert list(review.decisions().values()) == [Decision("change", label)]
     assert len(press(app, "Score before").metric) == 2
+
+
+@pytest.mark.slow
+def test_an_upload_is_given_back_with_all_its_rows_and_columns(open_page):
+    content = "Sentiment,id,Review\n" + "".join(f"{['Good', 'Bad', ''][n % 3]},{n},It is film {n}\n" for n in range(90))
+    app = open_page("pages/Tasks.py")
+    app.file_uploader[0].set_value([("films.csv", content.encode(), "text/csv")]).run()
+    press(app, "Save task")
+    result = es.explore("films", encoder=lambda texts: np.array([[len(each), int(each[-1])] for each in texts]))
+    assert es.LabelReview(result).corrected_table().to_csv(index=False, lineterminator="\n") == content

@@ -23,7 +23,7 @@ from pages.components import address
 from pages.components.frame import ANALYSIS_PAGES, explained, link_to, plain
 from pages.components.pickers import carried, carry, encoder_choices, pinned, starting_tasks, task_choices
 from pages.components.runs.progress import POLL_SECONDS, progress_bar, why_it_stopped
-from pages.components.task_upload import read_with_choices
+from pages.components.task_upload import keep_source, read_with_choices
 from pages.components.task_view import summary
 
 _MOST_SOURCES = 4
@@ -76,6 +76,7 @@ def _saved(reading: Reading) -> TaskInfo:
     taken = {info.name for info in list_tasks() if info.digest != reading.task.digest}
     names = (reading.task.name if n == 1 else f"{reading.task.name} {n}" for n in range(1, len(taken) + 2))
     task = replace(reading.task, name=next(name for name in names if name not in taken))
+    keep_source(task)
     return save_task(task, reading.warnings, dropped=reading.dropped)
 
 
