@@ -8,6 +8,7 @@ from core import __version__ as __version__
 from core.ablate import AblateSpec as AblateSpec
 from core.ablate.saved_eraser import Eraser as Eraser
 from core.ablate.saved_eraser import load_eraser as load_eraser
+from core.api.packages import package as package
 from core.api.result import Result as Result
 from core.api.result import load_result as load_result
 from core.api.result import run as run
@@ -35,6 +36,7 @@ from core.encoders import resolve_encoders as resolve_encoders
 from core.encoders import texts_to_encode as texts_to_encode
 from core.encoders import truncated_share as truncated_share
 from core.explore import ExploreSpec as ExploreSpec
+from core.explore.corrections import LabelReview as LabelReview
 from core.report import write_report as write_report
 from core.runs import cancel as cancel
 from core.runs import delete_run as delete_run
@@ -86,6 +88,7 @@ __all__ = [
     "ExploreSpec",
     "FlowSpec",
     "InputError",
+    "LabelReview",
     "Probe",
     "ReadOptions",
     "Reading",
@@ -127,6 +130,7 @@ __all__ = [
     "make_task",
     "open_stories",
     "open_task",
+    "package",
     "parse_spec",
     "read_measurements",
     "read_task",
@@ -197,7 +201,7 @@ def explore(
     data
         A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
         such as a DataFrame.
-    encoder (default: sentence-transformers/all-MiniLM-L6-v2)
+    encoder (default: sentence-transformers/all-MiniLM-L6-v2, intfloat/e5-small-v2)
         Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights),
         sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings),
         infersent:FOLDER or vectors:NAME (imported). Outside the dashboard it can be python:module:function.
@@ -378,7 +382,7 @@ def density(
     resamples (default: 20)
         The number of random halves of the training rows on which to repeat the selection.
     sentence (default: none)
-        A text on whose tokens to show the values of the best units and of the probe.
+        A text on whose tokens to show the values of the selected units and of the probe.
     pooling (default: the model's own)
         How the tokens' vectors become one. Several are compared.
     max_length (default: the model's own)
@@ -493,7 +497,7 @@ def compare(
     layer (default: last)
         The layers to read: numbers, last or all. Layer 0 is the embeddings.
     tolerance (default: 0.01)
-        How much lower than the full vector a compression may score on the validation set. 0.01 is one point.
+        How much lower a faster layer or a compression may score on the validation set. 0.01 is one point.
     metric (default: accuracy, or balanced accuracy if skewed)
         The metric for every choice and every figure. A task is skewed if a third of its classes have at most a
         quarter as many rows as the commonest, or if a row can have several labels. Regression tasks get R².
@@ -644,7 +648,8 @@ def transfer(
         or folder, or lstm (as published).
     minutes (default: no search)
         Search for one target's best source in about this time, in place of the quick methods. The search trains the
-        best predicted sources, on the model to check on or else on the model to tune, and drops clear losers early.
+        best predicted sources, on the model to check on or else on the one that predicts, and drops clear losers
+        early.
     encoder (default: sentence-transformers/all-MiniLM-L6-v2)
         Each is a Hugging Face name, perhaps with @revision, or a folder, untrained:MODEL (random weights),
         sif:SOURCE or mean:SOURCE (averages of word vectors, from a file or a model's input embeddings),
@@ -1055,11 +1060,9 @@ def flow(
     *,
     teacher: Any = ...,
     student: Any = ...,
-    sentence: str | None = ...,
-    sentence_b: str | None = ...,
-    weights: Literal["uniform", "cost_attention"] = ...,
     preset: Literal["default", "published"] = ...,
     max_rows: int | None = ...,
+    weights: Literal["uniform", "cost_attention"] = ...,
     normalisation: Literal["sum", "softmax"] = ...,
     tau: float = ...,
     updates: int = ...,
@@ -1069,6 +1072,8 @@ def flow(
     attention_distance: Literal["matched", "mean", "mse"] = ...,
     special_tokens: bool = ...,
     max_length: int | None = ...,
+    sentence: str | None = ...,
+    sentence_b: str | None = ...,
     seed: int = ...,
     text: str | None = ...,
     text_b: str | None = ...,
@@ -1093,21 +1098,16 @@ def flow(
     name: str | None = ...,
     progress: bool = ...,
 ) -> Result:
-    """Which layers of two models correspond?
+    """Which layers of two models correspond, and where do they differ?
 
     data
         A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
         such as a DataFrame.
     teacher (default: sentence-transformers/all-MiniLM-L12-v2)
-        The first model, usually the deeper. Give a Hugging Face name or a folder.
+        The deeper of the two, or the one before fine-tuning. Give a Hugging Face name or a folder.
     student (default: sentence-transformers/all-MiniLM-L6-v2)
-        The second model. Give a Hugging Face name or a folder.
-    sentence (default: none)
-        One more text to measure, on the scale of the first task.
-    sentence_b (default: none)
-        A second text, which forms a pair with the sentence.
-    weights (default: uniform)
-        Uniform weights are 1/M and 1/N. Cost attention gives more to the layers that are cheap to move.
+        The model to compare with it. Give a Hugging Face name or a folder. A folder of checkpoints gives the drift
+        over training.
     preset (default: default)
         The published method takes squared errors in raw units, special tokens included, as in BERT-EMD.
     max_rows (default: all rows)
@@ -1115,6 +1115,8 @@ def flow(
 
     Advanced:
 
+    weights (default: uniform)
+        Uniform weights are 1/M and 1/N. Cost attention gives more to the layers that are cheap to move.
     normalisation (default: sum)
         How cost attention makes its weights add up to 1. A softmax can put everything on one layer.
     tau (default: 1)
@@ -1122,12 +1124,12 @@ def flow(
     updates (default: 10)
         The number of times that cost attention updates the weights.
     teacher_weights (default: equal)
-        One weight for each teacher layer.
+        One weight for each of its layers.
     student_weights (default: equal)
-        One weight for each student layer.
+        One weight for each of its layers.
     hidden_distance (default: cka)
-        cka is 1 − linear CKA of standardised states. ridge is the share of the teacher layer's variance that a
-        ridge map from the student layer leaves unexplained. mse is that map's squared error in the teacher's units.
+        cka is 1 − linear CKA of standardised states. ridge is the share of the first model's variance that a ridge
+        map from the second leaves unexplained. mse is that map's squared error in the first model's units.
     attention_distance (default: matched)
         matched is 1 − the correlation of raw scores, with heads paired by likeness. mean is the same for the mean
         of the heads. mse is the squared error of raw scores, head by head in order.
@@ -1135,6 +1137,10 @@ def flow(
         Also compare tokens such as [CLS] and [SEP]. Their extreme values can drown the words.
     max_length (default: the models' limit)
         The most tokens that each model reads of a text.
+    sentence (default: none)
+        One more text to measure and save with the run, on the scale of the first task.
+    sentence_b (default: none)
+        A second text, which forms a pair with the sentence.
     seed (default: 0)
         The seed of every random choice in the run.
     text (default: none)
@@ -1191,6 +1197,7 @@ def distil(
     teacher: Any = ...,
     speed_up: float | str | Sequence[float] = ...,
     minutes: float | None = ...,
+    tolerance: float = ...,
     unlabelled: Any = ...,
     seeds: int = ...,
     variations: int | None = ...,
@@ -1247,7 +1254,7 @@ def distil(
     name: str | None = ...,
     progress: bool = ...,
 ) -> Result:
-    """Can I have a smaller model?
+    """Can I have a faster model?
 
     data
         A file, a folder of split files, or the name of a stored, starter or catalogue task. Or the same in memory,
@@ -1260,7 +1267,9 @@ def distil(
         student is trained. Several numbers make several students, and show how quality trades against speed.
     minutes (default: a fixed amount of text)
         The time to train for, baselines included. It decides how much unlabelled and augmented text is used. Fine-
-        tuning a teacher, and further methods and seeds, take extra time.
+        tuning a teacher, the frontier, and further methods and seeds take extra time.
+    tolerance (default: 0.02)
+        How much lower than the teacher a faster model may score on the validation set. 0.02 is two points.
     unlabelled (default: none)
         Files of further texts like the task's, which the teacher labels for the student: any table, or a text on
         each line.
@@ -1288,8 +1297,8 @@ def distil(
     methods (default: emd)
         The losses to train a student with. The first is compared with the others, and is the one that is saved.
     baselines (default: on)
-        Also train each student and a small pretrained model on the labels, for as many steps, and quantise the
-        teacher.
+        Also train each student and a small pretrained model on the labels, for as many steps, and draw the
+        frontier: the students beside TF-IDF, a static model, a probe and the teacher in int8, all as shipped.
     pretrained (default: sentence-transformers/all-MiniLM-L6-v2)
         The model whose first layers make the pretrained baseline. Give a Hugging Face name or a folder.
     recipe (default: scaled)
