@@ -135,7 +135,7 @@ def _offer_student(view: View, training: pd.Series, models: live.Models) -> None
             "Measure again",
             icon=":material/replay:",
             type="tertiary",
-            help="Plans, trains and times everything anew. Use it if the machine was busy.",
+            help="Plans, trains and times everything anew. Use it if the machine was busy at the start.",
         )
     with explained():
         if wants_explore:
