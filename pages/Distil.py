@@ -11,8 +11,9 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from core.access import is_read_only, is_shared
 from core.emd.distil import live
 from core.emd.distil.findings import training_name
+from core.emd.distil.spec import INT8, PROBE, STATIC, TF_IDF
 from core.emd.distil.summary import chosen_training, students_of
-from core.emd.distil.tabs import student_to_offer
+from core.emd.distil.tabs import fastest_model, student_to_offer
 from core.emd.distil.unlabelled import UnlabelledRef, open_upload
 from core.encoders import model_list
 from core.errors import InputError
@@ -23,9 +24,10 @@ from core.warnings import WarningRecord, collecting_warnings
 from pages.components import address
 from pages.components.display import offer_to_save, uploaded_file
 from pages.components.form import EDIT, Form, upload_key
-from pages.components.frame import explained, plain, script_of
+from pages.components.frame import explained, link_to, plain, script_of
 from pages.components.label_file import offer_to_label
 from pages.components.live_box import live_box
+from pages.components.package_button import offer_package
 from pages.components.run_panel import analysis_page, run_button, start
 
 
@@ -79,6 +81,7 @@ def under_the_frontier(view: View) -> None:
         _type_a_sentence(view, models)
     if student is not None and models.student:
         _offer_student(view, student, models)
+        _offer_the_fastest(view, models)
 
 
 def _pick_student(view: View) -> pd.Series | None:
@@ -142,8 +145,28 @@ def _offer_student(view: View, training: pd.Series, models: live.Models) -> None
             _open_explore(view, models, name)
         if wants_again:
             start(view.spec, again=True)
+    offer_package(view.result, key, f"student-{name}")
     offer_to_label(view.result, key)
     offer_to_save(view.result, "Save", name, lambda target: Path(model_list.add(str(copy_model(key, target)))))
+
+
+def _offer_the_fastest(view: View, models: live.Models) -> None:
+    """Say how to get the model that the finding names, if that is no student."""
+    fastest = fastest_model(view)
+    if fastest is None or fastest["method"] not in (INT8, PROBE, STATIC, TF_IDF):
+        return
+    st.subheader("Or take the model that the finding names", anchor=False)
+    if fastest["method"] == PROBE:
+        form = {"new": "1", "tasks": view.spec.task_refs()[0].name, "layer": fastest["architecture"].split()[-1]}
+        form["encoder"] = view.tables["about"]["teacher"].iloc[0]
+        link_to("Compare", "Fit and package this probe on Compare", choices={EDIT + name: form[name] for name in form})
+    elif fastest["method"] == INT8 and isinstance(models.teacher, str):
+        offer_package(view.result, models.teacher, "teacher")
+    elif fastest["method"] == INT8:
+        st.caption("It is your own teacher, exported to ONNX and quantised by ONNX Runtime. This run did not save it.")
+    else:
+        library = "model2vec" if fastest["method"] == STATIC else "scikit-learn"
+        st.caption(f"This run measured it and did not save it. The library {library} trains such a model.")
 
 
 def _open_explore(view: View, models: live.Models, name: str) -> None:

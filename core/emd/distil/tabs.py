@@ -68,10 +68,17 @@ def _choices(view: View) -> tuple[float, Serving]:
     return view.pick("tolerance", "Loss that you accept", tolerances, tolerance, help=help), serving
 
 
+def fastest_model(view: View) -> pd.Series | None:
+    """Return the frontier's row that the finding names, if there is a frontier and a model within the tolerance."""
+    tolerance, serving = _choices(view)
+    if "frontier" not in view.tables:
+        return None
+    return fastest_within(models_to_choose_from(view.tables, serving), tolerance)
+
+
 def student_to_offer(view: View) -> pd.Series | None:
     """Return the training that the finding names, or the best on the validation set if it names no trained model."""
-    tables, (tolerance, serving) = view.tables, _choices(view)
-    fastest = fastest_within(models_to_choose_from(tables, serving), tolerance) if "frontier" in tables else None
+    tables, fastest = view.tables, fastest_model(view)
     if fastest is None or fastest["method"] not in students_of(tables["trainings"])["method"].tolist():
         return chosen_training(tables["trainings"])
     return chosen_training(tables["trainings"], fastest["method"], architecture=fastest["architecture"])
@@ -91,15 +98,14 @@ def headline(tables: Tables) -> list[pd.DataFrame]:
 
 
 def _quality(view: View) -> Blocks:
-    tables, (tolerance, serving) = view.tables, _choices(view)
+    tables, serving = view.tables, _choices(view)[1]
     if "speed_up" not in tables["summary"] and "frontier" not in tables:
         yield _chart_by_method(tables)._replace(name="scores")
         return
     models = models_to_choose_from(tables, serving).dropna(subset="speed_up")
-    caption, chosen = "Up and to the right is better. A bar is a 95% interval.", None
+    caption, fastest = "Up and to the right is better. A bar is a 95% interval.", fastest_model(view)
+    chosen = None if fastest is None else fastest.name
     if "frontier" in tables:
-        fastest = fastest_within(models, tolerance)
-        chosen = None if fastest is None else fastest.name
         caption += " Each model is timed as it would be shipped, on one core, against the teacher in PyTorch."
     title = f"Speed {SERVINGS[serving].lower()}"
     figure = charts.trade_off(models, metric_name(tables), chosen=chosen, speed_title=title)
