@@ -8,6 +8,7 @@ FOLDER = Path(__file__).parent / "examples"
 # Otherwise the shortest name comes first.
 _FIRST = (
     "ablate-starter",
+    "distil-starter",
     "transfer-tuned",
 )
 
