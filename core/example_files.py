@@ -9,6 +9,7 @@ FOLDER = Path(__file__).parent / "examples"
 _FIRST = (
     "ablate-starter",
     "distil-starter",
+    "controls-starter",
     "transfer-tuned",
 )
 

@@ -79,6 +79,8 @@ def test_the_page_owns_up_to_flattery_and_divergence(task, open_page, text_of):
 
 
 def test_the_headline_answers_for_the_probe_that_is_picked(open_page, text_of):
+    opening = text_of(open_page(PAGE).main.markdown)
+    assert "encodes the question_types labels" in opening and ":material/warning:" not in opening
     page = text_of(open_page(PAGE, run="controls").main.markdown)
     assert "Yes, layer 6 of bert-base-multilingual-cased encodes" in page
     assert "a linear probe gets 93% right, and only 57% of random labels" in page
