@@ -1,6 +1,7 @@
 """A result's main figure as a small picture with its axes. A browser takes seconds to draw eight live charts."""
 
 import io
+import textwrap
 
 import plotly.graph_objects as go
 
@@ -10,7 +11,7 @@ from core.figures.theme import NEUTRAL, shortened
 from core.runs import Result
 
 _INCHES, _DOTS_AN_INCH = (4.2, 1.85), 180
-_LONGEST_TICK = 16
+_LONGEST_TICK, _LETTERS_UP_A_SIDE = 16, 26
 _INK = dict.fromkeys(["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], NEUTRAL)
 
 
@@ -23,6 +24,9 @@ def thumbnail(result: Result) -> bytes:
     with paper_style(), matplotlib.rc_context(_INK | {"grid.color": f"{NEUTRAL}40"}):  # type: ignore[arg-type]
         figure = redrawn(_with_axes_alone(chart_named(result).figure))
         figure.set_size_inches(_INCHES)
+        rows = figure.axes[0].get_gridspec().nrows  # type: ignore[union-attr]
+        for axes in figure.axes:
+            axes.set_ylabel(textwrap.fill(axes.get_ylabel(), _LETTERS_UP_A_SIDE // rows))
         buffer = io.BytesIO()
         figure.savefig(buffer, format="png", dpi=_DOTS_AN_INCH, transparent=True)
     return buffer.getvalue()
