@@ -119,6 +119,7 @@ def test_every_field_is_an_option_with_a_title_and_a_sentence(name):
         "format",
         "as_typed",
         "search",
+        "checkpoints",
     } | set_in_python_alone >= set(kind.model_fields)
     assert all(each.title and each.help.endswith(".") and len(each.help.split()) > 3 for each in options)
 

@@ -12,6 +12,7 @@ import pandas as pd
 from core.access import may_name
 from core.costs import CHARACTERS_PER_TOKEN
 from core.encoders import cache, files, functions, shards, word_vectors
+from core.encoders.description import describe
 from core.encoders.encoder import TRANSFORMER_FAMILIES, Encoder, require_reproducible
 from core.encoders.sentence_settings import TRANSFORMER_FILE, read_sentence_settings
 from core.errors import InputError
@@ -169,7 +170,16 @@ def _fill_cache(request: Request) -> None:
     seconds = time.perf_counter() - started
     if seconds > _SECONDS_FOR_A_FAIR_SPEED:
         characters = int(characters_read(set(texts), encoder))
-        cache.record_speed(encoder.source, texts=len(set(texts)), characters=characters, seconds=seconds)
+        whole_model = seconds / share_of_layers(encoder)
+        cache.record_speed(encoder.source, texts=len(set(texts)), characters=characters, seconds=whole_model)
+
+
+def share_of_layers(encoder: Encoder) -> float:
+    """Return the share of a model's layers that must be run for the encoder's deepest one, and at least one layer's."""
+    if encoder.family not in ("model", "untrained"):
+        return 1.0
+    depth = describe(files.locate(encoder.source, encoder.revision)[0], encoder.source).layers
+    return max(1, *encoder.layers) / max(1, depth)
 
 
 def _chunks(request: Request, items: np.ndarray) -> list[np.ndarray]:

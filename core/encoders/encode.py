@@ -15,6 +15,7 @@ from core.encoders.cached_encoding import (
     cached_vectors,
     characters_read,
     load_encoder,
+    share_of_layers,
     words_in,
 )
 from core.encoders.description import Description, describe
@@ -166,12 +167,12 @@ def encoding_work(task: Task, encoder: Encoder) -> Work:
         return _READING_WORD_VECTORS
     characters, speed = characters_read(missing, encoder), cache.measured_speed(encoder.source)
     if speed:
-        return _LOADING_A_MODEL + Work(seconds=characters / speed["characters_per_second"])
+        return _LOADING_A_MODEL + Work(seconds=characters / speed["characters_per_second"]) * share_of_layers(encoder)
     tokens = characters / CHARACTERS_PER_TOKEN
     if encoder.family == "infersent":
         return _READING_WORD_VECTORS + Work(flops=tokens * _INFERSENT_FLOPS_PER_WORD)
     model = _description(encoder)
-    return _LOADING_A_MODEL + forward_pass(tokens, model.layers, model.width, model.neurons)
+    return _LOADING_A_MODEL + forward_pass(tokens, model.layers, model.width, model.neurons) * share_of_layers(encoder)
 
 
 def truncated_share(encoder_name: str, texts: Sequence[str]) -> float:

@@ -1,6 +1,8 @@
 """The stages of a distillation: the plan, the teacher, the models' speed, the students, and the frontier."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 
@@ -9,6 +11,8 @@ from core.costs import Work
 from core.devices import device_name
 from core.emd.distil import jobs, metrics
 from core.emd.distil.checks import check_spec
+from core.emd.distil.embeddings import analysis as encoder
+from core.emd.distil.embeddings.jobs import check_spec as check_encoder_spec
 from core.emd.distil.shapes import PRUNABLE_FAMILIES, full_shape, head_size, likely_shapes
 from core.emd.distil.spec import INT8, PRETRAINED, TEACHER, DistilSpec
 from core.emd.distil.summary import KEYS, chosen_training, rows_of_training, students_of, summarise, summarise_frontier
@@ -17,6 +21,7 @@ from core.errors import InputError
 from core.storage import copy_model
 from core.warnings import warn
 
+T = TypeVar("T")
 _TIMING = Work(seconds=15)
 
 
@@ -217,6 +222,8 @@ def save_student(
         layers: Choose only among the students with this many layers.
         architecture: Choose only among the students of this architecture, as the summary names it.
     """
+    if "encoder_about" in tables:
+        return encoder.save_encoder(tables, folder)
     chosen = chosen_training(tables["trainings"], method, layers, architecture)
     stored = rows_of_training(tables["models"], chosen) if chosen is not None and "models" in tables else pd.DataFrame()
     if stored.empty:
@@ -231,14 +238,27 @@ def _save_and_offer(tables: Tables, folder: Path) -> Path:
     return saved
 
 
+def _either(for_a_classifier: Callable[..., T], for_an_encoder: Callable[..., T]) -> Callable[..., T]:
+    """Return a function of a spec that calls the one of these two for the kind of student that the spec asks for."""
+    return lambda spec, *more: (for_an_encoder if spec.embeddings else for_a_classifier)(spec, *more)
+
+
+def _no_cells(spec: DistilSpec, tables: Tables) -> list[Cell]:
+    return []
+
+
 ANALYSIS = Analysis(
     DistilSpec,
-    (_plan_cells, _teacher_cells, _speed_cells, _student_cells, _frontier_cells),
-    _combine,
-    later_work=_work_after_the_plan,
-    tables_with_data=frozenset({"labels", "disagreements"}),
+    (
+        _either(_plan_cells, encoder.student_cells),
+        _either(_teacher_cells, encoder.speed_cells),
+        *(_either(stage, _no_cells) for stage in (_speed_cells, _student_cells, _frontier_cells)),
+    ),
+    _either(_combine, encoder.combine),
+    later_work=_either(_work_after_the_plan, lambda spec: encoder.TIMING),
+    tables_with_data=frozenset({"labels", "disagreements", "least_faithful"}),
     shows_partial=True,
     fields_with_data=frozenset({"teacher_labels"}),
-    check=check_spec,
+    check=_either(check_spec, check_encoder_spec),
     save=_save_and_offer,
 )

@@ -16,6 +16,7 @@ from core.encoders import Encoder
 from core.errors import InputError
 from core.probes.splits import require_rows
 from core.tasks import Task
+from core.tasks.unlabelled import has_labels
 from core.training.labels import classifier_labels, outputs_by_name
 from core.training.limits import TRAINING_TOKENS
 from core.warnings import collecting_warnings
@@ -26,12 +27,17 @@ _BYTES_PER_TRAINED_PARAMETER = 24
 
 def check_spec(spec: DistilSpec) -> None:
     """Raise an InputError that names the cause if the run cannot work."""
+    if not has_labels(spec.task.load()):
+        raise InputError(
+            f"{spec.task.name} has no labels, so no classifier can be distilled. Name its column of labels, or set "
+            "the option embeddings to distil an encoder."
+        )
     job = teacher_job(spec)
     task = job.data.load()
     _check_task(task, job.data.metric)
     _check_unlabelled(spec, task)
     _check_models(spec)
-    _check_width(spec)
+    check_width(spec)
     _check_labels(job, task)
     _check_memory(spec, job, task)
 
@@ -61,7 +67,7 @@ def _check_unlabelled(spec: DistilSpec, task: Task) -> None:
             )
 
 
-def _check_width(spec: DistilSpec) -> None:
+def check_width(spec: DistilSpec) -> None:
     width, neurons = spec.student_width, spec.student_feed_forward
     if not (width or neurons):
         return

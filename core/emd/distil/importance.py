@@ -16,6 +16,9 @@ from torch import nn
 
 from core.training.classifier import Inputs
 
+Result = Callable[[Any, Inputs], torch.Tensor]
+"""From a model's output and its inputs to what a student must reproduce, as (rows, values)."""
+
 
 class Block(NamedTuple):
     """The parts of one transformer layer. `up` and `down` are the two matrices of its feed-forward network."""
@@ -139,16 +142,19 @@ def inputs_of(modules: Sequence[nn.Module]) -> Iterator[list[torch.Tensor]]:
 
 
 @torch.no_grad()
-def measure_importance(model: Any, batches: Sequence[Inputs]) -> Importance:
+def measure_importance(
+    model: Any, batches: Sequence[Inputs], result: Result = lambda output, inputs: output.logits
+) -> Importance:
     """Rank the parts of a sequence classifier on a sample of batches.
 
     The axes are the eigenvectors of the states' covariance plus the second moment of the logits' gradients, both
-    scaled to a trace of 1. Heads and neurons are ranked by the mean of |activation * gradient|.
+    scaled to a trace of 1. Heads and neurons are ranked by the mean of |activation * gradient|. `result` can put
+    something else in the place of the logits, such as a sentence vector.
     """
     generator = torch.Generator().manual_seed(0)
     sums: list[Any] = [0] * 7
     for inputs in batches:
-        sums = [old + new for old, new in zip(sums, _sums(model, inputs, generator), strict=True)]
+        sums = [old + new for old, new in zip(sums, _sums(model, inputs, result, generator), strict=True)]
     tokens, states, products, gradients, *units = sums
     means = states / tokens
     covariances = products / tokens - means[:, :, None] * means[:, None]
@@ -158,7 +164,7 @@ def measure_importance(model: Any, batches: Sequence[Inputs]) -> Importance:
     return Importance(means, axes, ((covariances @ axes) * axes).sum(dim=1), *ranks)
 
 
-def _sums(model: Any, inputs: Inputs, generator: torch.Generator) -> list[torch.Tensor]:
+def _sums(model: Any, inputs: Inputs, result: Result, generator: torch.Generator) -> list[torch.Tensor]:
     """Return one batch's sums over its tokens.
 
     They are the number of tokens; at each site the states, their outer products and those of the gradients; and
@@ -168,12 +174,13 @@ def _sums(model: Any, inputs: Inputs, generator: torch.Generator) -> list[torch.
     readers = [module for block in blocks for module in (block.up, block.attention_out, block.down)]
     with torch.enable_grad(), inputs_of([*readers, head_parts(model).out]) as seen:
         output = model(**inputs, output_hidden_states=True)
+        logits = result(output, inputs)
         # A random mixture of the logits costs one backward pass for any number of classes.
-        mixture = torch.randn(output.logits.shape, generator=generator).to(output.logits)
+        mixture = torch.randn(logits.shape, generator=generator).to(logits)
         if mixture.shape[1] > 1:
             mixture -= mixture.mean(dim=1, keepdim=True)
         watched = [*output.hidden_states, *seen]
-        gradients = torch.autograd.grad(output.logits, watched, nn.functional.normalize(mixture))
+        gradients = torch.autograd.grad(logits, watched, nn.functional.normalize(mixture), materialize_grads=True)
     depth = len(blocks)
     # `watched` holds the hidden states, then three inputs for each layer, then the input of the output layer.
     sites = [0, *(index for layer in range(depth) for index in (depth + 1 + 3 * layer, layer + 1))]

@@ -154,7 +154,7 @@ def shape_for_speed(
     return next(enough, candidates[-1])
 
 
-def _mean_tokens(spec: DistilSpec) -> float:
+def mean_tokens(spec: DistilSpec) -> float:
     """Estimate the mean number of tokens that a model reads of a row."""
     characters = spec.task.load().rows.filter(["text", "text_b"]).apply(lambda texts: texts.str.len()).sum(axis=1)
     return float((characters / CHARACTERS_PER_TOKEN + 3).clip(upper=spec.max_length).mean())
@@ -170,7 +170,7 @@ def shape_choices(spec: DistilSpec) -> list[ShapeChoice]:
     if spec.speed_up:
         # No mapping of layers fits a student that is deeper than its teacher.
         deepest = full.with_layers(min(full.layers, full_shape(spec.teacher).layers))
-        tokens, first_token, choices = _mean_tokens(spec), bool(head_size(spec.student or spec.teacher)), []
+        tokens, first_token, choices = mean_tokens(spec), bool(head_size(spec.student or spec.teacher)), []
         teacher_cost = shipped_cost(full_shape(spec.teacher), tokens, first_token=bool(head_size(spec.teacher)))
         for layers, speed_up in itertools.product(depths, sorted(set(spec.speed_up))):
             candidates = candidate_shapes(deepest, head, layers, width, neurons)

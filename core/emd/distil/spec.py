@@ -1,5 +1,6 @@
 """The options of a distillation."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -51,6 +52,11 @@ METRIC_NAMES = {
     "spearman": "Spearman correlation",
 }
 ANOTHER_TEACHER = "Pick a teacher for this task, or switch on the option “Fine-tune the teacher first”."
+_FOR_AN_ENCODER = {
+    *("task", "teacher", "embeddings", "speed_up", "minutes", "unlabelled", "variations", "baselines", "max_rows"),
+    *("student_layers", "student_width", "student_feed_forward", "epochs", "learning_rate", "batch_size", "seed"),
+    *("embedding_layer_weight", "max_length", "mixed_precision"),
+}
 
 
 def _as_pair(value: Any) -> Any:
@@ -73,12 +79,18 @@ class DistilSpec(Spec):
         f"A fine-tuned classifier, or an encoder that is fine-tuned on the task first. {MODEL_HELP}",
         validate_default=True,
     )
+    embeddings: bool = option(
+        False,
+        "Distil an encoder",
+        "The student learns to give the teacher's own sentence vectors, and not the task's labels, so the texts need "
+        "none. It can then search vectors that the teacher has stored.",
+    )
     speed_up: tuple[Annotated[float, Field(gt=1, le=1000)], ...] = option(
         (),
         "Times as fast",
         "How many times as fast as the teacher the student must run on this machine's processor. The largest such "
         "student is trained. Several numbers make several students, and show how quality trades against speed.",
-        empty="about 10, unless a shape is given",
+        empty="about 10, or 5 for an encoder, unless a shape is given",
         spaced=True,
     )
     minutes: float | None = option(
@@ -184,6 +196,9 @@ class DistilSpec(Spec):
     layer_weight: float = option(
         25.0, "Layer weight", "The weight of the layer losses in the scaled recipe. The prediction loss has 1.", ge=0
     )
+    embedding_layer_weight: float = option(
+        0.0, "Layer weight for an encoder", "The weight of the layer loss beside the loss on the vectors.", ge=0
+    )
     beta: float = option(0.005, "Beta", "The weight of the layer losses in the raw and published recipes.", ge=0)
     temperature: float = option(1.0, "Temperature", "The softmax temperature of the prediction loss.", gt=0)
     tau: float = option(1.0, "Tau", "The temperature of cost attention's softmax.", ge=0.01)
@@ -230,7 +245,7 @@ class DistilSpec(Spec):
         "random width maps and a student of whole layers."
     )
 
-    main: ClassVar = ("task", "teacher", "speed_up", "minutes", "tolerance", "unlabelled", "seeds")
+    main: ClassVar = ("task", "teacher", "embeddings", "speed_up", "minutes", "tolerance", "unlabelled", "seeds")
     published: ClassVar = {
         "recipe": "published",
         "methods": ("emd_softmax",),
@@ -249,7 +264,7 @@ class DistilSpec(Spec):
     @classmethod
     def _name_the_default_baseline(cls, fields: Any) -> Any:
         """Pinning a model may need the network, so the default baseline is pinned only by a run that trains it."""
-        if fields.get("baselines", True) and not fields.get("pretrained"):
+        if fields.get("baselines", True) and not (fields.get("pretrained") or fields.get("embeddings")):
             return fields | {"pretrained": DEFAULT_STUDENT}
         return fields
 
@@ -258,6 +273,8 @@ class DistilSpec(Spec):
         if self.task.own_vectors:
             raise InputError(f"{self.task.name} holds vectors, and models learn from texts. Pick a task with texts.")
         check_model("teacher", self.teacher)
+        if self.embeddings:
+            self._check_options_of_an_encoder()
         if self.student:
             check_model("student", self.student)
         if self.student and (self.student_width or self.student_feed_forward):
@@ -265,6 +282,25 @@ class DistilSpec(Spec):
         if self.recipe == "scaled" and self.beta != type(self).model_fields["beta"].default:
             raise InputError("Beta weighs the raw losses. Set the layer weight in its place, or choose the raw recipe.")
         return self
+
+    def _check_options_of_an_encoder(self) -> None:
+        """Refuse the options that would have no effect on an encoder."""
+        for option_name, value in self.option_values().items():
+            each = self.options()[option_name]
+            is_set = each.written(value) not in (each.written(each.default), DEFAULT_STUDENT)
+            if option_name not in _FOR_AN_ENCODER and is_set:
+                raise InputError(
+                    f"The option '{each.title}' is for a classifier, and not for an encoder. Leave it out."
+                )
+        if len(self.speed_up) > 1 or len(self.student_layers) > 1:
+            raise InputError("A run distils one encoder. Give one speed-up, and at most one number of layers.")
+
+    @classmethod
+    def pin(cls, sources: Mapping[str, Any], reading: Any) -> list[Any]:
+        """Read and pin the task. An encoder's texts need no labels."""
+        from core.analysis.unlabelled import pin_with_or_without_labels
+
+        return pin_with_or_without_labels(sources, reading)
 
     @classmethod
     def why_unsuited(cls, task: "TaskInfo | Task") -> str | None:
@@ -293,5 +329,7 @@ class DistilSpec(Spec):
         return None
 
     def title(self) -> str:
+        if self.embeddings:
+            return f"{self.teacher.name.rpartition('/')[2]} into a faster encoder of {self.task.name}"
         student = self.student.name.rpartition("/")[2] if self.student else "a pruned copy"
         return f"{self.teacher.name.rpartition('/')[2]} into {student} on {self.task.name}"

@@ -8,6 +8,7 @@ from core.analysis import Tables
 from core.emd import tables as flow_tables
 from core.emd.distil import charts
 from core.emd.distil.animation import played_flow
+from core.emd.distil.embeddings import tabs as encoder
 from core.emd.distil.findings import (
     SERVINGS,
     Serving,
@@ -37,7 +38,8 @@ METHOD = (
     "Checkpoints are chosen on the validation set, and scores are from the test rows. The 95% intervals cover the "
     "choice of test rows and, with several seeds, the seed of the training. The frontier has each model as it would be "
     "shipped, and times it from texts to answers on one core, against the teacher in PyTorch. Its fastest model within "
-    "the tolerance is chosen on the validation set."
+    "the tolerance is chosen on the validation set. An encoder is pruned in the same way, and learns its teacher's "
+    "own sentence vectors through a linear map, without labels."
 )
 TERMS = {
     "Teacher and student": "The large classifier that you start from, and a small one that is trained to copy it.",
@@ -54,6 +56,8 @@ _TOLERANCES = (0.0, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
 
 def first_line(view: View) -> str:
     """Return the finding."""
+    if encoder.is_of_an_encoder(view.tables):
+        return encoder.first_line(view)
     return student_finding(view.tables, *_choices(view))
 
 
@@ -86,6 +90,8 @@ def student_to_offer(view: View) -> pd.Series | None:
 
 def headline(tables: Tables) -> list[pd.DataFrame]:
     """Return the tables that the command prints."""
+    if encoder.is_of_an_encoder(tables):
+        return encoder.headline(tables)
     scores = ["method", "architecture", "seeds", "score", "score_low", "score_high", "spread", "base_rate", "kept"]
     comparisons = ["lead", "lead_low", "lead_high", "divergence", "speed_up", "parameters"]
     printed = [tables["summary"].filter([*scores, *comparisons])]
@@ -279,4 +285,5 @@ FIGURES = [
     Tab("Disagreements", _disagreements, lambda tables: tables.keys() & {"classes", "disagreements"}),
     Tab("Training", _training, having("losses")),
     Tab("The flow, step by step", _flow, having("losses", "flows")),
+    *encoder.FIGURES,
 ]

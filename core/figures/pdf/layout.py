@@ -129,7 +129,7 @@ def _axis(panel: Panel, side: str, settings: Any, inches: float) -> None:
         axis.set_major_locator(MultipleLocator(settings.dtick))
     else:
         axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=bool(settings.dtick)))
-    axis.set_label_text(textwrap.fill(words(settings.title.text), 42))
+    axis.set_label_text("\n".join(textwrap.fill(line, 42) for line in words(settings.title.text).splitlines()))
     if side == "y" and settings.showgrid is not False:
         axis.grid(True)
     if settings.side == "top":
