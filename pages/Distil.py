@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 import streamlit as st
@@ -10,8 +11,10 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from core.access import is_read_only, is_shared
 from core.emd.distil import live
+from core.emd.distil.embeddings import live as encoder_live
+from core.emd.distil.embeddings.analysis import student_key
 from core.emd.distil.findings import training_name
-from core.emd.distil.spec import INT8, PROBE, STATIC, TF_IDF
+from core.emd.distil.spec import INT8, PROBE, STATIC, TF_IDF, DistilSpec
 from core.emd.distil.summary import chosen_training, students_of
 from core.emd.distil.tabs import fastest_model, student_to_offer
 from core.emd.distil.unlabelled import UnlabelledRef, open_upload
@@ -29,6 +32,7 @@ from pages.components.label_file import offer_to_label
 from pages.components.live_box import live_box
 from pages.components.package_button import offer_package
 from pages.components.run_panel import analysis_page, run_button, start
+from pages.components.task_or_file import task_or_file
 
 
 def pair_labels(form: Form) -> None:
@@ -66,7 +70,11 @@ def upload_unlabelled(form: Form) -> None:
 
 def lay_out(form: Form) -> None:
     """Draw the form."""
-    form.lay_out({"teacher_label": pair_labels, "unlabelled": upload_unlabelled})
+    special = {"teacher_label": pair_labels, "unlabelled": upload_unlabelled}
+    if address.value_of(EDIT + "embeddings", replace(form.options["embeddings"], default=form.usual("embeddings"))):
+        special["task"] = partial(task_or_file, "task")
+        form.why_unsuited = lambda task: None  # an encoder reads no label
+    form.lay_out(special)
     # A new run goes without the files that this workspace lacks.
     if form.edits:
         form.give("unlabelled", tuple(file for file in form.value("unlabelled") if file.is_stored()))
@@ -116,19 +124,9 @@ def _type_a_sentence(view: View, models: live.Models) -> None:
 def _offer_student(view: View, training: pd.Series, models: live.Models) -> None:
     """Offer a student as a download, in a folder, on the Explore page, and to label a file."""
     key = str(models.student)
-    folder, name = model_to_save(key), f"{training['layers']}-layers-{training['method']}-{key[:6]}"
+    name = f"{training['layers']}-layers-{training['method']}-{key[:6]}"
     with st.container(horizontal=True, vertical_alignment="center"):
-        # A download is fetched by its button's key, so the key must change with the student on screen.
-        st.download_button(
-            "Download the student",
-            lambda: zipped(folder, *sorted(file.name for file in folder.iterdir() if file.is_file())),
-            f"student-{name}.zip",
-            key=key,
-            type="primary",
-            icon=":material/download:",
-            on_click="ignore",
-            help="A folder that transformers loads, with the tokenizer and a model card.",
-        )
+        _download_button(key, name, "A folder that transformers loads, with the tokenizer and a model card.")
         wants_explore = not is_shared() and st.button(
             "Explore it beside its teacher",
             icon=":material/scatter_plot:",
@@ -185,4 +183,34 @@ def _open_explore(view: View, models: live.Models, name: str) -> None:
     st.switch_page(script_of("Explore"), query_params={EDIT + option: value for option, value in form.items()})
 
 
-analysis_page("distil", lay_out, {"Quality": under_the_frontier})
+def under_the_vectors(view: View) -> None:
+    """Draw the box for a sentence, and the ways to take an encoder's student away."""
+    if view.result.about.imported or "models" not in view.tables:
+        st.caption("The student can be tried and downloaded where it was trained, unless that is read-only.")
+        return
+    key, teacher = student_key(view.tables), cast(DistilSpec, view.spec).teacher
+    hint = "The teacher and the student each find its nearest training texts."
+    live_box(partial(encoder_live.answer, view.result), [teacher], hint=hint)
+    st.subheader("Take the student away", anchor=False)
+    name = f"encoder-{key[:6]}"
+    _download_button(key, name, "A folder that sentence-transformers loads, with a model card.")
+    offer_package(view.result, key, name)
+    offer_to_save(view.result, "Save", name, lambda target: Path(model_list.add(str(copy_model(key, target)))))
+
+
+def _download_button(key: str, name: str, help: str) -> None:
+    """Draw the button that downloads a stored student as a zip. A download is fetched by its button's key."""
+    folder = model_to_save(key)
+    st.download_button(
+        "Download the student",
+        lambda: zipped(folder, *(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())),
+        f"student-{name}.zip",
+        key=key,
+        type="primary",
+        icon=":material/download:",
+        on_click="ignore",
+        help=help,
+    )
+
+
+analysis_page("distil", lay_out, {"Vectors": under_the_vectors, "Quality": under_the_frontier})

@@ -60,6 +60,9 @@ class Form:
         self.edits: dict[str, Any] = {}
         self.problem: InputError | None = None
         """What a special widget refused."""
+        self.why_unsuited = kind.why_unsuited
+        """Says why a task cannot be run. A page replaces it where that depends on another option."""
+        self._given_tasks: dict[str, TaskRef] = {}
         self._drawn: set[str] = set()
         self._bins, self._renewed = _BINS.default, list[str]()
         if shown:
@@ -115,6 +118,11 @@ class Form:
         self._drawn.add(name)
         if value != self.usual(name) and (value or self.usual(name)):
             self.edits[name] = value
+
+    def give_task(self, name: str, task: TaskRef) -> None:
+        """Set an option to a task that the library does not hold, such as an upload."""
+        self._given_tasks[name] = task
+        self.give(name, [task] if self.options[name].many else task)
 
     def skip(self, *names: str) -> None:
         """Draw no widget for these options."""
@@ -193,6 +201,8 @@ class Form:
 
     def tasks(self, name: str) -> list[TaskRef]:
         """Pin the tasks that an option names, or refuse them with the reason."""
+        if name in self._given_tasks:
+            return [self._given_tasks[name]]
         names = names_in(self.value(name))
         if not names:
             raise InputError("No task is picked. Pick one, or add your own on the Tasks page.")
@@ -203,7 +213,7 @@ class Form:
                 f"This workspace lacks {listed(missing)}. Pick other tasks, or add those on the Tasks page."
             )
         for each in names:
-            reason = self.kind.why_unsuited(infos[each]) if each in infos and each not in kept else None
+            reason = self.why_unsuited(infos[each]) if each in infos and each not in kept else None
             if reason:
                 raise InputError(reason)
         return [kept.get(each) or pinned(infos[each], self._bins if each in scored else None) for each in names]

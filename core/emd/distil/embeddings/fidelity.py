@@ -36,6 +36,7 @@ def retained_neighbours(student: np.ndarray, teacher: np.ndarray, stored: np.nda
 
 
 def of_unit_length(vectors: np.ndarray) -> np.ndarray:
+    """Scale each row to length 1."""
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 

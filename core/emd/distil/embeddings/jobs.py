@@ -192,6 +192,6 @@ def _augmented_texts(spec: DistilSpec, jobs: list[EncoderJob]) -> int:
     )
     if 60 * spec.minutes < without:
         raise InputError(
-            f"Training on these texts takes about {np.ceil(without / 60):.0f} minutes. Allow that many, or cap the rows."
+            f"Training on these texts takes about {np.ceil(without / 60):.0f} minutes. Allow that, or cap the rows."
         )
     return int(round((60 * spec.minutes - without) / (with_many - without) * _MOST_AUGMENTED, -2))

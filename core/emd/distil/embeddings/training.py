@@ -105,7 +105,7 @@ class VectorObjective(Objective):
             yield {name: share * each for name, each in {**losses, "total": sum(losses.values())}.items()}  # type: ignore[misc]
 
     def _layer_loss(self, inputs: Inputs, states: tuple[torch.Tensor, ...]) -> torch.Tensor:
-        """Return the mean squared error, over its target's variance, of each layer against the one it was pruned from."""
+        """Return each layer's mean squared error against the layer it was pruned from, over that one's variance."""
         assert self.importance
         width, is_token, errors = self.job.shape.width, inputs["attention_mask"].bool(), []
         with torch.no_grad():
