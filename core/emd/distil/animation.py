@@ -70,8 +70,9 @@ def animated(figures: Mapping[int, go.Figure], shown: int) -> go.Figure:
     frames = [{"name": str(step), "data": padded(step)} for step in figures]
     stops = [{"label": str(step), "method": "animate", "args": [[str(step)], jump(0)]} for step in figures]
     below = {"y": 0, "yanchor": "top", "xanchor": "left"}
-    slider = {"steps": stops, "active": list(figures).index(shown), "x": 0.3, "len": 0.7, "pad": {"t": 42}, **below}
-    slider |= {"currentvalue": {"visible": False}, "font": {"size": 11}, "tickcolor": NEUTRAL, "bordercolor": NEUTRAL}
+    slider = {"steps": stops, "active": list(figures).index(shown), "x": 0.3, "len": 0.7, "pad": {"t": 24}, **below}
+    slider |= {"font": {"size": 11}, "tickcolor": NEUTRAL, "bordercolor": NEUTRAL}
+    slider["currentvalue"] = {"prefix": "Step ", "xanchor": "right", "offset": 4}
     buttons = [
         {"label": "Play", "method": "animate", "args": [None, jump(_FRAME_MILLISECONDS)]},
         {"label": "Pause", "method": "animate", "args": [[None], jump(0)]},

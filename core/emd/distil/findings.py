@@ -156,10 +156,12 @@ def _frontier_sentences(
     """Name the fastest model within the tolerance. What weakens that claim comes next, and then its rivals."""
     teacher, fastest, margin = models.iloc[0], fastest_within(models, tolerance), tolerance_in_words(tolerance)
     student = models[(models["method"] == reported["method"]) & (models["architecture"] == reported["architecture"])]
-    on_the_student = [
-        f"The student is {times(row['speed_up'])} times as fast, with {_score(row, metric)}."
-        for _, row in student.iterrows()
-    ]
+    on_the_student = []
+    for _, row in student.iterrows():
+        sentence = f"The student is {times(row['speed_up'])} times as fast, with {_score(row, metric)}"
+        if fastest is not None and row["speed_up"] > fastest["speed_up"]:
+            sentence += f", but loses over {margin} on the validation set"
+        on_the_student.append(f"{sentence}.")
     if fastest is None:
         opening = f"No: on {task}, no faster model stays within {margin} of the teacher on the validation set."
         return [opening, *on_the_student, f"The teacher has {_score(teacher, metric)}."]
@@ -176,9 +178,9 @@ def _frontier_sentences(
             sentences.append("It needs neither fine-tuning nor distillation.")
         elif is_as_good:
             sentences.append(f"A probe on the frozen encoder is as good with no training: {_score(probe, metric)}.")
-    if name != "the student":
+    if name != "the student" and len(student):
         sentences += on_the_student
-    if not doubts:
+    elif not doubts:
         sentences.append(f"No faster model stays within {margin} of the teacher on the validation set.")
     return sentences
 
