@@ -65,11 +65,10 @@ def build_package(model: str | Path, precision: str = "auto", encoder: str | Pat
     require_precision(precision)
     place = user_path(model)
     require_own_machine(place)
-    if (
-        (place / SETTINGS).is_file()
-        or (place.is_file() and zipfile.is_zipfile(place))
-        or any(place.glob(f"*/{SETTINGS}"))
-    ):
+    is_zip = place.is_file() and zipfile.is_zipfile(place)
+    if is_zip and (zipfile.Path(place) / "config.json").is_file():
+        raise InputError(f"{place} holds a student. Unpack it, and name its folder.")
+    if is_zip or (place / SETTINGS).is_file() or any(place.glob(f"*/{SETTINGS}")):
         return make_package(_probe_source(place, encoder), precision)
     if not (place / "modules.json").is_file() and not (place / "config.json").is_file():
         raise InputError(f"There is no probe or student in {place}. Name what --save-probe or distil's --out wrote.")

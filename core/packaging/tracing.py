@@ -65,6 +65,7 @@ def _trace(graph: Graph, model: Any, read: Read) -> str:
     example[1][0, 5:] = 0
     shape = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
     with _EXPORTING, warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
+        disabled = logging.root.manager.disable
         logging.disable(logging.ERROR)
         try:
             program = torch.onnx.export(
@@ -80,7 +81,7 @@ def _trace(graph: Graph, model: Any, read: Read) -> str:
             _strip_origins(traced.graph)
             return graph.include(_quantised(traced) if graph.precision == "int8" else traced)
         finally:
-            logging.disable(logging.NOTSET)
+            logging.disable(disabled)
 
 
 def _strip_origins(graph: onnx.GraphProto) -> None:
