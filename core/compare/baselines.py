@@ -14,7 +14,7 @@ from core.probes.splits import require_rows, unfeatured
 from core.probes.tf_idf_model import TfIdf
 from core.progress import report, step
 
-_PASSES_A_CLASS = 6000
+_PASSES_A_CLASS = 1500
 
 
 def work(job: TaskJob) -> Work:

@@ -47,7 +47,7 @@ class CompareSpec(EncodersSpec, CompareOptions):
         "Quality against speed, bytes and labelled rows, beside TF-IDF.",
     )
     main: ClassVar = ("tasks", "encoder", "layer", "tolerance", "metric", "max_rows")
-    version: ClassVar = 4
+    version: ClassVar = 5
     saves: ClassVar = "the probe of the best encoder and layer"
     out_option: ClassVar = "save_probe"
     needs_out: ClassVar = False

@@ -56,7 +56,7 @@ def scales_for(metrics: pd.Series) -> dict[str, Scale]:
     """Return the scales by name, for curves with these metrics."""
     metric = METRICS[metrics.iloc[0]] if metrics.nunique() == 1 else "score"
     return {
-        "gain": Scale("Retained gain", "gain", "gain", f"Relative {metric} (guessing is 0%)"),
+        "gain": Scale("Gain", "gain", "gain", f"Relative {metric} (guessing is 0%)"),
         "ratio": Scale("Ratio", "ratio", "ratio", f"Share of the full probe's {metric}"),
         "accuracy": Scale(
             metric[0].upper() + metric[1:], "test_score", "score", f"Test {metric}", not metrics.isin(OF_SCORES).any()

@@ -15,6 +15,7 @@ from core.probes import logistic
 from core.probes.designs import Design
 from core.probes.features import Features
 from core.probes.full_probe import C_GRID
+from core.probes.losses import MOST_CLASSES_FACTORED
 
 SUBSET_C = 1.0
 """Probes on chosen dimensions use this C, as published, unless one is chosen on the validation set."""
@@ -153,6 +154,9 @@ def along(refitter: Refitter, order: Iterable[int], sizes: Iterable[int] | None 
 
 def _whitened_residuals(probabilities: np.ndarray, rows: Features) -> np.ndarray:
     """Return the residuals, transformed so that squared gradients can simply be summed over the classes."""
+    if rows.classes > MOST_CLASSES_FACTORED:
+        spreads = np.sqrt(rows.loss.diagonal_curvature(probabilities, rows.weights)).astype(np.float32)
+        return rows.residuals(probabilities) / spreads[:, None]
     curvature, basis = rows.loss.curvature(probabilities, rows.weights)
     return (basis / np.sqrt(curvature)).T.astype(np.float32) @ rows.residuals(probabilities)
 

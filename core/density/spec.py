@@ -157,7 +157,7 @@ class DensitySpec(EncodersSpec, DensityOptions):
         "The score against the number of dimensions kept, and a probe to take away.",
     )
     main: ClassVar = ("tasks", "encoder", "layer", "site", "retention", "metric", "preset", "max_rows")
-    version: ClassVar = 4
+    version: ClassVar = 5
     saves: ClassVar = "the probe"
     out_option: ClassVar = "save_probe"
     needs_out: ClassVar = False

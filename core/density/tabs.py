@@ -42,7 +42,7 @@ METHOD = (
 )
 TERMS = {
     **PROBING_TERMS,
-    "Retained gain": "How much of the way from the base rate to the score of all dimensions a few of them go.",
+    "Gain, or retained gain": "How much of the way from the base rate to the score of all dimensions a few of them go.",
     "Ratio": "The score of a few dimensions divided by that of all. It is high even for a probe that only guesses.",
     "Condensed set": "The fewest dimensions found whose retained gain reaches the retention ratio.",
     "No signal": "Even the probe on all dimensions does not clearly beat the base rate.",

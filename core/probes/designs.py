@@ -1,6 +1,7 @@
 """Design matrices as operators, so that a bilinear probe's features are never built."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -96,4 +97,27 @@ class Bilinear:
         return (left @ matrices @ right.T if back else left.T @ matrices @ right).reshape(weights.shape)
 
 
-Design = Linear | Bilinear
+class Sparse:
+    """The design of a linear probe on a SciPy sparse matrix of (rows, features). Its methods are those of `Linear`."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.shape = (matrix.shape[1], 1)
+        self._rows = matrix.tocsr().astype(np.float32)
+        self._columns = self._rows.T.tocsr()
+
+    def forward(self, weights: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray((self._rows @ weights.T.astype(np.float32, order="C")).T)
+
+    def backward(self, residuals: np.ndarray) -> np.ndarray:
+        return (self._columns @ residuals.T.astype(np.float32, order="C")).T
+
+    @cached_property
+    def eigenvalues(self) -> np.ndarray:
+        """The diagonal of the features' Gram matrix, which stands in for its eigenvalues."""
+        return np.asarray(self._columns.power(2).sum(axis=1)).ravel()
+
+    def rotate(self, weights: np.ndarray, *, back: bool = False) -> np.ndarray:
+        return weights
+
+
+Design = Linear | Bilinear | Sparse

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.probes.designs import Design
+from core.probes.designs import Design, Sparse
 from core.probes.features import Features
-from core.probes.losses import weighted
+from core.probes.losses import MOST_CLASSES_FACTORED, weighted
 
 TOLERANCE = 1e-5
 _MAX_STEPS = 100
@@ -101,15 +101,21 @@ def _backward(design: Design, residuals: np.ndarray) -> np.ndarray:
 
 def _preconditioner(design: Design, means: np.ndarray, penalty: np.ndarray, rows: Features) -> Callable:
     """Return a function that multiplies by the inverse of the Hessian's Kronecker approximation."""
-    curvature, basis = rows.loss.curvature(means, rows.weights)
+    basis = None
+    if rows.classes > MOST_CLASSES_FACTORED or isinstance(design, Sparse):
+        curvature = rows.loss.diagonal_curvature(means, rows.weights)
+    else:
+        curvature, basis = rows.loss.curvature(means, rows.weights)
     diagonal = np.outer(curvature, np.append(design.eigenvalues, means.shape[1])) + penalty
+    if isinstance(design, Sparse):
+        return lambda target: rows.loss.centre(target / diagonal)
 
     def solve(target: np.ndarray) -> np.ndarray:
-        rotated = basis.T @ target
+        rotated = target.copy() if basis is None else basis.T @ target
         rotated[:, :-1] = design.rotate(rotated[:, :-1])
         rotated /= diagonal
         rotated[:, :-1] = design.rotate(rotated[:, :-1], back=True)
-        return basis @ rotated
+        return rows.loss.centre(rotated) if basis is None else basis @ rotated
 
     return solve
 

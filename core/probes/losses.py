@@ -9,6 +9,8 @@ import numpy as np
 # Denormal numbers would slow every later product a hundredfold.
 _LEAST_LOGIT = -40
 _LEAST_CURVATURE = 1e-7
+MOST_CLASSES_FACTORED = 128
+"""Beyond this many classes, factoring their curvature costs more than it saves, and its diagonal is used."""
 
 
 def weighted(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
@@ -55,6 +57,15 @@ class Softmax:
         values[level] = 1
         return values, vectors
 
+    def diagonal_curvature(self, means: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        """Return the diagonal of the rows' mean Hessian, in time that is linear in the number of classes."""
+        return np.maximum(weighted(means * (1 - means), weights).mean(axis=1, dtype=np.float64), _LEAST_CURVATURE)
+
+    def centre(self, change: np.ndarray) -> np.ndarray:
+        """Remove, in place, the part of a change of (outputs, anything) that alters no prediction, and return it."""
+        change -= change.mean(axis=0)
+        return change
+
     def intercepts(self, labels: np.ndarray, weights: np.ndarray | None, outputs: int) -> np.ndarray:
         """Return the best logits that ignore the features."""
         logs = np.log(np.bincount(labels, weights, minlength=outputs) + 1e-3)
@@ -100,8 +111,10 @@ class Sigmoids(Softmax):
         return means * (1 - means) * change
 
     def curvature(self, means: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        values = weighted(self.hessian_times(means, np.ones_like(means)), weights).mean(axis=1, dtype=np.float64)
-        return np.maximum(values, _LEAST_CURVATURE), np.eye(len(means))
+        return self.diagonal_curvature(means, weights), np.eye(len(means))
+
+    def centre(self, change: np.ndarray) -> np.ndarray:
+        return change
 
     def intercepts(self, labels: np.ndarray, weights: np.ndarray | None, outputs: int) -> np.ndarray:
         yes, no = (weighted(each, weights).sum(axis=1) + 1e-3 for each in (labels.T, ~labels.T))
@@ -133,6 +146,9 @@ class SquaredError(Sigmoids):
 
     def hessian_times(self, means: np.ndarray, change: np.ndarray) -> np.ndarray:
         return change.copy()
+
+    def diagonal_curvature(self, means: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        return np.ones(len(means))
 
     def intercepts(self, labels: np.ndarray, weights: np.ndarray | None, outputs: int) -> np.ndarray:
         return np.array([labels.mean(dtype=np.float64)])

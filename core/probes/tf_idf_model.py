@@ -8,6 +8,7 @@ import pandas as pd
 
 from core.errors import InputError
 from core.probes.features import Features
+from core.probes.sparse_logistic import logistic_path
 from core.probes.splits import label_codes
 from core.probes.tf_idf import features_of_sides, sides_of, tf_idf_features, vectorizer_for
 from core.tasks import Task
@@ -25,10 +26,13 @@ class TfIdf:
             raise InputError("The training rows all have one label.")
         self._vectorizer.fit(np.concatenate(sides_of(task.rows[is_train])))
         train, held = self.features(task.rows[is_train]), self.features(task.rows[task.in_split("dev")])
-        tried = []
-        for fitted in _path(train, label_codes(task)[is_train], dev):
+
+        def judged(fitted: tuple[np.ndarray, np.ndarray]) -> tuple[float, float, tuple[np.ndarray, np.ndarray]]:
             logits = _logits(held, *fitted)
-            tried.append((dev.scores(logits).mean(), -dev.means_and_loss(logits)[1], fitted))
+            return dev.scores(logits).mean(), -dev.means_and_loss(logits)[1], fitted
+
+        # The fits are judged one by one, since each can take hundreds of megabytes.
+        tried = map(judged, _path(train, label_codes(task)[is_train], dev))
         self.dev_score, _, self._fitted = max(tried, key=lambda each: each[:2])
 
     def features(self, rows: pd.DataFrame) -> Any:
@@ -45,7 +49,7 @@ class TfIdf:
 
 
 def _logits(features: Any, weights: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
-    return (features @ weights.T + intercepts).T
+    return (features.astype(weights.dtype, copy=False) @ weights.T + intercepts).T
 
 
 def _path(features: Any, labels: np.ndarray, dev: Features) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -53,7 +57,7 @@ def _path(features: Any, labels: np.ndarray, dev: Features) -> Iterator[tuple[np
     from sklearn.linear_model import Ridge
 
     if labels.ndim == 2:
-        paths = [_logistic_path(features, each.astype(int), 2, dev.is_balanced) for each in labels.T]
+        paths = [logistic_path(features, each.astype(int), 2, dev.is_balanced, _C_GRID) for each in labels.T]
         for fits in zip(*paths, strict=True):
             yield np.array([w[1] - w[0] for w, _ in fits]), np.array([b[1] - b[0] for _, b in fits])
     elif labels.dtype.kind == "f":
@@ -61,22 +65,4 @@ def _path(features: Any, labels: np.ndarray, dev: Features) -> Iterator[tuple[np
             model = Ridge(1 / C).fit(features, labels)
             yield model.coef_[None], np.array([model.intercept_])
     else:
-        yield from _logistic_path(features, labels, dev.classes, dev.is_balanced)
-
-
-def _logistic_path(
-    features: Any, labels: np.ndarray, classes: int, is_balanced: bool
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield a logistic regression's weights and intercepts for each C. An absent class gets a very low logit."""
-    from sklearn.linear_model import LogisticRegression
-
-    model = LogisticRegression(class_weight="balanced" if is_balanced else None, max_iter=1000, warm_start=True)
-    for C in _C_GRID:
-        weights, intercepts = np.zeros((classes, features.shape[1])), np.full(classes, -1e3)
-        seen = np.unique(labels)
-        intercepts[seen] = 0
-        if len(seen) > 1:
-            model.set_params(C=C).fit(features, labels)
-            # With two classes, scikit-learn keeps the second one's logit alone.
-            weights[seen[-len(model.coef_) :]], intercepts[seen[-len(model.coef_) :]] = model.coef_, model.intercept_
-        yield weights, intercepts
+        yield from logistic_path(features, labels, dev.classes, dev.is_balanced, _C_GRID)
