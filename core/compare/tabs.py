@@ -103,12 +103,11 @@ def _leaderboard(view: View) -> Blocks:
     tables = _of_task(view)
     board, encoders = tables["leaderboard"], tables["encoders"]
     cost = _cost(view)
-    caption = (
-        "A large point is an encoder's layer that was chosen on the validation set, with its 95% interval. "
-        f"There are {rows_used(board.iloc[0])}."
-    )
+    caption = f"Scores are of {board['test_rows'].iloc[0]:,} test rows, with 95% intervals."
+    if not board["is_best_layer"].all():
+        caption += " A large point is the layer chosen on the validation set."
     if cost == "texts_per_second" and _devices(encoders)[0]:
-        caption += f" The speeds were measured on the device {_devices(encoders)[0]}."
+        caption += f" The device was {_devices(encoders)[0]}."
     if encoders[cost].isna().any():
         caption += " Word vectors and imported vectors have no speed, and show under Bytes."
     probes = board[~board["is_floor"]]
@@ -126,6 +125,7 @@ def _all_scores(view: View) -> Blocks:
         yield Chart("layers", "Layers", figure, rows, "Layer 0 is the embeddings. Bands are 95% intervals.")
     yield from _over_training(view)
     yield Note(f"On the validation set, {board['reader'].iloc[0]} leads. {rivals_finding(board)}")
+    yield Note(f"The task has {rows_used(board.iloc[0])}.", "caption")
     speed = Column("Texts a second", "On the machine that made the run.", "%,.0f")
     columns: dict[str, str | Column] = {"texts_per_second": speed}
     if len(set(board["device"]) - {""}) > 1:
