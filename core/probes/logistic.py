@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from core.probes.designs import Design, Sparse
 from core.probes.features import Features
@@ -59,9 +60,7 @@ def fit(design: Design, rows: Features, *, C: float, start: Probe | None = None,
         tolerance: Stop after a step that promised less than this many nats for each row.
     """
     start = start or prior_probe(rows)
-    weights = np.zeros((rows.classes, *design.shape))
-    weights[tuple(map(slice, start.weights.shape))] = start.weights
-    point = np.column_stack([weights.reshape(rows.classes, -1), start.intercepts])
+    point = _padded(start, design)
     penalty = np.full(point.shape[1], rows.loss.penalty(rows.classes) / C)
     penalty[-1] = _INTERCEPT_PENALTY
 
@@ -84,7 +83,14 @@ def fit(design: Design, rows: Features, *, C: float, start: Probe | None = None,
         else:
             break  # float32 can tell no better point apart
         point, logits, means, loss = moved, moved_logits, moved_means, moved_loss
-    return Probe(point[:, :-1].reshape(weights.shape), point[:, -1])
+    return Probe(point[:, :-1].reshape(rows.classes, *design.shape), point[:, -1])
+
+
+def _padded(start: Probe, design: Design) -> np.ndarray:
+    """Return a probe's weights, with zeros for the design's further features, and its intercepts in a last column."""
+    weights = np.zeros((len(start.intercepts), *design.shape))
+    weights[tuple(map(slice, start.weights.shape))] = start.weights
+    return np.column_stack([weights.reshape(len(weights), -1), start.intercepts])
 
 
 def _forward(design: Design, point: np.ndarray) -> np.ndarray:
@@ -94,9 +100,9 @@ def _forward(design: Design, point: np.ndarray) -> np.ndarray:
     return logits
 
 
-def _backward(design: Design, residuals: np.ndarray) -> np.ndarray:
+def _backward(design: Design, residuals: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
     """Return the gradient with respect to the weights and intercepts, from that with respect to the logits."""
-    return np.concatenate([design.backward(residuals), residuals.sum(axis=1, keepdims=True)], axis=1, dtype=np.float64)
+    return np.concatenate([design.backward(residuals), residuals.sum(axis=1, keepdims=True)], axis=1, dtype=dtype)
 
 
 def _preconditioner(design: Design, means: np.ndarray, penalty: np.ndarray, rows: Features) -> Callable:
@@ -108,6 +114,7 @@ def _preconditioner(design: Design, means: np.ndarray, penalty: np.ndarray, rows
         curvature, basis = rows.loss.curvature(means, rows.weights)
     diagonal = np.outer(curvature, np.append(design.eigenvalues, means.shape[1])) + penalty
     if isinstance(design, Sparse):
+        diagonal = diagonal.astype(np.float32)
         return lambda target: rows.loss.centre(target / diagonal)
 
     def solve(target: np.ndarray) -> np.ndarray:
@@ -125,15 +132,18 @@ def _newton_direction(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Solve for the Newton step by conjugate gradients. Return it, and what it adds to the logits."""
     solve = _preconditioner(design, means, penalty, rows)
-    direction, change = np.zeros_like(gradient), np.zeros_like(means)
-    remainder = -gradient
+    # Sparse designs have so many features that these vectors take most of the memory, and the step need not be exact.
+    dtype = np.float32 if isinstance(design, Sparse) else np.float64
+    remainder, penalty = np.negative(gradient, dtype=dtype), penalty.astype(dtype)
+    direction, change = np.zeros_like(remainder), np.zeros_like(means)
     search = solve(remainder)
     size = first_size = np.vdot(remainder, search)
     for _ in range(_MAX_INNER_STEPS):
         if size <= _INNER_REDUCTION * first_size:
             break
         moved = _forward(design, search)
-        product = _backward(design, weighted(rows.loss.hessian_times(means, moved), rows.weights)) + search * penalty
+        product = _backward(design, weighted(rows.loss.hessian_times(means, moved), rows.weights), dtype)
+        product += search * penalty
         curvature = np.vdot(search, product)
         if curvature <= 0:
             break

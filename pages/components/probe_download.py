@@ -14,6 +14,7 @@ from core.storage import zipped
 from pages.components.display import file_name
 from pages.components.frame import plain
 from pages.components.label_file import offer_to_label
+from pages.components.package_button import offer_package
 from pages.components.run_panel import start
 
 
@@ -49,6 +50,7 @@ def offer_probe(view: View, tables: Tables, name: str, reads: str) -> None:
         )
         st.code("encoderscope predict PROBE.zip texts.csv", language="bash", wrap_lines=True)
         st.code('es.load_probe("PROBE.zip").predict(texts)', language="python", wrap_lines=True)
+        offer_package(view.result, key, name)
     offer_to_label(view.result, key)
 
 
