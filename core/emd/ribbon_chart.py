@@ -19,6 +19,7 @@ from core.figures.theme import NEUTRAL, faded
 # The diagram is one unit wide, and its ribbons run from y = 0 to y = 1.
 _WIDTH_OF_ALL_GAPS = 0.16
 _BAR_HEIGHT = 0.07
+_MOST_NUMBERS = 16
 _RIBBON_Y = np.linspace(0, 1, 25)
 # How far a ribbon has moved sideways at each of those heights: a smooth step from 0 to 1.
 _RIBBON_SHIFT = _RIBBON_Y**2 * (3 - 2 * _RIBBON_Y)
@@ -97,10 +98,11 @@ def _layers(
     model: str, edges: np.ndarray, weights: np.ndarray, unit: float, *, bar_y: float, label_y: float
 ) -> tuple[Trace, Trace]:
     """Draw a model's layers as grey bars with their numbers. Grey stays visible where weight is not moved."""
+    step = 1 if len(weights) <= _MOST_NUMBERS else 2
     labels = {
         "x": edges + weights * unit / 2,
         "y": [label_y] * len(weights),
-        "text": list(range(1, len(weights) + 1)),
+        "text": ["" if layer % step else layer for layer in range(1, len(weights) + 1)],
         "hovertext": [f"{model} layer {layer}<br>Weight {weight:.3f}" for layer, weight in enumerate(weights, 1)],
         "hoverinfo": "text",
         "mode": "text",

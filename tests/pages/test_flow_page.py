@@ -32,7 +32,7 @@ def show(app, tab):
 
 
 def emd(app):
-    return float(show(app, "Costs").dataframe[0].value.query("mapping == 'emd'")["shown"].iloc[0].split()[0])
+    return float(show(app, "Costs").dataframe[0].value.query("mapping == 'EMD'")["shown"].iloc[0].split()[0])
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """The charts that only layer flow has: its three linked plots, drift, costs, and one text token by token."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from core.emd.tables import format_distance
 from core.figures.charts import whiskers
 from core.figures.theme import NEUTRAL, PALETTE, escape, faded, shortened
 
-LINKED = {"meta": {"linked_layers": True}, "barmode": "overlay"}
+LINKED: dict[str, Any] = {"meta": {"linked_layers": True}, "barmode": "overlay"}
 """The layout by which the page knows a figure whose plots light up together."""
 _MOST_TOKENS = 8
 _NOTICEABLE_REST = 0.03
@@ -91,7 +92,7 @@ def drift_curves(
             }
         )
         place = {"x": rows[x].iloc[-1], "y": height, "xanchor": "left", "showarrow": False}
-        labels.append({"text": f"  {shortened(name, 18)}", "font": {"color": colour, "size": 12}, **place})
+        labels.append({"text": f"  {shortened(name, 18)}", "font": {"size": 12}, **place})
     places = sorted(everything[x].unique().tolist())
     span = places[-1] - places[0] or 1
     ticks = places[:: -(-len(places) // (12 if x == "layer" else 6))]

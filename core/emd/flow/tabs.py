@@ -7,7 +7,7 @@ import pandas as pd
 from plotly.colors import sample_colorscale
 
 from core.analysis import Tables
-from core.emd.chart_style import LAYER_COLOURS
+from core.emd.chart_style import LAYER_COLOURS, MAPPINGS
 from core.emd.flow.charts import attention_map, cost_bars, differing_tokens, drift_curves, linked_plots
 from core.emd.flow.choices import (
     BY_HAND,
@@ -156,7 +156,7 @@ def _over_training(checkpoints: pd.DataFrame, kind: str, measure: str) -> Chart:
     colours = sample_colorscale(LAYER_COLOURS, max(len(curves), 2))
     title = f"{KIND_NAMES[kind]} over training"
     figure = drift_curves(curves, "step", colours, title=title, axis_titles=("Training step", measure))
-    caption = "Each checkpoint against the first model. All else shows the last checkpoint."
+    caption = "All other figures show the last checkpoint."
     return Chart("training_steps", "Drift over training", figure, checkpoints, caption, half=True)
 
 
@@ -300,6 +300,7 @@ def _costs(view: View) -> Blocks:
     paired = "Paired on the same texts, so narrower than the two costs' own intervals suggest."
     columns: dict[str, str | Column] = {"task": "Texts", "kind": "Kind", "mapping": "Mapping", "shown": "Cost"}
     shown = costs.assign(shown=with_interval(costs, "cost"), above=with_interval(costs, "above_emd", "+z.3f"))
+    shown["kind"], shown["mapping"] = costs["kind"].map(KIND_NAMES), [MAPPINGS[name].name for name in costs["mapping"]]
     uncertainties = [Uncertainty.of(view.tables, task, "hidden") for task in costs["task"].unique()]
     if all(each.covers_fit for each in uncertainties if each):
         caption = "The 95% intervals cover the choice of test texts and of the training texts that set the scales."
