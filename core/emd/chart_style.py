@@ -55,12 +55,11 @@ class ModelNames(NamedTuple):
         name = shortened(getattr(self, model), 36)
         return f"{self.label(model)}: {name}" if self.has_roles else name
 
-    def axis_title(self, model: str, gap: str = " ") -> str:
-        """Return the title of an axis of one model's layers. `gap` goes before the name, and may be a line break."""
-        name = shortened(getattr(self, model), 32)
-        if not self.has_roles:
-            return f"Layer of{gap}{name}"
-        return f"{self.label(model)} layer" + (f"{gap}({name})" if name else "")
+    def axis_title(self, model: str) -> str:
+        """Return the title of an axis of one model's layers. The student's is upright, with room for its name alone."""
+        if not getattr(self, model):
+            return f"{self.label(model)} layer"
+        return f"Layer of {shortened(self.teacher, 32)}" if model == "teacher" else shortened(self.student, 24)
 
 
 class Plot(NamedTuple):

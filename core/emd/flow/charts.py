@@ -145,7 +145,7 @@ def token_grid(rows: pd.DataFrame, tokens: Sequence[str], names: ModelNames) -> 
             "tickfont": {"size": 12 if len(labels) <= 24 else 9},
         },
         yaxis={
-            "title": {"text": names.axis_title("student", "<br>"), "standoff": 18},
+            "title": {"text": "Student layer" if names.has_roles else "Layer"},
             "autorange": "reversed",
             "dtick": 1,
         },
