@@ -31,7 +31,8 @@ def open_tsne(vectors: np.ndarray) -> tuple[np.ndarray, Placer]:
     from openTSNE import TSNE
 
     layout = TSNE(random_state=0).fit(vectors)
-    return np.array(layout), lambda new: np.array(layout.transform(new[None]))[0]
+    # Not a copy, since `transform` centres the layout in place.
+    return layout.view(np.ndarray), lambda new: np.array(layout.transform(new[None]))[0]
 
 
 def umap(vectors: np.ndarray) -> tuple[np.ndarray, Placer]:

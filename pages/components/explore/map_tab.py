@@ -8,6 +8,7 @@ import streamlit as st
 from core.explore.charts import MAP_CAPTION, map_chart
 from core.explore.choices import Panel, layers_of, of_task, picked_colouring, picked_companions, picked_panel
 from core.explore.findings import unit_of
+from core.explore.live import why_no_answer
 from core.explore.scene import scene
 from core.explore.selection import search, with_neighbours
 from core.explore.tabs import rows_table
@@ -44,7 +45,8 @@ def map_tab(view: View) -> None:
     with for_map:
         draw_canvas(view.derived(scene, tuple(columns), by), _turn_to_layer)
         chart = partial(map_chart, view.tables, [column[layers.index(panel.layer)] for column in columns], by)
-        with _download_menu("map", MAP_CAPTION):
+        caption = MAP_CAPTION if why_no_answer(view.result, panel) else f"{MAP_CAPTION} Type a sentence below."
+        with _download_menu("map", caption):
             _download("Its data as CSV", lambda: to_csv(chart().data), "map.csv", "text/csv")
             _download("PDF for a paper", lambda: pdf_of(chart().figure), "map.pdf", "application/pdf")
     with for_rows, st.container(key="map_rows", gap="xsmall"):
