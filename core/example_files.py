@@ -11,6 +11,7 @@ _FIRST = (
     "distil-starter",
     "controls-starter",
     "transfer-tuned",
+    "stories-starter",
 )
 
 

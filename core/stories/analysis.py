@@ -161,7 +161,7 @@ def _why_no_scores(spec: StoriesSpec, tables: Tables) -> str:
     if spec.model:
         return "No story could be scored."
     if "file_scores" in tables:
-        return "No metric has a known direction. Name a column with the option higher_is_better or lower_is_better."
+        return "No metric has a known direction. Name a column in the option Higher is better, or Lower is better."
     return "No story could be scored. Name a scorer, perplexity or distinct: the others need a column `reference`."
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
+from core.storage import workspace
 from core.stories.story import Story
 
 # A default training reads about 4,000 stories, and more than this would only slow its start.
@@ -69,6 +70,17 @@ CORPORA = {
         "stories/wp_human*",
     ),
 }
+
+
+def needs_download(name: str) -> bool:
+    """Tell whether a standard corpus must come from the Hub, without using the network."""
+    from huggingface_hub import try_to_load_from_cache
+
+    from core.tasks.catalogue.fetch import local_files
+
+    repo, path, revision = CORPORA[name].hub_file
+    cached = try_to_load_from_cache(repo, path, workspace("downloads"), revision=revision, repo_type="dataset")
+    return not (isinstance(cached, str) or local_files(CORPORA[name].local_files))
 
 
 def fetch_stories(name: str) -> list[Story]:

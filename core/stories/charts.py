@@ -11,8 +11,10 @@ from plotly.subplots import make_subplots
 from core.figures.charts import band, heatmap, named_axis, whiskers
 from core.figures.theme import DIVERGING, NEUTRAL, PALETTE, colours, escape, faded, shortened, styled
 from core.stories.findings import BASELINES, FILE_SCORES, SCORERS, family_of, metric_name
+from core.stories.spec import UNION
 
 _FAMILY_COLOURS = {SCORERS: PALETTE[0], BASELINES: PALETTE[1], FILE_SCORES: NEUTRAL}
+_DOT_HOVER = "%{customdata[0]}<br>%{x:.3f} (%{customdata[1]:.3f} to %{customdata[2]:.3f})<extra></extra>"
 _LOSSES = {
     "score_loss": "Score",
     "ranking_loss": "Ranking",
@@ -38,21 +40,23 @@ def _dot_plot(
             marker={"color": colour, "size": 9},
             name=group,
             customdata=members[["label", f"{column}_low", f"{column}_high"]],
-            hovertemplate="%{customdata[0]}<br>%{x:.3f} (%{customdata[1]:.3f} to %{customdata[2]:.3f})<extra></extra>",
+            hovertemplate=_DOT_HOVER,
         )
-    figure = styled(figure, height=130 + 27 * len(rows)).update_layout(showlegend=len(figure.data) > 1)
+    figure = styled(figure, height=105 + 27 * len(rows)).update_layout(showlegend=len(figure.data) > 1)
     figure.update_yaxes(**named_axis(labels, 40) | {"showgrid": True}, range=[len(rows) - 0.5, -0.5], fixedrange=True)
     return figure.update_xaxes(title=title, zeroline=False)
 
 
 def _with_zero_line(figure: go.Figure) -> go.Figure:
-    return figure.add_vline(0, line={"color": NEUTRAL, "dash": "dot", "width": 1.5})
+    line = {"color": NEUTRAL, "dash": "dot", "width": 1.5}
+    figure.layout.shapes = [{"type": "line", "yref": "y domain", "x0": 0, "x1": 0, "y0": 0, "y1": 1, "line": line}]
+    return figure
 
 
 def agreement_dots(rows: pd.DataFrame, correlation: str) -> go.Figure:
     """Draw each metric's correlation with people's ratings, the highest first."""
     rows = rows.assign(group=rows["metric"].map(family_of)).sort_values(correlation, ascending=False)
-    labels, title = list(map(metric_name, rows["metric"])), f"{correlation.title()} with people's ratings"
+    labels, title = list(map(metric_name, rows["metric"])), f"{correlation.title()} correlation with people's ratings"
     return _with_zero_line(_dot_plot(rows, correlation, labels, title, _FAMILY_COLOURS))
 
 
@@ -64,10 +68,32 @@ def ablation_dots(rows: pd.DataFrame) -> go.Figure:
     return _with_zero_line(_dot_plot(rows, "difference", labels, title, {"": PALETTE[0]}))
 
 
-def generator_dots(rows: pd.DataFrame) -> go.Figure:
-    """Draw each generator's mean score by one metric."""
-    title = f"{escape(metric_name(rows['metric'].iloc[0]))}, mean"
-    return _dot_plot(rows.assign(group=""), "mean", list(rows["generator"]), title, {"": PALETTE[0]})
+def generator_dots(rankings: pd.DataFrame, metrics: Sequence[str]) -> go.Figure:
+    """Draw each generator's mean score, in a panel for each metric and in the order of the first."""
+    ranked = rankings[rankings["metric"] == metrics[0]]
+    generators = list(dict.fromkeys([*ranked["generator"], *rankings["generator"]]))
+    figure, width = go.Figure(), 1 / len(metrics)
+    for number, metric in enumerate(metrics):
+        rows, axis = rankings[rankings["metric"] == metric], str(number + 1) if number else ""
+        figure.add_scatter(
+            x=rows["mean"],
+            y=rows["generator"].map(generators.index),
+            error_x=whiskers(rows["mean"], rows["mean_low"], rows["mean_high"]),
+            mode="markers",
+            marker={"color": NEUTRAL if number else PALETTE[0], "size": 9 if number else 13},
+            customdata=rows[["generator", "mean_low", "mean_high"]].assign(generator=rows["generator"].map(escape)),
+            hovertemplate=_DOT_HOVER,
+            xaxis=f"x{axis}",
+            yaxis=f"y{axis}",
+        )
+        domain = [number * width + (0.04 if number else 0), min(1, (number + 1) * width)]
+        title = {"text": shortened(metric_name(metric)), "standoff": 6}
+        across = {"domain": domain, "anchor": f"y{axis}", "title": title, "side": "top", "zeroline": False, "nticks": 5}
+        figure.layout[f"xaxis{axis}"] = across | ({"range": [-0.03, 1.03]} if metric == UNION else {})
+        down = {"anchor": f"x{axis}", "range": [len(generators) - 0.5, -0.5], "showticklabels": not number}
+        figure.layout[f"yaxis{axis}"] = named_axis(generators, 40) | down | {"showgrid": True, "fixedrange": True}
+    row_height = 42 if len(generators) < 8 else 27
+    return styled(figure, height=70 + row_height * len(generators)).update_layout(showlegend=False)
 
 
 def ratings_by_score(bins: pd.DataFrame, points: pd.DataFrame | None = None) -> go.Figure:

@@ -1,5 +1,7 @@
 """The findings of a stories run in words, with the metrics' names and the rows of its tables that they rest on."""
 
+from collections.abc import Iterable
+
 import pandas as pd
 
 from core.analysis import Tables
@@ -27,6 +29,16 @@ _METRIC_NAMES = {
     "distinct_4": "Distinct-4",
     PEOPLE: "People's rating",
 }
+_MEANINGS = {
+    UNION: "The trained judge, UNION, scores a story near 1 if it reads like a person's, and near 0 if it repeats "
+    "itself, contradicts itself or loses its thread.",
+    "minus_log_perplexity": "Minus log perplexity is higher where a language model finds a story more predictable. "
+    "That rewards fluency, but repetition too.",
+    "bleu": "BLEU, from 0 to 1, counts the phrases that a story shares with one that a person wrote for its context.",
+    "distinct_4": "Distinct-4 is the share of a story's runs of four words that are no repeats, so 1 is best.",
+    PEOPLE: "People's ratings are on the scale of your file.",
+}
+_FAMILIAR_METRICS = (PEOPLE, UNION, "minus_log_perplexity", "bleu", "distinct_4")
 _SIGNIFICANCE_LEVEL = 0.05
 
 
@@ -36,6 +48,28 @@ def metric_name(metric: str) -> str:
     if not colon:
         return _METRIC_NAMES.get(metric, metric)
     return f"UNION, {name}" if kind == UNION else f"{name} (file)"
+
+
+def meaning_of(metric: str) -> str:
+    """Say what a metric's score means."""
+    return _MEANINGS.get(metric.partition(":")[0], f"{metric_name(metric)} is higher for a better story.")
+
+
+def familiar_first(metrics: Iterable[str]) -> list[str]:
+    """Return the metrics that most readers know, in a fixed order, and then the others."""
+    metrics = list(dict.fromkeys(metrics))
+    return list(dict.fromkeys([*(each for each in _FAMILIAR_METRICS if each in metrics), *metrics]))
+
+
+def best_other_metric(rows: pd.DataFrame) -> pd.Series | None:
+    """Return the row of `correlations` of the main metric's strongest rival, which is no trained scorer."""
+    others = _rivals(rows)
+    return others.loc[others[HEADLINE].idxmax()] if len(others) else None
+
+
+def _rivals(rows: pd.DataFrame) -> pd.DataFrame:
+    is_other = (rows["metric"] != main_metric(rows)) & (rows["metric"].map(family_of) != SCORERS)
+    return rows[is_other & rows["has_direction"]]
 
 
 def family_of(metric: str) -> str:
@@ -127,6 +161,8 @@ def _verdict(p_value: float) -> str:
 
 
 def _p_in_words(p_value: float) -> str:
+    if p_value < 0.001:
+        return "p < 0.001"
     return f"p = {p_value:.3f}" if p_value < 0.1 else f"p = {p_value:.2f}"
 
 
@@ -135,31 +171,39 @@ def _with_interval(row: pd.Series, column: str, form: str = "z.3f") -> str:
     return f"{value:{form}}" if pd.isna(low) else f"{value:{form}} (95% interval {low:{form}} to {high:{form}})"
 
 
-def finding(tables: Tables, name: str) -> str:
+def finding(tables: Tables, name: str, rank_by: str | None = None) -> str:
     """Return the finding on the named set: about its ratings if it has any, else about its generators.
 
-    A run that only trains has no set, and its finding is about the scorer.
+    A run that only trains has no set, and its finding is about the scorer. `rank_by` is the metric for the
+    generators, if not the main one.
     """
     if not name:
         return _training_finding(tables)
     if len(main_rows(tables, "correlations", name)):
         return " ".join([_agreement_finding(tables, name), *_raters_in_words(tables, name)])
-    return _ranking_finding(tables, name)
+    return _ranking_finding(tables, name, rank_by)
 
 
 def _agreement_finding(tables: Tables, name: str) -> str:
     rows = main_rows(tables, "correlations", name)
     metric = main_metric(rows)
     row = rows.set_index("metric").loc[metric]
-    text = (
-        f"On {row['stories']:,} rated stories of {name}, {metric_name(metric)} correlates with people at Spearman "
-        f"{_with_interval(row, HEADLINE)}{'' if is_correlated(row) else ', which could be chance'}."
-    )
-    others = rows[(rows["metric"] != metric) & (rows["metric"].map(family_of) != SCORERS) & rows["has_direction"]]
-    if others.empty:
+    stories, correlation = f"{row['stories']:,} rated stories of {name}", f"{row[HEADLINE]:z.2f}"
+    if is_correlated(row):
+        verb = "agrees" if row[HEADLINE] > 0 else "disagrees"
+        text = (
+            f"On {stories}, {metric_name(metric)} {verb} with people: a rank correlation of {correlation}, where 1 is "
+            "perfect and 0 is chance."
+        )
+    else:
+        text = (
+            f"On {stories}, {metric_name(metric)} does not clearly agree with people: its rank correlation of "
+            f"{correlation} could be chance."
+        )
+    best, others = best_other_metric(rows), _rivals(rows)
+    if best is None:
         return text
-    best = others.loc[others[HEADLINE].idxmax()]
-    text += f" The best other metric, {metric_name(best['metric'])}, has {best[HEADLINE]:z.3f}"
+    text += f" The best other metric, {metric_name(best['metric'])}, has {best[HEADLINE]:z.2f}"
     if best["stories"] != row["stories"]:
         text += f" on {best['stories']:,} stories"
     paired = comparison_row(tables, name, metric, best["metric"], HEADLINE)
@@ -196,26 +240,37 @@ def comparison_in_words(row: pd.Series) -> str:
     return text
 
 
-def _ranking_finding(tables: Tables, name: str) -> str:
+def _ranking_finding(tables: Tables, name: str, rank_by: str | None) -> str:
     rows = rows_of(tables, "generators", name)
-    rows = rows[rows["metric"] == main_metric(rows)]
+    rows = rows[rows["metric"] == (rank_by or main_metric(rows))]
     first = rows.iloc[0]
     metric = metric_name(first["metric"])
     if len(rows) == 1 and first["stories"] == 1:
         return f"{metric} gives {'the' if name == TYPED_STORY else 'the story in'} {name} {first['mean']:z.3f}."
     if len(rows) == 1:
-        return f"{metric} gives the {first['stories']:,} stories of {name} a mean of {_with_interval(first, 'mean')}."
+        return f"{metric} gives the {first['stories']:,} stories of {name} a mean of {first['mean']:z.3f}."
     tied = rows["generator"][rows["mean"] == first["mean"]].tolist()
     if len(tied) > 1:
         return f"On {name}, {metric} ties {listed(tied)} for first of {len(rows)} generators, at {first['mean']:z.3f}."
-    second = rows.iloc[1]
-    text = (
-        f"On {name}, {metric} puts {first['generator']} first of {len(rows)} generators, at "
-        f"{_with_interval(first, 'mean')}. Next is {second['generator']} at {second['mean']:z.3f}"
+    second, p_value = rows.iloc[1], first["p_next"]
+    form = "z.2f" if first["mean"] - second["mean"] > 0.1 else "z.3f"
+    best, following = (f"“{row['generator']}”, at {row['mean']:{form}}" for row in (first, second))
+    if is_significant(p_value):
+        lead = f"ranks first by {metric}, with a mean of {first['mean']:{form}}"
+        if first["metric"] == UNION:
+            score = f"{first['mean']:{form}} out of 1"
+            lead = f"writes the stories that make most sense: a trained judge gives them {score}"
+        return (
+            f"Of {len(rows)} generators in {name}, “{first['generator']}” {lead}. Next is {following}, and the "
+            f"difference is beyond chance ({_p_in_words(p_value)})."
+        )
+    doubt = "there are too few different stories to test that"
+    if pd.notna(p_value):
+        doubt = f"that could be chance ({_p_in_words(p_value)})"
+    return (
+        f"By {metric}, none of the {len(rows)} generators in {name} is clearly the best. The generator {best}, is "
+        f"ahead of {following}, but {doubt}."
     )
-    if pd.isna(first["p_next"]):
-        return f"{text}; there are too few different stories to test the difference."
-    return f"{text}; the difference {_verdict(first['p_next'])} ({_p_in_words(first['p_next'])})."
 
 
 def _training_finding(tables: Tables) -> str:

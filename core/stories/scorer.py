@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import suppress
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal, Self
@@ -64,7 +65,7 @@ class ScorerSettings(Frozen):
         if not ((folder / SETTINGS).is_file() and (folder / HEADS).is_file()):
             raise InputError(
                 f"{folder} is no story scorer: it lacks {SETTINGS} or {HEADS}. "
-                "Name a folder that `encoderscope stories train` wrote."
+                "Name the folder to which a trained scorer was saved."
             )
         try:
             return cls(**migrations.scorer_settings(read_json(folder / SETTINGS)))
@@ -152,5 +153,14 @@ def stored_scorers() -> dict[str, str]:
     scorers = {}
     for path in sorted(found, key=lambda path: -path.stat().st_mtime):
         with suppress(InputError):
-            scorers[str(path.parent)] = f"{ScorerSettings.read(path.parent).about} ({path.parent.name[:12]})"
+            scorers[str(path.parent)] = _label(path.parent)
     return scorers
+
+
+def _label(folder: Path) -> str:
+    """Return a scorer's date, AUC, encoder, corpus and steps. A narrow picker shows only the start."""
+    settings = ScorerSettings.read(folder)
+    parts = [f"{datetime.fromtimestamp((folder / SETTINGS).stat().st_mtime):%d %b %H:%M}"]
+    if settings.auc is not None:
+        parts.append(f"AUC {settings.auc:.2f}")
+    return " · ".join([*parts, f"{settings.about} ({folder.name[-12:]})"])

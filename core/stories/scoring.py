@@ -84,22 +84,29 @@ def score_stories(job: ScoringJob) -> Tables:
     return {"scores": score_table(job.stories, rows, scores), "sentences": pd.DataFrame(sentences)}
 
 
+def training_hashes(folder: Path) -> dict[str, set[int]] | None:
+    """Return the hashes of the "texts" and "contexts" that a scorer was trained on, if its folder records them."""
+    from safetensors.numpy import load_file
+
+    if not (folder / TRAINED_ON).is_file():
+        return None
+    return {kind: set(hashes.tolist()) for kind, hashes in load_file(folder / TRAINED_ON).items()}
+
+
 def _unseen_stories(name: str, stories: dict[int, Story], folder: Path) -> dict[int, Story]:
     """Return the stories, by row, whose text and reference the scorer in `folder` was not trained on.
 
     A shared context alone does not count: training shows it in a story and its spoiled copy alike, and everyday first
     sentences recur in any large corpus.
     """
-    from safetensors.numpy import load_file
-
-    if not (folder / TRAINED_ON).is_file():
+    trained_on = training_hashes(folder)
+    if trained_on is None:
         warn(
             "This scorer has no record of the stories that it was trained on, so any of them among yours may score too "
             "well. Train it again to have them left out.",
             "unknown_training_stories",
         )
         return stories
-    trained_on = {kind: set(hashes.tolist()) for kind, hashes in load_file(folder / TRAINED_ON).items()}
     hashes = {row: hashes_of(story) for row, story in stories.items()}
     seen = [row for row, each in hashes.items() if (each.text | each.reference) & trained_on["texts"]]
     if seen and len(seen) == len(stories):

@@ -23,6 +23,16 @@ METHOD = (
     "checkpoint is chosen on held-out spoiled stories; no metric computed here sees a rating. The 95% intervals and "
     "the paired tests resample whole contexts. They cover the choice of stories, not the seed of a training."
 )
+TERMS = {
+    "Generator": "The model or person that wrote a story.",
+    "Context": "A story's prompt, or else its first sentence. What follows it is scored.",
+    "Reference": "What a person wrote for the same context. BLEU, MoverScore and RUBER compare a story with it.",
+    "Spoiled copy": "A human story with sentences repeated, replaced, reordered or negated. UNION learns from these.",
+    "Perplexity": "How surprised a language model is by the words. Lower is more predictable.",
+    "Rank correlation": "Spearman's: 1 if a metric orders the stories as people did, and 0 if no better than chance.",
+    "AUC": "The chance that the scorer puts an unseen human story above a spoiled one.",
+}
+_MOST_PANELS, _MOST_METRICS_AT_FIRST = 4, 6
 
 
 def chosen_set(view: View) -> str:
@@ -33,7 +43,17 @@ def chosen_set(view: View) -> str:
 
 def first_line(view: View) -> str:
     """Return the finding on the chosen set."""
-    return findings.finding(view.tables, chosen_set(view))
+    name = chosen_set(view)
+    has_means = _has_generator_means(view.tables)
+    is_about_generators = has_means and main_rows(view.tables, "correlations", name).empty
+    return findings.finding(view.tables, name, _ranking_metric(view) if is_about_generators else None)
+
+
+def _ranking_metric(view: View) -> str:
+    """Return the metric that the reader has picked to rank the generators by."""
+    rankings = rows_of(view.tables, "generators", chosen_set(view))
+    metrics = findings.familiar_first(rankings["metric"])
+    return view.pick("rank_by", "Rank by", _with_names(metrics), PEOPLE if PEOPLE in metrics else main_metric(rankings))
 
 
 def cautions(view: View) -> list[str]:
@@ -69,16 +89,46 @@ def _with_names(metrics: Iterable[str]) -> dict[str, str]:
     return {metric: metric_name(metric) for metric in metrics}
 
 
+def _leading_metrics(rows: pd.DataFrame) -> list[str]:
+    """Return a handful of metrics: the main one, its strongest rival, and the most familiar of the others."""
+    best = findings.best_other_metric(rows)
+    first = [main_metric(rows)] if best is None else [main_metric(rows), best["metric"]]
+    metrics = findings.familiar_first(rows["metric"])
+    # Further scorers, such as other seeds, would fill the places with much the same result.
+    metrics.sort(key=lambda metric: findings.family_of(metric) == findings.SCORERS)
+    return list(dict.fromkeys([*first, *metrics]))[:_MOST_METRICS_AT_FIRST]
+
+
 def _ratings_tab(view: View) -> Blocks:
-    tables, name = view.tables, chosen_set(view)
-    rows = main_rows(tables, "correlations", name)
+    name = chosen_set(view)
+    rows = main_rows(view.tables, "correlations", name)
     if rows.empty:
         yield Note(f"The stories of {name} have no ratings.", "hint")
         return
-    titles = {each: each.title() for each in CORRELATIONS}
+    yield Note(findings.meaning_of(main_metric(rows)))
+    shown = rows[rows["metric"].isin(_leading_metrics(rows))]
+    caption = "Lines are 95% intervals over the choice of stories. Zero is no agreement."
+    if len(shown) < len(rows):
+        caption += f" These are {len(shown)} of the {len(rows)} metrics, and All metrics has the others."
+    yield Chart(
+        "main_metrics", "Agreement with people", charts.agreement_dots(shown, findings.HEADLINE), shown, caption
+    )
+
+
+def _all_metrics_tab(view: View) -> Blocks:
+    name = chosen_set(view)
+    rows = main_rows(view.tables, "correlations", name)
+    if len(rows):
+        yield from _correlations(view, name, rows)
+    yield from _ranks_by_metric(rows_of(view.tables, "generators", name))
+
+
+def _correlations(view: View, name: str, rows: pd.DataFrame) -> Blocks:
+    """Yield every metric's agreement with the ratings, then one metric up close, and the table of correlations."""
+    tables, titles = view.tables, {each: each.title() for each in CORRELATIONS}
     correlation = view.pick("measure", "Correlation", titles, findings.HEADLINE, widget="buttons")
     caption = "Lines are 95% intervals over the choice of stories. Zero is no agreement."
-    yield Chart("agreement", "Agreement with people", charts.agreement_dots(rows, correlation), rows, caption)
+    yield Chart("agreement", "Every metric's agreement", charts.agreement_dots(rows, correlation), rows, caption)
     yield from _metric_in_detail(view, name, rows, correlation)
 
     rows, errors = rows.sort_values(correlation, ascending=False), main_rows(tables, "by_error", name)
@@ -132,28 +182,38 @@ def _metric_in_detail(view: View, name: str, rows: pd.DataFrame, correlation: st
 
 def _generators_tab(view: View) -> Blocks:
     rankings = rows_of(view.tables, "generators", chosen_set(view))
-    metrics = list(rankings["metric"].unique())
-    default = PEOPLE if PEOPLE in metrics else main_metric(rankings)
-    rows = rankings[rankings["metric"] == view.pick("rank_by", "Rank by", _with_names(metrics), default)]
-    caption = "Lines are 95% intervals over the choice of contexts."
-    yield Chart("generators", "Generators", charts.generator_dots(rows), rows, caption)
+    panels = list(dict.fromkeys([_ranking_metric(view), *findings.familiar_first(rankings["metric"])]))[:_MOST_PANELS]
+    yield Note(findings.meaning_of(panels[0]))
+    rows = rankings[rankings["metric"].isin(panels)]
+    caption = "Mean scores, with 95% intervals over the choice of contexts. Further right is better."
+    yield Chart("generators", "Generators", charts.generator_dots(rows, panels), rows, caption)
+
+
+def _ranks_by_metric(rankings: pd.DataFrame) -> Blocks:
+    """Yield the generators' ranks by each metric, and all their means with the tests between them."""
+    metrics = findings.familiar_first(rankings["metric"])
+    if len(metrics) > 1 and rankings["generator"].nunique() > 1:
+        yield Note("Do the metrics agree on the order of the generators?", "heading")
+        ranks = rankings.pivot(index="metric", columns="generator", values="rank").loc[metrics]
+        order = list(ranks.iloc[0].sort_values(kind="stable").index)
+        # The columns are numbered, since a generator may have any name.
+        ranks = ranks[order].astype("Int64").set_axis([f"rank_{at}" for at in range(len(order))], axis=1)
+        titles = {"name": "Metric"} | dict(zip(ranks.columns, order, strict=True))
+        shown = ranks.assign(name=ranks.index.map(metric_name))
+        yield Table("ranks", "Ranks by each metric", shown, titles, "1 is best.", rankings)
+    if rankings.empty:
+        return
+    yield Note("Mean scores", "heading")
     columns: dict[str, str | Column] = {
+        "name": "Metric",
         "rank": "Rank",
         "generator": "Generator",
         "stories": "Stories",
         "shown": "Mean (95% interval)",
         "p_next": Column("p, against the next", "A bootstrap test, paired where the two had the same contexts."),
     }
-    yield Table("ranking", "Their ranking", rows.assign(shown=with_interval(rows, "mean")), columns, download=rankings)
-    if len(metrics) > 1 and rankings["generator"].nunique() > 1:
-        yield Note("Do the metrics agree on the order?", "heading")
-        ranks = rankings.pivot(index="metric", columns="generator", values="rank").loc[metrics]
-        order = list(dict.fromkeys([*rows["generator"], *ranks.columns]))
-        # The columns are numbered, since a generator may have any name.
-        ranks = ranks[order].astype("Int64").set_axis([f"rank_{at}" for at in range(len(order))], axis=1)
-        titles = {"name": "Metric"} | dict(zip(ranks.columns, order, strict=True))
-        shown = ranks.assign(name=ranks.index.map(metric_name))
-        yield Table("ranks", "Ranks by each metric", shown, titles, "1 is best.", rankings)
+    shown = rankings.assign(name=rankings["metric"].map(metric_name), shown=with_interval(rankings, "mean"))
+    yield Table("ranking", "Mean scores", shown, columns, download=rankings)
 
 
 def _stories_tab(view: View) -> Blocks:
@@ -174,7 +234,7 @@ def _stories_tab(view: View) -> Blocks:
         columns["story"] = "Story"
         if download["rating"].notna().any():
             columns["rating"] = "Rating"
-    yield Note("Scores", "heading")
+    yield Note(findings.meaning_of(main_metric(scores)))
     caption = "Higher is better for each metric whose direction is known. Rows count from 0, as in your file."
     yield Table("scores", "Scores", shown, columns | _with_names(metrics) | others, caption, download)
     yield Note("Click a header to sort, and double-click a story to read it whole.", "hint")
@@ -263,6 +323,11 @@ def _has_generator_means(tables: Tables) -> bool:
     return "generators" in tables and bool((tables["generators"]["stories"] > 1).any())
 
 
+def _has_only_spoiled_copies(tables: Tables) -> bool:
+    """Tell whether there are spoiled copies and no training, whose tab would show them."""
+    return "spoiled" in tables and "curves" not in tables
+
+
 def _drawn_by_the_page(view: View) -> Blocks:
     """Yield nothing. The tab holds marked-up text, which pages/components/story_texts.py draws."""
     return iter(())
@@ -272,8 +337,8 @@ FIGURES = [
     Tab("Training under way", _training_tab, _is_still_training),
     Tab("Against ratings", _ratings_tab, having("correlations")),
     Tab("Generators", _generators_tab, _has_generator_means),
-    Tab("Sentence by sentence", _drawn_by_the_page, having("generators"), reported=False),
     Tab("Stories", _stories_tab, having("generators")),
+    Tab("All metrics", _all_metrics_tab, lambda tables: "correlations" in tables or _has_generator_means(tables)),
     Tab("Training", _training_tab, lambda tables: "curves" in tables and not _is_still_training(tables)),
-    Tab("Spoiled copies", _drawn_by_the_page, lambda tables: tables.keys() & {"spoiled", "curves"}, reported=False),
+    Tab("Spoiled copies", _drawn_by_the_page, _has_only_spoiled_copies, reported=False),
 ]

@@ -1,6 +1,7 @@
 """A box for a sentence of the user's own, beside its answer. The text stays in the visitor's session alone."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import streamlit as st
 
@@ -24,6 +25,7 @@ def live_box(
     labels: Sequence[str] = ("Type a sentence",),
     placeholder: str = "",
     hint: str = "",
+    several_lines: bool = False,
 ) -> None:
     """Draw a text box, and beside it the blocks that `answer` gives for its text. Typing redraws these alone.
 
@@ -33,11 +35,15 @@ def live_box(
         labels: The label of each box: one, or two for a pair.
         placeholder: An example in the empty first box.
         hint: What stands in the place of the answer until something is typed.
+        several_lines: Whether a box takes several lines, in which Enter starts a new one.
     """
     with st.container(border=True, key="live"):
         typing, answered = wrapping_columns([2, 3], "live_columns", least=300, gap="medium")
+    box, keys = partial(typing.text_input, autocomplete="off"), "Enter"
+    if several_lines:
+        box, keys = partial(typing.text_area, height=110), "Ctrl+Enter, or click outside the box,"
     texts = [
-        typing.text_input(label, key=f"typed_{number}", placeholder=None if number else placeholder, autocomplete="off")
+        box(label, key=f"typed_{number}", placeholder=None if number else placeholder)
         for number, label in enumerate(labels)
     ]
     with answered, explained():
@@ -45,7 +51,7 @@ def live_box(
         if missing and not is_read_only():
             _offer_download(missing)
         elif not all(texts):
-            st.caption(plain(f"{hint} Press Enter for the answer. What you type is not stored."))
+            st.caption(plain(f"{hint} Press {keys} for the answer. What you type is not stored."))
         else:
             if texts != st.session_state.get("answered"):
                 st.session_state.setdefault("rate_limit", live.RateLimit()).count()

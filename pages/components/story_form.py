@@ -16,7 +16,7 @@ from core.figures.view import View
 from core.outputs import user_path
 from core.storage import workspace
 from core.stories import ScorerTraining, open_stories, save_scorer
-from core.stories.catalogue import CORPORA
+from core.stories.catalogue import CORPORA, needs_download
 from core.stories.directions import direction_of, metric_columns
 from core.stories.scorer import stored_scorers
 from core.stories.spec import UNION
@@ -44,9 +44,11 @@ def lay_out(form: Form) -> None:
         for name in "baselines", "language_model", "baseline_encoder":
             form.ask(name)
     with scoring:
+        files = st.container()
         typed = form.ask("typed", widget="lines")
-        _pick_stories(form, "score", None if typed else "starter_stories")
-        _ask_directions(form)
+        with files:
+            _pick_stories(form, "score", None if typed else "starter_stories")
+            _ask_directions(form)
     with scorer:
         kind = _ask_kind_of_scorer(form)
         form.give("model", _pick_scorer(form) if kind == "saved" else None)
@@ -91,7 +93,7 @@ def _pick_stories(form: Form, name: str, starter: str | None) -> None:
             names = address.ask(EDIT + name, in_use)
         picked = [*(stored_set(before[each], is_corpus=is_corpus) for each in names), *opened]
         if not picked and is_corpus:
-            picked = [_standard_corpus()]
+            picked = _standard_corpus(form)
     if not picked and starter and not form.usual("corpus"):
         st.caption(f"No file yet, so the model-written {plain(starter)} is used.")
         picked = [starter]
@@ -131,8 +133,8 @@ def _ask_directions(form: Form) -> None:
         st.caption(f"Pick a direction for {plain(listed(unknown))}, or it will rank no generators.")
 
 
-def _standard_corpus() -> StoriesRef:
-    """Ask which standard corpus to train on, and return it."""
+def _standard_corpus(form: Form) -> list[StoriesRef]:
+    """Ask which standard corpus to train on, and return it. There is none until the user has agreed to a download."""
     choices = {name: corpus.title for name, corpus in CORPORA.items()} | {"starter_corpus": "A toy corpus"}
     help = "The default settings were measured with ROCStories. A file of your own, below, takes its place."
     name = address.ask(EDIT + "standard", Option("", "Learn from", help, default="rocstories", choices=choices))
@@ -140,7 +142,12 @@ def _standard_corpus() -> StoriesRef:
         st.caption(plain(f"{corpus.summary} {corpus.credit}. Licence: {corpus.licence}."))
     else:
         st.caption("These 40 model-written stories show how training works, and make no useful scorer.")
-    return _fetched(name, str(workspace()))
+    if corpus and needs_download(name):
+        label = f"Download {corpus.title}"
+        if not st.button(label, icon=":material/download:"):
+            form.problem = InputError(f"Press {label}, below, or give a file of human stories to train on.")
+            return []
+    return [_fetched(name, str(workspace()))]
 
 
 @st.cache_data(max_entries=4, show_spinner="Getting the stories")
@@ -161,6 +168,8 @@ def _pick_scorer(form: Form) -> Any:
         form.options["model"], default=default, choices=choices, widget="open", empty="type the path of its folder"
     )
     picked = address.ask(EDIT + "model", option)
+    if picked in folders:
+        st.caption(plain(picked))
     return shown if shown and picked == default else folders.get(picked, picked)
 
 
@@ -176,6 +185,16 @@ def _pick_antonyms(form: Form) -> None:
 def _antonyms(file_id: str, home: str, _upload: UploadedFile) -> AntonymsRef:
     with uploaded_file(_upload) as path:
         return AntonymsRef.uploaded(path)
+
+
+def offer_a_scorer() -> None:
+    """Draw the button that turns the form to a saved scorer, or else to training one."""
+    kind, label = ("saved", "Pick a saved scorer") if stored_scorers() else ("new", "Set up a training")
+    if address.get(EDIT + "scorer") == kind:
+        st.caption("The form on the left now asks for one. The result of **Run** will answer with it.")
+    elif st.button(label, icon=":material/model_training:", help="This fills in the form on the left. Run starts it."):
+        address.update({EDIT + "scorer": kind})
+        st.rerun()
 
 
 def save_the_scorer(view: View) -> None:

@@ -39,20 +39,17 @@ def _odds(score: float) -> float:
     return max(score, 1e-12) / max(1 - score, 1e-12)
 
 
-def _say_no_texts(what: str, tab: str) -> None:
-    link = f"The [starter example](?run=stories-starter&tab={tab}) shows {what}."
-    st.info(f"This result holds figures alone, and none of its texts. {link}")
-
-
 def sentence_by_sentence(view: View) -> None:
     """Draw one of the worst stories, with the score that it would get without each of its sentences."""
     if "stories" not in view.tables:
-        _say_no_texts("stories sentence by sentence", "Sentence+by+sentence")
+        link = "[starter example](?run=stories-starter&tab=Stories)"
+        st.info(f"This result holds figures alone, and none of its texts. The {link} shows some.")
         return
     sentences = rows_of(view.tables, "sentences", chosen_set(view))
     if sentences.empty:
-        st.caption("With a UNION scorer, this tab shows which sentences lower a story's score.")
+        st.caption("With a UNION scorer, this tab also shows which sentences lower a story's score.")
         return
+    st.subheader("Sentence by sentence", anchor=False)
     contexts = sentences[sentences["sentence"] == 0]
     labels = {each.row: f"{each.score:.3f} · row {each.row} · {each.text[:70]}" for each in contexts.itertuples()}
     row = view.pick("row", f"The {len(labels)} stories that score lowest", labels)
@@ -90,8 +87,8 @@ def _sentence_cells(sentence: Any, highest_without: float) -> list[str]:
 def spoiled_copies(view: View) -> None:
     """Draw a story beside a spoiled copy, with the changed words marked."""
     if "spoiled" not in view.tables:
-        _say_no_texts("stories beside their spoiled copies", "Spoiled+copies")
         return
+    st.subheader("What a scorer learns from", anchor=False)
     copies = view.tables["spoiled"]
     story = view.pick("story", "Story", {number: str(number + 1) for number in copies["story"].tolist()})
     copies = copies[copies["story"] == story]

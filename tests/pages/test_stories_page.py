@@ -31,14 +31,49 @@ def html_of(app):
     return "".join(element.proto.body for element in app.get("html"))
 
 
-def test_it_opens_on_the_study(open_page, text_of):
+def test_it_opens_on_a_handful_of_metrics_and_says_what_a_score_means(open_page, text_of, widget):
     app = open_page(PAGE)
+    assert "“sensible” writes the stories that make most sense" in text_of(app.markdown)
+    assert "near 1 if it reads like a person's" in text_of(app.markdown)
+    assert len(json.loads(app.get("plotly_chart")[0].proto.spec)["data"]) == 4
+    assert len(app.tabs) <= 5 and "material/warning" not in text_of(app.markdown)
+    assert "must first be trained" in text_of(app.caption) and widget(app, "Type a story").value == ""
+    widget(app, "Rank by").set_value("minus_log_perplexity").run()
+    assert "“repetitive” ranks first by Minus log perplexity" in text_of(app.markdown)
+    assert widget(widget(app, "Set up a training").click().run(), "UNION scorer").value == "new"
+
+
+@pytest.mark.parametrize("example", ["stories", "stories-starter"])
+def test_an_example_leaves_the_form_to_the_user(open_page, widget, example):
+    app = open_page(PAGE, run=example)
+    widget(app, "Files of stories").set_value([("mine.jsonl", rated_file(), "text/plain")]).run()
+    assert not widget(app, "Run").disabled and widget(app, "Stories to explain").value == 12
+    app = widget(open_page(PAGE, run=example), "A story to score").set_value("It began. It ended.").run()
+    assert not widget(app, "Run").disabled
+
+
+def test_a_corpus_is_downloaded_only_by_its_button(open_page, text_of, widget, tmp_path, monkeypatch):
+    downloads, file = [], tmp_path / "train.txt"
+    file.write_text("\n".join(f"Al had {n} eggs. He ate them." for n in range(30)))
+    monkeypatch.delenv("ENCODERSCOPE_DATA", raising=False)
+    monkeypatch.setattr("core.tasks.catalogue.download.download", lambda source: downloads.append(source) or file)
+    app = widget(open_page(PAGE), "UNION scorer").set_value("new").run()
+    assert not downloads and widget(app, "Run").disabled and "Press Download ROCStories" in text_of(app.sidebar.info)
+    widget(app, "Download ROCStories").click().run()
+    assert len(downloads) == 1 and not widget(app, "Run").disabled
+
+
+def test_the_study_shows_a_handful_of_metrics_first(open_page, text_of):
+    app = open_page(PAGE, run="stories")
     lines = load_example("stories").tables["correlations"].query("set == 'ROCStories'").set_index("metric")
-    assert not app.error
-    assert f"UNION correlates with people at Spearman {lines['spearman']['union']:.3f}" in text_of(app.markdown)
+    assert not app.error and len(app.tabs) == 5
+    assert f"UNION agrees with people: a rank correlation of {lines['spearman']['union']:.2f}" in text_of(app.markdown)
+    shown = json.loads(app.get("plotly_chart")[0].proto.spec)["layout"]["yaxis"]["ticktext"]
+    assert len(shown) == 6 and shown[:2] == ["UNION", "union (file)"]
+    app = open_page(PAGE, run="stories", tab="All metrics")
     next(box for box in app.selectbox if box.label == "Against").set_value("bleu").run()
     assert f"{lines['spearman']['union'] - lines['spearman']['bleu']:+.3f} (95%" in text_of(app.markdown)
-    app = open_page(PAGE, tab="Training")
+    app = open_page(PAGE, run="stories", tab="Training")
     assert [each.value for each in app.subheader] == ["From one corpus to another"]
     shown = next(each.value for each in app.dataframe if "corpora" in each.value)
     assert shown["name"].unique().tolist()[:3] == ["UNION", "UNION, seed 1", "UNION, seed 2"]
@@ -51,9 +86,9 @@ def test_the_study_ships_no_text_and_no_rating():
     assert not any(metric.startswith("file:") for metric in tables["scores"]["metric"])
 
 
-@pytest.mark.parametrize(("tab", "shown"), [("Sentence by sentence", "Score without it"), ("Spoiled copies", "<ins>")])
+@pytest.mark.parametrize(("tab", "shown"), [("Stories", "Score without it"), ("Spoiled copies", "<ins>")])
 def test_the_starter_example_shows_the_texts(open_page, text_of, tab, shown):
-    assert "starter example" in text_of(open_page(PAGE, tab=tab).info)
+    assert "starter example" in text_of(open_page(PAGE, run="stories", tab="Stories").info)
     app = open_page(PAGE, run="stories-starter", tab=tab)
     assert shown in html_of(app) and not app.error
 
@@ -64,7 +99,7 @@ def test_an_upload_is_scored_without_a_training(open_page, press_run, text_of, w
     widget(app, "Baselines").set_value(["bleu"]).run()
     app = press_run(app)
     assert not app.error
-    assert "On 12 rated stories of mine, BLEU correlates with people at Spearman " in text_of(app.markdown)
+    assert "On 12 rated stories of mine, BLEU agrees with people" in text_of(app.markdown)
     assert "No metric scores row 12" in text_of(app.main.markdown)
 
 
@@ -93,7 +128,7 @@ def test_after_a_run_a_column_can_be_corrected_a_direction_set_and_the_file_repl
     assert "Pick a direction for marks" in text_of(app.sidebar.caption)
     widget(app, "Lower is better").set_value(["marks"]).run()
     app = open_page(PAGE, run=press_run(app).query_params["run"], tab="Generators", rank_by="file:minus_marks")
-    assert app.dataframe[0].value["generator"].iloc[0] == "other"
+    assert json.loads(app.get("plotly_chart")[0].proto.spec)["layout"]["yaxis"]["ticktext"][0] == "other"
     assert not any(each.label == "Back to this result's settings" for each in app.button)
 
     widget(app, "Rating").set_value("marks").run()
@@ -130,8 +165,8 @@ def test_a_users_text_stays_text(open_page, tmp_path):
     name = run(spec).run
     shown = html_of(open_page(PAGE, run=name, tab="Spoiled copies"))
     assert "&lt;" in shown and "< img" not in shown
+    assert open_page(PAGE, run=name, tab="All metrics").dataframe[-1].value["generator"].iloc[0] == HOSTILE
     app = open_page(PAGE, run=name, tab="Generators")
-    assert app.dataframe[0].value["generator"].iloc[0] == HOSTILE
     assert "<img" not in json.loads(app.get("plotly_chart")[0].proto.spec)["layout"]["yaxis"]["ticktext"][0]
 
 

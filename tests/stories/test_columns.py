@@ -53,9 +53,10 @@ def test_a_column_is_named_for_the_files_that_have_it_and_ratings_alone_are_rank
     result = scored(files, rating="score")
     ranked = result.tables["generators"].query("set == 'second'")
     assert ranked[["metric", "generator", "mean"]].to_numpy().tolist() == [["people", "b", 4], ["people", "a", 1]]
-    assert "bleurt (file) correlates with people at Spearman 1.000" in result.finding
+    assert "bleurt (file) agrees with people: a rank correlation of 1.00" in result.finding
     charts = {chart.name: chart.data for chart in charts_of(View(result))}
-    assert charts["scatter"]["rating"].tolist() == list(range(12)) and set(charts["generators"]["metric"]) == {"people"}
+    assert charts["scatter"]["rating"].tolist() == list(range(12))
+    assert charts["generators"]["metric"].tolist().count("people") == 2
     with pytest.raises(es.InputError, match="no column 'marks'"):
         scored(files, rating="marks")
 

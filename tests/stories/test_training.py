@@ -82,8 +82,8 @@ def test_a_result_without_texts_has_none_and_is_still_drawn(trained):
     shared = without_texts(trained[0])
     assert not any("kite" in table.to_csv() or "rating" in table for table in shared.tables.values())
     assert parse_spec(shared.spec.model_dump(mode="json")) == shared.spec
-    assert "UNION correlates with people at Spearman 0.7" in finding_of(shared)
-    assert len(chart_names(shared)) == 6 and len(tabs.headline(shared.tables)) == 4
+    assert "UNION agrees with people: a rank correlation of 0.7" in finding_of(shared)
+    assert len(chart_names(shared)) == 7 and len(tabs.headline(shared.tables)) == 4
 
 
 def test_the_folder_scores_alike_in_another_workspace(trained, planted_files, command):
