@@ -18,7 +18,7 @@ NO_SOURCE = "no source"
 SHARED_MARK = "†"
 _SIZEABLE_GAIN = 0.05
 _TITLE = {"font": {"size": 15}, "x": 0, "y": 1, "yanchor": "top", "pad": {"t": 6}}
-_ROWS_PIXELS, _ABOVE_THE_ROWS_PIXELS = 364, 96
+_ROWS_PIXELS, _AROUND_THE_ROWS_PIXELS = 364, 96
 # The colours deepen fastest near zero, or one very large gain would leave all the others white.
 _STEPS = np.linspace(-1, 1, 13)
 _GAIN_COLOURS = list(
@@ -165,10 +165,11 @@ def _pairs_heatmap(pairs: pd.DataFrame, grid: Grid, title: str, **colouring: Any
     figure.data[0].textfont.size = 12
     layout = figure.layout
     layout.title = {"text": title, **_TITLE}
-    layout.xaxis.update(title={"text": "Target: the task that you care about", "standoff": 6}, side="top", ticks="")
+    # Below the cells, since long names are slanted, and above they would run into the title.
+    layout.xaxis.update(title={"text": "Target: the task that you care about", "standoff": 6}, ticks="")
     layout.yaxis.update(title="Source: pre-train on this", ticks="")
-    layout.margin.t = _ABOVE_THE_ROWS_PIXELS - 16
-    layout.height = _ABOVE_THE_ROWS_PIXELS + int(np.clip(_ROWS_PIXELS, 24 * len(sources), max(56 * len(sources), 170)))
+    layout.margin.t = 32
+    layout.height = _AROUND_THE_ROWS_PIXELS + int(np.clip(_ROWS_PIXELS, 24 * len(sources), max(56 * len(sources), 170)))
     layout.meta = {"least_width": 160 + 42 * len(targets) if len(targets) > 6 else 0}
     if len(targets) > 1 and grid.outlined in targets:
         column = targets.index(grid.outlined)

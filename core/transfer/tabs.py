@@ -205,7 +205,7 @@ def _heatmap_tab(view: View) -> Blocks:
     source = view.pick("source", "Source", ["", *clickable], widget="none")
     if source:
         yield from _pair_details(tables, source, target, encoder)
-    yield Note(f"{method_named(method).title}: {method_named(method).meaning}", "caption")
+    yield Note(f"{method_named(method).title}. {method_named(method).meaning}", "caption")
 
 
 def _advice_chart(view: View) -> Chart:
@@ -231,13 +231,11 @@ def _ranking_tab(view: View) -> Blocks:
 
 
 def _pair_details(tables: Tables, source: str, target: str, encoder: str) -> Blocks:
-    """Yield one pair's condensed sets, and its score by every method."""
+    """Yield one pair's score by every method, and its condensed sets."""
     pair = _rows_for(tables["potential"], target)
     pair = pair[pair["source"] == source]
     encoder = _frozen_encoder(pair, encoder)
     yield Note(f"with the quick methods on {encoder}" if encoder else "", lead=f"{source} → {target}")
-    if "sets" in tables:
-        yield from _condensed_sets(tables["sets"][tables["sets"]["encoder"] == encoder], source, target)
     titled = titled_methods(pair, encoder)
     pair = pair.loc[titled.index]
     values = [
@@ -246,6 +244,8 @@ def _pair_details(tables: Tables, source: str, target: str, encoder: str) -> Blo
     ]
     columns = {"title": "Method", "shown": "Score (95% interval)", "rank": "Rank", "note": "Note"}
     yield Table("cell", "One pair", pair.assign(title=titled["method"], shown=values), columns, download=pair)
+    if "sets" in tables:
+        yield from _condensed_sets(tables["sets"][tables["sets"]["encoder"] == encoder], source, target)
 
 
 def _condensed_sets(sets: pd.DataFrame, source: str, target: str) -> Blocks:
@@ -259,7 +259,7 @@ def _condensed_sets(sets: pd.DataFrame, source: str, target: str) -> Blocks:
         size = f"The {row['role']}'s set has {row['cfs_size']} dimensions{_SET_REMARKS[row['status']]}."
         yield Note(", ".join(row["dimensions"].split()), "caption", size)
     common = [each for each in source_set["dimensions"].split() if each in target_set["dimensions"].split()]
-    overlap = f"They share {len(common)}: {', '.join(common)}." if common else "They share none."
+    overlap = f"The dimensions in both are {', '.join(common)}." if common else "They share none."
     yield Note(
         f"{overlap} On its validation set the target scores {target_set['dev_full_accuracy']:.3f} with all dimensions, "
         f"at a base rate of {target_set['dev_base_rate']:.3f}."
