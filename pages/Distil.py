@@ -20,8 +20,11 @@ from core.emd.distil.tabs import fastest_model, student_to_offer
 from core.emd.distil.unlabelled import UnlabelledRef, open_upload
 from core.encoders import model_list
 from core.errors import InputError
+from core.explore.spec import ExploreSpec
 from core.figures.view import View
-from core.storage import copy_model, model_to_save, workspace, zipped
+from core.runs import submit
+from core.runs.cluster import dashboard_scheduler
+from core.storage import copy_model, fingerprint, model_to_save, workspace, zipped
 from core.tasks.reading import counted
 from core.warnings import WarningRecord, collecting_warnings
 from pages.components import address
@@ -89,7 +92,7 @@ def under_the_frontier(view: View) -> None:
         _type_a_sentence(view, models)
     if student is not None and models.student:
         _offer_student(view, student, models)
-        _offer_the_fastest(view, models)
+        _offer_the_fastest(view)
 
 
 def _pick_student(view: View) -> pd.Series | None:
@@ -130,7 +133,7 @@ def _offer_student(view: View, training: pd.Series, models: live.Models) -> None
         wants_explore = not is_shared() and st.button(
             "Explore it beside its teacher",
             icon=":material/scatter_plot:",
-            help="Saves the student in the workspace, and opens Explore's form with both models.",
+            help="Saves the student in the workspace, and maps the task's texts with both models on the Explore page.",
         )
         wants_again = st.button(
             "Measure again",
@@ -148,7 +151,7 @@ def _offer_student(view: View, training: pd.Series, models: live.Models) -> None
     offer_to_save(view.result, "Save", name, lambda target: Path(model_list.add(str(copy_model(key, target)))))
 
 
-def _offer_the_fastest(view: View, models: live.Models) -> None:
+def _offer_the_fastest(view: View) -> None:
     """Say how to get the model that the finding names, if that is no student."""
     fastest = fastest_model(view)
     if fastest is None or fastest["method"] not in (INT8, PROBE, STATIC, TF_IDF):
@@ -158,20 +161,23 @@ def _offer_the_fastest(view: View, models: live.Models) -> None:
         form = {"new": "1", "tasks": view.spec.task_refs()[0].name, "layer": fastest["architecture"].split()[-1]}
         form["encoder"] = view.tables["about"]["teacher"].iloc[0]
         link_to("Compare", "Fit and package this probe on Compare", choices={EDIT + name: form[name] for name in form})
-    elif fastest["method"] == INT8 and isinstance(models.teacher, str):
-        offer_package(view.result, models.teacher, "teacher")
     elif fastest["method"] == INT8:
-        st.caption("It is your own teacher, exported to ONNX and quantised by ONNX Runtime. This run did not save it.")
+        stored = view.tables["models"]
+        for key in stored.loc[stored["method"] == INT8, "model"]:
+            offer_package(view.result, key, "teacher")
     else:
         library = "model2vec" if fastest["method"] == STATIC else "scikit-learn"
         st.caption(f"This run measured it and did not save it. The library {library} trains such a model.")
 
 
 def _open_explore(view: View, models: live.Models, name: str) -> None:
-    """Turn to a new form of Explore, with the run's task, its teacher and its student."""
+    """Start Explore on the run's task, and turn to its maps of the teacher and the student side by side."""
 
     def saved(key: str, folder_name: str) -> str:
-        folder = workspace() / "saved_models" / folder_name
+        # Running again stores new weights under the same key.
+        folder = (
+            workspace() / "saved_models" / f"{folder_name}-{fingerprint(model_to_save(key).stat().st_mtime_ns)[:4]}"
+        )
         return str(folder if folder.is_dir() else copy_model(key, folder))
 
     encoders = [saved(str(models.student), f"student-{name}")]
@@ -179,8 +185,11 @@ def _open_explore(view: View, models: live.Models, name: str) -> None:
         encoders.insert(0, saved(models.teacher, f"teacher-{models.teacher[:6]}"))
     elif models.teacher:
         encoders.insert(0, models.teacher.name)
-    form = {"new": "1", "tasks": view.spec.task_refs()[0].name, "encoder": list(map(model_list.add, encoders))}
-    st.switch_page(script_of("Explore"), query_params={EDIT + option: value for option, value in form.items()})
+    options = {"tasks": view.spec.task_refs(), "encoder": list(map(model_list.add, encoders))}
+    spec = ExploreSpec.from_options({**ExploreSpec.start, **options})
+    run = submit(spec, scheduler=dashboard_scheduler())
+    shown = {"run": run, "encoder": spec.encoders[0].name, "beside": spec.encoders[-1].name}
+    st.switch_page(script_of("Explore"), query_params=shown)
 
 
 def under_the_vectors(view: View) -> None:

@@ -48,7 +48,7 @@ def test_a_new_run_goes_without_the_example_s_text(open_page, small_bert, keywor
     monkeypatch.setattr("pages.components.run_panel.start", lambda spec, **more: started.append(spec))
     save_task(keyword_task())
     model_list.add(teacher := small_bert())
-    app = open_page(PAGE, **{"set.task": "keyword", "set.baselines": "false"})
+    app = open_page(PAGE, **{"set.task": "keyword", "set.baselines": "false", "set.speed_up": "1.1"})
     widget(app.sidebar, "Teacher").set_value(teacher).run()
     press(app, "Run")
     assert load_example("distil").spec.unlabelled and started[0].unlabelled == ()
@@ -60,12 +60,14 @@ def test_an_upload_is_described_and_goes_with_the_other_edits(open_page, text_of
         [("more.csv", b"Our reviews\nid,text\n1,a good film\n2,a bad one\n", "text/csv")]
     ).run()
     assert "2 rows" in text_of(app.caption) and "as a title" in text_of(app.caption)
-    press(app, "Back to this result's")
+    press(app, "Back to the defaults")
     assert not app.file_uploader[0].value
 
 
 @pytest.mark.slow
-def test_a_student_is_saved_and_never_over_other_files(open_page, text_of, small_bert, keyword_task, tmp_path):
+def test_a_student_is_saved_and_never_over_other_files(
+    open_page, text_of, small_bert, keyword_task, tmp_path, monkeypatch
+):
     result = run(DistilSpec(task=keyword_task(rows=100), teacher=small_bert(), teacher_epochs=1, **QUICK))
     app = open_page(PAGE, run=result.run)
     (tmp_path / "notes.txt").touch()
@@ -80,6 +82,14 @@ def test_a_student_is_saved_and_never_over_other_files(open_page, text_of, small
     uploader = next(each for each in app.file_uploader if each.label.startswith("Label a file"))
     uploader.set_value(("new.csv", b"id,text\n7,a good film\n8,a bad film\n", "text/csv")).run()
     assert not app.error and len(app.dataframe[0].value) == 2 and "id" in app.dataframe[0].value
+
+    started, opened = [], []
+    monkeypatch.setattr("core.runs.submit", lambda spec, **more: started.append(spec) or "explore-0")
+    monkeypatch.setattr("streamlit.switch_page", lambda page, query_params: opened.append(query_params))
+    press(app, "Explore it beside its teacher")
+    teacher, student = started[0].encoders
+    assert not app.error and started[0].tasks == (result.spec.task,) and "student" in student.name
+    assert opened == [{"run": "explore-0", "encoder": teacher.name, "beside": student.name}]
 
 
 @pytest.mark.slow
@@ -117,7 +127,7 @@ def test_a_cancelled_run_shows_its_finished_students(open_page, text_of, small_b
 def test_the_form_refuses_a_teacher_of_another_task(open_page, text_of, small_bert, keyword_task, widget):
     save_task(keyword_task())
     model_list.add(teacher := small_bert(labels=("x", "y", "z")))
-    app = open_page(PAGE, **{"set.new": "1"})
+    app = open_page(PAGE, **{"set.new": "1", "set.speed_up": "1.1"})
     widget(app.sidebar, "Teacher").set_value(teacher).run()
     assert "gives 3 labels" in text_of(app.info)
     widget(app.sidebar, "Fine-tune the teacher first").set_value(True).run()

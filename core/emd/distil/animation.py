@@ -69,15 +69,16 @@ def animated(figures: Mapping[int, go.Figure], shown: int) -> go.Figure:
 
     frames = [{"name": str(step), "data": padded(step)} for step in figures]
     stops = [{"label": str(step), "method": "animate", "args": [[str(step)], jump(0)]} for step in figures]
+    gap = 55 if figure.layout.xaxis.title.text else 20
     below = {"y": 0, "yanchor": "top", "xanchor": "left"}
-    slider = {"steps": stops, "active": list(figures).index(shown), "x": 0.3, "len": 0.7, "pad": {"t": 24}, **below}
+    slider = {"steps": stops, "active": list(figures).index(shown), "x": 0.3, "len": 0.7, "pad": {"t": gap}, **below}
     slider |= {"font": {"size": 11}, "tickcolor": NEUTRAL, "bordercolor": NEUTRAL}
     slider["currentvalue"] = {"prefix": "Step ", "xanchor": "right", "offset": 4}
     buttons = [
         {"label": "Play", "method": "animate", "args": [None, jump(_FRAME_MILLISECONDS)]},
         {"label": "Pause", "method": "animate", "args": [[None], jump(0)]},
     ]
-    menu = {"type": "buttons", "direction": "left", "showactive": False, "x": 0, "pad": {"t": 46}, **below}
+    menu = {"type": "buttons", "direction": "left", "showactive": False, "x": 0, "pad": {"t": gap + 22}, **below}
     menu |= {"buttons": buttons, "font": {"color": NEUTRAL}, "bordercolor": NEUTRAL}
     layout = figure.update_layout(sliders=[slider], updatemenus=[menu], height=figure.layout.height + 70).layout
     return go.Figure(padded(shown), layout, frames)

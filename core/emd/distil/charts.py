@@ -16,8 +16,8 @@ _METHOD_COLOURS = {
     TEACHER: NEUTRAL,
     INT8: NEUTRAL,
     PRETRAINED: PALETTE[6],
-    PROBE: PALETTE[0],
-    STATIC: PALETTE[7],
+    PROBE: PALETTE[3],
+    STATIC: PALETTE[4],
     TF_IDF: PALETTE[11],
 }
 # About the size of a letter and of a line, as shares of the main figure on a laptop.

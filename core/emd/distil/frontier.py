@@ -31,6 +31,7 @@ from core.probes.full_probe import fit_full
 from core.probes.splits import label_type_of, output_names, prepare, scoring_for, unfeatured
 from core.probes.tf_idf_model import TfIdf
 from core.progress import report, step
+from core.storage import atomic
 from core.training.classifier import Classifier, Text
 from core.training.static import fit_static
 from core.warnings import warn
@@ -53,7 +54,7 @@ class _Candidate(NamedTuple):
 
 
 def measure_frontier(job: FrontierJob) -> Tables:
-    """Return the table `shipped`, with a row for each model, and the row of `trainings` for the teacher in int8.
+    """Return the table `shipped`, with a row for each model, and the rows of the teacher in int8 in two others.
 
     The teacher's row comes first. It has only speeds, since its own cell has scored it.
     """
@@ -85,15 +86,21 @@ def measure_frontier(job: FrontierJob) -> Tables:
     with step(0.9, 1):
         speeds = measure_speeds(dict(enumerate(each.answer for each in candidates)), _texts_in(teacher, "dev"))
     described = pd.DataFrame(candidates).drop(columns="answer").join(speeds.reset_index(drop=True))
-    int8 = [
-        {"method": INT8, "architecture": each.architecture, "layers": depth, "seed": job.teacher.data.seed}
-        | row
-        | size_columns(teacher.model)
-        | {"bytes": each.bytes}
-        for each, row in zip(candidates, scores, strict=True)
-        if each.method == INT8
-    ]
-    return {"shipped": described.join(pd.DataFrame(scores)), "trainings": pd.DataFrame(int8)}
+    tables = {"shipped": described.join(pd.DataFrame(scores))}
+    for candidate, row in zip(candidates, scores, strict=True):
+        if candidate.method == INT8:
+            names = {"architecture": candidate.architecture, "layers": depth, "method": INT8, "seed": teacher.data.seed}
+            tables["trainings"] = pd.DataFrame([names | row | size_columns(teacher.model) | {"bytes": candidate.bytes}])
+            tables["models"] = pd.DataFrame([names | {"model": _stored_teacher(job.teacher, teacher)}])
+    return tables
+
+
+def _stored_teacher(job: TeacherJob, teacher: TaskModel) -> str:
+    """Return the key under which the teacher can be packaged. A ready one is stored first, with the task's labels."""
+    if not job.folder.is_dir():
+        with atomic(job.folder) as scratch:
+            teacher.save(scratch)
+    return job.key
 
 
 def _student(job: StudentJob, teacher: TaskModel) -> _Candidate:

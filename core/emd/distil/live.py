@@ -76,7 +76,8 @@ def answer(result: Result, models: Models, *texts: str) -> list[Block]:
             blocks.append(Number(role, f"{outputs[0, 0]:.3g}", taken))
         else:
             best = int(np.argmax(outputs[0]))
-            blocks.append(Number(role, labels["label"].iloc[best], f"{softmax(outputs[0])[best]:.0%} sure, in {taken}"))
+            sureness = softmax(outputs[0])[best]
+            blocks.append(Number(role, labels["label"].iloc[best], f"{taken}, probability {sureness:.3f}"))
     if models.student:
         blocks.append(Note("Both run in PyTorch here. A packaged student is faster still.", "caption"))
     return blocks

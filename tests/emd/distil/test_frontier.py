@@ -1,5 +1,7 @@
 """Which model the frontier names, how its models are scored, and the live answers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +13,9 @@ import encoderscope as es
 from core.emd.distil import live
 from core.emd.distil.findings import fastest_within, model_names, models_to_choose_from, student_finding
 from core.emd.distil.summary import chosen_training
+from core.emd.distil.tabs import FIGURES
 from core.figures.drawing import chart_named
+from core.figures.view import View
 from core.runs import run
 from core.runs.examples import load_example
 from core.runs.privacy import without_texts
@@ -77,6 +81,14 @@ def test_the_flow_has_frames_of_equal_traces_and_opens_on_the_last():
     assert ribbons == [links[int(frame.name)] for frame in frames]
 
 
+def test_the_disagreements_show_the_other_columns_of_the_file():
+    example = load_example("distil-starter")
+    tables = example.tables | {"disagreements": example.tables["disagreements"].assign(ticket="T-1")}
+    *_, table = next(tab for tab in FIGURES if tab.title == "Disagreements").draw(View(replace(example, tables=tables)))
+    assert {"row", "text", "ticket"} <= table.columns.keys()
+    assert "disagreements" not in without_texts(example).tables
+
+
 @pytest.mark.slow
 def test_pairs_with_scores_get_the_whole_frontier(small_bert, keyword_task):
     rows = keyword_task(rows=120).rows
@@ -101,5 +113,5 @@ def test_both_models_answer_a_typed_text_as_transformers_does(spec_for, outputs_
     for block, folder in zip(blocks, (result.spec.teacher.source, model_to_save(models.student)), strict=False):
         logits, config = outputs_of(folder, row)
         assert block.value == config.id2label[logits.argmax()]
-        assert block.interval.startswith(f"{softmax(logits[0]).max():.0%}") and block.interval.endswith(" ms")
+        assert block.interval.endswith(f" ms, probability {softmax(logits[0]).max():.3f}")
     assert live.models_at_hand(without_texts(result), student) == (None, None)

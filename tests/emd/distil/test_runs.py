@@ -22,6 +22,7 @@ from core.errors import InputError
 from core.figures.drawing import chart_names, finding_of
 from core.runs import parse_spec, run
 from core.runs.bundles import bundle_bytes
+from core.storage import model_to_save
 from core.tasks import Task
 from core.warnings import collecting_warnings
 
@@ -82,6 +83,10 @@ def test_a_frontier_with_its_baselines(spec_for, outputs_of, small_bert, steady_
     ]
     assert (shipped["score"][~shipped["method"].isin(["pretrained", "probe"])] > 0.9).all()
     assert shipped["score"][:3].tolist() == pytest.approx(summary["score"][:3].tolist(), abs=0.03)
+    stored_teacher = model_to_save(tables["models"].set_index("method").loc["teacher_int8", "model"])
+    np.testing.assert_allclose(
+        *(outputs_of(each, task.rows)[0] for each in (stored_teacher, spec.teacher.source)), atol=1e-5
+    )
     assert (shipped[["speed_up", "single_speed_up"]] > 0).all(axis=None)
     assert {"trade_off", "disagreements", "flow_hidden"} <= set(chart_names(result))
 
