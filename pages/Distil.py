@@ -175,9 +175,8 @@ def _open_explore(view: View, models: live.Models, name: str) -> None:
 
     def saved(key: str, folder_name: str) -> str:
         # Running again stores new weights under the same key.
-        folder = (
-            workspace() / "saved_models" / f"{folder_name}-{fingerprint(model_to_save(key).stat().st_mtime_ns)[:4]}"
-        )
+        written = fingerprint(model_to_save(key).stat().st_mtime_ns)[:4]
+        folder = workspace() / "saved_models" / f"{folder_name}-{written}"
         return str(folder if folder.is_dir() else copy_model(key, folder))
 
     encoders = [saved(str(models.student), f"student-{name}")]

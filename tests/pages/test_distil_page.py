@@ -69,6 +69,9 @@ def test_a_student_is_saved_and_never_over_other_files(
     open_page, text_of, small_bert, keyword_task, tmp_path, monkeypatch
 ):
     result = run(DistilSpec(task=keyword_task(rows=100), teacher=small_bert(), teacher_epochs=1, **QUICK))
+    started, opened = [], []
+    monkeypatch.setattr("core.runs.submit", lambda spec, **more: started.append(spec) or "explore-0")
+    monkeypatch.setattr("streamlit.switch_page", lambda page, query_params: opened.append(query_params))
     app = open_page(PAGE, run=result.run)
     (tmp_path / "notes.txt").touch()
     for folder in tmp_path, tmp_path / "student":
@@ -83,12 +86,10 @@ def test_a_student_is_saved_and_never_over_other_files(
     uploader.set_value(("new.csv", b"id,text\n7,a good film\n8,a bad film\n", "text/csv")).run()
     assert not app.error and len(app.dataframe[0].value) == 2 and "id" in app.dataframe[0].value
 
-    started, opened = [], []
-    monkeypatch.setattr("core.runs.submit", lambda spec, **more: started.append(spec) or "explore-0")
-    monkeypatch.setattr("streamlit.switch_page", lambda page, query_params: opened.append(query_params))
     press(app, "Explore it beside its teacher")
+    assert not text_of(app.error)
     teacher, student = started[0].encoders
-    assert not app.error and started[0].tasks == (result.spec.task,) and "student" in student.name
+    assert started[0].tasks == (result.spec.task,) and "student" in student.name
     assert opened == [{"run": "explore-0", "encoder": teacher.name, "beside": student.name}]
 
 

@@ -20,8 +20,8 @@ _METHOD_COLOURS = {
     STATIC: PALETTE[4],
     TF_IDF: PALETTE[11],
 }
-# About the size of a letter and of a line, as shares of the main figure on a laptop.
-_LETTER, _LINE = 0.0078, 0.06
+# About the size of a letter and of a line, as shares of the main figure in print.
+_LETTER, _LINE = 0.011, 0.065
 _LOSS_TERMS = {
     "total": ("Total", NEUTRAL),
     "prediction": ("Prediction", PALETTE[3]),
@@ -85,9 +85,17 @@ def trade_off(models: pd.DataFrame, metric: str, *, chosen: object = None, speed
     levels = [level(teacher["score"], "", dash="dot")]
     if teacher["base_rate"] > bottom:
         levels.append(level(teacher["base_rate"], "Guessing", dash="dot"))
-    across = {**log_axis(10**right), "range": [left, right], "title": f"{speed_title}, as a multiple of the teacher's"}
+    across = {
+        **log_axis(10**right, is_narrow=True),
+        "range": [left, right],
+        "title": f"{speed_title}, as a multiple of the teacher's",
+    }
     across["ticktext"] = [f"{tick}×" for tick in across["ticktext"]]
-    up = {"title": f"Test {metric}", "range": [bottom, top], "tickformat": ".1~%" if metric == "accuracy" else ".2f"}
+    up = {
+        "title": f"Test {metric}",
+        "range": [bottom, top],
+        "tickformat": (".0%" if top - bottom > 0.08 else ".1%") if metric == "accuracy" else ".2f",
+    }
     figure = styled(
         go.Figure(traces, {"xaxis": across, "yaxis": up, "shapes": levels, "showlegend": False}), height=380
     )

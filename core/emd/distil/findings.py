@@ -33,6 +33,8 @@ _IN_A_SENTENCE = {
     TF_IDF: "TF-IDF",
 }
 _MOST_SENTENCES = 3
+# A wide tolerance does not make a probe as good as its teacher.
+_AS_GOOD = 0.02
 _ROUNDING = 1e-9
 
 
@@ -167,13 +169,13 @@ def _frontier_sentences(
         return [opening, *on_the_student, f"The teacher has {_score(teacher, metric)}."]
 
     name, doubts = _IN_A_SENTENCE.get(fastest["method"], "the student"), _doubts(fastest, metric)
-    lowest = teacher["score"] - tolerance - _ROUNDING
-    if fastest["score"] < lowest:
+    if fastest["score"] < teacher["score"] - tolerance - _ROUNDING:
         doubts.append(f"It was within {margin} of the teacher on the validation set, but not on the test rows.")
     opening = "Perhaps" if doubts else "Yes"
     sentences = [f"{opening}: on {task}, {_speed_and_score(name, fastest, teacher, metric)}.", *doubts[:1]]
     for _, probe in models[models["method"] == PROBE].iterrows():
-        is_as_good = probe["dev_score"] >= teacher["dev_score"] - tolerance - _ROUNDING and probe["score"] >= lowest
+        lost = max(teacher[score] - probe[score] for score in ("dev_score", "score"))
+        is_as_good = lost <= min(tolerance, _AS_GOOD) + _ROUNDING
         if fastest["method"] == PROBE:
             sentences.append("It needs neither fine-tuning nor distillation.")
         elif is_as_good:

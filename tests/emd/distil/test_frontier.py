@@ -52,7 +52,7 @@ def test_a_model_that_falls_short_on_test_is_still_the_one_reported():
 def test_it_says_when_a_probe_is_as_good():
     assert "probe on the frozen encoder is as good" in student_finding(tables_with(("probe", 0.91, 0.92, 3, 3)), 0.02)
     for dev, test in (0.8, 0.92), (0.91, 0.8):
-        assert "probe" not in student_finding(tables_with(("probe", dev, test, 3, 3)), 0.02)
+        assert "probe" not in student_finding(tables_with(("probe", dev, test, 3, 3)), 0.15)
 
 
 @given(st.lists(st.floats(0, 1), min_size=4, max_size=4), st.floats(0, 0.2))
