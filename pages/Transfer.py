@@ -1,5 +1,6 @@
 """The Transfer page: the shared analysis page, with offers to search, to check by training and to upload results."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ from pages.components import address
 from pages.components.display import offer_to_save
 from pages.components.form import EDIT, Form
 from pages.components.frame import plain
+from pages.components.model_download import offer_to_download
 from pages.components.pickers import encoder_choices, names_in
 from pages.components.run_panel import analysis_page, run_button
 
@@ -54,7 +56,7 @@ def pick_the_predicting_model(form: Form) -> None:
 def lay_out(form: Form) -> None:
     """Draw the form, which says what each of its three models is for."""
     special = {name: partial(pick_among_tasks, name) for name in ("source", "target", "check_target")}
-    models = {
+    models: dict[str, Callable[[Form], None]] = {
         "tune": pick_the_predicting_model,
         "check": partial(Form.ask, name="check", first=(SMALL_MODEL, LSTM)),
         "encoder": partial(Form.ask, name="encoder", title="Encoders, for the quick methods only"),
@@ -96,7 +98,7 @@ def offer_a_search(view: View) -> None:
 
 
 def offer_the_model(view: View, target: str) -> None:
-    """Draw the button that saves the target's best model as an encoder."""
+    """Draw the buttons that download the target's best model, and save it as an encoder."""
     best = view.tables["models"].set_index("target").loc[target]
     source = "uses no source" if best["source"] == NO_TRANSFER else f"was pre-trained on {plain(best['source'])}"
     st.markdown(f"This model was chosen on the validation set. It {source}, and scores {best['score']:.1%} on test.")
@@ -104,7 +106,9 @@ def offer_the_model(view: View, target: str) -> None:
     def save(folder: Path) -> Path:
         return Path(model_list.add(str(save_best_model(view.tables, target, folder))))
 
-    offer_to_save(view.result, "Save as an encoder", f"transferred-{best['model'][:8]}", save)
+    name = f"transferred-{best['model'][:8]}"
+    offer_to_download(view.result, "Download the model", name, best["model"])
+    offer_to_save(view.result, "Save as an encoder", name, save)
 
 
 def offer_a_check(spec: TransferSpec, target: str) -> None:

@@ -174,7 +174,7 @@ def _pairs_heatmap(pairs: pd.DataFrame, grid: Grid, title: str, **colouring: Any
     if len(targets) > 1 and grid.outlined in targets:
         column = targets.index(grid.outlined)
         edges = {"x0": column - 0.5, "x1": column + 0.5, "y0": -0.5, "y1": len(sources) - 0.5}
-        layout.shapes = [{"type": "rect", **edges, "line": {"color": NEUTRAL, "width": 2.5}}]
+        layout.shapes = [{"type": "rect", **edges, "line": {"color": PALETTE[2], "width": 3}}]
     return figure, sources, targets
 
 

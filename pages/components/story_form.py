@@ -25,6 +25,7 @@ from pages.components import address
 from pages.components.display import changed_at, offer_to_save, uploaded_file
 from pages.components.form import EDIT, Form, upload_key
 from pages.components.frame import plain
+from pages.components.model_download import offer_to_download
 from pages.components.pickers import names_in
 from pages.components.story_files import StoryFile, new_set, stored_set
 
@@ -198,6 +199,8 @@ def offer_a_scorer() -> None:
 
 
 def save_the_scorer(view: View) -> None:
-    """Offer to save the scorer that the run on screen trained."""
+    """Offer to download or save the scorer that the run on screen trained."""
     if view.chosen.get("scorer") == UNION and "models" in view.tables:
+        for key in view.tables["models"]["model"][view.tables["models"]["metric"] == UNION]:
+            offer_to_download(view.result, "Download the scorer", view.result.run, key)
         offer_to_save(view.result, "Save the scorer", view.result.run, partial(save_scorer, view.tables))

@@ -4,7 +4,7 @@ import pytest
 
 from core.runs import run
 from core.runs.examples import load_example
-from core.stories import StoriesSpec
+from core.stories import ScorerTraining, StoriesSpec
 
 PAGE = "pages/Stories.py"
 HOSTILE = "<img src=x> *bold*"
@@ -180,6 +180,16 @@ def test_training_starts_from_a_standard_corpus_and_the_default_scorer(
     assert "Mostafazadeh" in text_of(app.caption) and "Takes roughly" in text_of(app.caption)
     assert (widget(app, "Frozen layers").value, widget(app, "Ranking weight").value) == (None, 1)
     assert widget(widget(app, "Method").set_value("published").run(), "Frozen layers").value == 0
+
+
+@pytest.mark.slow
+def test_a_trained_scorer_answers_a_typed_story_and_can_be_downloaded(open_page, text_of, widget, tiny_model):
+    training = ScorerTraining(corpora=["starter_corpus"], encoder=tiny_model, steps=1, mixed_precision=False)
+    name = run(StoriesSpec(training=training)).run
+    app = widget(open_page(PAGE, run=name), "Type a story").set_value(f"It began. Then {HOSTILE} came. It ended.").run()
+    assert not app.error and 0 < float(widget(app, "UNION, from 0 to 1").value) < 1
+    assert "&lt;img" in html_of(app) and "began" not in str(app.query_params)
+    assert "Download the scorer" in [each.proto.label for each in app.get("download_button")]
 
 
 def test_what_stops_a_run_is_said_in_the_form(open_page, text_of, widget):
