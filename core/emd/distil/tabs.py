@@ -129,7 +129,11 @@ def _all_models(view: View) -> Blocks:
         sentences.append(training_text_in_words(tables["plan"].iloc[0]))
     yield Note(" ".join(sentences).strip())
     yield _chart_by_method(tables)
-    yield _table_of_models(tables["summary"], tables["trainings"], metric_name(tables))
+    table = _table_of_models(tables["summary"], tables["trainings"], metric_name(tables))
+    if "frontier" in tables:
+        basis = "Here the teacher and the students run alike, in float32, so the speed-up is that of the shape alone."
+        table = table._replace(caption=f"{table.caption} {basis}")
+    yield table
 
 
 def _chart_by_method(tables: Tables) -> Chart:
