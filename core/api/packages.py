@@ -25,6 +25,7 @@ from core.errors import InputError
 from core.outputs import check_model_folder, user_path
 from core.probes.metrics import row_scores
 from core.probes.splits import label_codes, output_names, score_scale
+from core.progress import step
 from core.runs.records import all_runs
 from core.storage import model_to_save, read_json
 from core.tasks import Task
@@ -93,7 +94,8 @@ def _probe_source(place: Path, moved_encoder: str | Path | None) -> "Source":
         )
     probe = load_probe(place, encoder=moved_encoder)
     labels, takes_pairs = _labels_of_outputs(probe, settings.label_values), settings.takes == "pairs"
-    probe.predict([("a", "b") if takes_pairs else "a"])  # it explains an encoder that has moved or changed
+    with step(0, 0):
+        probe.predict([("a", "b") if takes_pairs else "a"])  # it explains an encoder that has moved or changed
     head = ProbeHead(
         arrays,
         settings.dimensions,

@@ -10,7 +10,7 @@ import torch
 from onnx import TensorProto
 
 from core.encoders.sites import Site, blocks_of
-from core.packaging.graph import IDS, MASK, TYPES, Graph
+from core.packaging.graph import IDS, MASK, TYPES, Graph, as_array, in_int8
 
 
 class _Layer(NamedTuple):
@@ -126,10 +126,18 @@ def _write_embeddings(graph: Graph, body: Any) -> tuple[str, str]:
 
 def _write_attention(graph: Graph, layer: _Layer, queries: str, states: str, lengths: str, heads: int) -> str:
     """Return the heads' outputs side by side, for each token of `queries`."""
-    query = graph.linear(queries, layer.query.weight, layer.query.bias)
-    key = graph.linear(states, layer.key.weight, layer.key.bias)
-    value = graph.linear(states, layer.value.weight, layer.value.bias)
-    return graph.fused("MultiHeadAttention", query, key, value, "", lengths, num_heads=heads, mask_filter_value=-1e30)
+    options, projections = {"num_heads": heads, "mask_filter_value": -1e30}, (layer.query, layer.key, layer.value)
+    if queries != states:
+        pairs = zip((queries, states, states), projections, strict=True)
+        projected = [graph.linear(value, each.weight, each.bias) for value, each in pairs]
+        return graph.fused("MultiHeadAttention", *projected, "", lengths, **options)
+    matrix = as_array(torch.cat([each.weight for each in projections])).T
+    bias = torch.cat([each.bias for each in projections])
+    if graph.precision == "float32":
+        return graph.fused("Attention", states, matrix, bias, lengths, **options)
+    weights, weight_scales = in_int8(matrix)
+    values, scale, zero = graph.add_with_outputs("DynamicQuantizeLinear", 3, states)
+    return graph.fused("QAttention", values, weights, bias, scale, weight_scales, lengths, zero, **options)
 
 
 def _write_sublayer_end(graph: Graph, value: str, residual: str, projection: Any, norm: Any) -> str:

@@ -52,9 +52,7 @@ class Graph:
         if self.precision == "float32" or exact:
             product = self.add("MatMul", value, matrix)
             return product if bias is None else self.add("Add", product, bias)
-        scales = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / _LARGEST_WEIGHT
-        quantised = np.rint(matrix / scales).astype(np.int8)
-        return self.fused("DynamicQuantizeMatMul", value, quantised, scales, "", "" if bias is None else bias)
+        return self.fused("DynamicQuantizeMatMul", value, *in_int8(matrix), "", "" if bias is None else bias)
 
     def include(self, model: onnx.ModelProto) -> str:
         """Add all of another graph that has the same inputs, and return the name of its first output."""
@@ -79,6 +77,12 @@ class Graph:
             return value
         self.weights.append(numpy_helper.from_array(as_array(value), f"weight.{len(self.weights)}"))
         return self.weights[-1].name
+
+
+def in_int8(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a matrix of (inputs, outputs) in whole numbers, and the scale of each output."""
+    scales = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / _LARGEST_WEIGHT
+    return np.rint(matrix / scales).astype(np.int8), scales
 
 
 def as_array(value: Any) -> np.ndarray:

@@ -68,8 +68,9 @@ class Package:
 def make_package(source: Source, precision: str = "auto") -> Package:
     """Export a model and check it. The precision is chosen on the validation set, and the test rows choose nothing."""
     require_precision(precision)
-    report(0, "Exporting the model")
-    exported = source.export("float32")
+    with step(0, 0.1, "Exporting"):
+        report(0, "Writing the graph")
+        exported = source.export("float32")
     stand_ins = _stand_ins(len(exported.settings["prefixes"]) == 2)
     # No task's rows are sure to hold accents, capitals and a text that is too long.
     with step(0.1, 0.15, "Checking"), collecting_warnings():
@@ -84,8 +85,9 @@ def make_package(source: Source, precision: str = "auto") -> Package:
 
     int8_on_dev = None
     if exported.settings["layers"] and (precision == "int8" or (precision == "auto" and source.dev)):
-        report(0.5, "Trying int8")
-        int8 = source.export("int8")
+        with step(0.5, 0.6, "Trying int8"):
+            report(0, "Writing the graph")
+            int8 = source.export("int8")
         int8_on_dev = checking.compare(int8, dev, expected)
         if precision == "int8" or checking.int8_is_good_enough(int8_on_dev):
             exported, on_dev = int8, int8_on_dev

@@ -62,7 +62,7 @@ def test_int8_is_near_float32_and_holds_no_path(family, built, texts):
     expected = classifier.outputs(classifier.tokenize([(text,) for text in texts]))
     assert 1e-5 < np.abs(exported.model.outputs(texts) - expected).max() < 0.15 * np.abs(expected).max()
     types = [each.data_type for each in onnx.load_from_string(exported.graph).graph.initializer if len(each.dims) == 2]
-    assert types.count(onnx.TensorProto.INT8) >= 12
+    assert types.count(onnx.TensorProto.INT8) >= 10
     assert b".py" not in exported.graph and b"site-packages" not in exported.graph
 
 
