@@ -3,6 +3,7 @@
 Processor time leaves out the moments in which other programs have the core, so a busy machine hardly changes it.
 """
 
+import re
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -21,15 +22,21 @@ Answer = Callable[[Sequence[Any]], object]
 ROUNDS = 5
 TIMED_CHARACTERS = 4000
 """About 1,000 tokens, which is one batch."""
+_WORD_OR_MARK = re.compile(r"\w+|\S")
 # Windows counts processor time in steps of 16 ms.
 _LEAST_SECONDS = 0.2 if sys.platform == "win32" else 0.002
 
 
 def texts_to_time(texts: Sequence[Any]) -> list[Any]:
-    """Return a small random sample of some texts or pairs, which is the same at every call."""
-    shuffled = [texts[at] for at in np.random.default_rng(0).permutation(len(texts))[:TIMED_CHARACTERS]]
-    ends = np.cumsum([len("".join(text)) for text in shuffled])
-    return shuffled[: 1 + int(np.searchsorted(ends, TIMED_CHARACTERS))]
+    """Return about one batch of the texts or pairs whose length is nearest to the mean.
+
+    A large input is sorted into batches of like length. A random batch would be half padding, and so would flatter a
+    model that avoids padding beside one that does not.
+    """
+    joined = [text if isinstance(text, str) else " ".join(text) for text in texts]
+    sizes = np.array([(len(text), len(_WORD_OR_MARK.findall(text))) for text in joined])
+    order = np.argsort(np.abs(sizes / sizes.mean(axis=0).clip(1) - 1).sum(axis=1), kind="stable")
+    return [texts[at] for at in order[: 1 + np.searchsorted(sizes[order, 0].cumsum(), TIMED_CHARACTERS)]]
 
 
 def measure_speeds(models: Mapping[Any, Answer], texts: Sequence[Any], rounds: int = ROUNDS) -> pd.DataFrame:

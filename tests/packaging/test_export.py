@@ -17,7 +17,7 @@ from core.encoders import resolve_encoder
 from core.encoders.encode import encode_anew
 from core.packaging.checking import Comparison, agreement, int8_is_good_enough
 from core.packaging.export import NotExportable, export_classifier, export_encoder
-from core.packaging.timing import measure_speeds
+from core.packaging.timing import measure_speeds, texts_to_time
 from core.training.classifier import Classifier
 from tests.small_models import WORDS
 
@@ -165,3 +165,8 @@ def test_speeds_count_work_and_not_waiting():
     assert_allclose(speeds["speed_up"], [1, 4, 2], rtol=0.25)
     assert_allclose(speeds["single_speed_up"], [1, 4, 1], rtol=0.25)
     assert speeds["texts_per_second"]["slow"] == pytest.approx(250, rel=0.25)
+
+
+def test_the_timed_texts_are_of_the_mean_length_so_that_no_model_pays_for_padding():
+    sample = texts_to_time(["word " * length for length in range(1, 40)] * 50)
+    assert set(sample) == {"word " * 20} and len(sample) == 40

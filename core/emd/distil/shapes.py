@@ -22,12 +22,12 @@ _FEED_FORWARD_RATIOS = (2.5, 2, 1.5)
 # A student with this share of its teacher's multiplications is about ten times as fast.
 _DEFAULT_SHARE = 1 / 13
 # What a package in float32 spends beside its matrix products, in multiplications that take as long. They were fitted
-# to the timings that `python -m benchmarks.shipping shapes` prints.
-_TOKENIZER_PER_TOKEN = 210_000
+# on one processor, and `python -m benchmarks.shipping shapes` compares the count with timings.
+_TOKENIZER_PER_TOKEN = 300_000
 _NORMS_AND_ATTENTION_PER_DIMENSION = 1000
 _PER_CALL, _PER_LAYER_OF_A_CALL = 2_600_000, 320_000
 _READING_A_WEIGHT = 4.4
-# A shape must be counted this much faster than was asked for, since the count is off by up to a fifth.
+# A shape must be counted this much faster than was asked for, since processors differ.
 _MARGIN = 1.2
 
 
