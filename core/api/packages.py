@@ -18,7 +18,9 @@ from core.api.saved_models import Student
 from core.density.labeller import Labeller
 from core.density.model_files import open_model
 from core.density.saved_probe import SETTINGS, WEIGHTS, Settings, load_probe
+from core.emd.distil.embeddings.jobs import texts_of_spec
 from core.emd.distil.metrics import compute_metrics, truth_of
+from core.emd.distil.spec import DistilSpec
 from core.encoders import Encoder, resolve_encoder
 from core.encoders.encode import encode_anew
 from core.errors import InputError
@@ -211,6 +213,9 @@ def _tasks_of(file: str, weights: bytes) -> Iterator[Task]:
                 for each in stored
             ):
                 spec: Any = record.spec()
+                if isinstance(spec, DistilSpec) and spec.embeddings:
+                    yield texts_of_spec(spec).load()
+                    continue
                 for task in getattr(spec, "tasks", None) or filter(None, [getattr(spec, "task", None)]):
                     yield TaskSample(task=task, max_rows=spec.max_rows, seed=spec.seed).load()
 

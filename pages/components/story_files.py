@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,7 +43,7 @@ def stored_set(ref: StoriesRef | str, *, is_corpus: bool) -> StoriesRef | str:
     """Let the user correct the columns of a set that a run used, and return the set as it is read then."""
     if isinstance(ref, str) or (source := ref.source_file()) is None:
         return ref
-    file = StoryFile(ref.name, str(source), partial(nullcontext, source), open_upload)
+    file = StoryFile(ref.name, str(source), lambda: nullcontext(source), open_upload)
     summary, before = st.container(gap="xsmall"), ref.columns or StoryColumns()
     columns = _ask_columns(file, before, is_corpus=is_corpus)
     if columns == before:

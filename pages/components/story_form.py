@@ -92,9 +92,10 @@ def _pick_stories(form: Form, name: str, starter: str | None) -> None:
         if names:
             in_use = Option("", "Stories in use", default=names, choices={each: each for each in names}, many=True)
             names = address.ask(EDIT + name, in_use)
-        picked = [*(stored_set(before[each], is_corpus=is_corpus) for each in names), *opened]
+        picked: list[StoriesRef | str] = [stored_set(before[each], is_corpus=is_corpus) for each in names]
+        picked += opened
         if not picked and is_corpus:
-            picked = _standard_corpus(form)
+            picked += _standard_corpus(form)
     if not picked and starter and not form.usual("corpus"):
         st.caption(f"No file yet, so the model-written {plain(starter)} is used.")
         picked = [starter]
@@ -115,7 +116,7 @@ def _open_files(form: Form, name: str) -> list[StoriesRef]:
         each.name: StoryFile(each.name, each.file_id, partial(uploaded_file, each), open_upload) for each in uploads
     }
     if path and path.strip():
-        files[path] = StoryFile(path, changed_at(path), partial(nullcontext, user_path(path)), open_stories)
+        files[path] = StoryFile(path, changed_at(path), lambda: nullcontext(user_path(path)), open_stories)
     refs = [new_set(file, is_corpus=is_corpus) for file in files.values()]
     return list({ref.name: ref for ref in refs}.values())
 

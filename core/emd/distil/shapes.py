@@ -135,12 +135,18 @@ def shipped_cost(shape: Shape, tokens: float, *, first_token: bool) -> np.ndarra
 
 
 def shape_for_speed(
-    teacher_cost: np.ndarray, candidates: list[Shape], speed_up: float, tokens: float, *, first_token: bool
+    teacher_cost: np.ndarray,
+    candidates: list[Shape],
+    speed_up: float,
+    tokens: float,
+    *,
+    first_token: bool,
+    margin: float = _MARGIN,
 ) -> Shape:
     """Return the first of the candidates that reaches a speed-up, both in batches and one text at a time.
 
     Speeds are counted and not timed, so the answer is the same on every machine, however busy it is. `teacher_cost`
-    comes from `shipped_cost`, whose arguments the last two are.
+    comes from `shipped_cost`, as do `tokens` and `first_token`. The count must exceed the speed-up by the factor `margin`.
     """
     reached = [(teacher_cost / shipped_cost(shape, tokens, first_token=first_token)).min() for shape in candidates]
     if reached[-1] < speed_up:
@@ -150,7 +156,7 @@ def shape_for_speed(
             f"{reached[-1]:.1f} times as fast as the teacher, tokenizer included. Ask for less, or allow a "
             "smaller shape."
         )
-    enough = (shape for shape, each in zip(candidates, reached, strict=True) if each >= _MARGIN * speed_up)
+    enough = (shape for shape, each in zip(candidates, reached, strict=True) if each >= margin * speed_up)
     return next(enough, candidates[-1])
 
 

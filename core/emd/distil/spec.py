@@ -190,7 +190,12 @@ class DistilSpec(Spec):
     )
     epochs: int = option(3, "Epochs", "The number of passes that a student makes over its texts.", ge=1, le=1000)
     learning_rate: float | None = option(
-        None, "Learning rate", "The peak learning rate of AdamW.", empty="0.04 over the model's width", gt=0, le=1
+        None,
+        "Learning rate",
+        "The peak learning rate of AdamW.",
+        empty="0.04 over the model's width, or 0.3 over an encoder's",
+        gt=0,
+        le=1,
     )
     batch_size: int = option(32, "Batch size", "The number of rows in each training step.", ge=1, le=4096)
     layer_weight: float = option(

@@ -61,7 +61,7 @@ def _draw_answer(view: View, panel: Panel, *texts: str) -> list[Block]:
 def _outputs(answer: live.Answer, *, is_score: bool) -> str:
     if is_score:
         return f"<b>Predicted score: {answer.outputs.iloc[0]:.4g}</b>"
-    lines = []
+    lines: list[str] = []
     for label, probability in answer.outputs.head(_MOST_LABELS).items():
         tag, bar = "span" if lines else "b", f'<span class="bar" style="width: {probability:.1%}"></span>'
         lines.append(f"<{tag}>{html.escape(str(label))}</{tag}>{bar}<{tag}>{probability:.0%}</{tag}>")

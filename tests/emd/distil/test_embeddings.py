@@ -1,5 +1,7 @@
 """An encoder is distilled from texts without labels, and gives vectors in its teacher's space."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,7 +49,9 @@ def test_a_file_without_labels_gives_a_student_that_sentence_transformers_loads(
 
     assert all(pdf_of(chart.figure) for chart in charts_of(View(result)))
     assert worst["text"].iloc[0] not in result.report(tmp_path / "r.html").read_text(encoding="utf-8")
-    assert (es.package(tmp_path / "student", tmp_path / "package") / "model.onnx").is_file()
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", es.EncoderscopeWarning)  # the run's held-out texts are found for the check
+        assert (es.package(tmp_path / "student", tmp_path / "package") / "model.onnx").is_file()
 
 
 @pytest.mark.slow

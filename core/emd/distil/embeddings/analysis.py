@@ -60,10 +60,10 @@ def combine(spec: DistilSpec, tables: Tables) -> Tables:
 
 def student_key(tables: Tables) -> str:
     """Return the key under which the workspace holds a run's student."""
-    keys = tables["models"].query(f"method == '{jobs.STUDENT}'")["model"] if "models" in tables else []
-    if not len(keys):
+    keys = dict(zip(tables["models"]["method"], tables["models"]["model"], strict=True)) if "models" in tables else {}
+    if jobs.STUDENT not in keys:
         raise InputError("This run has no student. Its failure says why.")
-    return str(keys.iloc[0])
+    return str(keys[jobs.STUDENT])
 
 
 def save_encoder(tables: Tables, folder: str | Path) -> Path:

@@ -28,6 +28,7 @@ _MOST_HELD_OUT = 1000
 _AUGMENTED_FOR_A_TEXT, _MOST_AUGMENTED = 20, 100_000
 # An augmented text is a crop, whatever the length of its source.
 _TOKENS_IN_AN_AUGMENTED_TEXT = 12
+_FEED_FORWARD_RATIOS = (1, 1 / 2, 1 / 4)
 _SET_UP = Work(seconds=20)
 
 
@@ -135,7 +136,7 @@ def student_shape(spec: DistilSpec) -> Shape:
     """Return the student's shape: the widest one of two layers or more that is fast enough, or else one layer.
 
     A linear map from a narrow student cannot reach all directions of the teacher's vectors. So, unlike a classifier,
-    an encoder keeps most of its width and loses layers first.
+    an encoder loses layers and feed-forward neurons before it loses width.
     """
     full, head = full_shape(spec.teacher), head_size(spec.teacher)
     depths = spec.student_layers or range(1, full.layers + 1)
@@ -144,15 +145,18 @@ def student_shape(spec: DistilSpec) -> Shape:
         widths = [spec.student_width] if spec.student_width else range(full.width, min(full.width // 2, 127), -head)
         neurons = spec.student_feed_forward
         shapes = [
-            Shape(layers=depth, width=width, feed_forward=neurons or min(width, full.feed_forward))
+            Shape(layers=depth, width=width, feed_forward=neurons or min(int(ratio * width), full.feed_forward))
             for depth in depths
             for width in widths
+            for ratio in _FEED_FORWARD_RATIOS
         ]
-    shapes.sort(key=lambda shape: (-min(shape.layers, 2), -shape.width, -shape.layers))
+    shapes.sort(key=lambda shape: (-min(shape.layers, 2), -shape.width, -shape.layers, -shape.feed_forward))
     speed_up, tokens = asked_speed_up(spec), mean_tokens(spec)
     if speed_up is None:
         return shapes[0]
-    return shape_for_speed(shipped_cost(full, tokens, first_token=False), shapes, speed_up, tokens, first_token=False)
+    # The count is a little below what is measured, and a further margin would cost width.
+    teacher_cost = shipped_cost(full, tokens, first_token=False)
+    return shape_for_speed(teacher_cost, shapes, speed_up, tokens, first_token=False, margin=1)
 
 
 def student_jobs(spec: DistilSpec) -> list[EncoderJob]:

@@ -32,8 +32,8 @@ def _teacher_name(tables: Tables) -> str:
 
 def first_line(view: View) -> str:
     """Return the finding: the student's speed, and how well its vectors stand in for the teacher's."""
-    students = view.tables["fidelity"].query("method == @STUDENT") if "fidelity" in view.tables else ()
-    if not len(students):
+    students = view.tables["fidelity"].query("method == @STUDENT") if "fidelity" in view.tables else pd.DataFrame()
+    if students.empty:
         return "The student has not finished its training."
     row, teacher = students.iloc[0], _teacher_name(view.tables)
     speed = f"runs {row['speed_up']:.1f} times as fast as {teacher}" if "speed_up" in row else f"copies {teacher}"

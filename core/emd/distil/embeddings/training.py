@@ -27,8 +27,7 @@ from core.training.loop import LogEntry, Losses, Objective, shuffled_batches
 _PRUNING_TOKENS = 12_000
 _ROWS_FOR_THE_MAP = 4000
 _ROWS_FOR_THE_FLOW = 32
-_RATE_TIMES_WIDTH = 0.15
-_EMBEDDING_RATE = 1.0
+_RATE_TIMES_WIDTH = 0.3
 
 
 def teacher_vectors(job: EncoderJob, texts: list[str]) -> np.ndarray:
@@ -89,7 +88,7 @@ class VectorObjective(Objective):
         rate = self.job.learning_rate or _RATE_TIMES_WIDTH / self.job.shape.width
         table = self.student.model.get_input_embeddings().weight
         others = [each for each in self.student.parameters() if each is not table]
-        return [{"params": others, "lr": rate}, {"params": [table], "lr": _EMBEDDING_RATE * rate, "sparse": True}]
+        return [{"params": others, "lr": rate}, {"params": [table], "lr": rate, "sparse": True}]
 
     def losses(self, step: int) -> Iterator[Losses]:
         epoch, number = divmod(step, self.steps_an_epoch)
