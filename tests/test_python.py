@@ -96,7 +96,7 @@ def test_the_other_analyses(small_bert, keyword_task, tmp_path):
         (lambda: es.distil([vectors(1), vectors(2)]), "takes one task"),
         (lambda: es.stories(["It began. It ended."], steps=5), "there is no corpus"),
         (lambda: es.stories("starter_stories", out="scorer"), "No scorer is trained"),
-        (lambda: es.load_result("flow").figure("curves"), "It has: flow_hidden"),
+        (lambda: es.load_result("flow").figure("curves"), "It has: layers"),
         (lambda: es.load_result("transfer").figure(target="x"), "target cannot be 'x'"),
         (lambda: es.load_result("density").figure(colour="red"), "no choice 'colour'"),
     ],

@@ -146,7 +146,7 @@ def shape_for_speed(
     """Return the first of the candidates that reaches a speed-up, both in batches and one text at a time.
 
     Speeds are counted and not timed, so the answer is the same on every machine, however busy it is. `teacher_cost`
-    comes from `shipped_cost`, as do `tokens` and `first_token`. The count must exceed the speed-up by the factor `margin`.
+    comes from `shipped_cost`, as do `tokens` and `first_token`. The count must be `margin` times the speed-up.
     """
     reached = [(teacher_cost / shipped_cost(shape, tokens, first_token=first_token)).min() for shape in candidates]
     if reached[-1] < speed_up:

@@ -1,7 +1,5 @@
 """An encoder is distilled from texts without labels, and gives vectors in its teacher's space."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +10,7 @@ from core.emd.distil.embeddings.fidelity import retained_neighbours
 from core.figures.drawing import charts_of
 from core.figures.pdf.paper import pdf_of
 from core.figures.view import View
+from core.warnings import collecting_warnings
 
 QUICK = {"embeddings": True, "student_layers": 1, "student_width": 64, "variations": 300, "epochs": 2}
 
@@ -49,9 +48,9 @@ def test_a_file_without_labels_gives_a_student_that_sentence_transformers_loads(
 
     assert all(pdf_of(chart.figure) for chart in charts_of(View(result)))
     assert worst["text"].iloc[0] not in result.report(tmp_path / "r.html").read_text(encoding="utf-8")
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", es.EncoderscopeWarning)  # the run's held-out texts are found for the check
+    with collecting_warnings() as warnings:
         assert (es.package(tmp_path / "student", tmp_path / "package") / "model.onnx").is_file()
+    assert not warnings  # it is checked on the run's held-out texts
 
 
 @pytest.mark.slow
