@@ -44,7 +44,7 @@ class InChromium:
     async def opened(cls, browser: Browser, address: str, errors: list[str]) -> Self:
         tab = await browser.new_page(viewport={"width": 1440, "height": 900})
         tab.on("pageerror", lambda error: errors.append(str(error)))
-        tab.on("console", lambda message: errors.extend([message.text] * (message.type == "error")))
+        tab.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
         await tab.goto(f"http://{address}")
         await tab.locator(".st-key-navigation").get_by_role("link", name="Runs").wait_for(timeout=120_000)
         return cls(tab, errors)

@@ -77,7 +77,11 @@ class Network:
 
     @torch.inference_mode()
     def squared_output_norms(self, layer: int) -> torch.Tensor:
-        """Return the squared length of the vector that each of a layer's units writes to the residual stream."""
+        """Return, for each input dimension of a layer's output projection, the squared length of what it writes.
+
+        That is one value for each neuron, or for each dimension of each head. A dimension of the residual stream
+        writes only itself, so that site gives a single 1, which broadcasts over its dimensions.
+        """
         if self.site == "residual":
             return torch.ones(1, device=self.classifier.device)
         projection = sites.projections_of(self._body, self.site)[layer - 1]

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 
 from core.compare.findings import compression_name
 from core.compare.spec import COMPRESSIONS, IN_ONE_BYTE, TF_IDF
-from core.figures.charts import band, floor_levels, log_axis, whiskers
+from core.figures.charts import band, baseline_levels, log_axis, whiskers
 from core.figures.phrases import with_interval
 from core.figures.theme import NEUTRAL, PALETTE, colours, escape, shortened, styled
 from core.probes.names import METRICS, OF_SCORES
@@ -28,7 +28,7 @@ def _framed(traces: list[go.Scatter], across: str, up: str, baselines: Mapping[s
     layout = {
         "xaxis": {"title": across, "range": span.tolist(), **log_axis(places.max(), is_narrow=np.ptp(span) > 2.4)},
         "yaxis": {"title": up, "tickformat": ".2f" if up.endswith(_NOT_SHARES) else ".0%"},
-        "shapes": floor_levels(baselines),
+        "shapes": baseline_levels(baselines),
         "showlegend": True,
     }
     return styled(go.Figure(traces, layout))

@@ -118,7 +118,12 @@ class Procedure(Frozen):
         "Early stopping",
         "Each probe and control uses the step with its lowest validation loss, among 16, 32, 64, … and the last.",
     )
-    description_length: bool = option(True, "Description length", "Also compute each layer's online code.")
+    description_length: bool = option(
+        True,
+        "Description length",
+        "Also compute each layer's minimum description length (MDL): the bits needed to send the labels with probes "
+        "that are trained on growing shares of the rows. Fewer bits mean that the labels are easier to read.",
+    )
 
 
 def _axis(default: tuple | None, title: str, help: str, **more: Any) -> Any:

@@ -53,7 +53,7 @@ class Baselines:
 
     def _along(self, order: Iterable[int], splits: Splits) -> list[np.ndarray]:
         """Return the test outcomes of probes on the prefixes of a given order."""
-        path = selection.along(refitter_for(splits, self._options), order, self._sizes)
+        path = selection.fit_prefixes(refitter_for(splits, self._options), order, self._sizes)
         return [step.outcomes(splits.test) for step in path]
 
     def _standardised(self) -> np.ndarray:

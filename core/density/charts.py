@@ -11,7 +11,7 @@ from plotly.subplots import make_subplots
 
 from core.density.findings import has_clear_gain, reader_names, rows_for, unit_of
 from core.density.spec import BASELINES
-from core.figures.charts import band, floor_levels, heatmap, level, log_axis, named_axis
+from core.figures.charts import band, baseline_levels, heatmap, level, log_axis, named_axis
 from core.figures.theme import (
     DASHES,
     NEUTRAL,
@@ -340,7 +340,7 @@ def curves_figure(
             traces.append(band(places[known], low[known], high[known], palette[encoder], encoder))
         name = shortened(names[encoder], _WHOLE_NAME)
         traces.append(go.Scatter(x=places.tolist(), y=value.tolist(), name=name, mode="lines+markers", **look))
-    shapes = floor_levels(baseline_scores)
+    shapes = baseline_levels(baseline_scores)
     layout = {
         "xaxis": {"zeroline": False},
         "yaxis": {"title": title, "hoverformat": ".3~g"},

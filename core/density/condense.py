@@ -95,7 +95,9 @@ def select(
     refitter, width = refitter or refitter_for(splits, options), splits.alive.sum()
     sizes = takewhile(lambda size: size <= width, sizes)
     if options.preset == "published":
-        return selection.along(refitter, selection.by_accuracy([(splits.train, splits.dev)], splits.alive), sizes)
+        return selection.fit_prefixes(
+            refitter, selection.by_accuracy([(splits.train, splits.dev)], splits.alive), sizes
+        )
     return selection.by_score_test(refitter, splits.alive, sizes)
 
 

@@ -39,7 +39,11 @@ class Step(NamedTuple):
         return self.probe.hits(rows, self.dimensions)
 
     def outcomes(self, rows: Features) -> np.ndarray:
-        """Return the hits and the row values of the metric, as (2, rows)."""
+        """Return the probe's results on each row, as (2, rows).
+
+        The first line says whether the probe is right. The second is the row's part in the task's metric, whose
+        mean over the rows is the score. For accuracy the two are the same.
+        """
         logits = self.probe.logits(rows.design(self.dimensions))
         return np.array([rows.hits(logits), rows.scores(logits)])
 
@@ -74,15 +78,17 @@ class Refitter:
         def loss_of(step: Step) -> float:
             return dev.means_and_loss(step.probe.logits(dev_design))[1]
 
-        best, least = first, loss_of(first)
-        for values in [C for C in reversed(C_GRID) if first.C > C], [C for C in C_GRID if first.C < C]:
-            for C in values:
+        best, least_loss = first, loss_of(first)
+        smaller = [C for C in reversed(C_GRID) if first.C > C]
+        larger = [C for C in C_GRID if first.C < C]
+        for nearest_first in smaller, larger:
+            for C in nearest_first:
                 other = self._refitted(best, design, C)
                 loss = loss_of(other)
-                if loss >= least:
+                if loss >= least_loss:
                     break
-                best, least = other, loss
-            if best is not first:
+                best, least_loss = other, loss
+            if best is not first:  # A smaller C was better, so no larger one is tried.
                 break
         return best
 
@@ -99,7 +105,8 @@ def by_score_test(refitter: Refitter, alive: np.ndarray, sizes: Iterable[int] | 
     scorer = BilinearScores(train) if train.bilinear else LinearScores(train)
     logits = np.repeat(refitter.last.probe.intercepts[:, None].astype(np.float32), len(train), axis=1)
     for size in sizes or range(1, alive.sum() + 1):
-        scores, chosen = scorer.after(added, train.loss.means(logits)), refitter.last.dimensions
+        scores = scorer.add_and_score(added, train.loss.means(logits))
+        chosen = refitter.last.dimensions
         added = np.argsort(np.where(free, -scores, np.inf), kind="stable")[: size - len(chosen)].tolist()
         free[added] = False
         step = refitter.fit(chosen + added)
@@ -107,10 +114,11 @@ def by_score_test(refitter: Refitter, alive: np.ndarray, sizes: Iterable[int] | 
         logits = step.probe.logits(train.design(step.dimensions))
 
 
-def first_statistics(train: Features) -> np.ndarray:
+def marginal_score_statistics(train: Features) -> np.ndarray:
     """Return each dimension's score statistic while no other is selected."""
     logits = np.repeat(logistic.prior_probe(train).intercepts[:, None].astype(np.float32), len(train), axis=1)
-    return (BilinearScores(train) if train.bilinear else LinearScores(train)).after([], train.loss.means(logits))
+    scorer = BilinearScores(train) if train.bilinear else LinearScores(train)
+    return scorer.add_and_score([], train.loss.means(logits))
 
 
 def by_accuracy(folds: Sequence[tuple[Features, Features]], alive: np.ndarray, *, C: float = SUBSET_C) -> Iterator[int]:
@@ -141,8 +149,8 @@ def by_accuracy(folds: Sequence[tuple[Features, Features]], alive: np.ndarray, *
         yield pick
 
 
-def along(refitter: Refitter, order: Iterable[int], sizes: Iterable[int] | None = None) -> Iterator[Step]:
-    """Yield the probes on the prefixes of a given order, at each of `sizes` or else at every size."""
+def fit_prefixes(refitter: Refitter, order: Iterable[int], sizes: Iterable[int] | None = None) -> Iterator[Step]:
+    """Fit and yield a probe on the first k dimensions of `order`, for each k of `sizes` or else for every k."""
     picks = map(int, order)
     for size in sizes or count(1):
         chosen = refitter.last.dimensions
@@ -182,14 +190,21 @@ class LinearScores:
         norms = np.diagonal(self._unexplained, axis1=1, axis2=2)
         self._unexplained += _RIDGE * np.median(norms[norms > 0]) * np.eye(norms.shape[1])
 
-    def after(self, added: list[int], probabilities: np.ndarray) -> np.ndarray:
-        """Return each dimension's statistic once those `added` are selected, given the refitted probe's outputs."""
+    def add_and_score(self, added: list[int], probabilities: np.ndarray) -> np.ndarray:
+        """Add dimensions to the selected ones, and return every dimension's statistic given all that are selected.
+
+        Args:
+            added: The dimensions that were selected since the last call.
+            probabilities: The outputs of the probe that was refitted with them, on the training rows.
+        """
         values, known = self._rows.values, len(self._basis)
         self._basis = _extend(self._basis, values[added].reshape(-1, len(self._rows)))
         residuals = _whitened_residuals(probabilities, self._rows)
         residuals -= (residuals @ self._basis.T) @ self._basis
-        probes = np.vstack([residuals, self._basis[known:]])
-        products = (values.reshape(-1, len(self._rows)) @ probes.T).reshape(*values.shape[:2], -1).astype(np.float64)
+        # One product gives each feature's gradient, and its overlap with what the added dimensions newly explain.
+        directions = np.vstack([residuals, self._basis[known:]])
+        products = values.reshape(-1, len(self._rows)) @ directions.T
+        products = products.reshape(*values.shape[:2], -1).astype(np.float64)
         gradients, overlaps = products[:, :, : len(residuals)], products[:, :, len(residuals) :]
         self._unexplained -= overlaps @ overlaps.transpose(0, 2, 1)
         if values.shape[1] == 1:
@@ -211,8 +226,8 @@ class BilinearScores:
         norms = np.square(rows.values).mean(axis=(1, 2))
         self._ridge = _RIDGE * np.median(norms[norms > 0])
 
-    def after(self, added: list[int], probabilities: np.ndarray) -> np.ndarray:
-        """Return each dimension's statistic, as `LinearScores.after` does."""
+    def add_and_score(self, added: list[int], probabilities: np.ndarray) -> np.ndarray:
+        """Add dimensions to the selected ones and return the statistics, as `LinearScores.add_and_score` does."""
         for side in 0, 1:
             known = len(self._bases[side])
             self._bases[side] = _extend(self._bases[side], self._sides[side][added])

@@ -100,10 +100,10 @@ class CondensedFeatureSelector(SelectorMixin, BaseEstimator):
         if not published:
             steps = selection.by_score_test(refitter, scaler.alive)
         elif dev is not None:
-            steps = selection.along(refitter, selection.by_accuracy([(train, dev)], scaler.alive, C=self.C))
+            steps = selection.fit_prefixes(refitter, selection.by_accuracy([(train, dev)], scaler.alive, C=self.C))
         else:
             folds = [(train.take(a), train.take(b)) for a, b in check_cv(self.cv, y, classifier=True).split(X, y)]
-            steps = selection.along(refitter, selection.by_accuracy(folds, scaler.alive, C=self.C))
+            steps = selection.fit_prefixes(refitter, selection.by_accuracy(folds, scaler.alive, C=self.C))
 
         enough, signal = np.inf, True
         if self.retention is not None and dev is not None:

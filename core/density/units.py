@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from core.density.selection import SUBSET_C, first_statistics
+from core.density.selection import SUBSET_C, marginal_score_statistics
 from core.probes import logistic
 from core.probes.splits import Splits, label_columns
 from core.tasks import Task
@@ -13,7 +13,7 @@ MAPPED = 16
 
 def best_units(splits: Splits) -> pd.DataFrame:
     """Fit a probe on each head, or on each unit with a high score statistic, and rank them on the validation set."""
-    train, statistics = splits.train, np.where(splits.alive, first_statistics(splits.train), -np.inf)
+    train, statistics = splits.train, np.where(splits.alive, marginal_score_statistics(splits.train), -np.inf)
     count = splits.alive.sum() if splits.scaler.unit_width > 1 else min(MAPPED, splits.alive.sum())
     rows = []
     for unit in np.argsort(-statistics, kind="stable")[:count].tolist():

@@ -202,7 +202,7 @@ class LabelReview:
             labels = labels.map(label_values(self.task))
         table = rows[[name for name in INPUT_COLUMNS if name in rows]].assign(label=labels, split=rows["split"])
         headings = dict(zip(("text", "text_b"), text_columns_of(self.task), strict=False))
-        table = table.rename(columns={name: own for name, own in headings.items() if own not in table})
+        table = table.rename(columns={name: heading for name, heading in headings.items() if heading not in table})
         provenance = provenance_of(task)
         if provenance is None:
             return table
@@ -235,7 +235,7 @@ class LabelReview:
         )
         return save_task(task, [WarningRecord(message, "test_labels_corrected")] if in_test else [])
 
-    def scoring_encoder(self) -> Encoder:
+    def best_probe_encoder(self) -> Encoder:
         """Return the encoder, at one layer, whose probe had the least error on the training and validation rows."""
         probes = of_task(self._result.tables, "label_probes", self._ref.name)
         best = probes[probes["encoder"] != TF_IDF].sort_values("squared_error").iloc[0]
@@ -249,7 +249,7 @@ class LabelReview:
         would flatter that probe. Each probe's penalty is chosen on its own version of the validation set.
         """
         sample = TaskSample(task=self._ref, max_rows=self._spec.max_rows, seed=self._spec.seed)
-        points, encoder = points_of(sample), self.scoring_encoder()
+        points, encoder = points_of(sample), self.best_probe_encoder()
         task = points.leak_free
         ((layer, vectors),) = encode_task(points.task, encoder)
         splits = prepare(task, vectors[points.is_leak_free], scoring=self._spec.scoring(task))

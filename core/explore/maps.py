@@ -50,10 +50,16 @@ def _phases(job: TaskJob, options: MapOptions) -> list[Work]:
     """Count the work of the encoding, of the layers' maps and probes, and of the condensed set's map."""
     task = points_of(job).task
     count, width = len(task.rows), width_of(task, job.encoder) * (4 if task.is_pair else 1)
-    a_map = Work(flops=6.0 * count**2 * width, elements=count * projection.ITERATIONS * _ELEMENTS_A_POINT_AND_ITERATION)
-    a_probe = (FITS_TO_CHOOSE_C + FOLDS) * fit_work(job) if has_labels(task) else Work()
-    condensed = a_map + a_probe if options.condensed and has_labels(task) else Work()
-    return [encoding_work(task, job.encoder), (a_map + a_probe) * len(job.encoder.layers) + Work(seconds=1), condensed]
+    map_work = Work(
+        flops=6.0 * count**2 * width, elements=count * projection.ITERATIONS * _ELEMENTS_A_POINT_AND_ITERATION
+    )
+    probe_work = (FITS_TO_CHOOSE_C + FOLDS) * fit_work(job) if has_labels(task) else Work()
+    condensed = map_work + probe_work if options.condensed and has_labels(task) else Work()
+    return [
+        encoding_work(task, job.encoder),
+        (map_work + probe_work) * len(job.encoder.layers) + Work(seconds=1),
+        condensed,
+    ]
 
 
 def work(job: TaskJob, options: MapOptions) -> Work:
@@ -62,18 +68,24 @@ def work(job: TaskJob, options: MapOptions) -> Work:
 
 
 def compute(job: TaskJob, options: MapOptions) -> Tables:
-    """Map each layer, starting from the map of the layer before. Then map the best layer's condensed set."""
+    """Return the tables of a task's two-dimensional maps, one for each layer of the encoder.
+
+    Each layer gets a t-SNE layout of the texts, which starts from that of the layer before, each text's nearest
+    neighbours, named regions and, if the task has labels, a probe's predictions. With `options.condensed`, the layer
+    that is best on the validation set is mapped again from its condensed set alone: the few selected dimensions that
+    retain most of the probe's gain.
+    """
     points, scoring = points_of(job), None
     if has_labels(points.task):
         require_rows(points.leak_free)
         scoring = options.scoring(points.leak_free)
         warn_of_rare_classes(points.leak_free, scoring)
     seconds = np.cumsum([seconds_for(phase) for phase in _phases(job, options)])
-    encoded, mapped, _ = seconds / seconds[-1]
+    when_encoded, when_mapped, _ = seconds / seconds[-1]  # the progress at the end of each phase
     mapper, layers = _Mapper(job, points, scoring), encode_task(points.task, job.encoder)
     best: _Layer | None = None
-    for start, end in pairwise(np.linspace(encoded, mapped, len(job.encoder.layers) + 1)):
-        with step(0, encoded):  # asking for the first layer encodes them all
+    for start, end in pairwise(np.linspace(when_encoded, when_mapped, len(job.encoder.layers) + 1)):
+        with step(0, when_encoded):  # asking for the first layer encodes them all
             number, vectors = next(layers)
         with skipping_unusable_layer(job, number), step(start, end, f"Layer {number}"):
             layer = mapper.add(number, vectors)
@@ -83,7 +95,7 @@ def compute(job: TaskJob, options: MapOptions) -> Tables:
         raise InputError(
             f"No layer of {job.encoder.name} tells the texts of {job.task.name} apart. Pick another pooling."
         )
-    with step(mapped, 1):
+    with step(when_mapped, 1):
         return joined([*mapper.parts, mapper.condensed(best) if options.condensed else {}])
 
 

@@ -42,13 +42,13 @@ def level(value: float, label: str, *, axis: str = "", dash: str = "dash", side:
     return {"type": "line", **ends, "line": {"color": NEUTRAL, "dash": dash, "width": 1.5}, "label": words}
 
 
-def floor_levels(floors: Mapping[str, float]) -> list[dict[str, Any]]:
+def baseline_levels(scores: Mapping[str, float]) -> list[dict[str, Any]]:
     """Return a dotted line for each baseline score.
 
     Their names alternate between the ends, since they often lie close.
     """
     sides = cycle(["end", "start"])
-    return [level(value, name, dash="dot", side=next(sides)) for name, value in floors.items()]
+    return [level(value, name, dash="dot", side=next(sides)) for name, value in scores.items()]
 
 
 def log_axis(largest: float, *, is_narrow: bool = False) -> dict[str, Any]:

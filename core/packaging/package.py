@@ -145,8 +145,8 @@ def _warn_of_limits(source: Source, asked: str, exported: Exported, on_dev: Comp
         )
     elif is_int8 and not checking.int8_is_good_enough(on_dev):
         warn(
-            f"On the validation set int8 costs {100 * on_dev.cost:.1f} points, and its agreement with the original is "
-            f"{on_dev.agreement:.3f}. The precision auto would have kept float32.",
+            f"On the validation set int8 costs {100 * on_dev.score_drop:.1f} points, and its agreement with the "
+            f"original is {on_dev.agreement:.3f}. The precision auto would have kept float32.",
             "int8_costs_quality",
         )
     if asked == "int8" and not is_int8:

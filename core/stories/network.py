@@ -19,7 +19,7 @@ from core.encoders.tokens import padded, sorted_batches
 from core.errors import InputError
 from core.stories.options import ScorerTraining
 from core.stories.scorer import HEADS, ScorerSettings
-from core.stories.text import STAND_INS, Passage, cased_words, written
+from core.stories.text import STAND_INS, Passage, cased_words, detokenise
 from core.stories.windows import Ids, StoryTokenizer
 
 _BATCH_TOKENS = 1024
@@ -143,7 +143,7 @@ class Network(nn.Module):
         likeliest = self.word_logits(self(batch)[1][0]).argmax(-1)
         texts = (self.tokens.tokenizer.decode(likeliest[batch.sentence[0] == at]) for at in range(len(passage)))
         spaced = (re.sub(r"(?<=\w) ' (?=\w)", "'", text) for text in texts)
-        return [written([_PLACEHOLDERS.get(word, word) for word in cased_words(text.lower())]) for text in spaced]
+        return [detokenise([_PLACEHOLDERS.get(word, word) for word in cased_words(text.lower())]) for text in spaced]
 
 
 def load_network(folder: Path) -> Network:

@@ -5,6 +5,7 @@
 `score` is the binary cross-entropy of human against spoiled, and `ranking` is softplus(spoiled logit - human logit).
 """
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from random import Random
@@ -84,17 +85,19 @@ class UnionObjective(Objective):
 
     def pairs(self, step: int) -> list[tuple[Passage, Spoiled]]:
         """Return the batch of a step. It depends only on the seed and the step, so a training can be resumed."""
-        size, seed = self.training.batch_size // 2, self.training.seed
-        epoch, place = divmod(step, -(-len(self.lengths) // size))
+        pair_count, seed = self.training.batch_size // 2, self.training.seed
+        steps_per_epoch = math.ceil(len(self.lengths) / pair_count)
+        epoch, place = divmod(step, steps_per_epoch)
         if self.epoch[0] != epoch:
             rng = np.random.default_rng([seed, epoch])
-            self.epoch = (epoch, list(shuffled_batches(np.arange(len(self.lengths)), self.lengths, size, rng)))
+            self.epoch = (epoch, list(shuffled_batches(np.arange(len(self.lengths)), self.lengths, pair_count, rng)))
         draws = Random(f"{seed} {step}")
         passages = [self.pool.passages[row] for row in self.epoch[1][place]]
         for _ in range(100):
-            if pairs := spoiled_pairs(passages, self.pool, self.training, draws):
+            pairs = spoiled_pairs(passages, self.pool, self.training, draws)
+            if pairs:
                 return pairs
-            passages = draws.choices(self.pool.passages, k=size)
+            passages = draws.choices(self.pool.passages, k=pair_count)
         raise InputError("The chosen techniques can spoil almost none of these stories. Allow more techniques.")
 
     def losses(self, step: int) -> dict[str, torch.Tensor]:
@@ -143,17 +146,20 @@ class UnionObjective(Objective):
         self, batch: Batch, states: torch.Tensor, stories: list[list[Ids]], originals: list[list[Ids]]
     ) -> torch.Tensor:
         """Return the cross-entropy of telling, for each sentence of the continuation, whether it is unchanged."""
-        most = max(map(len, stories))
-        member = (batch.sentence[:, None, :] == torch.arange(1, most, device=states.device)[:, None]).float()
-        sizes = member.sum(-1)
-        logits = (member @ self.module.heads["locate"](states))[..., 0] / sizes.clamp(min=1)
+        most_sentences = max(map(len, stories))
+        sentence_numbers = torch.arange(1, most_sentences, device=states.device)  # 0 is the context
+        # This is (stories, sentences, tokens). A sentence's logit is the mean of its tokens' logits.
+        is_in_sentence = (batch.sentence[:, None, :] == sentence_numbers[:, None]).float()
+        token_counts = is_in_sentence.sum(-1)
+        logits = (is_in_sentence @ self.module.heads["locate"](states))[..., 0] / token_counts.clamp(min=1)
         unchanged = [
             [float(now == before) for now, before in zip(story[1:], original[1:], strict=True)]
-            + [0.0] * (most - len(story))
+            + [0.0] * (most_sentences - len(story))
             for story, original in zip(stories, originals, strict=True)
         ]
         labels = torch.tensor(unchanged, device=states.device)
-        return functional.binary_cross_entropy_with_logits(logits[sizes > 0], labels[sizes > 0])
+        has_tokens = token_counts > 0
+        return functional.binary_cross_entropy_with_logits(logits[has_tokens], labels[has_tokens])
 
     def evaluate(self) -> dict[str, float]:
         with self.precision():

@@ -18,7 +18,7 @@ from core.stories.scorer import TRAINED_ON, ScorerRef, ScorerSettings, weak_scor
 from core.stories.sets import rows_in_words, scorable_stories, score_table
 from core.stories.store import StoriesRef
 from core.stories.story import Story
-from core.stories.text import Passage, written
+from core.stories.text import Passage, detokenise
 from core.stories.training import passage_perplexities
 from core.stories.windows import Window
 from core.tasks.reading import counted
@@ -173,7 +173,7 @@ def explain(network: "Network", passage: Passage, reconstructs: bool) -> list[di
     return [
         {
             "sentence": place,
-            "text": written(sentence),
+            "text": detokenise(sentence),
             "score_without": score_without(place) if place else np.nan,
             "rebuilt": " ".join(reconstructed.get(place, ())),
         }

@@ -125,7 +125,8 @@ class StoriesSpec(Spec):
     higher_is_better: tuple[str, ...] = option(
         (),
         "Higher is better",
-        "A higher score is better in these columns of the files. A column whose direction is not known ranks nothing.",
+        "The files' own score columns in which a higher value means a better story. A column is used for ranking "
+        "only if this option, lower_is_better or the column's name tells which end is better.",
         empty="told by the names",
     )
     language_model: AnyEncoder | None = option(
@@ -140,7 +141,8 @@ class StoriesSpec(Spec):
     explain: int = option(
         12,
         "Stories to explain",
-        "Score this many of each set's worst stories again without each of their sentences.",
+        "Explain this many of each set's lowest-scoring stories. Each is scored again with one sentence left out at a "
+        "time, which shows the sentences that lower its score.",
         ge=0,
     )
     show_spoiled: AnyStories | None = None

@@ -13,7 +13,7 @@ from core.stories.edits import StoryPool
 from core.stories.options import Negatives, Technique
 from core.stories.spoiling import spoil
 from core.stories.store import AntonymsRef, StoriesRef
-from core.stories.text import Words, written
+from core.stories.text import Words, detokenise
 
 _SHOWN_STORIES = 8
 _SHOWN_SENTENCES = 8
@@ -59,6 +59,6 @@ def _differences(before: Words, after: Words) -> list[dict[str, Any]]:
     replaced_whole = [("replace", 0, len(before), 0, len(after))]
     stretches = matcher.get_opcodes() if matcher.ratio() > _LEAST_SIMILARITY else replaced_whole
     return [
-        {"original": written(before[start:end]), "copy": written(after[first:last]), "changed": kind != "equal"}
+        {"original": detokenise(before[start:end]), "copy": detokenise(after[first:last]), "changed": kind != "equal"}
         for kind, start, end, first, last in stretches
     ]

@@ -53,15 +53,15 @@ def lowered(words: Words) -> Words:
     return tuple(word if word in STAND_INS else word.lower() for word in words)
 
 
-def written(words: Sequence[str]) -> str:
-    """Join words into a text with ordinary spacing."""
+def detokenise(words: Sequence[str]) -> str:
+    """Join words into a text with ordinary spacing: none before clitics and punctuation, or inside quotation marks."""
     text = _JOINS_LEFT.sub(r"\1", " ".join(words))
     return re.sub(r'" ([^"]*) "', r'"\1"', re.sub(r"(?<=\w) - (?=\w)", "-", text).replace("$ ", "$"))
 
 
 def for_encoder(words: Words) -> str:
     """Write a sentence with names for its placeholders, and with the capitals that a pre-trained model expects."""
-    text = written([STAND_INS[w].title() if w in STAND_INS else "I" if w == "i" else w for w in words])
+    text = detokenise([STAND_INS[w].title() if w in STAND_INS else "I" if w == "i" else w for w in words])
     return text[:1].upper() + text[1:]
 
 

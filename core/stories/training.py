@@ -23,7 +23,7 @@ from core.stories.overlap import hashes_of, overlapping_stories
 from core.stories.scorer import HEADS, SETTINGS, TRAINED_ON, Blend, ScorerSettings, checksum_of
 from core.stories.spec import StoriesSpec
 from core.stories.spoiling import Spoiled, spoil
-from core.stories.text import Passage, as_prose, written
+from core.stories.text import Passage, as_prose, detokenise
 from core.stories.windows import StoryTokenizer
 from core.tasks.reading import counted
 from core.warnings import warn
@@ -209,7 +209,9 @@ def passage_perplexities(passages: Sequence[Passage], source: str, revision: str
     """Return the log perplexity of each passage's continuation, given its context."""
     from core.stories.perplexity import log_perplexities
 
-    texts = [(as_prose([written(each[0])]), as_prose([written(words) for words in each[1:]])) for each in passages]
+    texts = [
+        (as_prose([detokenise(each[0])]), as_prose([detokenise(words) for words in each[1:]])) for each in passages
+    ]
     return log_perplexities(texts, source, revision)
 
 

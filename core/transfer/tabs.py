@@ -200,7 +200,7 @@ def _heatmap_tab(view: View) -> Blocks:
         drawn = charts.real_gains_figure(gains, grid)
         yield _heatmap_chart("real_gains", "Real gains", drawn, gains, caption)._replace(half=fits_beside)
     else:
-        yield _advice_chart(view)._replace(half=fits_beside)
+        yield _source_ranking_chart(view)._replace(half=fits_beside)
     clickable = [source for source in _rows_for(predicted, target)["source"] if source != NO_TRANSFER]
     source = view.pick("source", "Source", ["", *clickable], widget="none")
     if source:
@@ -208,7 +208,8 @@ def _heatmap_tab(view: View) -> Blocks:
     yield Note(f"{method_named(method).title}. {method_named(method).meaning}", "caption")
 
 
-def _advice_chart(view: View) -> Chart:
+def _source_ranking_chart(view: View) -> Chart:
+    """Return the chart of one target's sources, in the order of their predicted scores by the picked method."""
     target, method, encoder = selection(view)
     ranking = _rows_for(part_of(view.tables["potential"], encoder, method), target)
     caption = "With 95% intervals over the target's rows. Sources in one grey band are too close to rank."
@@ -220,7 +221,7 @@ def _ranking_tab(view: View) -> Blocks:
     target, name, encoder = selection(view)
     method, ranking = method_named(name), _rows_for(part_of(view.tables["potential"], encoder, name), target)
     if len(_real_gains(view.tables)):  # Otherwise it stands beside the heatmap.
-        yield _advice_chart(view)
+        yield _source_ranking_chart(view)
     shown = charts.with_no_source(as_shown(ranking))
     shown = shown.assign(shown=with_interval(shown, "score", method.number_format))
     columns = {"rank": "Rank", "source": "Source", "shown": f"{method.title} (95% interval)", "tier": "Band"}

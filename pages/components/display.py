@@ -72,9 +72,9 @@ def chart(block: Chart) -> None:
         st.html(f"<style>{wide} {{overflow: auto hidden}} {wide} > div {{min-width: {least_width}px}}</style>")
         place = st.container(key=f"wide_{block.name}")
     place.plotly_chart(block.figure, config=config, key=key, **clicks)
-    with _download_menu(block.name, block.caption):
-        _download("Its data as CSV", lambda: to_csv(block.data), f"{block.name}.csv", "text/csv")
-        _download("PDF for a paper", lambda: pdf_of(block.figure), f"{block.name}.pdf", "application/pdf")
+    with download_menu(block.name, block.caption):
+        download_item("Its data as CSV", lambda: to_csv(block.data), f"{block.name}.csv", "text/csv")
+        download_item("PDF for a paper", lambda: pdf_of(block.figure), f"{block.name}.pdf", "application/pdf")
         button = f'<button data-name="{html.escape(block.name)}" data-chart="{html.escape(key)}" data-format='
         st.html(f'<div class="save-image">{button}"png">PNG</button>{button}"svg">SVG</button></div>')
 
@@ -88,9 +88,9 @@ def table(block: Table) -> None:
             caption += f" These are the first {_MOST_WRAPPED_ROWS} of {len(block.data):,} rows. The CSV has them all."
     else:
         _sortable_table(block)
-    with _download_menu(f"{block.name}_table", caption):
-        _download("CSV", lambda: table_csv(block), f"{block.name}.csv", "text/csv")
-        _download("LaTeX", lambda: table_latex(block), f"{block.name}.tex", "application/x-tex")
+    with download_menu(f"{block.name}_table", caption):
+        download_item("CSV", lambda: table_csv(block), f"{block.name}.csv", "text/csv")
+        download_item("LaTeX", lambda: table_latex(block), f"{block.name}.tex", "application/x-tex")
 
 
 def _wrapped_table(block: Table) -> None:
@@ -123,7 +123,7 @@ def _sortable_table(block: Table) -> None:
     st.dataframe(block.data[list(config)], height=height, hide_index=True, column_config=config, placeholder="–")
 
 
-def _download_menu(name: str, caption: str) -> Any:
+def download_menu(name: str, caption: str) -> Any:
     """Draw a caption with a Download menu beside it, and return the menu's container."""
     row = st.container(horizontal=True, vertical_alignment="top", horizontal_alignment="right", gap="xsmall")
     if caption:
@@ -181,5 +181,6 @@ def changed_at(path: str) -> list[object]:
         return [path]
 
 
-def _download(label: str, content: Callable[[], bytes], file: str, kind: str) -> None:
+def download_item(label: str, content: Callable[[], bytes], file: str, kind: str) -> None:
+    """Draw one entry of a Download menu. `content` is called only on a click, and `kind` is its media type."""
     st.download_button(label, content, file, kind, key=f"{label}_{file}", type="tertiary", on_click="ignore")

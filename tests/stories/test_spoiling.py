@@ -15,7 +15,7 @@ from core.stories.grammar import negation_flipped, prepared
 from core.stories.reader import read_stories
 from core.stories.spoiling import TECHNIQUES, spoil
 from core.stories.store import starter_file
-from core.stories.text import cased_words, for_encoder, written
+from core.stories.text import cased_words, detokenise, for_encoder
 
 recipes = st.sampled_from(["hard", "published"])
 allowed = st.sets(st.sampled_from(TECHNIQUES), min_size=1)
@@ -85,8 +85,8 @@ def test_the_published_recipe_has_the_papers_chances():
 )
 def test_negation_mends_the_verb_both_ways(plain, denied, contracted):
     for negated, contract in (denied, False), (contracted, True):
-        assert written(negation_flipped(cased_words(plain), contract=contract)) == negated
-        assert written(negation_flipped(cased_words(negated), contract=contract)) == plain
+        assert detokenise(negation_flipped(cased_words(plain), contract=contract)) == negated
+        assert detokenise(negation_flipped(cased_words(negated), contract=contract)) == plain
 
 
 def test_an_antonym_takes_the_form_of_its_word(tmp_path):

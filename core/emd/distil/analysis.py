@@ -13,7 +13,7 @@ from core.emd.distil import jobs, metrics
 from core.emd.distil.checks import check_spec
 from core.emd.distil.embeddings import analysis as encoder
 from core.emd.distil.embeddings.jobs import check_spec as check_encoder_spec
-from core.emd.distil.shapes import PRUNABLE_FAMILIES, full_shape, head_size, likely_shapes
+from core.emd.distil.shapes import PRUNABLE_FAMILIES, full_shape, head_size, planned_shapes
 from core.emd.distil.spec import INT8, PRETRAINED, TEACHER, DistilSpec
 from core.emd.distil.summary import KEYS, chosen_training, rows_of_training, students_of, summarise, summarise_frontier
 from core.encoders import model_list
@@ -124,7 +124,7 @@ def _work_after_the_plan(spec: DistilSpec) -> Work:
         "unlabelled_rows": sum(file.rows for file in spec.unlabelled),
         "variations": jobs.default_augmented(spec.variations, training_rows),
     }
-    likely_plan = pd.DataFrame([shape.model_dump() for shape in likely_shapes(spec)]).assign(**amounts)
+    likely_plan = pd.DataFrame([shape.model_dump() for shape in planned_shapes(spec)]).assign(**amounts)
     labelling = job.data.work(spec.teacher, full_shape(spec.teacher), labelled_rows=sum(amounts.values()))
     training = Work.total(each.work() for each in jobs.student_jobs(spec, likely_plan))
     return job.work() + labelling + _TIMING + training + shipping

@@ -7,7 +7,7 @@ from core.emd.distil.shapes import (
     config_of,
     full_shape,
     head_size,
-    likely_shapes,
+    planned_shapes,
     shape_choices,
 )
 from core.emd.distil.spec import ANOTHER_TEACHER, DistilSpec
@@ -135,7 +135,7 @@ def _check_memory(spec: DistilSpec, job: TeacherJob, task: Task) -> None:
         activations = shape.layers * rows * tokens * (18 * shape.width + 3 * max(12, shape.width // 64) * tokens)
         return _BYTES_PER_TRAINED_PARAMETER * (shape.multiplications + embeddings) + 4 * activations
 
-    needed = max(training_bytes(spec.student or spec.teacher, shape) for shape in likely_shapes(spec))
+    needed = max(training_bytes(spec.student or spec.teacher, shape) for shape in planned_shapes(spec))
     needed += 4 * shape_of(spec.teacher).parameters
     if job.fine_tuning:
         needed = max(needed, training_bytes(spec.teacher, full_shape(spec.teacher)))

@@ -192,7 +192,7 @@ def _outputs(answer: Answer, teacher: TaskModel, split: str) -> np.ndarray:
     """Return a model's outputs on a split. They are made in parts, between which the run can be cancelled."""
     texts, parts = _texts_in(teacher, split), []
     for start in range(0, len(texts), _ROWS_AT_A_TIME):
-        report(0.9, "Scoring the models as shipped")
+        report(0.9, "Scoring the models as they would be deployed")
         parts.append(answer(texts[start : start + _ROWS_AT_A_TIME]))
     return np.concatenate(parts)
 

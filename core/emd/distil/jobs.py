@@ -198,7 +198,7 @@ class PlanJob(Frozen):
 
 
 class SpeedJob(Frozen):
-    """Timing the teacher and the students as shipped."""
+    """Timing the teacher and the students in the form in which they would be deployed."""
 
     teacher: TeacherJob
     students: tuple[tuple[str, Student], ...]

@@ -196,7 +196,7 @@ def shape_choices(spec: DistilSpec) -> list[ShapeChoice]:
     return [ShapeChoice(speed_up=None, shape=shape) for shape in shapes]
 
 
-def likely_shapes(spec: DistilSpec) -> list[Shape]:
+def planned_shapes(spec: DistilSpec) -> list[Shape]:
     """Return the shape of each student, as the plan will hold it."""
     return [choice.shape for choice in shape_choices(spec)]
 

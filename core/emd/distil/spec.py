@@ -173,7 +173,8 @@ class DistilSpec(Spec):
         True,
         "Baselines",
         "Also train each student and a small pretrained model on the labels, for as many steps, and draw the "
-        "frontier: the students beside TF-IDF, a static model, a probe and the teacher in int8, all as shipped.",
+        "frontier: the students beside TF-IDF, a static model, a probe and the teacher in int8. Each is scored and "
+        "timed in the form in which it would be deployed.",
     )
     pretrained: AnyEncoder | None = option(
         None,
@@ -209,8 +210,9 @@ class DistilSpec(Spec):
     tau: float = option(1.0, "Tau", "The temperature of cost attention's softmax.", ge=0.01)
     fit_maps: bool = option(
         True,
-        "Fit the width maps",
-        "Initialise the linear maps from the student's width to the teacher's by ridge regression, and not at random.",
+        "Fit the projections first",
+        "A narrow student's hidden states are projected to the teacher's width before the two are compared. Start "
+        "those projections from a ridge regression, and not at random.",
     )
     fine_tune_teacher: bool = option(
         False,
@@ -247,7 +249,7 @@ class DistilSpec(Spec):
     )
     preset: Literal["default", "published"] = preset_option(
         "The published preset takes BERT-EMD's settings: its recipe, softmax in cost attention, its learning rate, "
-        "random width maps and a student of whole layers."
+        "random projections and a student of whole layers."
     )
 
     main: ClassVar = ("task", "teacher", "embeddings", "speed_up", "minutes", "tolerance", "unlabelled", "seeds")

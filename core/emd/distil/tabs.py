@@ -160,7 +160,7 @@ def _table_of_frontier(frontier: pd.DataFrame, metric: str) -> Table:
         "bytes": Column("MB", "The size of the weights.", "%.1f"),
     }
     caption = "A student is its best seed on the validation set, and is in int8 if that costs under half a point there."
-    return Table("frontier", "The models as shipped", shown, columns, caption, frontier)
+    return Table("frontier", "The models as deployed", shown, columns, caption, frontier)
 
 
 def _table_of_models(summary: pd.DataFrame, trainings: pd.DataFrame, metric: str) -> Table:

@@ -1,4 +1,4 @@
-"""Measure the teacher's and the students' speed as shipped. Training changes no speed, so they are timed before it."""
+"""Time the teacher and the students as they would be deployed. Training changes no speed, so this comes before it."""
 
 import copy
 from collections.abc import Sequence

@@ -57,37 +57,53 @@ class DistanceOptions(Frozen):
 
 
 class WeightOptions(Frozen):
-    """How much each layer sends or takes. Changing these measures nothing again."""
+    """The layers' weights in the transport problem. A change reuses the distances, and solves only the flow again."""
 
     weights: Literal["uniform", "cost_attention"] = option(
         "uniform",
         "Layer weights",
-        "Uniform weights are 1/M and 1/N. Cost attention gives more to the layers that are cheap to move.",
+        "A layer's weight is its share of the flow between the two models. Uniform gives a model's layers equal "
+        "shares. Cost attention, from BERT-EMD, gives more to the layers that lie close to their matches.",
         labels={"uniform": "Uniform", "cost_attention": "Cost attention"},
         group="Weights",
     )
     normalisation: Literal["sum", "softmax"] = option(
         "sum",
         "Normalise by",
-        "How cost attention makes its weights add up to 1. A softmax can put everything on one layer.",
+        "How cost attention makes each model's weights add up to 1: by dividing by their sum, or by a softmax, "
+        "which can put all the weight on one layer.",
         group="Weights",
         widget="buttons",
     )
-    tau: float = option(1.0, "Temperature", "The temperature of cost attention's softmax.", group="Weights", ge=0.01)
+    tau: float = option(
+        1.0,
+        "Temperature",
+        "The temperature of cost attention's softmax. A higher one gives more equal weights.",
+        group="Weights",
+        ge=0.01,
+    )
     updates: int = option(
         10,
         "Updates",
-        "The number of times that cost attention updates the weights.",
+        "The number of times that cost attention solves the flow and computes new weights from it.",
         group="Weights",
         widget="slider",
         ge=1,
         le=100,
     )
     teacher_weights: tuple[float, ...] | None = option(
-        None, "First model's weights", "One weight for each of its layers.", empty="equal", group="Weights"
+        None,
+        "First model's weights",
+        "The most that each of the first model's layers can send, as one number for each layer.",
+        empty="equal",
+        group="Weights",
     )
     student_weights: tuple[float, ...] | None = option(
-        None, "Second model's weights", "One weight for each of its layers.", empty="equal", group="Weights"
+        None,
+        "Second model's weights",
+        "The most that each of the second model's layers can receive, as one number for each layer.",
+        empty="equal",
+        group="Weights",
     )
 
 

@@ -41,9 +41,14 @@ class Uncertainty(NamedTuple):
         return float(_margin((np.tensordot(each, contrast) for each in self.sources), tail))
 
     def joint_margin(self, contrasts: np.ndarray, errors: np.ndarray) -> float:
-        """Return a 95% margin that holds for all of (contrasts, M, N) at once, and so for one that the data picked.
+        """Return the half-width of a 95% interval for sum(contrast * distances) that holds for all contrasts at once.
 
-        `errors` are draws of `widened()`. If the contrasts are all the same, this is their ordinary margin.
+        It therefore also holds for a contrast that the data picked, such as the cheapest flow. It is the 95th
+        percentile of the largest simulated error among the contrasts, and at least the widest margin of any one.
+
+        Args:
+            contrasts: Weights on the distances between the M and N layers, as (contrasts, M, N).
+            errors: Simulated errors of the distances from `widened().draws(...)`, as (draws, M, N).
         """
         deviations = (np.tensordot(each, contrasts, axes=([1, 2], [1, 2])) for each in self.sources)
         margin = float(_margin(deviations, 0.025).max())

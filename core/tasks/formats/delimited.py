@@ -82,7 +82,7 @@ def delimited_table(text: Text, headings: frozenset[str], options: ReadOptions, 
     if dialect.delimiter == " ":
         return labelled_lines_table(text.name, enumerate(text.lines(), start=1), log)
     dialect = _checked_quoting(text, dialect, options.quoting, log)
-    grid, widths = _parse(text, dialect, line_count)
+    grid, widths = _read_cells(text, dialect, line_count)
     if not options.quoting and _marks_may_be_text(text, dialect, grid, line_count):
         if dialect.delimiter != "\t":
             raise InputError(
@@ -91,7 +91,7 @@ def delimited_table(text: Text, headings: frozenset[str], options: ReadOptions, 
                 "Set the option quoting to csv for one text, or to none for several."
             )
         log.note(f"{log.cite(text.name)} {_MARKS_KEPT}", "quoting")
-        grid, widths = _parse(text, Dialect("\t"), line_count)
+        grid, widths = _read_cells(text, Dialect("\t"), line_count)
     grid = grid if named.isascii() else grid.replace(NO_SEPARATOR, named, regex=True)
     table = table_from_grid(text.name, grid, headings, options, log, widths)
     return replace(_without_empty_lines(table, text), has_inferred_quoting=not options.quoting)
@@ -197,20 +197,24 @@ def _misquoted_line(text: Text, dialect: Dialect, *, exact: bool = False) -> int
     return 0 if valid.end() == len(text.data) else 1 + text.data.count(b"\n", 0, valid.end())
 
 
-def _parse(text: Text, dialect: Dialect, line_count: int) -> tuple[pd.DataFrame, list[int]]:
-    """Return the cells under their line numbers, and the number of cells in each of the first rows."""
+def _read_cells(text: Text, dialect: Dialect, line_count: int) -> tuple[pd.DataFrame, list[int]]:
+    """Split a file into a grid of text cells, and return it with the number of cells in each of its first rows.
+
+    No row is taken as a header yet. Each row's index is the line of the file on which it starts, from 1, which differs
+    from its position once a quoted cell has held a line break.
+    """
     lines = (line.decode().replace("\r", " ") for line in io.BytesIO(text.data))
     widths = list(map(len, islice(csv.reader(lines, **dialect.keywords()), SAMPLE_ROWS)))
     width = max(int(np.median(widths)), *widths[: 3 * TITLE_ROWS])
     limits.check_columns(width, text.name)
-    # Under a header of its own, pandas pads short rows and cuts long ones.
+    # An empty header is put in front, since pandas then pads short rows and cuts long ones to its width.
     columns = range(width + _SPARE_COLUMNS)
     stream = io.BytesIO(f"{dialect.delimiter * columns[-1]}\n".encode() + text.data)
     try:
         grid = pd.read_csv(stream, usecols=columns, **dialect.keywords(), **_AS_WRITTEN).astype("str")
     except pd.errors.ParserError as error:
         raise InputError(f"{text.name} cannot be parsed ({error}). Set the options separator and quoting.") from error
-    heights = np.ones(len(grid), dtype=int)
+    lines_per_row = np.ones(len(grid), dtype=int)
     if len(grid) < line_count:
-        heights += sum(cells.str.count("\n").to_numpy() for _, cells in grid.items())
-    return grid.set_axis(1 + np.cumsum(heights) - heights), widths
+        lines_per_row += sum(cells.str.count("\n").to_numpy() for _, cells in grid.items())
+    return grid.set_axis(1 + np.cumsum(lines_per_row) - lines_per_row), widths

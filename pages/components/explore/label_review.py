@@ -219,7 +219,7 @@ def _offer_effect(review: LabelReview, edits: dict[int, Decision], key: str) -> 
     """Draw the button that fits the two probes, and their scores for as long as the edits stay the same."""
     state = f"effect_{key}"
     if st.button("Score before and after", icon=":material/compare_arrows:", disabled=not edits, width="stretch"):
-        is_missing = live.not_downloaded([review.scoring_encoder()])
+        is_missing = live.not_downloaded([review.best_probe_encoder()])
         with st.spinner("Downloading the encoder" if is_missing else "Fitting two probes"):
             st.session_state[state] = edits, review.effect()
     scored_edits, effect = st.session_state.get(state, (None, None))

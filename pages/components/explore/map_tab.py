@@ -17,7 +17,7 @@ from core.figures.pdf.paper import pdf_of
 from core.figures.view import View
 from core.storage import fingerprint
 from pages.components import address
-from pages.components.display import _download, _download_menu, table, wrapping_columns
+from pages.components.display import download_item, download_menu, table, wrapping_columns
 from pages.components.explore.canvas import draw_canvas, selection_in, send_marks
 from pages.components.explore.typed_text import offer_to_type
 from pages.components.frame import explained
@@ -46,9 +46,9 @@ def map_tab(view: View) -> None:
         draw_canvas(view.derived(scene, tuple(columns), by), _turn_to_layer)
         chart = partial(map_chart, view.tables, [column[layers.index(panel.layer)] for column in columns], by)
         caption = MAP_CAPTION if why_no_answer(view.result, panel) else f"{MAP_CAPTION} Type a sentence below."
-        with _download_menu("map", caption):
-            _download("Its data as CSV", lambda: to_csv(chart().data), "map.csv", "text/csv")
-            _download("PDF for a paper", lambda: pdf_of(chart().figure), "map.pdf", "application/pdf")
+        with download_menu("map", caption):
+            download_item("Its data as CSV", lambda: to_csv(chart().data), "map.csv", "text/csv")
+            download_item("PDF for a paper", lambda: pdf_of(chart().figure), "map.pdf", "application/pdf")
     with for_rows, st.container(key="map_rows", gap="xsmall"):
         _selected_rows(view, panel, is_narrow=not companions)
     offer_to_type(view, panel)

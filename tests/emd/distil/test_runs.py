@@ -16,7 +16,7 @@ from core.emd import DistilSpec, save_student
 from core.emd.distil import analysis, jobs, planning, shapes, tabs
 from core.emd.distil.findings import methods_in_words
 from core.emd.distil.objectives import LabelObjective
-from core.emd.distil.shapes import Shape, likely_shapes
+from core.emd.distil.shapes import Shape, planned_shapes
 from core.emd.distil.teacher import match_scores
 from core.errors import InputError
 from core.figures.drawing import chart_names, finding_of
@@ -230,15 +230,15 @@ def test_no_option_changes_the_default_of_another(spec_for, small_bert):
                 task=plain.task, teacher=plain.teacher, pretrained=plain.pretrained, preset=preset, **options
             )
             assert {name for name, value in spec if value != getattr(plain, name)} == set(options)
-    assert likely_shapes(spec_for(recipe="raw")) == likely_shapes(spec_for())
-    assert likely_shapes(spec_for(preset="published")) == [Shape(layers=1, width=32, feed_forward=64)]
+    assert planned_shapes(spec_for(recipe="raw")) == planned_shapes(spec_for())
+    assert planned_shapes(spec_for(preset="published")) == [Shape(layers=1, width=32, feed_forward=64)]
 
 
 def test_a_stored_spec_of_the_raw_recipe_keeps_its_student_and_its_length(spec_for):
     stored = spec_for().model_dump(mode="json", exclude={"format", "as_typed", "whole_layers", "metric"})
     spec = parse_spec(stored | {"recipe": "raw", "variations": 0, "measure": "f1", "max_length": 128})
     assert (spec.recipe, spec.variations, spec.baselines, spec.metric, spec.max_length) == ("raw", 0, False, "f1", 128)
-    assert likely_shapes(spec) == [Shape(layers=1, width=32, feed_forward=64)]
+    assert planned_shapes(spec) == [Shape(layers=1, width=32, feed_forward=64)]
 
 
 @pytest.mark.slow
