@@ -1,4 +1,6 @@
 import shutil
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -117,3 +119,18 @@ def test_the_estimate_counts_only_what_is_not_cached(built, task_of, texts):
     assert encode.encoding_work(task, encoder).flops > 0
     list(encode_task(task, encoder))
     assert encode.encoding_work(task, encoder) == Work()
+
+
+def test_work_and_speed_allow_for_stopping_at_the_deepest_layer(built, task_of, texts, monkeypatch):
+    task = task_of(texts)
+    first, last = (resolve_encoder(built("bert"), layers=layer) for layer in (1, 2))
+    assert 2 * encode.encoding_work(task, first).flops == encode.encoding_work(task, last).flops > 0
+
+    # On this clock the first of two layers takes 10 seconds, so the whole model would take 20.
+    monkeypatch.setattr(cached_encoding, "time", SimpleNamespace(perf_counter=count(step=10).__next__))
+    list(encode_task(task, first))
+    assert cache.measured_speed(first.source)["texts_per_second"] == pytest.approx(len(set(texts)) / 20)
+    clear_cache()
+    loading = encode._LOADING_A_MODEL.seconds
+    assert encode.encoding_work(task, first).seconds - loading == pytest.approx(10, rel=0.01)
+    assert encode.encoding_work(task, last).seconds - loading == pytest.approx(20, rel=0.01)
