@@ -61,6 +61,12 @@ def warnings(fields: Fields) -> list[WarningRecord]:
     if tune and not (check and check["model"] == tune):
         message = "The tuned gain of this run read at most 100 tokens of each row. A new run reads whole texts."
         found.append(WarningRecord(message, "removed_option", caution=False))
+    if tune and check and check["model"] == tune and not fields.get("minutes"):
+        message = (
+            "This run scored the methods against all seeds of the check, including the one that the tuned gain read. "
+            "That flatters the tuned gain's metrics, but not the real gains. Run it again to leave that seed out."
+        )
+        found.append(WarningRecord(message, "scored_on_shared_seed"))
     return found
 
 

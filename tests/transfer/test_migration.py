@@ -55,3 +55,12 @@ def test_removed_options_are_dropped_and_reported():
     assert [each.caution for each in migration.warnings(stored)] == [True, False]
     migrated = migration.spec(stored)
     assert migrated == {"check": {"model": {"name": "m"}, "draws": 1}, "minutes": 1, "tune": None, "check_targets": []}
+
+
+@pytest.mark.parametrize(
+    ("checked_model", "is_flattered"), [({"name": "m"}, True), ({"name": "other"}, False), (None, False)]
+)
+def test_a_tuned_gain_that_was_scored_on_its_own_seed_gets_a_caution(checked_model, is_flattered):
+    stored = {"tune": {"name": "m"}, "check": {"model": checked_model, "draws": 4}}
+    cautions = [each.kind for each in migration.warnings(stored) if each.caution]
+    assert cautions == (["scored_on_shared_seed"] if is_flattered else [])
