@@ -13,9 +13,9 @@ from core.compare.findings import (
 )
 from core.compare.spec import TF_IDF
 from core.compare.summary import faster_rival, recommending
-from core.density.charts import by_layer_figure
 from core.density.checkpoints import steps_chart, with_steps
 from core.density.findings import reader_names, rivals_finding, rows_for, rows_used
+from core.density.layer_charts import by_layer_figure
 from core.density.prediction_tabs import mistakes_table, prediction_blocks
 from core.density.summary import KEYS
 from core.density.tabs import leaderboard_table

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from core.density.charts import curves_figure
+from core.density.layer_charts import curves_figure
 from core.figures.view import Chart
 
 # The names of checkpoints from a Hugging Face Trainer, Pythia, OLMo and MultiBERTs.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from core.analysis import Tables
-from core.density import charts
+from core.density import charts, layer_charts
 from core.density.checkpoints import steps_chart, with_steps
 from core.density.choices import described_picks, one_curve, other_tasks, picked_row, shown_summary, titled
 from core.density.dimensions import REFERENCE_SIZE
@@ -240,13 +240,13 @@ def _layers(view: View) -> Blocks:
     if not of_task["encoder"].duplicated().any():
         if not sizes:
             caption += " Shades are the share of the base rate's errors that it removes."
-        yield Chart("layers", "Encoders", charts.layers_figure(summary, sizes=sizes), summary[shown], caption)
+        yield Chart("layers", "Encoders", layer_charts.layers_figure(summary, sizes=sizes), summary[shown], caption)
     else:
         if sizes:
-            figure = charts.by_layer_figure(of_task, "cfs_size", "Dimensions", {})
+            figure = layer_charts.by_layer_figure(of_task, "cfs_size", "Dimensions", {})
         else:
             title = f"Test {METRICS[row['metric']]}"
-            figure = charts.by_layer_figure(of_task, "full_score", title, {"base rate": row["base_score"]})
+            figure = layer_charts.by_layer_figure(of_task, "full_score", title, {"base rate": row["base_score"]})
         yield Chart("layers", f"Layers: {row['task']}", figure, of_task[shown], caption)
     yield leaderboard_table(ranked, "full_score")
 
