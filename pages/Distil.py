@@ -24,7 +24,7 @@ from core.explore.spec import ExploreSpec
 from core.figures.view import View
 from core.runs import submit
 from core.runs.cluster import dashboard_scheduler
-from core.storage import copy_model, fingerprint, model_to_save, workspace, zipped
+from core.storage import copy_model, fingerprint, model_to_save, workspace
 from core.tasks.reading import counted
 from core.warnings import WarningRecord, collecting_warnings
 from pages.components import address
@@ -33,6 +33,7 @@ from pages.components.form import EDIT, Form, upload_key
 from pages.components.frame import explained, link_to, plain, script_of
 from pages.components.label_file import offer_to_label
 from pages.components.live_box import live_box
+from pages.components.model_download import offer_to_download
 from pages.components.package_button import offer_package
 from pages.components.run_panel import analysis_page, run_button, start
 from pages.components.task_or_file import task_or_file
@@ -129,7 +130,7 @@ def _offer_student(view: View, training: pd.Series, models: live.Models) -> None
     key = str(models.student)
     name = f"{training['layers']}-layers-{training['method']}-{key[:6]}"
     with st.container(horizontal=True, vertical_alignment="center"):
-        _download_button(key, name, "A folder that transformers loads, with the tokenizer and a model card.")
+        _download_button(view, key, name, "A folder that transformers loads, with the tokenizer and a model card.")
         wants_explore = not is_shared() and st.button(
             "Explore it beside its teacher",
             icon=":material/scatter_plot:",
@@ -201,24 +202,13 @@ def under_the_vectors(view: View) -> None:
     live_box(partial(encoder_live.answer, view.result), [teacher], hint=hint)
     st.subheader("Take the student away", anchor=False)
     name = f"encoder-{key[:6]}"
-    _download_button(key, name, "A folder that sentence-transformers loads, with a model card.")
+    _download_button(view, key, name, "A folder that sentence-transformers loads, with a model card.")
     offer_package(view.result, key, name)
     offer_to_save(view.result, "Save", name, lambda target: Path(model_list.add(str(copy_model(key, target)))))
 
 
-def _download_button(key: str, name: str, help: str) -> None:
-    """Draw the button that downloads a stored student as a zip. A download is fetched by its button's key."""
-    folder = model_to_save(key)
-    st.download_button(
-        "Download the student",
-        lambda: zipped(folder, *(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())),
-        f"student-{name}.zip",
-        key=key,
-        type="primary",
-        icon=":material/download:",
-        on_click="ignore",
-        help=help,
-    )
+def _download_button(view: View, key: str, name: str, help: str) -> None:
+    offer_to_download(view.result, "Download the student", f"student-{name}", key, help=help, is_primary=True)
 
 
 analysis_page("distil", lay_out, {"Vectors": under_the_vectors, "Quality": under_the_frontier})

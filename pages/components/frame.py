@@ -1,6 +1,7 @@
 """What every page has around it: navigation, a title, and messages in place of tracebacks."""
 
 import logging
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,11 @@ from core.analysis.registry import ANALYSES, spec_named
 from core.analysis.spec import Page
 from core.errors import InputError, explain
 from pages.components.gate import admit
+
+# Drawing a flow solves a small transport problem, and POT would import each of these frameworks that it finds. Every
+# page imports this module first. `core` must not set these, since that would cripple POT in a user's own program.
+for _framework in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"):
+    os.environ.setdefault(f"POT_BACKEND_DISABLE_{_framework}", "1")
 
 ANALYSIS_PAGES = {name: spec_named(name).page for name in ANALYSES}
 PAGES = {
