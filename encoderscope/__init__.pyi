@@ -826,8 +826,9 @@ def controls(
     layer (default: last)
         The layers to read: numbers, last or all. Layer 0 is the embeddings.
     controls (default: word_labels, example_labels, word_vectors, example_noise)
-        The controls to train, where they apply to the task. The untrained encoder doubles the time for encoding,
-        and so does the embedding layer if the texts are cached without it.
+        The controls to train, where they apply to the task. Their labels, word vectors and noise are random. The
+        untrained encoder doubles the time for encoding, and so does the embedding layer if the texts are cached
+        without it.
     preset (default: default)
         The default standardises the vectors, and starts each probe from the label frequencies. The published method
         takes raw vectors, a plain random start, controls drawn for each example, and a grid of 1,260 probes.
@@ -849,7 +850,8 @@ def controls(
     early_stopping (default: on)
         Each probe and control uses the step with its lowest validation loss, among 16, 32, 64, … and the last.
     description_length (default: on)
-        Also compute each layer's online code.
+        Also compute each layer's minimum description length (MDL): the bits needed to send the labels with probes
+        that are trained on growing shares of the rows. Fewer bits mean that the labels are easier to read.
     ranks (default: 2, 4)
         The ranks of the low-rank probes. Separate values with commas.
     depths (default: 1)
@@ -944,6 +946,7 @@ def ablate(
     site: Literal["residual", "mlp", "heads"] = ...,
     units: int | None = ...,
     max_length: int | None = ...,
+    concept_name: str | None = ...,
     seed: int = ...,
     out: str | Path | None = ...,
     text: str | None = ...,
@@ -1003,6 +1006,8 @@ def ablate(
         The number of units to replace in each layer.
     max_length (default: the model's own)
         Longer texts are truncated at the end.
+    concept_name (default: the label of its task)
+        What the finding and the figure call the concept.
     seed (default: 0)
         The seed of every random choice in the run.
     out (default: none)
@@ -1116,17 +1121,19 @@ def flow(
     Advanced:
 
     weights (default: uniform)
-        Uniform weights are 1/M and 1/N. Cost attention gives more to the layers that are cheap to move.
+        A layer's weight is its share of the flow between the two models. Uniform gives a model's layers equal
+        shares. Cost attention, from BERT-EMD, gives more to the layers that lie close to their matches.
     normalisation (default: sum)
-        How cost attention makes its weights add up to 1. A softmax can put everything on one layer.
+        How cost attention makes each model's weights add up to 1: by dividing by their sum, or by a softmax, which
+        can put all the weight on one layer.
     tau (default: 1)
-        The temperature of cost attention's softmax.
+        The temperature of cost attention's softmax. A higher one gives more equal weights.
     updates (default: 10)
-        The number of times that cost attention updates the weights.
+        The number of times that cost attention solves the flow and computes new weights from it.
     teacher_weights (default: equal)
-        One weight for each of its layers.
+        The most that each of the first model's layers can send, as one number for each layer.
     student_weights (default: equal)
-        One weight for each of its layers.
+        The most that each of the second model's layers can receive, as one number for each layer.
     hidden_distance (default: cka)
         cka is 1 − linear CKA of standardised states. ridge is the share of the first model's variance that a ridge
         map from the second leaves unexplained. mse is that map's squared error in the first model's units.
@@ -1195,6 +1202,7 @@ def distil(
     data: Any = ...,
     *,
     teacher: Any = ...,
+    embeddings: bool = ...,
     speed_up: float | str | Sequence[float] = ...,
     minutes: float | None = ...,
     tolerance: float = ...,
@@ -1217,6 +1225,7 @@ def distil(
     learning_rate: float | None = ...,
     batch_size: int = ...,
     layer_weight: float = ...,
+    embedding_layer_weight: float = ...,
     beta: float = ...,
     temperature: float = ...,
     tau: float = ...,
@@ -1262,7 +1271,10 @@ def distil(
     teacher (default: sentence-transformers/all-MiniLM-L12-v2)
         A fine-tuned classifier, or an encoder that is fine-tuned on the task first. Give a Hugging Face name or a
         folder.
-    speed_up (default: about 10, unless a shape is given)
+    embeddings (default: off)
+        The student learns to give the teacher's own sentence vectors, and not the task's labels, so the texts need
+        none. It can then search vectors that the teacher has stored.
+    speed_up (default: about 10, or 5 for an encoder, unless a shape is given)
         How many times as fast as the teacher the student must run on this machine's processor. The largest such
         student is trained. Several numbers make several students, and show how quality trades against speed.
     minutes (default: a fixed amount of text)
@@ -1298,7 +1310,8 @@ def distil(
         The losses to train a student with. The first is compared with the others, and is the one that is saved.
     baselines (default: on)
         Also train each student and a small pretrained model on the labels, for as many steps, and draw the
-        frontier: the students beside TF-IDF, a static model, a probe and the teacher in int8, all as shipped.
+        frontier: the students beside TF-IDF, a static model, a probe and the teacher in int8. Each is scored and
+        timed in the form in which it would be deployed.
     pretrained (default: sentence-transformers/all-MiniLM-L6-v2)
         The model whose first layers make the pretrained baseline. Give a Hugging Face name or a folder.
     recipe (default: scaled)
@@ -1313,6 +1326,8 @@ def distil(
         The number of rows in each training step.
     layer_weight (default: 25)
         The weight of the layer losses in the scaled recipe. The prediction loss has 1.
+    embedding_layer_weight (default: 0)
+        The weight of the layer loss beside the loss on the vectors.
     beta (default: 0.005)
         The weight of the layer losses in the raw and published recipes.
     temperature (default: 1)
@@ -1320,7 +1335,8 @@ def distil(
     tau (default: 1)
         The temperature of cost attention's softmax.
     fit_maps (default: on)
-        Initialise the linear maps from the student's width to the teacher's by ridge regression, and not at random.
+        A narrow student's hidden states are projected to the teacher's width before the two are compared. Start
+        those projections from a ridge regression, and not at random.
     fine_tune_teacher (default: off)
         Fine-tune the teacher with a new head even if it is a classifier. A plain encoder is always fine-tuned.
     teacher_epochs (default: 3)
@@ -1336,7 +1352,7 @@ def distil(
         speeds are always measured in float32.
     preset (default: default)
         The published preset takes BERT-EMD's settings: its recipe, softmax in cost attention, its learning rate,
-        random width maps and a student of whole layers.
+        random projections and a student of whole layers.
     max_rows (default: all rows)
         Use a random sample of each split, with the same class balance.
     seed (default: 0)
@@ -1477,13 +1493,15 @@ def stories(
         A lower score is better in these columns of the files, so they are negated. Names such as gpt2_ppl or loss
         need no option.
     higher_is_better (default: told by the names)
-        A higher score is better in these columns of the files. A column whose direction is not known ranks nothing.
+        The files' own score columns in which a higher value means a better story. A column is used for ranking only
+        if this option, lower_is_better or the column's name tells which end is better.
     language_model (default: openai-community/gpt2)
         This model measures perplexity.
     baseline_encoder (default: sentence-transformers/all-MiniLM-L6-v2)
         This model gives the vectors for MoverScore, DisScore and RUBER-BERT.
     explain (default: 12)
-        Score this many of each set's worst stories again without each of their sentences.
+        Explain this many of each set's lowest-scoring stories. Each is scored again with one sentence left out at a
+        time, which shows the sentences that lower its score.
     steps (default: set by the stories)
         Train for this many steps.
     max_examples (default: 6400)
