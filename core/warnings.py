@@ -45,6 +45,10 @@ class WarningRecord(str):
         record.about, record.cites = _as_tuple(about), _as_tuple(cites)
         return record
 
+    def __getnewargs__(self) -> tuple[str, str]:  # type: ignore[override]
+        """Let a record be copied, cached and sent between processes. Its other attributes follow as its state."""
+        return str(self), self.kind
+
     def as_dict(self) -> dict[str, Any]:
         """Return the record as JSON holds it. `WarningRecord(**fields)` reads it back."""
         return {"message": str(self), **vars(self)}
