@@ -4,6 +4,7 @@ ENCODERSCOPE_DATA=FOLDER python -m benchmarks.studies.ablate [PART...]
 """
 
 import sys
+from dataclasses import replace
 
 from benchmarks.studies.suite import data_folder
 from core.ablate import AblateSpec
@@ -37,7 +38,8 @@ def starter() -> None:
         "the topic of news_topics in MiniLM",
         f"python -m benchmarks.studies.ablate {STARTER}",
     )
-    save_example(result, STARTER, title, with_data=True, command=command)
+    without_weights = {name: table for name, table in result.tables.items() if name not in ("removals", "head")}
+    save_example(replace(result, tables=without_weights), STARTER, title, with_data=True, command=command)
 
 
 def main() -> None:

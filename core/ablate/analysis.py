@@ -42,6 +42,14 @@ def _effects_work(task: AblateSample, concept: AblateSample, model: Encoder, opt
     return _LOADING_A_MODEL + forward_pass(token_passes, 1, shape.width) + probes * _FITTING_A_PROBE
 
 
+def effects_cell(spec: AblateSpec) -> Cell:
+    """Return the cell that fits the removals and measures what they cost. The spec must have a model."""
+    assert spec.model is not None
+    options = spec.only(AblateOptions).model_copy(update={"layers": spec.layer_numbers()})
+    arguments = spec.sample_of(spec.task), spec.sample_of(spec.concept or spec.task), spec.model, options
+    return Cell(spec.title(), _measure_effects, arguments, work=partial(_effects_work, *arguments), name="effects")
+
+
 def _cells(spec: AblateSpec, _: Tables) -> list[Cell]:
     concept = spec.sample_of(spec.concept or spec.task)
     model = spec.task.own_encoder() if spec.task.own_vectors or spec.model is None else spec.model
@@ -52,12 +60,7 @@ def _cells(spec: AblateSpec, _: Tables) -> list[Cell]:
         work=lambda: 2 * _FITTING_A_PROBE + encoding_work(concept.load(), model),
         name="eraser",
     )
-    if spec.task.own_vectors:
-        return [eraser]
-    options = spec.only(AblateOptions).model_copy(update={"layers": spec.layer_numbers()})
-    arguments = spec.sample_of(spec.task), concept, model, options
-    work = partial(_effects_work, *arguments)
-    return [Cell(spec.title(), _measure_effects, arguments, work=work, name="effects"), eraser]
+    return [eraser] if spec.task.own_vectors else [effects_cell(spec), eraser]
 
 
 def _check(spec: AblateSpec) -> None:

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from core import live
+from core.ablate.analysis import effects_cell
 from core.ablate.findings import removal_name
 from core.ablate.spec import AblateSpec
+from core.analysis import Tables
 from core.density.predictions import answers
 from core.encoders import Encoder
 from core.encoders.sites import Site
 from core.errors import InputError
+from core.example_files import list_examples
 from core.figures.view import Block, Note, Number, part
 from core.runs import Result
 
@@ -22,9 +25,17 @@ if TYPE_CHECKING:
 
 def why_no_answer(result: Result) -> str | None:
     """Say why a result cannot answer a typed text, or return None if it can."""
-    if "removals" in result.tables and "head" in result.tables:
+    if "removals" in result.tables or (result.run in list_examples() and "texts" in result.tables):
         return None
     return "This result does not hold its fitted removals, so it cannot answer a typed text. A new run does."
+
+
+def _with_fitted_removals(result: Result) -> Tables:
+    """Return tables that hold `removals` and `head`. An example ships no weights, so its own are fitted again."""
+    if "removals" in result.tables:
+        return result.tables
+    cell = effects_cell(cast(AblateSpec, result.spec))
+    return live.loaded(("ablate", result.run), lambda: cell.compute(*cell.arguments))
 
 
 def _load_network(model: Encoder, has_own_head: bool, max_length: int, site: Site) -> "Network":
@@ -56,8 +67,8 @@ def before_and_after(result: Result, layer: int, method: str, *texts: str) -> pd
     problem = why_no_answer(result)
     if problem:
         raise InputError(problem)
-    spec, about, head = cast(AblateSpec, result.spec), result.tables["tasks"].iloc[0], result.tables["head"]
-    rows = result.tables["removals"]
+    spec, tables = cast(AblateSpec, result.spec), _with_fitted_removals(result)
+    about, head, rows = tables["tasks"].iloc[0], tables["head"], tables["removals"]
     changes = fitted.read_removal(rows[(rows["layer"] == layer) & (rows["method"] == method)])
     if not changes:
         raise InputError(f"This run has no removal '{method}' at layer {layer}. Pick one that it has.")

@@ -72,3 +72,12 @@ def test_removals_that_are_too_large_are_not_stored(circuit, reviews, monkeypatc
     monkeypatch.setattr(fitted, "MAX_STORED_VALUES", 10)
     result = es.ablate(reviews("sentiment"), model=circuit, layer=0, **QUIET)
     assert live.why_no_answer(result) and "removals_not_stored" in {warning.kind for warning in result.warnings}
+
+
+@pytest.mark.slow
+def test_the_opening_example_ships_no_weights_and_fits_them_again(home):
+    result = es.load_result("ablate-starter")
+    assert not {"removals", "head"} & result.tables.keys()
+    row = changed_rows(result, 6, "erase").iloc[0]
+    assert live.before_and_after(result, 6, "erase", row["text"])["predicted"].tolist() == [row["before"], row["after"]]
+    assert not list(home.glob("runs/*"))
