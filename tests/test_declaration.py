@@ -65,7 +65,7 @@ def test_a_toy_gets_its_command_function_page_and_report(declare, capsys, tmp_pa
     declare()
     FRAME.to_csv(tmp_path / "mine.csv", index=False)
     assert "Training texts have 4.0 words." in command(capsys, "lengths", tmp_path / "mine.csv", "--longest", 4)[1]
-    assert "count as this long. [at least 1, at most 500; default: 100]" in command(capsys, "lengths", "--help")[1]
+    assert "count as this long. [default: 100]" in command(capsys, "lengths", "--help")[1]
     assert command(capsys, "lengths", tmp_path / "mine.csv", "--longest", 501)[0] == 2
 
     result = es.lengths(FRAME, longest=7)
@@ -168,7 +168,8 @@ def test_one_name_has_one_type_in_every_analysis():
         for each in registry.spec_named(name).options().values():
             if each.is_number or each.type is bool:
                 types.setdefault(each.name, set()).add((each.type, each.many))
-    assert {name: found for name, found in types.items() if len(found) > 1} == {}
+    # Steps are an axis of Controls' grid, where a single number means what it means in Stories.
+    assert {name: found for name, found in types.items() if len(found) > 1} == {"steps": {(int, True), (int, False)}}
 
 
 @given(st.lists(st.floats(1e-9, 1e3).map(lambda value: float(f"{value:.6g}")), min_size=1))
@@ -179,7 +180,7 @@ def test_a_list_is_read_as_it_is_written(values):
 
 def test_lists_as_people_type_them():
     options = ControlsSpec.options()
-    assert options["seeds"].parse(["0..2, 7", "9"]) == [0, 1, 2, 7, 9]
+    assert options["widths"].parse(["1..3, 7", "9"]) == [1, 2, 3, 7, 9]
     assert options["train_sizes"].parse("100 all") == [100, None]
     assert (options["kinds"].parse("all"), options["kinds"].parse("none")) == (["linear", "low_rank", "mlp"], [])
     with pytest.raises(es.InputError, match="'wide' in widths is not a number"):

@@ -55,7 +55,7 @@ def test_a_loaded_model_has_layers_unless_saving_would_change_it(keyword_task, s
     by_name = es.density(task, encoder=folder, layer="all", **QUICK).tables["summary"]
     loaded = es.density(task, encoder=pair, layer="all", **QUICK).tables["summary"]
     assert loaded["full_score"].tolist() == by_name["full_score"].tolist() and len(loaded) == 3
-    assert "closest to layers 1, 2" in es.flow(task, teacher=pair, student=folder, progress=False).finding
+    assert es.flow(task, teacher=pair, student=folder, progress=False).tables["drift"]["distance"].max() < 1e-4
 
     pair[0].embeddings.register_forward_hook(
         lambda module, inputs, states: 0 * states + states[:, :1] * states.shape[1]

@@ -66,7 +66,7 @@ def test_a_dict_is_splits_or_named_tasks_and_validation_is_dev():
 
 
 def test_the_other_analyses(small_bert, keyword_task, tmp_path):
-    assert "recovers" in es.controls(vectors(2), steps=32, kinds="linear", description_length=False).finding
+    assert es.controls(vectors(2), steps=32, kinds="linear", description_length=False).finding.startswith("Yes")
     task, model = keyword_task(rows=100), small_bert()
     assert es.flow(task, teacher=model, student=model, max_rows=20).tables["costs"]["cost"].min() == pytest.approx(
         0, abs=1e-4
@@ -140,7 +140,7 @@ def test_a_users_own_core_folder_is_named(tmp_path):
 def test_a_report_names_the_choices_that_each_figure_depends_on(tmp_path):
     report = es.load_result("density").report(tmp_path / "density.html").read_text(encoding="utf-8")
     # The heatmap has every task, a leaderboard is the same under either heatmap, and one curve of 48 is shown.
-    titles = "Encoders: Set size", "Leaderboard: snli", "The chosen dimensions: snli on e5-small-v2"
+    titles = "Encoders: Set size", "Leaderboard: snli", "The selected dimensions: snli on e5-small-v2"
     assert all(f"<h4>{title}</h4>" in report for title in titles)
 
 

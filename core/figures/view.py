@@ -179,8 +179,10 @@ class View:
         if option.many and option.choices and not isinstance(value, list | tuple):
             value = [value]
         if not all(_fits(option, each) for each in (value if option.many and option.choices else [value])):
-            kind = "True or False" if option.type is bool else f"a number that is {option.allowed()}"
-            cure = f"Choose from {listed(option.choices, 12)}" if option.choices else f"Give {kind}"
+            if option.choices:
+                cure = f"Choose from {listed(option.choices, 12)}"
+            else:
+                cure = "Give True or False" if option.type is bool else f"Give a number that is {option.allowed()}"
             raise InputError(f"{option.name} cannot be {value!r} here. {cure}.")
         return value
 

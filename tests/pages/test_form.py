@@ -31,7 +31,9 @@ def test_an_example_leaves_the_form_alone_and_draws_every_tab_without_a_look_up(
     if "max_rows" in result.spec.options():
         rows = widget(app.sidebar, result.spec.options()["max_rows"].title)
         assert rows.value == type(result.spec).start.get("max_rows")
-    assert not [name for name in located if "MiniLM" not in name and name not in ("openai-community/gpt2", SMALL_MODEL)]
+    # Only the form's defaults are looked up, and the model that answers a typed sentence.
+    expected = ("MiniLM", "e5-small-v2", "openai-community/gpt2", SMALL_MODEL, "finetuned-sst-2")
+    assert not [name for name in located if not any(each in name for each in expected)]
     for tab in tabs_of(result)[1:] if "-" not in name else ():
         app.query_params["tab"] = tab.title
         assert not app.run().exception and not app.error, tab.title

@@ -63,8 +63,8 @@ def test_a_dropped_file_leads_in_one_click_to_the_decisions_and_the_report(open_
     app = open_page("app.py")  # as after a visit to another page and a reload
     assert not app.error
     assert [each.value.replace("\\", "") for each in app.subheader[:1]] == ["The decisions for mine 2"]
-    assert "The vectors to store." in text_of(app.markdown) and app.subheader[-1].value == "The report"
-    assert "200 labels" in text_of(app.markdown) and "The mistakes to look at." not in text_of(app.markdown)
+    assert "The vectors to store for mine 2." in text_of(app.markdown) and app.subheader[-1].value == "The report"
+    assert "200 labels" in text_of(app.markdown) and "The mistakes to look at" not in text_of(app.markdown)
     assert "Download the probe" in [each.label for each in app.get("download_button")]
     assert "Transfer is left out. It needs another task with vectors" in text_of(app.caption)
     assert len(load_task("mine").rows) == 50
@@ -76,7 +76,7 @@ def test_a_choice_follows_the_user_from_page_to_page(open_page, widget):
     widget(app, "Encoder").set_value("intfloat/e5-small-v2").run()
     app.switch_page("pages/Transfer.py").query_params = {"set.new": "1"}
     assert widget(app.run().sidebar, "Tasks").value[:2] == ["news_topics", "film_reviews"]
-    assert widget(app.sidebar, "Encoders").value == ["intfloat/e5-small-v2"]
+    assert widget(app.sidebar, "Encoders, for the quick methods only").value == ["intfloat/e5-small-v2"]
     app.switch_page("pages/Layer_flow.py").query_params = {}
     app.run()
     assert widget(app.sidebar, "Tasks").value == ["news_topics"]

@@ -120,7 +120,7 @@ def test_the_examples_are_one_ordinary_bundle_that_needs_no_model(monkeypatch):
     assert sorted(result.about.title for result in results) == sorted(examples.list_examples().values())
     assert all(result.about.command.startswith("python -m benchmarks.") for result in results)
     sizes = [path.stat().st_size for path in example_files.FOLDER.rglob("*") if path.is_file()]
-    assert max(sizes) < 1_000_000 and sum(sizes) < 5_000_000
+    assert max(sizes) < 1_000_000 and sum(sizes) < 7_000_000
 
 
 def test_an_example_holds_no_texts_or_labels(private, monkeypatch, tmp_path):

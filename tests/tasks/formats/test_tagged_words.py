@@ -47,7 +47,7 @@ def test_conll_columns(tmp_path, name, top, mark, end):
     (path := tmp_path / name).write_bytes((top + (2 * end).join(blocks)).encode())
     assert_is_read(read_task(path).task)
     assert_is_read(read_task(path, ReadOptions(label="1")).task, PARTS)
-    assert words_of(read_words(path, ReadOptions())) == flat(WORDS)
+    assert words_of(read_words(path, ReadOptions()).inputs) == flat(WORDS)
 
 
 def test_lone_words_with_empty_rows_between_them_stay_a_table(tmp_path):
@@ -65,7 +65,7 @@ def test_lists_of_tokens_and_tags(tmp_path, form):
     assert reading.columns == ["pos_tags", "ner_tags"]
     assert_is_read(read_task(path, ReadOptions(label="pos_tags")).task, PARTS)
     frame[["tokens"]].to_json(path, orient="records", lines=True)
-    assert words_of(read_words(path, ReadOptions())) == flat(WORDS)
+    assert words_of(read_words(path, ReadOptions()).inputs) == flat(WORDS)
 
 
 def test_a_dataset_names_its_tags_however_long_the_sentence():
