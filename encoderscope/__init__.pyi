@@ -1320,7 +1320,7 @@ def distil(
         warm-up and its learning rate for the teacher.
     epochs (default: 3)
         The number of passes that a student makes over its texts.
-    learning_rate (default: 0.04 over the model's width)
+    learning_rate (default: 0.04 over the model's width, or 0.3 over an encoder's)
         The peak learning rate of AdamW.
     batch_size (default: 32)
         The number of rows in each training step.
