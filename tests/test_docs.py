@@ -23,7 +23,7 @@ from docs.generate import generated
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODEL = re.compile(r"(sentence-transformers|intfloat|openai-community|FacebookAI|google-bert|distilbert)/[\w.-]+")
-NEEDS_MORE_THAN_THIS_MACHINE = ("fetch_task", "SLURMCluster")
+NEEDS_MORE_THAN_THIS_MACHINE = ("fetch_task", "UD_English-EWT", "SLURMCluster")
 
 
 def blocks(page, *languages):

@@ -80,4 +80,4 @@ def test_a_choice_follows_the_user_from_page_to_page(open_page, widget):
     app.switch_page("pages/Layer_flow.py").query_params = {}
     app.run()
     assert widget(app.sidebar, "Tasks").value == ["news_topics"]
-    assert widget(app.sidebar, "Teacher").value == "intfloat/e5-small-v2"
+    assert widget(app.sidebar, "First model").value == "intfloat/e5-small-v2"
