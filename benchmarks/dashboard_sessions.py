@@ -23,7 +23,7 @@ _TURN_TO = """async title => {
     && !all('[data-stale="true"], [data-testid="stSkeleton"]').some(each => each.offsetParent)
     && filled(".stPlotlyChart", ".main-svg") && filled(".stDataFrame", "canvas");
   const started = performance.now();
-  all('[data-testid="stSidebar"] a').find(link => link.textContent.trim().endsWith(title)).click();
+  all(".st-key-navigation a").find(link => link.textContent.trim() === title.replace("Encoderscope", "Home")).click();
   while (!isDrawn()) {
     if (performance.now() - started > 120000) throw new Error(`${title} was never drawn`);
     await new Promise(wake => setTimeout(wake, 25));

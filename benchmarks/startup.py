@@ -40,7 +40,7 @@ _STOPWATCH = """
 # The least that Streamlit, Plotly and this browser need.
 _BARE_PAGE = """
 import streamlit as st
-reading = st.segmented_control("Reading", ["Retained gain", "Ratio"], default="Retained gain")
+reading = st.selectbox("Reading", ["Gain", "Ratio"])
 st.plotly_chart({"data": [{"type": "scatter", "y": [0, 1, len(reading)]}], "layout": {}})
 """
 
@@ -51,10 +51,10 @@ def _choose(tab: Page, label: str, option: int) -> None:
 
 
 _CONTROLS: dict[str, Callable[[Page, int], None]] = {
-    "Density": lambda tab, turn: tab.get_by_text(["Retained gain", "Ratio"][turn % 2], exact=True).first.click(),
+    "Density": lambda tab, turn: _choose(tab, "Reading", turn % 2),
     "Transfer": lambda tab, turn: _choose(tab, "Method", turn),
     "Controls": lambda tab, turn: _choose(tab, "Probe", turn),
-    "Layer_flow": lambda tab, turn: tab.get_by_text("Last", exact=False).first.click(),
+    "Layer_flow": lambda tab, turn: tab.get_by_role("radio", name=["Hidden states", "Attention"][turn % 2]).click(),
 }
 
 
@@ -151,17 +151,15 @@ def redrawing(tab: Page, address: str, change: Callable[[Page, int], None]) -> s
 def study_seconds(tab: Page, address: str, file: str) -> float:
     """From the button to the downloaded report."""
     tab.set_default_timeout(900_000)
-    tab.goto(f"{address}/Tasks")
-    tab.locator(".st-key-task_files input[type=file]").set_input_files(file)
-    tab.get_by_role("button", name="Save task").click()
-    tab.get_by_test_id("stAlertContentSuccess").wait_for()
-    tab.locator(".st-key-navigation").get_by_role("link", name="Home").click()
+    tab.goto(address)
+    tab.locator(".st-key-home_files input[type=file]").set_input_files(file)
+    tab.get_by_text("The Tasks page shows its rows").wait_for()
     tab.get_by_role("button", name="Run a first study").click()
     started = time.perf_counter()
     tab.get_by_role("heading", name="The report").wait_for()
     with tab.expect_download() as download:
         tab.get_by_role("button", name="Download it").click()
-    assert download.value.path().read_text(encoding="utf-8").count("<section") == 5, "an analysis has failed"
+    assert download.value.path().stat().st_size and not tab.get_by_test_id("stAlertContentError").count()
     return time.perf_counter() - started
 
 

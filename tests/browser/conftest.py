@@ -1,10 +1,13 @@
+"""One Chromium and one dashboard serve all the tests. Each test has its own tab and its own workspace."""
+
+import os
 import re
 import shutil
 import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -25,34 +28,55 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
 
 
-@pytest.fixture
-def serve(home, tmp_path, monkeypatch):
-    """Start a dashboard with these flags, from another folder, and return its address."""
-    monkeypatch.setenv("STREAMLIT_SERVER_HEADLESS", "true")
-    processes = []
-
-    def start(*flags):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        command = [sys.executable, "-m", "core.cli", "app", "--port", str(port), *flags]
-        processes.append(process := subprocess.Popen(command, cwd=tmp_path))
+@contextmanager
+def dashboard(folder, *flags, **settings):
+    """Start a dashboard in a folder, with these flags and environment variables, and yield its address."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, "-m", "core.cli", "app", "--port", str(port), *flags]
+    process = subprocess.Popen(command, cwd=folder, env=os.environ | settings | {"STREAMLIT_SERVER_HEADLESS": "true"})
+    try:
         for _ in range(1200):
             with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
                 break
             assert process.poll() is None, "the server did not start"
             time.sleep(0.1)
-        return f"http://127.0.0.1:{port}"
-
-    yield start
-    for process in processes:
+        yield f"http://127.0.0.1:{port}"
+    finally:
         process.kill()
         process.wait()
 
 
+@pytest.fixture(scope="session")
+def shared_dashboard(tmp_path_factory):
+    """Yield a dashboard's address and its workspace, which is a link that each test points at its own folder."""
+    folder = tmp_path_factory.mktemp("dashboard")
+    link = folder / "workspace"
+    link.symlink_to(tmp_path_factory.mktemp("workspace"), target_is_directory=True)
+    unset = {name: "" for name in os.environ if name.startswith("ENCODERSCOPE_")}
+    with dashboard(folder, **unset | {"ENCODERSCOPE_HOME": str(link)}) as address:
+        yield address, link
+
+
 @pytest.fixture
-def server(serve):
-    """The address of a dashboard that has just started, and that no one has opened."""
-    return serve()
+def server(shared_dashboard, home):
+    """The address of the shared dashboard, on this test's workspace. Runs that the test leaves going are cancelled."""
+    from core.runs import cancel
+    from core.runs.records import all_runs
+
+    address, link = shared_dashboard
+    link.unlink()
+    link.symlink_to(home, target_is_directory=True)
+    yield address
+    for each in all_runs():
+        cancel(each.id)
+
+
+@pytest.fixture
+def serve(home, tmp_path):
+    """Start a dashboard of the test's own with these flags, and return its address."""
+    with ExitStack() as started:
+        yield lambda *flags: started.enter_context(dashboard(tmp_path, *flags))
 
 
 @pytest.fixture
@@ -72,3 +96,16 @@ def tab(browser, serve):
     yield page
     page.close()
     assert not errors
+
+
+@pytest.fixture
+def saved_by(tab, tmp_path):
+    """The file that a click downloads."""
+
+    def click(button):
+        with tab.expect_download() as download:
+            button.first.click()
+        download.value.save_as(path := tmp_path / download.value.suggested_filename)
+        return path
+
+    return click

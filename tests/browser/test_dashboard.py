@@ -1,13 +1,15 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from core.density import DensitySpec
 from core.runs import run
-from core.runs.records import Run
-from core.tasks import load_task
+from core.runs.records import Run, all_runs
+from core.tasks import list_tasks, load_task
 from core.transfer import TransferSpec
 
+pytestmark = pytest.mark.slow
 IDLE = '[data-test-script-state="notRunning"]'
 
 
@@ -37,19 +39,35 @@ def test_from_upload_to_plot(download, server, tab, tmp_path):
     expect(tab.get_by_role("combobox", name="Dimension", exact=True)).to_have_value(re.compile(r"\(pick 3\)"))
 
 
+def test_a_file_dropped_on_the_home_page_starts_a_study(download, server, tab, tmp_path):
+    download("sentence-transformers/all-MiniLM-L6-v2")
+    download("intfloat/e5-small-v2", weights=False)
+    load_task("news_topics").rows[["text", "label"]].head(200).to_csv(tmp_path / "mine.csv", index=False)
+    tab.goto(server)
+    tab.locator(".st-key-home_files input[type=file]").set_input_files(tmp_path / "mine.csv")
+    expect(tab.get_by_text("The Tasks page shows its rows")).to_be_visible()
+    tab.get_by_role("button", name="Run a first study").click()
+    tab.get_by_role("button", name="Cancel").click()
+    expect(tab.get_by_text("The run was cancelled")).to_be_visible()
+    (first,) = all_runs()
+    assert first.analysis == "compare" and [task.name for task in first.spec().task_refs()] == ["mine"]
+    assert {info.name: info.rows for info in list_tasks() if info.origin == "stored"} == {"mine": 200}
+
+
 def test_back_a_reload_and_a_quick_click_keep_what_the_user_chose(planted, server, tab):
     name = run(DensitySpec(tasks=[planted({1: 4}, rows=300, width=8)], max_dims=3, resamples=0, baselines=())).run
-    sidebar, stability = tab.get_by_test_id("stSidebar"), tab.get_by_role("tab", name="Stability")
+    sidebar, dimensions = tab.get_by_test_id("stSidebar"), tab.get_by_role("tab", name="Dimensions")
     tab.goto(f"{server}/Density")
-    tab.get_by_text("Ratio", exact=True).click()
+    tab.get_by_role("combobox", name="Reading").click()
+    tab.get_by_role("option", name="Ratio").click()
     expect(tab).to_have_url(f"{server}/Density?run={name}&reading=ratio")
-    stability.click()
-    expect(tab).to_have_url(re.compile("tab=Stability"))
+    dimensions.click()
+    expect(tab).to_have_url(re.compile("tab=Dimensions"))
     # On a slow line a widget's script arrives after the page was drawn a second time.
     held = []
     tab.route("**/NumberInput.*.js", lambda route: held.append(route))
     tab.reload(wait_until="commit")
-    expect(stability).to_have_attribute("aria-selected", "true")
+    expect(dimensions).to_have_attribute("aria-selected", "true")
     expect(tab.locator(IDLE)).to_be_visible()
     tab.go_back()
     expect(tab.locator(".ytitle")).to_have_text("Share of the full probe's accuracy")

@@ -20,11 +20,11 @@ def on_screen(tab, panel=0):
     return np.reshape(points, (-1, 2)) + np.array([box["x"], box["y"]])
 
 
-def test_hover_lasso_click_slider_and_download(tab, serve, small_bert):
+def test_hover_lasso_click_slider_and_download(server, tab, small_bert):
     table = es.load_task("film_reviews").capped(40).rows.reset_index(drop=True)
     table = table.assign(text=f"{MARKUP} " + table["text"], ticket=[f"T{row}" for row in table.index])
     run = es.explore(table, encoder=small_bert(2), layer="all", label="label").run
-    tab.goto(f"{serve()}/Explore?run={run}&layer=1")
+    tab.goto(f"{server}/Explore?run={run}&layer=1")
     rows = tab.locator(".st-key-map_rows")
     expect(rows).to_contain_text("All 120 texts")
     points = on_screen(tab)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import parse_qs, urlparse
 
+import pytest
 from playwright.sync_api import TimeoutError as TookTooLong
 from playwright.sync_api import expect
 
@@ -16,6 +17,7 @@ from core.runs.records import Run, all_runs
 from core.tasks import save_task
 from pages.components.frame import ANALYSIS_PAGES, PAGES, script_of
 
+pytestmark = pytest.mark.slow
 STEPS = int(os.environ.get("ENCODERSCOPE_WALK_STEPS", "2"))
 SEED = int(os.environ.get("ENCODERSCOPE_WALK_SEED", "0"))
 SETTLED = '[data-test-script-state="notRunning"]:not(:has([data-stale="true"]))'
@@ -139,29 +141,24 @@ def test_no_walk_meets_an_error_a_wrong_form_or_a_lost_run(planted, server, tab)
         [walker.tick_a_run, walker.run_again, walker.cancel],
     )
     pages |= dict.fromkeys(["Tasks", "Encoders"], (walker.main.get_by_role("tablist").first, []))
-    # Last, since a deep link on a server that has just started can run its page without app.py.
     pages["Encoderscope"] = (
         walker.main.get_by_role("button", name="Run a first study"),
         [walker.start_a_study, walker.cancel],
     )
     assert pages.keys() == PAGES.keys()
-    try:
-        for page, (walker.landmark, actions) in pages.items():
-            script = Path(script_of(page))
-            tab.goto(f"{server}/{script.stem if script.parent.name else ''}")
+    for page, (walker.landmark, actions) in pages.items():
+        script = Path(script_of(page))
+        tab.goto(f"{server}/{script.stem if script.parent.name else ''}")
+        walker.check()
+        expect(tab.get_by_role("heading", name=page, exact=True)).to_be_visible()
+        expect(tab.get_by_test_id("stPageLink").first).to_be_visible()
+        walker.depth = tab.evaluate("navigation.currentEntry.index")
+        for action in walker.rng.choices([*actions, *anywhere], k=STEPS if actions else 0):
+            print(page, action.__name__, tab.url)  # pytest shows the walk if it fails
+            action()
             walker.check()
-            expect(tab.get_by_role("heading", name=page, exact=True)).to_be_visible()
-            expect(tab.get_by_test_id("stPageLink").first).to_be_visible()
-            walker.depth = tab.evaluate("navigation.currentEntry.index")
-            for action in walker.rng.choices([*actions, *anywhere], k=STEPS if actions else 0):
-                print(page, action.__name__, tab.url)  # pytest shows the walk if it fails
-                action()
-                walker.check()
-                assert all(Run(name).folder.is_dir() for name in finished)
-                finished |= {each.id for each in all_runs() if each.state().status == "finished"}
-            for each in all_runs():
-                cancel(each.id)
-        assert all(load_result(name).tables for name in finished)
-    finally:
+            assert all(Run(name).folder.is_dir() for name in finished)
+            finished |= {each.id for each in all_runs() if each.state().status == "finished"}
         for each in all_runs():
             cancel(each.id)
+    assert all(load_result(name).tables for name in finished)

@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,7 +10,7 @@ from core import access
 from core.density import DensitySpec
 from core.encoders import import_vectors
 from core.runs import export_bundle, run
-from core.runs.management import overview
+from core.runs.management import delete_run, overview
 from core.tasks import load_task
 
 pytestmark = pytest.mark.slow
@@ -24,19 +23,6 @@ IDLE = '[data-test-script-state="notRunning"]'
 def result(planted):
     task = planted({1: 3}, name=NAME, rows=300, width=6)
     return run(DensitySpec(tasks=[task], max_dims=3, resamples=0, baselines=()))
-
-
-@pytest.fixture
-def saved_by(tab, tmp_path):
-    """The file that a click downloads."""
-
-    def click(button):
-        with tab.expect_download() as download:
-            button.first.click()
-        download.value.save_as(path := tmp_path / download.value.suggested_filename)
-        return Path(path)
-
-    return click
 
 
 def button(tab, name):
@@ -61,10 +47,10 @@ def assert_the_figure_keeps_the_name_as_text(tab, saved_by):
     assert NAME in ElementTree.parse(saved_by(in_menu(tab, "SVG"))).getroot().itertext()
 
 
-def test_a_bundle_is_imported_renamed_reported_and_deleted(result, serve, tab, saved_by, tmp_path, monkeypatch):
+def test_a_bundle_is_imported_renamed_reported_and_deleted(result, server, tab, saved_by, tmp_path):
     bundle = export_bundle(result, tmp_path / "bundle.zip")
-    monkeypatch.setenv("ENCODERSCOPE_HOME", str(tmp_path / "elsewhere"))
-    tab.goto(f"{serve()}/Runs")
+    delete_run(result.run)
+    tab.goto(f"{server}/Runs")
     tab.locator("input[type=file]").set_input_files(bundle)
     expect(tab.get_by_test_id("stSidebar").get_by_text("bundle.zip")).to_be_visible()
     button(tab, "Import").click()
@@ -145,18 +131,19 @@ def test_the_question_closes_once_its_vectors_are_deleted(server, tab):
 def test_a_link_asks_for_the_password_then_restores_its_view_read_only(result, serve, tab, saved_by, monkeypatch):
     monkeypatch.setenv(access.PASSWORD, "sesame")
     address = serve("--read-only")
-    tab.goto(f"{address}/Density?run={result.run}&density_log=true")
+    tab.goto(f"{address}/Density?run={result.run}&log=false")
     for attempt in "salami", "sesame":
         tab.get_by_role("textbox", name="Password").fill(attempt)
         assert "own vectors" not in tab.content()
         button(tab, "Enter").click()
         expect(tab.get_by_text("not the password")).to_be_visible(visible=attempt != "sesame")
     expect(tab.locator(".st-key-finding")).to_contain_text(NAME)
-    expect(tab.get_by_role("switch", name="Log axis")).to_be_checked()
+    expect(tab.get_by_role("switch", name="Log axis")).not_to_be_checked()
     expect(tab.locator(IDLE)).to_be_visible()
     assert button(tab, "Run").count() == 0
 
     assert_the_figure_keeps_the_name_as_text(tab, saved_by)
+    assert saved_by(in_menu(tab, "PDF")).read_bytes().startswith(b"%PDF")
     assert f"'{NAME}," in saved_by(in_menu(tab, "CSV")).read_text(encoding="utf-8")
     assert rb"\$a\$ !{[}](x) &" in saved_by(in_menu(tab, "LaTeX", menu=1)).read_bytes()
     tab.keyboard.press("Escape")
