@@ -3,7 +3,7 @@
 python -m benchmarks.redraw [ANALYSIS ...]
 
 The times are the processor's, so other work on the machine hardly changes them. They cover what a change redraws: the
-finding, the controls and the open tab. `benchmarks.startup` adds the browser's share.
+finding, the controls and the open tab. A change is the median of five. `benchmarks.startup` adds the browser's share.
 """
 
 import os
@@ -72,21 +72,22 @@ def row_for(analysis: str) -> str:
     title, result = ANALYSIS_PAGES[analysis].title, load_example(next(iter(list_examples(analysis))))
     app = AppTest.from_file(str(Path(__file__).parents[1] / "app.py"), default_timeout=120)
     app.switch_page(script_of(title))
-    # The first drawing of a tab imports its code, so the second is timed.
-    tabs = {tab.title: [milliseconds(app, tab=tab.title) for _ in range(2)][-1] for tab in tabs_of(result)}
+    milliseconds(app)
+    openings = {tab.title: [milliseconds(app, tab=tab.title) for _ in range(2)] for tab in tabs_of(result)}
     control, changes = first_control(result), [{}]
     if control:
         values = sorted(control.choices or (), key=lambda value: value == control.default)
         changes = [{control.name: str(value)} for value in values]
     typical = median(milliseconds(app, **change) for change in islice(cycle(changes), _CHANGES))
-    slowest, verdict = max(tabs, key=tabs.__getitem__), "yes" if typical <= _TARGET_MS else "no"
-    name = control.title if control else "none"
-    return f"| {title} | {name} | {typical:.0f} | {verdict} | {slowest}: {tabs[slowest]:.0f} |"
+    slowest = max(openings, key=openings.__getitem__)
+    first, again = openings[slowest]
+    name, verdict = control.title if control else "none", "yes" if typical <= _TARGET_MS else "no"
+    return f"| {title} | {name} | {typical:.0f} | {verdict} | {slowest} | {first:.0f} | {again:.0f} |"
 
 
 def main() -> None:
-    print(f"| Page | Control | Median of {_CHANGES} changes, ms | Within {_TARGET_MS} ms | Slowest tab, ms |")
-    print("| --- | --- | --- | --- | --- |")
+    print(f"| Page | Control | Change, ms | Within {_TARGET_MS} ms | Slowest tab | Opened, ms | Redrawn, ms |")
+    print("| --- " * 7 + "|")
     with TemporaryDirectory() as home:
         os.environ["ENCODERSCOPE_HOME"] = home
         for analysis in sys.argv[1:] or ANALYSIS_PAGES:

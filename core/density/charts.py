@@ -70,7 +70,8 @@ def _traces(
     low, high = steps[f"{scale.interval}_low"], steps[f"{scale.interval}_high"]
     is_bounded = np.isfinite(low).all()
     hovers, size_before = [], 0
-    for step, bottom, top in zip(steps.to_dict("records"), low, high, strict=True):
+    points = steps.filter(["k", "dimension", scale.column]).to_dict("records")
+    for step, bottom, top in zip(points, low, high, strict=True):
         size = counted(step["k"], "dimension")
         if "dimension" in step and step["k"] == size_before + 1:
             size += f", adding no. {step['dimension']}"

@@ -15,13 +15,14 @@ from core.figures.view import View
 _MOST_TASKS_IN_A_REPORT = 6
 
 
-def _named_summary(tables: Tables, retention: float) -> pd.DataFrame:
+def named_summary(tables: Tables, retention: float) -> pd.DataFrame:
+    """Return the summary at a retention ratio, with the encoders' short names."""
     return summary_at(tables["summary"], tables["curve"], retention).assign(reader=reader_names)
 
 
 def shown_summary(view: View) -> pd.DataFrame:
     """Return the summary at the retention ratio that the view has now, with the encoders' short names."""
-    return view.derived(_named_summary, view.option("retention"))
+    return view.derived(named_summary, view.option("retention"))
 
 
 def _stored_and_best(tables: Tables) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -4,11 +4,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 
 from core.analysis import Tables
 from core.density import charts, layer_charts
 from core.density.checkpoints import steps_chart, with_steps
-from core.density.choices import described_picks, one_curve, other_tasks, picked_row, shown_summary, titled
+from core.density.choices import (
+    described_picks,
+    named_summary,
+    one_curve,
+    other_tasks,
+    picked_row,
+    shown_summary,
+    titled,
+)
 from core.density.dimensions import REFERENCE_SIZE
 from core.density.findings import (
     basis_finding,
@@ -132,17 +141,29 @@ def _curves(view: View) -> Blocks:
         yield Note(next_step(row))
 
 
+def _rows_of_panels(tables: Tables, retention: float, every_layer: bool) -> pd.DataFrame:
+    """Return the summary's row for each curve of the panels, with its name in the column `legend`."""
+    summary = named_summary(tables, retention)
+    if every_layer:
+        return summary.assign(legend=summary["reader"])
+    best = _best_layers(summary).sort_index()
+    return best.assign(legend=best["encoder"].map(short_encoders(best["encoder"])))
+
+
+def _panels_figure(
+    tables: Tables, retention: float, every_layer: bool, scale: charts.Scale, is_log: bool, bands: bool
+) -> go.Figure:
+    rows = _rows_of_panels(tables, retention, every_layer)
+    return charts.panels_figure(rows, tables["curve"], scale, is_log=is_log, bands=bands)
+
+
 def _panels(view: View) -> Blocks:
     summary, curve = shown_summary(view), view.tables["curve"]
-    shown, has_layers = summary, summary.duplicated(["task", "encoder"]).any()
+    retention, has_layers = view.option("retention"), summary.duplicated(["task", "encoder"]).any()
     is_clear = np.isfinite(curve["gain_low"]).groupby([curve[key] for key in KEYS]).all()
     axes = _axes(view, summary["metric"], with_gain=bool(is_clear.any()))
     every_layer = has_layers and view.toggle("layers", "Every layer")
-    if not every_layer:
-        shown = _best_layers(summary).sort_index()
-    shown = shown.assign(
-        legend=shown["reader"] if every_layer else shown["encoder"].map(short_encoders(shown["encoder"]))
-    )
+    shown = view.derived(_rows_of_panels, retention, every_layer)
     bands = view.toggle("panel_bands", "95% bands", shown["legend"].nunique() <= 2)
     caption = "The curves are of the test rows. A diamond is the size that was chosen on the validation set."
     if has_layers and not every_layer:
@@ -153,10 +174,12 @@ def _panels(view: View) -> Blocks:
         caption += " Shares are of each curve's own full probe, so they do not say which encoder is better."
         if not is_clear.all():
             caption += " Curves without a clear gain show only as scores."
+    # Dozens of curves are slow to build, so a page keeps the figure. A program gets one that it may change.
+    choices = retention, every_layer, axes["scale"], axes["is_log"], bands
     yield Chart(
         "panels",
         "Every task",
-        charts.panels_figure(shown, curve, bands=bands, **axes),
+        view.derived(_panels_figure, *choices) if view.is_page else _panels_figure(view.tables, *choices),
         curve.merge(shown[KEYS]),
         caption,
         click=lambda point: {
