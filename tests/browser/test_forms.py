@@ -39,7 +39,7 @@ def test_run_submits_the_form_on_every_page(download, server, tab):
         expect(tab.locator(IDLE)).to_be_attached()
         shown = sidebar.evaluate(READ_THE_FORM)
 
-        sidebar.get_by_role("button", name="Run").click()
+        sidebar.get_by_role("button", name=re.compile(r"\bRun$")).click()
         expect(tab).to_have_url(re.compile(rf"\?run={analysis}-[0-9a-f]{{12}}$"))
         name = tab.url.rpartition("=")[2]
         cancel(name)

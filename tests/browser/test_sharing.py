@@ -29,12 +29,12 @@ def button(tab, name):
     return tab.get_by_role("button", name=re.compile(rf"(^|\s){name}($|\s)")).filter(visible=True)
 
 
-def in_menu(tab, name, menu=0):
-    """Open a Download menu of a page, and return its entry. A report has the buttons in plain view."""
+def in_menu(tab, name):
+    """Open the first Download menu of a page, and return its entry. A report has the buttons in plain view."""
     if not tab.url.startswith("file:"):
         tab.keyboard.press("Escape")
         expect(tab.get_by_test_id("stPopoverBody")).to_have_count(0)
-        tab.get_by_test_id("stPopoverButton").filter(has_text="Download").nth(menu).click()
+        tab.get_by_test_id("stPopoverButton").filter(has_text="Download").first.click()
     return button(tab, name)
 
 
@@ -145,7 +145,12 @@ def test_a_link_asks_for_the_password_then_restores_its_view_read_only(result, s
     assert_the_figure_keeps_the_name_as_text(tab, saved_by)
     assert saved_by(in_menu(tab, "PDF")).read_bytes().startswith(b"%PDF")
     assert f"'{NAME}," in saved_by(in_menu(tab, "CSV")).read_text(encoding="utf-8")
-    assert rb"\$a\$ !{[}](x) &" in saved_by(in_menu(tab, "LaTeX", menu=1)).read_bytes()
+    tab.keyboard.press("Escape")
+    tab.get_by_role("tab", name="Encoders and layers").click()
+    expect(tab.get_by_role("heading", name="The condensed sets")).to_be_visible()
+    expect(tab.locator(".js-plotly-plot")).to_have_count(0)
+    expect(tab.locator(IDLE)).to_be_visible()
+    assert rb"\$a\$ !{[}](x) &" in saved_by(in_menu(tab, "LaTeX")).read_bytes()
     tab.keyboard.press("Escape")
     tab.get_by_test_id("stDataFrame").first.hover()
     expect(button(tab, "Search").first).to_be_visible()
