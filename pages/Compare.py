@@ -4,6 +4,7 @@ from functools import partial
 
 import streamlit as st
 
+from core.access import is_read_only
 from core.compare.live import probe_answer
 from core.density.live import probe_at_hand
 from core.figures.view import View
@@ -17,7 +18,8 @@ _BOXES = {"texts": ("Type a sentence",), "pairs": ("Type a sentence", "And a sec
 def answer_a_sentence(view: View) -> None:
     """Draw the box in which a probe of the run labels a typed sentence."""
     if view.result.about.imported:
-        st.caption("To type a sentence and get its label you need a probe, which only a run of your own has.")
+        if not is_read_only():  # where visitors can make no run
+            st.caption("To type a sentence and get its label you need a probe, which only a run of your own has.")
         return
     row, parts = pick_probe(view, "Probe that answers")
     probe = probe_at_hand(view, parts)

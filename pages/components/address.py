@@ -115,9 +115,16 @@ def _limits(option: Option) -> tuple[Any, Any]:
     return limits.get("ge", above), limits.get("le", limits.get("lt", 2**32 if option.type is int else None))
 
 
+def _placeholder(option: Option) -> str | None:
+    """Return what an empty widget shows: a phrase with a capital, or a model's name without its owner."""
+    if "/" in option.empty and " " not in option.empty:
+        return option.empty.rpartition("/")[2]
+    return option.empty[:1].upper() + option.empty[1:] or None
+
+
 def ask(name: str, option: Option, *, width: Any = "stretch", on_change: Callable[[Any], None] | None = None) -> Any:
     """Draw the widget that suits an option, and return its value. A list of numbers comes back as it was typed."""
-    label, empty = option.title, option.empty[:1].upper() + option.empty[1:] or None
+    label, empty = option.title, _placeholder(option)
     common = {"help": plain(option.help) if option.help else None, **mirrored(name, option, on_change)}
     if option.choices is not None:
         return _choose(label, option, empty, width, common)

@@ -51,10 +51,11 @@ _STYLE = """
 .stApp:has([data-testid="stExpandSidebarButton"]) .st-key-navigation {padding-left: 2rem}
 .st-key-navigation .stElementContainer {margin: 0}
 .st-key-navigation [data-testid="stPageLink"] a {padding: 0 0.5rem}
-.st-key-navigation > div:is(:nth-child(3), :nth-last-child(2)) {margin-right: 1.2rem}
+.st-key-navigation > div:has([href$="Explore"], [href$="Runs"]) {margin-left: 1.2rem}
 .st-key-heading [data-testid="stMarkdownContainer"], .st-key-heading [data-testid="stCaptionContainer"] {margin: 0}
 .st-key-heading p {margin: 0; font-size: 0.95rem}
 .st-key-finding p {font-size: 1.2rem; font-weight: 600; line-height: 1.4}
+.stMain [data-testid="stButtonGroup"] button:not([aria-label^="Help"]) {min-height: 2.5rem}
 .st-key-cautions p {font-size: 0.9rem}
 [data-testid="stSidebarHeader"] {height: 1.6rem; margin: 0.4rem 0 0}
 [data-testid="stSidebarUserContent"] {padding-bottom: 2rem}
