@@ -24,6 +24,14 @@ def test_every_chart_of_the_examples_can_be_redrawn(example):
         assert any(axes.has_data() for axes in figure.axes), chart.name
 
 
+def test_the_names_of_many_curves_stay_inside_the_axes_and_clear_markers_stay_clear():
+    figure = redrawn(next(charts_of(View(load_result("density")))).figure)
+    figure.draw_without_rendering()
+    (axes,) = figure.axes
+    assert len(axes.texts) > 12 and all(text.get_window_extent().x0 > axes.bbox.x0 for text in axes.texts)
+    assert axes.collections[0].get_facecolor()[:, 3].max() == 0
+
+
 def test_the_pdf_has_the_charts_own_numbers(planted):
     result = es.density(planted({1: 2, 2: 1}), max_dims=5, baselines="none", resamples=0)
     (axes,) = redrawn(result.figure()).axes

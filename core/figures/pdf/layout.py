@@ -19,23 +19,23 @@ from core.figures.pdf.traces import Panel, colour, stroke, words
 COLUMN_INCHES, PAGE_INCHES = 3.03, 6.3
 _INCHES_A_PIXEL, _INCHES_A_LINE, _INCHES_A_LETTER = 0.0052, 0.14, 0.058
 _MOST_CELLS_ACROSS_A_COLUMN = 8
+_MOST_LABELS_IN_A_COLUMN = 4
 
 Panels = dict[tuple[str, str], Panel]
 """By Plotly's names of their axes, such as ("x2", "y2")."""
 
 
 def redrawn(source: go.Figure) -> Figure:
-    """Draw a Plotly figure with matplotlib: one column wide, or a page wide where it has many panels or cells."""
+    """Draw a Plotly figure with matplotlib: a column wide, or a page wide if it has many panels, cells or labels."""
     layout, traces = source.layout, [trace for trace in source.data if trace.visible in (None, True)]
     pairs = list(dict.fromkeys(map(_axes_of, traces))) or [("x", "y")]
     columns, rows = (sorted({_domain(layout, pair[side]) for pair in pairs}) for side in (0, 1))
     cells = max((np.shape(trace.z)[1] for trace in traces if trace.type == "heatmap"), default=0)
     names = max((len(words(each)) for axis in source.select_yaxes() for each in _listed(axis.ticktext)), default=0)
-    width = (
-        PAGE_INCHES
-        if len(columns) > 2 or cells * len(columns) + names // 7 > _MOST_CELLS_ACROSS_A_COLUMN
-        else COLUMN_INCHES
-    )
+    labels = max((len(trace.x) for trace in traces if getattr(trace, "mode", "") == "markers+text"), default=0)
+    has_many_cells = cells * len(columns) + names // 7 > _MOST_CELLS_ACROSS_A_COLUMN
+    is_wide = len(columns) > 2 or has_many_cells or labels > _MOST_LABELS_IN_A_COLUMN
+    width = PAGE_INCHES if is_wide else COLUMN_INCHES
     figure = Figure((width, 0.2 + _INCHES_A_PIXEL * (layout.height or 440)), layout="constrained")
     grid, panels = figure.add_gridspec(len(rows), len(columns)), Panels()
     for x, y in pairs:

@@ -87,7 +87,8 @@ class Panel:
                 symbols == symbol,
                 POINTS_A_PIXEL * np.array([each or 6 for each in _each(marker.size, len(x))]),
             )
-            inks = np.array(fills)[chosen] * [1, 1, 1, marker.opacity or 1]
+            # Matplotlib's alpha would replace a colour's own opacity, where Plotly multiplies them.
+            inks = np.array(fills)[chosen] * [1, 1, 1, (marker.opacity or 1) * (trace.opacity or 1)]
             look = {
                 "facecolors": inks,
                 "edgecolors": colour(marker.line.color),
@@ -96,7 +97,8 @@ class Panel:
             if symbol.endswith("-open"):
                 look = {"facecolors": "none", "edgecolors": inks, "linewidths": 0.7}
             shape = _SYMBOLS.get(symbol.removesuffix("-open"), "o")
-            handles.append(self.axes.scatter(x[chosen], y[chosen], size[chosen] ** 2, marker=shape, **look, **common))
+            look["zorder"] = self._order
+            handles.append(self.axes.scatter(x[chosen], y[chosen], size[chosen] ** 2, marker=shape, **look))
         if "text" in mode:
             self._labels(trace, x, y, _each(trace.textposition or "middle center", len(x)))
         return tuple(handles[: 2 if "lines" in mode else 1]) or None
