@@ -24,7 +24,9 @@ _NOT_SHARES = tuple(METRICS[metric] for metric in OF_SCORES)
 def _framed(traces: list[go.Scatter], across: str, up: str, baselines: Mapping[str, float]) -> go.Figure:
     """Make a figure of the traces, with a logarithmic x-axis and a dotted line for each baseline's score."""
     places = np.array([x for trace in traces for x in trace.x], dtype=float)
-    span = np.log10([places.min(), places.max()]) + np.array([-0.2, 0.2])
+    ends = np.log10([places.min(), places.max()])
+    # Points that lie close together get more room, so that the axis has at least two ticks.
+    span = ends + max(0.2, 0.4 - np.ptp(ends) / 2) * np.array([-1, 1])
     layout = {
         "xaxis": {"title": across, "range": span.tolist(), **log_axis(places.max(), is_narrow=np.ptp(span) > 2.4)},
         "yaxis": {"title": up, "tickformat": ".2f" if up.endswith(_NOT_SHARES) else ".0%"},

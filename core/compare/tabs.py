@@ -16,7 +16,7 @@ from core.compare.summary import faster_rival, recommending
 from core.density.checkpoints import steps_chart, with_steps
 from core.density.findings import reader_names, rivals_finding, rows_for, rows_used
 from core.density.layer_charts import by_layer_figure
-from core.density.prediction_tabs import mistakes_table, prediction_blocks
+from core.density.prediction_tabs import WITHOUT_DATA, mistakes_table, prediction_blocks
 from core.density.summary import KEYS
 from core.density.tabs import leaderboard_table
 from core.figures.phrases import PROBING_TERMS, with_interval
@@ -204,6 +204,9 @@ def _labels(view: View) -> Blocks:
 
 
 def _predictions(view: View) -> Blocks:
+    if "predictions" not in view.tables:
+        yield Note(WITHOUT_DATA, "hint")
+        return
     tables = _of_task(view)
     probes = pd.concat([tables["encoders"], tables["best"][tables["best"]["encoder"] == TF_IDF]])
     row = _pick_encoder(view, probes, every=False)

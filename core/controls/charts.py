@@ -109,7 +109,7 @@ def real_beside_controls(
         x=fits["last_train_accuracy"],
         y=names,
         mode="markers",
-        name="On the training rows",
+        name="On the training rows, at the last step",
         marker={"symbol": "diamond", "size": 10, "color": "white", "line": {"color": "#444", "width": 1.5}},
         hovertemplate="%{y}, on train: %{x:.3f}<extra></extra>",
     )
@@ -157,6 +157,8 @@ def against_capacity(probes: pd.DataFrame, *, base_rate: float, metric: str = "A
     _add_baseline(figure, "Guessing", "y", base_rate)
     ticks = "D2" if probes["parameters"].max() < 100 * probes["parameters"].min() else 1
     figure.update_xaxes(type="log", title="Parameters", tickformat="~s", dtick=ticks)
+    # Probes that all memorise everything would otherwise get an axis up to 2.
+    figure.update_yaxes(range=[min(0, probes["memorised"].min()), 1.05], col=3)
     return _with_panel_titles(styled(figure))
 
 

@@ -186,7 +186,8 @@ def _real_and_control(view: View) -> Blocks:
     columns: dict[str, str | Column] = {"name": "Fitted to", **gaps}
     for column, title in ("accuracy", "R²" if _metric_name(tables) == "R²" else "acc."), ("cross_entropy", "loss"):
         columns |= {f"{split}_{column}": f"{split.capitalize()} {title}" for split in ("train", "dev", "test")}
-    caption = f"The probe is {probe['probe']}. Losses are in bits. At best step 0, training never beat guessing."
+    caption = f"The probe is {probe['probe']}. Losses are in bits. "
+    caption += "Every figure is from the best step, and at best step 0 training never beat guessing."
     yield Table("fits", "The probe and its controls", shown, columns | {"kept_step": "Best step"}, caption, fits)
     yield Note(f"Which controls apply to {about['task']}", "heading")
     for control in tables["controls"].sort_values("meaningful", ascending=False, kind="stable").itertuples():

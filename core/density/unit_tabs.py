@@ -23,7 +23,7 @@ def one_unit(view: View) -> Blocks:
     row, parts, colour = one_curve(view)
     traces = parts.get("traces", pd.DataFrame(columns=["dimension"]))
     name = unit_of(row).capitalize()
-    chosen = view.pick("dimension", name, _unit_choices(parts, traces))
+    chosen = view.pick("dimension", name, _unit_choices(parts, traces), widget="" if "values" in parts else "none")
     if "values" not in parts:
         yield Note(WITHOUT_DATA, "hint")
         return

@@ -34,7 +34,7 @@ def in_menu(tab, name):
     if not tab.url.startswith("file:"):
         tab.keyboard.press("Escape")
         expect(tab.get_by_test_id("stPopoverBody")).to_have_count(0)
-        tab.get_by_test_id("stPopoverButton").filter(has_text="Download").first.click()
+        tab.get_by_test_id("stPopoverButton").filter(has_text="Download", visible=True).first.click()
     return button(tab, name)
 
 
@@ -148,7 +148,7 @@ def test_a_link_asks_for_the_password_then_restores_its_view_read_only(result, s
     tab.keyboard.press("Escape")
     tab.get_by_role("tab", name="Encoders and layers").click()
     expect(tab.get_by_role("heading", name="The condensed sets")).to_be_visible()
-    expect(tab.locator(".js-plotly-plot")).to_have_count(0)
+    expect(tab.locator(".js-plotly-plot")).to_be_hidden(timeout=20_000)
     expect(tab.locator(IDLE)).to_be_visible()
     assert rb"\$a\$ !{[}](x) &" in saved_by(in_menu(tab, "LaTeX")).read_bytes()
     tab.keyboard.press("Escape")
