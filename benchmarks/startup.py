@@ -54,7 +54,9 @@ _CONTROLS: dict[str, Callable[[Page, int], None]] = {
     "Density": lambda tab, turn: _choose(tab, "Reading", turn % 2),
     "Transfer": lambda tab, turn: _choose(tab, "Method", turn),
     "Controls": lambda tab, turn: _choose(tab, "Probe", turn),
-    "Layer_flow": lambda tab, turn: tab.get_by_role("radio", name=["Hidden states", "Attention"][turn % 2]).click(),
+    "Layer_flow": lambda tab, turn: tab.get_by_role(
+        "radio", name=["Hidden states", "Attention"][turn % 2], exact=True
+    ).click(),
 }
 
 

@@ -49,7 +49,7 @@ class Result(runs.Result):
         return chart_named(self, name, view).figure.update_layout(template="plotly_white")
 
     def pdf(self, path: str | Path, name: str | None = None, *, force: bool = False, **view: Any) -> Path:
-        """Write a figure as a PDF for a paper: one column wide, or two where it has many panels or cells.
+        """Write a figure as a PDF for a paper: one column wide, or two where it has many panels, cells or labels.
 
         Args:
             path: The file to write. An earlier figure there is replaced.

@@ -125,7 +125,7 @@ def _sortable_table(block: Table) -> None:
 
 def download_menu(name: str, caption: str) -> Any:
     """Draw a caption with a Download menu beside it, and return the menu's container."""
-    row = st.container(horizontal=True, wrap=False, horizontal_alignment="right", gap="xsmall")
+    row = st.container(key=f"caption_{name}", horizontal=True, wrap=False, horizontal_alignment="right", gap="xsmall")
     if caption:
         row.caption(plain(caption), width="stretch")
     menu = row.popover("Download", icon=":material/download:", type="tertiary", key=f"menu_{name}")

@@ -56,6 +56,7 @@ _STYLE = """
 .st-key-heading p {margin: 0; font-size: 0.95rem}
 .st-key-finding p {font-size: 1.2rem; font-weight: 600; line-height: 1.4}
 .stMain [data-testid="stButtonGroup"] button:not([aria-label^="Help"]) {min-height: 2.5rem}
+[class*="st-key-caption_"] {overflow: visible}
 .st-key-cautions p {font-size: 0.9rem}
 [data-testid="stSidebarHeader"] {height: 1.6rem; margin: 0.4rem 0 0}
 [data-testid="stSidebarUserContent"] {padding-bottom: 2rem}
