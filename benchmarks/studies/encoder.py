@@ -1,7 +1,7 @@
 """MiniLM distilled into a faster encoder of trec's and sst2's texts, beside its first layers and model2vec.
 
     export ENCODERSCOPE_DATA=FOLDER
-    OMP_NUM_THREADS=1 python -m benchmarks.studies.encoder [layer_loss trec sst2]
+    OMP_NUM_THREADS=1 python -m benchmarks.studies.encoder [layer_loss trec sst2 longer]
 
 `layer_loss` reads the validation texts alone. model2vec's `distill` needs its package skeletoken.
 """
@@ -48,11 +48,10 @@ def static_model(spec: DistilSpec) -> dict[str, Any]:
     texts, is_train = task.rows["text"], task.in_split("train")
     teacher = encode_texts(texts.tolist(), spec.teacher)[spec.teacher.layers[-1]]
     model = distill(spec.teacher.source, pca_dims=teacher.shape[1], device="cpu")
-    encode = partial(model.encode, use_multiprocessing=False)
-    ridge = RidgeCV([0.01, 0.1, 1, 10]).fit(encode(texts[is_train].tolist()).astype("float32"), teacher[is_train])
+    ridge = RidgeCV([0.01, 0.1, 1, 10]).fit(model.encode(texts[is_train].tolist()).astype("float32"), teacher[is_train])
 
     def mapped(batch: Any) -> Any:
-        return encode(list(batch)) @ ridge.coef_.T + ridge.intercept_
+        return model.encode(list(batch)) @ ridge.coef_.T + ridge.intercept_
 
     figures, _ = fidelity(task, teacher, mapped(texts[task.in_split("test")]))
     models = {"teacher": export_encoder(spec.teacher).model.outputs, "model2vec": mapped}
@@ -71,6 +70,17 @@ def study(task: str) -> None:
     print(models[_COLUMNS].round(4).to_string(index=False), flush=True)
 
 
+def longer() -> None:
+    """Give trec's student alone about 15 CPU-minutes."""
+    options = {"speed_up": [5], "unlabelled": [questions(40_000)], "variations": 60_000, "epochs": 4, "batch_size": 64}
+    spec = DistilSpec(
+        task="trec", teacher=DEFAULT_ENCODER, embeddings=True, baselines=False, mixed_precision=True, **options
+    )
+    started, models = time.process_time(), run_aloud(spec).tables["fidelity"]
+    print(f"\n== trec for longer, in {(time.process_time() - started) / 60:.1f} CPU-minutes")
+    print(models[_COLUMNS].round(4).to_string(index=False), flush=True)
+
+
 def layer_loss() -> None:
     """Train trec's student with and without the layer loss, and print the cosine on the validation texts."""
     from core.emd.distil.embeddings.training import VectorObjective
@@ -85,7 +95,7 @@ def layer_loss() -> None:
         print(f"Layer weight {weight}, {epochs} epochs: cosine {cosine:.4f} in {seconds:.0f} s", flush=True)
 
 
-PARTS = {"layer_loss": layer_loss, "trec": partial(study, "trec"), "sst2": partial(study, "sst2")}
+PARTS = {"layer_loss": layer_loss, "trec": partial(study, "trec"), "sst2": partial(study, "sst2"), "longer": longer}
 
 if __name__ == "__main__":
     data_folder()
