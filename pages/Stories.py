@@ -28,7 +28,9 @@ def type_a_story(view: View) -> None:
     hint = "You get each sentence's perplexity, and the phrases that it repeats."
     box(partial(live.untrained_answer, result, name), [live.language_model_of(result)], hint=hint)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption("For a UNION score, a scorer must first be trained. This result has none at hand.", width="content")
+        st.caption(
+            "To give your story a UNION score, train a scorer first. Examples come without theirs.", width="content"
+        )
         if not is_read_only():
             offer_a_scorer()
 

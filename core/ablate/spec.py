@@ -92,7 +92,7 @@ class AblateSpec(Spec, AblateOptions):
     )
     max_rows: int | None = option(
         None,
-        "Rows a split, at most",
+        "Rows per split, at most",
         "Cap each split, keeping its class balance.",
         empty="3,000, 500 and 2,000 texts, or all vectors",
         ge=1,

@@ -99,7 +99,7 @@ def _read_against_used(view: View) -> Blocks:
         f"Bands are 95% intervals, and {about['task']} has {about['test_rows']:,} test rows. Layer 0 is the embeddings."
     )
     if _is_used(rows):
-        caption += f" {_limits(view, rows)}"
+        caption += f" {findings.describe_removals(rows)} {_limits(view, rows)}"
     yield Chart(
         "read_against_used", "Read against used", figure, rows, caption, click=lambda point: {"layer": point[0]}
     )

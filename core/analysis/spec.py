@@ -52,7 +52,7 @@ class Spec(Frozen):
     format: Literal[2] = 2
     max_rows: int | None = option(
         None,
-        "Rows a split, at most",
+        "Rows per split, at most",
         "Use a random sample of each split, with the same class balance.",
         empty="all rows",
         ge=1,

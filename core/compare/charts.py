@@ -66,13 +66,16 @@ def cost_figure(probes: pd.DataFrame, cost: str, axis: str, baselines: Mapping[s
             )
         name = best["reader"].iloc[0]
         is_on_the_right = np.log(float(best[cost].iloc[0])) > (places.min() + places.max()) / 2
+        # The name goes below the point if the encoder's next faster layer is above it.
+        faster = layers[layers[cost] > best[cost].iloc[0]].nsmallest(1, cost)
+        side = "bottom" if (faster["score"] > best["score"].iloc[0] + 0.005).any() else "top"
         point = _cost_points(
             best,
             cost,
             name=shortened(name, _WHOLE_NAME),
             mode="markers+text" if is_named else "markers",
             text=[f"<b> {shortened(name, _NAME_ON_THE_PLOT)} </b>"],
-            textposition="top left" if is_on_the_right else "top right",
+            textposition=f"{side} left" if is_on_the_right else f"{side} right",
             textfont={"color": colour},
             marker={"size": 12, "color": colour},
             error_y={**whiskers(best["score"], best["score_low"], best["score_high"]), "color": colour},

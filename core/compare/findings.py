@@ -66,7 +66,8 @@ def leader_finding(board: pd.DataFrame, leader: pd.Series, faster: pd.Series | N
         size = f"{chosen['bytes']:,} of {full['bytes']:,} bytes"
         text += f" Compressed to {size}, the encoder's vectors reach {chosen['score']:{form}}."
     if faster is not None:
-        text += f" At {_speed_up(faster, leader)} the speed, {faster['reader']} reaches {faster['score']:{form}}."
+        text += f" At {_speed_up(faster, leader)} the speed, {faster['reader']} reaches {faster['score']:{form}}"
+        text += ", though it did not lead on the validation set." if faster["score"] > leader["score"] else "."
     return text
 
 

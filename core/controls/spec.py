@@ -135,7 +135,7 @@ class Grid(Frozen):
     """The probes' hyperparameters. Every combination of them is a probe."""
 
     kinds: tuple[Kind, ...] = option(
-        ("linear", "mlp"), "Kinds", "The kinds of probe to train.", labels=KIND_NAMES, group="Probes"
+        ("linear", "mlp"), "Kinds of probe", "The kinds of probe to train.", labels=KIND_NAMES, group="Probes"
     )
     ranks: tuple[Width, ...] = _axis((2, 4), "Ranks", "The ranks of the low-rank probes.")
     depths: tuple[Annotated[int, Field(ge=1, le=8)], ...] = _axis((1,), "Depths", "The MLPs' numbers of hidden layers.")

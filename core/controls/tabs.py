@@ -175,10 +175,13 @@ def _real_and_control(view: View) -> Blocks:
         if pd.isna(probe[column]):
             continue
         interval = f"{probe[f'{column}_low']:.3f} to {probe[f'{column}_high']:.3f}"
-        yield Number(_COLUMNS[column].title, f"{probe[column]:.3f}{unit}", interval, _COLUMNS[column].help)
+        title = "Information on the label, at least" if column == "mi_bound" else _COLUMNS[column].title
+        yield Number(title, f"{probe[column]:.3f}{unit}", interval, _COLUMNS[column].help)
     task, function = (CONTROL_NAMES[about[kind]].lower() for kind in ("control_task", "control_function"))
     yield Note(
-        f"Selectivity is the gap to the control “{task}”, and information gain the gap to “{function}”.", "caption"
+        f"Selectivity is the gap to the control “{task}”, and information gain the gap to “{function}”. The last "
+        "two figures agree where that control only guesses.",
+        "caption",
     )
     if probe["flattered"]:
         yield Note(findings.describe_flattered_gain(probe), "warning")

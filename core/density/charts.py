@@ -9,7 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from core.density.findings import has_clear_gain, rows_for, unit_of
+from core.density.findings import has_clear_gain, rows_for, score_in_words, unit_of
 from core.density.spec import BASELINES
 from core.figures.charts import band, level, log_axis, named_axis
 from core.figures.theme import (
@@ -97,12 +97,13 @@ def _diamond(row: dict, steps: pd.DataFrame, scale: Scale, colour: str, group: s
     """Return the marker of a curve's condensed set, or nothing if it has none."""
     if row["status"] != "reached":
         return []
+    step = steps[steps["k"] == row["cfs_size"]]
     marked = go.Scatter(
         x=[int(row["cfs_size"])],
-        y=steps.loc[steps["k"] == row["cfs_size"], scale.column].tolist(),
+        y=step[scale.column].tolist(),
         mode="markers+text" if size > 10 else "markers",
-        text=[f"<b>{row['cfs_size']}</b>"],
-        textposition="top center",
+        text=[f"<b>{row['cfs_size']}: {score_in_words(score, row['metric'])}</b>" for score in step["test_score"]],
+        textposition="bottom right",
         textfont={"color": colour},
         marker={"symbol": "diamond", "size": size, "color": colour, "line": {"color": "white", "width": 1}},
         unselected={"marker": {"opacity": 1}, "textfont": {"color": colour}},

@@ -130,6 +130,6 @@ def _grid(traces: list[Trace], names: ModelNames, title: str) -> Plot:
     """Put traces on axes of layers. The first trace is the heatmap."""
     student, teacher = traces[0]["z"].shape
     across = {"title": {"text": names.axis_title("teacher"), "standoff": 6}, "range": [0.45, teacher + 0.55]}
-    down = {"title": {"text": names.axis_title("student"), "standoff": 6}, "range": [student + 0.55, 0.45]}
+    down = {"title": {"text": names.axis_title("student"), "standoff": 14}, "range": [student + 0.55, 0.45]}
     steps = [1 if layers <= _MOST_LABELLED_COLUMNS else 2 for layers in (teacher, student)]
     return Plot(title, traces, across | {"dtick": steps[0], "tickangle": 0}, down | {"dtick": steps[1]})

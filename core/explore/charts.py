@@ -18,7 +18,7 @@ from core.probes.names import METRICS
 _MOST_POINTS_IN_SVG = 10_000
 _HOVER_CHARACTERS = 90
 MOST_CLASSES = 20
-MAP_CAPTION = "Nearby points are alike to the encoder."
+MAP_CAPTION = "In this t-SNE map, nearby points are alike to the encoder. Typical words name each region."
 
 
 def map_chart(tables: Tables, panels: list[Panel], by: str) -> Chart:

@@ -86,7 +86,7 @@ def picked_companions(view: View, panel: Panel) -> dict[int, Panel]:
     condensed_layer = next((each["layer"] for each in condensed if each["encoder"] == panel.encoder), None)
     if condensed_layer is not None:
         choices["condensed"] = "Its condensed set"
-    picked = view.pick("beside", "Beside it", choices, help=_BESIDE_HELP)
+    picked = view.pick("beside", "Compare with", choices, help=_BESIDE_HELP)
     if picked == "nothing":
         return {}
     if picked == "condensed":

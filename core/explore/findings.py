@@ -44,9 +44,13 @@ def finding(tables: Tables, best: Panel) -> str:
         return f"The map of {best.task} is being computed. Until then it shows the principal components of {shown}."
     if "score" not in summary:
         return f"The map places {shown} of {best.task} by how alike {name} finds them. They have no labels."
+    sentences = [_verdict(subject, best.task, summary)]
+    if "suspects" in tables and len(suspects := of_task(tables, "suspects", best.task)):
+        flagged = f"{suspects['flagged'].sum():,} of {len(suspects):,}"
+        sentences.append(f"Labels that look wrong, and are worth checking: {flagged}.")
     if about["points"] < about["rows"]:
-        return f"{_verdict(subject, best.task, summary)} The map and the scores are of {shown}."
-    return _verdict(subject, best.task, summary)
+        sentences.append(f"The map and the scores are of {shown}.")
+    return " ".join(sentences)
 
 
 def _verdict(subject: str, task: str, summary: dict[str, Any]) -> str:

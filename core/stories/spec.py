@@ -81,7 +81,7 @@ def ablations(training: ScorerTraining, steps: int, sets: tuple[str, ...] = ()) 
 class _Shortcuts(Frozen):
     """Options that add entries to the spec's `stories` and `variants`."""
 
-    typed: str | None = option(None, "A story to score", "Score this story of two sentences or more.")
+    typed: str | None = option(None, "Or paste one story", "Score this story of two sentences or more.")
     ablation_steps: int | None = option(
         None,
         "Steps of each ablation",

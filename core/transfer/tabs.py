@@ -191,7 +191,7 @@ def _heatmap_tab(view: View) -> Blocks:
     if method != TUNED_GAIN:
         caption += " Sources that are too close to rank share their mean rank."
     if grid.shared:
-        caption += f" {SHARED_MARK} The two share texts."
+        caption += f" {SHARED_MARK} The two share texts, which are left out unless a caution says so."
     drawn = charts.potential_figure(predicted, grid)
     yield _heatmap_chart("potential", "Predicted transfer", drawn, predicted, caption)._replace(half=fits_beside)
     if len(gains):

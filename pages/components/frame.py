@@ -43,6 +43,7 @@ _STYLE = """
 .stMainBlockContainer {padding: 0.6rem 2rem 4rem; max-width: 1500px}
 .stMainBlockContainer > .stVerticalBlock {gap: 0.6rem}
 .stMainBlockContainer h1 {font-size: 1.5rem; padding: 0; white-space: nowrap}
+input {text-overflow: ellipsis}
 .stMainBlockContainer h3 {font-size: 1.2rem; padding: 0.6rem 0 0.4rem}
 /* The navigation lies under Streamlit's header, which must let clicks through to it. */
 [data-testid="stHeader"], [data-testid="stToolbar"] {background: transparent; pointer-events: none !important}

@@ -166,7 +166,7 @@ def _result_of(name: str, state: State | None) -> Result | None:
     for failure in result.about.failures:
         st.error(plain(failure), icon=":material/error:")
     if state is None:
-        invitation = "" if is_read_only() else " **Run** makes a result of your own, from the form on the left."
+        invitation = "" if is_read_only() else " The form on the left is for a new run of your own."
         st.caption(f"**Example:** {plain(result.about.title)}.{invitation}")
     elif state.imported:
         st.caption(f"**Imported, {'with' if result.about.with_texts else 'without'} texts:** {plain(state.title)}.")

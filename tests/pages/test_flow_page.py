@@ -51,7 +51,7 @@ def test_it_opens_on_the_example_without_the_models(open_page, text_of, widget, 
     assert "Attention in layer 3 of distilbert-base-uncased" in titles(show(app, "Up close"))
     widget(app.main, "Teacher layer").set_value(9).run()
     assert "Attention in layer 9 of bert-base-uncased" in titles(app)
-    widget(app.main, "Beside").set_value("question_types").run()
+    widget(app.main, "Second task").set_value("question_types").run()
     both = {"Hidden states on film_reviews: flow", "Hidden states on question_types: flow"}
     assert both <= set(titles(show(app, "Layer by layer")))
     assert all(f"On {task} they are closest" in text_of(app.markdown) for task in ("film_reviews", "question_types"))
@@ -80,7 +80,7 @@ def test_weights_redraw_the_flow_without_a_run(open_page, text_of, widget, home)
 @pytest.mark.slow
 def test_a_typed_pair_is_run_and_shown_first(open_page, press_run, text_of, widget, tiny_model):
     app = open_page(PAGE, **{"set.teacher": tiny_model, "set.student": tiny_model, "teacher_layer": "9"})
-    widget(app.sidebar, "Rows a split, at most").set_value(10)
+    widget(app.sidebar, "Rows per split, at most").set_value(10)
     widget(app.sidebar, "A sentence to save").set_value("A <b>bold</b> claim.")
     widget(app.sidebar, "A second, to make a pair").set_value("It costs $5.").run()
     press_run(app)

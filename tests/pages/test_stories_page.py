@@ -48,7 +48,7 @@ def test_an_example_leaves_the_form_to_the_user(open_page, widget, example):
     app = open_page(PAGE, run=example)
     widget(app, "Files of stories").set_value([("mine.jsonl", rated_file(), "text/plain")]).run()
     assert not widget(app, "Run").disabled and widget(app, "Stories to explain").value == 12
-    app = widget(open_page(PAGE, run=example), "A story to score").set_value("It began. It ended.").run()
+    app = widget(open_page(PAGE, run=example), "Or paste one story").set_value("It began. It ended.").run()
     assert not widget(app, "Run").disabled
 
 
@@ -105,7 +105,7 @@ def test_an_upload_is_scored_without_a_training(open_page, press_run, text_of, w
 
 def test_a_typed_story_gets_the_baselines_that_need_no_reference(open_page, press_run, text_of, widget):
     app = open_page(PAGE, **{"set.new": "1"})
-    widget(app, "A story to score").set_value("It began. It was a dog. It was a dog.")
+    widget(app, "Or paste one story").set_value("It began. It was a dog. It was a dog.")
     widget(app, "Baselines").set_value(["bleu", "distinct"]).run()
     assert "Distinct-4 gives the typed story 0.800" in text_of(press_run(app).markdown)
 
@@ -194,8 +194,8 @@ def test_a_trained_scorer_answers_a_typed_story_and_can_be_downloaded(open_page,
 
 def test_what_stops_a_run_is_said_in_the_form(open_page, text_of, widget):
     app = open_page(PAGE, **{"set.new": "1", "set.standard": "starter_corpus"})
-    assert "two sentences or more" in text_of(widget(app, "A story to score").set_value("Just one.").run().info)
-    widget(app, "A story to score").set_value("")
+    assert "two sentences or more" in text_of(widget(app, "Or paste one story").set_value("Just one.").run().info)
+    widget(app, "Or paste one story").set_value("")
     assert "No scorer is picked" in text_of(widget(app, "UNION scorer").set_value("saved").run().info)
     widget(app, "UNION scorer").set_value("new").run()
     assert "Takes roughly" in text_of(app.caption) and not app.error

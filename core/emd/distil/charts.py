@@ -73,7 +73,7 @@ def trade_off(models: pd.DataFrame, metric: str, *, chosen: object = None, speed
             text=[f"<b>{name}</b>" if index == chosen else name],
             textposition=side,
             textfont={"color": colour, "size": 14},
-            error_y=whiskers(one["score"], one["score_low"], one["score_high"]) | {"color": faded(colour, 0.4)},
+            error_y=whiskers(one["score"], one["score_low"], one["score_high"]) | {"color": faded(colour, 0.6)},
             marker={"size": 14, "color": colour},
             hovertext=[_hover(row, name)],
             hoverinfo="text",

@@ -162,7 +162,7 @@ def _frontier_sentences(
     for _, row in student.iterrows():
         sentence = f"The student is {times(row['speed_up'])} times as fast, with {_score(row, metric)}"
         if fastest is not None and row["speed_up"] > fastest["speed_up"]:
-            sentence += f", but loses over {margin} on the validation set"
+            sentence += f", but on the validation set it loses more than the {margin} allowed"
         on_the_student.append(f"{sentence}.")
     if fastest is None:
         opening = f"No: on {task}, no faster model stays within {margin} of the teacher on the validation set."

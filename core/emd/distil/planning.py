@@ -174,7 +174,7 @@ def _text_for_minutes(job: PlanJob, teacher: TaskModel, shapes: list[Shape], unl
             f"{job.minutes:g} minutes are too few here: the teacher's pass over the training rows takes about "
             f"{least_tokens * speeds.teacher:,.1f} seconds, and the shortest run about "
             f"{np.ceil(least_seconds / 6) / 10} minutes. Allow more minutes, lower the epochs, or cap the rows with "
-            "the option “Rows a split, at most”."
+            "the option “Rows per split, at most”."
         )
     seconds = 60 * job.minutes - least_seconds
     tokens = max(0.0, _storable_tokens(job, teacher, shapes) - least_tokens)

@@ -43,8 +43,9 @@ METHOD = (
 )
 TERMS = {
     "Teacher and student": "The large classifier that you start from, and a small one that is trained to copy it.",
+    "Small pretrained model": "The first layers of a small pretrained encoder, trained on the labels alone.",
     "Static model": "A vector for each token, by model2vec's recipe. It learns from the teacher too.",
-    "Probe on the frozen encoder": "A linear classifier on one layer of the teacher as you gave it.",
+    "Probe on the frozen encoder": "A linear classifier on one layer of the given teacher. Later layers are not run.",
     **flow_tables.TERMS,
     "Cost attention": "After each step, the layers that were cheap to move get more weight in the flow.",
     "Architecture": "A student that is pruned in width is named by its layers, hidden size and feed-forward size.",
@@ -111,6 +112,8 @@ def _quality(view: View) -> Blocks:
     models = models_to_choose_from(tables, serving).dropna(subset="speed_up")
     caption, fastest = "Up and to the right is better. A bar is a 95% interval.", fastest_model(view)
     chosen = None if fastest is None else fastest.name
+    if chosen is not None:
+        caption += " The ring marks the fastest within the loss that you accept."
     if "frontier" in tables:
         caption += " Each model is timed as it would be shipped, on one core, against the teacher in PyTorch."
     title = f"Speed {SERVINGS[serving].lower()}"

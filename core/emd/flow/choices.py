@@ -51,7 +51,7 @@ def chosen_tasks(view: View) -> list[str]:
     """Return the task that is chosen in a view, and then the one beside it if there is one."""
     tasks = told_apart([leading_task(view.tables), *view.tables["flow"]["task"].unique()])
     task = view.pick("task", "Texts", tasks, every=tasks)
-    other = view.pick("beside", "Beside", {"": "Nothing"} | {name: tasks[name] for name in tasks if name != task})
+    other = view.pick("beside", "Second task", {"": "Nothing"} | {name: tasks[name] for name in tasks if name != task})
     return [task, other] if other else [task]
 
 

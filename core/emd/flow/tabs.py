@@ -180,8 +180,9 @@ def _flow(view: View) -> Blocks:
         subject = title[0].lower() + title[1:]
         figure = linked_plots(rows, _weights_of(view, task), names, subject=subject, scale=_shared_scale(panels))
         caption = (
-            f"The distance is {_measure(view, kind)}, on {_basis(view.tables, task)}; bluer is closer. The flow shares "
-            f"out all layers of one model among the nearest of the other. {_reservations(view, task, kind)}"
+            f"The distance is {_measure(view, kind)}, on {_basis(view.tables, task)}; bluer is closer. The flow is the "
+            "cheapest way to share out all layers of one model among the other's, so a layer may not get its nearest. "
+            f"{_reservations(view, task, kind)}"
         )
         yield Chart(name, "Distances and flow", figure, rows, caption.strip(), click=partial(_clicked, task))
     yield Note(

@@ -24,7 +24,7 @@ from pages.components.frame import explained
 
 _STYLE = """
 div:has(> [class*="st-key-unseen_"]) {display: none}
-.st-key-map_rows .wrapped {max-height: clamp(300px, 100vh - 480px, 650px)}
+.st-key-map_rows .wrapped {max-height: clamp(300px, 100vh - 515px, 650px)}
 .st-key-map_rows .wrapped td.long {min-width: 9rem}
 """
 _BESIDE_THE_MAP = ("text", "label", "predicted", "predicted_score")

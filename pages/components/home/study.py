@@ -65,7 +65,7 @@ def launcher(uploads: list[UploadedFile], below: DeltaGenerator) -> None:
         pressed = st.button(
             "Run a first study", type="primary", icon=":material/play_arrow:", disabled=is_off, on_click=address.update
         )
-        st.caption("It picks an encoder and a layer, finds labels to check, and gives you a classifier.", help=_HELP)
+        st.caption("It tries a second encoder too, finds labels to check, and gives you a classifier.", help=_HELP)
     if pressed:
         with below, explained(), st.spinner("Looking up the models"):
             _start(_saved(reading) if reading else next(each for each in list_tasks() if each.name == name), encoder)
