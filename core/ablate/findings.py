@@ -135,8 +135,8 @@ def describe_removals(effects: pd.DataFrame) -> str:
         sentences.append(f"At {_layer_names(skipped)}, too few rows show the concept, so nothing was removed.")
     if incomplete:
         sentences.append(
-            f"At {_layer_names(incomplete)}, a fresh probe retains over half of the first one's gain, so a small cost "
-            "there says little."
+            f"At {_layer_names(incomplete)}, the removal is incomplete: a fresh probe retains over half of the first "
+            "one's gain, so a small cost there says little."
         )
     return " ".join(sentences) or "After each removal, a fresh probe retains at most half of the first one's gain."
 

@@ -102,7 +102,9 @@ def _diamond(row: dict, steps: pd.DataFrame, scale: Scale, colour: str, group: s
         x=[int(row["cfs_size"])],
         y=step[scale.column].tolist(),
         mode="markers+text" if size > 10 else "markers",
-        text=[f"<b>{row['cfs_size']}: {score_in_words(score, row['metric'])}</b>" for score in step["test_score"]],
+        text=[
+            f"<br><br><b>{row['cfs_size']}: {score_in_words(score, row['metric'])}</b>" for score in step["test_score"]
+        ],
         textposition="bottom right",
         textfont={"color": colour},
         marker={"symbol": "diamond", "size": size, "color": colour, "line": {"color": "white", "width": 1}},
