@@ -14,7 +14,7 @@ from core.emd.distil import live
 from core.emd.distil.embeddings import live as encoder_live
 from core.emd.distil.embeddings.analysis import student_key
 from core.emd.distil.findings import training_name
-from core.emd.distil.spec import INT8, PROBE, STATIC, TF_IDF, DistilSpec
+from core.emd.distil.spec import FOR_AN_ENCODER, INT8, PROBE, STATIC, TF_IDF, DistilSpec
 from core.emd.distil.summary import chosen_training, students_of
 from core.emd.distil.tabs import fastest_model, student_to_offer
 from core.emd.distil.unlabelled import UnlabelledRef, open_upload
@@ -78,6 +78,8 @@ def lay_out(form: Form) -> None:
     if address.value_of(EDIT + "embeddings", replace(form.options["embeddings"], default=form.usual("embeddings"))):
         special["task"] = partial(task_or_file, "task")
         form.why_unsuited = lambda task: None  # an encoder reads no label
+        for name in form.options.keys() - FOR_AN_ENCODER:
+            form.give(name, form.options[name].default)
     form.lay_out(special)
     # A new run goes without the files that this workspace lacks.
     if form.edits:

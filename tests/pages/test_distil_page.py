@@ -133,3 +133,17 @@ def test_the_form_refuses_a_teacher_of_another_task(open_page, text_of, small_be
     assert "gives 3 labels" in text_of(app.info)
     widget(app.sidebar, "Fine-tune the teacher first").set_value(True).run()
     assert not app.sidebar.info and not next(button for button in app.button if button.label == "Run").disabled
+
+
+@pytest.mark.slow
+def test_an_encoder_answers_a_sentence_and_its_form_has_no_option_of_a_classifier(
+    open_page, text_of, widget, tiny_model
+):
+    options = {"student_layers": [1], "student_width": 64, "variations": 0, "epochs": 1, "baselines": False}
+    result = run(DistilSpec(task="news_topics", teacher=tiny_model, embeddings=True, **options))
+    app = open_page(PAGE, run=result.run)
+    labels = {each.label for each in app.sidebar.number_input}
+    assert "Minutes" in labels and not labels & {"Tolerance", "Seeds"} and not widget(app.sidebar, "Run").disabled
+    assert "Their cosine is" in text_of(widget(app, "Type a sentence").set_value("The match was won.").run().markdown)
+    titles = [chart.figure.layout.title.text or "" for chart in charts_of(View(result))]
+    assert any("1 − CKA" in title for title in titles) and not any("squared error" in title for title in titles)

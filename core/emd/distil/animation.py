@@ -14,10 +14,16 @@ from core.figures.theme import NEUTRAL
 from core.figures.view import Chart
 
 _MOST_FRAMES, _FRAME_MILLISECONDS = 16, 450
+_SQUARED_ERROR = "squared error", "The mean since the step logged before; the scaled recipe divides by the variance."
 
 
 def played_flow(
-    flows: pd.DataFrame, weights: pd.DataFrame, names: tuple[str, str], shown: int | None = None
+    flows: pd.DataFrame,
+    weights: pd.DataFrame,
+    names: tuple[str, str],
+    shown: int | None = None,
+    *,
+    distance: tuple[str, str] = _SQUARED_ERROR,
 ) -> list[Chart]:
     """Return the ribbons and then the distances for each kind of state, with frames at evenly spaced steps.
 
@@ -26,6 +32,7 @@ def played_flow(
         weights: Its rows with step, model, layer and weight.
         names: The names of the teacher and the student.
         shown: The step that the charts open on, and that a PDF shows. By default it is the last.
+        distance: The name of the distance, and a sentence on how it was measured.
     """
     logged = np.unique(flows["step"])
     shown = int(logged[-1]) if shown is None else shown
@@ -36,8 +43,8 @@ def played_flow(
         frames = {step: sankey(at[step], weights[weights["step"] == step], names=names, title=title) for step in steps}
         caption = "Play the training, or drag the slider over its steps."
         ribbons.append(Chart(f"flow_{kind}", "The flow", animated(frames, shown), rows, caption, half=True))
-        frames = {step: distance_matrix(at[step], title=f"{title}: squared error") for step in steps}
-        caption = "The mean since the step logged before; the scaled recipe divides by the variance. Bluer is closer."
+        frames = {step: distance_matrix(at[step], title=f"{title}: {distance[0]}") for step in steps}
+        caption = f"{distance[1]} Bluer is closer."
         distances.append(Chart(f"distance_{kind}", "Distances", animated(frames, shown), rows, caption, half=True))
     return ribbons + distances
 

@@ -52,7 +52,7 @@ METRIC_NAMES = {
     "spearman": "Spearman correlation",
 }
 ANOTHER_TEACHER = "Pick a teacher for this task, or switch on the option “Fine-tune the teacher first”."
-_FOR_AN_ENCODER = {
+FOR_AN_ENCODER = {
     *("task", "teacher", "embeddings", "speed_up", "minutes", "unlabelled", "variations", "baselines", "max_rows"),
     *("student_layers", "student_width", "student_feed_forward", "epochs", "learning_rate", "batch_size", "seed"),
     *("embedding_layer_weight", "max_length", "mixed_precision"),
@@ -295,7 +295,7 @@ class DistilSpec(Spec):
         for option_name, value in self.option_values().items():
             each = self.options()[option_name]
             is_set = each.written(value) not in (each.written(each.default), DEFAULT_STUDENT)
-            if option_name not in _FOR_AN_ENCODER and is_set:
+            if option_name not in FOR_AN_ENCODER and is_set:
                 raise InputError(
                     f"The option '{each.title}' is for a classifier, and not for an encoder. Leave it out."
                 )

@@ -15,7 +15,7 @@ from core.probes.names import METRICS
 _COLOURS = {STUDENT: PALETTE[0]}
 _MEASURES = {
     "cosine": "Cosine to the teacher",
-    "neighbours": "Nearest neighbours retained",
+    "neighbours": "Neighbours retained",
     "kept": "Probe's score retained",
 }
 
@@ -89,7 +89,7 @@ def _models(view: View) -> Blocks:
     models = view.tables["fidelity"]
     figures = {name: with_interval(models, name) for name in (*_MEASURES, "score") if name in models}
     shown = models.assign(model=models["method"].map(METHOD_NAMES), **figures)
-    columns: dict[str, str | Column] = {"model": "Model", "architecture": "Layers × width × feed-forward"}
+    columns: dict[str, str | Column] = {"model": "Model", "architecture": "Shape"}
     if "speed_up" in models:
         columns["speed_up"] = Column("Times as fast", "In batches, on one core.", "%.1f")
         columns["single_speed_up"] = Column("One text at a time", None, "%.1f")
@@ -131,7 +131,8 @@ def _played_flow(tables: Tables) -> list[Chart]:
         for model in ("teacher", "student")
         for layer in flows[f"{model}_layer"].unique()
     ]
-    return played_flow(flows, pd.DataFrame(weights), (_teacher_name(tables), "Student"))
+    distance = "1 − CKA", "It is measured on a few validation texts, and plays no part in the training."
+    return played_flow(flows, pd.DataFrame(weights), (_teacher_name(tables), "Student"), distance=distance)
 
 
 FIGURES = [
