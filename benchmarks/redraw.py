@@ -74,7 +74,8 @@ def row_for(analysis: str) -> str:
     app.switch_page(script_of(title))
     milliseconds(app)
     openings = {tab.title: [milliseconds(app, tab=tab.title) for _ in range(2)] for tab in tabs_of(result)}
-    control, changes = first_control(result), [{}]
+    control = first_control(result)
+    changes: list[dict[str, str]] = [{}]
     if control:
         values = sorted(control.choices or (), key=lambda value: value == control.default)
         changes = [{control.name: str(value)} for value in values]
