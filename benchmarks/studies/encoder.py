@@ -8,6 +8,7 @@
 
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -95,7 +96,12 @@ def layer_loss() -> None:
         print(f"Layer weight {weight}, {epochs} epochs: cosine {cosine:.4f} in {seconds:.0f} s", flush=True)
 
 
-PARTS = {"layer_loss": layer_loss, "trec": partial(study, "trec"), "sst2": partial(study, "sst2"), "longer": longer}
+PARTS: dict[str, Callable[[], None]] = {
+    "layer_loss": layer_loss,
+    "trec": partial(study, "trec"),
+    "sst2": partial(study, "sst2"),
+    "longer": longer,
+}
 
 if __name__ == "__main__":
     data_folder()
