@@ -40,6 +40,7 @@ def test_inspect_counts_labels_in_the_columns_named(document, command, tmp_path)
     assert "60 rows of single texts, with 2 classes" in command("inspect", path, "--text", 0, "--label", "b")[1]
 
 
+@pytest.mark.slow
 def test_density_of_own_vectors_and_its_rerun_in_another_workspace(document, npz, tmp_path, monkeypatch):
     first = document("density", npz("real", {6: 5}), npz("noise", {}, seed=1), "--max-dims", 3)
     summary = [(line["task"], line["status"], line["cfs_size"]) for line in first["tables"]["summary"]]

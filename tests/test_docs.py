@@ -77,6 +77,7 @@ def test_the_python_examples(page, reviews, tiny_model, monkeypatch):
             exec(compile(MODEL.sub(tiny_model, code), str(page), "exec"), names)
 
 
+@pytest.mark.slow
 def test_every_command_and_flag_exists():
     checked = [words for page in PAGES for words in commands(page)]
     assert len(checked) > 20

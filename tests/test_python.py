@@ -42,6 +42,7 @@ def test_vectors_give_the_planted_dimension_in_words_tables_and_figure(tmp_path)
     assert es.load_result(result.run).finding == result.finding
 
 
+@pytest.mark.slow
 def test_every_form_of_the_same_texts_is_the_same_run(tiny_model, tmp_path):
     rows = load_task("news_topics").rows.head(150)
     frame = rows[["text", "label"]].rename(columns={"text": "body", "label": "topic"})
@@ -53,6 +54,7 @@ def test_every_form_of_the_same_texts_is_the_same_run(tiny_model, tmp_path):
         pd.testing.assert_frame_equal(result.tables["curve"], results[0].tables["curve"])
 
 
+@pytest.mark.slow
 def test_a_dict_is_splits_or_named_tasks_and_validation_is_dev():
     X, y = vectors(3)
     splits = {"train": (X[:400], y[:400]), "validation": (X[400:480], y[400:480]), "test": (X[480:], y[480:])}
@@ -65,6 +67,7 @@ def test_a_dict_is_splits_or_named_tasks_and_validation_is_dev():
     assert list(es.density([vectors(1), vectors(2)], **QUICK).tables["summary"]["task"]) == ["data 1", "data 2"]
 
 
+@pytest.mark.slow
 def test_the_other_analyses(small_bert, keyword_task, tmp_path):
     assert es.controls(vectors(2), steps=32, kinds="linear", description_length=False).finding.startswith("Yes")
     task, model = keyword_task(rows=100), small_bert()
@@ -137,6 +140,7 @@ def test_a_users_own_core_folder_is_named(tmp_path):
     assert f"your own {tmp_path / 'core'}" in python("import encoderscope", tmp_path).stderr
 
 
+@pytest.mark.slow
 def test_a_report_names_the_choices_that_each_figure_depends_on(tmp_path):
     report = es.load_result("density").report(tmp_path / "density.html").read_text(encoding="utf-8")
     # The heatmap has every task, a leaderboard is the same under either heatmap, and one curve of 48 is shown.

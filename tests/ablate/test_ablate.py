@@ -20,6 +20,7 @@ from core.training.classifier import Classifier
 QUIET = {"progress": False}
 
 
+@pytest.mark.slow
 def test_the_planted_units_are_found_and_their_removal_alone_breaks_the_model(circuit, reviews, tmp_path):
     result = es.ablate(reviews("sentiment"), model=circuit, units=2, **QUIET)
     effects = result.tables["effects"].set_index(["method", "layer"])
@@ -42,6 +43,7 @@ def test_a_concept_that_nothing_reads_is_present_but_not_used(circuit, reviews, 
     assert (erased["read"] > 0.95).all() and (erased["score"] > 0.85).all() and erased["read_after"].iloc[0] < 0.7
 
 
+@pytest.mark.slow
 def test_on_noise_nothing_is_claimed(circuit, reviews):
     assert es.ablate(reviews("sentiment"), model=circuit, concept=reviews("noise", 1), **QUIET).finding.startswith(
         "Not present"

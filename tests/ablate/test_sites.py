@@ -67,6 +67,7 @@ def test_the_embeddings_have_no_neurons(circuit):
         resolve_encoder(circuit, site="mlp", layers=0)
 
 
+@pytest.mark.slow
 def test_density_finds_a_planted_neuron_and_the_token_that_excites_it(circuit, reviews, tmp_path):
     result = es.density(
         reviews("sentiment"), encoder=circuit, site="mlp", layer=1, sentence="the plot was good", max_dims=2, **QUICK

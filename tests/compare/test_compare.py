@@ -82,6 +82,7 @@ def test_the_recommendation_worked_by_hand():
     assert chosen == [1, 3, 3, 4]
 
 
+@pytest.mark.slow
 def test_encoders_are_ranked_beside_the_baselines(keyword_task):
     task, rng = keyword_task(), np.random.default_rng(0)
     task = replace(task, rows=task.rows.drop_duplicates("text", ignore_index=True))
@@ -108,6 +109,7 @@ def test_encoders_are_ranked_beside_the_baselines(keyword_task):
     assert rows.data["text"].tolist() == task.rows["text"][rows.data["row"]].tolist()
 
 
+@pytest.mark.slow
 def test_the_curve_of_labels_says_whether_more_would_help(planted):
     hungry = planted(dict.fromkeys(range(200), 1), width=200, rows=4000).capped(300, splits=("train",))
     for task, words in (hungry, "would probably help"), (planted({0: 3}, width=2), "no clear gain"):

@@ -93,6 +93,7 @@ def test_another_retention_ratio_needs_no_new_run(planted):
         assert size == fresh["summary"]["cfs_size"][0] == len(fresh["curve"])
 
 
+@pytest.mark.slow
 def test_special_dimensions_are_told_from_a_direction_in_any_basis(planted):
     special = planted({5: 6}, width=100, rows=3000)
     basis = np.linalg.qr(np.random.default_rng(1).standard_normal((100, 100)))[0].astype(np.float32)
@@ -124,6 +125,7 @@ def test_layers_baselines_and_texts_on_a_real_model(tiny_model):
     assert (about["encoder"], about["layer"], about["revision"]) == (tiny_model, 2, encoders[0].revision)
 
 
+@pytest.mark.slow
 def test_without_a_cap_the_search_arrives_in_sparser_steps(planted):
     task = planted(dict.fromkeys(range(150), 0.5), width=200, rows=5000)
     result = run(DensitySpec(tasks=[task], baselines=["random"], resamples=1))

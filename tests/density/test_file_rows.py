@@ -59,6 +59,7 @@ def test_density_gives_rows_as_the_file_has_them(file, small_bert, tmp_path):
     assert es.load_task(tmp_path / "reduced.npz").vectors.shape == arrays["X"].shape
 
 
+@pytest.mark.slow
 def test_compare_gives_rows_as_each_task_s_own_file_has_them(file, small_bert, tmp_path):
     file.to_csv(tmp_path / "mine.csv", index=False)
     file.drop(columns=["id", "layer"]).assign(source="web").to_csv(tmp_path / "other.csv", index=False)

@@ -16,6 +16,7 @@ def page_of(content):
     return page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", list_examples())
 def test_every_chart_of_the_examples_can_be_redrawn(example):
     for chart in charts_of(View(load_result(example))):

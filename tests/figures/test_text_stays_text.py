@@ -2,6 +2,7 @@ import io
 from dataclasses import replace
 
 import pandas as pd
+import pytest
 
 from core.density import DensitySpec
 from core.figures.drawing import charts_of
@@ -13,6 +14,7 @@ from core.transfer import TransferSpec
 from core.transfer.charts import advice_figure, part_of, potential_figure
 
 
+@pytest.mark.slow
 def test_names_with_markup_reach_no_figure_raw(planted):
     tasks = [planted({1: 4}, name="<i>$a$</i>"), planted({1: 4}, name="%{x}", seed=1)]
     labelled = replace(tasks[0], rows=tasks[0].rows.replace({"yes": "<i>$a$</i>", "no": "%{x}"}))

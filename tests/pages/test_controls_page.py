@@ -38,6 +38,7 @@ def field(widgets, label):
     return next(widget for widget in widgets if widget.label.replace("\\", "") == label)
 
 
+@pytest.mark.slow
 def test_a_run_from_the_form_fills_every_tab(task, open_page, press_run, text_of):
     save_task(task)
     app = open_page(PAGE, **{"set.new": "1"})

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 import encoderscope as es
 from core.density import DensitySpec
 from core.runs import run
@@ -14,6 +16,7 @@ def test_it_opens_on_the_example(open_page, text_of):
     assert "On snli, " in text_of(app.markdown)
 
 
+@pytest.mark.slow
 def test_run_draws_the_users_task_and_the_ratio_moves_without_a_new_run(open_page, press_run, text_of, planted, widget):
     save_task(planted({3: 3, 8: 3}, name="![](x) $a$"))
     app = press_run(open_page("pages/Density.py"))
@@ -36,6 +39,7 @@ def test_a_typed_sentence_is_shaded_by_any_neuron_and_starts_no_run(open_page, s
     assert len(app.get("plotly_chart")) == 3
 
 
+@pytest.mark.slow
 def test_compare_labels_a_sentence_with_the_probe_that_is_picked(open_page, small_bert, keyword_task, widget, text_of):
     result = es.compare(keyword_task(rows=150), encoder=small_bert(1), layer="all", label_curve=False)
     app = open_page("pages/Compare.py", run=result.run)
@@ -70,6 +74,7 @@ def test_without_a_task_run_is_off(open_page, text_of, widget):
     assert "No task is picked" in text_of(app.info)
 
 
+@pytest.mark.slow
 def test_the_downloads_are_those_of_the_curve_and_size_on_screen(open_page, planted, widget):
     tasks = [planted({3: 3}, name="one"), planted({8: 3}, name="two")]
     app = open_page(

@@ -20,6 +20,7 @@ def two_runs(planted):
     return [run(DensitySpec(tasks=[task], max_dims=n, resamples=0, baselines=("pca",))).run for n in (3, 4)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", examples.list_examples())
 def test_an_example_leaves_the_form_alone_and_draws_every_tab_without_a_look_up(name, open_page, widget, monkeypatch):
     from core.figures.drawing import tabs_of

@@ -37,7 +37,7 @@ def test_it_opens_on_a_handful_of_metrics_and_says_what_a_score_means(open_page,
     assert "near 1 if it reads like a person's" in text_of(app.markdown)
     assert len(json.loads(app.get("plotly_chart")[0].proto.spec)["data"]) == 4
     assert len(app.tabs) <= 5 and "material/warning" not in text_of(app.markdown)
-    assert "must first be trained" in text_of(app.caption) and widget(app, "Type a story").value == ""
+    assert "train a scorer first" in text_of(app.caption) and widget(app, "Type a story").value == ""
     widget(app, "Rank by").set_value("minus_log_perplexity").run()
     assert "“repetitive” ranks first by Minus log perplexity" in text_of(app.markdown)
     assert widget(widget(app, "Set up a training").click().run(), "UNION scorer").value == "new"

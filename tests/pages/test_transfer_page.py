@@ -1,3 +1,5 @@
+import pytest
+
 from core.tasks import list_tasks, save_task
 from core.transfer import TransferSpec
 from core.transfer.methods import METHODS, QUICK_METHODS
@@ -14,6 +16,7 @@ def test_it_opens_on_the_example_and_every_method_draws(open_page, text_of, widg
         assert METHODS[method].meaning in text_of(app.caption)
 
 
+@pytest.mark.slow
 def test_from_run_to_advice_to_results_of_ones_own(open_page, press_run, text_of, planted, widget):
     for seed, (name, strengths) in enumerate({"a": {0: 4}, "b": {0: 4}, "c": {9: 4}}.items()):
         save_task(planted(strengths, name=name, seed=seed))

@@ -115,6 +115,7 @@ def test_the_list_has_every_run_with_its_state_and_title(first_workspace, capsys
     assert lines[runs["density"]["name"]].endswith("Figure 2 of the paper")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", EXPECTED, ids=lambda folder: folder.name)
 def test_the_runs_travel_to_another_workspace(folder, home, tmp_path, monkeypatch):
     workspace = unpacked(folder / "workspace.zip", home)

@@ -114,6 +114,7 @@ def test_typed_sentences_and_the_paths_of_models_stay_at_home():
     assert without_paths(flow).spec == flow.spec  # a Hugging Face name is no path
 
 
+@pytest.mark.slow
 def test_the_examples_are_one_ordinary_bundle_that_needs_no_model(monkeypatch):
     monkeypatch.setattr(files, "locate", lambda *arguments, **options: pytest.fail("a model was looked for"))
     results = [load_result(name) for name in import_bundle(example_files.FOLDER)]

@@ -54,6 +54,7 @@ def held_cells(spec, holding):
         holding.enter_context(FileLock(cell_folder(cell) / "cell.lock"))
 
 
+@pytest.mark.slow
 def test_a_run_outlives_a_worker_and_stops_resumably_with_its_scheduler(
     spec, dask, home, tmp_path, monkeypatch, wait_until, assert_same_tables, capsys
 ):

@@ -26,6 +26,7 @@ from core.runs.records import Run, find_run, list_runs
 from core.storage import scratch_beside, workspace
 
 
+@pytest.mark.slow
 def test_a_worker_waits_its_turn_can_be_cancelled_and_gives_the_same_tables(
     spec, toy, wait_for_status, move_to, assert_same_tables
 ):

@@ -40,6 +40,7 @@ worker.main(run_id)
 """
 
 
+@pytest.mark.slow
 def test_a_worker_killed_at_four_points_loses_no_finished_cell(spec, home, tmp_path, monkeypatch, assert_same_tables):
     shutil.copytree(home, tmp_path / "unbroken")
     record, computed = Run.of(spec), []

@@ -99,6 +99,7 @@ def test_the_related_source_is_predicted_and_found_to_help_and_the_run_repeats(s
     pd.testing.assert_frame_equal(again, first.reset_index(drop=True))
 
 
+@pytest.mark.slow
 def test_the_tuned_gain_is_a_difference_of_logme_on_the_capped_train_and_dev_rows(spec_for, model, home):
     score = run(spec_for(tasks=[MINE, KIN])).tables["potential"].query(TUNED)["score"].iloc[0]
     rows = MINE.capped(8, splits=("train",)).rows.query("split != 'test'")
@@ -167,6 +168,7 @@ def test_a_signal_after_the_hundredth_token_is_read_and_a_cut_at_the_limit_is_a_
         assert [each.kind for each in raised if each.caution] == (["truncated_texts"] if is_truncated else [])
 
 
+@pytest.mark.slow
 def test_the_saved_model_comes_back_with_its_prefix(model, tmp_path):
     e5 = shutil.copytree(model, tmp_path / "e5-small")
     options = {"check": e5, "encoder": model, "tune": "none", "seeds": 1, "draws": 1, "target_epochs": 1}
@@ -212,6 +214,7 @@ def test_a_source_of_vectors_is_explained_and_a_target_of_vectors_keeps_its_quic
     assert not result.about.failures
 
 
+@pytest.mark.slow
 def test_the_quick_methods_are_drawn_while_the_sources_train(spec_for, model, monkeypatch, tunings):
     monkeypatch.setattr(stages, "_PARTIAL_EVERY_SECONDS", 0)
     monkeypatch.setattr(stages, "_PARTIAL_SHARE_OF_TIME", np.inf)

@@ -103,6 +103,7 @@ def test_a_frontier_with_its_baselines(spec_for, outputs_of, small_bert, steady_
         assert not any("disagreements" in name or b"story was" in bundle.read(name) for name in bundle.namelist())
 
 
+@pytest.mark.slow
 def test_the_pruned_model_that_learns_from_labels_gets_small_steps_and_no_dropout(spec_for, monkeypatch):
     seen, logits = set(), LabelObjective._logits
 
@@ -210,6 +211,7 @@ def test_a_baseline_that_cannot_be_pruned_is_refused(spec_for, small_bert, tmp_p
             run(spec_for(pretrained=model, baselines=True))
 
 
+@pytest.mark.slow
 def test_another_family_is_pruned_in_depth_and_says_so(keyword_task, small_bert):
     folder = small_bert()
     size = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 64}

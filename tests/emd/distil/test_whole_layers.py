@@ -63,6 +63,7 @@ def test_the_exported_model_gives_the_same_logits(small_bert, keyword_task, outp
     assert len({path.stat().st_mode for path in folder.iterdir()}) == 1
 
 
+@pytest.mark.slow
 def test_a_failed_training_moves_no_credit_to_another_method(teacher, keyword_task, monkeypatch):
     losses = LayerObjective.losses
 
@@ -110,6 +111,7 @@ def test_a_resumed_training_equals_an_unbroken_one(teacher, keyword_task, monkey
         pd.testing.assert_frame_equal(resumed[name], unbroken[name])
 
 
+@pytest.mark.slow
 def test_labels_of_other_names_are_matched_by_the_teacher_s_answers(teacher, keyword_task):
     result = run(DistilSpec(task=keyword_task(("zero", "one")), teacher=teacher, mixed_precision=True, **QUICK))
     assert result.tables["labels"][["label", "teacher_label"]].to_numpy().tolist() == [["one", "good"], ["zero", "bad"]]

@@ -114,6 +114,7 @@ def test_unquoted_tabs_keep_every_quotation_mark(read, tsv, table, has_header, l
     assert_same(read(tsv(saved.to_numpy(), "\t".join(saved) if has_header else None)), table)
 
 
+@pytest.mark.slow
 @given(table=tables(), separator=st.sampled_from(",;\t|"))
 def test_quoted_files_without_a_header_are_right_or_refused(read, table, separator):
     text = table.to_csv(sep=separator, index=False, header=False)
