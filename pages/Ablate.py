@@ -28,7 +28,7 @@ def type_a_sentence(view: View) -> None:
         [model],
         labels=["Type a sentence", "And the second of its pair"] if is_pair else ["Type a sentence"],
         placeholder="A sentence like those of the task",
-        hint=f"See the model's answer before and after the removal at layer {row['layer']}.",
+        hint=f"See the model's answer before and after the removal at layer {row['layer']}. The first takes a moment.",
     )
 
 
