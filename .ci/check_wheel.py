@@ -62,7 +62,8 @@ def check_pages(command: str, folder: Path) -> None:
                 )
                 if title in with_example:
                     expect(tab.get_by_test_id("stMain").get_by_text("Example:").first).to_be_visible()
-                    expect(tab.locator(".js-plotly-plot").first).to_be_visible()
+                    figure = ".stage > canvas" if title == "Explore" else ".js-plotly-plot"
+                    expect(tab.locator(figure).first).to_be_visible()
     finally:
         server.kill()
         server.wait()
